@@ -1,0 +1,124 @@
+cmake_minimum_required(VERSION 3.22)
+project(Forebay VERSION 0.1.0 LANGUAGES CXX)
+
+option(FOREBAY_CUDA "Build the CUDA plug-in, if the toolkit is installed" ON)
+option(FOREBAY_TESTS "Build the tests, examples and benchmarks" OFF)
+set(FOREBAY_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion)
+if(FOREBAY_SANITIZE)
+  add_compile_options(-fsanitize=${FOREBAY_SANITIZE} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=${FOREBAY_SANITIZE})
+endif()
+
+# The build tree is laid out like an installation, so the plug-in is found the same way in both.
+include(GNUInstallDirs)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_BINDIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR})
+file(RELATIVE_PATH plugins_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/forebay)
+
+include(cmake/Dependencies.cmake)
+
+# The engine. The library exports its public API; the command and the tests link all of it.
+add_library(forebay_engine OBJECT
+  base/checksum.cpp
+  base/notes.cpp
+  base/option_table.cpp
+  base/posix.cpp
+  base/units.cpp
+  cache/block_store.cpp
+  cache/directory.cpp
+  cache/pmem_tier.cpp
+  cache/ranking.cpp
+  cache/resident_set.cpp
+  device/cuda_loader.cpp
+  device/locality.cpp
+  device/staging_buffer.cpp
+  formats/block_layout.cpp
+  formats/bytes_decoder.cpp
+  formats/datum_decoder.cpp
+  formats/format.cpp
+  formats/index.cpp
+  formats/lmdb.cpp
+  formats/lmdb_pages.cpp
+  formats/scratch.cpp
+  formats/survey.cpp
+  io/extent_reader.cpp
+  io/file_reader.cpp
+  io/local_file.cpp
+  io/pread_queue.cpp
+  io/probe.cpp
+  io/uring_queue.cpp
+  runtime/batch.cpp
+  runtime/dataset.cpp
+  runtime/engine.cpp
+  runtime/forecast.cpp
+  runtime/job.cpp
+  runtime/loader.cpp
+  runtime/order/stored_order.cpp
+  runtime/order/sub_dataset_order.cpp
+  runtime/parts.cpp
+  runtime/pipeline/batch_pool.cpp
+  runtime/pipeline/batch_ring.cpp
+  runtime/pipeline/column.cpp
+  runtime/pipeline/gatherer.cpp
+  runtime/pipeline/pipeline.cpp
+  runtime/pipeline/refill.cpp
+  runtime/pipeline/staged_batch.cpp
+  runtime/pipeline/supply.cpp
+  runtime/plan/cut.cpp
+  runtime/plan/overheads.cpp
+  runtime/plan/plan.cpp
+  runtime/storage.cpp)
+target_include_directories(forebay_engine PUBLIC include . PRIVATE ${PROTOZERO_INCLUDE} ${XXHASH_INCLUDE})
+target_link_libraries(forebay_engine PUBLIC
+  fmt::fmt PkgConfig::hwloc PkgConfig::libpmem2 PkgConfig::liburing Threads::Threads ${CMAKE_DL_LIBS})
+set_source_files_properties(device/cuda_loader.cpp PROPERTIES
+  COMPILE_DEFINITIONS FOREBAY_PLUGINS_FROM_BIN="${plugins_from_bin}")
+
+add_library(forebay SHARED)
+target_include_directories(forebay INTERFACE include)
+target_link_libraries(forebay PRIVATE forebay_engine)
+target_link_options(forebay PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+set_target_properties(forebay PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+add_library(forebay_emulation STATIC
+  emulation/disk_layout.cpp
+  emulation/disk_model.cpp
+  emulation/emulated_disk.cpp
+  emulation/emulated_gpu.cpp
+  emulation/page_cache_cap.cpp)
+target_link_libraries(forebay_emulation PUBLIC forebay_engine)
+
+if(CUDAToolkit_FOUND)
+  add_library(forebay_cuda MODULE device/cuda_plugin.cpp)
+  target_include_directories(forebay_cuda PRIVATE include .)
+  # A private copy of the runtime, so that it cannot clash with the trainer's own.
+  target_link_libraries(forebay_cuda PRIVATE CUDA::cudart_static)
+  target_link_options(forebay_cuda PRIVATE LINKER:--exclude-libs,ALL)
+  set_target_properties(forebay_cuda PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/forebay)
+  install(TARGETS forebay_cuda DESTINATION ${CMAKE_INSTALL_LIBDIR}/forebay)
+endif()
+
+install(TARGETS forebay)
+install(DIRECTORY include/forebay TYPE INCLUDE)
+
+add_subdirectory(frontends/cli)
+if(FOREBAY_TESTS)
+  enable_testing()
+  add_subdirectory(examples)
+  add_subdirectory(experiments)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,30 @@
+#include "base/notes.hpp"
+
+#include <algorithm>
+#include <cstdio>
+
+namespace forebay {
+
+void Notes::note(const std::string& text) { add(text); }
+
+void Notes::warn(const std::string& text) {
+  if (add(text)) show(text);
+}
+
+std::vector<std::string> Notes::all() const {
+  const std::lock_guard lock(mutex_);
+  return texts_;
+}
+
+void Notes::show(const std::string& warning) {
+  std::fprintf(stderr, "forebay: warning: %s\n", warning.c_str());
+}
+
+bool Notes::add(const std::string& text) {
+  const std::lock_guard lock(mutex_);
+  if (std::find(texts_.begin(), texts_.end(), text) != texts_.end()) return false;
+  texts_.push_back(text);
+  return true;
+}
+
+}  // namespace forebay

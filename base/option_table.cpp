@@ -1,0 +1,180 @@
+#include "base/option_table.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <cstdlib>
+#include <limits>
+#include <string>
+
+#include "forebay/error.hpp"
+
+namespace forebay {
+namespace {
+
+using Text = std::string_view;
+
+// Each in the order of its enum.
+constexpr std::array<Text, 3> kOrders{"sub-dataset", "stored", "full"};
+constexpr std::array<Text, 4> kStrategies{"auto", "sliding", "fixed", "none"};
+constexpr std::array<Text, 3> kIoPaths{"auto", "uring", "pread"};
+constexpr std::array<Text, 3> kTiers{"auto", "dax", "file"};
+
+template <class Choice = std::size_t>
+Choice parse_choice(Text text, std::span<const Text> names) {
+  const auto found = std::find(names.begin(), names.end(), text);
+  if (found == names.end()) {
+    throw OptionError(fmt::format("'{}' is not one of {}", text, fmt::join(names, ", ")));
+  }
+  return static_cast<Choice>(found - names.begin());
+}
+
+bool parse_switch(Text text) {
+  constexpr std::array<Text, 6> kWords{"false", "true", "0", "1", "no", "yes"};
+  return parse_choice(text, kWords) % 2 == 1;
+}
+
+template <class Count>
+void assign_count(Count& count, Text text) {
+  count = static_cast<Count>(parse_count(text, std::numeric_limits<Count>::max()));
+}
+
+constexpr auto kOptionTable = std::to_array<OptionSpec>({
+    {"batch-size", "N", "records in a batch (default 64)",
+     [](Options& o, Text text) { assign_count(o.batch_size, text); }},
+    {"order", "NAME", "sub-dataset (default), stored or full",
+     [](Options& o, Text text) { o.order = parse_choice<Order>(text, kOrders); }},
+    {"seed", "N", "seed of the order (default 0)",
+     [](Options& o, Text text) { assign_count(o.seed, text); }},
+    {"repeat", "N", "passes over each sub-dataset before the next (default 1)",
+     [](Options& o, Text text) { assign_count(o.repeat, text); }},
+    {"drop-last", "", "leave out an epoch's last batch if it is short",
+     [](Options& o, Text text) { o.drop_last = parse_switch(text); }},
+    {"block-size", "SIZE", "unit of reading and caching (default 16M, less if memory is tight)",
+     [](Options& o, Text text) { o.block_size = parse_size(text); }},
+    {"sub-dataset-size", "SIZE",
+     "data shuffled together (default 12 to 32 blocks, more if sorted by class)",
+     [](Options& o, Text text) { o.sub_dataset_size = parse_size(text); }},
+    {"cache", "DIR", "directory on the fast tier (default ~/.cache/forebay)",
+     [](Options& o, Text text) { o.cache = text; }},
+    {"cache-size", "SIZE", "bound on all that Forebay keeps there (default 16G, or what is free)",
+     [](Options& o, Text text) { o.cache_size = parse_size(text); }},
+    {"dram", "SIZE", "bound on the loader's own memory (default 2G)",
+     [](Options& o, Text text) { o.dram = parse_size(text); }},
+    {"tier", "NAME", "auto (default: from the directory), dax or file",
+     [](Options& o, Text text) { o.tier = text; }},
+    {"strategy", "NAME", "auto (default), sliding, fixed or none",
+     [](Options& o, Text text) { o.strategy = parse_choice<Strategy>(text, kStrategies); }},
+    {"device", "NAME", "cpu (default), cuda or cuda:N",
+     [](Options& o, Text text) { o.device = text; }},
+    {"threads", "N", "threads that gather batches (default: one for each CPU, up to 4)",
+     [](Options& o, Text text) { assign_count(o.threads, text); }},
+    {"io", "NAME", "auto (default), uring or pread",
+     [](Options& o, Text text) { o.io = parse_choice<Io>(text, kIoPaths); }},
+    {"database", "NAME", "the named sub-database of an LMDB",
+     [](Options& o, Text text) { o.database = text; }},
+    {"raw", "", "deliver each record's stored bytes, without parsing them",
+     [](Options& o, Text text) { o.raw = parse_switch(text); }},
+});
+
+// Runs `action`, and puts `name` before the message of an OptionError.
+template <class Action>
+void blaming(Text name, Action action) {
+  try {
+    action();
+  } catch (const OptionError& error) {
+    throw OptionError(fmt::format("{}: {}", name, error.what()));
+  }
+}
+
+void require_range(Text name, std::uint64_t value, std::uint64_t least, std::uint64_t most) {
+  if (value < least || value > most) {
+    throw OptionError(
+        fmt::format("{}: {} is out of range; use {} to {}", name, value, least, most));
+  }
+}
+
+std::string variable_name(Text option) {
+  std::string name = "FOREBAY_";
+  for (const char letter : option) {
+    name += letter == '-' ? '_' : static_cast<char>(std::toupper(letter));
+  }
+  return name;
+}
+
+}  // namespace
+
+std::span<const OptionSpec> option_table() { return kOptionTable; }
+
+std::string_view name_of(Order order) { return kOrders.at(static_cast<std::size_t>(order)); }
+
+std::string_view name_of(Strategy strategy) {
+  return kStrategies.at(static_cast<std::size_t>(strategy));
+}
+
+std::uint64_t parse_count(std::string_view text, std::uint64_t most) {
+  std::uint64_t count = 0;
+  const char* const end = text.data() + text.size();
+  const auto parsed = std::from_chars(text.data(), end, count);
+  if (parsed.ec != std::errc{} || parsed.ptr != end || count > most) {
+    throw OptionError(fmt::format("'{}' is not a whole number from 0 to {}", text, most));
+  }
+  return count;
+}
+
+std::optional<int> gpu_number(std::string_view device) {
+  constexpr Text kPrefix = "cuda:";
+  if (device == "cpu") return std::nullopt;
+  if (device == "cuda") return 0;
+  if (!device.starts_with(kPrefix)) {
+    throw OptionError(fmt::format("'{}' is not one of cpu, cuda, cuda:N", device));
+  }
+  return static_cast<int>(parse_count(device.substr(kPrefix.size()), 1023));
+}
+
+void validate(const Options& options) {
+  constexpr std::uint64_t kLargestSize = std::uint64_t{1} << 60U;
+  require_range("batch-size", options.batch_size, 1, 1U << 24U);
+  require_range("repeat", options.repeat, 1, 1U << 16U);
+  require_range("threads", options.threads, 0, 256);
+  require_range("dram", options.dram.bytes, 0, kLargestSize);
+  require_range("cache-size", stated_cache_bytes(options), 0, kLargestSize);
+  if (options.block_size) {
+    require_range("block-size", options.block_size->bytes, kPageBytes, 1024 * kGiB);
+  }
+  if (options.sub_dataset_size) {
+    require_range("sub-dataset-size", options.sub_dataset_size->bytes,
+                  options.block_size.value_or(kPageBytes).bytes, kLargestSize);
+  }
+  blaming("tier", [&] { parse_choice(options.tier, kTiers); });
+  blaming("device", [&] { gpu_number(options.device); });
+}
+
+Size::Size(const char* text) : bytes(parse_size(text)) {}
+
+void Options::set(std::string_view name, std::string_view value) {
+  std::string dashed(name);
+  std::replace(dashed.begin(), dashed.end(), '_', '-');
+  for (const OptionSpec& spec : kOptionTable) {
+    if (spec.name == dashed) return blaming(spec.name, [&] { spec.assign(*this, value); });
+  }
+  throw OptionError(
+      fmt::format("there is no option '{}'; `forebay read --help` lists them all", name));
+}
+
+Options Options::from_environment() {
+  Options options;
+  for (const OptionSpec& spec : kOptionTable) {
+    const std::string variable = variable_name(spec.name);
+    const char* const value = std::getenv(variable.c_str());
+    if (value != nullptr && *value != '\0') {
+      blaming(variable, [&] { spec.assign(options, value); });
+    }
+  }
+  return options;
+}
+
+}  // namespace forebay

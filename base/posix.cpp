@@ -1,0 +1,55 @@
+#include "base/posix.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <system_error>
+
+#include "base/units.hpp"
+#include "forebay/error.hpp"
+
+namespace forebay {
+
+std::string errno_text(int code) { return std::generic_category().message(code); }
+
+UniqueFd::~UniqueFd() {
+  if (fd_ >= 0) ::close(fd_);
+}
+
+int preallocate(int fd, std::uint64_t size_bytes) {
+  // In steps, because tmpfs undoes the whole of an interrupted call.
+  constexpr std::uint64_t kStepBytes = 16 * kMiB;
+  for (std::uint64_t done = 0; done < size_bytes;) {
+    const std::uint64_t step = std::min(kStepBytes, size_bytes - done);
+    const int code = ::posix_fallocate(fd, static_cast<off_t>(done), static_cast<off_t>(step));
+    if (code == EINTR) continue;
+    if (code != 0) return code;
+    done += step;
+  }
+  return 0;
+}
+
+void Mapping::Unmap::operator()(std::byte* base) const noexcept { ::munmap(base, size_bytes); }
+
+Mapping::Mapping(int fd, std::size_t size_bytes, int flags) {
+  if (size_bytes == 0) return;
+  void* const base = ::mmap(nullptr, size_bytes, PROT_READ | PROT_WRITE, flags, fd, 0);
+  if (base == MAP_FAILED) {
+    throw Error(fmt::format("cannot map {} of memory: {}; lower `dram`, or raise the memory limit",
+                            format_size(size_bytes), errno_text()));
+  }
+  base_ = {static_cast<std::byte*>(base), Unmap{size_bytes}};
+}
+
+Mapping Mapping::anonymous(std::size_t size_bytes) {
+  Mapping mapping(-1, size_bytes, MAP_PRIVATE | MAP_ANONYMOUS);
+  // Only a hint. Gathering jumps about, so it gains much from fewer TLB misses.
+  if (size_bytes > 0) ::madvise(mapping.data(), size_bytes, MADV_HUGEPAGE);
+  return mapping;
+}
+
+Mapping Mapping::of_file(int fd, std::size_t size_bytes) { return {fd, size_bytes, MAP_SHARED}; }
+
+}  // namespace forebay

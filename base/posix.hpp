@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cerrno>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+
+namespace forebay {
+
+std::string errno_text(int code = errno);
+
+// Owns a file descriptor; negative for none.
+class UniqueFd {
+ public:
+  explicit UniqueFd(int fd = -1) : fd_(fd) {}
+  UniqueFd(UniqueFd&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  UniqueFd& operator=(UniqueFd other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~UniqueFd();
+
+  [[nodiscard]] int get() const { return fd_; }
+  explicit operator bool() const { return fd_ >= 0; }
+
+ private:
+  int fd_;
+};
+
+// Gives a file real blocks up to `size_bytes`, so that stores to its mapping cannot raise SIGBUS on
+// a full file system. Returns 0 or an errno.
+[[nodiscard]] int preallocate(int fd, std::uint64_t size_bytes);
+
+// Owns page-aligned memory, which costs nothing until it is touched. The factories throw Error.
+class Mapping {
+ public:
+  Mapping() = default;
+  // Zeroed, on huge pages where the kernel offers them.
+  static Mapping anonymous(std::size_t size_bytes);
+  // Shared and writable, of a file's first `size_bytes`.
+  static Mapping of_file(int fd, std::size_t size_bytes);
+
+  [[nodiscard]] std::byte* data() const { return base_.get(); }
+  [[nodiscard]] std::size_t size() const { return base_ ? base_.get_deleter().size_bytes : 0; }
+  [[nodiscard]] std::span<std::byte> bytes() const { return {data(), size()}; }
+
+ private:
+  struct Unmap {
+    std::size_t size_bytes;
+    void operator()(std::byte* base) const noexcept;
+  };
+  Mapping(int fd, std::size_t size_bytes, int flags);
+
+  std::unique_ptr<std::byte, Unmap> base_{nullptr, Unmap{0}};
+};
+
+}  // namespace forebay

@@ -1,0 +1,76 @@
+#include "base/units.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <optional>
+
+#include "forebay/error.hpp"
+
+namespace forebay {
+namespace {
+
+// Leaves room to add sizes up without overflow.
+constexpr double kLargestSize = 0x1p60;
+
+std::optional<double> unit_bytes(std::string_view unit) {
+  std::string lower;
+  for (const char letter : unit) {
+    lower += static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  }
+  if (lower.empty() || lower == "b") return 1;
+  double binary = 1;
+  double decimal = 1;
+  for (const std::string prefix : {"k", "m", "g", "t", "p"}) {
+    binary *= 1024;
+    decimal *= 1000;
+    if (lower == prefix || lower == prefix + "ib") return binary;
+    if (lower == prefix + "b") return decimal;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::uint64_t parse_size(std::string_view text) {
+  double number = 0;
+  const char* const end = text.data() + text.size();
+  const auto parsed = std::from_chars(text.data(), end, number, std::chars_format::fixed);
+  std::string_view suffix(parsed.ptr, end);
+  if (suffix.starts_with(' ')) suffix.remove_prefix(1);
+  const std::optional<double> unit = unit_bytes(suffix);
+  if (parsed.ec != std::errc{} || !unit || !(number >= 0)) {
+    throw OptionError(
+        fmt::format("'{}' is not a size; write it like 4096, 512K, 1.5G or 150MB", text));
+  }
+  if (number * *unit > kLargestSize) {
+    throw OptionError(fmt::format("'{}' is too large; the limit is 1024P", text));
+  }
+  return static_cast<std::uint64_t>(number * *unit);
+}
+
+std::string format_size(std::uint64_t bytes) {
+  if (bytes < kKiB) return fmt::format("{} B", bytes);
+  constexpr std::array kUnits{"KiB", "MiB", "GiB", "TiB", "PiB"};
+  double value = static_cast<double>(bytes) / 1024;
+  std::size_t unit = 0;
+  for (; value >= 1024 && unit + 1 < kUnits.size(); ++unit) value /= 1024;
+  return fmt::format("{:.4g} {}", value, kUnits[unit]);
+}
+
+std::string format_exact_size(std::uint64_t bytes) {
+  if (bytes % kMiB == 0) return fmt::format("{}M", bytes / kMiB);
+  if (bytes % kKiB == 0) return fmt::format("{}K", bytes / kKiB);
+  return std::to_string(bytes);
+}
+
+std::string format_option_size(std::uint64_t bytes) {
+  if (bytes < 10 * kMiB) return fmt::format("{}K", divide_up(bytes, kKiB));
+  if (bytes < 10 * kGiB) return fmt::format("{}M", divide_up(bytes, kMiB));
+  return fmt::format("{}G", divide_up(bytes, kGiB));
+}
+
+}  // namespace forebay

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace forebay {
+
+inline constexpr std::uint64_t kKiB = 1024;
+inline constexpr std::uint64_t kMiB = 1024 * kKiB;
+inline constexpr std::uint64_t kGiB = 1024 * kMiB;
+
+// Reads, blocks and stored files are aligned to this, whatever the machine's page size.
+inline constexpr std::uint64_t kPageBytes = 4 * kKiB;
+
+constexpr std::uint64_t divide_up(std::uint64_t value, std::uint64_t unit) {
+  return (value + unit - 1) / unit;
+}
+constexpr std::uint64_t round_up(std::uint64_t value, std::uint64_t unit = kPageBytes) {
+  return divide_up(value, unit) * unit;
+}
+constexpr std::uint64_t round_down(std::uint64_t value, std::uint64_t unit = kPageBytes) {
+  return value / unit * unit;
+}
+// What is left of `have` after `spent`; never negative.
+constexpr std::uint64_t left_after(std::uint64_t have, std::uint64_t spent) {
+  return have > spent ? have - spent : 0;
+}
+
+using Clock = std::chrono::steady_clock;
+
+inline double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+// "4096", "64G", "1.5GiB", "150MB". Throws OptionError.
+std::uint64_t parse_size(std::string_view text);
+
+// For people: "1.5 GiB".
+std::string format_size(std::uint64_t bytes);
+
+// As an option takes it, to the byte: "16M", "80K", "5000".
+std::string format_exact_size(std::uint64_t bytes);
+
+// For a remedy: a round value of at least `bytes`, as an option takes it: "25M".
+std::string format_option_size(std::uint64_t bytes);
+
+}  // namespace forebay

@@ -1,0 +1,64 @@
+#include "cache/block_store.hpp"
+
+namespace forebay {
+
+BlockStore::BlockStore(const Ranking& ranking, std::unique_ptr<ResidentSet> resident,
+                       std::uint32_t dram_blocks)
+    : ranking_(ranking),
+      resident_(std::move(resident)),
+      resident_blocks_(resident_ ? resident_->size() : 0),
+      dram_(Mapping::anonymous(ranking.bytes(resident_blocks_, resident_blocks_ + dram_blocks))),
+      claimed_(resident_blocks_ + dram_blocks) {
+  if (resident_) committer_ = std::jthread([this] { commit_filled_blocks(); });
+}
+
+BlockStore::~BlockStore() {
+  const std::lock_guard lock(mutex_);
+  closing_ = true;
+  changed_.notify_one();
+}
+
+std::optional<BlockStore::Home> BlockStore::claim(std::uint32_t block) {
+  const std::uint32_t rank = ranking_.rank_of(block);
+  if (rank >= claimed_.size()) return std::nullopt;
+  const bool in_tier = rank < resident_blocks_;
+  bool must_fill = !claimed_[rank];
+  if (in_tier && must_fill) {
+    const ResidentSet::Claim claim = resident_->claim(rank);
+    if (claim == ResidentSet::Claim::busy) return std::nullopt;
+    must_fill = claim == ResidentSet::Claim::to_fill;
+  }
+  claimed_[rank] = true;
+  return Home{in_tier ? resident_->place(rank).data()
+                      : dram_.data() + ranking_.bytes(resident_blocks_, rank),
+              in_tier, must_fill};
+}
+
+void BlockStore::filled(std::uint32_t block) {
+  const std::uint32_t rank = ranking_.rank_of(block);
+  if (rank >= resident_blocks_) return;
+  const std::lock_guard lock(mutex_);
+  uncommitted_.push_back(rank);
+  changed_.notify_one();
+}
+
+void BlockStore::abandon(std::uint32_t block) {
+  const std::uint32_t rank = ranking_.rank_of(block);
+  claimed_[rank] = false;
+  if (rank < resident_blocks_) resident_->abandon(rank);
+}
+
+void BlockStore::commit_filled_blocks() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    changed_.wait(lock, [&] { return closing_ || !uncommitted_.empty(); });
+    if (uncommitted_.empty()) return;
+    const std::uint32_t rank = uncommitted_.front();
+    uncommitted_.pop_front();
+    lock.unlock();
+    resident_->commit(rank);
+    lock.lock();
+  }
+}
+
+}  // namespace forebay

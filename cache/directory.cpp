@@ -1,0 +1,227 @@
+#include "cache/directory.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <random>
+#include <thread>
+
+#include "base/units.hpp"
+#include "forebay/error.hpp"
+
+namespace forebay {
+namespace {
+
+constexpr std::string_view kTemporarySuffix = ".tmp";
+// A process that was stopped while it held the directory's lock costs others no more than this.
+constexpr double kLockPatienceSeconds = 2;
+
+[[noreturn]] void fail(const std::filesystem::path& path, std::string_view action,
+                       int code = errno) {
+  throw Error(fmt::format("cannot {} {}: {}", action, path.string(), errno_text(code)));
+}
+
+bool try_lock(const UniqueFd& fd, int mode) { return ::flock(fd.get(), mode | LOCK_NB) == 0; }
+
+std::uint64_t size_of(const UniqueFd& fd) {
+  struct stat status {};
+  return ::fstat(fd.get(), &status) == 0 ? static_cast<std::uint64_t>(status.st_size) : 0;
+}
+
+std::string temporary_name() {
+  std::random_device random;
+  return fmt::format("{:08x}{:08x}{}", random(), random(), kTemporarySuffix);
+}
+
+}  // namespace
+
+CacheLease::~CacheLease() {
+  if (marker_.fd) ::unlink(marker_.path.c_str());
+}
+
+struct CacheDirectory::Listed {
+  std::string name;
+  std::uint64_t size_bytes;
+  std::uint64_t allocated_bytes;
+  std::pair<std::int64_t, std::int64_t> last_used;
+  bool in_use;
+};
+
+std::filesystem::path CacheDirectory::default_root() {
+  const char* const xdg = std::getenv("XDG_CACHE_HOME");
+  if (xdg != nullptr && *xdg == '/') return std::filesystem::path(xdg) / "forebay";
+  const char* const home = std::getenv("HOME");
+  if (home == nullptr || *home == '\0') throw Error("neither XDG_CACHE_HOME nor HOME is set");
+  return std::filesystem::path(home) / ".cache" / "forebay";
+}
+
+CacheDirectory::CacheDirectory(const std::filesystem::path& root, std::uint64_t limit_bytes,
+                               Role role)
+    : path_(std::filesystem::absolute(root) / fmt::format("forebay-{}", ::geteuid())),
+      limit_bytes_(limit_bytes),
+      role_(role) {
+  std::error_code error;
+  std::filesystem::create_directories(root, error);
+  if (error) fail(root, "create", error.value());
+  if (::mkdir(path_.c_str(), 0700) != 0 && errno != EEXIST) fail(path_, "create");
+  folder_ = UniqueFd(::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  struct stat status {};
+  if (!folder_ || ::fstat(folder_.get(), &status) != 0) fail(path_, "open");
+  if (status.st_uid != ::geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+    throw Error(fmt::format("{} can be written by another user", path_.string()));
+  }
+  if (::faccessat(folder_.get(), ".", W_OK, AT_EACCESS) != 0) fail(path_, "write to");
+  device_ = status.st_dev;
+}
+
+UniqueFd CacheDirectory::open(const std::string& name, int flags) const {
+  return UniqueFd(
+      ::openat(folder_.get(), name.c_str(), flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600));
+}
+
+UniqueFd CacheDirectory::lock() const {
+  UniqueFd folder = open(".", O_RDONLY);
+  for (const auto start = Clock::now(); !try_lock(folder, LOCK_EX);) {
+    if (errno != EWOULDBLOCK || seconds_since(start) > kLockPatienceSeconds) fail(path_, "lock");
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  return folder;
+}
+
+std::vector<CacheDirectory::Listed> CacheDirectory::list() const {
+  std::vector<Listed> files;
+  std::error_code gone;  // Then it holds nothing.
+  for (const auto& entry : std::filesystem::directory_iterator(path_, gone)) {
+    const std::string name = entry.path().filename().string();
+    const UniqueFd fd = open(name, O_RDONLY);
+    struct stat status {};
+    if (!fd || ::fstat(fd.get(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
+    files.push_back({name,
+                     static_cast<std::uint64_t>(status.st_size),
+                     static_cast<std::uint64_t>(status.st_blocks) * 512,
+                     {status.st_mtim.tv_sec, status.st_mtim.tv_nsec},
+                     !try_lock(fd, LOCK_EX)});
+  }
+  std::sort(files.begin(), files.end(),
+            [](const Listed& a, const Listed& b) { return a.last_used < b.last_used; });
+  return files;
+}
+
+std::uint64_t CacheDirectory::capacity(const std::vector<Listed>& files) const {
+  struct statvfs space {};
+  if (::fstatvfs(folder_.get(), &space) != 0) fail(path_, "measure");
+  std::uint64_t available = space.f_bavail * space.f_frsize;
+  // A file in use has its space, even if it is a lease's marker.
+  for (const Listed& file : files)
+    available += file.in_use ? file.size_bytes : file.allocated_bytes;
+  // A cache that fills its file system to the brim breaks its neighbours.
+  return std::min(limit_bytes_, available - available / 20);
+}
+
+std::uint64_t CacheDirectory::room_for(std::string_view name) const {
+  const UniqueFd locked = lock();
+  const std::vector<Listed> files = list();
+  std::uint64_t room = capacity(files);
+  for (const Listed& file : files) {
+    if (file.in_use && file.name != name) room = left_after(room, round_up(file.size_bytes));
+  }
+  return round_down(room);
+}
+
+bool CacheDirectory::evict_for(std::string_view name, std::uint64_t size_bytes) const {
+  const std::vector<Listed> files = list();
+  const std::uint64_t allowed = capacity(files);
+  std::uint64_t needed = round_up(size_bytes);
+  std::uint64_t evictable = 0;
+  for (const Listed& file : files) {
+    if (file.name != name) (file.in_use ? needed : evictable) += round_up(file.size_bytes);
+  }
+  if (needed + (role_ == Role::guest ? evictable : 0) > allowed) return false;
+  for (const Listed& file : files) {
+    if (needed + evictable <= allowed) break;
+    if (file.in_use || file.name == name) continue;
+    remove(file.name);
+    evictable -= round_up(file.size_bytes);
+  }
+  return true;
+}
+
+std::optional<CacheFile> CacheDirectory::find(const std::string& name) const {
+  const UniqueFd locked = lock();
+  UniqueFd fd = open(name, O_RDWR);
+  if (!fd || !try_lock(fd, LOCK_SH)) return std::nullopt;
+  ::futimens(fd.get(), nullptr);
+  const std::uint64_t size_bytes = size_of(fd);
+  return CacheFile{path_ / name, std::move(fd), size_bytes};
+}
+
+CacheFile CacheDirectory::hold_place(const std::string& name, std::uint64_t size_bytes) const {
+  const UniqueFd locked = lock();
+  if (!evict_for(name, size_bytes)) {
+    throw Error(fmt::format("{} has no room for {} more within `cache-size`", path_.string(),
+                            format_size(size_bytes)));
+  }
+  CacheFile file{path_ / name, open(name, O_RDWR | O_CREAT), size_bytes};
+  if (!file.fd) fail(file.path, "create");
+  // Shrinking a file under another process's mapping would crash that process.
+  const bool may_resize = size_of(file.fd) < size_bytes || try_lock(file.fd, LOCK_EX);
+  if (may_resize && ::ftruncate(file.fd.get(), static_cast<off_t>(size_bytes)) != 0) {
+    fail(file.path, "resize");
+  }
+  if (!try_lock(file.fd, LOCK_SH)) fail(file.path, "lock");
+  ::futimens(file.fd.get(), nullptr);
+  return file;
+}
+
+CacheFile CacheDirectory::reserve(const std::string& name, std::uint64_t size_bytes) const {
+  CacheFile file = hold_place(name, size_bytes);
+  // Slow on tmpfs, so not under the directory's lock.
+  if (const int code = preallocate(file.fd.get(), size_bytes); code != 0) {
+    remove(name);
+    fail(file.path, "allocate", code);
+  }
+  return file;
+}
+
+CacheFile CacheDirectory::reserve_temporary(std::uint64_t size_bytes) const {
+  return reserve(temporary_name(), size_bytes);
+}
+
+CacheLease CacheDirectory::lease(std::uint64_t size_bytes) const {
+  CacheFile marker = hold_place(temporary_name(), size_bytes);
+  const std::string name = temporary_name();
+  CacheFile file{path_ / name, open(name, O_RDWR | O_CREAT | O_EXCL), size_bytes};
+  int code = errno;
+  remove(name);
+  if (file.fd) code = preallocate(file.fd.get(), size_bytes);
+  CacheLease lease(std::move(marker), std::move(file));
+  if (code != 0) fail(path_, "allocate a window in", code);
+  return lease;
+}
+
+void CacheDirectory::publish(CacheFile& file, const std::string& name) const {
+  if (::renameat(folder_.get(), file.path.filename().c_str(), folder_.get(), name.c_str()) != 0) {
+    fail(file.path, "rename");
+  }
+  file.path = path_ / name;
+}
+
+void CacheDirectory::remove(const std::string& name) const {
+  ::unlinkat(folder_.get(), name.c_str(), 0);
+}
+
+void CacheDirectory::tidy(std::string_view family, std::string_view current) const {
+  const UniqueFd locked = lock();
+  for (const Listed& file : list()) {
+    const bool outdated = file.name.starts_with(family) && !file.name.starts_with(current);
+    if (!file.in_use && (outdated || file.name.ends_with(kTemporarySuffix))) remove(file.name);
+  }
+}
+
+}  // namespace forebay

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/posix.hpp"
+
+namespace forebay {
+
+// An open file of the cache directory. While any process holds one, it is not evicted or shrunk.
+struct CacheFile {
+  std::filesystem::path path;
+  UniqueFd fd;
+  std::uint64_t size_bytes = 0;
+};
+
+// Space in the cache for one process. Its file has no name, so the kernel frees it however the
+// process ends; an empty, sparse file of the same length holds its place in the directory's limit.
+class CacheLease {
+ public:
+  CacheLease(CacheFile marker, CacheFile file)
+      : marker_(std::move(marker)), file_(std::move(file)) {}
+  CacheLease(CacheLease&&) noexcept = default;
+  CacheLease& operator=(CacheLease&&) = delete;
+  ~CacheLease();
+
+  [[nodiscard]] const CacheFile& file() const { return file_; }
+
+ private:
+  CacheFile marker_;
+  CacheFile file_;
+};
+
+// Forebay's files under a cache directory, in a folder private to this user, within a limit that
+// all processes keep together. There is no list of contents to go stale: the files are the list,
+// and kernel locks, which die with their owners, mark those in use. Failures throw Error.
+class CacheDirectory {
+ public:
+  // "forebay" under the XDG cache home.
+  static std::filesystem::path default_root();
+
+  // A guest adds files where there is room, and evicts none.
+  enum class Role { tenant, guest };
+
+  // Creates `root` and the private folder as needed.
+  CacheDirectory(const std::filesystem::path& root, std::uint64_t limit_bytes, Role role);
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  [[nodiscard]] std::uint64_t device() const { return device_; }
+
+  // The most that reserve() could now give to `name` and to new files together.
+  [[nodiscard]] std::uint64_t room_for(std::string_view name) const;
+
+  [[nodiscard]] std::optional<CacheFile> find(const std::string& name) const;
+
+  // Opens or creates `name`, with `size_bytes` preallocated and what it held of those kept. Evicts
+  // files that nobody uses, oldest first, to stay within the limit.
+  [[nodiscard]] CacheFile reserve(const std::string& name, std::uint64_t size_bytes) const;
+  // Likewise under a new name. If its holder dies, the next process to come removes it.
+  [[nodiscard]] CacheFile reserve_temporary(std::uint64_t size_bytes) const;
+  [[nodiscard]] CacheLease lease(std::uint64_t size_bytes) const;
+
+  // Gives a temporary file a lasting name, in place of any file that had it.
+  void publish(CacheFile& file, const std::string& name) const;
+  // Those who hold the file keep its content.
+  void remove(const std::string& name) const;
+  // Removes unused files that can serve nobody: temporary ones, and those whose names start with
+  // `family` but not with `current`.
+  void tidy(std::string_view family, std::string_view current) const;
+
+ private:
+  struct Listed;
+  [[nodiscard]] UniqueFd lock() const;
+  // As reserve(), but it only sets the file's length.
+  [[nodiscard]] CacheFile hold_place(const std::string& name, std::uint64_t size_bytes) const;
+  [[nodiscard]] std::vector<Listed> list() const;
+  [[nodiscard]] std::uint64_t capacity(const std::vector<Listed>& files) const;
+  // Whether the files but `name` now leave `size_bytes` within the limit.
+  [[nodiscard]] bool evict_for(std::string_view name, std::uint64_t size_bytes) const;
+  [[nodiscard]] UniqueFd open(const std::string& name, int flags) const;
+
+  std::filesystem::path path_;
+  UniqueFd folder_;
+  std::uint64_t device_ = 0;
+  std::uint64_t limit_bytes_;
+  Role role_;
+};
+
+}  // namespace forebay

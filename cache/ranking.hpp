@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace forebay {
+
+// The order in which blocks earn a lasting place: by the fractional part of number x golden ratio.
+// Every prefix of it is spread evenly over the file, so hits and misses alternate in any order, and
+// a larger cache holds all that a smaller one did.
+class Ranking {
+ public:
+  explicit Ranking(std::span<const std::uint64_t> block_sizes);
+
+  [[nodiscard]] std::uint32_t size() const { return static_cast<std::uint32_t>(ranks_.size()); }
+  [[nodiscard]] std::uint32_t rank_of(std::uint32_t block) const { return ranks_[block]; }
+  // Of the blocks ranked in [first, end).
+  [[nodiscard]] std::uint64_t bytes(std::uint32_t first, std::uint32_t end) const {
+    return starts_[end] - starts_[first];
+  }
+  // How many blocks, from rank `first` on, fit in `budget_bytes`.
+  [[nodiscard]] std::uint32_t fitting(std::uint32_t first, std::uint64_t budget_bytes) const;
+
+ private:
+  std::vector<std::uint32_t> ranks_;   // By block.
+  std::vector<std::uint64_t> starts_;  // By rank, and one more: the bytes ranked before.
+};
+
+}  // namespace forebay

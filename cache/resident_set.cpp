@@ -1,0 +1,126 @@
+#include "cache/resident_set.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "base/checksum.hpp"
+#include "base/units.hpp"
+#include "forebay/error.hpp"
+
+namespace forebay {
+namespace {
+
+struct Header {
+  std::array<char, 8> magic;
+  std::uint64_t version;
+  std::uint64_t key;
+
+  bool operator==(const Header&) const = default;
+};
+static_assert(sizeof(Header) == 24);
+
+// One word for each block follows the header: its seal, or this.
+constexpr std::uint64_t kEmpty = 0;
+
+Header header_for(std::uint64_t key) { return {{'F', 'B', 'Y', 'B', 'L', 'O', 'C', 'K'}, 1, key}; }
+
+}  // namespace
+
+std::uint64_t ResidentSet::file_bytes(const Ranking& ranking, std::uint32_t count) {
+  return round_up(sizeof(Header) + ranking.size() * sizeof(std::uint64_t)) +
+         ranking.bytes(0, count);
+}
+
+bool ResidentSet::is_usable(const CacheFile& file, std::uint64_t key) {
+  Header header{};
+  return ::pread(file.fd.get(), &header, sizeof header, 0) == sizeof header &&
+         (header == Header{} || header == header_for(key));
+}
+
+ResidentSet::ResidentSet(CacheFile file, std::unique_ptr<Tier> tier, std::uint64_t key,
+                         const Ranking& ranking, Notes& notes)
+    : file_(std::move(file)),
+      tier_(std::move(tier)),
+      key_(key),
+      ranking_(ranking),
+      notes_(notes),
+      size_(ranking.fitting(0, file_.size_bytes - file_bytes(ranking, 0))) {
+  // One system call, so that a process that opens the file now sees all of the header or none.
+  const Header header = header_for(key);
+  struct stat status {};
+  if (::pwrite(file_.fd.get(), &header, sizeof header, 0) != sizeof header ||
+      ::fstat(file_.fd.get(), &status) != 0) {
+    throw Error(fmt::format("cannot write {}: {}", file_.path.string(), errno_text()));
+  }
+  // Blocks that a smaller budget cut off are gone, and must not look damaged when it grows again.
+  for (std::uint32_t rank = size_; rank < ranking.size(); ++rank) {
+    if (file_bytes(ranking, rank + 1) > static_cast<std::uint64_t>(status.st_size)) {
+      std::atomic_ref(seal_word(rank)).store(kEmpty);
+    }
+  }
+  tier_->persist(tier_->bytes().first(file_bytes(ranking, 0)));
+}
+
+std::span<std::byte> ResidentSet::place(std::uint32_t rank) const {
+  return tier_->bytes().subspan(file_bytes(ranking_, rank), ranking_.bytes(rank, rank + 1));
+}
+
+std::uint64_t& ResidentSet::seal_word(std::uint32_t rank) const {
+  return reinterpret_cast<std::uint64_t*>(tier_->bytes().data() + sizeof(Header))[rank];
+}
+
+std::uint64_t ResidentSet::seal_for(std::uint32_t rank) const {
+  // Seeded, so that the right bytes of another block or dataset do not pass.
+  return std::max(kEmpty + 1, checksum(place(rank), key_ + rank));
+}
+
+bool ResidentSet::is_intact(std::uint32_t rank) {
+  std::uint64_t seal = std::atomic_ref(seal_word(rank)).load();
+  if (seal == kEmpty) return false;
+  tier_->will_read(place(rank));
+  if (seal == seal_for(rank)) return true;
+  notes_.warn(fmt::format("{} has damaged blocks; they are read from the source again",
+                          file_.path.string()));
+  std::atomic_ref(seal_word(rank)).compare_exchange_strong(seal, kEmpty);
+  return false;
+}
+
+// A lock on one byte for each block. It belongs to our open file, and so dies with this process.
+bool ResidentSet::set_fill_lock(std::uint32_t rank, short type) const {
+  struct flock lock {};
+  lock.l_type = type;
+  lock.l_whence = SEEK_SET;
+  lock.l_start = rank;
+  lock.l_len = 1;
+  return ::fcntl(file_.fd.get(), F_OFD_SETLK, &lock) == 0;
+}
+
+ResidentSet::Claim ResidentSet::claim(std::uint32_t rank) {
+  if (is_intact(rank)) return Claim::present;
+  if (!set_fill_lock(rank, F_WRLCK)) return Claim::busy;
+  // Another process may have committed it between those two steps.
+  if (!is_intact(rank)) return Claim::to_fill;
+  abandon(rank);
+  return Claim::present;
+}
+
+void ResidentSet::commit(std::uint32_t rank) {
+  try {
+    const std::uint64_t seal = seal_for(rank);
+    // The bytes before their seal, or a power cut could leave a seal over bytes that never landed.
+    tier_->persist(place(rank));
+    std::atomic_ref(seal_word(rank)).store(seal);
+    tier_->persist(std::as_bytes(std::span(&seal_word(rank), 1)));
+  } catch (const Error& error) {
+    notes_.warn(fmt::format("{}; the next run may start cold", error.what()));
+  }
+  abandon(rank);
+}
+
+void ResidentSet::abandon(std::uint32_t rank) { set_fill_lock(rank, F_UNLCK); }
+
+}  // namespace forebay

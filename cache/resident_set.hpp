@@ -1,0 +1,61 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "base/notes.hpp"
+#include "cache/directory.hpp"
+#include "cache/ranking.hpp"
+#include "cache/tier.hpp"
+
+namespace forebay {
+
+// The best-ranked blocks of one dataset, in a file that outlasts runs and that processes share.
+// A block counts as present only if its bytes match a checksum stored after they were made durable,
+// so no crash leaves anything to clean up. docs/architecture.md has the layout.
+//
+// Calls for different ranks may come from different threads.
+class ResidentSet {
+ public:
+  enum class Claim {
+    present,  // Checked just now; it stays as it is.
+    to_fill,  // Ours to write, until commit() or abandon().
+    busy,     // Another process is filling it.
+  };
+
+  // The size of a file that holds the first `count` blocks.
+  static std::uint64_t file_bytes(const Ranking& ranking, std::uint32_t count);
+
+  // Whether `file` is new, or a resident set of this version for this `key`.
+  static bool is_usable(const CacheFile& file, std::uint64_t key);
+
+  // `file` is usable, and `tier` maps it. `key` names the source's version and the block layout.
+  // `ranking` and `notes` must outlive it. Throws Error.
+  ResidentSet(CacheFile file, std::unique_ptr<Tier> tier, std::uint64_t key, const Ranking& ranking,
+              Notes& notes);
+
+  // How many blocks it has places for: those ranked below this.
+  [[nodiscard]] std::uint32_t size() const { return size_; }
+  [[nodiscard]] std::span<std::byte> place(std::uint32_t rank) const;
+
+  // Reads the whole block if it is there.
+  [[nodiscard]] Claim claim(std::uint32_t rank);
+  // Makes a filled block durable and shows it to other processes. Slow; a failure is a warning.
+  void commit(std::uint32_t rank);
+  void abandon(std::uint32_t rank);
+
+ private:
+  [[nodiscard]] std::uint64_t& seal_word(std::uint32_t rank) const;
+  [[nodiscard]] std::uint64_t seal_for(std::uint32_t rank) const;
+  [[nodiscard]] bool is_intact(std::uint32_t rank);
+  bool set_fill_lock(std::uint32_t rank, short type) const;
+
+  CacheFile file_;
+  std::unique_ptr<Tier> tier_;
+  std::uint64_t key_;
+  const Ranking& ranking_;
+  Notes& notes_;
+  std::uint32_t size_;
+};
+
+}  // namespace forebay

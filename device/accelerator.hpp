@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+
+namespace forebay {
+
+// The few calls that staging needs of one GPU, with CUDA's meanings. Thread-safe; no call changes
+// the calling thread's current device. Failures throw DeviceError.
+class Accelerator {
+ public:
+  using Stream = void*;  // Null is the default stream.
+  using Event = void*;
+  enum class Memory { pinned_host, device };
+
+  virtual ~Accelerator() = default;
+
+  [[nodiscard]] virtual std::string name() const = 0;
+  // "0000:3b:00.0", or empty if unknown.
+  [[nodiscard]] virtual std::string pci_address() const = 0;
+
+  [[nodiscard]] virtual std::byte* allocate(Memory memory, std::size_t size_bytes) = 0;
+  virtual void free(Memory memory, std::byte* data) noexcept = 0;
+  // An event that was never recorded counts as reached.
+  [[nodiscard]] virtual Event create_event() = 0;
+  virtual void destroy_event(Event event) noexcept = 0;
+
+  // A stream of its own, which never waits for another unless told to.
+  [[nodiscard]] virtual Stream copy_stream() const = 0;
+  // These three queue work on a stream, and return at once.
+  virtual void copy_to_device(Stream stream, std::byte* to, const std::byte* from,
+                              std::size_t size_bytes) = 0;
+  virtual void record(Stream stream, Event event) = 0;
+  virtual void wait(Stream stream, Event event) = 0;
+  // Blocks the calling thread.
+  virtual void synchronize(Event event) = 0;
+};
+
+// Loads the CUDA plug-in and opens a GPU. Throws DeviceError, saying what is missing.
+std::shared_ptr<Accelerator> open_cuda(int number);
+
+}  // namespace forebay
+
+// The plug-in's one entry. The caller owns the result. The plug-in is built and installed with the
+// engine, so this is no stable interface.
+extern "C" forebay::Accelerator* forebay_open_cuda(int number);

@@ -1,0 +1,50 @@
+#include <dlfcn.h>
+#include <fmt/core.h>
+#include <link.h>
+
+#include <filesystem>
+
+#include "device/accelerator.hpp"
+#include "forebay/error.hpp"
+
+namespace forebay {
+namespace {
+
+// The directory of the library, or of the program that the engine is linked into.
+std::filesystem::path engine_directory() {
+  Dl_info info{};
+  void* module = nullptr;
+  ::dladdr1(reinterpret_cast<void*>(&open_cuda), &info, &module, RTLD_DL_LINKMAP);
+  // The program is the first module; its name is only argv[0].
+  const bool in_program = module == nullptr || static_cast<link_map*>(module)->l_prev == nullptr;
+  std::error_code ignored;  // Then the plug-in is not found.
+  return std::filesystem::canonical(in_program ? "/proc/self/exe" : info.dli_fname, ignored)
+      .parent_path();
+}
+
+}  // namespace
+
+std::shared_ptr<Accelerator> open_cuda(int number) {
+  const std::filesystem::path directory = engine_directory();
+  // From the installed library, and from the installed command.
+  for (const char* const relative : {"forebay", FOREBAY_PLUGINS_FROM_BIN}) {
+    const std::filesystem::path path = directory / relative / "libforebay_cuda.so";
+    std::error_code ignored;
+    if (!std::filesystem::exists(path, ignored)) continue;
+    // Never closed: the CUDA runtime inside it has threads and exit handlers.
+    void* const plugin = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+    void* const entry = plugin == nullptr ? nullptr : ::dlsym(plugin, "forebay_open_cuda");
+    if (entry == nullptr) {
+      throw DeviceError(fmt::format("cuda:{}: cannot load the plug-in: {}; install Forebay again",
+                                    number, ::dlerror()));
+    }
+    return std::shared_ptr<Accelerator>(
+        reinterpret_cast<decltype(&forebay_open_cuda)>(entry)(number));
+  }
+  throw DeviceError(fmt::format(
+      "cuda:{}: this Forebay was built without CUDA; build it again with the CUDA toolkit (12 or "
+      "13) installed, or set `device` to cpu",
+      number));
+}
+
+}  // namespace forebay

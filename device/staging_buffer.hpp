@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "base/posix.hpp"
+#include "device/accelerator.hpp"
+
+namespace forebay {
+
+// Where one batch is assembled, and, with a GPU, its twin in device memory. Its life is a cycle:
+//
+//   begin_filling -> send -> lend_to -> take_back
+//
+// Events order the cycle, so the trainer's thread never waits for the GPU. Without a GPU the steps
+// do nothing. For one thread at a time. Failures throw DeviceError.
+class StagingBuffer {
+ public:
+  // `gpu` may be null.
+  StagingBuffer(std::shared_ptr<Accelerator> gpu, std::size_t size_bytes);
+  StagingBuffer(const StagingBuffer&) = delete;
+  StagingBuffer& operator=(const StagingBuffer&) = delete;
+  // Waits for the copy, and for the trainer's work on it.
+  ~StagingBuffer();
+
+  [[nodiscard]] std::size_t size() const { return size_bytes_; }
+  // Where the trainer finds the bytes.
+  [[nodiscard]] const std::byte* delivered() const;
+
+  // Blocks while the last copy is still reading the buffer.
+  [[nodiscard]] std::byte* begin_filling();
+  // Queues the copy of the first `size_bytes`, to start once the trainer has done with the last.
+  void send(std::size_t size_bytes);
+  // Makes later work on `stream` wait for the copy.
+  void lend_to(Accelerator::Stream stream);
+  // Marks the work queued on that stream so far as the last use. Does nothing unless lent.
+  void take_back();
+
+ private:
+  struct Twin;
+
+  std::shared_ptr<Accelerator> gpu_;
+  std::size_t size_bytes_;
+  Mapping plain_;
+  std::unique_ptr<Twin> twin_;
+  std::optional<Accelerator::Stream> borrower_;
+};
+
+}  // namespace forebay

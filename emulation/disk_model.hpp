@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+
+#include "io/source.hpp"
+
+namespace forebay {
+
+struct DiskProfile {
+  double bytes_per_second = 150e6;
+  double seek_seconds = 0.008;
+  std::uint64_t buffer_bytes = 2'000'000;
+};
+
+struct DiskCounters {
+  std::uint64_t requests = 0;
+  std::uint64_t bytes = 0;  // Asked for.
+  std::uint64_t seeks = 0;
+  double busy_seconds = 0;
+};
+
+// When a disk with one head would finish each read. It keeps no clock and moves no bytes.
+//
+// The head sweeps upwards, and returns to the lowest request when none lies ahead. It reads through
+// a gap if that is quicker than a seek. What it has just passed is served free, from its buffer.
+class DiskModel {
+ public:
+  struct Served {
+    std::uint64_t id;
+    double finish_seconds;
+  };
+
+  explicit DiskModel(const DiskProfile& profile) : profile_(profile) {}
+
+  void add(std::uint64_t id, Extent extent, double arrival_seconds);
+  [[nodiscard]] bool idle() const { return waiting_.empty(); }
+  // Serves the request that the elevator picks. The disk must not be idle.
+  Served serve_next();
+
+  [[nodiscard]] const DiskCounters& counters() const { return counters_; }
+
+ private:
+  struct Request {
+    std::uint64_t id;
+    Extent extent;
+    double arrival_seconds;
+  };
+
+  // Moves the head over `extent`, and returns the time that takes.
+  double pass(Extent extent);
+
+  DiskProfile profile_;
+  std::multimap<std::uint64_t, Request> waiting_;  // By offset.
+  std::uint64_t head_ = 0;
+  std::uint64_t buffer_start_ = 0;  // The buffer holds [buffer_start_, head_).
+  double free_at_seconds_ = 0;
+  DiskCounters counters_;
+};
+
+}  // namespace forebay

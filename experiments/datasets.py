@@ -1,0 +1,81 @@
+#!/usr/bin/python3
+"""Writes the datasets of the demo and the benchmarks, with liblmdb, the way Caffe's tools do."""
+
+import argparse
+import gzip
+import random
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import lmdb
+
+FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
+RECORDS_PER_COMMIT = 1000
+
+
+def varint(value: int) -> bytes:
+    encoded = bytearray()
+    while value > 0x7F:
+        encoded.append(value & 0x7F | 0x80)
+        value >>= 7
+    return bytes(encoded) + bytes([value])
+
+
+def datum(channels: int, side: int, pixels: bytes, label: int) -> bytes:
+    """A Caffe Datum of one square image."""
+    shape = b"\x08" + varint(channels) + b"\x10" + varint(side) + b"\x18" + varint(side)
+    return shape + b"\x22" + varint(len(pixels)) + pixels + b"\x28" + varint(label)
+
+
+def write_lmdb(path: Path, values: Iterable[bytes]) -> None:
+    path.mkdir(parents=True)
+    with lmdb.open(str(path), map_size=1 << 40, sync=False) as environment:
+        transaction = environment.begin(write=True)
+        for number, value in enumerate(values):
+            transaction.put(b"%08d" % number, value)
+            if (number + 1) % RECORDS_PER_COMMIT == 0:
+                transaction.commit()
+                transaction = environment.begin(write=True)
+        transaction.commit()
+        environment.sync(True)
+
+
+def reference_set(records: int = 20_000) -> Iterator[bytes]:
+    """Raw 3x256x256 Datums of noise, with shuffled labels."""
+    generator = random.Random(0)
+    for _ in range(records):
+        yield datum(3, 256, generator.randbytes(3 * 256 * 256), generator.randrange(1000))
+
+
+def enlarge(image: bytes, side: int, scale: int) -> bytes:
+    wide = bytearray(len(image) * scale)
+    for copy in range(scale):
+        wide[copy::scale] = image
+    row = side * scale
+    return b"".join(wide[start : start + row] * scale for start in range(0, len(wide), row))
+
+
+def fashion_mnist(scale: int = 1, copies: int = 1) -> Iterator[bytes]:
+    """Zalando's 60,000 training images, each `scale` times as wide and high."""
+    images = gzip.decompress((FASHION_MNIST / "train-images-idx3-ubyte.gz").read_bytes())[16:]
+    labels = gzip.decompress((FASHION_MNIST / "train-labels-idx1-ubyte.gz").read_bytes())[8:]
+    for _ in range(copies):
+        for number, label in enumerate(labels):
+            image = images[number * 784 : (number + 1) * 784]
+            yield datum(1, 28 * scale, enlarge(image, 28, scale) if scale > 1 else image, label)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name", choices=["fashion-mnist", "reference"])
+    parser.add_argument("directory", type=Path, help="the LMDB to create")
+    arguments = parser.parse_args()
+    if arguments.directory.exists():
+        parser.error(f"{arguments.directory} exists; name a new directory")
+    write_lmdb(
+        arguments.directory, reference_set() if arguments.name == "reference" else fashion_mnist()
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,57 @@
+#include "formats/block_layout.hpp"
+
+#include <algorithm>
+
+namespace forebay {
+namespace {
+
+// A shorter gap, such as a few of a tree's own pages, is cheaper to read and hold than to skip.
+constexpr std::uint64_t kLongestGapBytes = 64 * kKiB;
+
+}  // namespace
+
+BlockLayout::BlockLayout(const Index& index, std::uint64_t block_bytes)
+    : block_bytes_(block_bytes) {
+  for (std::uint64_t position = 0; position < index.records(); ++position) {
+    const Extent record = index.extent(index.id_at(position));
+    const Extent pages = record.pages();
+
+    bool joins = !blocks_.empty() && pages.offset <= extents_.back().pages.end() + kLongestGapBytes;
+    std::uint64_t growth = joins ? pages.end() - extents_.back().pages.end() : pages.size;
+    if (blocks_.empty() || (growth > 0 && blocks_.back().size_bytes + growth > block_bytes)) {
+      blocks_.push_back(
+          {position, 0, record.offset, 0, static_cast<std::uint32_t>(extents_.size()), 0});
+      joins = false;
+      growth = pages.size;
+    }
+
+    Block& block = blocks_.back();
+    if (!joins) {
+      extents_.push_back({{pages.offset, 0}, block.size_bytes});
+      ++block.extent_count;
+    }
+    extents_.back().pages.size += growth;
+    block.size_bytes += growth;
+    ++block.records;
+    total_bytes_ += growth;
+    largest_block_bytes_ = std::max(largest_block_bytes_, block.size_bytes);
+  }
+  blocks_.shrink_to_fit();
+  extents_.shrink_to_fit();
+}
+
+std::vector<std::uint64_t> BlockLayout::block_sizes() const {
+  std::vector<std::uint64_t> sizes;
+  sizes.reserve(blocks_.size());
+  for (const Block& block : blocks_) sizes.push_back(block.size_bytes);
+  return sizes;
+}
+
+std::uint32_t BlockLayout::block_at(std::uint64_t offset) const {
+  const auto after = std::partition_point(blocks_.begin(), blocks_.end(), [&](const Block& block) {
+    return block.first_offset <= offset;
+  });
+  return static_cast<std::uint32_t>(after - blocks_.begin() - 1);
+}
+
+}  // namespace forebay

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "formats/format.hpp"
+
+namespace forebay {
+
+struct FieldSurvey {
+  std::string name;
+  std::string type;                 // "mixed" if it differed within the sample.
+  std::vector<std::int64_t> shape;  // -1 for a length that differed.
+};
+
+// What a sample of a dataset's records showed. It is stored with the index, so that a warm start
+// reads no record to learn it.
+struct Survey {
+  std::string decoder;
+  std::vector<FieldSurvey> fields;
+  // If neighbours in the file tend to share a label, an estimate of the classes; otherwise 0.
+  std::uint64_t sorted_classes = 0;
+  std::vector<std::string> remarks;
+
+  [[nodiscard]] std::string serialize() const;
+  static Survey parse(std::string_view stored);
+};
+
+// Reads a few dozen pairs of neighbours, spread over the file; a pure function of the dataset.
+// `index` is sealed and not empty. Adds what it reads to `bytes_read`. Throws DataError.
+Survey take_survey(const Format& format, const IndexBuilder& index, std::uint64_t& bytes_read);
+
+}  // namespace forebay

@@ -1,0 +1,141 @@
+#include "frontends/cli/arguments.hpp"
+
+#include <fmt/format.h>
+
+#include <boost/program_options/options_description.hpp>
+#include <boost/program_options/parsers.hpp>
+#include <charconv>
+#include <iostream>
+
+#include "base/option_table.hpp"
+#include "forebay/error.hpp"
+
+namespace forebay::cli {
+namespace {
+
+namespace po = boost::program_options;
+
+constexpr unsigned kHelpColumns = 100;
+
+void declare(po::options_description& group, const std::string& name, const std::string& value,
+             const std::string& help) {
+  if (value.empty()) {
+    group.add_options()(name.c_str(), help.c_str());
+  } else {
+    group.add_options()(name.c_str(), po::value<std::string>()->value_name(value), help.c_str());
+  }
+}
+
+po::options_description describe(const Command& command) {
+  po::options_description own("Options", kHelpColumns);
+  for (const Flag& flag : command.flags) declare(own, flag.name, flag.value, flag.help);
+  declare(own, "help,h", "", "show this text");
+  if (!command.takes_loader_options) return own;
+
+  po::options_description loader("Loader options (also as variables: FOREBAY_CACHE_SIZE=64G)",
+                                 kHelpColumns);
+  for (const OptionSpec& spec : option_table()) {
+    declare(loader, std::string(spec.name), std::string(spec.value), std::string(spec.help));
+  }
+  return own.add(loader);
+}
+
+}  // namespace
+
+std::optional<Arguments> Arguments::parse(const Command& command,
+                                          const std::vector<std::string>& words) {
+  const po::options_description description = describe(command);
+  Arguments arguments;
+  try {
+    // No abbreviations: a later flag would make them ambiguous, and break scripts.
+    const int style = po::command_line_style::unix_style & ~po::command_line_style::allow_guessing;
+    for (const po::option& option :
+         po::command_line_parser(words).options(description).style(style).run().options) {
+      if (option.position_key >= 0) {
+        arguments.operands_.push_back(option.value.front());
+      } else {
+        arguments.values_[option.string_key] = option.value.empty() ? "true" : option.value.front();
+      }
+    }
+  } catch (const po::error& error) {
+    throw OptionError(fmt::format("{}; see `forebay {} --help`", error.what(), command.name));
+  }
+
+  const std::string usage =
+      fmt::format("forebay {} {} [options]", command.name, fmt::join(command.operands, " "));
+  if (arguments.has("help")) {
+    std::cout << fmt::format("Usage: {}\n\n{}\n{}\n\n", usage, command.summary, command.details)
+              << description
+              << "\nSizes: K, M, G, T and KiB... are binary; KB, MB, GB, TB are decimal.\n";
+    return std::nullopt;
+  }
+  const std::size_t given = arguments.operands_.size();
+  if (given < command.operands.size()) {
+    throw OptionError(fmt::format("{} is missing; usage: {}", command.operands[given], usage));
+  }
+  if (given > command.operands.size()) {
+    throw OptionError(fmt::format("'{}' is one argument too many; usage: {}",
+                                  arguments.operands_[command.operands.size()], usage));
+  }
+  return arguments;
+}
+
+Options Arguments::loader_options() const {
+  Options options = Options::from_environment();
+  for (const OptionSpec& spec : option_table()) {
+    if (const auto value = text(std::string(spec.name))) options.set(spec.name, *value);
+  }
+  return options;
+}
+
+template <class Parse>
+auto Arguments::parsed(const std::string& flag, Parse parse_value) const
+    -> std::optional<decltype(parse_value(flag))> {
+  if (!has(flag)) return std::nullopt;
+  try {
+    return parse_value(values_.at(flag));
+  } catch (const OptionError& error) {
+    throw OptionError(fmt::format("{}: {}", flag, error.what()));
+  }
+}
+
+std::optional<std::string> Arguments::text(const std::string& flag) const {
+  return parsed(flag, [](const std::string& value) { return value; });
+}
+
+std::optional<std::uint64_t> Arguments::count(const std::string& flag) const {
+  return parsed(flag, [](const std::string& value) { return parse_count(value, 1'000'000'000); });
+}
+
+std::optional<std::uint64_t> Arguments::size(const std::string& flag) const {
+  return parsed(flag, parse_size);
+}
+
+std::optional<double> Arguments::rate(const std::string& flag) const {
+  return parsed(flag, [](std::string_view value) {
+    if (value.ends_with("/s")) value.remove_suffix(2);
+    const std::uint64_t bytes = parse_size(value);
+    // "150" surely meant megabytes, and would look like a hang.
+    if (bytes < 100'000) {
+      throw OptionError(
+          fmt::format("'{}' is below 100KB a second; give a unit, as in 150MB", value));
+    }
+    return static_cast<double>(bytes);
+  });
+}
+
+std::optional<double> Arguments::seconds(const std::string& flag) const {
+  return parsed(flag, [](const std::string& value) {
+    double milliseconds = 0;
+    const char* const end = value.data() + value.size();
+    const auto result = std::from_chars(value.data(), end, milliseconds);
+    if (result.ec != std::errc{} || result.ptr != end ||
+        !(milliseconds >= 0 && milliseconds <= 1e7)) {
+      throw OptionError(
+          fmt::format("'{}' is not a number of milliseconds, such as 8 or 0.5", value));
+    }
+    return milliseconds / 1000;
+  });
+}
+
+}  // namespace forebay::cli

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "forebay/options.hpp"
+
+namespace forebay::cli {
+
+class Arguments;
+
+struct Flag {
+  const char* name;
+  const char* value;  // Its placeholder in help; empty for a switch.
+  const char* help;
+};
+
+struct Command {
+  std::string_view name;
+  std::string_view summary;  // One line.
+  std::string_view details;
+  std::vector<const char*> operands;
+  std::vector<Flag> flags;
+  bool takes_loader_options;
+  // Failures are exceptions; OptionError means bad usage.
+  void (*run)(const Arguments& arguments);
+};
+
+// A command's parsed command line. Every method throws OptionError for a bad value.
+class Arguments {
+ public:
+  // `words` follow the command's name. If they ask for help, prints it and returns nullopt.
+  static std::optional<Arguments> parse(const Command& command,
+                                        const std::vector<std::string>& words);
+
+  [[nodiscard]] const std::string& operand(std::size_t index) const { return operands_[index]; }
+  // From the FOREBAY_* variables, and then the flags.
+  [[nodiscard]] Options loader_options() const;
+
+  [[nodiscard]] bool has(const std::string& flag) const { return values_.contains(flag); }
+  [[nodiscard]] std::optional<std::string> text(const std::string& flag) const;
+  [[nodiscard]] std::optional<std::uint64_t> count(const std::string& flag) const;
+  [[nodiscard]] std::optional<std::uint64_t> size(const std::string& flag) const;
+  // Of bytes a second, above 0.
+  [[nodiscard]] std::optional<double> rate(const std::string& flag) const;
+  // Given in milliseconds.
+  [[nodiscard]] std::optional<double> seconds(const std::string& flag) const;
+
+ private:
+  template <class Parse>
+  auto parsed(const std::string& flag, Parse parse_value) const
+      -> std::optional<decltype(parse_value(flag))>;
+
+  std::vector<std::string> operands_;
+  std::map<std::string, std::string> values_;
+};
+
+}  // namespace forebay::cli

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "frontends/cli/arguments.hpp"
+
+namespace forebay::cli {
+
+Command info_command();
+Command plan_command();
+Command read_command();
+Command emulate_disk_command();
+
+inline constexpr Flag kJsonFlag{"json", "", "print one JSON object instead of text"};
+inline constexpr Flag kStepFlag{"step-ms", "MS",
+                                "time that the trainer takes for a batch (default 0)"};
+inline constexpr Flag kDiskRateFlag{"disk-rate", "SIZE",
+                                    "the disk's bytes a second, for the ceiling (default: probed)"};
+
+}  // namespace forebay::cli

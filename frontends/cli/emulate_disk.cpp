@@ -1,0 +1,88 @@
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "forebay/error.hpp"
+#include "frontends/cli/commands.hpp"
+#include "frontends/cli/disk_mount.hpp"
+#include "frontends/cli/report.hpp"
+
+namespace forebay::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+Json to_json(const EmulatedDisk::Counters& counters) {
+  return {{"bytes", counters.disk.bytes},
+          {"seeks", counters.disk.seeks},
+          {"requests", counters.disk.requests},
+          {"busy_seconds", counters.disk.busy_seconds},
+          {"late_replies", counters.late_replies}};
+}
+
+// Empty, so that the mount cannot hide the files that it serves.
+void prepare_mount_point(const fs::path& directory) {
+  std::error_code error;
+  fs::create_directories(directory, error);
+  if (!error && fs::is_empty(directory, error)) return;
+  throw Error(fmt::format("{}: cannot mount here: {}; {}", directory.string(),
+                          error ? error.message() : "it is not empty",
+                          error == std::errc::not_connected
+                              ? "clear the dead mount with `fusermount3 -u`"
+                              : "name a new or empty directory"));
+}
+
+void run(const Arguments& arguments) {
+  DiskMount mount;
+  DiskProfile& profile = mount.profile;
+  profile.bytes_per_second = arguments.rate("rate").value_or(profile.bytes_per_second);
+  profile.seek_seconds = arguments.seconds("seek-ms").value_or(profile.seek_seconds);
+  profile.buffer_bytes = arguments.size("buffer").value_or(profile.buffer_bytes);
+  mount.page_cache_bytes = arguments.size("page-cache");
+  mount.directory = arguments.operand(1);
+  mount.describe = [](const EmulatedDisk::Counters& counters) { return to_json(counters).dump(); };
+  mount.on_mounted = [&] {
+    fmt::print(stderr,
+               "forebay: {} is an emulated disk of {} and {:g} ms a seek; Ctrl-C unmounts it\n",
+               mount.directory.string(), format_rate(profile.bytes_per_second),
+               profile.seek_seconds * 1000);
+  };
+
+  const DiskLayout layout(arguments.operand(0));
+  prepare_mount_point(mount.directory);
+  const EmulatedDisk::Counters counters = serve_disk(layout, mount);
+  if (arguments.has("json")) return print_json(to_json(counters));
+  print_row("emulated", fmt::format("{} in {} requests, with {} seeks; busy for {:.2f} s",
+                                    format_size(counters.disk.bytes), counters.disk.requests,
+                                    counters.disk.seeks, counters.disk.busy_seconds));
+  if (counters.late_replies > 0) {
+    print_row(
+        "note",
+        fmt::format("{} replies were late: at times this host was slower than the disk it emulates",
+                    counters.late_replies));
+  }
+}
+
+}  // namespace
+
+Command emulate_disk_command() {
+  return {.name = "emulate-disk",
+          .summary = "Mount a directory again as a slow disk, read-only, for any program.",
+          .details =
+              "The disk has one head, an elevator and a buffer; files lie on it in path order. It "
+              "runs until\n"
+              "Ctrl-C or `fusermount3 -u MOUNT`, then prints its counts of bytes and seeks. "
+              "Meanwhile they are\n"
+              "in MOUNT's extended attribute user.forebay.counters.",
+          .operands = {"SOURCE", "MOUNT"},
+          .flags = {{"rate", "SIZE", "bytes a second (default 150MB)"},
+                    {"seek-ms", "MS", "time for a seek (default 8)"},
+                    {"buffer", "SIZE", "bytes just passed that are served free (default 2MB)"},
+                    {"page-cache", "SIZE",
+                     "most page cache that the mount may occupy (default: no cap)"},
+                    kJsonFlag},
+          .takes_loader_options = false,
+          .run = run};
+}
+
+}  // namespace forebay::cli

@@ -1,0 +1,134 @@
+#include "frontends/cli/read_report.hpp"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "frontends/cli/report.hpp"
+#include "runtime/forecast.hpp"
+
+namespace forebay::cli {
+namespace {
+
+// The means of the epochs after the first; or the first, if it is alone.
+struct Steady {
+  explicit Steady(const ReadResult& result) {
+    const auto epochs = std::span(result.epochs).subspan(result.epochs.size() > 1 ? 1 : 0);
+    const auto count = static_cast<double>(epochs.size());
+    for (const auto& [stats, work] : epochs) {
+      seconds += stats.seconds / count;
+      stall_seconds += stats.stall_seconds / count;
+      starved_seconds += work.starved_seconds / count;
+      bytes += static_cast<double>(stats.bytes) / count;
+      records += static_cast<double>(stats.records) / count;
+      disk_bytes += static_cast<double>(stats.disk_bytes) / count;
+    }
+  }
+
+  double seconds = 0;
+  double stall_seconds = 0;
+  double starved_seconds = 0;
+  double bytes = 0;
+  double records = 0;
+  double disk_bytes = 0;
+};
+
+std::optional<double> ceiling_share(const Engine& engine, const ReadResult& result) {
+  if (!result.disk_rate) return std::nullopt;
+  return ceiling_seconds(engine.plan(), *result.disk_rate) / Steady(result).seconds;
+}
+
+std::string describe_ceiling(const Engine& engine, const ReadResult& result) {
+  if (const std::optional<double> share = ceiling_share(engine, result)) {
+    const Steady steady(result);
+    return fmt::format("{:.2f} of the ceiling, {}, for a disk of {} ({})", *share,
+                       format_rate(steady.bytes / steady.seconds / *share),
+                       format_rate(result.disk_rate.value_or(0)),
+                       result.disk_rate_probed ? "probed" : "stated");
+  }
+  return engine.plan().streamed_bytes == 0
+             ? "the disk sets none, since all of the data stays cached"
+             : "it applies to warm epochs: run with --epochs 2 or more";
+}
+
+std::string describe_bottleneck(const Engine& engine, const ReadResult& result) {
+  const Steady steady(result);
+  const std::string waited = format_share(steady.stall_seconds, steady.seconds);
+  if (steady.stall_seconds < 0.1 * steady.seconds) {
+    return fmt::format("the trainer: it waited for data only {} of the time", waited);
+  }
+  if (steady.starved_seconds / engine.plan().threads < 0.5 * steady.stall_seconds) {
+    return fmt::format(
+        "gathering: the trainer waited {} of the time for batches to be copied; more CPUs and "
+        "`threads` would help",
+        waited);
+  }
+  if (steady.disk_bytes == 0) return "the cache: each block is checked at its first use in a run";
+  if (engine.plan().streamed_bytes == 0)
+    return "the disk, while the cache fills; later epochs read nothing";
+  return fmt::format("the disk: the trainer waited {} of the time; {}", waited,
+                     advice_for_slow_disk(engine.job(), engine.plan()));
+}
+
+}  // namespace
+
+void print_read_report(const Engine& engine, const ReadResult& result) {
+  const Job& job = engine.job();
+  const std::uint64_t scanned = job.dataset().scanned_bytes();
+  print_plan(job, engine.plan());
+  print_row("device", engine.destination());
+  print_row("opening", fmt::format("{:.2f} s; {}", result.open_seconds,
+                                   scanned > 0 ? "indexing read " + format_size(scanned)
+                                               : "the index was in the cache"));
+
+  constexpr std::string_view kColumns = "{:>5} {:>10} {:>8} {:>13} {:>8} {:>6} {:>11} {:>13}\n";
+  fmt::print("\n");
+  fmt::print(kColumns, "epoch", "records", "seconds", "rate", "stalled", "hits", "from disk",
+             "tier written");
+  for (std::size_t number = 0; number < result.epochs.size(); ++number) {
+    const EpochStats& stats = result.epochs[number].stats;
+    fmt::print(kColumns, number, stats.records, fmt::format("{:.3f}", stats.seconds),
+               format_rate(static_cast<double>(stats.bytes) / stats.seconds),
+               format_share(stats.stall_seconds, stats.seconds),
+               format_share(static_cast<double>(stats.hit_bytes),
+                            static_cast<double>(stats.hit_bytes + stats.disk_bytes)),
+               format_size(stats.disk_bytes), format_size(stats.cache_written_bytes));
+  }
+  fmt::print("\n");
+
+  const Steady steady(result);
+  print_row("rate",
+            fmt::format("{}, {:.0f} records/s{}", format_rate(steady.bytes / steady.seconds),
+                        steady.records / steady.seconds,
+                        result.epochs.size() > 1 ? ", after the first epoch" : ""));
+  print_row("ceiling", describe_ceiling(engine, result));
+  print_row("bottleneck", describe_bottleneck(engine, result));
+  print_notes(job.notes());
+}
+
+void print_read_json(const Engine& engine, const ReadResult& result) {
+  Json epochs = Json::array();
+  for (const auto& [stats, work] : result.epochs) {
+    epochs.push_back({{"records", stats.records},
+                      {"bytes", stats.bytes},
+                      {"seconds", stats.seconds},
+                      {"stall_seconds", stats.stall_seconds},
+                      {"disk_bytes", stats.disk_bytes},
+                      {"hit_bytes", stats.hit_bytes},
+                      {"cache_read_bytes", stats.cache_read_bytes},
+                      {"cache_written_bytes", stats.cache_written_bytes},
+                      {"single_reads", work.single_reads}});
+  }
+  const Job& job = engine.job();
+  const std::optional<double> share = ceiling_share(engine, result);
+  print_json(
+      {{"plan", plan_to_json(job, engine.plan())},
+       {"open", {{"seconds", result.open_seconds}, {"disk_bytes", job.dataset().scanned_bytes()}}},
+       {"epochs", epochs},
+       {"disk_rate", result.disk_rate ? Json(*result.disk_rate) : Json()},
+       {"ceiling_share", share ? Json(*share) : Json()},
+       {"bottleneck", describe_bottleneck(engine, result)},
+       {"notes", job.notes().all()}});
+}
+
+}  // namespace forebay::cli

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "forebay/export.hpp"
+
+namespace forebay {
+
+class Column;
+class StagedBatch;
+
+enum class ElementType { uint8, int64, float32 };
+
+// One field of a batch: the records' values, back to back. A view, valid while its Batch lives.
+// On a GPU, data() and record() point to device memory; shapes and offsets are always on the host.
+class FOREBAY_API Tensor {
+ public:
+  [[nodiscard]] std::string_view name() const;
+  // uint8 if the records of this batch differ in type.
+  [[nodiscard]] ElementType type() const;
+  [[nodiscard]] const void* data() const;
+  [[nodiscard]] std::size_t size_bytes() const;
+
+  // Whether the records agree in type and shape.
+  [[nodiscard]] bool dense() const;
+  // {records, the shape of each...} if dense; otherwise {elements in all}.
+  [[nodiscard]] std::span<const std::int64_t> shape() const;
+  // Empty if dense; otherwise each record's byte offset in data(), and then size_bytes().
+  [[nodiscard]] std::span<const std::uint64_t> offsets() const;
+
+  // One record's share, dense or not. `index` must be below the batch's size.
+  [[nodiscard]] std::span<const std::byte> record(std::size_t index) const;
+  [[nodiscard]] std::span<const std::int64_t> record_shape(std::size_t index) const;
+
+ private:
+  friend class Batch;
+  explicit Tensor(const Column& column) : column_(&column) {}
+
+  const Column* column_;
+};
+
+// A batch owns its memory. Keep it as long as you like, even past its Loader: the loader goes on
+// with other buffers. It may be destroyed on any thread. On a GPU, its memory is reused only after
+// the work that was queued on the epoch's stream before its destruction.
+class FOREBAY_API Batch {
+ public:
+  Batch(Batch&& other) noexcept;
+  Batch& operator=(Batch&& other) noexcept;
+  ~Batch();
+
+  [[nodiscard]] std::size_t size() const;
+  // Each record's position in the dataset's stored order. On the host.
+  [[nodiscard]] std::span<const std::uint64_t> ids() const;
+  [[nodiscard]] std::vector<Tensor> fields() const;
+  // Throws Error if there is no such field.
+  [[nodiscard]] Tensor operator[](std::string_view name) const;
+
+ private:
+  friend class Engine;
+  explicit Batch(std::unique_ptr<StagedBatch> staged);
+
+  std::unique_ptr<StagedBatch> staged_;
+};
+
+}  // namespace forebay

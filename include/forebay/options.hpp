@@ -1,0 +1,73 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "forebay/export.hpp"
+
+namespace forebay {
+
+// A number of bytes: an integer, or text such as "64G". K, M, G, T and KiB, MiB... are binary;
+// KB, MB, GB and TB are decimal. Malformed text throws OptionError.
+struct FOREBAY_API Size {
+  template <std::integral Integer>
+  constexpr Size(Integer count) : bytes(static_cast<std::uint64_t>(count)) {}
+  Size(const char* text);
+  Size(const std::string& text) : Size(text.c_str()) {}
+
+  std::uint64_t bytes;
+};
+
+enum class Order {
+  sub_dataset,  // Sets of blocks drawn afresh each epoch, with their records shuffled together.
+  stored,       // By id.
+  full,         // One shuffle of everything. What is not cached is read a record at a time.
+};
+
+enum class Strategy {
+  automatic,  // A resident set in the tier, and a window wherever it fits.
+  sliding,    // The whole tier is a window.
+  fixed,      // The whole tier is a resident set; the window is in DRAM.
+  none,       // No tier.
+};
+
+enum class Io { automatic, uring, pread };
+
+// docs/options.md describes each option. Set them by name, as in {.batch_size = 256}: later
+// releases add members, and keep the present ones in their order.
+struct FOREBAY_API Options {
+  // These decide which records make each batch.
+  std::uint32_t batch_size = 64;
+  Order order = Order::sub_dataset;
+  std::uint64_t seed = 0;
+  std::uint32_t repeat = 1;
+  bool drop_last = false;
+  std::optional<Size> block_size{};        // Unset: computed from the dataset and the budgets.
+  std::optional<Size> sub_dataset_size{};  // Likewise.
+
+  // With the two sizes set, these change speed alone.
+  std::filesystem::path cache{};     // Empty: "forebay" under the XDG cache home.
+  std::optional<Size> cache_size{};  // Unset: 16G, or what is free.
+  Size dram = std::uint64_t{2} << 30U;
+  std::string tier = "auto";
+  Strategy strategy = Strategy::automatic;
+  std::string device = "cpu";
+  std::uint32_t threads = 0;  // 0: one for each CPU, up to four.
+  Io io = Io::automatic;
+
+  // These say how to read the dataset.
+  std::string database{};  // An LMDB's named sub-database.
+  bool raw = false;        // Deliver each record's stored bytes as "data", without parsing them.
+
+  // Sets one option from text, by its name with dashes or underscores. Throws OptionError.
+  void set(std::string_view name, std::string_view value);
+
+  // The defaults, overridden by any FOREBAY_* variables. Nothing else in the library reads those.
+  [[nodiscard]] static Options from_environment();
+};
+
+}  // namespace forebay

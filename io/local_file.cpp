@@ -1,0 +1,130 @@
+#include "io/local_file.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <system_error>
+
+#include "forebay/error.hpp"
+#include "io/file_reader.hpp"
+
+namespace forebay {
+
+IoSetup choose_io(Io io, Notes& notes) {
+  if (io != Io::pread) {
+    try {
+      make_uring_queue();
+      return {"io_uring", make_uring_queue};
+    } catch (const std::system_error& error) {
+      const std::string cause = error.code().message();
+      if (io == Io::uring) {
+        throw Error(fmt::format(
+            "io: io_uring is not available ({}); containers often block it: set `io` to auto",
+            cause));
+      }
+      notes.note(fmt::format("no io_uring ({}): reading with a pool of pread threads", cause));
+    }
+  }
+  return {"pread pool", make_pread_queue};
+}
+
+LocalFile::LocalFile(const std::filesystem::path& path, IoSetup setup, Notes& notes)
+    : name_(path.string()), setup_(std::move(setup)), notes_(notes) {
+  // O_NONBLOCK, or opening a named pipe would hang.
+  buffered_ = UniqueFd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (!buffered_ || ::fstat(buffered_.get(), &opened_) != 0) {
+    throw DataError(fmt::format("{}: cannot open it: {}; check the path and its permissions", name_,
+                                errno_text()));
+  }
+  if (!S_ISREG(opened_.st_mode)) {
+    throw DataError(fmt::format("{}: not a regular file; save the dataset to a file", name_));
+  }
+  ::fcntl(buffered_.get(), F_SETFL, 0);
+  // The kernel's own read-ahead would leave pages behind that no read of ours drops.
+  ::posix_fadvise(buffered_.get(), 0, 0, POSIX_FADV_RANDOM);
+
+  std::error_code ignored;  // The name will do.
+  canonical_path_ = std::filesystem::canonical(path, ignored).string();
+  if (canonical_path_.empty()) canonical_path_ = name_;
+
+  direct_ = UniqueFd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_DIRECT));
+  struct stat reopened {};
+  if (!direct_ || ::fstat(direct_.get(), &reopened) != 0 || reopened.st_ino != opened_.st_ino) {
+    give_up_direct_reads();
+  }
+
+  // To anyone who neither owns a file nor may write it, mincore says that all of it is cached.
+  setup_.use_page_cache &= ::geteuid() == 0 || ::geteuid() == opened_.st_uid ||
+                           ::faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) == 0;
+}
+
+std::uint64_t LocalFile::size() const { return static_cast<std::uint64_t>(opened_.st_size); }
+
+Source::Identity LocalFile::identity() const {
+  return {canonical_path_,
+          fmt::format("{} {}.{} {}.{}", size(), opened_.st_mtim.tv_sec, opened_.st_mtim.tv_nsec,
+                      opened_.st_ctim.tv_sec, opened_.st_ctim.tv_nsec)};
+}
+
+bool LocalFile::is_on_device(std::uint64_t device) const { return opened_.st_dev == device; }
+
+std::string LocalFile::method() const {
+  return setup_.queue_name + (direct_works_ ? ", O_DIRECT" : ", buffered");
+}
+
+std::unique_ptr<Reader> LocalFile::open_reader() const {
+  return std::make_unique<FileReader>(*this, setup_.make_queue());
+}
+
+LocalFile::Route LocalFile::route_for(Extent extent) const {
+  if (setup_.use_page_cache && in_page_cache(extent)) {
+    notes_.note("some of the dataset was already in the page cache, and was taken from there");
+    return Route::page_cache;
+  }
+  return direct_works_ ? Route::direct : Route::buffered;
+}
+
+int LocalFile::descriptor(Route route) const {
+  return route == Route::direct ? direct_.get() : buffered_.get();
+}
+
+void LocalFile::give_up_direct_reads() const {
+  direct_works_ = false;
+  notes_.note(fmt::format("no O_DIRECT for {}: using buffered reads that drop their pages", name_));
+}
+
+void LocalFile::drop_pages(Extent extent) const {
+  ::posix_fadvise(buffered_.get(), static_cast<off_t>(extent.offset),
+                  static_cast<off_t>(extent.size), POSIX_FADV_DONTNEED);
+}
+
+void LocalFile::require_unchanged() const {
+  // Not ctime: a chmod or a new hard link is no reason to stop a run.
+  struct stat now {};
+  if (::fstat(buffered_.get(), &now) == 0 &&
+      (now.st_size != opened_.st_size || now.st_mtim.tv_sec != opened_.st_mtim.tv_sec ||
+       now.st_mtim.tv_nsec != opened_.st_mtim.tv_nsec)) {
+    throw DataError(fmt::format(
+        "{}: the file changed while it was being read; let its writer finish, then start again",
+        name_));
+  }
+}
+
+bool LocalFile::in_page_cache(Extent extent) const {
+  const auto page_bytes = static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE));
+  const std::uint64_t start = round_down(extent.offset, page_bytes);
+  const std::uint64_t length = std::min(extent.end(), size()) - start;
+  // Never touched, so it reads nothing and cannot fault.
+  void* const view =
+      ::mmap(nullptr, length, PROT_READ, MAP_SHARED, buffered_.get(), static_cast<off_t>(start));
+  if (view == MAP_FAILED) return false;
+  std::vector<unsigned char> pages(divide_up(length, page_bytes));
+  const bool known = ::mincore(view, length, pages.data()) == 0;
+  ::munmap(view, length);
+  return known && std::all_of(pages.begin(), pages.end(), [](auto page) { return page & 1U; });
+}
+
+}  // namespace forebay

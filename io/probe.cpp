@@ -1,0 +1,61 @@
+#include "io/probe.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "io/extent_reader.hpp"
+
+namespace forebay {
+namespace {
+
+struct Enough {};
+
+}  // namespace
+
+double probe_sequential_rate(const Source& source) {
+  constexpr double kEnoughSeconds = 0.25;
+  constexpr std::uint64_t kStepsInFlight = 8;
+  const std::uint64_t step = std::clamp(round_down(source.size() / 64), kPageBytes, 2 * kMiB);
+  const std::uint64_t steps = divide_up(source.size(), step);
+  // The clock starts after the seek, and the page faults of the buffer's first use.
+  const std::uint64_t untimed = steps > 2 * kStepsInFlight ? kStepsInFlight : 0;
+
+  auto start = Clock::now();
+  double seconds = 0;
+  std::uint64_t bytes = 0;
+  try {
+    ExtentReader(source, kStepsInFlight * step)
+        .read(
+            steps,
+            [&](std::uint64_t i) {
+              return Extent{i * step, std::min(step, source.size() - i * step)};
+            },
+            [&](std::uint64_t i, std::span<const std::byte> piece) {
+              if (i < untimed) {
+                start = Clock::now();
+                return;
+              }
+              bytes += piece.size();
+              seconds = seconds_since(start);
+              if (seconds > kEnoughSeconds) throw Enough{};
+            });
+  } catch (const Enough&) {
+    // The rest of the file would tell no more.
+  }
+  return static_cast<double>(bytes) / seconds;
+}
+
+double probe_seek_seconds(const Source& source) {
+  std::array<double, 7> seconds{};
+  ExtentReader reader(source, kPageBytes);
+  // Backwards, so that nothing reads ahead for us.
+  for (std::size_t i = seconds.size(); i-- > 0;) {
+    const auto start = Clock::now();
+    reader.copy({source.size() / seconds.size() * i, 1});
+    seconds[i] = seconds_since(start);
+  }
+  std::sort(seconds.begin(), seconds.end());
+  return seconds[seconds.size() / 2];
+}
+
+}  // namespace forebay

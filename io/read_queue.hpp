@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace forebay {
+
+// Runs read system calls side by side, and does no more: a result may be short, or an errno.
+// For one thread at a time, which must collect every result before destroying the queue.
+class ReadQueue {
+ public:
+  // The most calls that may be under way.
+  static constexpr std::uint32_t kDepth = 32;
+
+  struct Call {
+    int fd;
+    std::uint64_t offset;
+    std::span<std::byte> into;
+    std::uint32_t id;
+  };
+  struct Result {
+    std::uint32_t id;
+    std::int64_t count;  // Bytes read, or a negated errno.
+  };
+
+  virtual ~ReadQueue() = default;
+
+  // The call may not start before the next collect().
+  virtual void push(const Call& call) = 0;
+  // Appends the results that are ready, once there are `at_least` (0 or 1).
+  virtual void collect(std::vector<Result>& results, unsigned at_least) = 0;
+};
+
+// Throws std::system_error if the kernel lacks or forbids io_uring.
+std::unique_ptr<ReadQueue> make_uring_queue();
+
+// A pool of threads that call pread.
+std::unique_ptr<ReadQueue> make_pread_queue();
+
+}  // namespace forebay

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/units.hpp"
+
+namespace forebay {
+
+// A run of bytes in a Source.
+struct Extent {
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+
+  [[nodiscard]] std::uint64_t end() const { return offset + size; }
+  // The whole pages that hold it; one page even if it is empty.
+  [[nodiscard]] Extent pages() const {
+    return {round_down(offset), round_up(size == 0 ? offset + 1 : end()) - round_down(offset)};
+  }
+};
+
+// Many reads at once, for one thread at a time. Its destructor waits for the reads under way, so
+// destroy it before their destinations.
+class Reader {
+ public:
+  struct Finished {
+    std::uint64_t tag;
+    std::exception_ptr error;  // Null if every byte arrived; otherwise a DataError.
+  };
+
+  virtual ~Reader() = default;
+
+  // Queues a read of any length; reads start in the order queued. `offset` and `into` are aligned
+  // to pages. The last page may pass the source's end, and its excess is then undefined.
+  virtual void submit(std::uint64_t offset, std::span<std::byte> into, std::uint64_t tag) = 0;
+
+  // Starts what it can and returns the reads that have finished, valid until the next call.
+  virtual std::span<const Finished> poll() = 0;
+  // Likewise, but blocks until some read has advanced. It may still return none.
+  virtual std::span<const Finished> wait() = 0;
+
+  // Of the reads that have not yet been returned.
+  [[nodiscard]] virtual std::uint64_t pending_bytes() const = 0;
+};
+
+// A dataset's bytes, in one address space. Never written or locked. Thread-safe.
+class Source {
+ public:
+  // Who the source is, and which version of it this is.
+  struct Identity {
+    std::string location;  // Canonical.
+    std::string version;   // Differs whenever the content may.
+  };
+
+  virtual ~Source() = default;
+
+  // As the user named it, for messages.
+  [[nodiscard]] virtual std::string name() const = 0;
+  [[nodiscard]] virtual std::uint64_t size() const = 0;
+  [[nodiscard]] virtual Identity identity() const = 0;
+  // Whether it lies on the file system with this st_dev.
+  [[nodiscard]] virtual bool is_on_device(std::uint64_t device) const = 0;
+  // How it is being read, for the report: "io_uring, O_DIRECT".
+  [[nodiscard]] virtual std::string method() const = 0;
+
+  // The source must outlive the reader.
+  [[nodiscard]] virtual std::unique_ptr<Reader> open_reader() const = 0;
+};
+
+}  // namespace forebay

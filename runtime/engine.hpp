@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+
+#include "device/locality.hpp"
+#include "forebay/loader.hpp"
+#include "runtime/job.hpp"
+#include "runtime/pipeline/pipeline.hpp"
+#include "runtime/storage.hpp"
+
+namespace forebay {
+
+// What stands behind a Loader, and the private API of the command line. It keeps one Pipeline
+// running while epochs follow each other, and starts another when the trainer jumps. For one thread
+// at a time.
+class Engine {
+ public:
+  // No epoch from `end_epoch` on is read ahead, and none may be started.
+  Engine(const std::filesystem::path& path, const Options& options, const Parts& parts,
+         std::uint64_t end_epoch = Schedule::kEndless);
+
+  // Returns the ticket that next() wants.
+  std::uint64_t start_epoch(std::uint64_t number, Accelerator::Stream stream = nullptr);
+  // As Epoch::next().
+  [[nodiscard]] std::optional<Batch> next(std::uint64_t ticket);
+
+  // Of the latest epoch, so far.
+  [[nodiscard]] EpochStats stats() const;
+  [[nodiscard]] Work work() const;
+
+  [[nodiscard]] const Job& job() const { return job_; }
+  [[nodiscard]] const Plan& plan() const { return storage_.plan; }
+  // Where batches go, in words.
+  [[nodiscard]] std::string destination() const;
+
+ private:
+  struct Current {
+    std::uint64_t number = 0;
+    std::uint64_t number_in_pipeline = 0;
+    Accelerator::Stream stream = nullptr;
+    std::uint64_t batches_left = 0;
+    Clock::time_point start{};
+    EpochStats stats{};
+  };
+
+  std::shared_ptr<Accelerator> gpu_;  // First: a missing GPU is told before a long scan.
+  Locality locality_;
+  Job job_;
+  Storage storage_;
+  std::uint64_t end_epoch_;
+  std::uint64_t ticket_ = 0;
+  Current current_;
+  std::unique_ptr<Pipeline> pipeline_;  // Last: it uses all the rest.
+};
+
+}  // namespace forebay

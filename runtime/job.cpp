@@ -1,0 +1,118 @@
+#include "runtime/job.hpp"
+
+#include <fmt/core.h>
+#include <sched.h>
+
+#include "base/checksum.hpp"
+#include "base/option_table.hpp"
+#include "forebay/error.hpp"
+
+namespace forebay {
+namespace {
+
+std::unique_ptr<Ordering> make_ordering(const Index& index, const Cut& cut,
+                                        const Options& options) {
+  if (options.order == Order::stored) return make_stored_order(index, cut.layout, options.repeat);
+  return make_sub_dataset_order(index, cut.layout,
+                                options.order == Order::full ? 1 : cut.sub_datasets, options.repeat,
+                                options.seed);
+}
+
+std::uint32_t usable_cpus() {
+  cpu_set_t cpus;
+  // It fails only if the machine has more CPUs than the set can name.
+  if (::sched_getaffinity(0, sizeof cpus, &cpus) != 0) return CPU_SETSIZE;
+  return static_cast<std::uint32_t>(CPU_COUNT(&cpus));
+}
+
+}  // namespace
+
+std::optional<CacheDirectory> open_cache(const Options& options, CacheDirectory::Role role,
+                                         Notes& notes) {
+  try {
+    return CacheDirectory(options.cache.empty() ? CacheDirectory::default_root() : options.cache,
+                          stated_cache_bytes(options),
+                          options.strategy == Strategy::none ? CacheDirectory::Role::guest : role);
+  } catch (const Error& error) {
+    notes.warn(
+        fmt::format("going on without a cache: {}; set `cache` to a directory that you can write",
+                    error.what()));
+    return std::nullopt;
+  }
+}
+
+Job::Job(const std::filesystem::path& path, Options options, Parts parts, CacheDirectory::Role role)
+    : options_(std::move(options)),
+      parts_(std::move(parts)),
+      cache_(open_cache(options_, role, notes())),
+      dataset_(open_format(path, options_, parts_.io, notes()), cache(), options_.raw, notes()),
+      overheads_(dataset_.index(), options_),
+      cut_(choose_cut(dataset_.index(), dataset_.survey().sorted_classes, overheads_, options_,
+                      notes())),
+      ranking_(cut_.layout.block_sizes()),
+      ordering_(make_ordering(dataset_.index(), cut_, options_)) {
+  require_workable_budgets(plan_inputs(), round_up(dataset_.index().image_bytes()));
+  if (epoch_shape().batches == 0) {
+    notes().warn(fmt::format(
+        "epochs are empty: `drop-last` is set, and their {} records do not fill a batch",
+        epoch_shape().draws));
+  }
+}
+
+std::string Job::resident_name() const {
+  return fmt::format("{}-{}.blocks", dataset_.cache_name(), layout().block_bytes());
+}
+
+std::uint64_t Job::resident_key() const { return checksum(resident_name()); }
+
+PlanInputs Job::plan_inputs() const {
+  return {options_, layout(), ranking_, *ordering_, overheads_, usable_cpus()};
+}
+
+std::uint64_t Job::tier_room() const {
+  if (!cache_ || options_.strategy == Strategy::none) return 0;
+  if (options_.strategy == Strategy::automatic && options_.cache.empty() &&
+      dataset_.source().is_on_device(cache_->device())) {
+    notes().note(fmt::format(
+        "the default cache, {}, is on the dataset's own disk, so it holds only the index; set "
+        "`cache` to a directory on faster storage",
+        cache_->path().parent_path().string()));
+    return 0;
+  }
+  try {
+    const std::uint64_t room =
+        cache_->room_for(options_.strategy == Strategy::sliding ? "" : resident_name());
+    const std::uint64_t stated =
+        left_after(stated_cache_bytes(options_), round_up(dataset_.index().image_bytes()));
+    if (room < std::min(round_down(stated), layout().total_bytes())) {
+      notes().warn(fmt::format(
+          "the cache has room for only {}: its file system is short of space, or other jobs hold "
+          "the rest; free some, or lower `cache-size`",
+          format_size(room)));
+    }
+    return room;
+  } catch (const Error& error) {
+    notes().warn(fmt::format("going on without a cache: {}", error.what()));
+    return 0;
+  }
+}
+
+Plan Job::plan() const { return make_plan(plan_inputs(), tier_room()); }
+
+Plan Job::plan_without_tier() const { return make_plan(plan_inputs(), 0); }
+
+void Job::comment_on(const Plan& plan) const {
+  if (plan.streams()) return;
+  const char* const cause =
+      options_.order == Order::full     ? "a full shuffle needs every block at once"
+      : options_.order == Order::stored ? "stored order jumps about the file"
+                                        : "the window is smaller than planned";
+  notes().warn(fmt::format(
+      "{}, so records that are not cached are read one at a time, which is slow on a disk; {}",
+      cause,
+      options_.order == Order::sub_dataset
+          ? "mend the cache, or raise `dram`"
+          : "raise `cache-size` or `dram`, or set `order` to sub-dataset"));
+}
+
+}  // namespace forebay

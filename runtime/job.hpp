@@ -1,0 +1,69 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+
+#include "cache/ranking.hpp"
+#include "runtime/dataset.hpp"
+#include "runtime/parts.hpp"
+#include "runtime/pipeline/schedule.hpp"
+#include "runtime/plan/cut.hpp"
+#include "runtime/plan/plan.hpp"
+
+namespace forebay {
+
+// The cache directory that `options` name; or nullopt, with a warning, if it cannot be used.
+std::optional<CacheDirectory> open_cache(const Options& options, CacheDirectory::Role role,
+                                         Notes& notes);
+
+// Everything that is settled before a run: the dataset, its cut, its order, and that the budgets
+// can work. Making one allocates nothing in the tier. Immutable.
+class Job {
+ public:
+  // Throws Error.
+  Job(const std::filesystem::path& path, Options options, Parts parts, CacheDirectory::Role role);
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+  ~Job() = default;
+
+  [[nodiscard]] const Options& options() const { return options_; }
+  [[nodiscard]] const Parts& parts() const { return parts_; }
+  [[nodiscard]] Notes& notes() const { return *parts_.notes; }
+  // Null if there is none to use.
+  [[nodiscard]] const CacheDirectory* cache() const { return cache_ ? &*cache_ : nullptr; }
+  [[nodiscard]] const Dataset& dataset() const { return dataset_; }
+  [[nodiscard]] const Overheads& overheads() const { return overheads_; }
+  [[nodiscard]] const Cut& cut() const { return cut_; }
+  [[nodiscard]] const BlockLayout& layout() const { return cut_.layout; }
+  [[nodiscard]] const Ranking& ranking() const { return ranking_; }
+  [[nodiscard]] const Ordering& ordering() const { return *ordering_; }
+  [[nodiscard]] EpochShape epoch_shape() const {
+    return {dataset_.index().records(), *ordering_, options_};
+  }
+
+  // The resident set's file in the cache, and what its content must have been made for.
+  [[nodiscard]] std::string resident_name() const;
+  [[nodiscard]] std::uint64_t resident_key() const;
+
+  // The best plan for the room that the cache has now.
+  [[nodiscard]] Plan plan() const;
+  [[nodiscard]] Plan plan_without_tier() const;
+  // Warns if `plan` has records read singly.
+  void comment_on(const Plan& plan) const;
+
+ private:
+  [[nodiscard]] PlanInputs plan_inputs() const;
+  [[nodiscard]] std::uint64_t tier_room() const;
+
+  Options options_;
+  Parts parts_;
+  std::optional<CacheDirectory> cache_;
+  Dataset dataset_;
+  Overheads overheads_;
+  Cut cut_;
+  Ranking ranking_;
+  std::unique_ptr<Ordering> ordering_;
+};
+
+}  // namespace forebay

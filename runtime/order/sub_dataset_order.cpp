@@ -1,0 +1,163 @@
+#include <algorithm>
+#include <numeric>
+#include <vector>
+
+#include "runtime/order/order.hpp"
+#include "runtime/order/permutation.hpp"
+
+namespace forebay {
+namespace {
+
+// Labels for the keys derived from an epoch's.
+enum Purpose : std::uint64_t { kDealing, kShuffling };
+
+struct Settings {
+  const Index& index;
+  const BlockLayout& layout;
+  std::uint64_t sub_datasets;
+  std::uint32_t repeat;
+  std::uint64_t seed;
+};
+
+// The last of `starts` that is at most `value`. Branch-free: the answers are random by design.
+std::size_t interval_of(std::span<const std::uint64_t> starts, std::uint64_t value) {
+  std::size_t first = 0;
+  for (std::size_t size = starts.size(); size > 1; size -= size / 2) {
+    first += starts[first + size / 2] <= value ? size / 2 : 0;
+  }
+  return first;
+}
+
+class SubDatasetEpoch final : public EpochOrder {
+ public:
+  SubDatasetEpoch(const Settings& settings, std::uint64_t epoch)
+      : settings_(settings), key_(derive_key(settings.seed, epoch)) {
+    const std::span<const Block> blocks = settings.layout.blocks();
+    const std::uint64_t count = settings.sub_datasets;
+    std::vector<std::uint32_t> owners(blocks.size());
+    first_visits_.resize(count + 1);
+    for (std::uint64_t stretch = 0; stretch * count < blocks.size(); ++stretch) {
+      const Permutation deal(count, derive_key(derive_key(key_, kDealing), stretch));
+      for (std::uint64_t i = 0; i < std::min(count, blocks.size() - stretch * count); ++i) {
+        const std::uint64_t owner = deal(i);
+        owners[stretch * count + i] = static_cast<std::uint32_t>(owner);
+        ++first_visits_[owner + 1];
+      }
+    }
+    std::partial_sum(first_visits_.begin(), first_visits_.end(), first_visits_.begin());
+
+    // Within a sub-dataset, blocks stay in file order: one sweep of a disk's head.
+    blocks_.resize(blocks.size());
+    std::vector<std::uint64_t> next_visits = first_visits_;
+    for (std::uint32_t block = 0; block < blocks.size(); ++block) {
+      blocks_[next_visits[owners[block]]++] = block;
+    }
+    records_before_.reserve(blocks.size() + 1);
+    records_before_.push_back(0);
+    for (const std::uint32_t block : blocks_) {
+      records_before_.push_back(records_before_.back() + blocks[block].records);
+    }
+  }
+
+  [[nodiscard]] Visit visit(std::uint64_t number) const override {
+    const SubDataset owner = sub_dataset_of(number);
+    return {blocks_[number], owner.first_record * settings_.repeat,
+            (owner.first_record + owner.records) * settings_.repeat};
+  }
+
+  void draw(std::uint64_t first, std::span<Draw> draws) const override {
+    while (!draws.empty()) {
+      const SubDataset from =
+          sub_dataset_of(interval_of(records_before_, first / settings_.repeat));
+      const std::uint64_t drawn = first - from.first_record * settings_.repeat;
+      const std::uint64_t place = drawn % from.records;
+      const std::uint64_t count = std::min<std::uint64_t>(draws.size(), from.records - place);
+      draw_from_pass(from, drawn / from.records, place, draws.first(count));
+      draws = draws.subspan(count);
+      first += count;
+    }
+  }
+
+ private:
+  struct SubDataset {
+    std::uint64_t number;
+    std::uint64_t first_visit;
+    std::uint64_t visits;
+    std::uint64_t first_record;  // Counting through the epoch's sub-datasets.
+    std::uint64_t records;
+  };
+
+  [[nodiscard]] SubDataset sub_dataset_of(std::uint64_t visit) const {
+    const std::size_t number = interval_of(first_visits_, visit);
+    const std::uint64_t first = first_visits_[number];
+    const std::uint64_t end = first_visits_[number + 1];
+    return {number, first, end - first, records_before_[first],
+            records_before_[end] - records_before_[first]};
+  }
+
+  void draw_from_pass(const SubDataset& from, std::uint64_t pass, std::uint64_t first_place,
+                      std::span<Draw> draws) const {
+    const Permutation shuffle(
+        from.records, derive_key(derive_key(derive_key(key_, kShuffling), from.number), pass));
+    const auto starts = std::span(records_before_).subspan(from.first_visit, from.visits);
+    // Short loops with independent steps, which the processor overlaps.
+    for (Draw& draw : draws) draw.id = shuffle.scramble(first_place++);
+    for (Draw& draw : draws) {
+      if (draw.id >= from.records) draw.id = shuffle(draw.id);
+    }
+    for (Draw& draw : draws) {
+      const std::uint64_t record = from.first_record + draw.id;
+      draw.visit = from.first_visit + interval_of(starts, record);
+      draw.block = blocks_[draw.visit];
+      draw.id = settings_.index.id_at(settings_.layout.blocks()[draw.block].first_position +
+                                      record - records_before_[draw.visit]);
+    }
+  }
+
+  const Settings& settings_;
+  std::uint64_t key_;
+  std::vector<std::uint64_t> first_visits_;    // By sub-dataset, and one more.
+  std::vector<std::uint32_t> blocks_;          // By visit.
+  std::vector<std::uint64_t> records_before_;  // By visit, and one more.
+};
+
+class SubDatasetOrder final : public Ordering {
+ public:
+  explicit SubDatasetOrder(const Settings& settings) : settings_(settings) {}
+
+  [[nodiscard]] std::uint64_t visits_per_epoch() const override {
+    return settings_.layout.blocks().size();
+  }
+  [[nodiscard]] std::uint64_t most_open_visits() const override {
+    return divide_up(visits_per_epoch(), settings_.sub_datasets);
+  }
+  [[nodiscard]] std::uint64_t most_open_bytes() const override {
+    return largest_sub_dataset_bytes(settings_.layout, settings_.sub_datasets);
+  }
+  [[nodiscard]] std::unique_ptr<EpochOrder> epoch(std::uint64_t number) const override {
+    return std::make_unique<SubDatasetEpoch>(settings_, number);
+  }
+
+ private:
+  Settings settings_;
+};
+
+}  // namespace
+
+std::uint64_t largest_sub_dataset_bytes(const BlockLayout& layout, std::uint64_t sub_datasets) {
+  std::uint64_t bytes = 0;
+  for (std::span<const Block> rest = layout.blocks(); !rest.empty();) {
+    const auto stretch = rest.first(std::min<std::size_t>(sub_datasets, rest.size()));
+    bytes += std::ranges::max(stretch, {}, &Block::size_bytes).size_bytes;
+    rest = rest.subspan(stretch.size());
+  }
+  return bytes;
+}
+
+std::unique_ptr<Ordering> make_sub_dataset_order(const Index& index, const BlockLayout& layout,
+                                                 std::uint64_t sub_datasets, std::uint32_t repeat,
+                                                 std::uint64_t seed) {
+  return std::make_unique<SubDatasetOrder>(Settings{index, layout, sub_datasets, repeat, seed});
+}
+
+}  // namespace forebay

@@ -1,0 +1,60 @@
+#include "runtime/pipeline/batch_ring.hpp"
+
+#include <algorithm>
+
+#include "base/units.hpp"
+
+namespace forebay {
+
+BatchRing::BatchRing(std::uint64_t depth, std::uint64_t per_claim, std::uint64_t total_batches)
+    : per_claim_(per_claim), total_batches_(total_batches), slots_(depth) {}
+
+BatchRing::Claim BatchRing::claim() {
+  std::unique_lock lock(mutex_);
+  room_.wait(lock, [&] { return has_room() || stopped_; });
+  if (stopped_ || claimed_ == total_batches_) throw Stopped{};
+  const std::uint64_t first = claimed_;
+  claimed_ += std::min(per_claim_, total_batches_ - first);
+  return {first, claimed_};
+}
+
+void BatchRing::wait_until_next(std::uint64_t batch) {
+  std::unique_lock lock(mutex_);
+  advanced_.wait(lock, [&] { return taken_ == batch || stopped_; });
+  if (stopped_) throw Stopped{};
+}
+
+void BatchRing::publish(std::uint64_t first, std::span<Outcome> outcomes) {
+  std::unique_lock lock(mutex_);
+  const bool awaited = first == taken_;
+  for (Outcome& outcome : outcomes) slots_[first++ % slots_.size()] = std::move(outcome);
+  lock.unlock();
+  if (awaited) published_.notify_one();
+}
+
+BatchRing::Outcome BatchRing::take(double& stall_seconds) {
+  std::unique_lock lock(mutex_);
+  Outcome& slot = slots_[taken_ % slots_.size()];
+  const auto filled = [&] { return slot.batch || slot.error; };
+  if (!filled()) {
+    const auto start = Clock::now();
+    published_.wait(lock, filled);
+    stall_seconds += seconds_since(start);
+  }
+  Outcome outcome = std::exchange(slot, {});
+  ++taken_;
+  const bool room = has_room();
+  lock.unlock();
+  if (room) room_.notify_one();
+  advanced_.notify_all();
+  return outcome;
+}
+
+void BatchRing::stop() {
+  const std::lock_guard lock(mutex_);
+  stopped_ = true;
+  room_.notify_all();
+  advanced_.notify_all();
+}
+
+}  // namespace forebay

@@ -1,0 +1,163 @@
+#include "runtime/pipeline/gatherer.hpp"
+
+#include <fmt/core.h>
+
+#include "forebay/error.hpp"
+
+namespace forebay {
+namespace {
+
+// Small records are scattered, and each would wait for memory in turn. The hardware takes over
+// within a large one.
+constexpr std::size_t kPrefetchRecords = 4;
+constexpr std::uint64_t kPrefetchBytes = 1024;
+constexpr std::uint64_t kCacheLineBytes = 64;
+
+void prefetch(const std::byte* data, std::uint64_t size) {
+  if (data == nullptr) return;
+  for (std::uint64_t offset = 0; offset < std::min(size, kPrefetchBytes);
+       offset += kCacheLineBytes) {
+    __builtin_prefetch(data + offset);
+  }
+  __builtin_prefetch(data + left_after(size, 1));  // Where a Datum has its label.
+}
+
+}  // namespace
+
+void Gatherer::run() {
+  while (true) {
+    const BatchRing::Claim claim = parts_.ring.claim();
+    first_outcome_ = claim.first;
+    first_gathered_ = end_gathered_ = first_draw_of(claim.first);
+    for (std::uint64_t batch = claim.first; batch < claim.end; ++batch) {
+      BatchRing::Outcome outcome;
+      try {
+        outcome.batch = gather(batch);
+      } catch (const std::exception&) {
+        outcome.error = std::current_exception();
+      }
+      outcomes_.push_back(std::move(outcome));
+      end_gathered_ = first_draw_of(batch + 1);  // Past any draws that `drop-last` leaves out.
+    }
+    hand_over();
+  }
+}
+
+std::uint64_t Gatherer::first_draw_of(std::uint64_t batch) const {
+  const EpochShape& shape = parts_.schedule.shape();
+  return batch / shape.batches * shape.draws + batch % shape.batches * shape.batch_size;
+}
+
+std::unique_ptr<StagedBatch> Gatherer::gather(std::uint64_t batch) {
+  const EpochShape& shape = parts_.schedule.shape();
+  if (batch / shape.batches != epoch_) {
+    hand_over();
+    epoch_ = batch / shape.batches;
+  }
+  const std::uint64_t first_in_epoch = batch % shape.batches * shape.batch_size;
+  const std::size_t count = std::min(shape.batch_size, shape.draws - first_in_epoch);
+  draws_.resize(count);
+  records_.resize(count);
+  orders_.order(epoch_).draw(first_in_epoch, draws_);
+  std::uint64_t stored_bytes = 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    records_[i] = {parts_.dataset.index().extent(draws_[i].id), nullptr};
+    stored_bytes += records_[i].extent.size;
+  }
+
+  if (!parts_.pool.is_ordinary(stored_bytes)) {
+    // The budget has room for only one such batch.
+    hand_over();
+    parts_.ring.wait_until_next(batch);
+  }
+  std::unique_ptr<StagedBatch> staged = parts_.pool.take(stored_bytes);
+  staged->begin(count, stored_bytes);
+  std::ranges::transform(draws_, staged->ids().begin(), &Draw::id);
+
+  const std::uint64_t first_draw = first_draw_of(batch);
+  for (std::size_t done = 0; done < count;) {
+    if (parts_.supply.ready() <= first_draw + done) {
+      hand_over();
+      const auto start = Clock::now();
+      parts_.supply.wait_for_ready(first_draw + done);
+      work_.starved_seconds += seconds_since(start);
+    }
+    const std::size_t end = std::min<std::uint64_t>(count, parts_.supply.ready() - first_draw);
+    gather_part(done, end, *staged);
+    done = end;
+    end_gathered_ = first_draw + done;
+  }
+  staged->send();
+  return staged;
+}
+
+void Gatherer::gather_part(std::size_t first, std::size_t end, StagedBatch& staged) {
+  const std::uint64_t first_visit = epoch_ * parts_.schedule.shape().visits;
+  missing_.clear();
+  for (std::size_t i = first; i < end; ++i) {
+    const BlockAddress address = parts_.supply.address(first_visit + draws_[i].visit);
+    Record& record = records_[i];
+    if (address.data == nullptr) {
+      missing_.push_back(i);
+      continue;
+    }
+    const Block& block = parts_.layout.blocks()[draws_[i].block];
+    record.data = address.data + parts_.layout.offset_in(block, record.extent.offset);
+    work_.cache_read_bytes += address.in_tier ? record.extent.size : 0;
+  }
+  if (!missing_.empty()) return read_singly(first, end, staged);
+
+  for (std::size_t i = first, fetched = first; i < end; ++i) {
+    for (; fetched < std::min(end, i + kPrefetchRecords); ++fetched) {
+      prefetch(records_[fetched].data, records_[fetched].extent.size);
+    }
+    decode(i, records_[i].data, staged);
+  }
+}
+
+void Gatherer::read_singly(std::size_t first, std::size_t end, StagedBatch& staged) {
+  hand_over();
+  const auto start = Clock::now();
+  const std::lock_guard lock(parts_.singles.mutex);
+  ExtentReader& reader = parts_.singles.reader;
+  const std::uint64_t read_before = reader.bytes_read();
+
+  std::size_t next = first;
+  const auto decode_until = [&](std::size_t stop) {
+    for (; next < stop; ++next) decode(next, records_[next].data, staged);
+  };
+  reader.read(
+      missing_.size(), [&](std::uint64_t i) { return records_[missing_[i]].extent; },
+      [&](std::uint64_t i, std::span<const std::byte> bytes) {
+        parts_.supply.throw_if_stopped();
+        decode_until(missing_[i]);
+        decode(next++, bytes.data(), staged);
+      });
+  decode_until(end);
+
+  work_.disk_bytes += reader.bytes_read() - read_before;
+  work_.single_reads += missing_.size();
+  work_.starved_seconds += seconds_since(start);
+}
+
+void Gatherer::decode(std::size_t index, const std::byte* data, StagedBatch& staged) const {
+  const Extent extent = records_[index].extent;
+  const Decoder& decoder = parts_.dataset.decoder();
+  if (decoder.decode({data, extent.size}, staged)) return;
+  throw DataError(fmt::format(
+      "{}: record {} at offset {} is not a {}, as the records sampled were; mend it, or set `raw` "
+      "to get every record's stored bytes",
+      parts_.dataset.source().name(), draws_[index].id, extent.offset, decoder.name()));
+}
+
+void Gatherer::hand_over() {
+  // The ledger first: once the trainer has an epoch's last batch, it may ask for the totals.
+  parts_.ledger.add(epoch_, std::exchange(work_, {}));
+  parts_.supply.add_gathered(std::exchange(first_gathered_, end_gathered_), end_gathered_);
+  if (outcomes_.empty()) return;
+  parts_.ring.publish(first_outcome_, outcomes_);
+  first_outcome_ += outcomes_.size();
+  outcomes_.clear();
+}
+
+}  // namespace forebay

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <mutex>
+#include <vector>
+
+#include "io/extent_reader.hpp"
+#include "runtime/dataset.hpp"
+#include "runtime/pipeline/batch_pool.hpp"
+#include "runtime/pipeline/batch_ring.hpp"
+#include "runtime/pipeline/ledger.hpp"
+#include "runtime/pipeline/schedule.hpp"
+#include "runtime/pipeline/supply.hpp"
+
+namespace forebay {
+
+// For records whose block found no place. Gatherers take turns with it, so one buffer serves all.
+struct SingleReads {
+  std::mutex mutex;
+  ExtentReader reader;
+};
+
+// One thread that assembles batches. It gathers as much of a batch as is ready and lets go of that
+// before it waits for more, so a batch may span more sub-datasets than the window holds.
+class Gatherer {
+ public:
+  struct Parts {
+    const Dataset& dataset;
+    const BlockLayout& layout;
+    Schedule& schedule;
+    Supply& supply;
+    BatchRing& ring;
+    BatchPool& pool;
+    SingleReads& singles;
+    Ledger& ledger;
+  };
+
+  explicit Gatherer(const Parts& parts) : parts_(parts), orders_(parts.schedule) {}
+
+  // Ends by throwing Stopped. A batch that fails becomes an error in the ring.
+  [[noreturn]] void run();
+
+ private:
+  struct Record {
+    Extent extent;
+    const std::byte* data;  // Null until its block is ready, and if that has no place.
+  };
+
+  std::unique_ptr<StagedBatch> gather(std::uint64_t batch);
+  // Draws [first, end) of the batch in hand, which are ready.
+  void gather_part(std::size_t first, std::size_t end, StagedBatch& staged);
+  void read_singly(std::size_t first, std::size_t end, StagedBatch& staged);
+  void decode(std::size_t index, const std::byte* data, StagedBatch& staged) const;
+  // Passes on all that is finished. Due before every wait, since others may be waiting for it.
+  void hand_over();
+  [[nodiscard]] std::uint64_t first_draw_of(std::uint64_t batch) const;
+
+  Parts parts_;
+  Schedule::Cursor orders_;
+
+  // The batch in hand.
+  std::uint64_t epoch_ = 0;
+  std::vector<Draw> draws_;
+  std::vector<Record> records_;
+  std::vector<std::size_t> missing_;
+
+  // Finished, and not yet handed over.
+  std::uint64_t first_outcome_ = 0;
+  std::vector<BatchRing::Outcome> outcomes_;
+  std::uint64_t first_gathered_ = 0;
+  std::uint64_t end_gathered_ = 0;
+  Work work_;
+};
+
+}  // namespace forebay

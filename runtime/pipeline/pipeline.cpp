@@ -1,0 +1,81 @@
+#include "runtime/pipeline/pipeline.hpp"
+
+#include <pthread.h>
+
+#include "runtime/pipeline/refill.hpp"
+
+namespace forebay {
+namespace {
+
+template <class Body>
+std::jthread start_thread(const char* name, const Locality& locality, Body body) {
+  return std::jthread([name, &locality, body] {
+    ::pthread_setname_np(::pthread_self(), name);
+    locality.bind_this_thread();
+    try {
+      body();
+    } catch (const Stopped&) {
+      return;
+    }
+  });
+}
+
+}  // namespace
+
+Pipeline::Pipeline(const Parts& parts, std::uint64_t first_epoch, std::uint64_t epochs)
+    : parts_(parts),
+      schedule_(parts.job.ordering(), parts.job.epoch_shape(), first_epoch, epochs),
+      // An epoch's visits may be open at once, and the next sub-dataset's after them.
+      supply_(parts.job.layout().blocks().size() + parts.job.ordering().most_open_visits()),
+      ring_(parts.plan.ring_depth, parts.plan.batches_per_claim,
+            schedule_.total(schedule_.shape().batches)),
+      pool_(std::make_shared<BatchPool>(
+          parts.gpu, BatchPool::Shape{.fields = parts.job.dataset().decoder().fields(),
+                                      .records = std::min(schedule_.shape().batch_size,
+                                                          schedule_.shape().draws),
+                                      .ordinary_bytes = parts.job.overheads().ordinary_batch_bytes,
+                                      .most_kept = parts.plan.ring_depth + 1})),
+      singles_{{}, {parts.job.dataset().source(), parts.job.overheads().single_read_bytes}} {
+  try {
+    threads_.push_back(start_thread("forebay-refill", parts.locality, [this] { refill(); }));
+    for (std::uint32_t i = 0; i < parts.plan.threads; ++i) {
+      threads_.push_back(start_thread("forebay-gather", parts.locality, [this] { gather(); }));
+    }
+  } catch (...) {
+    stop();
+    throw;
+  }
+}
+
+Pipeline::~Pipeline() { stop(); }
+
+void Pipeline::stop() {
+  supply_.stop();
+  ring_.stop();
+}
+
+void Pipeline::refill() {
+  const Job& job = parts_.job;
+  try {
+    Refill({job.dataset().source(), job.layout(), parts_.store, parts_.window, schedule_, supply_,
+            ledger_})
+        .run();
+  } catch (const std::exception&) {
+    supply_.fail(std::current_exception());
+  }
+}
+
+void Pipeline::gather() {
+  const Job& job = parts_.job;
+  Gatherer({job.dataset(), job.layout(), schedule_, supply_, ring_, *pool_, singles_, ledger_})
+      .run();
+}
+
+std::unique_ptr<StagedBatch> Pipeline::take(Accelerator::Stream stream, double& stall_seconds) {
+  BatchRing::Outcome outcome = ring_.take(stall_seconds);
+  if (outcome.error) std::rethrow_exception(outcome.error);
+  pool_->lend(*outcome.batch, stream);
+  return std::move(outcome.batch);
+}
+
+}  // namespace forebay

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "forebay/options.hpp"
+#include "runtime/order/order.hpp"
+
+namespace forebay {
+
+// How many of each thing an epoch has.
+struct EpochShape {
+  EpochShape(std::uint64_t records, const Ordering& ordering, const Options& options)
+      : batch_size(options.batch_size),
+        draws(records * options.repeat),
+        batches(options.drop_last ? draws / batch_size : divide_up(draws, batch_size)),
+        visits(ordering.visits_per_epoch()) {}
+
+  std::uint64_t batch_size;
+  std::uint64_t draws;
+  std::uint64_t batches;
+  std::uint64_t visits;
+};
+
+// A run of consecutive epochs as one stream, so that nothing in the pipeline pauses between them.
+// Its epochs, batches, draws and visits all count from 0 at its start. Thread-safe.
+class Schedule {
+ public:
+  static constexpr std::uint64_t kEndless = ~std::uint64_t{0};
+
+  // `epochs` of them (or kEndless), from the ordering's `first_epoch` on. Each has a batch at
+  // least.
+  Schedule(const Ordering& ordering, const EpochShape& shape, std::uint64_t first_epoch,
+           std::uint64_t epochs)
+      : ordering_(ordering), shape_(shape), first_epoch_(first_epoch), epochs_(epochs) {}
+
+  [[nodiscard]] const EpochShape& shape() const { return shape_; }
+  // The count, over the whole run, of something that each epoch has `each` of.
+  [[nodiscard]] std::uint64_t total(std::uint64_t each) const {
+    return epochs_ > kEndless / each ? kEndless : epochs_ * each;
+  }
+
+  // One thread's view of the orders. Threads in the same epoch share its tables.
+  class Cursor {
+   public:
+    explicit Cursor(Schedule& schedule) : schedule_(schedule) {}
+
+    const EpochOrder& order(std::uint64_t epoch) {
+      if (!order_ || epoch != epoch_) order_ = schedule_.share(epoch_ = epoch);
+      return *order_;
+    }
+
+   private:
+    Schedule& schedule_;
+    std::uint64_t epoch_ = 0;
+    std::shared_ptr<const EpochOrder> order_;
+  };
+
+ private:
+  std::shared_ptr<const EpochOrder> share(std::uint64_t epoch) {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(orders_, [](const auto& entry) { return entry.second.expired(); });
+    std::shared_ptr<const EpochOrder> order = orders_[epoch].lock();
+    if (!order) orders_[epoch] = order = ordering_.epoch(first_epoch_ + epoch);
+    return order;
+  }
+
+  const Ordering& ordering_;
+  EpochShape shape_;
+  std::uint64_t first_epoch_;
+  std::uint64_t epochs_;
+  std::mutex mutex_;
+  std::map<std::uint64_t, std::weak_ptr<const EpochOrder>> orders_;
+};
+
+}  // namespace forebay

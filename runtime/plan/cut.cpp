@@ -1,0 +1,137 @@
+#include "runtime/plan/cut.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "base/option_table.hpp"
+#include "runtime/order/order.hpp"
+
+namespace forebay {
+namespace {
+
+// A disk spends 7% of its time seeking between blocks of this size.
+constexpr std::uint64_t kLargestBlockBytes = 16 * kMiB;
+constexpr std::uint64_t kSmallestBlockBytes = 64 * kKiB;
+// So that a share of a small dataset can still be cached.
+constexpr std::uint64_t kFewestBlocksInAll = 16;
+
+// Blocks in a sub-dataset. On data that is already shuffled, more only delay the first batch.
+constexpr std::uint64_t kFewestBlocks = 12;
+constexpr std::uint64_t kPlentyOfBlocks = 32;
+constexpr std::uint64_t kBlocksPerSortedClass = 3;
+// Past this, classes are usually so small that each block holds many.
+constexpr std::uint64_t kMostSortedClasses = 1024;
+
+class Cutter {
+ public:
+  Cutter(const Index& index, std::uint64_t sorted_classes, const Overheads& overheads,
+         const Options& options)
+      : index_(index),
+        overheads_(overheads),
+        options_(options),
+        sorted_(options.order == Order::sub_dataset && sorted_classes > 0),
+        wanted_blocks_(std::max(
+            kFewestBlocks,
+            sorted_ ? kBlocksPerSortedClass * std::min(sorted_classes, kMostSortedClasses) : 0)),
+        layout_(index, options.block_size.value_or(kLargestBlockBytes).bytes) {}
+
+  Cut cut() && {
+    const std::uint64_t full_block_bytes =
+        options_.block_size ? layout_.block_bytes()
+                            : std::clamp(std::bit_floor(layout_.total_bytes() / kFewestBlocksInAll),
+                                         kSmallestBlockBytes, kLargestBlockBytes);
+    if (!options_.block_size) shrink_blocks(full_block_bytes);
+    const std::uint64_t blocks = layout_.blocks().size();
+    // Records larger than the block size make blocks that are.
+    const std::uint64_t unit =
+        std::max(layout_.block_bytes(), divide_up(layout_.total_bytes(), blocks));
+    const std::uint64_t each =
+        options_.sub_dataset_size
+            ? std::max<std::uint64_t>(1, options_.sub_dataset_size->bytes / unit)
+            : blocks_in_sub_dataset(unit, window_room(std::max(full_block_bytes, unit)));
+    return {std::move(layout_), each * unit, divide_up(blocks, each)};
+  }
+
+  [[nodiscard]] bool sorted() const { return sorted_; }
+  [[nodiscard]] std::uint64_t wanted_blocks() const { return wanted_blocks_; }
+
+ private:
+  // One sub-dataset in use, and half of the next on its way.
+  [[nodiscard]] std::uint64_t window_wanted(std::uint64_t block_bytes) const {
+    return std::min(wanted_blocks_ * block_bytes * 3 / 2, layout_.total_bytes() + 2 * block_bytes);
+  }
+
+  // What the stated budgets leave for a window. DRAM decides while it suffices, so that strategies
+  // agree on the order wherever they can.
+  [[nodiscard]] std::uint64_t window_room(std::uint64_t block_bytes) const {
+    const std::uint64_t in_dram =
+        left_after(options_.dram.bytes, overheads_.total_bytes(overheads_.most_buffers, layout_));
+    const bool dram_suffices = in_dram >= window_wanted(block_bytes);
+    // The index lies in the cache too.
+    const std::uint64_t in_tier =
+        left_after(stated_cache_bytes(options_), round_up(16 * index_.records()) + kPageBytes);
+    if (options_.strategy == Strategy::sliding) {
+      return dram_suffices ? std::min(in_dram, in_tier) : in_tier;
+    }
+    // The default directory may be on the data's own disk, and then goes unused.
+    if (dram_suffices || options_.strategy != Strategy::automatic || options_.cache.empty()) {
+      return in_dram;
+    }
+    // A window in the tier displaces resident blocks, which only accuracy is worth many of.
+    const std::uint64_t spared = sorted_ ? in_tier : in_tier / 4;
+    return spared >= 2 * in_dram ? spared : in_dram;
+  }
+
+  void shrink_blocks(std::uint64_t bytes) {
+    const std::optional<Size>& stated = options_.sub_dataset_size;
+    const std::uint64_t room = window_room(bytes);
+    while (bytes > kSmallestBlockBytes &&
+           (stated ? wanted_blocks_ * bytes > stated->bytes : window_wanted(bytes) > room)) {
+      bytes /= 2;
+    }
+    if (stated) bytes = std::min(bytes, round_down(stated->bytes));
+    if (bytes != layout_.block_bytes()) layout_ = BlockLayout(index_, bytes);
+  }
+
+  [[nodiscard]] std::uint64_t blocks_in_sub_dataset(std::uint64_t unit, std::uint64_t room) const {
+    const std::uint64_t blocks = layout_.blocks().size();
+    const std::uint64_t plenty = std::max(kPlentyOfBlocks, 2 * wanted_blocks_);
+    std::uint64_t each = std::min(blocks, std::clamp(room / unit / 2, wanted_blocks_, plenty));
+    while (each > 1 && window_to_hold(largest_sub_dataset_bytes(layout_, divide_up(blocks, each)),
+                                      layout_) > room) {
+      each -= divide_up(each, 16);
+    }
+    return each;
+  }
+
+  const Index& index_;
+  const Overheads& overheads_;
+  const Options& options_;
+  bool sorted_;
+  std::uint64_t wanted_blocks_;
+  BlockLayout layout_;
+};
+
+}  // namespace
+
+Cut choose_cut(const Index& index, std::uint64_t sorted_classes, const Overheads& overheads,
+               const Options& options, Notes& notes) {
+  Cutter cutter(index, sorted_classes, overheads, options);
+  const bool sorted = cutter.sorted();
+  const std::uint64_t wanted = cutter.wanted_blocks();
+  Cut cut = std::move(cutter).cut();
+
+  const std::uint64_t each = divide_up(cut.layout.blocks().size(), cut.sub_datasets);
+  if (sorted && cut.sub_datasets > 1 && each < wanted * 3 / 4) {
+    notes.warn(fmt::format(
+        "the data looks sorted by class (about {} classes), and a sub-dataset mixes only {} blocks "
+        "where accuracy wants {}; {}, or lower `block-size`",
+        sorted_classes, each, wanted,
+        options.sub_dataset_size ? "raise `sub-dataset-size`" : "raise `dram` or `cache-size`"));
+  }
+  return cut;
+}
+
+}  // namespace forebay

@@ -1,0 +1,66 @@
+#include "runtime/plan/overheads.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <queue>
+
+#include "io/extent_reader.hpp"
+
+namespace forebay {
+namespace {
+
+// An id, a label, an offset, a shape, and the gatherer's notes.
+constexpr std::uint64_t kBookkeepingPerRecord = 128;
+constexpr std::uint64_t kTablesPerBlock = 320;
+
+// Of a batch that draws the largest records, each as often as an epoch allows.
+std::uint64_t largest_batch_bytes(const Index& index, std::uint64_t batch_size,
+                                  std::uint64_t repeat) {
+  std::priority_queue<std::uint64_t, std::vector<std::uint64_t>, std::greater<>> largest;
+  const std::uint64_t distinct = divide_up(batch_size, repeat);
+  for (std::uint64_t id = 0; id < index.records(); ++id) {
+    const std::uint64_t size = index.extent(id).size;
+    if (largest.size() == distinct && size <= largest.top()) continue;
+    largest.push(size);
+    if (largest.size() > distinct) largest.pop();
+  }
+  // The smallest of them takes only the places that the others leave.
+  std::uint64_t bytes = 0;
+  for (std::uint64_t times = batch_size - (distinct - 1) * repeat; !largest.empty();
+       times = repeat) {
+    bytes += largest.top() * times;
+    largest.pop();
+  }
+  return bytes;
+}
+
+}  // namespace
+
+Overheads::Overheads(const Index& index, const Options& options) {
+  const std::uint64_t batch_size =
+      std::min<std::uint64_t>(options.batch_size, index.records() * options.repeat);
+  const auto buffer_for = [&](std::uint64_t batch_bytes) {
+    return round_up(batch_bytes + batch_size * kBookkeepingPerRecord + kPageBytes);
+  };
+
+  // Among JPEGs the largest possible batch is dozens of times the usual one, and never comes.
+  const std::uint64_t largest = largest_batch_bytes(index, batch_size, options.repeat);
+  const std::uint64_t usual = batch_size * divide_up(index.payload_bytes(), index.records());
+  const std::uint64_t ample = usual + usual / 4 + index.largest_record_bytes();
+  ordinary_batch_bytes = largest <= 2 * ample ? largest : ample;
+  buffer_bytes = buffer_for(ordinary_batch_bytes);
+  oversize_bytes = largest > ordinary_batch_bytes ? buffer_for(largest) : 0;
+
+  const std::uint64_t dram = options.dram.bytes;
+  single_read_bytes = std::max(ExtentReader::buffer_bytes_for(index.largest_record_bytes()),
+                               round_down(std::min(dram / 64, 16 * kMiB)));
+  // An eighth of the budget; or up to a third, to have four buffers.
+  const std::uint64_t share = std::max(dram / 8, std::min(dram / 3, 4 * buffer_bytes));
+  most_buffers = std::max(kFewestBuffers, share / buffer_bytes);
+}
+
+std::uint64_t Overheads::table_bytes(const BlockLayout& layout) {
+  return layout.blocks().size() * kTablesPerBlock + layout.extent_count() * sizeof(BlockExtent);
+}
+
+}  // namespace forebay

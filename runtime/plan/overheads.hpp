@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+
+#include "forebay/options.hpp"
+#include "formats/block_layout.hpp"
+
+namespace forebay {
+
+// What `dram` must hold besides blocks. A pure function of the dataset, `batch-size`, `repeat` and
+// `dram`; never of the machine, because the computed sizes depend on it.
+struct Overheads {
+  Overheads(const Index& index, const Options& options);
+
+  // The stored bytes of the records that an ordinary staging buffer can take. A rare batch with
+  // more gets a buffer of its own, one at a time.
+  std::uint64_t ordinary_batch_bytes;
+  std::uint64_t buffer_bytes;    // An ordinary buffer, with its bookkeeping.
+  std::uint64_t oversize_bytes;  // The buffer of the largest possible batch; 0 if that is ordinary.
+  std::uint64_t single_read_bytes;
+
+  // One buffer for the trainer to hold, and one to fill.
+  static constexpr std::uint64_t kFewestBuffers = 2;
+  std::uint64_t most_buffers;  // That the share of `dram` set aside for staging can hold.
+
+  [[nodiscard]] std::uint64_t staging_bytes(std::uint64_t buffers) const {
+    return buffers * buffer_bytes + oversize_bytes;
+  }
+  [[nodiscard]] std::uint64_t total_bytes(std::uint64_t buffers, const BlockLayout& layout) const {
+    return staging_bytes(buffers) + single_read_bytes + table_bytes(layout);
+  }
+  // For the layout, the ranking, the orders of the epochs in flight and the visits under way.
+  static std::uint64_t table_bytes(const BlockLayout& layout);
+};
+
+}  // namespace forebay

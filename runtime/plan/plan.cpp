@@ -1,0 +1,168 @@
+#include "runtime/plan/plan.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/option_table.hpp"
+#include "cache/resident_set.hpp"
+#include "forebay/error.hpp"
+#include "runtime/plan/cut.hpp"
+
+namespace forebay {
+namespace {
+
+// More than this rarely helps: gathering is bound by memory.
+constexpr std::uint32_t kMostDefaultThreads = 4;
+// Enough work to hide the cost of waking a thread.
+constexpr std::uint64_t kClaimBytes = 512 * kKiB;
+// With small sub-datasets, a window still wants this much to keep a disk's queue full.
+constexpr std::uint64_t kFewestWindowBlocks = 8;
+
+class Planner {
+ public:
+  Planner(const PlanInputs& inputs, std::uint64_t tier_bytes)
+      : in_(inputs),
+        open_bytes_(inputs.ordering.most_open_bytes()),
+        tier_bytes_(round_down(tier_bytes)) {}
+
+  Plan plan() {
+    const Strategy strategy = in_.options.strategy;
+    const std::uint64_t all_bytes = in_.layout.total_bytes();
+    if (strategy == Strategy::sliding && tier_bytes_ > 0) {
+      place_window_in_tier(std::max(window_wanted(), all_bytes));
+    } else if (strategy == Strategy::fixed) {
+      place_resident_set(tier_bytes_);
+    } else if (strategy == Strategy::automatic) {
+      plan_automatically();
+    }
+    plan_staging();
+
+    std::uint64_t spare = dram_for_blocks(plan_.ring_depth + 1);
+    if (strategy == Strategy::automatic) {
+      const bool rest_fits = streamed_bytes() <= spare;
+      const std::uint64_t window = rest_fits || plan_.window_in_tier ? 0 : dram_window_wanted();
+      plan_.dram_blocks = in_.ranking.fitting(plan_.resident_blocks, left_after(spare, window));
+      spare -= in_.ranking.bytes(plan_.resident_blocks, plan_.resident_blocks + plan_.dram_blocks);
+    }
+    // Even with nothing to stream: a block that another process is filling passes through it.
+    if (!plan_.window_in_tier) plan_.window_bytes = std::min(spare, window_wanted());
+    plan_.streamed_bytes = streamed_bytes();
+    plan_.window_needed_bytes = window_needed();
+    return plan_;
+  }
+
+ private:
+  void plan_automatically() {
+    const std::uint64_t dram = dram_for_blocks(Overheads::kFewestBuffers);
+    if (in_.options.cache.empty() &&
+        in_.layout.total_bytes() <= dram_for_blocks(in_.overheads.most_buffers)) {
+      return;
+    }
+    place_resident_set(tier_bytes_);
+    const std::uint64_t least = window_to_hold(open_bytes_, in_.layout);
+    if (std::min(window_needed(), streamed_bytes()) <= dram || least > tier_bytes_) return;
+    // The window takes what it must; room to read ahead only up to half of the tier.
+    place_window_in_tier(std::max(least, std::min(window_wanted(), round_down(tier_bytes_ / 2))));
+    place_resident_set(tier_bytes_ - plan_.window_bytes);
+  }
+
+  void place_window_in_tier(std::uint64_t bytes) {
+    plan_.window_in_tier = true;
+    plan_.window_bytes = std::min(bytes, tier_bytes_);
+  }
+
+  void place_resident_set(std::uint64_t bytes) {
+    plan_.resident_blocks =
+        in_.ranking.fitting(0, left_after(bytes, ResidentSet::file_bytes(in_.ranking, 0)));
+  }
+
+  void plan_staging() {
+    const Overheads& overheads = in_.overheads;
+    const std::uint64_t threads =
+        in_.options.threads > 0 ? in_.options.threads : std::min(in_.cpus, kMostDefaultThreads);
+    // A claim for each thread, one for the trainer to work through, and one to even out jitter.
+    const std::uint64_t claims = threads + 2;
+    const std::uint64_t wanted = claims * divide_up(kClaimBytes, overheads.buffer_bytes) + 1;
+
+    // The window's needs come first: they decide whether the disk streams at all.
+    std::uint64_t needed = plan_.window_in_tier ? 0 : window_needed();
+    if (in_.options.strategy == Strategy::automatic) needed = std::min(needed, streamed_bytes());
+    const std::uint64_t dram = dram_for_blocks(Overheads::kFewestBuffers);
+    const std::uint64_t affordable =
+        Overheads::kFewestBuffers +
+        (needed <= dram ? dram - needed : dram) / overheads.buffer_bytes;
+
+    plan_.ring_depth = std::min({wanted, overheads.most_buffers, affordable}) - 1;
+    plan_.batches_per_claim = std::max<std::uint64_t>(1, plan_.ring_depth / claims);
+    plan_.threads = static_cast<std::uint32_t>(std::min(threads, plan_.ring_depth));
+  }
+
+  [[nodiscard]] std::uint64_t dram_for_blocks(std::uint64_t buffers) const {
+    return round_down(
+        left_after(in_.options.dram.bytes, in_.overheads.total_bytes(buffers, in_.layout)));
+  }
+  [[nodiscard]] std::uint64_t streamed_bytes() const {
+    return in_.ranking.bytes(plan_.resident_blocks + plan_.dram_blocks, in_.ranking.size());
+  }
+  // A block may be open twice only in stored order, where too small a window is no error.
+  [[nodiscard]] std::uint64_t window_needed() const {
+    return window_to_hold(std::min(open_bytes_, streamed_bytes()), in_.layout);
+  }
+  // The largest sub-dataset in use, and the next one arriving.
+  [[nodiscard]] std::uint64_t window_wanted() const {
+    return std::max(
+        window_to_hold(2 * open_bytes_, in_.layout),
+        kFewestWindowBlocks * std::min(in_.layout.block_bytes(), in_.layout.largest_block_bytes()));
+  }
+  // An order that cannot stream gains more from blocks that stay than from a window.
+  [[nodiscard]] std::uint64_t dram_window_wanted() const {
+    return window_needed() <= dram_for_blocks(plan_.ring_depth + 1) ? window_wanted() : 0;
+  }
+
+  const PlanInputs& in_;
+  std::uint64_t open_bytes_;
+  std::uint64_t tier_bytes_;
+  Plan plan_;
+};
+
+}  // namespace
+
+Plan make_plan(const PlanInputs& inputs, std::uint64_t tier_bytes) {
+  Plan plan = Planner(inputs, tier_bytes).plan();
+  plan.window_bytes = round_down(plan.window_bytes);
+  return plan;
+}
+
+void require_workable_budgets(const PlanInputs& inputs, std::uint64_t index_bytes) {
+  const Options& options = inputs.options;
+  const Overheads& overheads = inputs.overheads;
+  const std::uint64_t tier_bytes = left_after(stated_cache_bytes(options), index_bytes);
+  const Plan plan = make_plan(inputs, tier_bytes);
+  const bool must_stream = options.order == Order::sub_dataset;
+  const bool sliding = options.strategy == Strategy::sliding;
+  const std::uint64_t window = must_stream && !plan.streams() ? plan.window_needed_bytes : 0;
+  const std::uint64_t besides = overheads.total_bytes(Overheads::kFewestBuffers, inputs.layout);
+
+  if (besides > options.dram.bytes || (window > 0 && !sliding)) {
+    const std::uint64_t in_dram = sliding ? 0 : window;
+    // The buffer for single reads grows with `dram`, by a 64th.
+    const std::uint64_t least = besides + in_dram + (besides + in_dram) / 32 + kPageBytes;
+    throw Error(fmt::format(
+        "dram: {} is too small: staging needs {}, the window {}, and tables and single reads {}; "
+        "set `dram` to at least {}, or lower `batch-size`, `sub-dataset-size` or `block-size`",
+        format_size(options.dram.bytes),
+        format_size(overheads.staging_bytes(Overheads::kFewestBuffers)), format_size(in_dram),
+        format_size(besides - overheads.staging_bytes(Overheads::kFewestBuffers)),
+        format_option_size(least)));
+  }
+  if (sliding && must_stream && (window > 0 || !plan.window_in_tier)) {
+    throw Error(fmt::format(
+        "cache-size: {} is too small: a sliding window needs {}, and the index {}; set "
+        "`cache-size` to at least {}, or lower `sub-dataset-size` or `block-size`",
+        format_size(stated_cache_bytes(options)), format_size(plan.window_needed_bytes),
+        format_size(index_bytes), format_option_size(plan.window_needed_bytes + index_bytes)));
+  }
+}
+
+}  // namespace forebay

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+
+#include "cache/ranking.hpp"
+#include "forebay/options.hpp"
+#include "runtime/order/order.hpp"
+#include "runtime/plan/overheads.hpp"
+
+namespace forebay {
+
+// What goes where. It decides speed alone: under any plan, a block that finds no place has its
+// records read singly, and the batches are the same.
+struct Plan {
+  std::uint32_t resident_blocks = 0;  // The best-ranked blocks, in the tier.
+  std::uint32_t dram_blocks = 0;      // The next, which stay in spare DRAM.
+  std::uint64_t streamed_bytes = 0;   // All the others.
+
+  std::uint64_t window_bytes = 0;
+  bool window_in_tier = false;
+  std::uint64_t window_needed_bytes = 0;  // For every streamed block to be read whole.
+
+  std::uint32_t threads = 1;
+  std::uint64_t ring_depth = 1;         // Batches staged ahead of the trainer.
+  std::uint64_t batches_per_claim = 1;  // Small batches change hands several at a time.
+
+  [[nodiscard]] bool streams() const { return window_bytes >= window_needed_bytes; }
+};
+
+struct PlanInputs {
+  const Options& options;
+  const BlockLayout& layout;
+  const Ranking& ranking;
+  const Ordering& ordering;
+  const Overheads& overheads;
+  std::uint32_t cpus;
+};
+
+// The best use of `dram`, and of `tier_bytes` in the cache. A pure function.
+Plan make_plan(const PlanInputs& inputs, std::uint64_t tier_bytes);
+
+// Throws Error, naming the least budget that would do, unless the stated ones can hold two batches
+// and the largest sub-dataset. `index_bytes` of `cache-size` are taken already.
+void require_workable_budgets(const PlanInputs& inputs, std::uint64_t index_bytes);
+
+}  // namespace forebay

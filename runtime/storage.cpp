@@ -1,0 +1,78 @@
+#include "runtime/storage.hpp"
+
+#include <fmt/core.h>
+
+#include "forebay/error.hpp"
+
+namespace forebay {
+namespace {
+
+// The one trouble with the cache that is not survived, because the user said not to.
+class NoDax : public Error {
+ public:
+  using Error::Error;
+};
+
+std::unique_ptr<Tier> map_checked(const Job& job, const CacheFile& file) {
+  std::unique_ptr<Tier> tier = job.parts().map_tier(file);
+  if (tier->is_dax() || job.options().tier == "file") return tier;
+  const std::string directory = job.cache()->path().parent_path().string();
+  if (job.options().tier == "dax") {
+    throw NoDax(fmt::format(
+        "tier: {} is not on a DAX file system; mount the NVRAM with -o dax, or set `tier` to auto",
+        directory));
+  }
+  job.notes().note(fmt::format("no DAX under {}: the tier is an ordinary mapped file", directory));
+  return tier;
+}
+
+std::unique_ptr<ResidentSet> open_resident_set(const Job& job, std::uint32_t blocks) {
+  if (blocks == 0) return nullptr;
+  const CacheDirectory& cache = *job.cache();
+  const std::string name = job.resident_name();
+  const std::uint64_t size_bytes = ResidentSet::file_bytes(job.ranking(), blocks);
+  CacheFile file = cache.reserve(name, size_bytes);
+  if (!ResidentSet::is_usable(file, job.resident_key())) {
+    job.notes().warn(fmt::format("{} is damaged, or from another release; starting it afresh",
+                                 file.path.string()));
+    cache.remove(name);
+    file.fd = UniqueFd();  // Frees its space first.
+    file = cache.reserve(name, size_bytes);
+  }
+  std::unique_ptr<Tier> tier = map_checked(job, file);
+  return std::make_unique<ResidentSet>(std::move(file), std::move(tier), job.resident_key(),
+                                       job.ranking(), job.notes());
+}
+
+std::unique_ptr<Window> open_window(const Job& job, const Plan& plan) {
+  if (!plan.window_in_tier) return std::make_unique<Window>(plan.window_bytes);
+  CacheLease lease = job.cache()->lease(plan.window_bytes);
+  std::unique_ptr<Tier> tier = map_checked(job, lease.file());
+  return std::make_unique<Window>(std::move(lease), std::move(tier));
+}
+
+Storage allocate(const Job& job, const Plan& plan) {
+  // The resident set first: once it is in use, making room for the window cannot evict it.
+  auto store = std::make_unique<BlockStore>(
+      job.ranking(), open_resident_set(job, plan.resident_blocks), plan.dram_blocks);
+  Storage storage{plan, std::move(store), open_window(job, plan)};
+  job.comment_on(plan);
+  return storage;
+}
+
+}  // namespace
+
+Storage allocate_storage(const Job& job) {
+  const Plan plan = job.plan();
+  if (plan.resident_blocks == 0 && !plan.window_in_tier) return allocate(job, plan);
+  try {
+    return allocate(job, plan);
+  } catch (const NoDax&) {
+    throw;
+  } catch (const Error& error) {
+    job.notes().warn(fmt::format("going on without a cache: {}", error.what()));
+    return allocate(job, job.plan_without_tier());
+  }
+}
+
+}  // namespace forebay

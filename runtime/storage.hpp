@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+
+#include "cache/block_store.hpp"
+#include "cache/window.hpp"
+#include "runtime/job.hpp"
+
+namespace forebay {
+
+// The memory that holds a job's blocks, and the plan that it was allocated by.
+struct Storage {
+  Plan plan;
+  std::unique_ptr<BlockStore> store;
+  std::unique_ptr<Window> window;
+};
+
+// Carries out the job's plan; or, with a warning, the plan without a tier if the cache fails.
+// `job` must outlive the result. Throws Error if `tier` insists on DAX and there is none.
+Storage allocate_storage(const Job& job);
+
+}  // namespace forebay
