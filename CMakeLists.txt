@@ -42,6 +42,7 @@ add_library(forebay_engine OBJECT
   cache/pmem_tier.cpp
   cache/ranking.cpp
   cache/resident_set.cpp
+  cache/window.cpp
   device/cuda_loader.cpp
   device/locality.cpp
   device/staging_buffer.cpp
@@ -117,6 +118,7 @@ install(DIRECTORY include/forebay TYPE INCLUDE)
 
 add_subdirectory(frontends/cli)
 if(FOREBAY_TESTS)
+  forebay_require_module(lmdb liblmdb-dev)
   enable_testing()
   add_subdirectory(examples)
   add_subdirectory(experiments)

@@ -18,12 +18,13 @@ UniqueFd::~UniqueFd() {
   if (fd_ >= 0) ::close(fd_);
 }
 
-int preallocate(int fd, std::uint64_t size_bytes) {
+int preallocate(int fd, std::uint64_t offset, std::uint64_t size_bytes) {
   // In steps, because tmpfs undoes the whole of an interrupted call.
   constexpr std::uint64_t kStepBytes = 16 * kMiB;
   for (std::uint64_t done = 0; done < size_bytes;) {
     const std::uint64_t step = std::min(kStepBytes, size_bytes - done);
-    const int code = ::posix_fallocate(fd, static_cast<off_t>(done), static_cast<off_t>(step));
+    const int code =
+        ::posix_fallocate(fd, static_cast<off_t>(offset + done), static_cast<off_t>(step));
     if (code == EINTR) continue;
     if (code != 0) return code;
     done += step;

@@ -30,9 +30,9 @@ class UniqueFd {
   int fd_;
 };
 
-// Gives a file real blocks up to `size_bytes`, so that stores to its mapping cannot raise SIGBUS on
-// a full file system. Returns 0 or an errno.
-[[nodiscard]] int preallocate(int fd, std::uint64_t size_bytes);
+// Gives a range of a file real space, so that touching its mapping cannot raise SIGBUS on a full
+// file system. Returns 0 or an errno.
+[[nodiscard]] int preallocate(int fd, std::uint64_t offset, std::uint64_t size_bytes);
 
 // Owns page-aligned memory, which costs nothing until it is touched. The factories throw Error.
 class Mapping {

@@ -25,7 +25,7 @@ std::optional<BlockStore::Home> BlockStore::claim(std::uint32_t block) {
   bool must_fill = !claimed_[rank];
   if (in_tier && must_fill) {
     const ResidentSet::Claim claim = resident_->claim(rank);
-    if (claim == ResidentSet::Claim::busy) return std::nullopt;
+    if (claim == ResidentSet::Claim::unavailable) return std::nullopt;
     must_fill = claim == ResidentSet::Claim::to_fill;
   }
   claimed_[rank] = true;

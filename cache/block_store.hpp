@@ -27,7 +27,7 @@ class BlockStore {
   BlockStore& operator=(const BlockStore&) = delete;
   ~BlockStore();
 
-  // nullopt if the block has no home here, or another process is filling it. A block that the
+  // nullopt if the block has no home here, or none just now. A block that the
   // caller is still filling is not offered for filling again.
   [[nodiscard]] std::optional<Home> claim(std::uint32_t block);
   void filled(std::uint32_t block);

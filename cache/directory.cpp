@@ -41,6 +41,11 @@ std::string temporary_name() {
 
 }  // namespace
 
+void CacheFile::allocate(std::uint64_t offset, std::uint64_t length) const {
+  if (const int code = preallocate(fd.get(), offset, length); code != 0)
+    fail(path, "allocate", code);
+}
+
 CacheLease::~CacheLease() {
   if (marker_.fd) ::unlink(marker_.path.c_str());
 }
@@ -161,7 +166,7 @@ std::optional<CacheFile> CacheDirectory::find(const std::string& name) const {
   return CacheFile{path_ / name, std::move(fd), size_bytes};
 }
 
-CacheFile CacheDirectory::hold_place(const std::string& name, std::uint64_t size_bytes) const {
+CacheFile CacheDirectory::reserve(const std::string& name, std::uint64_t size_bytes) const {
   const UniqueFd locked = lock();
   if (!evict_for(name, size_bytes)) {
     throw Error(fmt::format("{} has no room for {} more within `cache-size`", path_.string(),
@@ -179,30 +184,19 @@ CacheFile CacheDirectory::hold_place(const std::string& name, std::uint64_t size
   return file;
 }
 
-CacheFile CacheDirectory::reserve(const std::string& name, std::uint64_t size_bytes) const {
-  CacheFile file = hold_place(name, size_bytes);
-  // Slow on tmpfs, so not under the directory's lock.
-  if (const int code = preallocate(file.fd.get(), size_bytes); code != 0) {
-    remove(name);
-    fail(file.path, "allocate", code);
-  }
-  return file;
-}
-
 CacheFile CacheDirectory::reserve_temporary(std::uint64_t size_bytes) const {
   return reserve(temporary_name(), size_bytes);
 }
 
 CacheLease CacheDirectory::lease(std::uint64_t size_bytes) const {
-  CacheFile marker = hold_place(temporary_name(), size_bytes);
+  CacheFile marker = reserve_temporary(size_bytes);
   const std::string name = temporary_name();
   CacheFile file{path_ / name, open(name, O_RDWR | O_CREAT | O_EXCL), size_bytes};
-  int code = errno;
+  if (!file.fd || ::ftruncate(file.fd.get(), static_cast<off_t>(size_bytes)) != 0) {
+    fail(file.path, "create");
+  }
   remove(name);
-  if (file.fd) code = preallocate(file.fd.get(), size_bytes);
-  CacheLease lease(std::move(marker), std::move(file));
-  if (code != 0) fail(path_, "allocate a window in", code);
-  return lease;
+  return {std::move(marker), std::move(file)};
 }
 
 void CacheDirectory::publish(CacheFile& file, const std::string& name) const {

@@ -16,6 +16,9 @@ struct CacheFile {
   std::filesystem::path path;
   UniqueFd fd;
   std::uint64_t size_bytes = 0;
+
+  // Gives a range real space, as it must have before its mapping is touched. Throws Error.
+  void allocate(std::uint64_t offset, std::uint64_t length) const;
 };
 
 // Space in the cache for one process. Its file has no name, so the kernel frees it however the
@@ -57,8 +60,8 @@ class CacheDirectory {
 
   [[nodiscard]] std::optional<CacheFile> find(const std::string& name) const;
 
-  // Opens or creates `name`, with `size_bytes` preallocated and what it held of those kept. Evicts
-  // files that nobody uses, oldest first, to stay within the limit.
+  // Opens or creates `name`, with a length of `size_bytes`, not yet allocated. Evicts files that
+  // nobody uses, oldest first, to stay within the limit.
   [[nodiscard]] CacheFile reserve(const std::string& name, std::uint64_t size_bytes) const;
   // Likewise under a new name. If its holder dies, the next process to come removes it.
   [[nodiscard]] CacheFile reserve_temporary(std::uint64_t size_bytes) const;
@@ -75,8 +78,6 @@ class CacheDirectory {
  private:
   struct Listed;
   [[nodiscard]] UniqueFd lock() const;
-  // As reserve(), but it only sets the file's length.
-  [[nodiscard]] CacheFile hold_place(const std::string& name, std::uint64_t size_bytes) const;
   [[nodiscard]] std::vector<Listed> list() const;
   [[nodiscard]] std::uint64_t capacity(const std::vector<Listed>& files) const;
   // Whether the files but `name` now leave `size_bytes` within the limit.

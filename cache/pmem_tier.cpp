@@ -1,6 +1,9 @@
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <libpmem2.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/units.hpp"
@@ -18,9 +21,18 @@ struct Pmem2Deleter {
   }
 };
 
+bool is_on_tmpfs(const CacheFile& file) {
+  struct statfs status {};
+  return ::fstatfs(file.fd.get(), &status) == 0 && status.f_type == TMPFS_MAGIC;
+}
+
 class PmemTier final : public Tier {
  public:
-  explicit PmemTier(const CacheFile& file) : name_(file.path.string()) {
+  explicit PmemTier(const CacheFile& file)
+      : file_{file.path, UniqueFd(::fcntl(file.fd.get(), F_DUPFD_CLOEXEC, 0)), file.size_bytes},
+        backed_(!is_on_tmpfs(file)) {
+    if (backed_) file.allocate(0, file.size_bytes);
+
     pmem2_source* source = nullptr;
     check(pmem2_source_from_fd(&source, file.fd.get()));
     const std::unique_ptr<pmem2_source, Pmem2Deleter<pmem2_source_delete>> own_source(source);
@@ -41,6 +53,10 @@ class PmemTier final : public Tier {
             pmem2_map_get_size(map_.get())};
   }
 
+  void back(std::span<const std::byte> range) override {
+    if (!backed_) file_.allocate(offset_of(range), range.size());
+  }
+
   [[nodiscard]] bool is_dax() const override {
     return pmem2_map_get_store_granularity(map_.get()) != PMEM2_GRANULARITY_PAGE;
   }
@@ -50,7 +66,7 @@ class PmemTier final : public Tier {
     // libpmem2 would call msync too, but it aborts the process if that fails.
     const std::span<std::byte> pages = whole_pages(range);
     if (::msync(pages.data(), pages.size(), MS_SYNC) != 0) {
-      throw Error(fmt::format("cannot flush {}: {}", name_, errno_text()));
+      throw Error(fmt::format("cannot flush {}: {}", file_.path.string(), errno_text()));
     }
   }
 
@@ -61,16 +77,22 @@ class PmemTier final : public Tier {
 
  private:
   void check(int code) const {
-    if (code != 0) throw Error(fmt::format("cannot map {}: {}", name_, pmem2_errormsg()));
+    if (code != 0)
+      throw Error(fmt::format("cannot map {}: {}", file_.path.string(), pmem2_errormsg()));
+  }
+
+  [[nodiscard]] std::uint64_t offset_of(std::span<const std::byte> range) const {
+    return static_cast<std::uint64_t>(range.data() - bytes().data());
   }
 
   [[nodiscard]] std::span<std::byte> whole_pages(std::span<const std::byte> range) const {
-    const auto offset = static_cast<std::uint64_t>(range.data() - bytes().data());
+    const std::uint64_t offset = offset_of(range);
     const auto start = round_down(offset, static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE)));
     return bytes().subspan(start, offset + range.size() - start);
   }
 
-  std::string name_;
+  CacheFile file_;
+  bool backed_;  // In full.
   std::unique_ptr<pmem2_map, Pmem2Deleter<pmem2_map_delete>> map_;
 };
 

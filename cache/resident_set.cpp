@@ -49,6 +49,8 @@ ResidentSet::ResidentSet(CacheFile file, std::unique_ptr<Tier> tier, std::uint64
       ranking_(ranking),
       notes_(notes),
       size_(ranking.fitting(0, file_.size_bytes - file_bytes(ranking, 0))) {
+  const auto table = tier_->bytes().first(file_bytes(ranking, 0));
+  tier_->back(table);
   // One system call, so that a process that opens the file now sees all of the header or none.
   const Header header = header_for(key);
   struct stat status {};
@@ -62,7 +64,7 @@ ResidentSet::ResidentSet(CacheFile file, std::unique_ptr<Tier> tier, std::uint64
       std::atomic_ref(seal_word(rank)).store(kEmpty);
     }
   }
-  tier_->persist(tier_->bytes().first(file_bytes(ranking, 0)));
+  tier_->persist(table);
 }
 
 std::span<std::byte> ResidentSet::place(std::uint32_t rank) const {
@@ -100,8 +102,14 @@ bool ResidentSet::set_fill_lock(std::uint32_t rank, short type) const {
 }
 
 ResidentSet::Claim ResidentSet::claim(std::uint32_t rank) {
+  try {
+    tier_->back(place(rank));
+  } catch (const Error& error) {
+    notes_.warn(fmt::format("{}; less is cached than planned: free some space", error.what()));
+    return Claim::unavailable;
+  }
   if (is_intact(rank)) return Claim::present;
-  if (!set_fill_lock(rank, F_WRLCK)) return Claim::busy;
+  if (!set_fill_lock(rank, F_WRLCK)) return Claim::unavailable;
   // Another process may have committed it between those two steps.
   if (!is_intact(rank)) return Claim::to_fill;
   abandon(rank);

@@ -18,9 +18,9 @@ namespace forebay {
 class ResidentSet {
  public:
   enum class Claim {
-    present,  // Checked just now; it stays as it is.
-    to_fill,  // Ours to write, until commit() or abandon().
-    busy,     // Another process is filling it.
+    present,      // Checked just now; it stays as it is.
+    to_fill,      // Ours to write, until commit() or abandon().
+    unavailable,  // Another process is filling it, or the file system is full.
   };
 
   // The size of a file that holds the first `count` blocks.

@@ -14,8 +14,10 @@ class Tier {
  public:
   virtual ~Tier() = default;
 
-  // Page-aligned, and backed in full: a store cannot fail for want of space.
+  // Page-aligned.
   [[nodiscard]] virtual std::span<std::byte> bytes() const = 0;
+  // Due before `range` is first touched; after it, no access fails for want of space. Throws Error.
+  virtual void back(std::span<const std::byte> range) = 0;
   // Whether stores reach the medium without the page cache.
   [[nodiscard]] virtual bool is_dax() const = 0;
   // Makes the stores to `range` durable. Throws Error.
@@ -24,7 +26,9 @@ class Tier {
   virtual void will_read(std::span<const std::byte> range) = 0;
 };
 
-// Maps `file` with libpmem2. Its size is a multiple of the page size. Throws Error.
+// Preallocates `file`, whose size is a multiple of the page size, and maps it with libpmem2. On
+// tmpfs, where that takes a second a gigabyte, back() preallocates instead, while the disk works.
+// Throws Error.
 std::unique_ptr<Tier> map_tier(const CacheFile& file);
 
 }  // namespace forebay

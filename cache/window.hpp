@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "base/notes.hpp"
 #include "base/posix.hpp"
 #include "base/ring_allocator.hpp"
 #include "cache/directory.hpp"
@@ -15,22 +16,14 @@ namespace forebay {
 class Window {
  public:
   // In DRAM.
-  explicit Window(std::uint64_t size_bytes)
-      : dram_(Mapping::anonymous(size_bytes)), bytes_(dram_.bytes()), space_(size_bytes) {}
-  // In `tier`, which maps the lease's file.
-  Window(CacheLease lease, std::unique_ptr<Tier> tier)
-      : lease_(std::move(lease)),
-        tier_(std::move(tier)),
-        bytes_(tier_->bytes()),
-        space_(bytes_.size()) {}
+  explicit Window(std::uint64_t size_bytes);
+  // In `tier`, which maps the lease's file. `notes` must outlive it.
+  Window(CacheLease lease, std::unique_ptr<Tier> tier, Notes& notes);
 
   [[nodiscard]] bool in_tier() const { return tier_ != nullptr; }
 
   // Null if there is no room now.
-  [[nodiscard]] std::byte* take(std::uint64_t size_bytes) {
-    const auto offset = space_.allocate(size_bytes);
-    return offset ? bytes_.data() + *offset : nullptr;
-  }
+  [[nodiscard]] std::byte* take(std::uint64_t size_bytes);
   void free_oldest() { space_.free_oldest(); }
   void free_all() { space_ = RingAllocator(bytes_.size()); }
 
@@ -38,7 +31,9 @@ class Window {
   Mapping dram_;
   std::optional<CacheLease> lease_;
   std::unique_ptr<Tier> tier_;
+  Notes* notes_ = nullptr;
   std::span<std::byte> bytes_;
+  std::uint64_t backed_bytes_;
   RingAllocator space_;
 };
 

@@ -22,7 +22,7 @@ Mapping map_scratch(std::uint64_t size_bytes) {
   int code = errno;
   if (file) {
     ::unlink(path.c_str());
-    code = preallocate(file.get(), size_bytes);
+    code = preallocate(file.get(), 0, size_bytes);
   }
   if (!file || code != 0) {
     throw Error(fmt::format(

@@ -74,6 +74,7 @@ void Dataset::build_index(const CacheDirectory* cache, Notes& notes) {
   if (cache != nullptr) {
     try {
       CacheFile file = cache->reserve_temporary(image_bytes);
+      file.allocate(0, image_bytes);
       index_image_ = Mapping::of_file(file.fd.get(), image_bytes);
       // Not flushed: if a crash tears it, its checksum fails and it is built again.
       builder.write(index_image_.bytes(), key_, attachment);

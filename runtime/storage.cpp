@@ -39,16 +39,21 @@ std::unique_ptr<ResidentSet> open_resident_set(const Job& job, std::uint32_t blo
     file.fd = UniqueFd();  // Frees its space first.
     file = cache.reserve(name, size_bytes);
   }
-  std::unique_ptr<Tier> tier = map_checked(job, file);
-  return std::make_unique<ResidentSet>(std::move(file), std::move(tier), job.resident_key(),
-                                       job.ranking(), job.notes());
+  try {
+    std::unique_ptr<Tier> tier = map_checked(job, file);
+    return std::make_unique<ResidentSet>(std::move(file), std::move(tier), job.resident_key(),
+                                         job.ranking(), job.notes());
+  } catch (const Error&) {
+    cache.remove(name);  // A failed preallocation keeps what it got, and leaves the disk full.
+    throw;
+  }
 }
 
 std::unique_ptr<Window> open_window(const Job& job, const Plan& plan) {
   if (!plan.window_in_tier) return std::make_unique<Window>(plan.window_bytes);
   CacheLease lease = job.cache()->lease(plan.window_bytes);
   std::unique_ptr<Tier> tier = map_checked(job, lease.file());
-  return std::make_unique<Window>(std::move(lease), std::move(tier));
+  return std::make_unique<Window>(std::move(lease), std::move(tier), job.notes());
 }
 
 Storage allocate(const Job& job, const Plan& plan) {
