@@ -6,6 +6,7 @@
 #include <array>
 #include <cctype>
 #include <charconv>
+#include <cmath>
 #include <optional>
 
 #include "forebay/error.hpp"
@@ -42,14 +43,15 @@ std::uint64_t parse_size(std::string_view text) {
   std::string_view suffix(parsed.ptr, end);
   if (suffix.starts_with(' ')) suffix.remove_prefix(1);
   const std::optional<double> unit = unit_bytes(suffix);
-  if (parsed.ec != std::errc{} || !unit || !(number >= 0)) {
+  if (parsed.ec != std::errc{} || !unit || !(number >= 0) ||
+      (*unit == 1 && number != std::floor(number))) {
     throw OptionError(
         fmt::format("'{}' is not a size; write it like 4096, 512K, 1.5G or 150MB", text));
   }
   if (number * *unit > kLargestSize) {
     throw OptionError(fmt::format("'{}' is too large; the limit is 1024P", text));
   }
-  return static_cast<std::uint64_t>(number * *unit);
+  return static_cast<std::uint64_t>(std::round(number * *unit));
 }
 
 std::string format_size(std::uint64_t bytes) {

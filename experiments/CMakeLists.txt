@@ -1,2 +1,8 @@
 add_executable(gather_loop gather_loop.cpp)
 target_link_libraries(gather_loop PRIVATE forebay_engine PkgConfig::lmdb)
+
+if(CUDAToolkit_FOUND)
+  add_executable(gpu_feed gpu_feed.cpp)
+  target_link_libraries(gpu_feed PRIVATE forebay CUDA::cudart_static)
+  add_dependencies(gpu_feed forebay_cuda)
+endif()

@@ -40,11 +40,11 @@ def write_lmdb(path: Path, values: Iterable[bytes]) -> None:
         environment.sync(True)
 
 
-def reference_set(records: int = 20_000) -> Iterator[bytes]:
-    """Raw 3x256x256 Datums of noise, with shuffled labels."""
+def reference_set(records: int = 20_000, side: int = 256) -> Iterator[bytes]:
+    """Raw Datums of colour noise, with shuffled labels."""
     generator = random.Random(0)
     for _ in range(records):
-        yield datum(3, 256, generator.randbytes(3 * 256 * 256), generator.randrange(1000))
+        yield datum(3, side, generator.randbytes(3 * side * side), generator.randrange(1000))
 
 
 def enlarge(image: bytes, side: int, scale: int) -> bytes:

@@ -1,0 +1,48 @@
+find_package(GTest QUIET)
+forebay_require(GTest_FOUND "libgtest-dev libgmock-dev")
+find_package(nlohmann_json REQUIRED)
+include(GoogleTest)
+
+add_executable(forebay_tests
+  base/options_test.cpp
+  base/ring_allocator_test.cpp
+  cache/directory_test.cpp
+  cache/resident_set_test.cpp
+  device/locality_test.cpp
+  device/staging_test.cpp
+  emulation/disk_test.cpp
+  formats/datum_test.cpp
+  formats/index_test.cpp
+  formats/lmdb_test.cpp
+  frontends/cli_test.cpp
+  frontends/emulate_disk_test.cpp
+  io/reader_test.cpp
+  runtime/caching_test.cpp
+  runtime/loader_test.cpp
+  runtime/order_test.cpp
+  runtime/plan_test.cpp
+  support/files.cpp
+  support/lmdb_fixture.cpp
+  support/process.cpp
+  support/runs.cpp)
+target_include_directories(forebay_tests PRIVATE ${PROTOZERO_INCLUDE})
+target_compile_definitions(forebay_tests PRIVATE
+  FOREBAY_COMMAND="$<TARGET_FILE:forebay_cli>"
+  FOREBAY_TESTS_DIRECTORY="${CMAKE_CURRENT_SOURCE_DIR}")
+target_link_libraries(forebay_tests PRIVATE
+  forebay_engine forebay_emulation GTest::gmock_main nlohmann_json::nlohmann_json PkgConfig::lmdb)
+add_dependencies(forebay_tests forebay_cli)
+if(CMAKE_BUILD_TYPE STREQUAL Release)
+  target_compile_options(forebay_tests PRIVATE -O1)  # It builds in half the time.
+endif()
+if(CUDAToolkit_FOUND)
+  target_sources(forebay_tests PRIVATE device/cuda_test.cpp)
+  target_link_libraries(forebay_tests PRIVATE CUDA::cudart_static)
+  add_dependencies(forebay_tests forebay_cuda)
+endif()
+gtest_discover_tests(forebay_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
+
+if(NOT FOREBAY_SANITIZE)
+  add_test(NAME Install.AProgramBuildsAndRunsAgainstIt
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install_test.sh ${PROJECT_BINARY_DIR} ${CMAKE_CXX_COMPILER})
+endif()

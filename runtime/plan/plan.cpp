@@ -117,7 +117,9 @@ class Planner {
   }
   // An order that cannot stream gains more from blocks that stay than from a window.
   [[nodiscard]] std::uint64_t dram_window_wanted() const {
-    return window_needed() <= dram_for_blocks(plan_.ring_depth + 1) ? window_wanted() : 0;
+    const bool streams = in_.options.order == Order::sub_dataset ||
+                         window_needed() <= dram_for_blocks(plan_.ring_depth + 1);
+    return streams ? window_wanted() : 0;
   }
 
   const PlanInputs& in_;

@@ -1,0 +1,200 @@
+#!/usr/bin/python3
+"""Measures the main job against its targets. docs/benchmarks.md gives the method."""
+
+import argparse
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import datasets
+import rig
+
+BATCH_SIZE = 32
+SKIPPED = 77  # The exit status of gpu_feed without a GPU.
+
+
+@dataclass
+class Bench:
+    programs: Path
+    work: Path
+    cache: Path
+    misses: list[str] = field(default_factory=list)
+
+    @property
+    def forebay(self) -> rig.Forebay:
+        return rig.Forebay(self.programs / "forebay")
+
+    def dataset(self, name: str) -> Path:
+        """Written at its first use."""
+        values = {
+            "reference": datasets.reference_set(),
+            "reference-x10": datasets.reference_set(records=200_000, side=80),
+            "fashion-mnist": datasets.fashion_mnist(),
+            "fashion-mnist-x10": datasets.fashion_mnist(copies=10),
+        }
+        path = self.work / name
+        if not path.exists():
+            datasets.write_lmdb(path, values[name])
+        return path
+
+    def row(self, work: str, measured: str, ratio: float, target: str = "") -> None:
+        """`target` is like ">= 0.85"."""
+        if target:
+            limit = float(target[2:])
+            if ratio < limit if target.startswith(">=") else ratio > limit:
+                self.misses.append(work)
+                target += " MISSED"
+        print(f"| {work} | {measured} | {ratio:.2f} | {target} |", flush=True)
+
+
+def size_of(dataset: Path) -> int:
+    return (dataset / "data.mdb").stat().st_size
+
+
+def slow_disk(bench: Bench) -> None:
+    """The reference rig. Every ratio is to the configured disk, in file bytes."""
+    source = bench.dataset("reference")
+    size = size_of(source)
+    pass_seconds = size / rig.DISK_RATE
+    # A mount of its own for each run, so that none finds another's pages.
+    mount = bench.work / "disk"
+    peer_memory = int(0.6 * size)
+
+    with bench.forebay.emulated_disk(source, mount, peer_memory):
+        rig.read_plainly(mount / "data.mdb")
+        seconds = rig.read_plainly(mount / "data.mdb")
+    bench.row("plain read / disk", f"{size / seconds / 1e6:.0f} MB/s", pass_seconds / seconds)
+
+    runs = [
+        ("auto", 1, "ceiling", pass_seconds / 2, ">= 0.85"),
+        ("fixed", 1, "ceiling", pass_seconds / 2, ">= 0.85"),
+        ("sliding", 1, "disk", pass_seconds, ">= 0.85"),
+        ("sliding", 4, "disk", 4 * pass_seconds, ">= 3.2"),
+    ]
+    for strategy, repeat, baseline, baseline_seconds, target in runs:
+        with bench.forebay.emulated_disk(source, mount, peer_memory):
+            report = bench.forebay.read(
+                mount,
+                bench.cache,
+                strategy=strategy,
+                repeat=repeat,
+                cache_size=size // 2,
+                dram=size // 10,
+                batch_size=BATCH_SIZE,
+                epochs=4,
+                disk_rate=int(rig.DISK_RATE),
+            )
+            if late := rig.disk_counters(mount)["late_replies"]:
+                print(f"the emulated disk was late {late} times", file=sys.stderr)
+        name = f"{strategy}, repeat {repeat}" if repeat > 1 else strategy
+        payload = rig.warm_mean(report, "bytes")
+        warm = rig.warm_mean(report, "seconds")
+        rate = f"{payload / warm / 1e6:.0f} MB/s"
+        bench.row(f"{name} / {baseline}", rate, baseline_seconds / warm, target)
+        if repeat == 1:
+            cold = report["open"]["seconds"] + report["epochs"][0]["seconds"]
+            rate = f"{payload / cold / 1e6:.0f} MB/s"
+            bench.row(f"{name}, cold / disk", rate, pass_seconds / cold, ">= 0.8")
+
+
+def from_cache(bench: Bench) -> None:
+    """Everything in the tier, in turns with the bare loop; the medians of five."""
+    for name, epochs, target in [("reference", 4, ">= 0.6"), ("fashion-mnist", 100, ">= 0.3")]:
+        dataset = bench.dataset(name)
+        loop = [str(bench.programs / "gather_loop"), str(dataset), str(BATCH_SIZE), str(epochs)]
+        bare, ours = [], []
+        for _ in range(5):
+            bare.append(float(subprocess.check_output(loop)))
+            report = bench.forebay.read(dataset, bench.cache, batch_size=BATCH_SIZE, epochs=epochs)
+            if rig.warm_mean(report, "disk_bytes") > 0:
+                sys.exit(f"{bench.cache} has no room for all of {dataset}")
+            ours.append(rig.warm_mean(report, "records") / rig.warm_mean(report, "seconds"))
+        rate, bare_rate = statistics.median(ours), statistics.median(bare)
+        measured = f"{rate:,.0f} of {bare_rate:,.0f} records/s"
+        bench.row(f"{name}, all cached / bare loop", measured, rate / bare_rate, target)
+
+
+def memory_bytes(pid: int, cache: Path) -> int:
+    """Anonymous and shared memory, less the tier's mappings. The index counts."""
+    total = 0
+    shared = False
+    for line in Path(f"/proc/{pid}/smaps").read_text().splitlines():
+        words = line.split(maxsplit=5)
+        if not words[0].endswith(":"):
+            path = words[5] if len(words) > 5 else ""
+            in_tier = path.startswith(str(cache)) and not path.endswith(".index")
+            shared = words[1].endswith("s") and not in_tier
+        elif words[0] == ("Rss:" if shared else "Anonymous:"):
+            total += int(words[1]) * 1024
+    return total
+
+
+def memory(bench: Bench) -> None:
+    """The peak of a cold run of two epochs, sampled from outside."""
+    for name in ["reference", "reference-x10", "fashion-mnist", "fashion-mnist-x10"]:
+        dataset = bench.dataset(name)
+        base_size = size_of(bench.dataset(name.removesuffix("-x10")))
+        dram = base_size // 10
+        command = bench.forebay.read_command(
+            dataset,
+            cache=bench.cache,
+            cache_size=size_of(dataset) // 2,
+            dram=dram,
+            batch_size=BATCH_SIZE,
+            epochs=2,
+        )
+        peak = 0
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as job:
+            while job.poll() is None:
+                try:
+                    peak = max(peak, memory_bytes(job.pid, bench.cache))
+                except OSError:
+                    break  # It has just ended.
+                time.sleep(0.002)
+        shutil.rmtree(bench.cache)
+        if job.returncode != 0:
+            sys.exit(f"failed: {command}")
+        measured = f"{peak / 1e6:.0f} MB with dram {dram / 1e6:.0f} MB"
+        bench.row(f"{name}, memory / (dram + 64 MB)", measured, peak / (dram + 64e6), "<= 1")
+
+
+def gpu(bench: Bench) -> None:
+    """Everything cached and sent to GPU 0, beside bare copies of one pinned buffer."""
+    program = bench.programs / "gpu_feed"
+    if not program.exists() or subprocess.run([program], check=False).returncode == SKIPPED:
+        print("| to a GPU | skipped: there is none | | |")
+        return
+    command = [program, bench.dataset("reference"), bench.cache]
+    ours, bare = map(float, subprocess.check_output(command).split())
+    shutil.rmtree(bench.cache)
+    bench.row("to a GPU / bare copies", f"{ours / 1e6:.0f} of {bare / 1e6:.0f} MB/s", ours / bare)
+
+
+def main() -> None:
+    parts = {"slow-disk": slow_disk, "from-cache": from_cache, "memory": memory, "gpu": gpu}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("programs", type=Path, help="the bin directory of a build with the tests")
+    parser.add_argument("--only", choices=parts, action="append", help="run just this part")
+    parser.add_argument("--work", default="/var/tmp", help="a directory with 9 GB free")
+    parser.add_argument("--tier", default="/dev/shm", help="a fast directory with 4.5 GB free")
+    arguments = parser.parse_args()
+
+    with (
+        tempfile.TemporaryDirectory(prefix="forebay-data-", dir=arguments.work) as work,
+        tempfile.TemporaryDirectory(prefix="forebay-tier-", dir=arguments.tier) as tier,
+    ):
+        bench = Bench(arguments.programs.resolve(), Path(work), Path(tier).resolve() / "cache")
+        print("| Ratio | Measured | Result | Target |\n|---|---|---|---|", flush=True)
+        for name in arguments.only or parts:
+            parts[name](bench)
+    if bench.misses:
+        sys.exit("missed: " + "; ".join(bench.misses))
+
+
+if __name__ == "__main__":
+    main()

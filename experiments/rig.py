@@ -1,0 +1,79 @@
+"""Runs the forebay command, and mounts its emulated disk."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+DISK_RATE = 150e6
+
+Report = dict[str, Any]
+
+
+class NoFuseError(RuntimeError):
+    """The emulated disk could not be mounted."""
+
+
+@dataclass(frozen=True)
+class Forebay:
+    command: Path
+
+    def read_command(self, dataset: Path, **options: object) -> list[str]:
+        flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+        return [str(self.command), "read", str(dataset), *flags]
+
+    def read(self, dataset: Path, cache: Path, **options: object) -> Report:
+        """The report of a run that starts with an empty cache and leaves none."""
+        command = [*self.read_command(dataset, cache=cache, **options), "--json"]
+        try:
+            report: Report = json.loads(subprocess.check_output(command))
+        finally:
+            shutil.rmtree(cache, ignore_errors=True)
+        return report
+
+    @contextmanager
+    def emulated_disk(self, source: Path, mount: Path, page_cache: int) -> Iterator[Path]:
+        """`source` again at `mount`, on a disk of 150 MB/s and 8 ms a seek."""
+        command = [str(self.command), "emulate-disk", str(source), str(mount)]
+        with subprocess.Popen(
+            [*command, f"--page-cache={page_cache}"],
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
+        ) as disk:
+            try:
+                while not mount.is_mount():
+                    if disk.poll() is not None:
+                        raise NoFuseError(disk.communicate()[1].strip())
+                    time.sleep(0.01)
+                yield mount
+            finally:
+                disk.send_signal(signal.SIGTERM)
+
+
+def disk_counters(mount: Path) -> Report:
+    counters: Report = json.loads(os.getxattr(mount, "user.forebay.counters"))
+    return counters
+
+
+def warm_mean(report: Report, key: str) -> float:
+    """Over the epochs after the first."""
+    values: list[float] = [epoch[key] for epoch in report["epochs"][1:]]
+    return sum(values) / len(values)
+
+
+def read_plainly(file: Path) -> float:
+    """The seconds that one sequential pass takes, through the page cache."""
+    buffer = bytearray(1 << 20)
+    start = time.monotonic()
+    with file.open("rb", buffering=0) as stream:
+        while stream.readinto(buffer):
+            pass
+    return time.monotonic() - start

@@ -1,0 +1,97 @@
+#include "cache/directory.hpp"
+
+#include <unistd.h>
+
+#include "base/units.hpp"
+#include "tests/support/files.hpp"
+
+namespace forebay::test {
+namespace {
+
+using Role = CacheDirectory::Role;
+
+class CacheDirectoryTest : public ::testing::Test {
+ protected:
+  // A file that nobody uses, last used `age` hours ago.
+  void leave(const std::string& name, std::uint64_t size_bytes, int age = 0) const {
+    const fs::path path = cache_.reserve(name, size_bytes).path;
+    fs::last_write_time(path, fs::last_write_time(path) - std::chrono::hours(age));
+  }
+
+  [[nodiscard]] std::vector<std::string> names() const {
+    std::vector<std::string> result;
+    for (const fs::path& file : files_under(cache_.path())) result.push_back(file.filename());
+    return result;
+  }
+
+  TempDirectory root_;
+  CacheDirectory cache_{root_.path(), 10 * kMiB, Role::tenant};
+};
+
+TEST_F(CacheDirectoryTest, EvictsTheOldestUnusedFilesAndNoMore) {
+  leave("held", 3 * kMiB, 3);
+  leave("old", 3 * kMiB, 2);
+  leave("recent", 3 * kMiB, 1);
+  const auto held = cache_.find("held");
+  EXPECT_EQ(cache_.room_for("new"), 7 * kMiB);
+  EXPECT_EQ(cache_.room_for("held"), 10 * kMiB);
+  leave("new", 4 * kMiB);
+  EXPECT_THAT(names(), ElementsAre("held", "new", "recent"));
+}
+
+TEST_F(CacheDirectoryTest, EvictsNothingForAFileThatCannotFit) {
+  leave("unused", kMiB);
+  const CacheFile held = cache_.reserve("held", 8 * kMiB);
+  EXPECT_THAT(message_of<Error>([&] { leave("new", 3 * kMiB); }), HasSubstr("no room"));
+  EXPECT_THAT(names(), ElementsAre("held", "unused"));
+}
+
+TEST_F(CacheDirectoryTest, AGuestEvictsNothing) {
+  leave("unused", 9 * kMiB);
+  const CacheDirectory guest(root_.path(), 10 * kMiB, Role::guest);
+  EXPECT_THROW((void)guest.reserve("large", 2 * kMiB), Error);
+  EXPECT_EQ(guest.reserve("small", kMiB).size_bytes, kMiB);
+  EXPECT_THAT(names(), ElementsAre("small", "unused"));
+}
+
+TEST_F(CacheDirectoryTest, NeverShrinksAFileInUse) {
+  {
+    const CacheFile held = cache_.reserve("file", 4 * kMiB);
+    leave("file", kMiB);
+    EXPECT_EQ(bytes_under(root_.path()), 4 * kMiB);
+  }
+  leave("file", kMiB);
+  EXPECT_EQ(bytes_under(root_.path()), kMiB);
+}
+
+TEST_F(CacheDirectoryTest, ALeaseCountsWhileItLasts) {
+  {
+    const CacheLease lease = cache_.lease(6 * kMiB);
+    cache_.tidy("-", "-");
+    EXPECT_EQ(cache_.room_for(""), 4 * kMiB);
+  }
+  EXPECT_THAT(names(), IsEmpty());
+}
+
+TEST_F(CacheDirectoryTest, TidyingRemovesOnlyWhatCanServeNobody) {
+  for (const char* name : {"a-new.index", "a-old.index", "a-old.held", "b-old.index", "dead.tmp"})
+    leave(name, 1);
+  const auto held = cache_.find("a-old.held");
+  cache_.tidy("a-", "a-new");
+  EXPECT_THAT(names(), ElementsAre("a-new.index", "a-old.held", "b-old.index"));
+}
+
+TEST_F(CacheDirectoryTest, IsPrivateAndFollowsNoPlantedLink) {
+  EXPECT_EQ(fs::status(cache_.path()).permissions(), fs::perms::owner_all);
+  write_file(root_ / "precious", "content");
+  fs::create_symlink(root_ / "precious", cache_.path() / "file");
+  EXPECT_THROW(leave("file", 1), Error);
+  EXPECT_EQ(read_file(root_ / "precious"), "content");
+
+  fs::create_directory(root_ / "shared");
+  fs::create_directory_symlink(root_.path(), root_ / "shared" / cache_.path().filename());
+  EXPECT_THROW(CacheDirectory(root_ / "shared", kMiB, Role::tenant), Error);
+}
+
+}  // namespace
+}  // namespace forebay::test

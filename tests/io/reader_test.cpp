@@ -1,0 +1,152 @@
+#include "io/extent_reader.hpp"
+#include "io/local_file.hpp"
+#include "tests/support/files.hpp"
+
+namespace forebay::test {
+namespace {
+
+// Lets a test change each call's length on its way in, and its result on its way out.
+class MeddlingQueue final : public ReadQueue {
+ public:
+  // Returns a result to give in place of the real one, or 0.
+  using Meddle = std::function<std::int64_t(Call& call)>;
+
+  MeddlingQueue(std::unique_ptr<ReadQueue> real, Meddle meddle)
+      : real_(std::move(real)), meddle_(std::move(meddle)) {}
+
+  void push(const Call& call) override {
+    Call changed = call;
+    replaced_.at(call.id) = meddle_(changed);
+    real_->push(changed);
+  }
+
+  void collect(std::vector<Result>& results, unsigned at_least) override {
+    const std::size_t first = results.size();
+    real_->collect(results, at_least);
+    for (Result& result : std::span(results).subspan(first)) {
+      if (replaced_.at(result.id) != 0) result.count = replaced_.at(result.id);
+    }
+  }
+
+ private:
+  std::unique_ptr<ReadQueue> real_;
+  Meddle meddle_;
+  std::array<std::int64_t, kDepth> replaced_{};
+};
+
+class ReaderTest : public ::testing::TestWithParam<Io> {
+ protected:
+  void SetUp() override {
+    SKIP_UNLESS(
+        GetParam() == Io::pread || choose_io(Io::automatic, notes_).queue_name == "io_uring",
+        "io_uring");
+    setup_ = choose_io(GetParam(), notes_);
+    write_file(path_, content_);
+    drop_cached_pages(path_);
+  }
+
+  void meddle(const MeddlingQueue::Meddle& meddle) {
+    setup_.make_queue = [meddle, real = setup_.make_queue] {
+      return std::make_unique<MeddlingQueue>(real(), meddle);
+    };
+  }
+
+  static std::string read_whole(const Source& source) {
+    return as_string(ExtentReader(source, round_up(source.size())).copy({0, source.size()}));
+  }
+
+  TempDirectory directory_;
+  fs::path path_ = directory_ / "file";
+  std::mt19937_64 random_{1};
+  // More pieces than the queue is deep, and no whole number of pages.
+  std::string content_ = random_bytes(random_, 35 * kMiB + 1234);
+  QuietNotes notes_;
+  IoSetup setup_;
+};
+
+TEST_P(ReaderTest, ReadsAFileAndLeavesNoCopyInThePageCache) {
+  const LocalFile file(path_, setup_, notes_);
+  EXPECT_TRUE(read_whole(file) == content_);
+  EXPECT_EQ(cached_bytes(path_), 0);
+}
+
+TEST_P(ReaderTest, DeliversExtentsInTheOrderAsked) {
+  std::vector<Extent> extents;
+  for (std::uint64_t offset = 0; extents.size() < 3000;) {
+    offset = random_() % 4 == 0 ? random_() : offset + random_() % 9000;
+    offset %= content_.size();
+    extents.push_back(
+        {offset, std::min(content_.size() - offset, random_() % (1U << random_() % 17))});
+  }
+  const LocalFile file(path_, setup_, notes_);
+  std::uint64_t next = 0;
+  ExtentReader(file, ExtentReader::buffer_bytes_for(64 * kKiB))
+      .read(
+          extents.size(), [&](std::uint64_t i) { return extents[i]; },
+          [&](std::uint64_t i, std::span<const std::byte> bytes) {
+            ASSERT_EQ(i, next++);
+            ASSERT_TRUE(as_string(bytes) == content_.substr(extents[i].offset, extents[i].size));
+          });
+  EXPECT_EQ(next, extents.size());
+}
+
+TEST_P(ReaderTest, FinishesShortAndInterruptedReads) {
+  meddle([&](ReadQueue::Call& call) -> std::int64_t {
+    if (call.into.size() <= kPageBytes) return 0;
+    call.into = call.into.first(round_up(1 + random_() % round_down(call.into.size())));
+    const std::array<std::int64_t, 5> results{0, 0, -EINTR, -EAGAIN, 1};
+    return results.at(random_() % results.size());
+  });
+  EXPECT_TRUE(read_whole(LocalFile(path_, setup_, notes_)) == content_);
+}
+
+TEST_P(ReaderTest, FallsBackToBufferedReadsThatDropTheirPages) {
+  int direct_fd = -1;
+  meddle([&](const ReadQueue::Call& call) { return call.fd == direct_fd ? -EINVAL : 0; });
+  const LocalFile file(path_, setup_, notes_);
+  direct_fd = file.descriptor(LocalFile::Route::direct);
+  EXPECT_TRUE(read_whole(file) == content_);
+  EXPECT_THAT(file.method(), HasSubstr("buffered"));
+  EXPECT_THAT(notes_.all(), Contains(HasSubstr("no O_DIRECT")));
+  EXPECT_EQ(cached_bytes(path_), 0);
+}
+
+TEST_P(ReaderTest, TakesCachedPagesFromThePageCacheAndLeavesThem) {
+  setup_.use_page_cache = true;
+  const LocalFile file(path_, setup_, notes_);
+  EXPECT_NE(file.route_for({0, kMiB}), LocalFile::Route::page_cache);
+  read_file(path_);
+  EXPECT_EQ(file.route_for({0, kMiB}), LocalFile::Route::page_cache);
+  EXPECT_TRUE(read_whole(file) == content_);
+  EXPECT_GE(cached_bytes(path_), content_.size());
+}
+
+TEST_P(ReaderTest, AFailedReadNamesFileAndOffsetAndSparesTheNext) {
+  meddle([](const ReadQueue::Call& call) { return call.offset == 3 * kMiB ? -EIO : 0; });
+  const LocalFile file(path_, setup_, notes_);
+  ExtentReader reader(file, 8 * kMiB);
+  EXPECT_THAT(message_of<DataError>([&] {
+                reader.copy({0, 8 * kMiB});
+              }),
+              HasSubstr(path_.string() + ": cannot read at offset 3145728: Input/output error"));
+  EXPECT_EQ(as_string(reader.copy({5, 10})), content_.substr(5, 10));
+}
+
+TEST_P(ReaderTest, AFileCutOrRewrittenMeanwhileIsAnError) {
+  fs::last_write_time(path_, fs::last_write_time(path_) - std::chrono::hours(1));
+  const LocalFile rewritten(path_, setup_, notes_);
+  overwrite(path_, 0, "x");
+  EXPECT_THAT(message_of<DataError>([&] { read_whole(rewritten); }), HasSubstr("changed while"));
+
+  const LocalFile cut(path_, setup_, notes_);
+  fs::resize_file(path_, kMiB + 5);
+  EXPECT_THAT(message_of<DataError>([&] { read_whole(cut); }), HasSubstr("changed while"));
+}
+
+INSTANTIATE_TEST_SUITE_P(Io, ReaderTest, ::testing::Values(Io::uring, Io::pread),
+                         [](const auto& test) {
+                           return test.param == Io::uring ? "uring" : "pread";
+                         });
+
+}  // namespace
+}  // namespace forebay::test

@@ -1,0 +1,260 @@
+// What the cache saves, and that its faults cost only speed.
+
+#include <thread>
+
+#include "base/option_table.hpp"
+#include "tests/support/runs.hpp"
+
+namespace forebay::test {
+namespace {
+
+// A tier whose file system fills up, or whose flushes fail.
+class FailingTier final : public Tier {
+ public:
+  FailingTier(std::unique_ptr<Tier> real, std::size_t room_bytes)
+      : real_(std::move(real)), room_bytes_(room_bytes) {}
+  [[nodiscard]] std::span<std::byte> bytes() const override { return real_->bytes(); }
+  [[nodiscard]] bool is_dax() const override { return false; }
+  void will_read(std::span<const std::byte> /*range*/) override {}
+  void back(std::span<const std::byte> range) override {
+    require_within(range, room_bytes_, "no space");
+  }
+  void persist(std::span<const std::byte> range) override {
+    require_within(range, room_bytes_ / 2, "no flush");
+  }
+
+ private:
+  void require_within(std::span<const std::byte> range, std::size_t limit,
+                      const char* message) const {
+    if (range.data() + range.size() > bytes().data() + limit) throw Error(message);
+  }
+
+  std::unique_ptr<Tier> real_;
+  std::size_t room_bytes_;
+};
+
+class CachingTest : public EngineTest {
+ protected:
+  CachingTest() {
+    write(random_datums(1000, 3500));  // 4 MB.
+    options_.block_size = "64K";
+    options_.sub_dataset_size = "384K";
+    options_.batch_size = 16;
+    options_.cache_size = "2M";
+    options_.dram = "1M";
+    options_.strategy = Strategy::fixed;
+  }
+
+  // One epoch in a run of its own, which reads nothing ahead for the next.
+  EpochStats run(const Parts& with) {
+    Engine engine(dataset_, options_, with, 1);
+    const Batches batches = run_epoch(engine, 0);
+    expect_each_record(batches, options_.repeat);
+    EXPECT_LE(fs::is_directory(options_.cache) ? bytes_under(options_.cache) : 0,
+              stated_cache_bytes(options_));
+    scanned_ = engine.job().dataset().scanned_bytes() > 0;
+    all_bytes_ = engine.job().layout().total_bytes();
+    return engine.stats();
+  }
+  EpochStats run() { return run(parts()); }
+
+  [[nodiscard]] fs::path cached(const std::string& extension) const {
+    return files_under(options_.cache, extension).at(0);
+  }
+
+  bool scanned_ = false;
+  std::uint64_t all_bytes_ = 0;
+};
+
+TEST_F(CachingTest, TheFirstEpochFillsTheResidentSetAndLaterOnesReadOnlyTheRest) {
+  options_.repeat = 3;
+  const auto engine = open();
+  const std::uint64_t all = engine->job().layout().total_bytes();
+  const std::uint64_t resident = all - engine->plan().streamed_bytes;
+  EXPECT_GT(resident, 2 * kMiB - 80 * kKiB);
+  for (std::uint64_t epoch = 0; epoch < 3; ++epoch) {
+    run_epoch(*engine, epoch);
+    const EpochStats stats = engine->stats();
+    EXPECT_EQ(stats.disk_bytes, epoch == 0 ? all : all - resident);
+    EXPECT_EQ(stats.hit_bytes, all - stats.disk_bytes);
+    EXPECT_EQ(stats.cache_written_bytes, epoch == 0 ? resident : 0);
+    EXPECT_NEAR(static_cast<double>(stats.cache_read_bytes) / static_cast<double>(stats.bytes), 0.5,
+                0.03);
+  }
+}
+
+TEST_F(CachingTest, ReportedDiskBytesAreWhatWasReallyRead) {
+  // Counts what really goes to the kernel.
+  struct Counting final : ReadQueue {
+    void push(const Call& call) override {
+      *bytes += call.into.size();
+      real->push(call);
+    }
+    void collect(std::vector<Result>& results, unsigned at_least) override {
+      real->collect(results, at_least);
+    }
+    std::unique_ptr<ReadQueue> real = make_pread_queue();
+    std::atomic<std::uint64_t>* bytes = nullptr;
+  };
+  std::atomic<std::uint64_t> bytes = 0;
+  run();
+  Parts counted = parts();
+  counted.io.make_queue = [&] {
+    auto queue = std::make_unique<Counting>();
+    queue->bytes = &bytes;
+    return queue;
+  };
+  const EpochStats stats = run(counted);
+  EXPECT_EQ(bytes, stats.disk_bytes + 2 * kPageBytes);  // And the two meta pages.
+}
+
+TEST_F(CachingTest, ReadingRunsAheadIntoTheNextEpoch) {
+  options_.strategy = Strategy::none;
+  const auto engine = open();
+  run_epoch(*engine, 0);
+  engine->start_epoch(1);
+  // No batch of it is taken, and yet the window fills.
+  while (engine->stats().disk_bytes < engine->plan().window_bytes / 2) std::this_thread::yield();
+  EXPECT_EQ(engine->stats().records, 0);
+}
+
+TEST_F(CachingTest, SlidingWritesAllThroughTheTierAndKeepsNothing) {
+  options_.strategy = Strategy::sliding;
+  for (int round = 0; round < 2; ++round) {
+    const EpochStats stats = run();
+    EXPECT_EQ(stats.disk_bytes, all_bytes_);
+    EXPECT_EQ(stats.cache_written_bytes, all_bytes_);
+    EXPECT_EQ(stats.cache_read_bytes, stats.bytes);
+    EXPECT_THAT(files_under(options_.cache), ElementsAre(cached(".index")));
+  }
+}
+
+TEST_F(CachingTest, ALaterRunIsWarmWhateverItsSeedOrderOrLargerBudget) {
+  const std::uint64_t resident = run().cache_written_bytes;
+  EXPECT_TRUE(scanned_);
+  options_.seed = 5;
+  EXPECT_EQ(run().hit_bytes, resident);
+  EXPECT_FALSE(scanned_);
+  options_.cache_size = "8M";
+  EXPECT_EQ(run().hit_bytes, resident);
+  options_.order = Order::full;
+  EXPECT_EQ(run().disk_bytes, 0);
+  options_.cache_size = "1M";
+  options_.order = Order::sub_dataset;
+  EXPECT_EQ(run().cache_written_bytes, 0);
+  EXPECT_THAT(notes_->warnings(), IsEmpty());
+}
+
+TEST_F(CachingTest, ItIsDroppedWhenTheSourceChangesEvenAtTheSameSizeAndTime) {
+  options_.cache_size = "16M";
+  run();
+  const auto time = fs::last_write_time(data_file_);
+  const std::uint64_t size = fs::file_size(data_file_);
+  write(random_datums(1000, 3500, 1));
+  fs::last_write_time(data_file_, time);
+  ASSERT_EQ(fs::file_size(data_file_), size);
+  EXPECT_EQ(run().hit_bytes, 0);
+  EXPECT_EQ(files_under(options_.cache).size(), 2);
+}
+
+TEST_F(CachingTest, DamageCostsOneWarningAndHeals) {
+  const std::vector<std::function<void()>> damages{
+      [&] { flip_bit(cached(".blocks"), kMiB); },
+      [&] { flip_bit(cached(".blocks"), 8); },   // Its version.
+      [&] { flip_bit(cached(".blocks"), 30); },  // A seal.
+      [&] { fs::resize_file(cached(".blocks"), kMiB); },
+      [&] { flip_bit(cached(".index"), 500); },
+      [&] { fs::resize_file(cached(".index"), 0); }};
+  const std::uint64_t resident = run().cache_written_bytes;
+  for (const auto& damage : damages) {
+    damage();
+    run();
+    EXPECT_THAT(notes_->warnings(), ElementsAre(HasSubstr("damaged")));
+    EXPECT_EQ(run().hit_bytes, resident);
+    EXPECT_THAT(notes_->warnings(), IsEmpty());
+  }
+}
+
+TEST_F(CachingTest, WithoutAUsableDirectoryEveryStrategyGoesOnInTheSameOrder) {
+  const Batches expected = run_epoch(*open(), 0);
+  options_.cache = data_file_ / "cache";
+  for (const Strategy strategy : {Strategy::automatic, Strategy::sliding, Strategy::fixed}) {
+    options_.strategy = strategy;
+    EXPECT_EQ(run_epoch(*open(), 0), expected);
+    EXPECT_THAT(notes_->warnings(),
+                ElementsAre(AllOf(HasSubstr("without a cache"), HasSubstr(options_.cache))));
+  }
+  // Even if DRAM cannot take over the window.
+  options_.strategy = Strategy::sliding;
+  options_.dram = "200K";
+  const auto engine = open();
+  EXPECT_EQ(run_epoch(*engine, 0), expected);
+  EXPECT_GT(engine->work().single_reads, 0);
+}
+
+TEST_F(CachingTest, ATierThatFillsUpOrCannotFlushCostsOnlySpeed) {
+  for (const Strategy strategy : {Strategy::fixed, Strategy::sliding}) {
+    for (const std::size_t room_bytes : {std::uint64_t{0}, 200 * kKiB}) {
+      options_.strategy = strategy;
+      Parts failing = parts();
+      failing.map_tier = [=](const CacheFile& file) {
+        return std::make_unique<FailingTier>(map_tier(file), room_bytes);
+      };
+      run(failing);
+      EXPECT_THAT(notes_->warnings(), Contains(HasSubstr("no space")));
+    }
+  }
+}
+
+TEST_F(CachingTest, ACacheRemovedDuringARunHarmsNothing) {
+  const auto engine = open();
+  run_epoch(*engine, 0);
+  fs::remove_all(options_.cache);
+  expect_each_record(run_epoch(*engine, 1), 1);
+}
+
+TEST_F(CachingTest, JobsFillOneResidentSetTogether) {
+  options_.cache_size = "8M";
+  std::atomic<std::uint64_t> written = 0;
+  {
+    std::vector<std::jthread> jobs;
+    for (options_.seed = 0; options_.seed < 3; ++options_.seed) {
+      jobs.emplace_back([&, engine = std::make_shared<Engine>(dataset_, options_, parts(), 1)] {
+        expect_each_record(run_epoch(*engine, 0), 1);
+        written += engine->stats().cache_written_bytes;
+      });
+    }
+  }
+  EXPECT_EQ(run().disk_bytes, 0);
+  EXPECT_EQ(written, all_bytes_);
+}
+
+TEST_F(CachingTest, AutoLeavesTheDefaultCacheUnusedOnTheDatasOwnDisk) {
+  options_.strategy = Strategy::automatic;
+  options_.cache.clear();
+  ::setenv("XDG_CACHE_HOME", (directory_ / "home").c_str(), 1);
+  EXPECT_EQ(run().cache_written_bytes, 0);
+  EXPECT_THAT(notes_->all(), Contains(HasSubstr("on the dataset's own disk")));
+
+  const TempDirectory memory("/dev/shm");
+  ::setenv("XDG_CACHE_HOME", memory.path().c_str(), 1);
+  EXPECT_GT(run().cache_written_bytes, 0);
+  EXPECT_EQ(files_under(memory / "forebay", ".blocks").size(), 1);
+  ::unsetenv("XDG_CACHE_HOME");
+}
+
+TEST_F(CachingTest, BudgetsThatCannotWorkAreRefusedWithTheLeastThatCan) {
+  options_.dram = "300K";
+  EXPECT_THAT(message_of<Error>([&] { open(); }), HasSubstr("set `dram` to at least"));
+  options_.strategy = Strategy::sliding;
+  options_.cache_size = "100K";
+  EXPECT_THAT(message_of<Error>([&] { open(); }), HasSubstr("set `cache-size` to at least"));
+}
+
+TEST_F(CachingTest, InsistingOnDaxFailsWithoutIt) {
+  options_.tier = "dax";
+  EXPECT_THAT(message_of<Error>([&] { open(); }), HasSubstr("not on a DAX file system"));
+}
+
+}  // namespace
+}  // namespace forebay::test

@@ -1,0 +1,163 @@
+#include "runtime/plan/plan.hpp"
+
+#include "base/option_table.hpp"
+#include "cache/resident_set.hpp"
+#include "runtime/plan/cut.hpp"
+#include "tests/support/files.hpp"
+#include "tests/support/synthetic_index.hpp"
+
+namespace forebay::test {
+namespace {
+
+// A Job without the files.
+struct Planned {
+  Planned(const Index& index, Options stated, std::uint64_t sorted_classes = 0)
+      : options(std::move(stated)),
+        overheads(index, options),
+        cut(choose_cut(index, sorted_classes, overheads, options, notes)),
+        ranking(cut.layout.block_sizes()),
+        ordering(make_sub_dataset_order(index, cut.layout, cut.sub_datasets, options.repeat, 0)) {
+    const PlanInputs inputs{options, cut.layout, ranking, *ordering, overheads, 2};
+    require_workable_budgets(inputs, 0);
+    plan = make_plan(inputs, stated_cache_bytes(options));
+  }
+
+  [[nodiscard]] std::uint64_t tier_bytes() const {
+    return (plan.resident_blocks > 0 ? ResidentSet::file_bytes(ranking, plan.resident_blocks) : 0) +
+           (plan.window_in_tier ? plan.window_bytes : 0);
+  }
+  [[nodiscard]] std::uint64_t dram_bytes() const {
+    return overheads.total_bytes(plan.ring_depth + 1, cut.layout) +
+           (plan.window_in_tier ? 0 : plan.window_bytes) +
+           ranking.bytes(plan.resident_blocks, plan.resident_blocks + plan.dram_blocks);
+  }
+
+  QuietNotes notes;
+  Options options;
+  Overheads overheads;
+  Cut cut;
+  Ranking ranking;
+  std::unique_ptr<Ordering> ordering;
+  Plan plan;
+};
+
+TEST(Plan, KeepsWithinAnyBudgetsOrNamesOnesThatWork) {
+  int refusals = 0;
+  for (std::uint64_t seed = 0; seed < 1500; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937_64 random(seed);
+    const SyntheticIndex made(random_extents(random));
+    const auto any_size = [&](unsigned least_bits, unsigned more_bits) {
+      const std::uint64_t scale = std::uint64_t{1} << (least_bits + random() % more_bits);
+      return scale + random() % scale;
+    };
+    Options options{.batch_size = static_cast<std::uint32_t>(any_size(0, 8)),
+                    .repeat = static_cast<std::uint32_t>(any_size(0, 2)),
+                    .cache = random() % 2 == 0 ? "named" : "",
+                    .cache_size = any_size(12, 14),
+                    .dram = any_size(14, 12),
+                    .strategy = static_cast<Strategy>(random() % 4),
+                    .threads = static_cast<std::uint32_t>(random() % 9)};
+    if (random() % 2 == 0) options.block_size = any_size(12, 6);
+    if (random() % 2 == 0) options.sub_dataset_size = any_size(18, 6);
+    const std::uint64_t classes = random() % 2 * 10;
+
+    // Following the remedy works; `sliding` has two budgets, and so may need two.
+    std::optional<Planned> planned;
+    for (int remedies = 0; !planned; ++remedies) {
+      try {
+        planned.emplace(made.index, options, classes);
+      } catch (const Error& error) {
+        const std::string message = error.what();
+        ASSERT_LT(remedies, options.strategy == Strategy::sliding ? 2 : 1) << message;
+        const std::size_t least = message.find("at least ") + 9;
+        options.set(message.substr(0, message.find(':')),
+                    message.substr(least, message.find(',', least) - least));
+        ++refusals;
+      }
+    }
+    const Plan& plan = planned->plan;
+    EXPECT_LE(planned->dram_bytes(), options.dram.bytes);
+    EXPECT_LE(planned->tier_bytes(), stated_cache_bytes(options));
+    EXPECT_TRUE(plan.streams());
+    EXPECT_TRUE(plan.threads >= 1 && plan.batches_per_claim >= 1 &&
+                plan.batches_per_claim <= plan.ring_depth);
+
+    // The printed sizes give the same cut.
+    options.block_size = planned->cut.layout.block_bytes();
+    options.sub_dataset_size = planned->cut.sub_dataset_bytes;
+    EXPECT_EQ(Planned(made.index, options, classes).cut.sub_datasets, planned->cut.sub_datasets);
+  }
+  EXPECT_GT(refusals, 100);
+}
+
+class ReferencePlanTest : public ::testing::Test {
+ protected:
+  Planned plan(Strategy strategy, std::uint64_t sorted_classes = 0) {
+    options_.strategy = strategy;
+    return {made_.index, options_, sorted_classes};
+  }
+
+  SyntheticIndex made_{even_extents(20'000, 196'625)};
+  Options options_{.batch_size = 32, .cache = "named", .cache_size = "2GB", .dram = "400MB"};
+};
+
+TEST_F(ReferencePlanTest, StrategiesPlaceBlocksAsNamedAndAgreeOnTheCut) {
+  for (const Strategy strategy :
+       {Strategy::automatic, Strategy::sliding, Strategy::fixed, Strategy::none}) {
+    const Planned planned = plan(strategy);
+    EXPECT_EQ(planned.cut.layout.block_bytes(), 16 * kMiB);
+    EXPECT_EQ(planned.cut.sub_dataset_bytes, 192 * kMiB);
+    EXPECT_EQ(planned.plan.window_in_tier, strategy == Strategy::sliding);
+    EXPECT_EQ(planned.plan.resident_blocks,
+              strategy == Strategy::automatic || strategy == Strategy::fixed ? 120 : 0);
+    EXPECT_NEAR(static_cast<double>(planned.tier_bytes()), strategy == Strategy::none ? 0 : 2e9,
+                16e6);
+  }
+}
+
+TEST_F(ReferencePlanTest, ThreadsDoNotChangeTheCut) {
+  options_.dram = "700M";
+  const std::uint64_t bytes = plan(Strategy::automatic).cut.sub_dataset_bytes;
+  options_.threads = 64;
+  EXPECT_EQ(plan(Strategy::automatic).cut.sub_dataset_bytes, bytes);
+}
+
+TEST_F(ReferencePlanTest, AutoMovesTheWindowToTheTierWhenDramIsShort) {
+  options_.dram = "64M";
+  const Planned planned = plan(Strategy::automatic);
+  EXPECT_EQ(planned.cut.layout.block_bytes(), 16 * kMiB);
+  EXPECT_TRUE(planned.plan.window_in_tier);
+  EXPECT_GT(planned.plan.resident_blocks, 80);
+  EXPECT_EQ(plan(Strategy::fixed).cut.layout.block_bytes(), kMiB * 2);
+}
+
+TEST_F(ReferencePlanTest, DataThatFitsDramStaysThereUnlessACacheIsNamed) {
+  options_.dram = "8G";
+  EXPECT_EQ(plan(Strategy::automatic).plan.resident_blocks, 120);
+  EXPECT_EQ(plan(Strategy::automatic).plan.streamed_bytes, 0);
+  options_.cache = "";
+  EXPECT_EQ(plan(Strategy::automatic).plan.dram_blocks, 241);
+}
+
+TEST_F(ReferencePlanTest, SortedDataGetsThreeBlocksForEachClassOrAWarning) {
+  for (const Strategy strategy : {Strategy::automatic, Strategy::fixed}) {
+    const Planned planned = plan(strategy, 52);
+    EXPECT_GE(planned.ordering->most_open_visits(), 52 * 3 * 3 / 4);
+    EXPECT_THAT(planned.notes.warnings(), IsEmpty());
+  }
+  options_.dram = "30M";
+  EXPECT_THAT(plan(Strategy::fixed, 52).notes.warnings(),
+              ElementsAre(HasSubstr("sorted by class")));
+}
+
+TEST(Overheads, StagingIsSizedForTheWorstBatchButOnlyOnce) {
+  std::vector<Extent> extents = even_extents(10'000, 10 * kMiB);
+  for (std::size_t id = 100; id < extents.size(); ++id) extents[id].size = 10 * kKiB;
+  const Overheads overheads(SyntheticIndex(extents).index, {.batch_size = 200, .repeat = 2});
+  EXPECT_LT(overheads.buffer_bytes, 40 * kMiB);
+  EXPECT_GE(overheads.oversize_bytes, 2000 * kMiB);
+}
+
+}  // namespace
+}  // namespace forebay::test

@@ -1,0 +1,56 @@
+#include "tests/support/runs.hpp"
+
+namespace forebay::test {
+
+Ids flatten(const Batches& batches) {
+  Ids ids;
+  for (const Ids& batch : batches) ids.insert(ids.end(), batch.begin(), batch.end());
+  return ids;
+}
+
+EngineTest::EngineTest() {
+  options_.cache = directory_ / "cache";
+  options_.raw = true;
+}
+
+void EngineTest::write(const std::vector<std::string>& values) {
+  fs::remove_all(dataset_);
+  write_lmdb(dataset_, values);
+  learn_truth();
+}
+
+Parts EngineTest::parts() {
+  notes_ = std::make_shared<QuietNotes>();
+  Parts parts = choose_parts(options_, notes_);
+  parts.io.use_page_cache = false;
+  return parts;
+}
+
+std::unique_ptr<Engine> EngineTest::open(const Parts& parts) const {
+  return std::make_unique<Engine>(dataset_, options_, parts);
+}
+
+Batches EngineTest::run_epoch(Engine& engine, std::uint64_t number) const {
+  Batches batches;
+  const std::uint64_t ticket = engine.start_epoch(number);
+  while (const std::optional<Batch> batch = engine.next(ticket)) {
+    expect_true_bytes(*batch);
+    batches.emplace_back(batch->ids().begin(), batch->ids().end());
+  }
+  return batches;
+}
+
+void EngineTest::expect_true_bytes(const Batch& batch) const {
+  for (std::size_t i = 0; i < batch.size(); ++i) {
+    ASSERT_TRUE(as_string(batch["data"].record(i)) == truth_.at(batch.ids()[i]))
+        << "record " << batch.ids()[i];
+  }
+}
+
+void EngineTest::expect_each_record(const Batches& batches, std::size_t times) const {
+  std::vector<std::size_t> counts(truth_.size());
+  for (const std::uint64_t id : flatten(batches)) ++counts.at(id);
+  EXPECT_THAT(counts, ::testing::Each(times));
+}
+
+}  // namespace forebay::test
