@@ -129,14 +129,16 @@ std::uint64_t CacheDirectory::capacity(const std::vector<Listed>& files) const {
   return std::min(limit_bytes_, available - available / 20);
 }
 
-std::uint64_t CacheDirectory::room_for(std::string_view name) const {
+CacheRoom CacheDirectory::room_for(std::string_view name) const {
   const UniqueFd locked = lock();
   const std::vector<Listed> files = list();
-  std::uint64_t room = capacity(files);
+  CacheRoom room{round_down(capacity(files))};
   for (const Listed& file : files) {
-    if (file.in_use && file.name != name) room = left_after(room, round_up(file.size_bytes));
+    if (file.in_use && file.name == name) room.held_bytes = round_up(file.size_bytes);
+    if (file.in_use && file.name != name)
+      room.bytes = left_after(room.bytes, round_up(file.size_bytes));
   }
-  return round_down(room);
+  return room;
 }
 
 bool CacheDirectory::evict_for(std::string_view name, std::uint64_t size_bytes) const {
@@ -174,14 +176,23 @@ CacheFile CacheDirectory::reserve(const std::string& name, std::uint64_t size_by
   }
   CacheFile file{path_ / name, open(name, O_RDWR | O_CREAT), size_bytes};
   if (!file.fd) fail(file.path, "create");
+  file.found_bytes = size_of(file.fd);
   // Shrinking a file under another process's mapping would crash that process.
-  const bool may_resize = size_of(file.fd) < size_bytes || try_lock(file.fd, LOCK_EX);
+  const bool may_resize = file.found_bytes < size_bytes || try_lock(file.fd, LOCK_EX);
   if (may_resize && ::ftruncate(file.fd.get(), static_cast<off_t>(size_bytes)) != 0) {
     fail(file.path, "resize");
   }
   if (!try_lock(file.fd, LOCK_SH)) fail(file.path, "lock");
   ::futimens(file.fd.get(), nullptr);
   return file;
+}
+
+void CacheDirectory::cancel(const CacheFile& file) {
+  if (file.found_bytes >= file.size_bytes || !try_lock(file.fd, LOCK_EX)) return;
+  if (file.found_bytes == 0 ||
+      ::ftruncate(file.fd.get(), static_cast<off_t>(file.found_bytes)) != 0) {
+    ::unlink(file.path.c_str());
+  }
 }
 
 CacheFile CacheDirectory::reserve_temporary(std::uint64_t size_bytes) const {

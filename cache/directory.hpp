@@ -16,9 +16,16 @@ struct CacheFile {
   std::filesystem::path path;
   UniqueFd fd;
   std::uint64_t size_bytes = 0;
+  std::uint64_t found_bytes = 0;  // Its length before it was reserved.
 
   // Gives a range real space, as it must have before its mapping is touched. Throws Error.
   void allocate(std::uint64_t offset, std::uint64_t length) const;
+};
+
+// What the directory could give now to one named file and to new ones together.
+struct CacheRoom {
+  std::uint64_t bytes = 0;
+  std::uint64_t held_bytes = 0;  // Of those, what the named file keeps because it is in use.
 };
 
 // Space in the cache for one process. Its file has no name, so the kernel frees it however the
@@ -55,15 +62,16 @@ class CacheDirectory {
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] std::uint64_t device() const { return device_; }
 
-  // The most that reserve() could now give to `name` and to new files together.
-  [[nodiscard]] std::uint64_t room_for(std::string_view name) const;
+  [[nodiscard]] CacheRoom room_for(std::string_view name) const;
 
   [[nodiscard]] std::optional<CacheFile> find(const std::string& name) const;
 
   // Opens or creates `name`, with a length of `size_bytes`, not yet allocated. Evicts files that
   // nobody uses, oldest first, to stay within the limit.
   [[nodiscard]] CacheFile reserve(const std::string& name, std::uint64_t size_bytes) const;
-  // Likewise under a new name. If its holder dies, the next process to come removes it.
+  // Undoes the growth of a reserved file, unless another process has come to use it.
+  static void cancel(const CacheFile& file);
+  // As reserve(), under a new name. If its holder dies, the next process to come removes it.
   [[nodiscard]] CacheFile reserve_temporary(std::uint64_t size_bytes) const;
   [[nodiscard]] CacheLease lease(std::uint64_t size_bytes) const;
 

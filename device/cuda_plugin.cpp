@@ -43,10 +43,14 @@ class DeviceScope {
   explicit DeviceScope(int number) {
     driver().get_context(&previous_);
     status_ = cudaSetDevice(number);
+    cudaThreadExchangeStreamCaptureMode(&capture_mode_);
   }
   DeviceScope(const DeviceScope&) = delete;
   DeviceScope& operator=(const DeviceScope&) = delete;
-  ~DeviceScope() { driver().set_context(previous_); }
+  ~DeviceScope() {
+    cudaThreadExchangeStreamCaptureMode(&capture_mode_);
+    driver().set_context(previous_);
+  }
 
   [[nodiscard]] cudaError_t status() const { return status_; }
 
@@ -67,6 +71,8 @@ class DeviceScope {
 
   void* previous_ = nullptr;
   cudaError_t status_;
+  // Otherwise our allocations and waits would break a graph that the trainer is capturing.
+  cudaStreamCaptureMode capture_mode_ = cudaStreamCaptureModeRelaxed;
 };
 
 cudaStream_t as_stream(Accelerator::Stream stream) { return static_cast<cudaStream_t>(stream); }

@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <deque>
 #include <mutex>
+#include <system_error>
 #include <thread>
 
 #include "io/read_queue.hpp"
@@ -13,7 +14,9 @@ namespace {
 
 class PreadQueue final : public ReadQueue {
  public:
-  PreadQueue() = default;
+  PreadQueue() {
+    threads_.emplace_back([this] { serve(); });
+  }
   PreadQueue(const PreadQueue&) = delete;
   PreadQueue& operator=(const PreadQueue&) = delete;
   ~PreadQueue() override {
@@ -28,7 +31,7 @@ class PreadQueue final : public ReadQueue {
     {
       const std::lock_guard lock(mutex_);
       if (calls_.size() >= idle_threads_ && threads_.size() < kMostThreads) {
-        threads_.emplace_back([this] { serve(); });
+        add_thread();
       }
       calls_.push_back(call);
     }
@@ -45,6 +48,12 @@ class PreadQueue final : public ReadQueue {
  private:
   // Half the depth, so that a thread finds its next call waiting.
   static constexpr std::size_t kMostThreads = kDepth / 2;
+
+  void add_thread() try {
+    threads_.emplace_back([this] { serve(); });
+  } catch (const std::system_error&) {
+    return;  // At the limit on threads, those that there are will do.
+  }
 
   void serve() {
     std::unique_lock lock(mutex_);

@@ -5,6 +5,7 @@
 
 #include "base/checksum.hpp"
 #include "base/option_table.hpp"
+#include "cache/resident_set.hpp"
 #include "forebay/error.hpp"
 
 namespace forebay {
@@ -51,7 +52,7 @@ Job::Job(const std::filesystem::path& path, Options options, Parts parts, CacheD
                       notes())),
       ranking_(cut_.layout.block_sizes()),
       ordering_(make_ordering(dataset_.index(), cut_, options_)) {
-  require_workable_budgets(plan_inputs(), round_up(dataset_.index().image_bytes()));
+  require_workable_budgets(plan_inputs(), stated_tier_bytes(), index_bytes());
   if (epoch_shape().batches == 0) {
     notes().warn(fmt::format(
         "epochs are empty: `drop-last` is set, and their {} records do not fill a batch",
@@ -69,37 +70,45 @@ PlanInputs Job::plan_inputs() const {
   return {options_, layout(), ranking_, *ordering_, overheads_, usable_cpus()};
 }
 
-std::uint64_t Job::tier_room() const {
-  if (!cache_ || options_.strategy == Strategy::none) return 0;
-  if (options_.strategy == Strategy::automatic && options_.cache.empty() &&
-      dataset_.source().is_on_device(cache_->device())) {
+bool Job::shuns_cache() const {
+  return cache_ && options_.strategy == Strategy::automatic && options_.cache.empty() &&
+         dataset_.source().is_on_device(cache_->device());
+}
+
+std::uint64_t Job::stated_tier_bytes() const {
+  return shuns_cache() ? 0 : round_down(left_after(stated_cache_bytes(options_), index_bytes()));
+}
+
+CacheRoom Job::tier_room() const {
+  if (!cache_ || options_.strategy == Strategy::none) return {};
+  if (shuns_cache()) {
     notes().note(fmt::format(
         "the default cache, {}, is on the dataset's own disk, so it holds only the index; set "
         "`cache` to a directory on faster storage",
         cache_->path().parent_path().string()));
-    return 0;
+    return {};
   }
   try {
-    const std::uint64_t room =
+    const CacheRoom room =
         cache_->room_for(options_.strategy == Strategy::sliding ? "" : resident_name());
-    const std::uint64_t stated =
-        left_after(stated_cache_bytes(options_), round_up(dataset_.index().image_bytes()));
-    if (room < std::min(round_down(stated), layout().total_bytes())) {
+    if (room.bytes < std::min(stated_tier_bytes(), layout().total_bytes())) {
       notes().warn(fmt::format(
           "the cache has room for only {}: its file system is short of space, or other jobs hold "
           "the rest; free some, or lower `cache-size`",
-          format_size(room)));
+          format_size(room.bytes)));
+    } else if (room.bytes < ResidentSet::file_bytes(ranking_, 1)) {
+      notes().note("`cache-size` is too small for a single block, so none is cached");
     }
     return room;
   } catch (const Error& error) {
     notes().warn(fmt::format("going on without a cache: {}", error.what()));
-    return 0;
+    return {};
   }
 }
 
 Plan Job::plan() const { return make_plan(plan_inputs(), tier_room()); }
 
-Plan Job::plan_without_tier() const { return make_plan(plan_inputs(), 0); }
+Plan Job::plan_without_tier() const { return make_plan(plan_inputs(), {}); }
 
 void Job::comment_on(const Plan& plan) const {
   if (plan.streams()) return;
@@ -111,7 +120,7 @@ void Job::comment_on(const Plan& plan) const {
       "{}, so records that are not cached are read one at a time, which is slow on a disk; {}",
       cause,
       options_.order == Order::sub_dataset
-          ? "mend the cache, or raise `dram`"
+          ? "make room in the cache, or raise `dram`"
           : "raise `cache-size` or `dram`, or set `order` to sub-dataset"));
 }
 

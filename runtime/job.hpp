@@ -54,7 +54,13 @@ class Job {
 
  private:
   [[nodiscard]] PlanInputs plan_inputs() const;
-  [[nodiscard]] std::uint64_t tier_room() const;
+  // Whether `auto` leaves the default cache unused, as no faster than the source.
+  [[nodiscard]] bool shuns_cache() const;
+  [[nodiscard]] std::uint64_t index_bytes() const {
+    return round_up(dataset_.index().image_bytes());
+  }
+  [[nodiscard]] std::uint64_t stated_tier_bytes() const;
+  [[nodiscard]] CacheRoom tier_room() const;
 
   Options options_;
   Parts parts_;

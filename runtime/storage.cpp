@@ -39,14 +39,16 @@ std::unique_ptr<ResidentSet> open_resident_set(const Job& job, std::uint32_t blo
     file.fd = UniqueFd();  // Frees its space first.
     file = cache.reserve(name, size_bytes);
   }
+  std::unique_ptr<Tier> tier;
   try {
-    std::unique_ptr<Tier> tier = map_checked(job, file);
-    return std::make_unique<ResidentSet>(std::move(file), std::move(tier), job.resident_key(),
-                                         job.ranking(), job.notes());
+    tier = map_checked(job, file);
   } catch (const Error&) {
-    cache.remove(name);  // A failed preallocation keeps what it got, and leaves the disk full.
+    // A failed preallocation keeps what it got, and would leave the disk full.
+    CacheDirectory::cancel(file);
     throw;
   }
+  return std::make_unique<ResidentSet>(std::move(file), std::move(tier), job.resident_key(),
+                                       job.ranking(), job.notes());
 }
 
 std::unique_ptr<Window> open_window(const Job& job, const Plan& plan) {

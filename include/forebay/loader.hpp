@@ -87,7 +87,8 @@ class FOREBAY_API Loader {
 
   // The batches of epoch `number`. Any epoch may come at any time, but the one after a finished
   // epoch is already being read. On a GPU, `stream` is the cudaStream_t that will use the batches
-  // (null: the legacy default stream); it must outlive them.
+  // (null: the legacy default stream); it must outlive them. With cudaStreamPerThread, destroy them
+  // on the thread that took them.
   [[nodiscard]] Epoch epoch(std::uint64_t number, void* stream = nullptr);
 
   // Of the latest epoch, so far.

@@ -30,12 +30,17 @@ class BatchPool : public std::enable_shared_from_this<BatchPool> {
   void lend(StagedBatch& batch, Accelerator::Stream stream);
   // Takes back a batch that was lent, even after its loader has gone.
   static void give_back(std::unique_ptr<StagedBatch> batch) noexcept;
+  // Frees what it keeps, and from now on what comes back.
+  void close();
 
  private:
   std::shared_ptr<Accelerator> gpu_;
   Shape shape_;
   std::mutex mutex_;
   std::deque<std::unique_ptr<StagedBatch>> idle_;
+  // For take() to free: on a GPU that waits for the device, which the trainer's thread must not.
+  std::vector<std::unique_ptr<StagedBatch>> surplus_;
+  bool closed_ = false;
   std::size_t staging_ = 0;  // Taken and not yet lent.
 };
 

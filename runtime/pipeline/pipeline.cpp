@@ -47,7 +47,10 @@ Pipeline::Pipeline(const Parts& parts, std::uint64_t first_epoch, std::uint64_t 
   }
 }
 
-Pipeline::~Pipeline() { stop(); }
+Pipeline::~Pipeline() {
+  stop();
+  pool_->close();  // Batches that the user keeps keep the pool alive.
+}
 
 void Pipeline::stop() {
   supply_.stop();

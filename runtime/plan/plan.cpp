@@ -21,16 +21,21 @@ constexpr std::uint64_t kFewestWindowBlocks = 8;
 
 class Planner {
  public:
-  Planner(const PlanInputs& inputs, std::uint64_t tier_bytes)
+  Planner(const PlanInputs& inputs, CacheRoom room)
       : in_(inputs),
         open_bytes_(inputs.ordering.most_open_bytes()),
-        tier_bytes_(round_down(tier_bytes)) {}
+        tier_bytes_(round_down(room.bytes)),
+        window_room_(left_after(tier_bytes_, room.held_bytes)) {}
 
   Plan plan() {
     const Strategy strategy = in_.options.strategy;
     const std::uint64_t all_bytes = in_.layout.total_bytes();
-    if (strategy == Strategy::sliding && tier_bytes_ > 0) {
-      place_window_in_tier(std::max(window_wanted(), all_bytes));
+    if (strategy == Strategy::sliding) {
+      // Scraps that other jobs have left are no use, if DRAM can do better.
+      if (window_room_ >= window_needed() ||
+          window_room_ > dram_for_blocks(Overheads::kFewestBuffers)) {
+        place_window_in_tier(std::max(window_wanted(), all_bytes));
+      }
     } else if (strategy == Strategy::fixed) {
       place_resident_set(tier_bytes_);
     } else if (strategy == Strategy::automatic) {
@@ -61,7 +66,7 @@ class Planner {
     }
     place_resident_set(tier_bytes_);
     const std::uint64_t least = window_to_hold(open_bytes_, in_.layout);
-    if (std::min(window_needed(), streamed_bytes()) <= dram || least > tier_bytes_) return;
+    if (std::min(window_needed(), streamed_bytes()) <= dram || least > window_room_) return;
     // The window takes what it must; room to read ahead only up to half of the tier.
     place_window_in_tier(std::max(least, std::min(window_wanted(), round_down(tier_bytes_ / 2))));
     place_resident_set(tier_bytes_ - plan_.window_bytes);
@@ -69,7 +74,7 @@ class Planner {
 
   void place_window_in_tier(std::uint64_t bytes) {
     plan_.window_in_tier = true;
-    plan_.window_bytes = std::min(bytes, tier_bytes_);
+    plan_.window_bytes = std::min(bytes, window_room_);
   }
 
   void place_resident_set(std::uint64_t bytes) {
@@ -125,22 +130,23 @@ class Planner {
   const PlanInputs& in_;
   std::uint64_t open_bytes_;
   std::uint64_t tier_bytes_;
+  std::uint64_t window_room_;  // In the tier.
   Plan plan_;
 };
 
 }  // namespace
 
-Plan make_plan(const PlanInputs& inputs, std::uint64_t tier_bytes) {
-  Plan plan = Planner(inputs, tier_bytes).plan();
+Plan make_plan(const PlanInputs& inputs, CacheRoom room) {
+  Plan plan = Planner(inputs, room).plan();
   plan.window_bytes = round_down(plan.window_bytes);
   return plan;
 }
 
-void require_workable_budgets(const PlanInputs& inputs, std::uint64_t index_bytes) {
+void require_workable_budgets(const PlanInputs& inputs, std::uint64_t tier_bytes,
+                              std::uint64_t index_bytes) {
   const Options& options = inputs.options;
   const Overheads& overheads = inputs.overheads;
-  const std::uint64_t tier_bytes = left_after(stated_cache_bytes(options), index_bytes);
-  const Plan plan = make_plan(inputs, tier_bytes);
+  const Plan plan = make_plan(inputs, {tier_bytes});
   const bool must_stream = options.order == Order::sub_dataset;
   const bool sliding = options.strategy == Strategy::sliding;
   const std::uint64_t window = must_stream && !plan.streams() ? plan.window_needed_bytes : 0;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "cache/directory.hpp"
 #include "cache/ranking.hpp"
 #include "forebay/options.hpp"
 #include "runtime/order/order.hpp"
@@ -36,11 +37,13 @@ struct PlanInputs {
   std::uint32_t cpus;
 };
 
-// The best use of `dram`, and of `tier_bytes` in the cache. A pure function.
-Plan make_plan(const PlanInputs& inputs, std::uint64_t tier_bytes);
+// The best use of `dram`, and of `room` in the cache. A pure function.
+Plan make_plan(const PlanInputs& inputs, CacheRoom room);
 
 // Throws Error, naming the least budget that would do, unless the stated ones can hold two batches
-// and the largest sub-dataset. `index_bytes` of `cache-size` are taken already.
-void require_workable_budgets(const PlanInputs& inputs, std::uint64_t index_bytes);
+// and the largest sub-dataset. Of `cache-size`, `tier_bytes` are for blocks and `index_bytes` are
+// taken.
+void require_workable_budgets(const PlanInputs& inputs, std::uint64_t tier_bytes,
+                              std::uint64_t index_bytes);
 
 }  // namespace forebay

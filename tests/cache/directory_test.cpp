@@ -33,8 +33,9 @@ TEST_F(CacheDirectoryTest, EvictsTheOldestUnusedFilesAndNoMore) {
   leave("old", 3 * kMiB, 2);
   leave("recent", 3 * kMiB, 1);
   const auto held = cache_.find("held");
-  EXPECT_EQ(cache_.room_for("new"), 7 * kMiB);
-  EXPECT_EQ(cache_.room_for("held"), 10 * kMiB);
+  EXPECT_EQ(cache_.room_for("new").bytes, 7 * kMiB);
+  EXPECT_EQ(cache_.room_for("held").bytes, 10 * kMiB);
+  EXPECT_EQ(cache_.room_for("held").held_bytes, 3 * kMiB);
   leave("new", 4 * kMiB);
   EXPECT_THAT(names(), ElementsAre("held", "new", "recent"));
 }
@@ -68,7 +69,7 @@ TEST_F(CacheDirectoryTest, ALeaseCountsWhileItLasts) {
   {
     const CacheLease lease = cache_.lease(6 * kMiB);
     cache_.tidy("-", "-");
-    EXPECT_EQ(cache_.room_for(""), 4 * kMiB);
+    EXPECT_EQ(cache_.room_for("").bytes, 4 * kMiB);
   }
   EXPECT_THAT(names(), IsEmpty());
 }

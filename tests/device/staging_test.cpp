@@ -72,6 +72,23 @@ TEST_F(StagingTest, TheTrainersThreadDoesNotWaitForTheGpu) {
   EXPECT_EQ(right_records_, 8);
 }
 
+TEST_F(StagingTest, LettingGoOfManyKeptBatchesDoesNotWaitEither) {
+  const auto gpu = std::make_shared<EmulatedGpu>(0ms);
+  const auto engine = open_on(gpu);
+  std::vector<Batch> kept;
+  const std::uint64_t ticket = engine->start_epoch(0);
+  while (auto batch = engine->next(ticket)) kept.push_back(std::move(*batch));
+  ASSERT_GT(kept.size(), engine->plan().ring_depth + 1);
+
+  std::promise<void> go;
+  gpu->launch(nullptr, [gone = go.get_future().share()] { gone.wait(); });
+  for (const Batch& batch : kept) launch_check(*gpu, nullptr, batch, 0ms);
+  kept.clear();
+  go.set_value();
+  gpu->finish(nullptr);
+  EXPECT_EQ(right_records_, 600);
+}
+
 TEST_F(StagingTest, BuffersAreReusedAndAllFreedInTheEnd) {
   const auto gpu = std::make_shared<EmulatedGpu>(100us);
   auto engine = open_on(gpu);
@@ -80,7 +97,7 @@ TEST_F(StagingTest, BuffersAreReusedAndAllFreedInTheEnd) {
 
   std::optional<Batch> kept = engine->next(engine->start_epoch(1));
   engine.reset();
-  EXPECT_GT(gpu->live_allocations(), 0);
+  EXPECT_EQ(gpu->live_allocations(), 2);
   launch_check(*gpu, nullptr, kept.value(), 5ms);
   kept.reset();  // It must wait for that kernel.
   EXPECT_EQ(right_records_, 608);

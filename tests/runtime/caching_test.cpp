@@ -236,6 +236,11 @@ TEST_F(CachingTest, AutoLeavesTheDefaultCacheUnusedOnTheDatasOwnDisk) {
   EXPECT_EQ(run().cache_written_bytes, 0);
   EXPECT_THAT(notes_->all(), Contains(HasSubstr("on the dataset's own disk")));
 
+  // Nor is it counted on for a window.
+  options_.dram = "300K";
+  EXPECT_THAT(message_of<Error>([&] { open(); }), HasSubstr("set `dram` to at least"));
+  options_.dram = "1M";
+
   const TempDirectory memory("/dev/shm");
   ::setenv("XDG_CACHE_HOME", memory.path().c_str(), 1);
   EXPECT_GT(run().cache_written_bytes, 0);
@@ -251,9 +256,35 @@ TEST_F(CachingTest, BudgetsThatCannotWorkAreRefusedWithTheLeastThatCan) {
   EXPECT_THAT(message_of<Error>([&] { open(); }), HasSubstr("set `cache-size` to at least"));
 }
 
-TEST_F(CachingTest, InsistingOnDaxFailsWithoutIt) {
+TEST_F(CachingTest, InsistingOnDaxFailsWithoutItAndLeavesTheCacheAsItWas) {
+  const std::uint64_t resident = run().cache_written_bytes;
+  const std::uint64_t used = bytes_under(options_.cache);
   options_.tier = "dax";
+  options_.cache_size = "3M";
   EXPECT_THAT(message_of<Error>([&] { open(); }), HasSubstr("not on a DAX file system"));
+  EXPECT_EQ(bytes_under(options_.cache), used);
+  options_.tier = "auto";
+  EXPECT_EQ(run().hit_bytes, resident);
+}
+
+TEST_F(CachingTest, AJobThatFindsNoRoomForItsWindowStillSharesTheResidentSet) {
+  options_.strategy = Strategy::automatic;
+  options_.dram = "400K";
+  const auto first = open();
+  ASSERT_TRUE(first->plan().window_in_tier);
+  const auto second = open();
+  EXPECT_GE(second->plan().resident_blocks, first->plan().resident_blocks);
+  expect_each_record(run_epoch(*second, 0), 1);
+}
+
+TEST_F(CachingTest, SlidingStreamsThroughDramIfOthersLeaveItScraps) {
+  const auto holder = open();
+  options_.strategy = Strategy::sliding;
+  options_.cache_size = "2200K";
+  const auto engine = open();
+  expect_each_record(run_epoch(*engine, 0), 1);
+  EXPECT_EQ(engine->work().single_reads, 0);
+  EXPECT_THAT(notes_->warnings(), ElementsAre(HasSubstr("other jobs hold the rest")));
 }
 
 }  // namespace

@@ -18,8 +18,8 @@ struct Planned {
         ranking(cut.layout.block_sizes()),
         ordering(make_sub_dataset_order(index, cut.layout, cut.sub_datasets, options.repeat, 0)) {
     const PlanInputs inputs{options, cut.layout, ranking, *ordering, overheads, 2};
-    require_workable_budgets(inputs, 0);
-    plan = make_plan(inputs, stated_cache_bytes(options));
+    require_workable_budgets(inputs, stated_cache_bytes(options), 0);
+    plan = make_plan(inputs, {stated_cache_bytes(options)});
   }
 
   [[nodiscard]] std::uint64_t tier_bytes() const {
