@@ -39,10 +39,8 @@ DiskLayout::DiskLayout(const fs::path& source) {
 
   // Depth first, from a stack that has the next path on top.
   std::vector<std::pair<fs::path, std::size_t>> pending;
-  const auto push = [&](const std::vector<fs::path>& paths) {
-    for (auto next = paths.rbegin(); next != paths.rend(); ++next) {
-      pending.emplace_back(*next, nodes_.size() - 1);
-    }
+  const auto push = [&](std::vector<fs::path> paths) {
+    for (; !paths.empty(); paths.pop_back()) pending.emplace_back(paths.back(), nodes_.size() - 1);
   };
   push(is_directory ? list(path) : std::vector{path});
   while (!pending.empty()) {

@@ -63,7 +63,7 @@ class ResidentSetTest : public ::testing::Test {
 
 TEST(Ranking, EveryPrefixIsSpreadEvenly) {
   const Ranking ranking(std::vector<std::uint64_t>(1000, 1));
-  for (const std::uint32_t kept : {100, 250, 500, 900}) {
+  for (const std::uint32_t kept : {100U, 250U, 500U, 900U}) {
     EXPECT_EQ(ranking.fitting(0, kept), kept);
     for (std::uint32_t first = 0; first + 20 <= 1000; ++first) {
       int in_stretch = 0;
