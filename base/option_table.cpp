@@ -120,7 +120,7 @@ std::uint64_t parse_count(std::string_view text, std::uint64_t most) {
   const char* const end = text.data() + text.size();
   const auto parsed = std::from_chars(text.data(), end, count);
   if (parsed.ec != std::errc{} || parsed.ptr != end || count > most) {
-    throw OptionError(fmt::format("'{}' is not a whole number from 0 to {}", text, most));
+    throw OptionError(fmt::format("'{}' is not a whole number, or is negative or too large", text));
   }
   return count;
 }

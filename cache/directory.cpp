@@ -67,10 +67,11 @@ std::filesystem::path CacheDirectory::default_root() {
 }
 
 CacheDirectory::CacheDirectory(const std::filesystem::path& root, std::uint64_t limit_bytes,
-                               Role role)
+                               Role role, Notes& notes)
     : path_(std::filesystem::absolute(root) / fmt::format("forebay-{}", ::geteuid())),
       limit_bytes_(limit_bytes),
-      role_(role) {
+      role_(role),
+      notes_(&notes) {
   std::error_code error;
   std::filesystem::create_directories(root, error);
   if (error) fail(root, "create", error.value());
@@ -155,6 +156,8 @@ bool CacheDirectory::evict_for(std::string_view name, std::uint64_t size_bytes) 
     if (file.in_use || file.name == name) continue;
     remove(file.name);
     evictable -= round_up(file.size_bytes);
+    notes_->note(
+        "files that no job was using were evicted from the cache, to keep it within `cache-size`");
   }
   return true;
 }
@@ -200,14 +203,17 @@ CacheFile CacheDirectory::reserve_temporary(std::uint64_t size_bytes) const {
 }
 
 CacheLease CacheDirectory::lease(std::uint64_t size_bytes) const {
-  CacheFile marker = reserve_temporary(size_bytes);
+  return {reserve_temporary(size_bytes), unnamed_file(size_bytes)};
+}
+
+CacheFile CacheDirectory::unnamed_file(std::uint64_t size_bytes) const {
   const std::string name = temporary_name();
   CacheFile file{path_ / name, open(name, O_RDWR | O_CREAT | O_EXCL), size_bytes};
   if (!file.fd || ::ftruncate(file.fd.get(), static_cast<off_t>(size_bytes)) != 0) {
     fail(file.path, "create");
   }
   remove(name);
-  return {std::move(marker), std::move(file)};
+  return file;
 }
 
 void CacheDirectory::publish(CacheFile& file, const std::string& name) const {

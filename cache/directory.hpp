@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/notes.hpp"
 #include "base/posix.hpp"
 
 namespace forebay {
@@ -56,8 +57,9 @@ class CacheDirectory {
   // A guest adds files where there is room, and evicts none.
   enum class Role { tenant, guest };
 
-  // Creates `root` and the private folder as needed.
-  CacheDirectory(const std::filesystem::path& root, std::uint64_t limit_bytes, Role role);
+  // Creates `root` and the private folder as needed. `notes` must outlive it.
+  CacheDirectory(const std::filesystem::path& root, std::uint64_t limit_bytes, Role role,
+                 Notes& notes);
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] std::uint64_t device() const { return device_; }
@@ -74,6 +76,8 @@ class CacheDirectory {
   // As reserve(), under a new name. If its holder dies, the next process to come removes it.
   [[nodiscard]] CacheFile reserve_temporary(std::uint64_t size_bytes) const;
   [[nodiscard]] CacheLease lease(std::uint64_t size_bytes) const;
+  // It does not count against the limit.
+  [[nodiscard]] CacheFile unnamed_file(std::uint64_t size_bytes) const;
 
   // Gives a temporary file a lasting name, in place of any file that had it.
   void publish(CacheFile& file, const std::string& name) const;
@@ -97,6 +101,7 @@ class CacheDirectory {
   std::uint64_t device_ = 0;
   std::uint64_t limit_bytes_;
   Role role_;
+  Notes* notes_;
 };
 
 }  // namespace forebay

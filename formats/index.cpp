@@ -49,6 +49,7 @@ void IndexBuilder::seal() {
   entries_.sort_by([](const Entry& entry) { return entry.id; });
   std::uint64_t next_id = 0;
   for (Entry& entry : entries_.items()) entry.id = next_id++;
+  ends_ = {entries_.items().front().extent, entries_.items().back().extent};
 
   entries_.sort_by([](const Entry& entry) { return entry.extent.offset; });
   const std::span<const Entry> entries = entries_.items();

@@ -82,7 +82,7 @@ class IndexBuilder {
   // Ids go to records in the order of their ranks, which must differ and may have gaps.
   void add(std::uint64_t rank, Extent extent);
 
-  // Ends adding. Throws DataError if records overlap.
+  // Ends adding, which gave one record at least. Throws DataError if records overlap.
   void seal();
 
   // The rest is for a sealed builder.
@@ -91,6 +91,8 @@ class IndexBuilder {
   [[nodiscard]] Extent extent_at(std::uint64_t position) const {
     return entries_.items()[position].extent;
   }
+  // Of the first and the last id.
+  [[nodiscard]] const std::array<Extent, 2>& ends() const { return ends_; }
   [[nodiscard]] std::uint64_t image_bytes(std::string_view attachment) const;
   void write(std::span<std::byte> image, std::uint64_t key, std::string_view attachment) const;
 
@@ -105,6 +107,7 @@ class IndexBuilder {
   ScratchArray<Entry> entries_;
   std::uint64_t payload_bytes_ = 0;
   std::uint64_t largest_record_bytes_ = 0;
+  std::array<Extent, 2> ends_{};
   bool in_file_order_ = true;
 };
 

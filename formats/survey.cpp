@@ -64,7 +64,7 @@ class Trial final : public FieldWriter {
 };
 
 // `labels` are those of pairs of neighbours.
-std::uint64_t count_sorted_classes(const std::vector<std::int64_t>& labels, std::uint64_t records) {
+std::uint64_t count_sorted_classes(std::span<const std::int64_t> labels, std::uint64_t records) {
   std::map<std::int64_t, double> shares;
   for (const std::int64_t label : labels) shares[label] += 1 / static_cast<double>(labels.size());
   if (shares.size() < 2) return 0;
@@ -155,12 +155,14 @@ Survey take_survey(const Format& format, const IndexBuilder& index, std::uint64_
   const std::uint64_t affordable = kMostSampleBytes / (2 * format.source().size() / records + 1);
   const std::uint64_t pairs = std::clamp<std::uint64_t>(affordable, 2, kMostPairs);
   std::vector<Extent> sample;
-  std::uint64_t largest = 0;
   for (std::uint64_t i = 0; i < std::min(records, 2 * pairs); ++i) {
-    const std::uint64_t position =
-        records <= 2 * pairs ? i : i / 2 * (records - 2) / (pairs - 1) + i % 2;
-    largest = std::max(largest, sample.emplace_back(index.extent_at(position)).size);
+    sample.push_back(
+        index.extent_at(records <= 2 * pairs ? i : i / 2 * (records - 2) / (pairs - 1) + i % 2));
   }
+  // Keys such as __len__ sort to one end, wherever their values lie in the file.
+  const std::size_t paired = sample.size();
+  if (paired < records) sample.insert(sample.end(), index.ends().begin(), index.ends().end());
+  const std::uint64_t largest = std::ranges::max(sample, {}, &Extent::size).size;
 
   std::vector<Trial> trials;
   for (const Decoder* decoder : format.decoders()) trials.emplace_back(*decoder);
@@ -183,7 +185,9 @@ Survey take_survey(const Format& format, const IndexBuilder& index, std::uint64_
   }
   survey.decoder = trial->decoder().name();
   survey.fields = trial->fields();
-  survey.sorted_classes = count_sorted_classes(trial->labels(), records);
+  const std::span<const std::int64_t> labels = trial->labels();
+  survey.sorted_classes =
+      count_sorted_classes(labels.first(std::min(paired, labels.size())), records);
   return survey;
 }
 

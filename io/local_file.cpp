@@ -72,7 +72,8 @@ Source::Identity LocalFile::identity() const {
 bool LocalFile::is_on_device(std::uint64_t device) const { return opened_.st_dev == device; }
 
 std::string LocalFile::method() const {
-  return setup_.queue_name + (direct_works_ ? ", O_DIRECT" : ", buffered");
+  return setup_.queue_name + (direct_works_ ? ", O_DIRECT" : ", buffered") +
+         (used_page_cache_ ? "; some from the page cache, which had it" : "");
 }
 
 std::unique_ptr<Reader> LocalFile::open_reader() const {
@@ -81,7 +82,7 @@ std::unique_ptr<Reader> LocalFile::open_reader() const {
 
 LocalFile::Route LocalFile::route_for(Extent extent) const {
   if (setup_.use_page_cache && in_page_cache(extent)) {
-    notes_.note("some of the dataset was already in the page cache, and was taken from there");
+    used_page_cache_ = true;
     return Route::page_cache;
   }
   return direct_works_ ? Route::direct : Route::buffered;

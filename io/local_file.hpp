@@ -61,6 +61,7 @@ class LocalFile final : public Source {
   UniqueFd direct_;
   struct stat opened_ {};
   mutable std::atomic<bool> direct_works_ = true;
+  mutable std::atomic<bool> used_page_cache_ = false;
 };
 
 }  // namespace forebay

@@ -33,7 +33,8 @@ std::optional<CacheDirectory> open_cache(const Options& options, CacheDirectory:
   try {
     return CacheDirectory(options.cache.empty() ? CacheDirectory::default_root() : options.cache,
                           stated_cache_bytes(options),
-                          options.strategy == Strategy::none ? CacheDirectory::Role::guest : role);
+                          options.strategy == Strategy::none ? CacheDirectory::Role::guest : role,
+                          notes);
   } catch (const Error& error) {
     notes.warn(
         fmt::format("going on without a cache: {}; set `cache` to a directory that you can write",
@@ -53,11 +54,20 @@ Job::Job(const std::filesystem::path& path, Options options, Parts parts, CacheD
       ranking_(cut_.layout.block_sizes()),
       ordering_(make_ordering(dataset_.index(), cut_, options_)) {
   require_workable_budgets(plan_inputs(), stated_tier_bytes(), index_bytes());
+  if (options_.tier == "dax") require_dax();
   if (epoch_shape().batches == 0) {
     notes().warn(fmt::format(
         "epochs are empty: `drop-last` is set, and their {} records do not fill a batch",
         epoch_shape().draws));
   }
+}
+
+void Job::require_dax() const {
+  if (cache_ && parts_.map_tier(cache_->unnamed_file(64 * kKiB))->is_dax()) return;
+  throw Error(
+      fmt::format("tier: {} is not on a DAX file system; mount the NVRAM with -o dax and name it "
+                  "as `cache`, or set `tier` to auto",
+                  (cache_ ? cache_->path().parent_path() : options_.cache).string()));
 }
 
 std::string Job::resident_name() const {
@@ -94,7 +104,7 @@ CacheRoom Job::tier_room() const {
     if (room.bytes < std::min(stated_tier_bytes(), layout().total_bytes())) {
       notes().warn(fmt::format(
           "the cache has room for only {}: its file system is short of space, or other jobs hold "
-          "the rest; free some, or lower `cache-size`",
+          "the rest; free some space, or allow for every job in `cache-size`",
           format_size(room.bytes)));
     } else if (room.bytes < ResidentSet::file_bytes(ranking_, 1)) {
       notes().note("`cache-size` is too small for a single block, so none is cached");

@@ -53,6 +53,7 @@ class Job {
   void comment_on(const Plan& plan) const;
 
  private:
+  void require_dax() const;
   [[nodiscard]] PlanInputs plan_inputs() const;
   // Whether `auto` leaves the default cache unused, as no faster than the source.
   [[nodiscard]] bool shuns_cache() const;

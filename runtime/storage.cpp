@@ -7,22 +7,12 @@
 namespace forebay {
 namespace {
 
-// The one trouble with the cache that is not survived, because the user said not to.
-class NoDax : public Error {
- public:
-  using Error::Error;
-};
-
-std::unique_ptr<Tier> map_checked(const Job& job, const CacheFile& file) {
+std::unique_ptr<Tier> map_and_remark(const Job& job, const CacheFile& file) {
   std::unique_ptr<Tier> tier = job.parts().map_tier(file);
-  if (tier->is_dax() || job.options().tier == "file") return tier;
-  const std::string directory = job.cache()->path().parent_path().string();
-  if (job.options().tier == "dax") {
-    throw NoDax(fmt::format(
-        "tier: {} is not on a DAX file system; mount the NVRAM with -o dax, or set `tier` to auto",
-        directory));
+  if (!tier->is_dax() && job.options().tier == "auto") {
+    job.notes().note(fmt::format("no DAX under {}: the tier is an ordinary mapped file",
+                                 job.cache()->path().parent_path().string()));
   }
-  job.notes().note(fmt::format("no DAX under {}: the tier is an ordinary mapped file", directory));
   return tier;
 }
 
@@ -41,7 +31,7 @@ std::unique_ptr<ResidentSet> open_resident_set(const Job& job, std::uint32_t blo
   }
   std::unique_ptr<Tier> tier;
   try {
-    tier = map_checked(job, file);
+    tier = map_and_remark(job, file);
   } catch (const Error&) {
     // A failed preallocation keeps what it got, and would leave the disk full.
     CacheDirectory::cancel(file);
@@ -54,7 +44,7 @@ std::unique_ptr<ResidentSet> open_resident_set(const Job& job, std::uint32_t blo
 std::unique_ptr<Window> open_window(const Job& job, const Plan& plan) {
   if (!plan.window_in_tier) return std::make_unique<Window>(plan.window_bytes);
   CacheLease lease = job.cache()->lease(plan.window_bytes);
-  std::unique_ptr<Tier> tier = map_checked(job, lease.file());
+  std::unique_ptr<Tier> tier = map_and_remark(job, lease.file());
   return std::make_unique<Window>(std::move(lease), std::move(tier), job.notes());
 }
 
@@ -74,8 +64,6 @@ Storage allocate_storage(const Job& job) {
   if (plan.resident_blocks == 0 && !plan.window_in_tier) return allocate(job, plan);
   try {
     return allocate(job, plan);
-  } catch (const NoDax&) {
-    throw;
   } catch (const Error& error) {
     job.notes().warn(fmt::format("going on without a cache: {}", error.what()));
     return allocate(job, job.plan_without_tier());

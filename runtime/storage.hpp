@@ -16,7 +16,7 @@ struct Storage {
 };
 
 // Carries out the job's plan; or, with a warning, the plan without a tier if the cache fails.
-// `job` must outlive the result. Throws Error if `tier` insists on DAX and there is none.
+// `job` must outlive the result.
 Storage allocate_storage(const Job& job);
 
 }  // namespace forebay

@@ -48,7 +48,8 @@ void run(const Arguments& arguments) {
                                  format_size(index.payload_bytes()),
                                  format_size(index.payload_bytes() / index.records()),
                                  format_size(index.largest_record_bytes())));
-  for (const FieldSurvey& field : survey.fields) print_row("field", describe(field));
+  for (const FieldSurvey& field : survey.fields)
+    print_row("field", describe(field) + " (in a sample)");
   if (survey.sorted_classes > 0) {
     print_row("labels",
               fmt::format("look sorted by class; about {} classes", survey.sorted_classes));

@@ -59,8 +59,8 @@ std::string describe_bottleneck(const Engine& engine, const ReadResult& result) 
   }
   if (steady.starved_seconds / engine.plan().threads < 0.5 * steady.stall_seconds) {
     return fmt::format(
-        "gathering: the trainer waited {} of the time for batches to be copied; more CPUs and "
-        "`threads` would help",
+        "gathering: the trainer waited {} of the time for records to be copied; with spare CPUs, "
+        "raise `threads`",
         waited);
   }
   if (steady.disk_bytes == 0) return "the cache: each block is checked at its first use in a run";

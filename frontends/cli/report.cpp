@@ -87,7 +87,8 @@ Json plan_to_json(const Job& job, const Plan& plan) {
           {"streamed_bytes", plan.streamed_bytes},
           {"window_bytes", plan.window_bytes},
           {"window_in", plan.window_in_tier ? "tier" : "dram"},
-          {"threads", plan.threads}};
+          {"threads", plan.threads},
+          {"reads", job.dataset().source().method()}};
 }
 
 void print_notes(const Notes& notes) {

@@ -114,22 +114,30 @@ class Cutter {
   BlockLayout layout_;
 };
 
+const char* how_to_mix_more(const Options& options) {
+  if (options.sub_dataset_size) return "raise `sub-dataset-size`";
+  if (options.strategy == Strategy::sliding) return "raise `cache-size`";
+  if (options.strategy != Strategy::automatic) return "raise `dram`";
+  return options.cache.empty() ? "raise `dram`, or name a `cache`" : "raise `dram` or `cache-size`";
+}
+
 }  // namespace
 
 Cut choose_cut(const Index& index, std::uint64_t sorted_classes, const Overheads& overheads,
                const Options& options, Notes& notes) {
   Cutter cutter(index, sorted_classes, overheads, options);
   const bool sorted = cutter.sorted();
-  const std::uint64_t wanted = cutter.wanted_blocks();
+  const std::uint64_t ideal = cutter.wanted_blocks();
   Cut cut = std::move(cutter).cut();
+  const std::uint64_t wanted = std::min<std::uint64_t>(ideal, cut.layout.blocks().size());
 
   const std::uint64_t each = divide_up(cut.layout.blocks().size(), cut.sub_datasets);
   if (sorted && cut.sub_datasets > 1 && each < wanted * 3 / 4) {
     notes.warn(fmt::format(
         "the data looks sorted by class (about {} classes), and a sub-dataset mixes only {} blocks "
-        "where accuracy wants {}; {}, or lower `block-size`",
-        sorted_classes, each, wanted,
-        options.sub_dataset_size ? "raise `sub-dataset-size`" : "raise `dram` or `cache-size`"));
+        "where accuracy wants {}; {}{}",
+        sorted_classes, each, wanted, how_to_mix_more(options),
+        options.block_size ? ", or lower `block-size`" : ""));
   }
   return cut;
 }

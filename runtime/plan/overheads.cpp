@@ -13,6 +13,10 @@ namespace {
 constexpr std::uint64_t kBookkeepingPerRecord = 128;
 constexpr std::uint64_t kTablesPerBlock = 320;
 
+std::uint64_t single_read_share(std::uint64_t dram) {
+  return round_down(std::min(dram / 64, 16 * kMiB));
+}
+
 // Of a batch that draws the largest records, each as often as an epoch allows.
 std::uint64_t largest_batch_bytes(const Index& index, std::uint64_t batch_size,
                                   std::uint64_t repeat) {
@@ -53,10 +57,15 @@ Overheads::Overheads(const Index& index, const Options& options) {
 
   const std::uint64_t dram = options.dram.bytes;
   single_read_bytes = std::max(ExtentReader::buffer_bytes_for(index.largest_record_bytes()),
-                               round_down(std::min(dram / 64, 16 * kMiB)));
+                               single_read_share(dram));
   // An eighth of the budget; or up to a third, to have four buffers.
   const std::uint64_t share = std::max(dram / 8, std::min(dram / 3, 4 * buffer_bytes));
   most_buffers = std::max(kFewestBuffers, share / buffer_bytes);
+}
+
+std::uint64_t Overheads::least_dram(std::uint64_t bytes) const {
+  return round_up(bytes) + left_after(single_read_share(bytes + bytes / 4), single_read_bytes) +
+         kPageBytes;
 }
 
 std::uint64_t Overheads::table_bytes(const BlockLayout& layout) {

@@ -29,6 +29,8 @@ struct Overheads {
   [[nodiscard]] std::uint64_t total_bytes(std::uint64_t buffers, const BlockLayout& layout) const {
     return staging_bytes(buffers) + single_read_bytes + table_bytes(layout);
   }
+  // The least `dram` for what now needs `bytes`, given that single reads take more of a larger one.
+  [[nodiscard]] std::uint64_t least_dram(std::uint64_t bytes) const;
   // For the layout, the ranking, the orders of the epochs in flight and the visits under way.
   static std::uint64_t table_bytes(const BlockLayout& layout);
 };

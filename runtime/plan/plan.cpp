@@ -154,15 +154,16 @@ void require_workable_budgets(const PlanInputs& inputs, std::uint64_t tier_bytes
 
   if (besides > options.dram.bytes || (window > 0 && !sliding)) {
     const std::uint64_t in_dram = sliding ? 0 : window;
-    // The buffer for single reads grows with `dram`, by a 64th.
-    const std::uint64_t least = besides + in_dram + (besides + in_dram) / 32 + kPageBytes;
+    const std::uint64_t staging = overheads.staging_bytes(Overheads::kFewestBuffers);
     throw Error(fmt::format(
         "dram: {} is too small: staging needs {}, the window {}, and tables and single reads {}; "
-        "set `dram` to at least {}, or lower `batch-size`, `sub-dataset-size` or `block-size`",
-        format_size(options.dram.bytes),
-        format_size(overheads.staging_bytes(Overheads::kFewestBuffers)), format_size(in_dram),
-        format_size(besides - overheads.staging_bytes(Overheads::kFewestBuffers)),
-        format_option_size(least)));
+        "set `dram` to at least {}, or lower `batch-size`, `sub-dataset-size` or `block-size`{}",
+        format_size(options.dram.bytes), format_size(staging), format_size(in_dram),
+        format_size(besides - staging), format_option_size(overheads.least_dram(besides + in_dram)),
+        inputs.layout.largest_block_bytes() > inputs.layout.block_bytes()
+            ? fmt::format(" (but each of these must hold the largest record, of {})",
+                          format_size(inputs.layout.largest_block_bytes()))
+            : ""));
   }
   if (sliding && must_stream && (window > 0 || !plan.window_in_tier)) {
     throw Error(fmt::format(

@@ -25,7 +25,8 @@ class CacheDirectoryTest : public ::testing::Test {
   }
 
   TempDirectory root_;
-  CacheDirectory cache_{root_.path(), 10 * kMiB, Role::tenant};
+  QuietNotes notes_;
+  CacheDirectory cache_{root_.path(), 10 * kMiB, Role::tenant, notes_};
 };
 
 TEST_F(CacheDirectoryTest, EvictsTheOldestUnusedFilesAndNoMore) {
@@ -38,6 +39,7 @@ TEST_F(CacheDirectoryTest, EvictsTheOldestUnusedFilesAndNoMore) {
   EXPECT_EQ(cache_.room_for("held").held_bytes, 3 * kMiB);
   leave("new", 4 * kMiB);
   EXPECT_THAT(names(), ElementsAre("held", "new", "recent"));
+  EXPECT_THAT(notes_.all(), ElementsAre(HasSubstr("evicted")));
 }
 
 TEST_F(CacheDirectoryTest, EvictsNothingForAFileThatCannotFit) {
@@ -49,7 +51,7 @@ TEST_F(CacheDirectoryTest, EvictsNothingForAFileThatCannotFit) {
 
 TEST_F(CacheDirectoryTest, AGuestEvictsNothing) {
   leave("unused", 9 * kMiB);
-  const CacheDirectory guest(root_.path(), 10 * kMiB, Role::guest);
+  const CacheDirectory guest(root_.path(), 10 * kMiB, Role::guest, notes_);
   EXPECT_THROW((void)guest.reserve("large", 2 * kMiB), Error);
   EXPECT_EQ(guest.reserve("small", kMiB).size_bytes, kMiB);
   EXPECT_THAT(names(), ElementsAre("small", "unused"));
@@ -62,6 +64,13 @@ TEST_F(CacheDirectoryTest, NeverShrinksAFileInUse) {
     EXPECT_EQ(bytes_under(root_.path()), 4 * kMiB);
   }
   leave("file", kMiB);
+  EXPECT_EQ(bytes_under(root_.path()), kMiB);
+}
+
+TEST_F(CacheDirectoryTest, CancellingGivesBackOnlyTheGrowth) {
+  leave("old", kMiB);
+  for (const char* name : {"old", "new"}) CacheDirectory::cancel(cache_.reserve(name, 4 * kMiB));
+  EXPECT_THAT(names(), ElementsAre("old"));
   EXPECT_EQ(bytes_under(root_.path()), kMiB);
 }
 
@@ -91,7 +100,7 @@ TEST_F(CacheDirectoryTest, IsPrivateAndFollowsNoPlantedLink) {
 
   fs::create_directory(root_ / "shared");
   fs::create_directory_symlink(root_.path(), root_ / "shared" / cache_.path().filename());
-  EXPECT_THROW(CacheDirectory(root_ / "shared", kMiB, Role::tenant), Error);
+  EXPECT_THROW(CacheDirectory(root_ / "shared", kMiB, Role::tenant, notes_), Error);
 }
 
 }  // namespace

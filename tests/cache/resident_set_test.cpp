@@ -55,10 +55,10 @@ class ResidentSetTest : public ::testing::Test {
   }
 
   TempDirectory root_;
-  CacheDirectory cache_{root_.path(), kGiB, CacheDirectory::Role::tenant};
+  QuietNotes notes_;
+  CacheDirectory cache_{root_.path(), kGiB, CacheDirectory::Role::tenant, notes_};
   fs::path path_ = cache_.path() / "set";
   Ranking ranking_{std::vector<std::uint64_t>{4096, 8192, 12288, 4096}};
-  QuietNotes notes_;
 };
 
 TEST(Ranking, EveryPrefixIsSpreadEvenly) {

@@ -100,11 +100,11 @@ TEST_F(DatumTest, OtherValuesAreDeliveredWhole) {
   }
 }
 
-TEST_F(DatumTest, AStrangerInTheSampleMakesThemAllBytesWithANote) {
-  std::vector<std::string> values = random_datums(20, 10);
-  values.emplace_back("20");
+TEST_F(DatumTest, ATrailingCountMakesThemAllBytesWithANote) {
+  std::vector<std::string> values = random_datums(1000, 3000);
+  values.emplace_back("1000");
   expect_true_bytes(load(values));
-  EXPECT_THAT(notes_->all(), Contains(HasSubstr("20 of 21 sampled records")));
+  EXPECT_THAT(notes_->all(), Contains(HasSubstr("65 of 66 sampled records")));
 }
 
 TEST_F(DatumTest, AStrangerThatTheSampleMissedIsNamed) {

@@ -210,6 +210,7 @@ TEST_F(CliTest, FailuresExitWith1) {
       {{"info", directory_ / "absent"}, "absent: cannot open it"},
       {{"read", dataset_, "--dram", "10K"}, "set `dram` to at least"},
       {{"read", dataset_, "--device", "cuda:999"}, "cuda:999"},
+      {{"plan", dataset_, "--tier", "dax"}, "not on a DAX file system"},
       {{"read", dataset_, "--dump", "/dev/full"}, "No space left"},
       {{"emulate-disk", dataset_, directory_.path()}, "not empty"}};
   for (const auto& [words, message] : cases) {
