@@ -98,7 +98,11 @@ class Cutter {
   [[nodiscard]] std::uint64_t blocks_in_sub_dataset(std::uint64_t unit, std::uint64_t room) const {
     const std::uint64_t blocks = layout_.blocks().size();
     const std::uint64_t plenty = std::max(kPlentyOfBlocks, 2 * wanted_blocks_);
-    std::uint64_t each = std::min(blocks, std::clamp(room / unit / 2, wanted_blocks_, plenty));
+    // Sub-datasets come out equal, so 33 blocks at 30 each would make two of only 17.
+    const std::uint64_t least =
+        sorted_ ? divide_up(blocks, std::max<std::uint64_t>(1, blocks / wanted_blocks_))
+                : wanted_blocks_;
+    std::uint64_t each = std::min(blocks, std::clamp(room / unit / 2, least, plenty));
     while (each > 1 && window_to_hold(largest_sub_dataset_bytes(layout_, divide_up(blocks, each)),
                                       layout_) > room) {
       each -= divide_up(each, 16);

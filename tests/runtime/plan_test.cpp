@@ -151,6 +151,13 @@ TEST_F(ReferencePlanTest, SortedDataGetsThreeBlocksForEachClassOrAWarning) {
               ElementsAre(HasSubstr("sorted by class")));
 }
 
+TEST(Cut, SortedDataJustOverOneSubDatasetIsNotHalved) {
+  const SyntheticIndex made(even_extents(33 * 16, 65'000));
+  const Planned planned(made.index, {.batch_size = 1, .block_size = "1M", .dram = "48M"}, 10);
+  EXPECT_EQ(planned.cut.sub_datasets, 1);
+  EXPECT_THAT(planned.notes.warnings(), IsEmpty());
+}
+
 TEST(Overheads, StagingIsSizedForTheWorstBatchButOnlyOnce) {
   std::vector<Extent> extents = even_extents(10'000, 10 * kMiB);
   for (std::size_t id = 100; id < extents.size(); ++id) extents[id].size = 10 * kKiB;
