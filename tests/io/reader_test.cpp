@@ -115,10 +115,13 @@ TEST_P(ReaderTest, TakesCachedPagesFromThePageCacheAndLeavesThem) {
   setup_.use_page_cache = true;
   const LocalFile file(path_, setup_, notes_);
   EXPECT_NE(file.route_for({0, kMiB}), LocalFile::Route::page_cache);
-  read_file(path_);
-  EXPECT_EQ(file.route_for({0, kMiB}), LocalFile::Route::page_cache);
-  EXPECT_TRUE(read_whole(file) == content_);
-  EXPECT_GE(cached_bytes(path_), content_.size());
+  EXPECT_TRUE(holds_on_some_try([&] {
+    read_file(path_);
+    EXPECT_TRUE(read_whole(file) == content_);
+    return file.route_for({0, kMiB}) == LocalFile::Route::page_cache &&
+           cached_bytes(path_) >= content_.size();
+  }));
+  EXPECT_THAT(file.method(), HasSubstr("page cache"));
 }
 
 TEST_P(ReaderTest, AFailedReadNamesFileAndOffsetAndSparesTheNext) {

@@ -70,6 +70,16 @@ std::uint64_t bytes_under(const fs::path& directory);
 void drop_cached_pages(const fs::path& path);
 std::uint64_t cached_bytes(const fs::path& path);
 
+// For checks that pages stay cached. The kernel may evict any at any time, which spoils a try now
+// and then; a fault of ours spoils them all.
+template <class Check>
+bool holds_on_some_try(Check check) {
+  for (int tries = 0; tries < 20; ++tries) {
+    if (check()) return true;
+  }
+  return false;
+}
+
 // The message of the `Kind` that `action` must throw.
 template <class Kind, class Action>
 std::string message_of(Action action) {
