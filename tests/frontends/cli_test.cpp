@@ -171,12 +171,16 @@ TEST_F(CliTest, NeedsNoWriteAccessToTheSourceOrTheCache) {
 }
 
 TEST_F(CliTest, AfterKill9TheNextRunIsRightAndNothingIsLeft) {
-  for (const char* strategy : {"sliding", "fixed"}) {
+  const auto first_block_is_sealed = [&] {
+    return read_file(files_under(cache_, ".blocks").at(0)).substr(24, 8) != std::string(8, '\0');
+  };
+  for (const std::string strategy : {"sliding", "fixed"}) {
     fs::remove(directory_ / "progress");
     Process job(forebay_command(on_dataset("read", {"--strategy", strategy, "--epochs", "1000000",
                                                     "--ids", directory_ / "progress"})));
     ASSERT_TRUE(
         job.wait_until([&] { return read_file(directory_ / "progress").size() > 100'000; }));
+    ASSERT_TRUE(strategy == "sliding" || job.wait_until(first_block_is_sealed));
     job.signal(SIGKILL);
     EXPECT_EQ(job.wait().status, 128 + SIGKILL);
   }
