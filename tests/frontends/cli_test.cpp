@@ -32,6 +32,16 @@ void block_io_uring() {
     ::_exit(99);
 }
 
+// Each case is a command line, and a part of the message that it must give.
+void expect_refusals(int status, const std::vector<std::pair<Words, std::string>>& cases) {
+  for (const auto& [words, message] : cases) {
+    const Exit exit = run_forebay(words);
+    EXPECT_EQ(exit.status, status) << message;
+    EXPECT_THAT(exit.err, HasSubstr(message));
+    EXPECT_EQ(exit.out, "");
+  }
+}
+
 class CliTest : public ::testing::Test {
  protected:
   CliTest() {
@@ -201,12 +211,7 @@ TEST_F(CliTest, BadUsageExitsWith2) {
       {{"read", dataset_, "--step-ms=-1"}, "step-ms"},
       {{"read", dataset_, "--disk-rate", "150"}, "give a unit"},
       {{"read", dataset_, "--dump", dataset_ / "data.mdb"}, "is the dataset itself"}};
-  for (const auto& [words, message] : cases) {
-    const Exit exit = run_forebay(words);
-    EXPECT_EQ(exit.status, 2) << message;
-    EXPECT_THAT(exit.err, HasSubstr(message));
-    EXPECT_EQ(exit.out, "");
-  }
+  expect_refusals(2, cases);
 }
 
 TEST_F(CliTest, FailuresExitWith1) {
@@ -217,12 +222,7 @@ TEST_F(CliTest, FailuresExitWith1) {
       {{"plan", dataset_, "--tier", "dax"}, "not on a DAX file system"},
       {{"read", dataset_, "--dump", "/dev/full"}, "No space left"},
       {{"emulate-disk", dataset_, directory_.path()}, "not empty"}};
-  for (const auto& [words, message] : cases) {
-    const Exit exit = run_forebay(words);
-    EXPECT_EQ(exit.status, 1) << message;
-    EXPECT_THAT(exit.err, HasSubstr(message));
-    EXPECT_EQ(exit.out, "");
-  }
+  expect_refusals(1, cases);
 }
 
 TEST(CliHelp, DescribesEveryCommand) {
