@@ -3,6 +3,7 @@ project(Forebay VERSION 0.1.0 LANGUAGES CXX)
 
 option(FOREBAY_CUDA "Build the CUDA plug-in, if the toolkit is installed" ON)
 option(FOREBAY_TESTS "Build the tests, examples and benchmarks" OFF)
+set(FOREBAY_CAFFE "" CACHE PATH "The Caffe to build the ForebayData layer against")
 set(FOREBAY_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -28,18 +29,22 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_BINDIR}
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR})
 file(RELATIVE_PATH plugins_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/forebay)
 
+add_compile_definitions(
+  FOREBAY_VERSION="${PROJECT_VERSION}" FOREBAY_PLUGINS_FROM_BIN="${plugins_from_bin}")
+
 include(cmake/Dependencies.cmake)
 
-# The engine. The library exports its public API; the command and the tests link all of it.
-add_library(forebay_engine OBJECT
+# The engine. The library exports its public API; the others link what they need of it.
+add_library(forebay_engine STATIC
   base/checksum.cpp
   base/notes.cpp
   base/option_table.cpp
   base/posix.cpp
   base/units.cpp
   cache/block_store.cpp
+  cache/dax.cpp
   cache/directory.cpp
-  cache/pmem_tier.cpp
+  cache/file_tier.cpp
   cache/ranking.cpp
   cache/resident_set.cpp
   cache/window.cpp
@@ -49,8 +54,10 @@ add_library(forebay_engine OBJECT
   formats/block_layout.cpp
   formats/bytes_decoder.cpp
   formats/datum_decoder.cpp
+  formats/file_tree.cpp
   formats/format.cpp
   formats/index.cpp
+  formats/listing.cpp
   formats/lmdb.cpp
   formats/lmdb_pages.cpp
   formats/scratch.cpp
@@ -66,7 +73,6 @@ add_library(forebay_engine OBJECT
   runtime/engine.cpp
   runtime/forecast.cpp
   runtime/job.cpp
-  runtime/loader.cpp
   runtime/order/stored_order.cpp
   runtime/order/sub_dataset_order.cpp
   runtime/parts.cpp
@@ -81,16 +87,23 @@ add_library(forebay_engine OBJECT
   runtime/plan/cut.cpp
   runtime/plan/overheads.cpp
   runtime/plan/plan.cpp
+  runtime/serve/block_server.cpp
+  runtime/serve/overlays.cpp
+  runtime/serve/runs.cpp
+  runtime/serve/served_dataset.cpp
+  runtime/serve/shelf.cpp
+  runtime/serve/trails.cpp
   runtime/storage.cpp)
-target_include_directories(forebay_engine PUBLIC include . PRIVATE ${PROTOZERO_INCLUDE} ${XXHASH_INCLUDE})
+target_include_directories(forebay_engine PUBLIC include . PRIVATE ${PROTOZERO_INCLUDE} ${XXHASH_INCLUDE} ${libpmem2_INCLUDE_DIRS})
 target_link_libraries(forebay_engine PUBLIC
-  fmt::fmt PkgConfig::hwloc PkgConfig::libpmem2 PkgConfig::liburing Threads::Threads ${CMAKE_DL_LIBS})
-set_source_files_properties(device/cuda_loader.cpp PROPERTIES
-  COMPILE_DEFINITIONS FOREBAY_PLUGINS_FROM_BIN="${plugins_from_bin}")
+  fmt::fmt PkgConfig::hwloc PkgConfig::liburing Threads::Threads ${CMAKE_DL_LIBS})
+
+add_library(forebay_api OBJECT frontends/c/c_api.cpp runtime/loader.cpp)
+target_link_libraries(forebay_api PUBLIC forebay_engine)
 
 add_library(forebay SHARED)
 target_include_directories(forebay INTERFACE include)
-target_link_libraries(forebay PRIVATE forebay_engine)
+target_link_libraries(forebay PRIVATE forebay_api)
 target_link_options(forebay PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 set_target_properties(forebay PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
@@ -116,9 +129,12 @@ endif()
 install(TARGETS forebay)
 install(DIRECTORY include/forebay TYPE INCLUDE)
 
+add_subdirectory(frontends/preload)
 add_subdirectory(frontends/cli)
+if(FOREBAY_CAFFE)
+  add_subdirectory(frontends/caffe)
+endif()
 if(FOREBAY_TESTS)
-  forebay_require_module(lmdb liblmdb-dev)
   enable_testing()
   add_subdirectory(examples)
   add_subdirectory(experiments)

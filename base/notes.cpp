@@ -24,7 +24,7 @@ bool Notes::add(const std::string& text) {
   const std::lock_guard lock(mutex_);
   if (std::find(texts_.begin(), texts_.end(), text) != texts_.end()) return false;
   texts_.push_back(text);
-  return true;
+  return is_news(text);
 }
 
 }  // namespace forebay

@@ -19,11 +19,13 @@ class Notes {
   void warn(const std::string& text);
   [[nodiscard]] std::vector<std::string> all() const;
 
-  // Called as a long task, such as indexing, goes on.
+  // Called as a long task, such as indexing, goes on. A `total` of 0 is unknown.
   virtual void progress(std::string_view /*task*/, std::uint64_t /*done*/,
                         std::uint64_t /*total*/) {}
 
  protected:
+  // Whether a text that is new here is also new to the user, who may have it from another process.
+  virtual bool is_news(const std::string& /*text*/) { return true; }
   // By default, to standard error.
   virtual void show(const std::string& warning);
 

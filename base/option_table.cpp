@@ -97,15 +97,15 @@ void require_range(Text name, std::uint64_t value, std::uint64_t least, std::uin
   }
 }
 
-std::string variable_name(Text option) {
+}  // namespace
+
+std::string variable_name(std::string_view option) {
   std::string name = "FOREBAY_";
   for (const char letter : option) {
     name += letter == '-' ? '_' : static_cast<char>(std::toupper(letter));
   }
   return name;
 }
-
-}  // namespace
 
 std::span<const OptionSpec> option_table() { return kOptionTable; }
 

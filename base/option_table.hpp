@@ -22,6 +22,9 @@ struct OptionSpec {
 
 std::span<const OptionSpec> option_table();
 
+// "FOREBAY_CACHE_SIZE" for "cache-size".
+std::string variable_name(std::string_view option);
+
 // Throws OptionError for a value out of range.
 void validate(const Options& options);
 

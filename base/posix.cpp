@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -16,6 +17,13 @@ std::string errno_text(int code) { return std::generic_category().message(code);
 
 UniqueFd::~UniqueFd() {
   if (fd_ >= 0) ::close(fd_);
+}
+
+UniqueFd memory_file(const std::string& label, std::uint64_t size_bytes) {
+  UniqueFd fd(::memfd_create(label.c_str(), MFD_CLOEXEC));
+  if (fd && ::ftruncate(fd.get(), static_cast<off_t>(size_bytes)) == 0) return fd;
+  throw Error(fmt::format("cannot make {} of shared memory: {}; check the limits of `ulimit -a`",
+                          format_size(size_bytes), errno_text()));
 }
 
 int preallocate(int fd, std::uint64_t offset, std::uint64_t size_bytes) {
@@ -34,9 +42,9 @@ int preallocate(int fd, std::uint64_t offset, std::uint64_t size_bytes) {
 
 void Mapping::Unmap::operator()(std::byte* base) const noexcept { ::munmap(base, size_bytes); }
 
-Mapping::Mapping(int fd, std::size_t size_bytes, int flags) {
+Mapping::Mapping(int fd, std::size_t size_bytes, int protection, int flags) {
   if (size_bytes == 0) return;
-  void* const base = ::mmap(nullptr, size_bytes, PROT_READ | PROT_WRITE, flags, fd, 0);
+  void* const base = ::mmap(nullptr, size_bytes, protection, flags, fd, 0);
   if (base == MAP_FAILED) {
     throw Error(fmt::format("cannot map {} of memory: {}; lower `dram`, or raise the memory limit",
                             format_size(size_bytes), errno_text()));
@@ -45,12 +53,23 @@ Mapping::Mapping(int fd, std::size_t size_bytes, int flags) {
 }
 
 Mapping Mapping::anonymous(std::size_t size_bytes) {
-  Mapping mapping(-1, size_bytes, MAP_PRIVATE | MAP_ANONYMOUS);
+  Mapping mapping(-1, size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS);
   // Only a hint. Gathering jumps about, so it gains much from fewer TLB misses.
   if (size_bytes > 0) ::madvise(mapping.data(), size_bytes, MADV_HUGEPAGE);
   return mapping;
 }
 
-Mapping Mapping::of_file(int fd, std::size_t size_bytes) { return {fd, size_bytes, MAP_SHARED}; }
+Mapping Mapping::of_file(int fd, std::size_t size_bytes) {
+  return {fd, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED};
+}
+
+Mapping Mapping::read_only(int fd, std::size_t size_bytes) {
+  const std::string path = fmt::format("/proc/thread-self/fd/{}", fd);
+  const UniqueFd again(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!again || ::flock(again.get(), LOCK_SH | LOCK_NB) != 0) {
+    throw Error(fmt::format("cannot open {}: {}; mount /proc", path, errno_text()));
+  }
+  return {again.get(), size_bytes, PROT_READ, MAP_SHARED};
+}
 
 }  // namespace forebay

@@ -30,6 +30,9 @@ class UniqueFd {
   int fd_;
 };
 
+// An unnamed file of zeros in DRAM, which costs nothing until it is touched. Throws Error.
+UniqueFd memory_file(const std::string& label, std::uint64_t size_bytes);
+
 // Gives a range of a file real space, so that touching its mapping cannot raise SIGBUS on a full
 // file system. Returns 0 or an errno.
 [[nodiscard]] int preallocate(int fd, std::uint64_t offset, std::uint64_t size_bytes);
@@ -43,6 +46,10 @@ class Mapping {
   // Shared and writable, of a file's first `size_bytes`.
   static Mapping of_file(int fd, std::size_t size_bytes);
 
+  // Of a file's first `size_bytes`, through a descriptor of its own that no mprotect can make
+  // writable. The file has a shared flock for as long as any copy of the mapping lasts.
+  static Mapping read_only(int fd, std::size_t size_bytes);
+
   [[nodiscard]] std::byte* data() const { return base_.get(); }
   [[nodiscard]] std::size_t size() const { return base_ ? base_.get_deleter().size_bytes : 0; }
   [[nodiscard]] std::span<std::byte> bytes() const { return {data(), size()}; }
@@ -52,7 +59,7 @@ class Mapping {
     std::size_t size_bytes;
     void operator()(std::byte* base) const noexcept;
   };
-  Mapping(int fd, std::size_t size_bytes, int flags);
+  Mapping(int fd, std::size_t size_bytes, int protection, int flags);
 
   std::unique_ptr<std::byte, Unmap> base_{nullptr, Unmap{0}};
 };

@@ -34,6 +34,11 @@ inline double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
+// On the clock that files' times are taken from.
+inline std::int64_t wall_clock_ns() {
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
 // "4096", "64G", "1.5GiB", "150MB". Throws OptionError.
 std::uint64_t parse_size(std::string_view text);
 

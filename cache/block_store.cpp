@@ -1,21 +1,22 @@
 #include "cache/block_store.hpp"
 
+#include <algorithm>
+
 namespace forebay {
 
-BlockStore::BlockStore(const Ranking& ranking, std::unique_ptr<ResidentSet> resident,
-                       std::uint32_t dram_blocks)
+BlockStore::BlockStore(const Ranking& ranking, std::unique_ptr<ResidentSet> resident, Mapping dram)
     : ranking_(ranking),
       resident_(std::move(resident)),
       resident_blocks_(resident_ ? resident_->size() : 0),
-      dram_(Mapping::anonymous(ranking.bytes(resident_blocks_, resident_blocks_ + dram_blocks))),
-      claimed_(resident_blocks_ + dram_blocks) {
+      dram_(std::move(dram)),
+      claimed_(resident_blocks_ + ranking.fitting(resident_blocks_, dram_.size())) {
   if (resident_) committer_ = std::jthread([this] { commit_filled_blocks(); });
 }
 
 BlockStore::~BlockStore() {
   const std::lock_guard lock(mutex_);
   closing_ = true;
-  changed_.notify_one();
+  changed_.notify_all();
 }
 
 std::optional<BlockStore::Home> BlockStore::claim(std::uint32_t block) {
@@ -39,7 +40,7 @@ void BlockStore::filled(std::uint32_t block) {
   if (rank >= resident_blocks_) return;
   const std::lock_guard lock(mutex_);
   uncommitted_.push_back(rank);
-  changed_.notify_one();
+  changed_.notify_all();
 }
 
 void BlockStore::abandon(std::uint32_t block) {
@@ -48,16 +49,30 @@ void BlockStore::abandon(std::uint32_t block) {
   if (rank < resident_blocks_) resident_->abandon(rank);
 }
 
+bool BlockStore::is_on_its_way(std::uint32_t block) const {
+  // In this order, since a filler seals before it unlocks.
+  return resident_->is_being_filled_elsewhere(ranking_.rank_of(block)) || is_sealed(block);
+}
+
+void BlockStore::await_commit(std::optional<std::uint32_t> block) {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] {
+    return block ? std::ranges::count(uncommitted_, ranking_.rank_of(*block)) == 0
+                 : uncommitted_.empty();
+  });
+}
+
 void BlockStore::commit_filled_blocks() {
   std::unique_lock lock(mutex_);
   while (true) {
     changed_.wait(lock, [&] { return closing_ || !uncommitted_.empty(); });
     if (uncommitted_.empty()) return;
     const std::uint32_t rank = uncommitted_.front();
-    uncommitted_.pop_front();
     lock.unlock();
     resident_->commit(rank);
     lock.lock();
+    uncommitted_.pop_front();
+    changed_.notify_all();
   }
 }
 

@@ -20,9 +20,9 @@ class BlockStore {
     bool must_fill;  // Then call filled() or abandon() once the reads have ended.
   };
 
-  // `resident` may be null. `ranking` must outlive it.
-  BlockStore(const Ranking& ranking, std::unique_ptr<ResidentSet> resident,
-             std::uint32_t dram_blocks);
+  // `resident` may be null. As many of the next blocks as fit stay in `dram`. `ranking` must
+  // outlive it.
+  BlockStore(const Ranking& ranking, std::unique_ptr<ResidentSet> resident, Mapping dram);
   BlockStore(const BlockStore&) = delete;
   BlockStore& operator=(const BlockStore&) = delete;
   ~BlockStore();
@@ -32,6 +32,19 @@ class BlockStore {
   [[nodiscard]] std::optional<Home> claim(std::uint32_t block);
   void filled(std::uint32_t block);
   void abandon(std::uint32_t block);
+  // Of a resident block that claim() refused: whether it is worth asking again soon.
+  [[nodiscard]] bool is_on_its_way(std::uint32_t block) const;
+
+  // These are for any thread.
+  [[nodiscard]] bool is_resident(std::uint32_t block) const {
+    return ranking_.rank_of(block) < resident_blocks_;
+  }
+  // Whether a resident block seems to have been filled.
+  [[nodiscard]] bool is_sealed(std::uint32_t block) const {
+    return resident_->is_sealed(ranking_.rank_of(block));
+  }
+  // Blocks until `block` is not awaiting its commit; or, with nullopt, until none is.
+  void await_commit(std::optional<std::uint32_t> block);
 
  private:
   void commit_filled_blocks();
@@ -44,7 +57,7 @@ class BlockStore {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::deque<std::uint32_t> uncommitted_;
+  std::deque<std::uint32_t> uncommitted_;  // Ranks; the first is being committed.
   bool closing_ = false;
   std::jthread committer_;  // Only one: NVRAM writes collapse under many writers.
 };

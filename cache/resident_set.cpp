@@ -28,6 +28,16 @@ constexpr std::uint64_t kEmpty = 0;
 
 Header header_for(std::uint64_t key) { return {{'F', 'B', 'Y', 'B', 'L', 'O', 'C', 'K'}, 1, key}; }
 
+// A lock on one byte for each block. It belongs to our open file, and so dies with this process.
+struct flock fill_lock(std::uint32_t rank, short type) {
+  struct flock lock {};
+  lock.l_type = type;
+  lock.l_whence = SEEK_SET;
+  lock.l_start = rank;
+  lock.l_len = 1;
+  return lock;
+}
+
 }  // namespace
 
 std::uint64_t ResidentSet::file_bytes(const Ranking& ranking, std::uint32_t count) {
@@ -42,12 +52,14 @@ bool ResidentSet::is_usable(const CacheFile& file, std::uint64_t key) {
 }
 
 ResidentSet::ResidentSet(CacheFile file, std::unique_ptr<Tier> tier, std::uint64_t key,
-                         const Ranking& ranking, Notes& notes)
+                         const Ranking& ranking, Notes& notes,
+                         std::span<std::atomic<std::uint64_t>> checked_seals)
     : file_(std::move(file)),
       tier_(std::move(tier)),
       key_(key),
       ranking_(ranking),
       notes_(notes),
+      checked_seals_(checked_seals),
       size_(ranking.fitting(0, file_.size_bytes - file_bytes(ranking, 0))) {
   const auto table = tier_->bytes().first(file_bytes(ranking, 0));
   tier_->back(table);
@@ -80,25 +92,38 @@ std::uint64_t ResidentSet::seal_for(std::uint32_t rank) const {
   return std::max(kEmpty + 1, checksum(place(rank), key_ + rank));
 }
 
+bool ResidentSet::is_sealed(std::uint32_t rank) const {
+  return std::atomic_ref(seal_word(rank)).load() != kEmpty;
+}
+
+void ResidentSet::remember_checked(std::uint32_t rank, std::uint64_t seal) const {
+  if (!checked_seals_.empty()) checked_seals_[(key_ + rank) % checked_seals_.size()] = seal;
+}
+
 bool ResidentSet::is_intact(std::uint32_t rank) {
   std::uint64_t seal = std::atomic_ref(seal_word(rank)).load();
   if (seal == kEmpty) return false;
   tier_->will_read(place(rank));
-  if (seal == seal_for(rank)) return true;
+  if (!checked_seals_.empty() && checked_seals_[(key_ + rank) % checked_seals_.size()] == seal)
+    return true;
+  if (seal == seal_for(rank)) {
+    remember_checked(rank, seal);
+    return true;
+  }
   notes_.warn(fmt::format("{} has damaged blocks; they are read from the source again",
                           file_.path.string()));
   std::atomic_ref(seal_word(rank)).compare_exchange_strong(seal, kEmpty);
   return false;
 }
 
-// A lock on one byte for each block. It belongs to our open file, and so dies with this process.
 bool ResidentSet::set_fill_lock(std::uint32_t rank, short type) const {
-  struct flock lock {};
-  lock.l_type = type;
-  lock.l_whence = SEEK_SET;
-  lock.l_start = rank;
-  lock.l_len = 1;
+  struct flock lock = fill_lock(rank, type);
   return ::fcntl(file_.fd.get(), F_OFD_SETLK, &lock) == 0;
+}
+
+bool ResidentSet::is_being_filled_elsewhere(std::uint32_t rank) const {
+  struct flock lock = fill_lock(rank, F_WRLCK);
+  return ::fcntl(file_.fd.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
 ResidentSet::Claim ResidentSet::claim(std::uint32_t rank) {
@@ -121,6 +146,7 @@ void ResidentSet::commit(std::uint32_t rank) {
     const std::uint64_t seal = seal_for(rank);
     // The bytes before their seal, or a power cut could leave a seal over bytes that never landed.
     tier_->persist(place(rank));
+    remember_checked(rank, seal);
     std::atomic_ref(seal_word(rank)).store(seal);
     tier_->persist(std::as_bytes(std::span(&seal_word(rank), 1)));
   } catch (const Error& error) {

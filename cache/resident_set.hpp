@@ -30,13 +30,18 @@ class ResidentSet {
   static bool is_usable(const CacheFile& file, std::uint64_t key);
 
   // `file` is usable, and `tier` maps it. `key` names the source's version and the block layout.
-  // `ranking` and `notes` must outlive it. Throws Error.
+  // In `checked_seals`, the processes of one run tell each other which blocks they have checked.
+  // That, `ranking` and `notes` must outlive it. Throws Error.
   ResidentSet(CacheFile file, std::unique_ptr<Tier> tier, std::uint64_t key, const Ranking& ranking,
-              Notes& notes);
+              Notes& notes, std::span<std::atomic<std::uint64_t>> checked_seals = {});
 
   // How many blocks it has places for: those ranked below this.
   [[nodiscard]] std::uint32_t size() const { return size_; }
   [[nodiscard]] std::span<std::byte> place(std::uint32_t rank) const;
+
+  // Hints, which cost no read of the block.
+  [[nodiscard]] bool is_sealed(std::uint32_t rank) const;
+  [[nodiscard]] bool is_being_filled_elsewhere(std::uint32_t rank) const;
 
   // Reads the whole block if it is there.
   [[nodiscard]] Claim claim(std::uint32_t rank);
@@ -48,6 +53,7 @@ class ResidentSet {
   [[nodiscard]] std::uint64_t& seal_word(std::uint32_t rank) const;
   [[nodiscard]] std::uint64_t seal_for(std::uint32_t rank) const;
   [[nodiscard]] bool is_intact(std::uint32_t rank);
+  void remember_checked(std::uint32_t rank, std::uint64_t seal) const;
   bool set_fill_lock(std::uint32_t rank, short type) const;
 
   CacheFile file_;
@@ -55,6 +61,7 @@ class ResidentSet {
   std::uint64_t key_;
   const Ranking& ranking_;
   Notes& notes_;
+  std::span<std::atomic<std::uint64_t>> checked_seals_;
   std::uint32_t size_;
 };
 

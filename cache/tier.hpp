@@ -26,7 +26,7 @@ class Tier {
   virtual void will_read(std::span<const std::byte> range) = 0;
 };
 
-// Preallocates `file`, whose size is a multiple of the page size, and maps it with libpmem2. On
+// Preallocates `file`, whose size is a multiple of the page size, and maps it. On
 // tmpfs, where that takes a second a gigabyte, back() preallocates instead, while the disk works.
 // Throws Error.
 std::unique_ptr<Tier> map_tier(const CacheFile& file);

@@ -6,11 +6,11 @@
 
 namespace forebay {
 
-Window::Window(std::uint64_t size_bytes)
-    : dram_(Mapping::anonymous(size_bytes)),
+Window::Window(Mapping dram)
+    : dram_(std::move(dram)),
       bytes_(dram_.bytes()),
-      backed_bytes_(size_bytes),
-      space_(size_bytes) {}
+      backed_bytes_(dram_.size()),
+      space_(dram_.size()) {}
 
 Window::Window(CacheLease lease, std::unique_ptr<Tier> tier, Notes& notes)
     : lease_(std::move(lease)),
@@ -20,19 +20,28 @@ Window::Window(CacheLease lease, std::unique_ptr<Tier> tier, Notes& notes)
       backed_bytes_(0),
       space_(bytes_.size()) {}
 
+std::byte* Window::at(std::uint64_t offset, std::uint64_t size_bytes) {
+  const std::uint64_t end = offset + size_bytes;
+  if (end > bytes_.size()) return nullptr;
+  if (end <= backed_bytes_) return bytes_.data() + offset;
+  try {
+    tier_->back(bytes_.first(end).subspan(backed_bytes_));
+    backed_bytes_ = end;
+    return bytes_.data() + offset;
+  } catch (const Error& error) {
+    notes_->warn(
+        fmt::format("{}; the window is smaller than planned: free some space", error.what()));
+    bytes_ = bytes_.first(backed_bytes_);
+    space_.shrink_to(backed_bytes_);
+    return nullptr;
+  }
+}
+
 std::byte* Window::take(std::uint64_t size_bytes) {
   std::optional<std::uint64_t> offset = space_.next_offset(size_bytes);
-  if (offset && *offset + size_bytes > backed_bytes_) {
-    try {
-      tier_->back(bytes_.subspan(*offset, size_bytes));
-      backed_bytes_ = *offset + size_bytes;
-    } catch (const Error& error) {
-      notes_->warn(
-          fmt::format("{}; the window is smaller than planned: free some space", error.what()));
-      bytes_ = bytes_.first(backed_bytes_);
-      space_.shrink_to(backed_bytes_);
-    }
-  }
+  // Once shrunk, it may still have room at its start.
+  if (offset && at(*offset, size_bytes) == nullptr && !space_.next_offset(size_bytes))
+    return nullptr;
   offset = space_.allocate(size_bytes);
   return offset ? bytes_.data() + *offset : nullptr;
 }

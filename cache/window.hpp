@@ -11,18 +11,23 @@
 
 namespace forebay {
 
-// The memory that streamed blocks pass through, first in, first out. Private to a loader, and never
-// flushed: nothing in it outlives the run. For one thread at a time.
+// The memory that streamed blocks pass through. Private to a process, and never flushed: nothing in
+// it outlives the run. For one thread at a time.
 class Window {
  public:
   // In DRAM.
-  explicit Window(std::uint64_t size_bytes);
+  explicit Window(Mapping dram);
   // In `tier`, which maps the lease's file. `notes` must outlive it.
   Window(CacheLease lease, std::unique_ptr<Tier> tier, Notes& notes);
 
   [[nodiscard]] bool in_tier() const { return tier_ != nullptr; }
 
-  // Null if there is no room now.
+  [[nodiscard]] std::uint64_t size() const { return bytes_.size(); }
+  // For a user that lays the window out itself. Null, with a warning, if the file system is full;
+  // the window has then shrunk.
+  [[nodiscard]] std::byte* at(std::uint64_t offset, std::uint64_t size_bytes);
+
+  // For one that frees first what it took first. Null if there is no room now.
   [[nodiscard]] std::byte* take(std::uint64_t size_bytes);
   void free_oldest() { space_.free_oldest(); }
   void free_all() { space_ = RingAllocator(bytes_.size()); }

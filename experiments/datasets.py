@@ -11,6 +11,7 @@ import lmdb
 
 FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 RECORDS_PER_COMMIT = 1000
+REFERENCE_CLASSES = 52
 
 
 def varint(value: int) -> bytes:
@@ -44,7 +45,9 @@ def reference_set(records: int = 20_000, side: int = 256) -> Iterator[bytes]:
     """Raw Datums of colour noise, with shuffled labels."""
     generator = random.Random(0)
     for _ in range(records):
-        yield datum(3, side, generator.randbytes(3 * side * side), generator.randrange(1000))
+        yield datum(
+            3, side, generator.randbytes(3 * side * side), generator.randrange(REFERENCE_CLASSES)
+        )
 
 
 def enlarge(image: bytes, side: int, scale: int) -> bytes:
@@ -55,14 +58,23 @@ def enlarge(image: bytes, side: int, scale: int) -> bytes:
     return b"".join(wide[start : start + row] * scale for start in range(0, len(wide), row))
 
 
-def fashion_mnist(scale: int = 1, copies: int = 1) -> Iterator[bytes]:
-    """Zalando's 60,000 training images, each `scale` times as wide and high."""
-    images = gzip.decompress((FASHION_MNIST / "train-images-idx3-ubyte.gz").read_bytes())[16:]
-    labels = gzip.decompress((FASHION_MNIST / "train-labels-idx1-ubyte.gz").read_bytes())[8:]
-    for _ in range(copies):
-        for number, label in enumerate(labels):
-            image = images[number * 784 : (number + 1) * 784]
-            yield datum(1, 28 * scale, enlarge(image, 28, scale) if scale > 1 else image, label)
+def labelled_images(part: str) -> list[tuple[int, bytes]]:
+    """Zalando's Fashion-MNIST: its 60,000 images of "train", or its 10,000 of "t10k"."""
+    images = gzip.decompress((FASHION_MNIST / f"{part}-images-idx3-ubyte.gz").read_bytes())[16:]
+    labels = gzip.decompress((FASHION_MNIST / f"{part}-labels-idx1-ubyte.gz").read_bytes())[8:]
+    return [(label, images[i * 784 : (i + 1) * 784]) for i, label in enumerate(labels)]
+
+
+def fashion_mnist(scale: int = 1, copies: int = 1, part: str = "train") -> Iterator[bytes]:
+    """In its own, shuffled order, with each image `scale` times as wide and high."""
+    for label, image in labelled_images(part) * copies:
+        yield datum(1, 28 * scale, enlarge(image, 28, scale) if scale > 1 else image, label)
+
+
+def sorted_set() -> Iterator[bytes]:
+    """Fashion-MNIST's training images, sorted by class."""
+    for label, image in sorted(labelled_images("train"), key=lambda pair: pair[0]):
+        yield datum(1, 28, image, label)
 
 
 def main() -> None:

@@ -1,59 +1,16 @@
-#!/usr/bin/python3
-"""Measures the main job against its targets. docs/benchmarks.md gives the method."""
+"""The parts of the benchmark that measure the loader."""
 
-import argparse
 import shutil
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
-from dataclasses import dataclass, field
 from pathlib import Path
 
-import datasets
 import rig
+from bench import BATCH_SIZE, Bench, size_of
 
-BATCH_SIZE = 32
 SKIPPED = 77  # The exit status of gpu_feed without a GPU.
-
-
-@dataclass
-class Bench:
-    programs: Path
-    work: Path
-    cache: Path
-    misses: list[str] = field(default_factory=list)
-
-    @property
-    def forebay(self) -> rig.Forebay:
-        return rig.Forebay(self.programs / "forebay")
-
-    def dataset(self, name: str) -> Path:
-        """Written at its first use."""
-        values = {
-            "reference": datasets.reference_set(),
-            "reference-x10": datasets.reference_set(records=200_000, side=80),
-            "fashion-mnist": datasets.fashion_mnist(),
-            "fashion-mnist-x10": datasets.fashion_mnist(copies=10),
-        }
-        path = self.work / name
-        if not path.exists():
-            datasets.write_lmdb(path, values[name])
-        return path
-
-    def row(self, work: str, measured: str, ratio: float, target: str = "") -> None:
-        """`target` is like ">= 0.85"."""
-        if target:
-            limit = float(target[2:])
-            if ratio < limit if target.startswith(">=") else ratio > limit:
-                self.misses.append(work)
-                target += " MISSED"
-        print(f"| {work} | {measured} | {ratio:.2f} | {target} |", flush=True)
-
-
-def size_of(dataset: Path) -> int:
-    return (dataset / "data.mdb").stat().st_size
 
 
 def slow_disk(bench: Bench) -> None:
@@ -173,28 +130,3 @@ def gpu(bench: Bench) -> None:
     ours, bare = map(float, subprocess.check_output(command).split())
     shutil.rmtree(bench.cache)
     bench.row("to a GPU / bare copies", f"{ours / 1e6:.0f} of {bare / 1e6:.0f} MB/s", ours / bare)
-
-
-def main() -> None:
-    parts = {"slow-disk": slow_disk, "from-cache": from_cache, "memory": memory, "gpu": gpu}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("programs", type=Path, help="the bin directory of a build with the tests")
-    parser.add_argument("--only", choices=parts, action="append", help="run just this part")
-    parser.add_argument("--work", default="/var/tmp", help="a directory with 9 GB free")
-    parser.add_argument("--tier", default="/dev/shm", help="a fast directory with 4.5 GB free")
-    arguments = parser.parse_args()
-
-    with (
-        tempfile.TemporaryDirectory(prefix="forebay-data-", dir=arguments.work) as work,
-        tempfile.TemporaryDirectory(prefix="forebay-tier-", dir=arguments.tier) as tier,
-    ):
-        bench = Bench(arguments.programs.resolve(), Path(work), Path(tier).resolve() / "cache")
-        print("| Ratio | Measured | Result | Target |\n|---|---|---|---|", flush=True)
-        for name in arguments.only or parts:
-            parts[name](bench)
-    if bench.misses:
-        sys.exit("missed: " + "; ".join(bench.misses))
-
-
-if __name__ == "__main__":
-    main()

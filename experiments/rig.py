@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 DISK_RATE = 150e6
+HOSTS = Path(__file__).resolve().parent.parent / "build/hosts"  # From scripts/hosts.
 
 Report = dict[str, Any]
 
@@ -21,13 +22,24 @@ class NoFuseError(RuntimeError):
     """The emulated disk could not be mounted."""
 
 
+def as_flags(options: dict[str, object]) -> list[str]:
+    return [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+
+
 @dataclass(frozen=True)
 class Forebay:
     command: Path
 
     def read_command(self, dataset: Path, **options: object) -> list[str]:
-        flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
-        return [str(self.command), "read", str(dataset), *flags]
+        return [str(self.command), "read", str(dataset), *as_flags(options)]
+
+    def run_command(self, *data: Path, **options: object) -> list[str]:
+        """What goes before a command to run it under the shim."""
+        paths = [f"--data={path}" for path in data]
+        return [str(self.command), "run", *paths, *as_flags(options), "--"]
+
+    def library(self, name: str) -> Path:
+        return next(self.command.parent.parent.glob(f"lib*/libforebay_{name}.so"))
 
     def read(self, dataset: Path, cache: Path, **options: object) -> Report:
         """The report of a run that starts with an empty cache and leaves none."""

@@ -39,6 +39,19 @@ std::optional<Index> Index::open(std::span<const std::byte> image, std::uint64_t
   return index;
 }
 
+std::optional<std::uint64_t> Index::find(Extent record) const {
+  std::uint64_t first = 0;
+  for (std::uint64_t size = records(); size > 1; size -= size / 2) {
+    if (extent(id_at(first + size / 2)).offset < record.offset + (record.size > 0 ? 1 : 0))
+      first += size / 2;
+  }
+  const Extent found = extent(id_at(first));
+  const bool is_there =
+      record.size > 0 ? found.offset == record.offset : record.offset - found.offset <= kPageBytes;
+  if (!is_there || found.size != record.size) return std::nullopt;
+  return id_at(first);
+}
+
 void IndexBuilder::add(std::uint64_t rank, Extent extent) {
   entries_.push_back({rank, extent});
   payload_bytes_ += extent.size;

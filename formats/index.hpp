@@ -40,6 +40,10 @@ class Index {
     return load(ids_ + position * header_.id_width, header_.id_width);
   }
 
+  // The id of the record that lies there, if one does. An empty one may be indexed a little
+  // earlier.
+  [[nodiscard]] std::optional<std::uint64_t> find(Extent record) const;
+
  private:
   friend class IndexBuilder;
 

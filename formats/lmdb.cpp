@@ -114,8 +114,14 @@ std::string list_names(const SubDatabases& databases) {
 
 class Lmdb final : public Format {
  public:
-  Lmdb(std::unique_ptr<Source> source, lmdb::Bytes head, std::string database)
-      : source_(std::move(source)), file_(*source_, head), database_(std::move(database)) {}
+  enum class Records { values, keys };
+
+  Lmdb(std::shared_ptr<const Source> source, lmdb::Bytes head, std::string database,
+       Records records)
+      : source_(std::move(source)),
+        file_(*source_, head),
+        database_(std::move(database)),
+        records_(records) {}
 
   [[nodiscard]] std::string_view name() const override { return "lmdb"; }
   [[nodiscard]] const Source& source() const override { return *source_; }
@@ -123,11 +129,13 @@ class Lmdb final : public Format {
   [[nodiscard]] Source::Identity identity() const override {
     // The transaction tells apart two commits within one tick of the file system's clock.
     const Source::Identity file = source_->identity();
-    return {file.location + '\0' + database_,
+    return {file.location + '\0' + database_ +
+                (records_ == Records::keys ? std::string("\0keys", 5) : ""),
             fmt::format("{} {}", file.version, file_.transaction())};
   }
 
   [[nodiscard]] std::vector<const Decoder*> decoders() const override {
+    if (records_ == Records::keys) return {&bytes_decoder()};
     return {&datum_decoder(), &bytes_decoder()};
   }
 
@@ -139,14 +147,14 @@ class Lmdb final : public Format {
         // LMDB 1.0 stores a name with its terminator.
         databases.emplace(entry.key.substr(0, entry.key.find('\0')), Tree::parse(entry.tree));
       } else if (database_.empty()) {
-        index.add(rank, entry.value);
+        index.add(rank, record_of(entry));
       }
     });
 
     std::string remark;
     if (!database_.empty() || (index.records() == 0 && !databases.empty())) {
       walker.walk(choose(databases), [&](std::uint64_t rank, const Entry& entry) {
-        if (entry.tree.empty()) index.add(rank, entry.value);
+        if (entry.tree.empty()) index.add(rank, record_of(entry));
       });
       if (database_.empty()) remark = "reading the only sub-database, " + list_names(databases);
     } else if (!databases.empty()) {
@@ -156,6 +164,10 @@ class Lmdb final : public Format {
   }
 
  private:
+  [[nodiscard]] Extent record_of(const Entry& entry) const {
+    return records_ == Records::keys ? Extent{entry.key_offset, entry.key.size()} : entry.value;
+  }
+
   [[nodiscard]] const Tree& choose(const SubDatabases& databases) const {
     const auto found =
         database_.empty() && databases.size() == 1 ? databases.begin() : databases.find(database_);
@@ -168,9 +180,10 @@ class Lmdb final : public Format {
                                       : "set `database` to one of " + list_names(databases)));
   }
 
-  std::unique_ptr<Source> source_;
+  std::shared_ptr<const Source> source_;
   lmdb::File file_;
   std::string database_;
+  Records records_;
 };
 
 }  // namespace
@@ -179,7 +192,14 @@ bool looks_like_lmdb(std::span<const std::byte> head) { return lmdb::File::has_m
 
 std::unique_ptr<Format> open_lmdb(std::unique_ptr<Source> source, std::span<const std::byte> head,
                                   const std::string& database) {
-  return std::make_unique<Lmdb>(std::move(source), head, database);
+  return std::make_unique<Lmdb>(std::move(source), head, database, Lmdb::Records::values);
+}
+
+std::unique_ptr<Format> open_lmdb_keys(const Source& source, const std::string& database) {
+  const std::vector<std::byte> head =
+      ExtentReader(source, kPageBytes).copy({0, std::min(source.size(), kPageBytes)});
+  const std::shared_ptr<const Source> unowned(std::shared_ptr<void>(), &source);
+  return std::make_unique<Lmdb>(unowned, head, database, Lmdb::Records::keys);
 }
 
 }  // namespace forebay

@@ -13,4 +13,7 @@ bool looks_like_lmdb(std::span<const std::byte> head);
 std::unique_ptr<Format> open_lmdb(std::unique_ptr<Source> source, std::span<const std::byte> head,
                                   const std::string& database);
 
+// The same database, with its keys as the records. `source` must outlive the result.
+std::unique_ptr<Format> open_lmdb_keys(const Source& source, const std::string& database);
+
 }  // namespace forebay

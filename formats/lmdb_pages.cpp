@@ -176,7 +176,10 @@ Entry Page::entry(std::size_t index) const {
   const std::size_t value_start =
       start + kNodeBytes + (file_.is_version_1_0() ? round_up(key.size(), 2) : key.size());
 
-  Entry entry{{reinterpret_cast<const char*>(key.data()), key.size()}, {}, {}};
+  Entry entry{{reinterpret_cast<const char*>(key.data()), key.size()},
+              number_ * file_.page_bytes() + start + kNodeBytes,
+              {},
+              {}};
   if ((flags & kDuplicates) != 0) {
     throw DataError(fmt::format(
         "{}: page {} holds several values under one key (MDB_DUPSORT), which Forebay cannot read; "

@@ -63,8 +63,9 @@ class File {
 // One key of a leaf page.
 struct Entry {
   std::string_view key;
-  Extent value;  // In the file.
-  Bytes tree;    // Unless empty, the entry is a named sub-database, and this is its Tree.
+  std::uint64_t key_offset;  // In the file.
+  Extent value;              // Likewise.
+  Bytes tree;  // Unless empty, the entry is a named sub-database, and this is its Tree.
 };
 
 // A branch or a leaf. A view of `bytes`.

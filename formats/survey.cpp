@@ -151,6 +151,11 @@ Survey Survey::parse(std::string_view stored) {
 }
 
 Survey take_survey(const Format& format, const IndexBuilder& index, std::uint64_t& bytes_read) {
+  const std::vector<const Decoder*> decoders = format.decoders();
+  // Records that can only be bytes have nothing to show.
+  if (decoders.size() == 1)
+    return {.decoder = std::string(decoders[0]->name()), .fields = {}, .remarks = {}};
+
   const std::uint64_t records = index.records();
   const std::uint64_t affordable = kMostSampleBytes / (2 * format.source().size() / records + 1);
   const std::uint64_t pairs = std::clamp<std::uint64_t>(affordable, 2, kMostPairs);
@@ -165,7 +170,8 @@ Survey take_survey(const Format& format, const IndexBuilder& index, std::uint64_
   const std::uint64_t largest = std::ranges::max(sample, {}, &Extent::size).size;
 
   std::vector<Trial> trials;
-  for (const Decoder* decoder : format.decoders()) trials.emplace_back(*decoder);
+  trials.reserve(decoders.size());
+  for (const Decoder* decoder : decoders) trials.emplace_back(*decoder);
   const Mapping scratch = map_scratch(largest + kPageBytes);
   ExtentReader reader(format.source(), std::max(8 * kMiB, ExtentReader::buffer_bytes_for(largest)));
   reader.read(

@@ -17,8 +17,8 @@ constexpr std::uint64_t kPieceBytes = kMiB;
 
 using Route = LocalFile::Route;
 
-FileReader::FileReader(const LocalFile& file, std::unique_ptr<ReadQueue> queue)
-    : file_(file), queue_(std::move(queue)) {
+FileReader::FileReader(Locate locate, std::unique_ptr<ReadQueue> queue)
+    : locate_(std::move(locate)), queue_(std::move(queue)) {
   for (std::uint32_t id = 0; id < pieces_.size(); ++id) free_ids_.push_back(id);
 }
 
@@ -34,12 +34,8 @@ FileReader::~FileReader() {
 }
 
 void FileReader::submit(std::uint64_t offset, std::span<std::byte> into, std::uint64_t tag) {
-  const auto read = reads_.insert(
-      reads_.end(), Read{{tag, nullptr}, into.size(), divide_up(into.size(), kPieceBytes)});
-  for (std::uint64_t start = 0; start < into.size(); start += kPieceBytes) {
-    waiting_.push_back(
-        {read, offset + start, into.subspan(start, std::min(kPieceBytes, into.size() - start))});
-  }
+  const auto read = reads_.insert(reads_.end(), Read{{tag, nullptr}, into.size(), into.size()});
+  waiting_.push_back({read, offset, into});
   pending_bytes_ += into.size();
 }
 
@@ -59,62 +55,81 @@ std::span<const Reader::Finished> FileReader::advance(unsigned at_least) {
     } catch (const DataError&) {
       pieces_[id].read->outcome.error = std::current_exception();
     }
-    retire(id);
+    retire(std::exchange(pieces_[id], {}));
+    free_ids_.push_back(id);
   }
   return finished_;
 }
 
 void FileReader::start_waiting_pieces() {
   while (!waiting_.empty() && !free_ids_.empty()) {
-    const std::uint32_t id = free_ids_.back();
-    Piece& piece = pieces_[id] = waiting_.front();
-    piece.route = file_.route_for({piece.offset, piece.into.size()});
-    push(id);
+    Piece& rest = waiting_.front();
+    Piece piece = rest;
+    try {
+      auto [file, offset] = locate_(rest.offset);
+      piece.into = rest.into.first(
+          std::min({kPieceBytes, rest.into.size(),
+                    std::max(kPageBytes, round_up(left_after(file->size(), offset)))}));
+      piece.offset = offset;
+      piece.route = file->route_for({offset, piece.into.size()});
+      piece.file = std::move(file);
+    } catch (const DataError&) {
+      rest.read->outcome.error = std::current_exception();
+    }
+    rest.offset += piece.into.size();
+    rest.into = rest.into.subspan(piece.into.size());
+    if (rest.into.empty()) waiting_.pop_front();
+    if (!piece.file) {
+      retire(piece);
+      continue;
+    }
+    pieces_[free_ids_.back()] = std::move(piece);
+    push(free_ids_.back());
     free_ids_.pop_back();
-    waiting_.pop_front();
   }
 }
 
 void FileReader::push(std::uint32_t id) {
   const Piece& piece = pieces_[id];
-  queue_->push({file_.descriptor(piece.route), piece.offset + piece.done,
+  queue_->push({piece.file->descriptor(piece.route), piece.offset + piece.done,
                 piece.into.subspan(piece.done), id});
 }
 
-bool FileReader::take_result(Piece& piece, std::int64_t count) const {
+bool FileReader::take_result(Piece& piece, std::int64_t count) {
+  const LocalFile& file = *piece.file;
   if (count == -EINTR || count == -EAGAIN) return false;
   if (count == -EINVAL && piece.route == Route::direct) {
     // Some file systems accept O_DIRECT at open, and refuse it at the first read.
-    file_.give_up_direct_reads();
+    file.give_up_direct_reads();
     piece.route = Route::buffered;
     return false;
   }
   if (count <= 0) {
-    file_.require_unchanged();
+    file.require_unchanged();
     throw DataError(
         fmt::format("{}: cannot read at offset {}: {}; check the storage, or restore the file",
-                    file_.name(), piece.offset + piece.done,
+                    file.name(), piece.offset + piece.done,
                     count == 0 ? "the file ends early" : errno_text(static_cast<int>(-count))));
   }
   piece.done += static_cast<std::uint64_t>(count);
-  if (piece.done < std::min<std::uint64_t>(piece.into.size(), file_.size() - piece.offset)) {
+  if (piece.done < std::min<std::uint64_t>(piece.into.size(), file.size() - piece.offset)) {
     // O_DIRECT cannot go on from the middle of a page.
     if (piece.route == Route::direct && piece.done % kPageBytes != 0) piece.route = Route::buffered;
     return false;
   }
-  if (piece.route == Route::buffered) file_.drop_pages({piece.offset, piece.into.size()});
-  // After a read's last piece, so that no byte of a newer version is ever passed on.
-  if (piece.read->pieces_left == 1) file_.require_unchanged();
+  if (piece.route == Route::buffered) file.drop_pages({piece.offset, piece.into.size()});
+  // After the read, so that no byte of a newer version is ever passed on.
+  file.require_unchanged();
+  std::ranges::fill(piece.into.subspan(piece.done), std::byte{0});
   return true;
 }
 
-void FileReader::retire(std::uint32_t id) {
-  const auto read = pieces_[id].read;
-  free_ids_.push_back(id);
-  if (--read->pieces_left > 0) return;
-  finished_.push_back(read->outcome);
-  pending_bytes_ -= read->size;
-  reads_.erase(read);
+void FileReader::retire(const Piece& piece) {
+  piece.read->bytes_left -= piece.into.size();
+  if (piece.read->bytes_left > 0) return;
+  finished_.push_back(piece.read->outcome);
+  pending_bytes_ -= piece.read->size;
+  reads_.erase(piece.read);
 }
 
 }  // namespace forebay

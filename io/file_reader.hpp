@@ -14,7 +14,15 @@ namespace forebay {
 // interrupted.
 class FileReader final : public Reader {
  public:
-  FileReader(const LocalFile& file, std::unique_ptr<ReadQueue> queue);
+  // A source's files lie end to end, each from a page's start.
+  struct Place {
+    std::shared_ptr<const LocalFile> file;
+    std::uint64_t offset;
+  };
+  // Opens the file that holds an offset of the source. Throws DataError.
+  using Locate = std::function<Place(std::uint64_t offset)>;
+
+  FileReader(Locate locate, std::unique_ptr<ReadQueue> queue);
   FileReader(const FileReader&) = delete;
   FileReader& operator=(const FileReader&) = delete;
   ~FileReader() override;
@@ -28,12 +36,13 @@ class FileReader final : public Reader {
   struct Read {
     Finished outcome;
     std::uint64_t size;
-    std::uint64_t pieces_left;
+    std::uint64_t bytes_left;
   };
   struct Piece {
     std::list<Read>::iterator read;
-    std::uint64_t offset = 0;
+    std::uint64_t offset = 0;  // In the source; in `file` once that is set.
     std::span<std::byte> into;
+    std::shared_ptr<const LocalFile> file{};
     std::uint64_t done = 0;
     LocalFile::Route route = LocalFile::Route::direct;
   };
@@ -42,14 +51,14 @@ class FileReader final : public Reader {
   void start_waiting_pieces();
   void push(std::uint32_t id);
   // Whether the piece is now whole. Throws DataError.
-  bool take_result(Piece& piece, std::int64_t count) const;
-  void retire(std::uint32_t id);
+  static bool take_result(Piece& piece, std::int64_t count);
+  void retire(const Piece& piece);
   [[nodiscard]] std::size_t running() const { return pieces_.size() - free_ids_.size(); }
 
-  const LocalFile& file_;
+  Locate locate_;
   std::unique_ptr<ReadQueue> queue_;
   std::list<Read> reads_;
-  std::deque<Piece> waiting_;
+  std::deque<Piece> waiting_;                    // What is left of each read.
   std::array<Piece, ReadQueue::kDepth> pieces_;  // By id.
   std::vector<std::uint32_t> free_ids_;
   std::vector<ReadQueue::Result> results_;

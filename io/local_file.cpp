@@ -3,9 +3,11 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <random>
 #include <system_error>
 
 #include "forebay/error.hpp"
@@ -31,8 +33,22 @@ IoSetup choose_io(Io io, Notes& notes) {
   return {"pread pool", make_pread_queue};
 }
 
-LocalFile::LocalFile(const std::filesystem::path& path, IoSetup setup, Notes& notes)
-    : name_(path.string()), setup_(std::move(setup)), notes_(notes) {
+FileStamp FileStamp::of(const struct stat& status) {
+  const auto nanoseconds = [](timespec time) {
+    // Unsigned, so that a date past 2262 wraps.
+    return static_cast<std::int64_t>(static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000 +
+                                     time.tv_nsec);
+  };
+  return {status.st_ino, static_cast<std::uint64_t>(status.st_size), nanoseconds(status.st_mtim),
+          nanoseconds(status.st_ctim)};
+}
+
+LocalFile::LocalFile(const std::filesystem::path& path, IoSetup setup, Notes& notes,
+                     std::string group)
+    : name_(path.string()),
+      group_(group.empty() ? name_ : std::move(group)),
+      setup_(std::move(setup)),
+      notes_(notes) {
   // O_NONBLOCK, or opening a named pipe would hang.
   buffered_ = UniqueFd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   if (!buffered_ || ::fstat(buffered_.get(), &opened_) != 0) {
@@ -45,10 +61,6 @@ LocalFile::LocalFile(const std::filesystem::path& path, IoSetup setup, Notes& no
   ::fcntl(buffered_.get(), F_SETFL, 0);
   // The kernel's own read-ahead would leave pages behind that no read of ours drops.
   ::posix_fadvise(buffered_.get(), 0, 0, POSIX_FADV_RANDOM);
-
-  std::error_code ignored;  // The name will do.
-  canonical_path_ = std::filesystem::canonical(path, ignored).string();
-  if (canonical_path_.empty()) canonical_path_ = name_;
 
   direct_ = UniqueFd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_DIRECT));
   struct stat reopened {};
@@ -64,12 +76,18 @@ LocalFile::LocalFile(const std::filesystem::path& path, IoSetup setup, Notes& no
 std::uint64_t LocalFile::size() const { return static_cast<std::uint64_t>(opened_.st_size); }
 
 Source::Identity LocalFile::identity() const {
-  return {canonical_path_,
+  std::error_code failed;  // Then the name will do.
+  const std::string canonical = std::filesystem::canonical(name_, failed).string();
+  return {failed ? name_ : canonical,
           fmt::format("{} {}.{} {}.{}", size(), opened_.st_mtim.tv_sec, opened_.st_mtim.tv_nsec,
                       opened_.st_ctim.tv_sec, opened_.st_ctim.tv_nsec)};
 }
 
 bool LocalFile::is_on_device(std::uint64_t device) const { return opened_.st_dev == device; }
+
+bool LocalFile::is_in_memory(Extent pages) const {
+  return setup_.use_page_cache ? in_page_cache(pages) : samples_are_cached(pages);
+}
 
 std::string LocalFile::method() const {
   return setup_.queue_name + (direct_works_ ? ", O_DIRECT" : ", buffered") +
@@ -77,7 +95,12 @@ std::string LocalFile::method() const {
 }
 
 std::unique_ptr<Reader> LocalFile::open_reader() const {
-  return std::make_unique<FileReader>(*this, setup_.make_queue());
+  const std::shared_ptr<const LocalFile> unowned(std::shared_ptr<void>(), this);
+  return std::make_unique<FileReader>(
+      [unowned](std::uint64_t offset) {
+        return FileReader::Place{unowned, offset};
+      },
+      setup_.make_queue());
 }
 
 LocalFile::Route LocalFile::route_for(Extent extent) const {
@@ -94,7 +117,8 @@ int LocalFile::descriptor(Route route) const {
 
 void LocalFile::give_up_direct_reads() const {
   direct_works_ = false;
-  notes_.note(fmt::format("no O_DIRECT for {}: using buffered reads that drop their pages", name_));
+  notes_.note(
+      fmt::format("no O_DIRECT for {}: using buffered reads that drop their pages", group_));
 }
 
 void LocalFile::drop_pages(Extent extent) const {
@@ -126,6 +150,20 @@ bool LocalFile::in_page_cache(Extent extent) const {
   const bool known = ::mincore(view, length, pages.data()) == 0;
   ::munmap(view, length);
   return known && std::all_of(pages.begin(), pages.end(), [](auto page) { return page & 1U; });
+}
+
+bool LocalFile::samples_are_cached(Extent extent) const {
+  // At random, because a miss brings its page in.
+  std::minstd_rand random(static_cast<unsigned>(Clock::now().time_since_epoch().count()));
+  std::uniform_int_distribution<std::uint64_t> offset(extent.offset,
+                                                      std::min(extent.end(), size()) - 1);
+  char byte = 0;
+  const iovec into{&byte, 1};
+  for (int sample = 0; sample < 8; ++sample) {
+    if (::preadv2(buffered_.get(), &into, 1, static_cast<off_t>(offset(random)), RWF_NOWAIT) != 1)
+      return false;
+  }
+  return true;
 }
 
 }  // namespace forebay

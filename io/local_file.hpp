@@ -25,21 +25,37 @@ struct IoSetup {
 // io_uring and it is not to be had.
 IoSetup choose_io(Io io, Notes& notes);
 
+// What tells one version of a file from another.
+struct FileStamp {
+  static FileStamp of(const struct stat& status);
+  bool operator==(const FileStamp&) const = default;
+
+  std::uint64_t inode;
+  std::uint64_t size;
+  std::int64_t modified_ns;
+  std::int64_t changed_ns;
+};
+
 // A file read with O_DIRECT, or, where that is refused, by buffered reads that drop their pages.
 class LocalFile final : public Source {
  public:
   // How one piece is read.
   enum class Route { direct, page_cache, buffered };
 
-  // Throws DataError. `notes` must outlive it.
-  LocalFile(const std::filesystem::path& path, IoSetup setup, Notes& notes);
+  // Throws DataError. `notes` must outlive it. If the file is one of many, notes name their
+  // `group`.
+  LocalFile(const std::filesystem::path& path, IoSetup setup, Notes& notes, std::string group = "");
 
   [[nodiscard]] std::string name() const override { return name_; }
   [[nodiscard]] std::uint64_t size() const override;
   [[nodiscard]] Identity identity() const override;
   [[nodiscard]] bool is_on_device(std::uint64_t device) const override;
+  [[nodiscard]] bool is_in_memory(Extent pages) const override;
   [[nodiscard]] std::string method() const override;
   [[nodiscard]] std::unique_ptr<Reader> open_reader() const override;
+
+  // As it was opened.
+  [[nodiscard]] FileStamp stamp() const { return FileStamp::of(opened_); }
 
   // The rest serves its readers.
   [[nodiscard]] Route route_for(Extent extent) const;
@@ -52,9 +68,10 @@ class LocalFile final : public Source {
 
  private:
   [[nodiscard]] bool in_page_cache(Extent extent) const;
+  [[nodiscard]] bool samples_are_cached(Extent extent) const;
 
   std::string name_;
-  std::string canonical_path_;
+  std::string group_;
   IoSetup setup_;
   Notes& notes_;
   UniqueFd buffered_;

@@ -36,7 +36,7 @@ class Reader {
   virtual ~Reader() = default;
 
   // Queues a read of any length; reads start in the order queued. `offset` and `into` are aligned
-  // to pages. The last page may pass the source's end, and its excess is then undefined.
+  // to pages. The last page may pass the source's end, and its excess is then zeroed.
   virtual void submit(std::uint64_t offset, std::span<std::byte> into, std::uint64_t tag) = 0;
 
   // Starts what it can and returns the reads that have finished, valid until the next call.
@@ -65,6 +65,8 @@ class Source {
   [[nodiscard]] virtual Identity identity() const = 0;
   // Whether it lies on the file system with this st_dev.
   [[nodiscard]] virtual bool is_on_device(std::uint64_t device) const = 0;
+  // Whether reading these pages now would cost no more than a copy. It may only sample them.
+  [[nodiscard]] virtual bool is_in_memory(Extent pages) const = 0;
   // How it is being read, for the report: "io_uring, O_DIRECT".
   [[nodiscard]] virtual std::string method() const = 0;
 

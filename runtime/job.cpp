@@ -44,10 +44,17 @@ std::optional<CacheDirectory> open_cache(const Options& options, CacheDirectory:
 }
 
 Job::Job(const std::filesystem::path& path, Options options, Parts parts, CacheDirectory::Role role)
+    : Job(
+          [&](const Job& job) {
+            return open_format(path, job.options(), job.parts().io, job.notes());
+          },
+          std::move(options), std::move(parts), role) {}
+
+Job::Job(const OpenFormat& open, Options options, Parts parts, CacheDirectory::Role role)
     : options_(std::move(options)),
       parts_(std::move(parts)),
       cache_(open_cache(options_, role, notes())),
-      dataset_(open_format(path, options_, parts_.io, notes()), cache(), options_.raw, notes()),
+      dataset_(open(*this), cache(), options_.raw, notes()),
       overheads_(dataset_.index(), options_),
       cut_(choose_cut(dataset_.index(), dataset_.survey().sorted_classes, overheads_, options_,
                       notes())),
@@ -76,8 +83,8 @@ std::string Job::resident_name() const {
 
 std::uint64_t Job::resident_key() const { return checksum(resident_name()); }
 
-PlanInputs Job::plan_inputs() const {
-  return {options_, layout(), ranking_, *ordering_, overheads_, usable_cpus()};
+PlanInputs Job::plan_inputs(std::optional<Hosting> hosting) const {
+  return {options_, layout(), ranking_, *ordering_, overheads_, usable_cpus(), hosting};
 }
 
 bool Job::shuns_cache() const {
@@ -116,9 +123,13 @@ CacheRoom Job::tier_room() const {
   }
 }
 
-Plan Job::plan() const { return make_plan(plan_inputs(), tier_room()); }
+Plan Job::plan(std::optional<Hosting> hosting) const {
+  return make_plan(plan_inputs(hosting), tier_room());
+}
 
-Plan Job::plan_without_tier() const { return make_plan(plan_inputs(), {}); }
+Plan Job::plan_without_tier(std::optional<Hosting> hosting) const {
+  return make_plan(plan_inputs(hosting), {});
+}
 
 void Job::comment_on(const Plan& plan) const {
   if (plan.streams()) return;

@@ -21,8 +21,11 @@ std::optional<CacheDirectory> open_cache(const Options& options, CacheDirectory:
 // can work. Making one allocates nothing in the tier. Immutable.
 class Job {
  public:
-  // Throws Error.
+  using OpenFormat = std::function<std::unique_ptr<Format>(const Job& job)>;
+
+  // Both throw Error. `open` may use the job's options, parts and cache.
   Job(const std::filesystem::path& path, Options options, Parts parts, CacheDirectory::Role role);
+  Job(const OpenFormat& open, Options options, Parts parts, CacheDirectory::Role role);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
   ~Job() = default;
@@ -46,15 +49,15 @@ class Job {
   [[nodiscard]] std::string resident_name() const;
   [[nodiscard]] std::uint64_t resident_key() const;
 
-  // The best plan for the room that the cache has now.
-  [[nodiscard]] Plan plan() const;
-  [[nodiscard]] Plan plan_without_tier() const;
+  // The best plan for the room that the cache has now. `hosting` is set under the shim.
+  [[nodiscard]] Plan plan(std::optional<Hosting> hosting = {}) const;
+  [[nodiscard]] Plan plan_without_tier(std::optional<Hosting> hosting = {}) const;
   // Warns if `plan` has records read singly.
   void comment_on(const Plan& plan) const;
 
  private:
   void require_dax() const;
-  [[nodiscard]] PlanInputs plan_inputs() const;
+  [[nodiscard]] PlanInputs plan_inputs(std::optional<Hosting> hosting = {}) const;
   // Whether `auto` leaves the default cache unused, as no faster than the source.
   [[nodiscard]] bool shuns_cache() const;
   [[nodiscard]] std::uint64_t index_bytes() const {

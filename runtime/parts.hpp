@@ -17,6 +17,7 @@ struct Parts {
   IoSetup io;
   std::function<std::unique_ptr<Tier>(const CacheFile&)> map_tier;
   std::function<std::shared_ptr<Accelerator>()> open_gpu;  // It returns null for the CPU.
+  std::span<std::atomic<std::uint64_t>> checked_seals{};   // As for ResidentSet.
 };
 
 // The parts that `options` name. Throws OptionError if the options are not valid.

@@ -30,7 +30,7 @@ target_compile_definitions(forebay_tests PRIVATE
   FOREBAY_COMMAND="$<TARGET_FILE:forebay_cli>"
   FOREBAY_TESTS_DIRECTORY="${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(forebay_tests PRIVATE
-  forebay_engine forebay_emulation GTest::gmock_main nlohmann_json::nlohmann_json PkgConfig::lmdb)
+  forebay_api forebay_emulation GTest::gmock_main nlohmann_json::nlohmann_json PkgConfig::lmdb)
 add_dependencies(forebay_tests forebay_cli)
 # Most of a test file's time in the compiler, and in clang-tidy, goes to GoogleTest's headers.
 set_target_properties(forebay_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6)

@@ -6,6 +6,7 @@ forebay_require_module(fuse3 libfuse3-dev)
 
 add_executable(forebay_cli
   arguments.cpp
+  child.cpp
   disk_mount.cpp
   emulate_disk.cpp
   info.cpp
@@ -15,9 +16,12 @@ add_executable(forebay_cli
   read.cpp
   read_report.cpp
   report.cpp
+  run.cpp
   terminal.cpp)
-target_compile_definitions(forebay_cli PRIVATE FOREBAY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(forebay_cli PRIVATE
-  forebay_engine forebay_emulation Boost::program_options nlohmann_json::nlohmann_json PkgConfig::fuse3)
+  forebay_emulation forebay_session Boost::program_options nlohmann_json::nlohmann_json PkgConfig::fuse3)
 set_target_properties(forebay_cli PROPERTIES OUTPUT_NAME forebay)
+if(TARGET forebay_preload)
+  add_dependencies(forebay_cli forebay_preload forebay_host)
+endif()
 install(TARGETS forebay_cli)

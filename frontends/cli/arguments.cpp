@@ -42,10 +42,14 @@ po::options_description describe(const Command& command) {
 
 }  // namespace
 
-std::optional<Arguments> Arguments::parse(const Command& command,
-                                          const std::vector<std::string>& words) {
+std::optional<Arguments> Arguments::parse(const Command& command, std::vector<std::string> words) {
   const po::options_description description = describe(command);
   Arguments arguments;
+  if (const auto divider = std::ranges::find(words, "--");
+      command.takes_command_line && divider != words.end()) {
+    arguments.command_line_.assign(divider + 1, words.end());
+    words.erase(divider, words.end());
+  }
   try {
     // No abbreviations: a later flag would make them ambiguous, and break scripts.
     const int style = po::command_line_style::unix_style & ~po::command_line_style::allow_guessing;
@@ -54,7 +58,8 @@ std::optional<Arguments> Arguments::parse(const Command& command,
       if (option.position_key >= 0) {
         arguments.operands_.push_back(option.value.front());
       } else {
-        arguments.values_[option.string_key] = option.value.empty() ? "true" : option.value.front();
+        arguments.values_[option.string_key].push_back(option.value.empty() ? "true"
+                                                                            : option.value.front());
       }
     }
   } catch (const po::error& error) {
@@ -62,12 +67,17 @@ std::optional<Arguments> Arguments::parse(const Command& command,
   }
 
   const std::string usage =
-      fmt::format("forebay {} {} [options]", command.name, fmt::join(command.operands, " "));
+      command.takes_command_line
+          ? fmt::format("forebay {} --data PATH [options] -- COMMAND...", command.name)
+          : fmt::format("forebay {} {} [options]", command.name, fmt::join(command.operands, " "));
   if (arguments.has("help")) {
     std::cout << fmt::format("Usage: {}\n\n{}\n{}\n\n", usage, command.summary, command.details)
               << description
               << "\nSizes: K, M, G, T and KiB... are binary; KB, MB, GB, TB are decimal.\n";
     return std::nullopt;
+  }
+  if (command.takes_command_line && arguments.command_line_.empty()) {
+    throw OptionError(fmt::format("a command after -- is missing; usage: {}", usage));
   }
   const std::size_t given = arguments.operands_.size();
   if (given < command.operands.size()) {
@@ -93,10 +103,14 @@ auto Arguments::parsed(const std::string& flag, Parse parse_value) const
     -> std::optional<decltype(parse_value(flag))> {
   if (!has(flag)) return std::nullopt;
   try {
-    return parse_value(values_.at(flag));
+    return parse_value(values_.at(flag).back());
   } catch (const OptionError& error) {
     throw OptionError(fmt::format("{}: {}", flag, error.what()));
   }
+}
+
+std::vector<std::string> Arguments::all(const std::string& flag) const {
+  return has(flag) ? values_.at(flag) : std::vector<std::string>();
 }
 
 std::optional<std::string> Arguments::text(const std::string& flag) const {

@@ -27,20 +27,23 @@ struct Command {
   bool takes_loader_options;
   // Failures are exceptions; OptionError means bad usage.
   void (*run)(const Arguments& arguments);
+  bool takes_command_line = false;  // Another program's, after "--".
 };
 
 // A command's parsed command line. Every method throws OptionError for a bad value.
 class Arguments {
  public:
   // `words` follow the command's name. If they ask for help, prints it and returns nullopt.
-  static std::optional<Arguments> parse(const Command& command,
-                                        const std::vector<std::string>& words);
+  static std::optional<Arguments> parse(const Command& command, std::vector<std::string> words);
 
   [[nodiscard]] const std::string& operand(std::size_t index) const { return operands_[index]; }
+  [[nodiscard]] const std::vector<std::string>& command_line() const { return command_line_; }
   // From the FOREBAY_* variables, and then the flags.
   [[nodiscard]] Options loader_options() const;
 
   [[nodiscard]] bool has(const std::string& flag) const { return values_.contains(flag); }
+  // Of a flag that may be repeated. The others give its last value.
+  [[nodiscard]] std::vector<std::string> all(const std::string& flag) const;
   [[nodiscard]] std::optional<std::string> text(const std::string& flag) const;
   [[nodiscard]] std::optional<std::uint64_t> count(const std::string& flag) const;
   [[nodiscard]] std::optional<std::uint64_t> size(const std::string& flag) const;
@@ -55,7 +58,8 @@ class Arguments {
       -> std::optional<decltype(parse_value(flag))>;
 
   std::vector<std::string> operands_;
-  std::map<std::string, std::string> values_;
+  std::vector<std::string> command_line_;
+  std::map<std::string, std::vector<std::string>> values_;
 };
 
 }  // namespace forebay::cli

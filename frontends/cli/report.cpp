@@ -29,10 +29,12 @@ std::string describe_order(const Job& job) {
 
 }  // namespace
 
-void print_json(const Json& report) {
+std::string to_text(const Json& report) {
   // A path need not be UTF-8.
-  fmt::print("{}\n", report.dump(2, ' ', false, Json::error_handler_t::replace));
+  return report.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
+
+void print_json(const Json& report) { fmt::print("{}", to_text(report)); }
 
 void print_row(std::string_view label, std::string_view text) {
   fmt::print("{:<12}{}\n", label, text);

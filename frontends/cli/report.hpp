@@ -11,6 +11,7 @@ namespace forebay::cli {
 
 using Json = nlohmann::ordered_json;
 
+std::string to_text(const Json& report);
 void print_json(const Json& report);
 void print_row(std::string_view label, std::string_view text);
 

@@ -45,9 +45,12 @@ class Planner {
 
     std::uint64_t spare = dram_for_blocks(plan_.ring_depth + 1);
     if (strategy == Strategy::automatic) {
-      const bool rest_fits = streamed_bytes() <= spare;
+      // A host keeps half for the next dataset that it opens.
+      const std::uint64_t shares = in_.hosting ? 2 : 1;
+      const bool rest_fits = streamed_bytes() <= spare / shares;
       const std::uint64_t window = rest_fits || plan_.window_in_tier ? 0 : dram_window_wanted();
-      plan_.dram_blocks = in_.ranking.fitting(plan_.resident_blocks, left_after(spare, window));
+      plan_.dram_blocks =
+          in_.ranking.fitting(plan_.resident_blocks, left_after(spare, window) / shares);
       spare -= in_.ranking.bytes(plan_.resident_blocks, plan_.resident_blocks + plan_.dram_blocks);
     }
     // Even with nothing to stream: a block that another process is filling passes through it.
@@ -60,7 +63,7 @@ class Planner {
  private:
   void plan_automatically() {
     const std::uint64_t dram = dram_for_blocks(Overheads::kFewestBuffers);
-    if (in_.options.cache.empty() &&
+    if (!in_.hosting && in_.options.cache.empty() &&
         in_.layout.total_bytes() <= dram_for_blocks(in_.overheads.most_buffers)) {
       return;
     }
@@ -104,6 +107,13 @@ class Planner {
   }
 
   [[nodiscard]] std::uint64_t dram_for_blocks(std::uint64_t buffers) const {
+    if (in_.hosting) {
+      // An eighth, where a loader has its staging buffers, is left for the next dataset too.
+      const std::uint64_t bytes =
+          left_after(in_.hosting->dram_bytes, Overheads::table_bytes(in_.layout));
+      const std::uint64_t least = std::min(bytes, window_to_hold(open_bytes_, in_.layout));
+      return round_down(std::max(least, bytes - bytes / 8));
+    }
     return round_down(
         left_after(in_.options.dram.bytes, in_.overheads.total_bytes(buffers, in_.layout)));
   }

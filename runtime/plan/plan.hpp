@@ -28,6 +28,12 @@ struct Plan {
   [[nodiscard]] bool streams() const { return window_bytes >= window_needed_bytes; }
 };
 
+// A dataset that is served to another program's own calls. No batches are staged, the process may
+// open more datasets, and its forked workers share only what is in the tier.
+struct Hosting {
+  std::uint64_t dram_bytes;  // What the process's other datasets have left.
+};
+
 struct PlanInputs {
   const Options& options;
   const BlockLayout& layout;
@@ -35,6 +41,7 @@ struct PlanInputs {
   const Ordering& ordering;
   const Overheads& overheads;
   std::uint32_t cpus;
+  std::optional<Hosting> hosting{};
 };
 
 // The best use of `dram`, and of `room` in the cache. A pure function.

@@ -31,6 +31,7 @@ class SyntheticIndex final : private Source {
   [[nodiscard]] std::uint64_t size() const override { return size_; }
   [[nodiscard]] Identity identity() const override { return {}; }
   [[nodiscard]] bool is_on_device(std::uint64_t /*device*/) const override { return false; }
+  [[nodiscard]] bool is_in_memory(Extent /*pages*/) const override { return false; }
   [[nodiscard]] std::string method() const override { return {}; }
   [[nodiscard]] std::unique_ptr<Reader> open_reader() const override { return nullptr; }
 

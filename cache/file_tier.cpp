@@ -1,69 +1,44 @@
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <libpmem2.h>
 #include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/units.hpp"
+#include "cache/dax.hpp"
 #include "cache/tier.hpp"
 #include "forebay/error.hpp"
 
 namespace forebay {
 namespace {
 
-template <auto destroy>
-struct Pmem2Deleter {
-  template <class Object>
-  void operator()(Object* object) const {
-    destroy(&object);
-  }
-};
-
 bool is_on_tmpfs(const CacheFile& file) {
   struct statfs status {};
   return ::fstatfs(file.fd.get(), &status) == 0 && status.f_type == TMPFS_MAGIC;
 }
 
-class PmemTier final : public Tier {
+class FileTier final : public Tier {
  public:
-  explicit PmemTier(const CacheFile& file)
+  explicit FileTier(const CacheFile& file)
       : file_{file.path, UniqueFd(::fcntl(file.fd.get(), F_DUPFD_CLOEXEC, 0)), file.size_bytes},
         backed_(!is_on_tmpfs(file)) {
     if (backed_) file.allocate(0, file.size_bytes);
-
-    pmem2_source* source = nullptr;
-    check(pmem2_source_from_fd(&source, file.fd.get()));
-    const std::unique_ptr<pmem2_source, Pmem2Deleter<pmem2_source_delete>> own_source(source);
-    pmem2_config* config = nullptr;
-    check(pmem2_config_new(&config));
-    const std::unique_ptr<pmem2_config, Pmem2Deleter<pmem2_config_delete>> own_config(config);
-
-    // The weakest demand, which every file meets; the map then reports what it really has.
-    check(pmem2_config_set_required_store_granularity(config, PMEM2_GRANULARITY_PAGE));
-    check(pmem2_config_set_length(config, file.size_bytes));
-    pmem2_map* map = nullptr;
-    check(pmem2_map_new(&map, config, source));
-    map_.reset(map);
+    dax_ = DaxMapping::of(file);
+    if (!dax_) pages_ = Mapping::of_file(file.fd.get(), file.size_bytes);
+    bytes_ = dax_ ? dax_->bytes() : pages_.bytes();
   }
 
-  [[nodiscard]] std::span<std::byte> bytes() const override {
-    return {static_cast<std::byte*>(pmem2_map_get_address(map_.get())),
-            pmem2_map_get_size(map_.get())};
-  }
+  [[nodiscard]] std::span<std::byte> bytes() const override { return bytes_; }
 
   void back(std::span<const std::byte> range) override {
     if (!backed_) file_.allocate(offset_of(range), range.size());
   }
 
-  [[nodiscard]] bool is_dax() const override {
-    return pmem2_map_get_store_granularity(map_.get()) != PMEM2_GRANULARITY_PAGE;
-  }
+  [[nodiscard]] bool is_dax() const override { return dax_ != nullptr; }
 
   void persist(std::span<const std::byte> range) override {
-    if (is_dax()) return pmem2_get_persist_fn(map_.get())(range.data(), range.size());
-    // libpmem2 would call msync too, but it aborts the process if that fails.
+    if (dax_) return dax_->persist(range);
     const std::span<std::byte> pages = whole_pages(range);
     if (::msync(pages.data(), pages.size(), MS_SYNC) != 0) {
       throw Error(fmt::format("cannot flush {}: {}", file_.path.string(), errno_text()));
@@ -76,11 +51,6 @@ class PmemTier final : public Tier {
   }
 
  private:
-  void check(int code) const {
-    if (code != 0)
-      throw Error(fmt::format("cannot map {}: {}", file_.path.string(), pmem2_errormsg()));
-  }
-
   [[nodiscard]] std::uint64_t offset_of(std::span<const std::byte> range) const {
     return static_cast<std::uint64_t>(range.data() - bytes().data());
   }
@@ -93,11 +63,13 @@ class PmemTier final : public Tier {
 
   CacheFile file_;
   bool backed_;  // In full.
-  std::unique_ptr<pmem2_map, Pmem2Deleter<pmem2_map_delete>> map_;
+  std::unique_ptr<DaxMapping> dax_;
+  Mapping pages_;  // Without DAX.
+  std::span<std::byte> bytes_;
 };
 
 }  // namespace
 
-std::unique_ptr<Tier> map_tier(const CacheFile& file) { return std::make_unique<PmemTier>(file); }
+std::unique_ptr<Tier> map_tier(const CacheFile& file) { return std::make_unique<FileTier>(file); }
 
 }  // namespace forebay

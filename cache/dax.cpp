@@ -1,0 +1,67 @@
+#include "cache/dax.hpp"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+#include <libpmem2.h>
+#include <sys/mman.h>
+
+#include <cstdlib>
+
+#include "base/units.hpp"
+#include "forebay/error.hpp"
+
+#define PMEM2(name) reinterpret_cast<decltype(&pmem2_##name)>(pmem2_function("pmem2_" #name))
+
+namespace forebay {
+namespace {
+
+void* pmem2_function(const char* name) {
+  static void* const library = ::dlopen("libpmem2.so.1", RTLD_NOW | RTLD_LOCAL);
+  void* const function = library == nullptr ? nullptr : ::dlsym(library, name);
+  if (function != nullptr) return function;
+  throw Error("cannot load libpmem2.so.1, which NVRAM needs; install the package libpmem2-1");
+}
+
+bool is_on_dax(const CacheFile& file) {
+  void* const page = ::mmap(nullptr, kPageBytes, PROT_READ | PROT_WRITE,
+                            MAP_SHARED_VALIDATE | MAP_SYNC, file.fd.get(), 0);
+  return page != MAP_FAILED && ::munmap(page, kPageBytes) == 0;
+}
+
+}  // namespace
+
+std::unique_ptr<DaxMapping> DaxMapping::of(const CacheFile& file) {
+  if (!is_on_dax(file) && std::getenv("PMEM2_FORCE_GRANULARITY") == nullptr) return nullptr;
+
+  pmem2_source* source = nullptr;
+  pmem2_config* config = nullptr;
+  pmem2_map* map = nullptr;
+  // The weakest demand, which every file meets; the map then reports what it really has.
+  const bool mapped =
+      PMEM2(source_from_fd)(&source, file.fd.get()) == 0 && PMEM2(config_new)(&config) == 0 &&
+      PMEM2(config_set_required_store_granularity)(config, PMEM2_GRANULARITY_PAGE) == 0 &&
+      PMEM2(config_set_length)(config, file.size_bytes) == 0 &&
+      PMEM2(map_new)(&map, config, source) == 0;
+  const std::string cause = mapped ? "" : PMEM2(errormsg)();
+  PMEM2(config_delete)(&config);
+  PMEM2(source_delete)(&source);
+  if (!mapped) throw Error(fmt::format("cannot map {}: {}", file.path.string(), cause));
+
+  auto mapping = std::make_unique<DaxMapping>(map);
+  // By pages, libpmem2 flushes with an msync that aborts the process if it fails.
+  if (PMEM2(map_get_store_granularity)(map) == PMEM2_GRANULARITY_PAGE) return nullptr;
+  return mapping;
+}
+
+// NOLINTNEXTLINE(bugprone-exception-escape): the library is loaded, since it made the map.
+DaxMapping::~DaxMapping() { PMEM2(map_delete)(&map_); }
+
+std::span<std::byte> DaxMapping::bytes() const {
+  return {static_cast<std::byte*>(PMEM2(map_get_address)(map_)), PMEM2(map_get_size)(map_)};
+}
+
+void DaxMapping::persist(std::span<const std::byte> range) const {
+  PMEM2(get_persist_fn)(map_)(range.data(), range.size());
+}
+
+}  // namespace forebay

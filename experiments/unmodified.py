@@ -1,0 +1,211 @@
+"""The parts of the benchmark that run real programs, with the shim or the layer and without."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+
+import real_caffe
+import rig
+from bench import BATCH_SIZE, Bench, size_of
+
+REFERENCE_STEPS = 20_000 // BATCH_SIZE  # In one pass.
+REFERENCE_BYTES = 20_000 * 3 * 256 * 256
+PYTORCH = [
+    str(rig.HOSTS / "pytorch/bin/python"),
+    str(Path(__file__).with_name("read_image_folder.py")),
+]
+SWEEP = """import lmdb, sys, zlib
+for _, value in lmdb.open(sys.argv[1], readonly=True).begin().cursor(): zlib.crc32(value)"""
+
+
+def caffe_rate(net: str, launcher: Sequence[str] = (), repeat: int = 1) -> float:
+    """In MB/s of images, over the three epochs after the first."""
+    steps = repeat * REFERENCE_STEPS
+    shown_at = real_caffe.train(net, 4 * steps, steps, launcher).shown_at
+    return 3 * repeat * REFERENCE_BYTES / (shown_at[4] - shown_at[1]) / 1e6
+
+
+def caffe_on_slow_disk(bench: Bench) -> None:
+    source = bench.dataset("reference")
+    size = size_of(source)
+    mount = bench.work / "disk"
+
+    def rate(way: str, order: str = "stored", repeat: int = 1) -> float:
+        options = {"cache": bench.cache, "cache_size": size // 2, "dram": size // 10}
+        options |= {"order": order, "repeat": repeat}
+        launchers = {
+            "stock": [],
+            "shim": bench.forebay.run_command(mount, **options),
+            "layer": ["env", f"LD_PRELOAD={bench.forebay.library('caffe')}"],
+        }
+        with bench.forebay.emulated_disk(source, mount, int(0.6 * size)):
+            net = real_caffe.hungry_net(mount, options if way == "layer" else None)
+            result = caffe_rate(net, launchers[way], repeat)
+        shutil.rmtree(bench.cache, ignore_errors=True)
+        return result
+
+    def rate_from_memory() -> float:
+        rig.read_plainly(source / "data.mdb")
+        return caffe_rate(real_caffe.hungry_net(source))
+
+    def row(work: str, ours: float, stock: float, target: str) -> None:
+        bench.row(work, f"{ours:.0f} of {stock:.0f} MB/s", ours / stock, target)
+
+    stock = rate("stock")
+    for way, order in [("shim", "stored"), ("shim", "sub-dataset"), ("layer", "sub-dataset")]:
+        row(f"Caffe, {way}, {order} / stock", rate(way, order), stock, ">= 1.7")
+    # Rates from memory drift, so each is taken between two of its baseline.
+    before = rate_from_memory()
+    for way in ["shim", "layer"]:
+        ours = rate(way, "sub-dataset", repeat=4)
+        after = rate_from_memory()
+        row(f"Caffe, {way}, repeat 4 / stock from memory", ours, (before + after) / 2, ">= 0.75")
+        before = after
+
+
+def accuracy(bench: Bench) -> None:
+    """LeNet, after four epochs of Fashion-MNIST."""
+    steps = 4 * 60_000 // 64
+
+    def after_training(name: str, launcher: Sequence[str] = ()) -> float:
+        net = real_caffe.mnist_net(
+            real_caffe.LENET, bench.dataset(name), bench.dataset("fashion-mnist-test")
+        )
+        testing = f"test_iter: 100 test_interval: {steps}"
+        return real_caffe.train(net, steps, steps, launcher, testing).accuracy
+
+    source = bench.dataset("sorted")
+    shim = bench.forebay.run_command(
+        source,
+        order="sub-dataset",
+        block_size="80K",
+        sub_dataset_size="2400K",
+        cache=bench.cache,
+        cache_size=size_of(source) // 2,
+    )
+    shuffled = after_training("fashion-mnist")
+    for way, launcher, target in [("stock", [], ""), ("shim", shim, "<= 1")]:
+        reached = after_training("sorted", launcher)
+        measured = f"{reached:.2f}%, and {shuffled:.2f}% on shuffled data"
+        bench.row(
+            f"LeNet on the sorted set, {way}: points lost", measured, shuffled - reached, target
+        )
+    shutil.rmtree(bench.cache)
+
+
+def images(bench: Bench) -> Path:
+    folder = bench.work / "images"
+    if not folder.exists():
+        subprocess.run([*PYTORCH, "write", str(folder), "2000"], check=True)
+    return folder
+
+
+def image_folder(bench: Bench) -> None:
+    """Two shuffled epochs, with a page cache of a quarter of the files."""
+    source = images(bench)
+    size = sum(file.stat().st_size for file in source.rglob("*.jpg"))
+    mount = bench.work / "disk"
+
+    def epochs(shim: bool) -> list[tuple[float, int]]:
+        """The seconds and the disk's bytes of each."""
+        launcher = bench.forebay.run_command(mount, cache=bench.cache) if shim else []
+        command = [*launcher, *PYTORCH, "read", str(mount), "2"]
+        with (
+            bench.forebay.emulated_disk(source, mount, size // 4),
+            subprocess.Popen(command, stdout=subprocess.PIPE) as job,
+        ):
+            marks = [
+                (time.monotonic(), rig.disk_counters(mount)["bytes"]) for _ in job.stdout or ()
+            ]
+        if job.returncode != 0:
+            sys.exit(f"failed: {command}")
+        return [(end[0] - start[0], end[1] - start[1]) for start, end in pairwise(marks)]
+
+    stock, ours = epochs(shim=False), epochs(shim=True)
+    shutil.rmtree(bench.cache)
+    for name, (stock_seconds, _), (seconds, _) in zip(
+        ["first", "second"], stock, ours, strict=True
+    ):
+        measured = f"{seconds:.1f} s, and {stock_seconds:.1f} s stock"
+        bench.row(f"ImageFolder, {name} epoch: speed / stock", measured, stock_seconds / seconds)
+    measured = f"{ours[1][1]} bytes, and {stock[1][1] / 1e6:.0f} MB stock"
+    bench.row(
+        "ImageFolder, second epoch: disk reads / stock", measured, ours[1][1] / stock[1][1], "<= 0"
+    )
+
+
+def seconds_of(action: Callable[[], object]) -> float:
+    start = time.monotonic()
+    action()
+    return time.monotonic() - start
+
+
+def in_memory(bench: Bench) -> None:
+    """Whole runs on data in the page cache, in turns; the medians of the ratios of seven rounds."""
+    reference, folder = bench.dataset("reference"), images(bench)
+    net = real_caffe.hungry_net(reference)
+
+    def plain(*command: object) -> Callable[[Sequence[str]], object]:
+        words = [str(word) for word in command]
+        return lambda launcher: subprocess.run([*launcher, *words], capture_output=True, check=True)
+
+    programs = [
+        ("Caffe", reference, partial(real_caffe.train, net, REFERENCE_STEPS, REFERENCE_STEPS)),
+        ("py-lmdb", reference, plain(sys.executable, "-c", SWEEP, reference)),
+        ("sha256sum", reference, plain("sha256sum", reference / "data.mdb")),
+        ("ImageFolder", folder, plain(*PYTORCH, "read", folder, 1)),
+    ]
+    for name, data, program in programs:
+        launchers = {
+            "stock": [],
+            "default options": [
+                "env",
+                f"XDG_CACHE_HOME={bench.cache}",
+                *bench.forebay.run_command(data),
+            ],
+            "a warm cache of 2 GB": bench.forebay.run_command(
+                data, cache=bench.cache, cache_size="2GB"
+            ),
+        }
+        seconds: dict[str, list[float]] = {way: [] for way in launchers}
+        for _ in range(8):  # The first round warms the cache.
+            for way, launcher in launchers.items():
+                for file in data.rglob("*.*"):
+                    rig.read_plainly(file)
+                seconds[way].append(seconds_of(partial(program, launcher)))
+        shutil.rmtree(bench.cache)
+        stock = seconds.pop("stock")[1:]
+        for way, (_, *ours) in seconds.items():
+            ratio = statistics.median(a / b for a, b in zip(ours, stock, strict=True))
+            measured = f"{statistics.median(ours):.2f} s, and {statistics.median(stock):.2f} s"
+            bench.row(f"{name} in memory, {way}: time / stock", measured, ratio, "<= 1.05")
+
+
+def start_up(bench: Bench) -> None:
+    """Programs that open no dataset, in turns; the medians of 500."""
+    preloaded = os.environ | {
+        "LD_PRELOAD": str(bench.forebay.library("preload")),
+        "FOREBAY_DATA": str(bench.work),
+    }
+    for name, command in [("true", ["/bin/true"]), ("python3", [sys.executable, "-c", "pass"])]:
+        runs = [
+            partial(subprocess.run, command, env=environment, check=True)
+            for environment in [dict(os.environ), preloaded]
+        ]
+        stock, ours = map(
+            statistics.median,
+            zip(*([1000 * seconds_of(run) for run in runs] for _ in range(500)), strict=True),
+        )
+        bench.row(
+            f"{name}: milliseconds added",
+            f"{ours:.2f} ms, and {stock:.2f} ms",
+            ours - stock,
+            "<= 1",
+        )

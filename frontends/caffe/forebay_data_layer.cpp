@@ -1,0 +1,129 @@
+// The ForebayData layer: Caffe's Data layer, with its records from Forebay. Caffe itself parses and
+// transforms them, so in stored order the blobs are the same to the bit. C++11, as Caffe is.
+
+#include <algorithm>
+#include <climits>
+#include <stdexcept>
+
+#include "forebay_dialect.hpp"
+#include "forebay_feed.hpp"
+
+namespace forebay_caffe {
+namespace {
+
+Feed::Request request_for(const caffe::LayerParameter& layer, caffe::Phase phase) {
+  const caffe::DataParameter& data = layer.data_param();
+  const Ranks ranks = ranks_in(phase);
+  if (data.source().empty() || data.batch_size() == 0)
+    throw std::runtime_error("data_param needs a source and a batch_size");
+  // Whatever the variables say of the training set, a test set keeps its order.
+  Settings settings =
+      phase == caffe::TEST ? Settings{{"order", "stored"}, {"repeat", "1"}} : Settings{};
+  const Settings fixed{
+      {"batch_size", std::to_string(std::uint64_t{data.batch_size()} * ranks.count)},
+      {"drop_last", "false"},
+      {"device", "cpu"},
+      {"raw", "true"}};
+  for (auto setting : parse_settings(settings_of(layer))) {
+    std::replace(setting.first.begin(), setting.first.end(), '-', '_');
+    for (const auto& own : fixed) {
+      if (own.first == setting.first)
+        throw std::runtime_error("param_str: Caffe decides `" + own.first + "`; leave it out");
+    }
+    settings.push_back(setting);
+  }
+  settings.insert(settings.end(), fixed.begin(), fixed.end());
+
+  const bool shares = ranks.count > 1 && ranks.in_one_process;
+  const std::string group = shares ? std::to_string(ranks.count) + layer.SerializeAsString() : "";
+  return {data.source(), settings, ranks.rank,
+          ranks.count,   group,    std::uint64_t{data.prefetch() + 2} * data.batch_size()};
+}
+
+}  // namespace
+
+template <typename Dtype>
+class ForebayDataLayer : public PrefetchingLayer<Dtype> {
+ public:
+  using Blobs = std::vector<caffe::Blob<Dtype>*>;
+
+  explicit ForebayDataLayer(const caffe::LayerParameter& layer) : PrefetchingLayer<Dtype>(layer) {}
+  ForebayDataLayer(const ForebayDataLayer&) = delete;
+  ForebayDataLayer& operator=(const ForebayDataLayer&) = delete;
+  ~ForebayDataLayer() override { this->StopInternalThread(); }
+
+  const char* type() const override { return "ForebayData"; }
+  int ExactNumBottomBlobs() const override { return 0; }
+  int MinTopBlobs() const override { return 1; }
+  int MaxTopBlobs() const override { return 2; }
+
+  void DataLayerSetUp(const Blobs& /*bottom*/, const Blobs& top) override {
+    or_die([&] {
+      const Feed::Request request = request_for(this->layer_param_, this->phase_);
+      rank_ = request.rank;
+      feed_ = Feed::join(request);
+      parse(feed_->peek(rank_));
+    });
+    shape_like_datum(*top[0], this->output_labels_ ? top[1] : nullptr);
+    for (const auto& entry : this->prefetch_) shape_like_datum(batch_of(entry));
+  }
+
+ protected:
+  void load_batch(caffe::Batch<Dtype>* batch) override {
+    for (int item = 0; item < batch_size(); ++item) {
+      or_die([&] { parse(feed_->take(rank_)); });
+      // With a batch of one, records may differ in shape.
+      if (item == 0) shape_like_datum(*batch);
+      this->transformed_data_.set_cpu_data(batch->data_.mutable_cpu_data() +
+                                           batch->data_.offset(item));
+      this->data_transformer_->Transform(datum_, &this->transformed_data_);
+      if (this->output_labels_)
+        batch->label_.mutable_cpu_data()[item] = static_cast<Dtype>(datum_.label());
+    }
+  }
+
+ private:
+  int batch_size() const { return static_cast<int>(this->layer_param_.data_param().batch_size()); }
+
+  // Caffe's way with errors.
+  template <class Action>
+  void or_die(Action action) const {
+    try {
+      action();
+    } catch (const std::runtime_error& error) {
+      LOG(FATAL) << "ForebayData layer '" << this->layer_param_.name() << "': " << error.what();
+    }
+  }
+
+  void parse(const Feed::Record& record) {
+    if (record.size <= INT_MAX && datum_.ParseFromArray(record.data, static_cast<int>(record.size)))
+      return;
+    throw std::runtime_error(this->layer_param_.data_param().source() + ": record " +
+                             std::to_string(record.id) +
+                             " is not a Datum; write the database with Caffe's tools");
+  }
+
+  void shape_like_datum(caffe::Blob<Dtype>& data, caffe::Blob<Dtype>* labels) {
+    std::vector<int> shape = this->data_transformer_->InferBlobShape(datum_);
+    this->transformed_data_.Reshape(shape);
+    shape[0] = batch_size();
+    data.Reshape(shape);
+    if (labels != nullptr) labels->Reshape(std::vector<int>{batch_size()});
+  }
+  void shape_like_datum(caffe::Batch<Dtype>& batch) {
+    shape_like_datum(batch.data_, this->output_labels_ ? &batch.label_ : nullptr);
+  }
+
+  std::shared_ptr<Feed> feed_;
+  unsigned rank_ = 0;
+  caffe::Datum datum_;  // The latest record; kept, so that its memory is.
+};
+
+}  // namespace forebay_caffe
+
+namespace caffe {
+
+using forebay_caffe::ForebayDataLayer;
+REGISTER_LAYER_CLASS(ForebayData);
+
+}  // namespace caffe

@@ -1,0 +1,215 @@
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <nlohmann/json.hpp>
+
+#include "base/option_table.hpp"
+#include "forebay/error.hpp"
+#include "frontends/cli/child.hpp"
+#include "frontends/cli/commands.hpp"
+#include "frontends/cli/output_file.hpp"
+#include "frontends/cli/report.hpp"
+#include "frontends/cli/terminal.hpp"
+#include "frontends/preload/protocol.hpp"
+#include "frontends/preload/session.hpp"
+#include "frontends/preload/settings.hpp"
+
+namespace forebay::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+void set_variable(const std::string& name, const std::string& value) {
+  ::setenv(name.c_str(), value.c_str(), 1);
+}
+
+// Absolute, since the command may start others in other directories.
+void export_data(const std::vector<std::string>& paths) {
+  std::string list;
+  for (const std::string& path : paths) {
+    if (::access(path.c_str(), R_OK) != 0) {
+      throw Error(
+          fmt::format("{}: cannot open it: {}; check the path after --data and its permissions",
+                      path, errno_text()));
+    }
+    if (!list.empty()) list += ':';
+    for (const char letter : fs::absolute(path).string()) {
+      if (letter == ':' || letter == '\\') list += '\\';
+      list += letter;
+    }
+  }
+  set_variable(preload::kDataVariable, list);
+}
+
+Options export_options(const Arguments& arguments) {
+  // First by the flags' own names, for a message about a bad one.
+  const Options stated = arguments.loader_options();
+  for (const OptionSpec& spec : option_table()) {
+    if (const auto value = arguments.text(std::string(spec.name)))
+      set_variable(variable_name(spec.name), *value);
+  }
+  if (!stated.cache.empty()) set_variable(variable_name("cache"), fs::absolute(stated.cache));
+  return preload::shim_options();
+}
+
+// The result must stay open while the command runs.
+UniqueFd export_shim() {
+  std::string path = (fs::canonical("/proc/self/exe").parent_path() / FOREBAY_PLUGINS_FROM_BIN /
+                      "../libforebay_preload.so")
+                         .lexically_normal();
+  UniqueFd shim(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!shim)
+    throw Error(fmt::format("cannot open {}: {}; install Forebay again", path, errno_text()));
+  // LD_PRELOAD has no way to quote its separators.
+  if (path.find_first_of(" :") != std::string::npos)
+    path = fmt::format("/proc/{}/fd/{}", ::getpid(), shim.get());
+  // After the others, since a sanitizer's runtime must come first.
+  const char* const others = std::getenv("LD_PRELOAD");
+  set_variable("LD_PRELOAD",
+               others != nullptr && *others != '\0' ? fmt::format("{}:{}", others, path) : path);
+  return shim;
+}
+
+// An order that cannot be had is refused now, rather than found missing after a day of training.
+void check_order(const fs::path& first_path, const Options& options,
+                 const preload::Session& session) {
+  const auto notes = std::make_shared<Terminal>();
+  const Job job(preload::file_to_reorder(first_path), options, choose_parts(options, notes),
+                CacheDirectory::Role::tenant);
+  for (const std::string& text : notes->all()) session.add_note(text);
+}
+
+fs::path outside_data(const fs::path& output, const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) {
+    const fs::path way =
+        fs::weakly_canonical(fs::absolute(output)).lexically_relative(fs::canonical(path));
+    if (*way.begin() == "..") continue;
+    throw OptionError(fmt::format("report: {} is in the dataset {}; name a file elsewhere",
+                                  output.string(), path));
+  }
+  return output;
+}
+
+struct Outcome {
+  Outcome(const preload::Session& session, const Options& options,
+          const std::vector<std::string>& paths)
+      : tally(session.tally()),
+        served(tally.from_tier + tally.from_dram),
+        bytes(served + tally.from_source),
+        hits(left_after(served, tally.disk)),
+        notes(session.notes()) {
+    if (bytes == 0) {
+      alarm = fmt::format(
+          "NOTHING WAS INTERCEPTED: the command read no file under {}. Check the path, and that "
+          "the program is linked "
+          "dynamically, keeps its environment, and opens its data read-only",
+          fmt::join(paths, ", "));
+    } else if (preload::reorders(options) && tally.reordered_records == 0) {
+      alarm = fmt::format(
+          "NOTHING WAS REORDERED: no cursor swept {} from its first record. The program may look "
+          "records up by key, or "
+          "hide its copy of LMDB, as PyPI's py-lmdb does; Debian's and conda-forge's do not",
+          paths.front());
+    }
+  }
+
+  const Tally& tally;
+  std::uint64_t served;
+  std::uint64_t bytes;
+  std::uint64_t hits;
+  std::vector<std::string> notes;
+  std::string alarm;
+};
+
+void print_report(const Outcome& outcome, double seconds) {
+  const Tally& tally = outcome.tally;
+  const auto row = [](std::string_view label, const std::string& text) {
+    fmt::print(stderr, "forebay: {:<10}{}\n", label, text);
+  };
+  if (outcome.bytes > 0) {
+    row("read",
+        fmt::format("{} in {:.1f} s: {} from the cache, {} from DRAM, {} left to the source",
+                    format_size(outcome.bytes), seconds, format_size(tally.from_tier),
+                    format_size(tally.from_dram), format_size(tally.from_source)));
+    row("fetched", fmt::format("{} from the source in blocks, {} of it into the cache",
+                               format_size(tally.disk), format_size(tally.cache_written)));
+    row("hits", fmt::format("{} ({}) needed no read", format_size(outcome.hits),
+                            format_share(static_cast<double>(outcome.hits),
+                                         static_cast<double>(outcome.bytes))));
+  }
+  if (tally.reordered_records > 0)
+    row("reordered", fmt::format("{} records", tally.reordered_records.load()));
+  for (const std::string& note : outcome.notes) row("note", note);
+  if (!outcome.alarm.empty()) fmt::print(stderr, "forebay: warning: {}\n", outcome.alarm);
+}
+
+Json to_json(const Outcome& outcome, double seconds) {
+  const Tally& tally = outcome.tally;
+  std::vector<std::string> notes = outcome.notes;
+  if (!outcome.alarm.empty()) notes.push_back(outcome.alarm);
+  return {{"seconds", seconds},
+          {"bytes", outcome.bytes},
+          {"passed_bytes", tally.from_source.load()},
+          {"disk_bytes", tally.disk.load()},
+          {"hit_bytes", outcome.hits},
+          {"cache_read_bytes", tally.from_tier.load()},
+          {"cache_written_bytes", tally.cache_written.load()},
+          {"reordered_records", tally.reordered_records.load()},
+          {"notes", notes}};
+}
+
+void run(const Arguments& arguments) {
+  const std::vector<std::string> paths = arguments.all("data");
+  if (paths.empty())
+    throw OptionError("--data is missing; name the dataset that the command reads");
+  const Options options = export_options(arguments);
+  export_data(paths);
+  const preload::Session session(wall_clock_ns());
+  if (preload::reorders(options)) check_order(paths.front(), options, session);
+  std::optional<OutputFile> report;
+  if (const auto path = arguments.text("report")) report.emplace(outside_data(*path, paths), "");
+  set_variable(preload::Session::kVariable, session.address());
+  const UniqueFd shim = export_shim();
+
+  const auto start = Clock::now();
+  const int status = run_to_end(arguments.command_line());
+  const double seconds = seconds_since(start);
+  const Outcome outcome(session, options, paths);
+  // The command's status is what matters to the caller, even if the report cannot be written.
+  try {
+    if (report) {
+      const std::string text = to_text(to_json(outcome, seconds));
+      report->write(std::as_bytes(std::span(text)));
+      report->close();
+    }
+    print_report(outcome, seconds);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "forebay: %s\n", error.what());
+  }
+  end_like(status);
+}
+
+}  // namespace
+
+Command run_command() {
+  return {
+      .name = "run",
+      .summary = "Run an unmodified program, with its reads of a dataset served by Forebay.",
+      .details =
+          "The program gets the same bytes in the same order, unless --order or --repeat is given: "
+          "then\n"
+          "cursors on the first --data, an LMDB, follow that order. Signals and the exit status "
+          "are\n"
+          "passed on, and a report goes to standard error.",
+      .operands = {},
+      .flags = {{"data", "PATH", "an LMDB, a file or a directory that it reads; may be repeated"},
+                {"report", "FILE", "write the report there too, as JSON"}},
+      .takes_loader_options = true,
+      .run = run,
+      .takes_command_line = true};
+}
+
+}  // namespace forebay::cli

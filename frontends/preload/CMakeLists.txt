@@ -1,0 +1,47 @@
+# What `forebay run` shares with the host.
+add_library(forebay_session STATIC session.cpp settings.cpp)
+target_link_libraries(forebay_session PUBLIC forebay_engine)
+
+# A sanitizer's runtime cannot be loaded into a program that was built without it.
+if(FOREBAY_SANITIZE)
+  return()
+endif()
+
+# Every process loads this, so it needs libc alone.
+add_library(forebay_preload SHARED
+  shim/descriptors.cpp
+  shim/file_hooks.cpp
+  shim/lmdb_hooks.cpp
+  shim/lmdb_library.cpp
+  shim/map_hooks.cpp
+  shim/names.cpp
+  shim/shim.cpp
+  shim/stdio_hooks.cpp
+  shim/stream.cpp)
+target_include_directories(forebay_preload PRIVATE ${PROJECT_SOURCE_DIR} ${lmdb_INCLUDE_DIRS})
+target_compile_options(forebay_preload PRIVATE
+  -fno-exceptions -fno-rtti -Wno-missing-attributes -ftls-model=initial-exec -U_FORTIFY_SOURCE -U_GLIBCXX_ASSERTIONS)
+set_source_files_properties(shim/stdio_hooks.cpp PROPERTIES COMPILE_DEFINITIONS __NO_INLINE__)
+target_link_libraries(forebay_preload PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
+target_link_options(forebay_preload PRIVATE LINKER:--as-needed,--no-undefined)
+install(TARGETS forebay_preload)
+
+# The engine again, for other people's processes. Whichever libstdc++ is loaded first is the one
+# that all later libraries get, so this has its own, and exports none of it.
+add_library(forebay_host MODULE
+  host/databases.cpp
+  host/files.cpp
+  host/fmt_library.cpp
+  host/host.cpp
+  host/site.cpp
+  host/stored_listing.cpp
+  host/sweep.cpp
+  host/threads.cpp)
+target_include_directories(forebay_host PRIVATE ${lmdb_INCLUDE_DIRS})
+target_link_libraries(forebay_host PRIVATE forebay_session)
+target_link_options(forebay_host PRIVATE -static-libstdc++ -static-libgcc
+  LINKER:--as-needed,--no-undefined,--wrap=pthread_create
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/host/exports.map)
+set_target_properties(forebay_host PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/forebay)
+install(TARGETS forebay_host DESTINATION ${CMAKE_INSTALL_LIBDIR}/forebay)

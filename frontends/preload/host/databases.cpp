@@ -1,0 +1,262 @@
+#include "frontends/preload/host/databases.hpp"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+
+#include "forebay/error.hpp"
+#include "formats/lmdb.hpp"
+#include "frontends/preload/settings.hpp"
+
+namespace forebay::preload {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool holds(std::span<const std::byte> bytes, const void* address) {
+  return reinterpret_cast<std::uintptr_t>(address) -
+             reinterpret_cast<std::uintptr_t>(bytes.data()) <
+         bytes.size();
+}
+
+// The block that this thread's cursor is stepping through. Pointers are right whatever lies under
+// them, so until it leaves there is nothing to do but count.
+struct Stretch {
+  const MDB_cursor* cursor;
+  std::span<const std::byte> bytes;
+  Tally::Count* count;
+};
+constinit thread_local Stretch stretch{};
+
+std::string changed(const fs::path& file) {
+  return fmt::format("{}: the database was written while it was open", file.string());
+}
+
+}  // namespace
+
+Databases::Databases(Site& site) : site_(site) {
+  try {
+    if (preload::reorders(site.options())) to_reorder_ = file_to_reorder(site.roots().front());
+  } catch (const OptionError& error) {
+    site.warn(fmt::format("nothing is reordered: {}", error.what()));
+  }
+}
+
+void Databases::mapped(MDB_env* handle, unsigned flags, void* address, std::size_t size,
+                       int fd) noexcept {
+  site_.attempt([&] { add(handle, flags, {static_cast<std::byte*>(address), size}, fd); });
+}
+
+void Databases::add(MDB_env* handle, unsigned flags, std::span<std::byte> bytes, int fd) {
+  const fs::path file = fs::read_symlink(fmt::format("/proc/thread-self/fd/{}", fd));
+  std::error_code missing;
+  const bool is_reordered = reorders() && fs::equivalent(file, to_reorder_, missing);
+  if ((flags & MDB_RDONLY) == 0) {
+    const std::string text = fmt::format(
+        "{} is open for writing, so it is neither cached nor reordered; to have that, open it "
+        "read-only (in py-lmdb, readonly=True)",
+        file.string());
+    return is_reordered ? site_.warn(text) : site_.note(text);
+  }
+  struct stat status {};
+  if (::fstat(fd, &status) != 0) return;
+  const FileStamp stamp = FileStamp::of(status);
+  bytes = bytes.first(std::min(bytes.size(), round_up(stamp.size)));
+  auto view = site_.overlays().add({bytes.data(), {0, bytes.size()}, true, nullptr, stamp.inode},
+                                   fd, 0, (flags & MDB_NORDAHEAD) != 0 ? MADV_RANDOM : MADV_NORMAL);
+  if (!view) throw Error(fmt::format("{}: cached blocks cannot be mapped over it", file.string()));
+
+  std::vector<std::shared_ptr<Database>> closed;  // Destroyed after the lock is let go.
+  const Site::Lock lock = site_.lock();
+  const auto is_same = [&](const auto& database) {
+    return database->file == file && database->stamp == stamp;
+  };
+  if (std::ranges::none_of(databases_, is_same)) {
+    // Closed ones were kept in case the program opened them again, as some do for every record.
+    const auto unused = std::ranges::partition(
+        databases_, [](const auto& database) { return database.use_count() > 1; });
+    closed.assign(unused.begin(), unused.end());
+    databases_.erase(unused.begin(), unused.end());
+    databases_.push_back(std::make_shared<Database>(Database{file, stamp, is_reordered}));
+  }
+  environments_.push_back(std::make_shared<Environment>(
+      Environment{handle, bytes, std::move(view), *std::ranges::find_if(databases_, is_same)}));
+}
+
+void Databases::release(const void* address, std::size_t size) {
+  const Site::Lock lock = site_.lock();
+  std::erase_if(environments_, [&](const auto& environment) {
+    return holds(environment->bytes, address) ||
+           holds({static_cast<const std::byte*>(address), size}, environment->bytes.data());
+  });
+}
+
+std::shared_ptr<ServedDataset> Databases::dataset_of(Database& database, Site::Lock& lock) {
+  return site_.dataset_in(database.slot, lock, [&] {
+    const Options& options = site_.options();
+    ServedDataset::Setup setup =
+        site_.setup(database.is_reordered ? options : without_reordering(options));
+    setup.open = [&](const Job& job) {
+      return open_format(database.file, job.options(), job.parts().io, job.notes());
+    };
+    if (database.is_reordered) {
+      setup.open_keys = [&](const Job& job) {
+        return open_lmdb_keys(job.dataset().source(), options.database);
+      };
+    }
+    auto dataset = std::make_shared<ServedDataset>(setup);
+    // The engine opened the path, which by then may have led to another file than the program's.
+    struct stat status {};
+    if (::stat(database.file.c_str(), &status) == 0 && FileStamp::of(status) == database.stamp)
+      return dataset;
+    throw DataError(changed(database.file));
+  });
+}
+
+void Databases::check(MDB_env* handle, std::uint64_t last_commit) noexcept {
+  site_.attempt([&] {
+    Site::Lock lock = site_.lock();
+    const auto known = std::ranges::find(environments_, handle, &Environment::handle);
+    if (known == environments_.end()) return;
+    const std::shared_ptr<const Environment> environment = *known;
+    Database& database = *environment->database;
+    if (!database.last_commit) database.last_commit = last_commit;
+    if (database.last_commit == last_commit) {
+      dataset_of(database, lock);
+      return;
+    }
+    // A writer reuses pages, so cached ones would mislead the new transaction.
+    environments_.erase(known);
+    site_.overlays().release(*environment->view);
+    throw DataError(changed(database.file));
+  });
+}
+
+std::optional<Databases::Located> Databases::locate(const MDB_val& value) {
+  Site::Lock lock = site_.lock();
+  const auto known = std::ranges::find_if(environments_, [&](const auto& environment) {
+    return holds(environment->bytes, value.mv_data);
+  });
+  if (known == environments_.end()) return std::nullopt;
+  Located located{*known, nullptr, 0};
+  located.dataset = dataset_of(*located.environment->database, lock);
+  lock.unlock();
+
+  // It has no values of a sub-database that was not chosen.
+  const auto offset = static_cast<std::uint64_t>(static_cast<std::byte*>(value.mv_data) -
+                                                 located.environment->bytes.data());
+  const auto id = located.dataset
+                      ? located.dataset->job().dataset().index().find({offset, value.mv_size})
+                      : std::nullopt;
+  if (!id) {
+    site_.session().tally().from_source += value.mv_size;
+    return std::nullopt;
+  }
+  located.id = *id;
+  return located;
+}
+
+Tally::Count& Databases::show(const Environment& environment, const Job& job, std::uint32_t block,
+                              const BlockServer::Hold& hold) {
+  const bool is_laid =
+      hold && site_.overlays().lay(*environment.view, job.layout(), block, hold.data, hold.lasts);
+  return is_laid ? site_.count_for(hold) : site_.session().tally().from_source;
+}
+
+void Databases::found(const MDB_cursor* cursor, const MDB_val& value) noexcept {
+  if (cursor != nullptr && cursor == stretch.cursor && holds(stretch.bytes, value.mv_data)) {
+    stretch.count->fetch_add(value.mv_size, std::memory_order_relaxed);
+    return;
+  }
+  site_.attempt([&] {
+    if (const auto located = locate(value)) serve(*located, cursor, value.mv_size);
+  });
+}
+
+void Databases::serve(const Located& located, const MDB_cursor* cursor, std::size_t size) {
+  const Environment& environment = *located.environment;
+  const ServedDataset& dataset = *located.dataset;
+  const Job& job = dataset.job();
+  if (environment.database->is_reordered) {
+    // The window is for the sweeps.
+    const std::uint32_t block =
+        job.layout().block_at(job.dataset().index().extent(located.id).offset);
+    show(environment, job, block, dataset.server().touch(block)) += size;
+    return;
+  }
+
+  const Draw draw = dataset.stored_draw(located.id);
+  const Runs::Guess guess =
+      dataset.runs().note({.id = draw.id, .last_id = draw.id, .bytes = size, .cursor = cursor});
+  Tally::Count& count = show(environment, job, draw.block, dataset.reach(guess, draw));
+  count += size;
+  // Small values lie in the tree's own pages, which liblmdb reads before we hear of it.
+  const std::optional<Draw> next =
+      guess.trail && size < kPageBytes ? dataset.next_visit(draw) : std::nullopt;
+  if (next) show(environment, job, next->block, dataset.reach(guess, *next));
+
+  if (cursor == nullptr) return;
+  const Block& block = job.layout().blocks()[draw.block];
+  const std::uint64_t end = job.layout().extents(block).back().pages.end();
+  stretch = {
+      cursor, {environment.bytes.data() + block.first_offset, end - block.first_offset}, &count};
+}
+
+bool Databases::begin_sweep(const MDB_cursor* cursor, const MDB_val& value) noexcept {
+  if (cursor == stretch.cursor && holds(stretch.bytes, value.mv_data)) return false;
+  return site_.attempt(
+      [&] {
+        const std::optional<Located> located = locate(value);
+        if (!located || !located->environment->database->is_reordered || located->id != 0)
+          return false;
+        const Environment& environment = *located->environment;
+        Cursor added{environment, {located->dataset, environment.bytes.data(), next_epoch_}};
+        const Site::Lock lock = site_.lock();
+        return cursors_.emplace(cursor, std::move(added)).second;
+      },
+      false);
+}
+
+int Databases::step(const MDB_cursor* cursor, MDB_val* key, MDB_val* value,
+                    MDB_cursor_op operation) noexcept {
+  Site::Lock lock = site_.lock();
+  const auto known = cursors_.find(cursor);
+  if (known == cursors_.end()) return kDeclined;
+  if (!Sweep::can_do(operation)) {
+    // A search by key: the cursor is liblmdb's again, until it next starts from the first record.
+    lock.unlock();
+    forget(cursor);
+    return kDeclined;
+  }
+  Cursor& taken = known->second;
+  Sweep& sweep = taken.sweep;
+  return site_.attempt(
+      [&] {
+        const std::shared_ptr<ServedDataset> dataset =
+            dataset_of(*taken.environment.database, lock);
+        lock.unlock();
+        if (!sweep.move(operation)) return MDB_NOTFOUND;
+        if (sweep.next_epoch() > next_epoch_) next_epoch_ = sweep.next_epoch();
+        ++site_.session().tally().reordered_records;
+        if (key != nullptr) *key = sweep.key();
+        if (value != nullptr) *value = sweep.value();
+        if (value != nullptr && dataset) {
+          show(taken.environment, dataset->job(), sweep.block(), sweep.hold(dataset)) +=
+              value->mv_size;
+        }
+        return MDB_SUCCESS;
+      },
+      ENOMEM);
+}
+
+void Databases::forget(const MDB_cursor* cursor) noexcept {
+  if (stretch.cursor == cursor) stretch = {};
+  decltype(cursors_)::node_type ended;  // Destroyed after the lock is let go.
+  const Site::Lock lock = site_.lock();
+  ended = cursors_.extract(cursor);
+  for (const auto& database : databases_) {
+    const auto& dataset = database->slot.dataset;
+    if (dataset && !dataset->is_inherited()) dataset->runs().forget(cursor);
+  }
+}
+
+}  // namespace forebay::preload

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "frontends/preload/host/site.hpp"
+#include "frontends/preload/host/sweep.hpp"
+
+namespace forebay::preload {
+
+// Serves the calls of liblmdb. All of a process's environments on one database share its dataset.
+class Databases final : public LmdbCalls {
+ public:
+  // `site` must outlive it.
+  explicit Databases(Site& site);
+
+  void mapped(MDB_env* handle, unsigned flags, void* address, std::size_t size,
+              int fd) noexcept override;
+  void check(MDB_env* handle, std::uint64_t last_commit) noexcept override;
+  void found(const MDB_cursor* cursor, const MDB_val& value) noexcept override;
+  [[nodiscard]] bool reorders() const noexcept override { return !to_reorder_.empty(); }
+  bool begin_sweep(const MDB_cursor* cursor, const MDB_val& value) noexcept override;
+  int step(const MDB_cursor* cursor, MDB_val* key, MDB_val* value,
+           MDB_cursor_op operation) noexcept override;
+  void forget(const MDB_cursor* cursor) noexcept override;
+
+  // Forgets the environments that are mapped there.
+  void release(const void* address, std::size_t size);
+
+ private:
+  // One version of one file.
+  struct Database {
+    std::filesystem::path file;
+    FileStamp stamp;
+    bool is_reordered;
+    // Guarded by the site's lock.
+    std::optional<std::uint64_t> last_commit{};
+    Site::Slot slot{};
+  };
+  struct Environment {
+    MDB_env* handle;
+    std::span<std::byte> bytes;
+    std::shared_ptr<Overlays::View> view;
+    std::shared_ptr<Database> database;
+  };
+  struct Cursor {
+    Environment environment;
+    Sweep sweep;
+  };
+  // A value, with all that serves it.
+  struct Located {
+    std::shared_ptr<const Environment> environment;
+    std::shared_ptr<ServedDataset> dataset;
+    std::uint64_t id;
+  };
+
+  void add(MDB_env* handle, unsigned flags, std::span<std::byte> bytes, int fd);
+  std::shared_ptr<ServedDataset> dataset_of(Database& database, Site::Lock& lock);
+  std::optional<Located> locate(const MDB_val& value);
+  void serve(const Located& located, const MDB_cursor* cursor, std::size_t size);
+  // Says where the program will get the block's bytes from.
+  Tally::Count& show(const Environment& environment, const Job& job, std::uint32_t block,
+                     const BlockServer::Hold& hold);
+
+  Site& site_;
+  std::filesystem::path to_reorder_;
+  // Guarded by the site's lock.
+  std::vector<std::shared_ptr<Database>> databases_;
+  std::vector<std::shared_ptr<const Environment>> environments_;
+  std::unordered_map<const MDB_cursor*, Cursor> cursors_;
+  std::atomic<std::uint64_t> next_epoch_ = 0;  // For a new cursor.
+};
+
+}  // namespace forebay::preload

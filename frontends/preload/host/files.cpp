@@ -1,0 +1,229 @@
+#include "frontends/preload/host/files.hpp"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <climits>
+
+#include "formats/file_tree.hpp"
+#include "frontends/preload/host/stored_listing.hpp"
+#include "frontends/preload/settings.hpp"
+
+namespace forebay::preload {
+namespace {
+
+constexpr std::uint64_t kLongestRead = 0x7FFFF000;  // The kernel's own limit.
+// A new mapping waits for this much to be read into the resident set; the rest follows it.
+constexpr std::uint64_t kMappedAtOnceBytes = 64 * kMiB;
+
+std::optional<FileStamp> stamp_of(int fd) {
+  struct stat status {};
+  if (::fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  return FileStamp::of(status);
+}
+
+// 0 for a call that the kernel may refuse.
+std::uint64_t total_size(const iovec* parts, int count) {
+  if (parts == nullptr || count < 0 || count > IOV_MAX) return 0;
+  std::uint64_t size = 0;
+  for (const iovec& part : std::span(parts, count)) {
+    if (part.iov_len > SSIZE_MAX || (part.iov_base == nullptr && part.iov_len > 0)) return 0;
+    size = std::min(kLongestRead, size + part.iov_len);
+  }
+  return size;
+}
+
+}  // namespace
+
+Token Files::identify(const Name& name, int fd) noexcept {
+  return site_.attempt(
+      [&] {
+        const std::optional<FileStamp> stamp = stamp_of(fd);
+        if (!stamp) return kForeign;
+        const std::filesystem::path& root = site_.roots()[name.root];
+        if (*name.rest == '\0' || !is_named_like_lmdb(name.rest))
+          return token_for(root, {name.rest, *stamp});
+        const std::filesystem::path file = root / name.rest;
+        return file.filename() == "lock.mdb" ? kForeign : token_for(file, {"", *stamp});
+      },
+      kForeign);
+}
+
+// A file that changed between runs calls for a new listing. One that changed during this run would
+// only do so again.
+bool Files::is_outdated(const Listing& listing, const Opened& opened) const {
+  const Listing::File* const file = listing.find(opened.name);
+  const std::int64_t started_ns = site_.session().started_ns();
+  return (file == nullptr || file->stamp != opened.stamp) && listing.made_ns() < started_ns &&
+         opened.stamp.changed_ns < started_ns;
+}
+
+Token Files::token_for(const std::filesystem::path& root, const Opened& opened) {
+  Site::Lock lock = site_.lock();
+  const auto number =
+      static_cast<std::size_t>(std::ranges::find(trees_, root, &Tree::root) - trees_.begin());
+  Tree& tree = number < trees_.size() ? trees_[number] : trees_.emplace_back(Tree{root});
+  if (tree.listing && is_outdated(*tree.listing, opened)) {
+    Site::Slot outdated = std::exchange(tree.slot, {});
+    tree.listing.reset();
+    lock.unlock();
+    outdated = {};
+    lock.lock();
+  }
+  if (!dataset_of(tree, lock, &opened) || !tree.listing) return kForeign;
+
+  const Listing::File* const file = tree.listing->find(opened.name);
+  if (file != nullptr && file->stamp == opened.stamp) {
+    return (number + 1) << 32U | static_cast<std::uint64_t>(file - tree.listing->files().data());
+  }
+  site_.note(fmt::format("files under {} that changed during the run were read from the source",
+                         root.string()));
+  return kForeign;
+}
+
+std::shared_ptr<ServedDataset> Files::dataset_of(Tree& tree, Site::Lock& lock,
+                                                 const Opened* opened) {
+  return site_.dataset_in(tree.slot, lock, [&] {
+    Site::Lock locked = site_.lock();
+    std::shared_ptr<const Listing> listing = tree.listing;
+    locked.unlock();
+    ServedDataset::Setup setup = site_.setup(without_reordering(site_.options()));
+    setup.open = [&](const Job& job) {
+      if (!listing) listing = load_listing(job, tree.root);
+      if (!listing || (opened != nullptr && is_outdated(*listing, *opened)))
+        listing = make_listing(job, tree.root);
+      return open_file_tree(tree.root, listing, job.parts().io, job.notes());
+    };
+    setup.arrived = std::bind_front(&Files::lay_on_views, this);
+    setup.failed = [&root = tree.root](const Job& job) { discard_listing(job, root); };
+    auto dataset = std::make_shared<ServedDataset>(setup);
+    locked.lock();
+    tree.listing = listing;
+    return dataset;
+  });
+}
+
+std::optional<Files::Served> Files::look_up(Token token, int fd) {
+  const std::optional<FileStamp> stamp = stamp_of(fd);
+  Site::Lock lock = site_.lock();
+  Tree& tree = trees_[(token >> 32U) - 1];
+  std::shared_ptr<ServedDataset> dataset = stamp ? dataset_of(tree, lock, nullptr) : nullptr;
+  const auto number = static_cast<std::uint32_t>(token);
+  if (!dataset || !tree.listing || number >= tree.listing->files().size() ||
+      tree.listing->files()[number].stamp != *stamp)
+    return std::nullopt;
+  return Served{std::move(dataset), tree.listing->files()[number]};
+}
+
+ssize_t Files::read(Token token, int fd, const iovec* parts, int count, off_t offset) noexcept {
+  const auto served = site_.attempt([&] { return look_up(token, fd); }, std::optional<Served>());
+  if (!served) return kStale;
+  const std::uint64_t file_size = served->file.stamp.size;
+  const auto wanted = static_cast<off_t>(std::min(total_size(parts, count), file_size));
+  // One step claims the bytes and moves the position, for all who share the descriptor.
+  const off_t start = offset != kAtPosition ? offset : ::lseek(fd, wanted, SEEK_CUR) - wanted;
+  if (wanted == 0 || start < 0) return kDeclined;
+
+  const std::uint64_t size = std::min<std::uint64_t>(wanted, left_after(file_size, start));
+  std::uint64_t done = 0;
+  for (const iovec* part = parts; done < size; ++part) {
+    const std::span into(static_cast<std::byte*>(part->iov_base),
+                         std::min(part->iov_len, size - done));
+    const std::uint64_t filled =
+        site_.attempt([&] { return fill(*served, fd, start + done, into); }, std::uint64_t{0});
+    done += filled;
+    if (filled < into.size()) break;
+  }
+  const auto result = static_cast<ssize_t>(done);
+  if (offset == kAtPosition && result < wanted) ::lseek(fd, result - wanted, SEEK_CUR);
+  return done == 0 && size > 0 ? kDeclined : result;
+}
+
+std::uint64_t Files::fill(const Served& served, int fd, std::uint64_t offset,
+                          std::span<std::byte> into) const {
+  const ServedDataset& dataset = *served.dataset;
+  const BlockLayout& layout = dataset.job().layout();
+  const std::uint64_t piece_bytes = dataset.job().dataset().index().largest_record_bytes();
+  const Extent file{served.file.start, served.file.stamp.size};
+
+  std::uint64_t done = 0;
+  while (done < into.size()) {
+    const std::uint64_t at = file.offset + offset + done;
+    const Draw draw = dataset.stored_draw(at / piece_bytes);
+    const Block& block = layout.blocks()[draw.block];
+    const std::uint64_t in_block = at - block.first_offset;
+    std::uint64_t size = std::min(into.size() - done, block.size_bytes - in_block);
+    const Access access{.id = draw.id,
+                        .last_id = (at + size - 1) / piece_bytes,
+                        .bytes = size,
+                        .first_id = file.offset / piece_bytes,
+                        .end_id = divide_up(file.end(), piece_bytes),
+                        .ends_file = at + size == file.end()};
+    const BlockServer::Hold hold = dataset.reach(dataset.runs().note(access), draw);
+    if (hold) {
+      std::memcpy(into.data() + done, hold.data + in_block, size);
+    } else {
+      const ssize_t count =
+          ::pread(fd, into.data() + done, size, static_cast<off_t>(offset + done));
+      if (count <= 0) break;
+      size = static_cast<std::uint64_t>(count);
+    }
+    site_.count_for(hold) += size;
+    done += size;
+  }
+  return done;
+}
+
+void Files::mapped(Token token, void* address, std::size_t size, int flags, int fd,
+                   off_t offset) noexcept {
+  site_.attempt([&] {
+    const std::optional<Served> served = look_up(token, fd);
+    if (!served) return;
+    const FileStamp& stamp = served->file.stamp;
+    const Overlays::Mapped mapped{
+        .address = static_cast<std::byte*>(address),
+        .in_source = {served->file.start + offset,
+                      std::min(round_up(size), left_after(round_up(stamp.size), offset))},
+        .is_shared = (flags & MAP_SHARED) != 0,
+        .dataset = &served->dataset->job(),
+        .inode = stamp.inode};
+    site_.session().tally().from_source += mapped.in_source.size;
+    if (mapped.in_source.size == 0) return;
+    if (site_.overlays().add(mapped, fd, offset, MADV_NORMAL))
+      cover(*served->dataset, mapped.in_source);
+  });
+}
+
+// The program's loads cannot be seen, so all of the mapping that belongs in the resident set counts
+// as touched.
+void Files::cover(const ServedDataset& dataset, Extent pages) const {
+  const BlockLayout& layout = dataset.job().layout();
+  const std::uint32_t last = layout.block_at(pages.end() - 1);
+  std::uint64_t awaited_bytes = 0;
+  std::vector<std::uint32_t> later;
+  for (std::uint32_t block = layout.block_at(pages.offset); block <= last; ++block) {
+    if (!dataset.store().is_resident(block)) continue;
+    const bool is_sealed = dataset.store().is_sealed(block);
+    if (!is_sealed && awaited_bytes >= kMappedAtOnceBytes) {
+      later.push_back(block);
+      continue;
+    }
+    awaited_bytes += is_sealed ? 0 : layout.blocks()[block].size_bytes;
+    const BlockServer::Hold hold = dataset.server().touch(block);
+    if (hold && hold.lasts) lay_on_views(dataset.job(), block, hold.data);
+  }
+  for (const std::uint32_t block : later) dataset.server().fill_later(block);
+}
+
+void Files::lay_on_views(const Job& job, std::uint32_t block, const std::byte* data) const {
+  const std::uint64_t bytes = site_.overlays().lay_on_all(&job, job.layout(), block, data);
+  site_.session().tally().from_tier += bytes;
+  site_.session().tally().from_source -= bytes;
+}
+
+void Files::opened_for_writing(int fd) noexcept {
+  if (const auto stamp = stamp_of(fd)) site_.overlays().release_file(stamp->inode);
+}
+
+}  // namespace forebay::preload

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <deque>
+
+#include "formats/listing.hpp"
+#include "frontends/preload/host/site.hpp"
+
+namespace forebay::preload {
+
+// Serves the calls on plain files. Each named path is one dataset, of all the files under it.
+class Files final : public FileCalls {
+ public:
+  // `site` must outlive it.
+  explicit Files(Site& site) : site_(site) {}
+
+  Token identify(const Name& name, int fd) noexcept override;
+  ssize_t read(Token token, int fd, const iovec* parts, int count, off_t offset) noexcept override;
+  void mapped(Token token, void* address, std::size_t size, int flags, int fd,
+              off_t offset) noexcept override;
+  void opened_for_writing(int fd) noexcept override;
+
+ private:
+  // Guarded by the site's lock.
+  struct Tree {
+    std::filesystem::path root;
+    Site::Slot slot{};
+    std::shared_ptr<const Listing> listing{};  // That of the slot's dataset.
+  };
+  struct Opened {
+    std::string_view name;
+    FileStamp stamp;
+  };
+  // A file that is still as it was listed.
+  struct Served {
+    std::shared_ptr<ServedDataset> dataset;
+    Listing::File file;
+  };
+
+  Token token_for(const std::filesystem::path& root, const Opened& opened);
+  [[nodiscard]] bool is_outdated(const Listing& listing, const Opened& opened) const;
+  // `opened` may be null.
+  std::shared_ptr<ServedDataset> dataset_of(Tree& tree, Site::Lock& lock, const Opened* opened);
+  std::optional<Served> look_up(Token token, int fd);
+  // Says how much it could fill; less than all only if the source fails.
+  std::uint64_t fill(const Served& served, int fd, std::uint64_t offset,
+                     std::span<std::byte> into) const;
+  void cover(const ServedDataset& dataset, Extent pages) const;
+  void lay_on_views(const Job& job, std::uint32_t block, const std::byte* data) const;
+
+  Site& site_;
+  std::deque<Tree> trees_;
+};
+
+}  // namespace forebay::preload

@@ -1,0 +1,41 @@
+#include "frontends/preload/settings.hpp"
+
+#include <fmt/core.h>
+
+#include <cstdlib>
+
+#include "base/option_table.hpp"
+#include "forebay/error.hpp"
+
+namespace forebay::preload {
+
+Options shim_options() {
+  Options options = Options::from_environment();
+  const char* const order = std::getenv(variable_name("order").c_str());
+  if (order == nullptr || *order == '\0') options.order = Order::stored;
+  validate(options);
+  options.drop_last = false;
+  options.raw = true;
+  return options;
+}
+
+Options without_reordering(Options options) {
+  options.order = Order::stored;
+  options.repeat = 1;
+  options.sub_dataset_size.reset();
+  options.batch_size = 1;  // It matters only to the computed sizes of an order.
+  return options;
+}
+
+std::filesystem::path file_to_reorder(const std::filesystem::path& first_root) {
+  std::error_code missing;
+  for (std::filesystem::path file : {first_root, first_root / "data.mdb"}) {
+    if (std::filesystem::is_regular_file(file, missing)) return file;
+  }
+  throw OptionError(
+      fmt::format("`order` and `repeat` apply to one database, and {} is none; name the LMDB to "
+                  "reorder first in `data`",
+                  first_root.string()));
+}
+
+}  // namespace forebay::preload

@@ -1,0 +1,198 @@
+#include "runtime/serve/overlays.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+namespace forebay {
+
+class Overlays::View {
+ public:
+  struct Laid {
+    const std::byte* data;
+    bool lasts;
+    std::vector<Extent> pages;  // From the view's start.
+  };
+
+  Mapped mapped;
+  std::byte* spare;  // The same pages of the file, mapped again. Null once the view is given back.
+  std::size_t index;
+  std::unordered_map<std::uint32_t, Laid> blocks{};
+};
+
+namespace {
+
+// Shows pages of a shared mapping at a second address too, in one step for any thread that reads
+// there.
+bool mirror(const std::byte* from, std::byte* to, std::size_t size) {
+  return ::mremap(const_cast<std::byte*>(from), 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, to) == to;
+}
+
+std::uintptr_t number_of(const void* address) { return reinterpret_cast<std::uintptr_t>(address); }
+
+}  // namespace
+
+std::shared_ptr<Overlays::View> Overlays::add(const Mapped& mapped, int fd,
+                                              std::uint64_t file_offset, int advice) {
+  if (::sysconf(_SC_PAGESIZE) != kPageBytes) return nullptr;
+  const std::lock_guard lock(mutex_);
+  const auto index = static_cast<std::size_t>(std::ranges::find(views_, nullptr) - views_.begin());
+  if (index == kMostViews) return nullptr;
+  void* const spare =
+      ::mmap(nullptr, mapped.in_source.size, PROT_READ, mapped.is_shared ? MAP_SHARED : MAP_PRIVATE,
+             fd, static_cast<off_t>(file_offset));
+  if (spare == MAP_FAILED) return nullptr;
+  ::madvise(spare, mapped.in_source.size, advice);
+
+  views_.resize(std::max(views_.size(), index + 1));
+  views_[index] = std::make_shared<View>(View{mapped, static_cast<std::byte*>(spare), index});
+  bounds_[index].start = number_of(mapped.address);
+  bounds_[index].end = number_of(mapped.address) + mapped.in_source.size;
+  bounds_used_ = views_.size();
+  return views_[index];
+}
+
+bool Overlays::lay(View& view, const BlockLayout& layout, std::uint32_t block,
+                   const std::byte* data, bool lasts) {
+  const std::lock_guard lock(mutex_);
+  if (view.blocks.contains(block)) return true;
+  // A view of no dataset's tree is told of every use, so its oldest blocks can make way.
+  const bool is_renewable = view.mapped.dataset == nullptr;
+  while (is_renewable && !renewable_.empty() &&
+         overlays_ + layout.blocks()[block].extent_count > kMostOverlays) {
+    const auto [oldest, its_block] = renewable_.front();
+    renewable_.pop_front();
+    take_off(*oldest, its_block);
+  }
+  if (lay_locked(view, layout, block, data, lasts) == 0) return false;
+  if (is_renewable && lasts) renewable_.emplace_back(&view, block);
+  return true;
+}
+
+std::uint64_t Overlays::lay_on_all(const void* dataset, const BlockLayout& layout,
+                                   std::uint32_t block, const std::byte* data) {
+  const std::lock_guard lock(mutex_);
+  std::uint64_t bytes = 0;
+  for (const auto& view : views_) {
+    if (view && view->mapped.dataset == dataset && !view->blocks.contains(block))
+      bytes += lay_locked(*view, layout, block, data, true);
+  }
+  return bytes;
+}
+
+std::uint64_t Overlays::lay_locked(View& view, const BlockLayout& layout, std::uint32_t block,
+                                   const std::byte* data, bool lasts) {
+  if (view.spare == nullptr) return 0;
+  const Extent shown = view.mapped.in_source;
+  std::uint64_t bytes = 0;
+  for (const BlockExtent& extent : layout.extents(layout.blocks()[block])) {
+    const std::uint64_t start = std::max(shown.offset, extent.pages.offset);
+    const Extent pages{start - shown.offset,
+                       left_after(std::min(shown.end(), extent.pages.end()), start)};
+    if (pages.size == 0 || overlays_ == kMostOverlays) continue;
+    // Noted first: if the note cannot be made, nothing has been laid.
+    view.blocks.try_emplace(block, View::Laid{data, lasts, {}})
+        .first->second.pages.push_back(pages);
+    ++overlays_;
+    const std::byte* const from = data + extent.offset_in_block + (start - extent.pages.offset);
+    if (!mirror(from, view.mapped.address + pages.offset, pages.size)) {
+      restore(view);
+      return 0;
+    }
+    bytes += pages.size;
+  }
+  return bytes;
+}
+
+bool Overlays::take_off(View& view, std::uint32_t block) {
+  const std::vector<Extent>& all_pages = view.blocks.at(block).pages;
+  for (const Extent& pages : all_pages) {
+    if (!mirror(view.spare + pages.offset, view.mapped.address + pages.offset, pages.size))
+      return restore(view);
+  }
+  overlays_ -= all_pages.size();
+  view.blocks.erase(block);
+  return true;
+}
+
+bool Overlays::lift(std::uint32_t block, const std::byte* data) {
+  const std::lock_guard lock(mutex_);
+  bool lifted = true;
+  for (const auto& view : views_) {
+    if (!view) continue;
+    const auto laid = view->blocks.find(block);
+    if (laid != view->blocks.end() && laid->second.data == data && !laid->second.lasts)
+      lifted &= take_off(*view, block);
+  }
+  return lifted;
+}
+
+bool Overlays::restore(View& view) {
+  if (view.spare == nullptr) return true;
+  const std::size_t size = view.mapped.in_source.size;
+  if (view.blocks.empty()) {
+    ::munmap(view.spare, size);
+  } else if (::mremap(view.spare, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, view.mapped.address) ==
+             MAP_FAILED) {
+    return false;  // The process is out of mappings.
+  }
+  view.spare = nullptr;
+  for (const auto& [block, laid] : view.blocks) overlays_ -= laid.pages.size();
+  view.blocks.clear();
+  std::erase_if(renewable_, [&](const auto& entry) { return entry.first == &view; });
+  bounds_[view.index].end = 0;
+  views_[view.index] = nullptr;  // Last, as it may end the view.
+  return true;
+}
+
+bool Overlays::has_view_in(const void* address, std::size_t size) const {
+  return std::ranges::any_of(std::span(bounds_).first(bounds_used_), [&](const Bounds& bounds) {
+    return number_of(address) < bounds.end && bounds.start < number_of(address) + size;
+  });
+}
+
+template <class Condition>
+void Overlays::restore_if(Condition condition) {
+  for (const auto& view : views_) {
+    if (view && condition(view->mapped)) restore(*view);
+  }
+}
+
+void Overlays::release(const void* address, std::size_t size) {
+  const std::lock_guard lock(mutex_);
+  restore_if([&](const Mapped& mapped) {
+    return number_of(address) < number_of(mapped.address) + mapped.in_source.size &&
+           number_of(mapped.address) < number_of(address) + size;
+  });
+}
+
+void Overlays::release_file(std::uint64_t inode) {
+  const std::lock_guard lock(mutex_);
+  restore_if(
+      [&](const Mapped& mapped) { return mapped.dataset != nullptr && mapped.inode == inode; });
+}
+
+void Overlays::release(View& view) {
+  const std::lock_guard lock(mutex_);
+  restore(view);
+}
+
+void Overlays::after_fork_in_child() {
+  for (const auto& slot : views_) {
+    const std::shared_ptr<View> view = slot;
+    if (!view) continue;
+    std::vector<std::uint32_t> passing;
+    for (const auto& [block, laid] : view->blocks) {
+      if (!laid.lasts) passing.push_back(block);
+    }
+    for (const std::uint32_t block : passing) {
+      // Rather a crash than wrong bytes.
+      if (view->spare != nullptr && !take_off(*view, block))
+        ::mprotect(view->mapped.address, view->mapped.in_source.size, PROT_NONE);
+    }
+  }
+  mutex_.unlock();
+}
+
+}  // namespace forebay

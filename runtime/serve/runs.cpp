@@ -1,0 +1,67 @@
+#include "runtime/serve/runs.hpp"
+
+#include <algorithm>
+
+namespace forebay {
+namespace {
+
+constexpr std::size_t kMostRuns = 32;
+constexpr std::uint64_t kLeastReach = 2;
+
+}  // namespace
+
+Runs::Run& Runs::run_for(const Access& access) {
+  const std::uint64_t records = job_.dataset().index().records();
+  const auto step_from = [&](const Run& run) {
+    const std::uint64_t id = run.draw % records;
+    return access.id >= id ? access.id - id : access.id + records - id;
+  };
+  // A cursor is heard of only when it enters a block. Others may skip a little, as ranks do.
+  const std::uint64_t longest_step =
+      access.cursor != nullptr ? records / 2 : records / job_.layout().blocks().size() / 4;
+
+  Run* nearest = nullptr;
+  for (Run& run : runs_) {
+    if (run.cursor == access.cursor && (nearest == nullptr || step_from(run) < step_from(*nearest)))
+      nearest = &run;
+  }
+  if (nearest != nullptr && step_from(*nearest) <= longest_step + 1) {
+    nearest->draw += step_from(*nearest);
+    return *nearest;
+  }
+
+  if (nearest == nullptr || access.cursor == nullptr) {
+    nearest = runs_.size() < kMostRuns ? &runs_.emplace_back()
+                                       : &*std::ranges::min_element(runs_, {}, &Run::used_at);
+  }
+  return *nearest = {access.cursor, access.id, access.id, 0, 0, nullptr};
+}
+
+Runs::Guess Runs::note(const Access& access) {
+  const std::lock_guard lock(mutex_);
+  Run& run = run_for(access);
+  run.used_at = ++accesses_;
+  run.bytes += access.bytes;
+  run.draw += access.last_id - access.id;
+  if (access.cursor == nullptr && run.bytes <= job_.layout().block_bytes()) return {};
+
+  if (!run.trail) run.trail = server_.open_trail();
+  const std::uint64_t records = job_.dataset().index().records();
+  const std::uint64_t blocks_passed =
+      (run.draw - run.first_draw) / divide_up(records, job_.layout().blocks().size());
+  Guess guess{run.trail, run.draw / records, std::max(kLeastReach, blocks_passed)};
+  if (access.end_id != Schedule::kEndless) {
+    const std::uint64_t start = guess.epoch * records;
+    const bool has_crossed = run.first_draw < start + access.first_id;
+    guess.end_draw = start + (has_crossed ? records : access.end_id);
+    if (access.ends_file && !has_crossed) run.trail.reset();
+  }
+  return guess;
+}
+
+void Runs::forget(const void* cursor) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(runs_, [&](const Run& run) { return run.cursor == cursor; });
+}
+
+}  // namespace forebay

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+#include <thread>
+
+#include "runtime/serve/block_server.hpp"
+#include "runtime/serve/runs.hpp"
+
+namespace forebay {
+
+// A job opened inside another program, with its storage and its server. Thread-safe.
+//
+// It has a thread of its own, on which every one of its descriptors is opened, used and closed. So
+// that thread may have a table of descriptors that the program cannot see.
+class ServedDataset {
+ public:
+  struct Setup {
+    Options options;
+    std::function<Parts()> parts;
+    Job::OpenFormat open;
+    // If set, opens the dataset's keys as well.
+    Job::OpenFormat open_keys{};
+    Hosting hosting;
+    Tally& tally;
+    std::function<bool(std::uint32_t block, const std::byte* data)> leaving;  // As for BlockServer.
+    std::function<void(const Job&, std::uint32_t block, const std::byte* data)> arrived =
+        [](auto&&...) {};
+    std::function<void(const Job&)> failed = [](const Job&) {};
+  };
+
+  // Blocks while it indexes. Throws Error.
+  explicit ServedDataset(const Setup& setup);
+  ServedDataset(const ServedDataset&) = delete;
+  ServedDataset& operator=(const ServedDataset&) = delete;
+  ~ServedDataset();
+
+  // Due in the child of a fork. Of a dataset that it inherits, only what is immutable may be used.
+  static void note_fork();
+  [[nodiscard]] bool is_inherited() const;
+
+  [[nodiscard]] const Job& job() const;
+  [[nodiscard]] const Index& keys() const;
+  [[nodiscard]] std::uint64_t dram_bytes() const;
+
+  [[nodiscard]] BlockServer& server() const;
+  [[nodiscard]] BlockStore& store() const;
+  [[nodiscard]] Runs& runs() const;
+
+  // The block of `draw`, in the stored order, for a reader that Runs has made this guess about.
+  [[nodiscard]] BlockServer::Hold reach(const Runs::Guess& guess, const Draw& draw) const;
+  // The draw of a record, and the visit after a draw's, in the first epoch of the stored order.
+  [[nodiscard]] Draw stored_draw(std::uint64_t id) const;
+  [[nodiscard]] std::optional<Draw> next_visit(const Draw& draw) const;
+
+ private:
+  struct Contents;
+
+  unsigned forks_at_birth_;
+  Contents* contents_ = nullptr;  // The thread owns them.
+  std::unique_ptr<std::thread> thread_;
+};
+
+}  // namespace forebay

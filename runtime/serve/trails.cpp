@@ -1,0 +1,118 @@
+#include "runtime/serve/trails.hpp"
+
+namespace forebay {
+namespace {
+
+// A reader that has stood still for this long gives way to any that moves.
+constexpr double kIdleSeconds = 2;
+
+}  // namespace
+
+std::shared_ptr<Trail> Trails::open() {
+  return trails_.emplace_back(std::make_shared<Trail>(schedule_));
+}
+
+Visit Trails::visit_of(Trail& trail, std::uint64_t number) const {
+  const EpochShape& shape = schedule_.shape();
+  const std::uint64_t epoch = number / shape.visits;
+  const Visit visit = trail.orders_.order(epoch).visit(number % shape.visits);
+  return {visit.block, epoch * shape.draws + visit.first_draw,
+          epoch * shape.draws + visit.end_draw};
+}
+
+bool Trails::move(Trail& trail, const Stance& stance) {
+  const Stance before = std::exchange(trail.stance_, stance);
+  trail.stance_.visit = std::max(before.visit, stance.visit);
+  trail.moved_at_ = Clock::now();
+  bool changed = std::exchange(trail.is_dormant_, false) || trail.stance_.visit != before.visit ||
+                 stance.reach != before.reach || stance.end_draw != before.end_draw;
+
+  for (; !trail.visits_.empty() && trail.visits_.front().end_draw + linger_ <= stance.draw;
+       ++trail.first_visit_) {
+    changed |= unpin(trail.visits_.front().block);
+    trail.visits_.pop_front();
+  }
+  if (trail.next_.end_draw <= stance.draw) {
+    // The reader has left the trail behind: start again from the oldest visit that it is in.
+    clear(trail);
+    const std::uint64_t passed = trail.first_visit_;
+    std::uint64_t& first = trail.first_visit_ = stance.visit;
+    while (first > passed && visit_of(trail, first - 1).end_draw > stance.draw) --first;
+    trail.next_ = visit_of(trail, first);
+    trail.lacks_room_ = false;
+    changed = true;
+  }
+  return changed;
+}
+
+bool Trails::unpin(std::uint32_t block) {
+  if (!shelf_.unpin(block)) return false;
+  for (const auto& trail : trails_) trail->lacks_room_ = false;
+  return true;
+}
+
+std::shared_ptr<Trail> Trails::neediest() {
+  for (const auto& trail : trails_) {
+    if (trail.use_count() == 1) clear(*trail);
+  }
+  std::erase_if(trails_,
+                [](const auto& trail) { return trail.use_count() == 1 && trail->visits_.empty(); });
+
+  std::shared_ptr<Trail> neediest;
+  for (const auto& trail : trails_) {
+    const auto reach =
+        static_cast<std::int64_t>(std::min(trail->stance_.reach, schedule_.shape().visits));
+    if (trail->is_stuck() || trail->lead() >= reach) continue;
+    if (!neediest || trail->lead() < neediest->lead()) neediest = trail;
+  }
+  return neediest;
+}
+
+void Trails::extend(Trail& trail) {
+  shelf_.pin(trail.next_.block);
+  trail.visits_.push_back(trail.next_);
+  trail.next_ = visit_of(trail, trail.next_visit());
+}
+
+void Trails::drop_latest(Trail& trail) {
+  trail.next_ = trail.visits_.back();
+  trail.visits_.pop_back();
+  unpin(trail.next_.block);
+}
+
+void Trails::clear(Trail& trail) {
+  while (!trail.visits_.empty()) drop_latest(trail);
+}
+
+std::optional<std::uint64_t> Trails::make_room(Trail& trail, std::uint32_t block) {
+  do {
+    if (const auto offset = shelf_.place(block)) return offset;
+  } while (shed_for(trail));
+  trail.lacks_room_ = true;
+  return std::nullopt;
+}
+
+bool Trails::shed_for(const Trail& needy) {
+  Trail* richest = nullptr;
+  for (const auto& trail : trails_) {
+    if (trail.get() == &needy || trail->visits_.empty()) continue;
+    if (trail->lead() >= 0 && seconds_since(trail->moved_at_) > kIdleSeconds) {
+      clear(*trail);
+      trail->is_dormant_ = true;
+      return true;
+    }
+    if (richest == nullptr || trail->lead() > richest->lead()) richest = trail.get();
+  }
+  // Only for a reader that waits. Otherwise the rooms even out as they come free, since the
+  // neediest trail is served first, and a follower keeps what the leader has read for it.
+  if (richest == nullptr || needy.lead() >= 0 || richest->lead() <= 0) return false;
+  drop_latest(*richest);
+  return true;
+}
+
+void Trails::close_all() {
+  for (const auto& trail : trails_) clear(*trail);
+  trails_.clear();
+}
+
+}  // namespace forebay

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "runtime/pipeline/schedule.hpp"
+#include "runtime/serve/shelf.hpp"
+
+namespace forebay {
+
+// Where a reader stands in an order, counting draws and visits through its epochs, and how far to
+// read ahead of it.
+struct Stance {
+  std::uint64_t draw = 0;
+  std::uint64_t visit = 0;                      // That it needs now.
+  std::uint64_t reach = 0;                      // In visits.
+  std::uint64_t end_draw = Schedule::kEndless;  // No visit that starts there or later is read.
+};
+
+// One reader's way through an order: the visits from the oldest that it is still in to the latest
+// that has been read ahead for it. Their blocks are pinned. It ends when its reader drops it.
+class Trail {
+ public:
+  explicit Trail(Schedule& schedule) : orders_(schedule) {}
+
+  [[nodiscard]] bool has_reached(std::uint64_t visit) const { return visit < next_visit(); }
+  // Whether it will get no further until something else happens.
+  [[nodiscard]] bool is_stuck() const {
+    return lacks_room_ || is_dormant_ || next_.first_draw >= stance_.end_draw;
+  }
+
+ private:
+  friend class Trails;
+
+  [[nodiscard]] std::uint64_t next_visit() const { return first_visit_ + visits_.size(); }
+  // How many visits it is ahead of its reader; negative if the reader waits.
+  [[nodiscard]] std::int64_t lead() const {
+    return static_cast<std::int64_t>(next_visit() - 1 - stance_.visit);
+  }
+
+  Schedule::Cursor orders_;
+  Stance stance_;
+  std::uint64_t first_visit_ = 0;
+  std::deque<Visit> visits_;
+  Visit next_{};
+  bool lacks_room_ = false;
+  bool is_dormant_ = true;  // Until its reader moves.
+  Clock::time_point moved_at_;
+};
+
+// The trails through one dataset, and how they share its window. Those that move together pin the
+// same blocks, so each is read once. Not thread-safe.
+class Trails {
+ public:
+  // The arguments must outlive it. A visit stays pinned for `linger` draws past its end.
+  Trails(const Ordering& ordering, const EpochShape& shape, Shelf& shelf, std::uint64_t linger)
+      : schedule_(ordering, shape, 0, Schedule::kEndless), shelf_(shelf), linger_(linger) {}
+
+  [[nodiscard]] std::shared_ptr<Trail> open();
+  // Only forwards. Says whether there may now be more to read.
+  bool move(Trail& trail, const Stance& stance);
+  // Lets go of a pin from elsewhere. Says the same.
+  bool unpin(std::uint32_t block);
+
+  // The trail to read for next, or null.
+  [[nodiscard]] std::shared_ptr<Trail> neediest();
+  [[nodiscard]] static const Visit& next_of(const Trail& trail) { return trail.next_; }
+  void extend(Trail& trail);
+  // Room for the next block of `trail`, at the cost of trails with less need of theirs; or nullopt.
+  [[nodiscard]] std::optional<std::uint64_t> make_room(Trail& trail, std::uint32_t block);
+
+  void close_all();
+
+ private:
+  [[nodiscard]] Visit visit_of(Trail& trail, std::uint64_t number) const;
+  void drop_latest(Trail& trail);
+  void clear(Trail& trail);
+  [[nodiscard]] bool shed_for(const Trail& needy);
+
+  Schedule schedule_;
+  Shelf& shelf_;
+  std::uint64_t linger_;
+  std::vector<std::shared_ptr<Trail>> trails_;
+};
+
+}  // namespace forebay
