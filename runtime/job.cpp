@@ -96,7 +96,7 @@ std::uint64_t Job::stated_tier_bytes() const {
   return shuns_cache() ? 0 : round_down(left_after(stated_cache_bytes(options_), index_bytes()));
 }
 
-CacheRoom Job::tier_room() const {
+CacheRoom Job::tier_room(bool expects_all) const {
   if (!cache_ || options_.strategy == Strategy::none) return {};
   if (shuns_cache()) {
     notes().note(fmt::format(
@@ -108,7 +108,15 @@ CacheRoom Job::tier_room() const {
   try {
     const CacheRoom room =
         cache_->room_for(options_.strategy == Strategy::sliding ? "" : resident_name());
-    if (room.bytes < std::min(stated_tier_bytes(), layout().total_bytes())) {
+    // A little goes to other small files, such as a listing.
+    const std::uint64_t expected = std::min(stated_tier_bytes(), layout().total_bytes());
+    const bool is_short = room.bytes < expected - expected / 16;
+    if (is_short && !expects_all) {
+      notes().note(
+          fmt::format("the datasets opened earlier leave {} of the cache for {}; raise "
+                      "`cache-size`, or name fewer",
+                      format_size(room.bytes), dataset_.source().name()));
+    } else if (is_short) {
       notes().warn(fmt::format(
           "the cache has room for only {}: its file system is short of space, or other jobs hold "
           "the rest; free some space, or allow for every job in `cache-size`",
@@ -124,7 +132,7 @@ CacheRoom Job::tier_room() const {
 }
 
 Plan Job::plan(std::optional<Hosting> hosting) const {
-  return make_plan(plan_inputs(hosting), tier_room());
+  return make_plan(plan_inputs(hosting), tier_room(!hosting || hosting->is_first));
 }
 
 Plan Job::plan_without_tier(std::optional<Hosting> hosting) const {

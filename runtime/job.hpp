@@ -64,7 +64,7 @@ class Job {
     return round_up(dataset_.index().image_bytes());
   }
   [[nodiscard]] std::uint64_t stated_tier_bytes() const;
-  [[nodiscard]] CacheRoom tier_room() const;
+  [[nodiscard]] CacheRoom tier_room(bool expects_all) const;
 
   Options options_;
   Parts parts_;

@@ -12,8 +12,11 @@ add_executable(forebay_tests
   device/staging_test.cpp
   emulation/disk_test.cpp
   formats/datum_test.cpp
+  formats/file_tree_test.cpp
   formats/index_test.cpp
   formats/lmdb_test.cpp
+  frontends/c_api_test.cpp
+  frontends/caffe/feed_test.cpp
   frontends/cli_test.cpp
   frontends/emulate_disk_test.cpp
   io/reader_test.cpp
@@ -21,6 +24,7 @@ add_executable(forebay_tests
   runtime/loader_test.cpp
   runtime/order_test.cpp
   runtime/plan_test.cpp
+  runtime/serving_test.cpp
   support/files.cpp
   support/lmdb_fixture.cpp
   support/process.cpp
@@ -30,7 +34,8 @@ target_compile_definitions(forebay_tests PRIVATE
   FOREBAY_COMMAND="$<TARGET_FILE:forebay_cli>"
   FOREBAY_TESTS_DIRECTORY="${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(forebay_tests PRIVATE
-  forebay_api forebay_emulation GTest::gmock_main nlohmann_json::nlohmann_json PkgConfig::lmdb)
+  forebay_api forebay_caffe_feed forebay_emulation
+  GTest::gmock_main nlohmann_json::nlohmann_json PkgConfig::lmdb)
 add_dependencies(forebay_tests forebay_cli)
 # Most of a test file's time in the compiler, and in clang-tidy, goes to GoogleTest's headers.
 set_target_properties(forebay_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6)
@@ -44,7 +49,28 @@ if(CUDAToolkit_FOUND)
 endif()
 gtest_discover_tests(forebay_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
 
-if(NOT FOREBAY_SANITIZE)
-  add_test(NAME Install.AProgramBuildsAndRunsAgainstIt
-    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install_test.sh ${PROJECT_BINARY_DIR} ${CMAKE_CXX_COMPILER})
+# The rest run other people's programs, which a sanitizer's runtime cannot be loaded into.
+if(FOREBAY_SANITIZE)
+  return()
+endif()
+
+add_test(NAME Install.AProgramBuildsAndRunsAgainstIt
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install_test.sh ${PROJECT_BINARY_DIR} ${CMAKE_CXX_COMPILER})
+
+function(forebay_add_pytest name file)
+  add_test(NAME ${name} COMMAND /usr/bin/python3 -m pytest --quiet ${CMAKE_CURRENT_SOURCE_DIR}/${file})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900 COST 100 LABELS "${ARGN}"
+    ENVIRONMENT "FOREBAY_TEST_COMMAND=$<TARGET_FILE:forebay_cli>;PYTHONDONTWRITEBYTECODE=1")
+endfunction()
+
+forebay_add_pytest(Shim.Files frontends/preload/test_files.py)
+forebay_add_pytest(Shim.Lmdb frontends/preload/test_lmdb.py)
+forebay_add_pytest(Shim.Run frontends/preload/test_run.py)
+# Only scripts/test --all runs these, so a missing host is a failure.
+forebay_add_pytest(Hosts.Caffe frontends/caffe/test_caffe_hosts.py hosts)
+forebay_add_pytest(Hosts.PyTorch frontends/preload/test_pytorch_hosts.py hosts)
+if(FOREBAY_CAFFE)
+  add_executable(caffe_solvers frontends/caffe/caffe_solvers.cpp)
+  target_link_libraries(caffe_solvers PRIVATE forebay_caffe_layer)
+  set_target_properties(caffe_solvers PROPERTIES CXX_STANDARD 14 CXX_VISIBILITY_PRESET default)
 endif()

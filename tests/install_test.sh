@@ -19,6 +19,14 @@ prefix/bin/forebay info train_lmdb | grep -E '^records +60000$'
 # Fashion-MNIST has 6,000 images in each of its ten classes.
 test "$(./count_labels train_lmdb | grep -cE '^label [0-9]: 6000 records$')" = 10
 
+"$compiler" -x c -std=c99 -pedantic -Wall -Wextra -Werror "$root/examples/count_labels.c" -o in_c \
+  -Iprefix/include -L"${library%/*}" -Wl,-rpath,"${library%/*}" -lforebay
+test "$(./in_c train_lmdb)" = "$(./count_labels train_lmdb)"
+
+# The command finds the shim, and the shim its engine.
+prefix/bin/forebay run --data train_lmdb --cache tier -- cksum train_lmdb/data.mdb 2>&1 |
+  grep -E ' 0 B left to the source$'
+
 # Both find the CUDA plug-in, if it was built.
 if [[ -n $(find prefix -name libforebay_cuda.so) ]]; then
   for said in "$(prefix/bin/forebay read train_lmdb --device cuda:999 2>&1 || true)" \
@@ -29,5 +37,5 @@ fi
 
 # The library exports its API and nothing else.
 strays=$(nm -DC --defined-only "$library" |
-  grep -vE ' (forebay::(Batch|Epoch|Loader|Options|Size|Tensor)::|(vtable|typeinfo|typeinfo name) for forebay::\w*Error$)' || true)
+  grep -vE ' (forebay_(batch|error|loader|options)_|forebay::(Batch|Epoch|Loader|Options|Size|Tensor)::|(vtable|typeinfo|typeinfo name) for forebay::\w*Error$)' || true)
 [[ -z $strays ]] || { echo "also exported: $strays"; exit 1; }

@@ -1,6 +1,14 @@
 # The layer, built against the Caffe at FOREBAY_CAFFE: an installation, or a tree that has been built.
 # Caffe's own CMake package often names paths of the machine that built it, so it is not used.
 
+# This part knows nothing of Caffe, so it is tested without one.
+add_library(forebay_caffe_feed STATIC forebay_feed.cpp forebay_settings.cpp)
+target_include_directories(forebay_caffe_feed PRIVATE ${PROJECT_SOURCE_DIR}/include)
+set_target_properties(forebay_caffe_feed PROPERTIES CXX_STANDARD 11 EXCLUDE_FROM_ALL ON)
+if(NOT FOREBAY_CAFFE)
+  return()
+endif()
+
 set(search HINTS ${FOREBAY_CAFFE} NO_CACHE NO_CMAKE_FIND_ROOT_PATH)
 find_path(caffe_headers caffe/layers/base_data_layer.hpp ${search} PATH_SUFFIXES include)
 find_path(caffe_messages caffe/proto/caffe.pb.h ${search} PATH_SUFFIXES include build/include build/src)
@@ -28,11 +36,11 @@ else()
   target_compile_definitions(forebay_users_caffe INTERFACE CPU_ONLY)
 endif()
 
-add_library(forebay_caffe_layer OBJECT forebay_data_layer.cpp forebay_feed.cpp forebay_settings.cpp)
-target_link_libraries(forebay_caffe_layer PUBLIC forebay forebay_users_caffe)
+add_library(forebay_caffe_layer OBJECT forebay_data_layer.cpp)
+target_link_libraries(forebay_caffe_layer PUBLIC forebay_caffe_feed forebay forebay_users_caffe)
 # Hidden, it would get a registry of layers apart from Caffe's.
 set_target_properties(forebay_caffe_layer PROPERTIES
-  CXX_STANDARD 14 CXX_VISIBILITY_PRESET default VISIBILITY_INLINES_HIDDEN OFF)
+  CXX_STANDARD 11 CXX_VISIBILITY_PRESET default VISIBILITY_INLINES_HIDDEN OFF)
 
 add_library(forebay_caffe SHARED)
 target_link_libraries(forebay_caffe PRIVATE forebay_caffe_layer)

@@ -32,6 +32,7 @@ struct Plan {
 // open more datasets, and its forked workers share only what is in the tier.
 struct Hosting {
   std::uint64_t dram_bytes;  // What the process's other datasets have left.
+  bool is_first = true;      // Otherwise those may hold the cache too.
 };
 
 struct PlanInputs {

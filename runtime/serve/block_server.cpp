@@ -14,12 +14,14 @@ constexpr auto kPollInterval = 1ms;
 constexpr auto kLookAgainAfter = 30s;
 
 // A program may use what a cursor gave it a little later, so where the window can spare it, a block
-// stays for the length of another.
-std::uint64_t linger_for(const Job& job, const Plan& plan) {
+// stays for half of the next.
+Trails::Manner manner_for(const Job& job, const Plan& plan) {
   const bool has_spare =
       plan.window_bytes >= plan.window_needed_bytes + 3 * job.layout().largest_block_bytes();
-  if (job.options().order != Order::stored || !has_spare) return 0;
-  return job.dataset().index().records() / job.layout().blocks().size() / 2;
+  const bool is_sequential = job.options().order == Order::stored;
+  const std::uint64_t half_block =
+      job.dataset().index().records() / job.layout().blocks().size() / 2;
+  return {is_sequential, is_sequential && has_spare ? half_block : 0};
 }
 
 }  // namespace
@@ -51,7 +53,7 @@ BlockServer::BlockServer(const Job& job, Storage& storage, Tally& tally, Hooks h
                if (entry.state != State::present) return true;
                return hooks_.leaving(block, std::exchange(entry, {}).data);
              }),
-      trails_(job.ordering(), job.epoch_shape(), shelf_, linger_for(job, storage.plan)) {}
+      trails_(job.ordering(), job.epoch_shape(), shelf_, manner_for(job, storage.plan)) {}
 
 BlockServer::Hold BlockServer::hold_if_present(std::uint32_t block) {
   return entries_[block].state == State::present ? Hold(*this, block) : Hold();
@@ -65,7 +67,7 @@ BlockServer::Hold BlockServer::touch(std::uint32_t block) {
 BlockServer::Hold BlockServer::touch(Lock& lock, std::uint32_t block) {
   Entry& entry = entries_[block];
   const auto is_due = [&] {
-    if (entry.state == State::left) return Clock::now() > entry.since + kLookAgainAfter;
+    if (entry.state == State::left) return Clock::now() > entry.left_since + kLookAgainAfter;
     return entry.state == State::absent || entry.state == State::filling_elsewhere;
   };
   const auto is_settled = [&] {
@@ -77,7 +79,7 @@ BlockServer::Hold BlockServer::touch(Lock& lock, std::uint32_t block) {
     if (entry.state == State::filling_elsewhere && asked) {
       if (progress_.wait_for(lock, kPollInterval, [&] { return !is_due(); })) continue;
     }
-    if (entry.state != State::filling_elsewhere) entry.since = Clock::now();
+
     entry.state = State::asked;
     asked = true;
     asked_.push_back(block);
@@ -186,7 +188,6 @@ bool BlockServer::start_something(Lock& lock) {
   if (state == State::present) {
     arrive(block);
   } else if (state != State::reading && state != State::failed) {
-    if (state != State::filling_elsewhere) entries_[block].since = Clock::now();
     bring(lock, block, nullptr);
     if (entries_[block].state == State::filling_elsewhere) {
       for_later_.push_front(block);
@@ -213,7 +214,7 @@ void BlockServer::bring(Lock& lock, std::uint32_t block, Trail* trail) {
   lock.unlock();
   const bool leave = is_best_left_to_page_cache(block);
   const std::optional<BlockStore::Home> home = leave ? std::nullopt : store.claim(block);
-  const bool is_coming = !leave && !home && trail == nullptr && store.is_on_its_way(block);
+  const bool is_coming = !leave && !home && store.is_resident(block) && store.is_on_its_way(block);
   lock.lock();
 
   Entry& entry = entries_[block];
@@ -223,12 +224,13 @@ void BlockServer::bring(Lock& lock, std::uint32_t block, Trail* trail) {
     entry.data = storage_.twin_of(home->data);
     return home->must_fill ? read(block, home->data) : arrive(block);
   }
-  if (is_coming && Clock::now() < entry.since + kPatienceWithOtherFillers) {
+  if (is_coming && !entry.awaited_since) entry.awaited_since = Clock::now();
+  if (is_coming && Clock::now() < *entry.awaited_since + kPatienceWithOtherFillers) {
     entry.state = State::filling_elsewhere;
     return;
   }
   entry.state = State::left;
-  entry.since = Clock::now();
+  entry.left_since = Clock::now();
   entry.awaited_by_hook = false;
   if (leave || trail == nullptr) return;
 

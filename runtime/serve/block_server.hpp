@@ -87,7 +87,8 @@ class BlockServer {
     bool has_error = false;
     std::uint32_t reads_left = 0;
     const std::byte* data = nullptr;
-    Clock::time_point since;  // That it has been left, or filled elsewhere.
+    Clock::time_point left_since;
+    std::optional<Clock::time_point> awaited_since;  // From another process.
   };
 
   Hold hold_if_present(std::uint32_t block);

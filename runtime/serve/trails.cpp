@@ -5,6 +5,8 @@ namespace {
 
 // A reader that has stood still for this long gives way to any that moves.
 constexpr double kIdleSeconds = 2;
+// One that has stood still for this many moves of others gives way to one that waits.
+constexpr std::uint64_t kIdleMoves = 64;
 
 }  // namespace
 
@@ -24,10 +26,12 @@ bool Trails::move(Trail& trail, const Stance& stance) {
   const Stance before = std::exchange(trail.stance_, stance);
   trail.stance_.visit = std::max(before.visit, stance.visit);
   trail.moved_at_ = Clock::now();
+  trail.last_move_ = ++moves_;
+  if (stance.visit < trail.wakes_at_visit_) return false;
   bool changed = std::exchange(trail.is_dormant_, false) || trail.stance_.visit != before.visit ||
                  stance.reach != before.reach || stance.end_draw != before.end_draw;
 
-  for (; !trail.visits_.empty() && trail.visits_.front().end_draw + linger_ <= stance.draw;
+  for (; !trail.visits_.empty() && trail.visits_.front().end_draw + manner_.linger <= stance.draw;
        ++trail.first_visit_) {
     changed |= unpin(trail.visits_.front().block);
     trail.visits_.pop_front();
@@ -92,20 +96,31 @@ std::optional<std::uint64_t> Trails::make_room(Trail& trail, std::uint32_t block
   return std::nullopt;
 }
 
+void Trails::put_to_sleep(Trail& trail) {
+  clear(trail);
+  trail.is_dormant_ = true;
+  // Or more readers than rooms would take turns to read the same blocks again.
+  if (manner_.is_sequential) trail.wakes_at_visit_ = trail.stance_.visit + 1;
+}
+
 bool Trails::shed_for(const Trail& needy) {
   Trail* richest = nullptr;
+  Trail* stalest = nullptr;
   for (const auto& trail : trails_) {
-    if (trail.get() == &needy || trail->visits_.empty()) continue;
-    if (trail->lead() >= 0 && seconds_since(trail->moved_at_) > kIdleSeconds) {
-      clear(*trail);
-      trail->is_dormant_ = true;
-      return true;
-    }
+    if (trail.get() == &needy || trail->visits_.empty() || trail->lead() < 0) continue;
     if (richest == nullptr || trail->lead() > richest->lead()) richest = trail.get();
+    if (stalest == nullptr || trail->last_move_ < stalest->last_move_) stalest = trail.get();
   }
-  // Only for a reader that waits. Otherwise the rooms even out as they come free, since the
-  // neediest trail is served first, and a follower keeps what the leader has read for it.
-  if (richest == nullptr || needy.lead() >= 0 || richest->lead() <= 0) return false;
+  if (stalest == nullptr) return false;
+  // Unless a reader waits, the rooms even out as they come free, since the neediest trail is served
+  // first; and a follower keeps what its leader has read for it.
+  const bool waits = needy.lead() < 0;
+  if (seconds_since(stalest->moved_at_) > kIdleSeconds ||
+      (waits && manner_.is_sequential && moves_ - stalest->last_move_ > kIdleMoves)) {
+    put_to_sleep(*stalest);
+    return true;
+  }
+  if (!waits || richest->lead() == 0) return false;
   drop_latest(*richest);
   return true;
 }

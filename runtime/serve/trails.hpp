@@ -46,16 +46,24 @@ class Trail {
   Visit next_{};
   bool lacks_room_ = false;
   bool is_dormant_ = true;  // Until its reader moves.
+  std::uint64_t wakes_at_visit_ = 0;
   Clock::time_point moved_at_;
+  std::uint64_t last_move_ = 0;  // In the count of all trails' moves.
 };
 
 // The trails through one dataset, and how they share its window. Those that move together pin the
 // same blocks, so each is read once. Not thread-safe.
 class Trails {
  public:
-  // The arguments must outlive it. A visit stays pinned for `linger` draws past its end.
-  Trails(const Ordering& ordering, const EpochShape& shape, Shelf& shelf, std::uint64_t linger)
-      : schedule_(ordering, shape, 0, Schedule::kEndless), shelf_(shelf), linger_(linger) {}
+  struct Manner {
+    bool is_sequential;    // Then a reader can take the rest of a block from the source at little
+                           // cost.
+    std::uint64_t linger;  // The draws for which a visit stays pinned past its end.
+  };
+
+  // `ordering` and `shelf` must outlive it.
+  Trails(const Ordering& ordering, const EpochShape& shape, Shelf& shelf, Manner manner)
+      : schedule_(ordering, shape, 0, Schedule::kEndless), shelf_(shelf), manner_(manner) {}
 
   [[nodiscard]] std::shared_ptr<Trail> open();
   // Only forwards. Says whether there may now be more to read.
@@ -76,11 +84,13 @@ class Trails {
   [[nodiscard]] Visit visit_of(Trail& trail, std::uint64_t number) const;
   void drop_latest(Trail& trail);
   void clear(Trail& trail);
+  void put_to_sleep(Trail& trail);
   [[nodiscard]] bool shed_for(const Trail& needy);
 
   Schedule schedule_;
   Shelf& shelf_;
-  std::uint64_t linger_;
+  Manner manner_;
+  std::uint64_t moves_ = 0;
   std::vector<std::shared_ptr<Trail>> trails_;
 };
 

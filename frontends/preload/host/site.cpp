@@ -33,7 +33,7 @@ ServedDataset::Setup Site::setup(const Options& options) {
                 return parts;
               },
           .open = {},
-          .hosting = {dram_bytes},
+          .hosting = {dram_bytes, dram_bytes == options_.dram.bytes},
           .tally = session_.tally(),
           .leaving = std::bind_front(&Overlays::lift, &overlays_)};
 }

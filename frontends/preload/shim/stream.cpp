@@ -14,6 +14,9 @@ constexpr int kAfterUngetc = 0x100;
 constexpr int kOnDescriptor = 0x2000;
 
 constexpr off_t kUnknownOffset = -1;
+// The orientation that a real read would give the stream. Without it, a seek after ungetc goes
+// astray.
+constexpr int kBytes = -1;
 
 }  // namespace
 
@@ -58,13 +61,18 @@ void Stream::top_up() {
   file_->_IO_read_end += read(file_->_IO_read_end, capacity() - buffered());
 }
 
+void Stream::refill() {
+  file_->_mode = kBytes;
+  top_up();
+}
+
 void Stream::prepare_byte() {
-  if (buffered() == 0) top_up();
+  if (buffered() == 0) refill();
 }
 
 void Stream::prepare_line(int delimiter) {
   if (buffered() == 0 || std::memchr(file_->_IO_read_ptr, delimiter, buffered()) == nullptr)
-    top_up();
+    refill();
 }
 
 std::size_t Stream::take(void* into, std::size_t size) {
@@ -73,6 +81,7 @@ std::size_t Stream::take(void* into, std::size_t size) {
   for (std::size_t count = 1; done < size && count > 0; done += count) {
     char* const next = static_cast<char*>(into) + done;
     if (buffered() == 0 && size - done >= capacity()) {
+      file_->_mode = kBytes;
       compact();
       count = read(next, size - done);
       continue;

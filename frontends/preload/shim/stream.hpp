@@ -43,6 +43,8 @@ class Stream {
   // Makes the buffer hold its unread bytes alone, at its start.
   void compact();
   void top_up();
+  // Likewise, for a call that reads bytes.
+  void refill();
 
   FILE* file_;
 };

@@ -1,0 +1,134 @@
+"""A real Caffe 1.0, under the shim and with the layer."""
+
+import datasets
+import pytest
+import real_caffe
+from real_caffe import LENET, PERCEPTRON, mnist_net, train
+
+TESTING = "test_iter: 3 test_interval: 20"
+SMALL = {"block_size": "64K", "dram": "2M", "cache_size": "1M"}
+
+
+@pytest.fixture(scope="module")
+def sets(tmp_path_factory):
+    """Those for LeNet are short, so that it goes round them several times."""
+    directory = tmp_path_factory.mktemp("sets")
+    images = list(datasets.fashion_mnist())
+    for name, values in {
+        "short": images[:1500],
+        "short test": images[-250:],
+        "shuffled": images,
+        "sorted": datasets.sorted_set(),
+        "test": datasets.fashion_mnist(part="t10k"),
+    }.items():
+        datasets.write_lmdb(directory / name, values)
+    return directory
+
+
+def lenet(sets, launcher=(), settings=None):
+    return train(
+        mnist_net(LENET, sets / "short", sets / "short test", settings), 60, 1, launcher, TESTING
+    )
+
+
+@pytest.fixture(scope="module")
+def stock_losses(sets):
+    losses = lenet(sets).losses
+    assert len(set(losses)) > 60
+    return losses
+
+
+@pytest.fixture
+def with_layer(run):
+    return ["env", f"LD_PRELOAD={run.forebay.library('caffe')}"]
+
+
+@pytest.mark.parametrize("strategy", ["auto", "sliding", "fixed", "none"])
+def test_the_shim_changes_no_loss(run, sets, stock_losses, evict, strategy):
+    evict(sets)
+    launcher = run.launcher(sets / "short", sets / "short test", strategy=strategy, **SMALL)
+    assert lenet(sets, launcher).losses == stock_losses
+    report = run.last_report()
+    assert report["passed_bytes"] < report["bytes"] / 2
+
+
+def test_the_layer_in_stored_order_changes_no_loss(sets, stock_losses, with_layer):
+    assert lenet(sets, with_layer, {"order": "stored"}).losses == stock_losses
+
+
+def test_the_layer_and_the_shim_shuffle_alike_and_leave_the_test_set_alone(
+    run, sets, stock_losses, with_layer
+):
+    options = {"block_size": "64K", "sub_dataset_size": "256K", "repeat": 2, "seed": 3}
+    variables = [f"FOREBAY_{name.upper()}={value}" for name, value in options.items()]
+    by_layer = lenet(sets, [*with_layer, *variables], {}).losses
+    by_shim = lenet(
+        sets, run.launcher(sets / "short", sets / "short test", order="sub-dataset", **options)
+    ).losses
+    assert by_layer == by_shim != stock_losses
+
+
+def test_the_shim_lets_stock_caffe_learn_from_sorted_data(run, sets):
+    steps = 4 * 60_000 // 64
+
+    def accuracy(name, launcher=()):
+        net = mnist_net(PERCEPTRON, sets / name, sets / "test")
+        return train(net, steps, steps, launcher, f"test_iter: 100 test_interval: {steps}").accuracy
+
+    shim = run.launcher(
+        sets / "sorted",
+        order="sub-dataset",
+        block_size="80K",
+        sub_dataset_size="2400K",
+        cache_size="30M",
+    )
+    shuffled = accuracy("shuffled")
+    assert accuracy("sorted") < shuffled - 20
+    assert accuracy("sorted", shim) > shuffled - 1
+
+
+def test_the_layer_crops_mirrors_and_decodes_as_data_does(run, work, with_layer):
+    code = (
+        "import numpy as np; from PIL import Image\n"
+        "for i in range(40): Image.fromarray(np.random.randint(0, 256, (200 + i, 260 - i, 3), np.uint8)).save('%d.jpg' % i)"
+    )
+    run.plain(real_caffe.PREFIX / "bin/python", "-c", code)
+    (work / "list").write_text("".join(f"{i}.jpg {i}\n" for i in range(40)))
+    run.plain(
+        real_caffe.PREFIX / "bin/convert_imageset", "-logtostderr", "-encoded", "./", "list", "db"
+    )
+    stock = train(real_caffe.hungry_net(work / "db"), 5, 1).losses
+    assert (
+        train(real_caffe.hungry_net(work / "db", {"order": "stored"}), 5, 1, with_layer).losses
+        == stock
+    )
+
+
+@pytest.mark.parametrize("solvers", [1, 3])
+def test_each_solver_gets_what_data_would_give_it(run, sets, solvers):
+    """That program has the layer compiled in, as a Caffe tree would."""
+    result = run.plain(
+        run.forebay.command.with_name("caffe_solvers"),
+        sets / "short test",
+        solvers,
+        GLOG_minloglevel=1,
+    )
+    labels = {}
+    for line in result.out.splitlines():
+        kind, phase, rank, *values = line.split()
+        labels.setdefault(kind, {})[phase, rank] = values
+    assert labels["ForebayData"] == labels["Data"]
+    assert len({tuple(labels["Data"]["TRAIN", str(rank)]) for rank in range(solvers)}) == solvers
+
+
+@pytest.mark.parametrize(
+    ("source", "settings", "message"),
+    [
+        ("absent", {}, "absent: cannot open it"),
+        ("short", {"cache_sise": 1}, "there is no option 'cache_sise'"),
+        ("short", {"batch-size": 1}, "Caffe decides `batch_size`"),
+    ],
+)
+def test_the_layers_errors_name_it_and_the_cause(sets, with_layer, source, settings, message):
+    with pytest.raises(RuntimeError, match=f"ForebayData layer 'data': .*{message}"):
+        train(real_caffe.hungry_net(sets / source, settings), 1, 1, with_layer)

@@ -1,0 +1,242 @@
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include <map>
+#include <set>
+#include <thread>
+
+#include "runtime/serve/overlays.hpp"
+#include "runtime/serve/served_dataset.hpp"
+#include "tests/support/runs.hpp"
+#include "tests/support/synthetic_index.hpp"
+
+namespace forebay::test {
+namespace {
+
+// A dataset served within this process, over a mapping such as a program would make.
+class ServingTest : public EngineTest {
+ protected:
+  ServingTest() {
+    write(random_datums(600, 9000));
+    options_.order = Order::stored;
+    options_.strategy = Strategy::none;
+    options_.block_size = "64K";
+    options_.batch_size = 1;
+
+    const UniqueFd file(::open(data_file_.c_str(), O_RDONLY));
+    size_ = fs::file_size(data_file_);
+    base_ = static_cast<std::byte*>(::mmap(nullptr, size_, PROT_READ, MAP_SHARED, file.get(), 0));
+    view_ = overlays_->add({base_, {0, size_}, true, nullptr, 0}, file.get(), 0, MADV_NORMAL);
+  }
+  ~ServingTest() override {
+    served_.reset();
+    overlays_->release(base_, size_);
+    ::munmap(base_, size_);
+  }
+
+  void serve(const Parts& with) {
+    served_ = std::make_unique<ServedDataset>(ServedDataset::Setup{
+        .options = options_,
+        .parts = [&] { return with; },
+        .open =
+            [&](const Job& job) {
+              return open_format(dataset_, options_, job.parts().io, job.notes());
+            },
+        .hosting = {options_.dram.bytes},
+        .tally = tally_,
+        .leaving = std::bind_front(&Overlays::lift, overlays_.get())});
+  }
+  void serve() { serve(parts()); }
+
+  [[nodiscard]] std::string mapped_value(std::uint64_t id) const {
+    const Extent extent = served_->job().dataset().index().extent(id);
+    return as_string({base_ + extent.offset, extent.size});
+  }
+
+  // Uses a record as the shim does, and says whether it was served.
+  bool use(std::uint64_t id, const void* cursor) {
+    const Job& job = served_->job();
+    const Extent extent = job.dataset().index().extent(id);
+    const Draw draw = served_->stored_draw(id);
+    const auto guess =
+        served_->runs().note({.id = id, .last_id = id, .bytes = extent.size, .cursor = cursor});
+    const BlockServer::Hold hold = served_->reach(guess, draw);
+    if (!hold) return false;
+    const std::uint64_t offset =
+        job.layout().offset_in(job.layout().blocks()[draw.block], extent.offset);
+    EXPECT_TRUE(as_string({hold.data + offset, extent.size}) == truth_[id]) << id;
+    return overlays_->lay(*view_, job.layout(), draw.block, hold.data, hold.lasts);
+  }
+
+  std::uint64_t count_served(std::uint64_t first, std::uint64_t end, const void* cursor) {
+    std::uint64_t served = 0;
+    for (std::uint64_t id = first; id < end; ++id) served += use(id, cursor) ? 1 : 0;
+    return served;
+  }
+
+  [[nodiscard]] std::uint64_t all_blocks_bytes() const {
+    return served_->job().layout().total_bytes();
+  }
+
+  std::unique_ptr<Overlays> overlays_ = std::make_unique<Overlays>();
+  std::byte* base_;
+  std::size_t size_;
+  std::shared_ptr<Overlays::View> view_;
+  Tally tally_{};
+  std::unique_ptr<ServedDataset> served_;
+  std::array<char, 4> cursors_{};
+};
+
+TEST_F(ServingTest, ReadersOfEveryKindAtOnceSeeTrueBytes) {
+  for (const Strategy strategy : {Strategy::sliding, Strategy::fixed, Strategy::none}) {
+    options_.strategy = strategy;
+    options_.cache_size = "1M";
+    options_.dram = "700K";
+    serve();
+    std::atomic<std::uint64_t> served = 0;
+    std::vector<std::thread> readers;
+    for (std::size_t reader = 0; reader < cursors_.size(); ++reader) {
+      readers.emplace_back([&, reader] {
+        std::mt19937_64 random(reader);
+        for (std::uint64_t step = 0, id = 0; step < 3000; ++step) {
+          id = (random() % (reader == 0 ? 2 : 300) == 0 ? random() : id + 1) % truth_.size();
+          served += use(id, reader % 2 == 0 ? nullptr : &cursors_[reader]) ? 1 : 0;
+          // A pointer from earlier, while the window turns under it.
+          const std::uint64_t earlier = left_after(id, random() % 60);
+          ASSERT_TRUE(mapped_value(earlier) == truth_[earlier]) << earlier;
+        }
+      });
+    }
+    for (std::thread& reader : readers) reader.join();
+    EXPECT_GT(served, 3000);
+    EXPECT_THAT(notes_->warnings(), IsEmpty());
+    served_.reset();
+    fs::remove_all(options_.cache);  // Its overlays keep the resident set in use.
+  }
+}
+
+TEST_F(ServingTest, CursorsThatMoveTogetherShareEachRead) {
+  serve();
+  std::uint64_t served = 0;
+  for (std::uint64_t id = 0; id < 500; id += 10) {
+    for (const char& cursor : cursors_) served += count_served(id, id + 10, &cursor);
+  }
+  EXPECT_EQ(served, 500 * cursors_.size());
+  EXPECT_LE(tally_.disk, all_blocks_bytes());
+}
+
+TEST_F(ServingTest, CursorsFarApartAreBothReadAheadFor) {
+  serve();
+  std::uint64_t served = 0;
+  for (std::uint64_t id = 0; id < 200; ++id) {
+    served +=
+        count_served(id, id + 1, cursors_.data()) + count_served(300 + id, 301 + id, &cursors_[1]);
+  }
+  EXPECT_EQ(served, 400);
+  EXPECT_LE(tally_.disk, all_blocks_bytes());
+}
+
+TEST_F(ServingTest, AnAbandonedCursorGivesUpTheWindow) {
+  serve();
+  EXPECT_EQ(count_served(300, 450, cursors_.data()), 150);
+  EXPECT_EQ(count_served(0, 250, &cursors_[1]), 250);
+}
+
+TEST_F(ServingTest, ShortRunsCauseNoReads) {
+  serve();
+  for (std::uint64_t start = 550; start > 0; start -= 50)
+    EXPECT_EQ(count_served(start, start + 5, nullptr), 0);
+  EXPECT_EQ(tally_.disk, 0);
+  EXPECT_GT(count_served(0, 40, nullptr), 30);
+}
+
+TEST_F(ServingTest, AReaderDoesNotWaitLongForAStoppedFiller) {
+  options_.strategy = Strategy::fixed;
+  serve();
+  const UniqueFd other(::open(files_under(options_.cache, ".blocks").at(0).c_str(), O_RDWR));
+  struct flock lock {};
+  lock.l_type = F_WRLCK;
+  lock.l_len = 1;
+  ASSERT_EQ(::fcntl(other.get(), F_OFD_SETLK, &lock), 0);
+  EXPECT_FALSE(served_->server().touch(0));
+  EXPECT_TRUE(served_->server().touch(1));
+}
+
+TEST_F(ServingTest, AReaderThatCannotBeMadeCostsOneWarning) {
+  serve();  // Indexes it.
+  served_.reset();
+  Parts failing = parts();
+  failing.io.make_queue = [real = failing.io.make_queue, made = std::make_shared<int>(0)] {
+    if (++*made > 2) throw Error("no more queues");
+    return real();
+  };
+  serve(failing);
+  EXPECT_EQ(count_served(0, 600, cursors_.data()), 0);
+  EXPECT_THAT(notes_->warnings(), ElementsAre(HasSubstr("no more queues")));
+}
+
+TEST_F(ServingTest, AFileWrittenMeanwhileIsLeftToTheSource) {
+  serve();
+  overwrite(data_file_, size_ - 1, "!");
+  fs::last_write_time(data_file_, fs::file_time_type::clock::now() + std::chrono::hours(1));
+  EXPECT_EQ(count_served(0, 600, cursors_.data()), 0);
+  EXPECT_THAT(notes_->warnings(), ElementsAre(HasSubstr("changed while it was being read")));
+}
+
+TEST_F(ServingTest, TheOldestOverlaysMakeWayAtTheLimit) {
+  constexpr std::size_t kPages = Overlays::kMostOverlays + 100;
+  const SyntheticIndex made(even_extents(kPages, 100));
+  const BlockLayout layout(made.index, kPageBytes);
+  const std::uint64_t size = kPages * kPageBytes;
+  const UniqueFd zeros = memory_file("zeros", size);
+  const Mapping mapped = Mapping::read_only(zeros.get(), size);
+  const UniqueFd block = memory_file("block", kPageBytes);
+  Mapping::of_file(block.get(), kPageBytes).bytes()[0] = std::byte{1};
+  const Mapping ones = Mapping::read_only(block.get(), kPageBytes);
+
+  const auto view =
+      overlays_->add({mapped.data(), {0, size}, true, nullptr, 0}, zeros.get(), 0, MADV_NORMAL);
+  const auto count_ones = [&] {
+    return std::ranges::count_if(layout.blocks(), [&](const Block& b) {
+      return mapped.data()[round_down(b.first_offset)] == std::byte{1};
+    });
+  };
+  for (std::uint32_t number = 0; number < kPages; ++number)
+    ASSERT_TRUE(overlays_->lay(*view, layout, number, ones.data(), true));
+  EXPECT_EQ(count_ones(), Overlays::kMostOverlays);
+  EXPECT_NE(::mprotect(mapped.data() + size - kPageBytes, kPageBytes, PROT_READ | PROT_WRITE), 0);
+  overlays_->release(*view);
+  EXPECT_EQ(count_ones(), 0);
+}
+
+TEST(ShelfTest, RoomsNeverOverlapAndPinnedOnesStay) {
+  std::mt19937_64 random(0);
+  const SyntheticIndex made(even_extents(41, 2 * kPageBytes));
+  const BlockLayout layout(made.index, 6 * kPageBytes);
+  constexpr std::uint64_t kCapacity = 40 * kPageBytes;
+  std::map<std::uint32_t, Extent> rooms;
+  std::set<std::uint32_t> pinned;
+  Shelf shelf(layout, kCapacity, [&](std::uint32_t block) {
+    EXPECT_FALSE(pinned.contains(block));
+    return rooms.erase(block) == 1;
+  });
+  for (int step = 0; step < 5000; ++step) {
+    const auto block = static_cast<std::uint32_t>(random() % layout.blocks().size());
+    if (pinned.erase(block) == 1) {
+      shelf.unpin(block);
+    } else if (rooms.contains(block)) {
+      shelf.pin(*pinned.insert(block).first);
+    } else if (const auto offset = shelf.place(block)) {
+      const Extent room{*offset, layout.blocks()[block].size_bytes};
+      ASSERT_LE(room.end(), kCapacity);
+      for (const auto& [other, taken] : rooms)
+        ASSERT_TRUE(room.end() <= taken.offset || taken.end() <= room.offset);
+      rooms[block] = room;
+    } else {
+      ASSERT_GE(pinned.size(), 3);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace forebay::test
