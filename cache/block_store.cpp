@@ -56,10 +56,9 @@ bool BlockStore::is_on_its_way(std::uint32_t block) const {
 
 void BlockStore::await_commit(std::optional<std::uint32_t> block) {
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] {
-    return block ? std::ranges::count(uncommitted_, ranking_.rank_of(*block)) == 0
-                 : uncommitted_.empty();
-  });
+  if (uncommitted_.empty()) return;
+  const std::uint32_t rank = block ? ranking_.rank_of(*block) : uncommitted_.back();
+  changed_.wait(lock, [&] { return std::ranges::count(uncommitted_, rank) == 0; });
 }
 
 void BlockStore::commit_filled_blocks() {

@@ -43,7 +43,7 @@ class BlockStore {
   [[nodiscard]] bool is_sealed(std::uint32_t block) const {
     return resident_->is_sealed(ranking_.rank_of(block));
   }
-  // Blocks until `block` is not awaiting its commit; or, with nullopt, until none is.
+  // Blocks until `block` is not awaiting its commit; or, with nullopt, until none that is now.
   void await_commit(std::optional<std::uint32_t> block);
 
  private:

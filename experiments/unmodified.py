@@ -150,6 +150,7 @@ def seconds_of(action: Callable[[], object]) -> float:
 def in_memory(bench: Bench) -> None:
     """Whole runs on data in the page cache, in turns; the medians of the ratios of seven rounds."""
     reference, folder = bench.dataset("reference"), images(bench)
+    small = bench.dataset("fashion-mnist-x10")
     net = real_caffe.hungry_net(reference)
 
     def plain(*command: object) -> Callable[[Sequence[str]], object]:
@@ -159,7 +160,8 @@ def in_memory(bench: Bench) -> None:
     programs = [
         ("Caffe", reference, partial(real_caffe.train, net, REFERENCE_STEPS, REFERENCE_STEPS)),
         ("py-lmdb", reference, plain(sys.executable, "-c", SWEEP, reference)),
-        ("sha256sum", reference, plain("sha256sum", reference / "data.mdb")),
+        ("py-lmdb, small values", small, plain(sys.executable, "-c", SWEEP, small)),
+        ("sha256sum", small, plain("sha256sum", small / "data.mdb")),
         ("ImageFolder", folder, plain(*PYTORCH, "read", folder, 1)),
     ]
     for name, data, program in programs:

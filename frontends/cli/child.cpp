@@ -2,17 +2,28 @@
 
 #include <fmt/core.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <cstdlib>
+#include <cstring>
+#include <fstream>
 
 #include "base/posix.hpp"
 #include "forebay/error.hpp"
 
 namespace forebay::cli {
 namespace {
+
+sigset_t set_of(int signal) {
+  sigset_t only;
+  ::sigemptyset(&only);
+  ::sigaddset(&only, signal);
+  return only;
+}
 
 [[noreturn]] void become(std::vector<std::string>& command) {
   std::vector<char*> words;
@@ -25,6 +36,50 @@ namespace {
              errno_text(cause));
   ::_exit(cause == ENOENT ? 127 : 126);
 }
+
+// A process in our group that nobody knows of. A signal that it gets too was sent to the whole
+// group, by a terminal or a supervisor, so the command has it already; and a second Ctrl-C is not
+// harmless.
+class Witness {
+ public:
+  // The signals must be blocked.
+  Witness() {
+    std::array<int, 2> ends{-1, -1};
+    ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data());
+    line_ = UniqueFd(ends[0]);
+    const UniqueFd its_end(ends[1]);
+    pid_ = ::fork();
+    if (pid_ != 0) return;
+    line_ = UniqueFd();
+    // Or `pkill forebay` would look like a signal to the group.
+    ::prctl(PR_SET_NAME, "signal-witness");
+    std::ifstream arguments("/proc/self/cmdline");
+    std::memset(program_invocation_name, 0,
+                std::string(std::istreambuf_iterator<char>(arguments), {}).size());
+    for (int signal = 0; ::read(its_end.get(), &signal, sizeof signal) > 0;) {
+      const sigset_t only = set_of(signal);
+      const timespec patience{0, 20'000'000};
+      const bool got = ::sigtimedwait(&only, nullptr, &patience) == signal;
+      ::send(its_end.get(), &got, sizeof got, MSG_NOSIGNAL);
+    }
+    ::_exit(0);
+  }
+  Witness(const Witness&) = delete;
+  Witness& operator=(const Witness&) = delete;
+  ~Witness() {
+    if (pid_ > 0 && ::kill(pid_, SIGKILL) == 0) ::waitpid(pid_, nullptr, 0);
+  }
+
+  [[nodiscard]] bool also_got(int signal) const {
+    bool got = false;
+    return ::send(line_.get(), &signal, sizeof signal, MSG_NOSIGNAL) > 0 &&
+           ::read(line_.get(), &got, sizeof got) > 0 && got;
+  }
+
+ private:
+  UniqueFd line_;
+  pid_t pid_;
+};
 
 }  // namespace
 
@@ -48,14 +103,14 @@ int run_to_end(std::vector<std::string> command) {
     become(command);
   }
 
+  const Witness witness;
   int status = 0;
   while (::waitpid(child, &status, WNOHANG) == 0) {
     siginfo_t info{};
     const int signal = ::sigwaitinfo(&awaited, &info);
-    // A terminal sends its signals to the whole group, but a hang-up only to the session's leader.
-    const bool has_it = info.si_code == SI_KERNEL && ::getpgid(child) == ::getpgrp() &&
-                        !(signal == SIGHUP && ::getsid(0) == parent);
-    if (signal > 0 && signal != SIGCHLD && !has_it && info.si_pid != child) ::kill(child, signal);
+    if (signal <= 0 || signal == SIGCHLD) continue;
+    const bool has_it = witness.also_got(signal) && ::getpgid(child) == ::getpgrp();
+    if (!has_it && info.si_pid != child) ::kill(child, signal);
   }
   return status;
 }
@@ -66,9 +121,7 @@ void end_like(int status) {
   const int signal = WTERMSIG(status);
   ::prctl(PR_SET_DUMPABLE, 0);  // Only the child's core is of use.
   std::signal(signal, SIG_DFL);
-  sigset_t only;
-  ::sigemptyset(&only);
-  ::sigaddset(&only, signal);
+  const sigset_t only = set_of(signal);
   ::sigprocmask(SIG_UNBLOCK, &only, nullptr);
   ::raise(signal);
   std::exit(128 + signal);  // The first process of a container cannot kill itself.

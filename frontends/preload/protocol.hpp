@@ -37,9 +37,12 @@ class FileCalls {
 
   // Of a regular file, open for reading only. kForeign if it is not served.
   virtual Token identify(const Name& name, int fd) noexcept = 0;
-  // As preadv2.
-  virtual ssize_t read(Token token, int fd, const iovec* parts, int count,
-                       off_t offset) noexcept = 0;
+  // As preadv2. It may set `pass`: the reader's next bytes, up to that many, would be left to the
+  // source, so they need only be counted.
+  virtual ssize_t read(Token token, int fd, const iovec* parts, int count, off_t offset,
+                       std::uint32_t& pass) noexcept = 0;
+  // Takes no lock.
+  virtual void count_passed(std::size_t size) noexcept = 0;
   // After a read-only mmap with these arguments.
   virtual void mapped(Token token, void* address, std::size_t size, int flags, int fd,
                       off_t offset) noexcept = 0;

@@ -111,7 +111,10 @@ std::shared_ptr<Trail> BlockServer::open_trail() {
 BlockServer::Hold BlockServer::follow(Trail& trail, const Stance& stance, std::uint32_t block) {
   Lock lock(mutex_);
   if (stopped_) return {};
-  if (trails_.move(trail, stance)) work_.notify_one();
+  if (trails_.move(trail, stance)) {
+    work_.notify_one();
+    progress_.notify_all();  // For another reader of the same trail, if that is now stuck.
+  }
   progress_.wait(lock, [&] {
     return stopped_ || entries_[block].state == State::present || trail.has_reached(stance.visit) ||
            trail.is_stuck();

@@ -57,8 +57,7 @@ bool Overlays::lay(View& view, const BlockLayout& layout, std::uint32_t block,
                    const std::byte* data, bool lasts) {
   const std::lock_guard lock(mutex_);
   if (view.blocks.contains(block)) return true;
-  // A view of no dataset's tree is told of every use, so its oldest blocks can make way.
-  const bool is_renewable = view.mapped.dataset == nullptr;
+  const bool is_renewable = !view.mapped.tree;
   while (is_renewable && !renewable_.empty() &&
          overlays_ + layout.blocks()[block].extent_count > kMostOverlays) {
     const auto [oldest, its_block] = renewable_.front();
@@ -70,12 +69,12 @@ bool Overlays::lay(View& view, const BlockLayout& layout, std::uint32_t block,
   return true;
 }
 
-std::uint64_t Overlays::lay_on_all(const void* dataset, const BlockLayout& layout,
+std::uint64_t Overlays::lay_on_all(std::uint64_t tree, const BlockLayout& layout,
                                    std::uint32_t block, const std::byte* data) {
   const std::lock_guard lock(mutex_);
   std::uint64_t bytes = 0;
   for (const auto& view : views_) {
-    if (view && view->mapped.dataset == dataset && !view->blocks.contains(block))
+    if (view && view->mapped.tree == tree && !view->blocks.contains(block))
       bytes += lay_locked(*view, layout, block, data, true);
   }
   return bytes;
@@ -169,8 +168,7 @@ void Overlays::release(const void* address, std::size_t size) {
 
 void Overlays::release_file(std::uint64_t inode) {
   const std::lock_guard lock(mutex_);
-  restore_if(
-      [&](const Mapped& mapped) { return mapped.dataset != nullptr && mapped.inode == inode; });
+  restore_if([&](const Mapped& mapped) { return mapped.tree && mapped.inode == inode; });
 }
 
 void Overlays::release(View& view) {

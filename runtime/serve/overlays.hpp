@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -29,9 +30,10 @@ class Overlays {
     std::byte* address;
     Extent in_source;
     bool is_shared;  // By MAP_SHARED. Only then can single blocks be taken off.
-    // Whose source that is; and the file, by its inode.
-    const void* dataset;
     std::uint64_t inode;
+    // For a plain file, whose use cannot be seen: the key of its dataset. Unset for a database,
+    // whose blocks are laid at each use, and so can make way for others.
+    std::optional<std::uint64_t> tree{};
   };
   class View;
 
@@ -43,8 +45,8 @@ class Overlays {
   // block `lasts`, lift() is due before that memory takes other bytes.
   bool lay(View& view, const BlockLayout& layout, std::uint32_t block, const std::byte* data,
            bool lasts);
-  // A block that lasts, over each of a dataset's views. Returns the bytes newly covered.
-  std::uint64_t lay_on_all(const void* dataset, const BlockLayout& layout, std::uint32_t block,
+  // A block that lasts, over each of a tree's views. Returns the bytes newly covered.
+  std::uint64_t lay_on_all(std::uint64_t tree, const BlockLayout& layout, std::uint32_t block,
                            const std::byte* data);
   // Whether no view shows that memory any more.
   [[nodiscard]] bool lift(std::uint32_t block, const std::byte* data);

@@ -16,16 +16,16 @@ Runs::Run& Runs::run_for(const Access& access) {
     const std::uint64_t id = run.draw % records;
     return access.id >= id ? access.id - id : access.id + records - id;
   };
-  // A cursor is heard of only when it enters a block. Others may skip a little, as ranks do.
-  const std::uint64_t longest_step =
-      access.cursor != nullptr ? records / 2 : records / job_.layout().blocks().size() / 4;
-
   Run* nearest = nullptr;
   for (Run& run : runs_) {
     if (run.cursor == access.cursor && (nearest == nullptr || step_from(run) < step_from(*nearest)))
       nearest = &run;
   }
-  if (nearest != nullptr && step_from(*nearest) <= longest_step + 1) {
+  if (nearest != nullptr && step_from(*nearest) <= nearest->longest_step) {
+    // A cursor has had all the records in between.
+    if (access.cursor != nullptr)
+      nearest->bytes +=
+          left_after(step_from(*nearest), 1) * (job_.layout().total_bytes() / records);
     nearest->draw += step_from(*nearest);
     return *nearest;
   }
@@ -34,7 +34,7 @@ Runs::Run& Runs::run_for(const Access& access) {
     nearest = runs_.size() < kMostRuns ? &runs_.emplace_back()
                                        : &*std::ranges::min_element(runs_, {}, &Run::used_at);
   }
-  return *nearest = {access.cursor, access.id, access.id, 0, 0, nullptr};
+  return *nearest = {access.cursor, access.id, access.id};
 }
 
 Runs::Guess Runs::note(const Access& access) {
@@ -43,7 +43,11 @@ Runs::Guess Runs::note(const Access& access) {
   run.used_at = ++accesses_;
   run.bytes += access.bytes;
   run.draw += access.last_id - access.id;
-  if (access.cursor == nullptr && run.bytes <= job_.layout().block_bytes()) return {};
+  // A cursor is heard of only when it enters a block. Others may skip a little, as ranks do.
+  const std::uint64_t in_block = job_.layout().blocks()[access.block].records;
+  run.longest_step = 1 + (access.cursor != nullptr ? in_block : in_block / 4);
+  const bool sweeps = access.cursor != nullptr && run.first_draw <= 1;
+  if (!sweeps && run.bytes <= job_.layout().block_bytes()) return {};
 
   if (!run.trail) run.trail = server_.open_trail();
   const std::uint64_t records = job_.dataset().index().records();

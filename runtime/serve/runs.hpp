@@ -12,6 +12,7 @@ namespace forebay {
 struct Access {
   std::uint64_t id;
   std::uint64_t last_id;  // One read of a file may span several.
+  std::uint32_t block;
   std::uint64_t bytes;
   // The cursor that has stepped to it; null if the reader is known only by where it reads.
   const void* cursor = nullptr;
@@ -22,8 +23,9 @@ struct Access {
 };
 
 // Tells the readers that go through a dataset in stored order from those that jump about, and gives
-// the former trails. It reads ahead no further than a reader has already come, so a wrong guess at
-// most doubles the disk's work. Thread-safe.
+// the former trails. A reader must start a cursor at the first record, or get through a block's
+// worth. It is read ahead for about as far as it has come, so a wrong guess costs a few times what
+// it read. Thread-safe.
 class Runs {
  public:
   struct Guess {
@@ -44,9 +46,10 @@ class Runs {
     const void* cursor;
     std::uint64_t first_draw;
     std::uint64_t draw;
-    std::uint64_t bytes;
-    std::uint64_t used_at;
-    std::shared_ptr<Trail> trail;
+    std::uint64_t longest_step = 0;
+    std::uint64_t bytes = 0;
+    std::uint64_t used_at = 0;
+    std::shared_ptr<Trail> trail{};
   };
 
   Run& run_for(const Access& access);

@@ -26,7 +26,7 @@ class ServingTest : public EngineTest {
     const UniqueFd file(::open(data_file_.c_str(), O_RDONLY));
     size_ = fs::file_size(data_file_);
     base_ = static_cast<std::byte*>(::mmap(nullptr, size_, PROT_READ, MAP_SHARED, file.get(), 0));
-    view_ = overlays_->add({base_, {0, size_}, true, nullptr, 0}, file.get(), 0, MADV_NORMAL);
+    view_ = overlays_->add({base_, {0, size_}, true, 0}, file.get(), 0, MADV_NORMAL);
   }
   ~ServingTest() override {
     served_.reset();
@@ -58,8 +58,8 @@ class ServingTest : public EngineTest {
     const Job& job = served_->job();
     const Extent extent = job.dataset().index().extent(id);
     const Draw draw = served_->stored_draw(id);
-    const auto guess =
-        served_->runs().note({.id = id, .last_id = id, .bytes = extent.size, .cursor = cursor});
+    const auto guess = served_->runs().note(
+        {.id = id, .last_id = id, .block = draw.block, .bytes = extent.size, .cursor = cursor});
     const BlockServer::Hold hold = served_->reach(guess, draw);
     if (!hold) return false;
     const std::uint64_t offset =
@@ -128,6 +128,7 @@ TEST_F(ServingTest, CursorsThatMoveTogetherShareEachRead) {
 TEST_F(ServingTest, CursorsFarApartAreBothReadAheadFor) {
   serve();
   std::uint64_t served = 0;
+  count_served(280, 300, &cursors_[1]);
   for (std::uint64_t id = 0; id < 200; ++id) {
     served +=
         count_served(id, id + 1, cursors_.data()) + count_served(300 + id, 301 + id, &cursors_[1]);
@@ -138,14 +139,16 @@ TEST_F(ServingTest, CursorsFarApartAreBothReadAheadFor) {
 
 TEST_F(ServingTest, AnAbandonedCursorGivesUpTheWindow) {
   serve();
-  EXPECT_EQ(count_served(300, 450, cursors_.data()), 150);
+  EXPECT_GT(count_served(300, 450, cursors_.data()), 140);
   EXPECT_EQ(count_served(0, 250, &cursors_[1]), 250);
 }
 
 TEST_F(ServingTest, ShortRunsCauseNoReads) {
   serve();
-  for (std::uint64_t start = 550; start > 0; start -= 50)
+  for (std::uint64_t start = 550; start > 0; start -= 50) {
     EXPECT_EQ(count_served(start, start + 5, nullptr), 0);
+    EXPECT_EQ(count_served(600 - start, 602 - start, cursors_.data()), 0);
+  }
   EXPECT_EQ(tally_.disk, 0);
   EXPECT_GT(count_served(0, 40, nullptr), 30);
 }
@@ -195,7 +198,7 @@ TEST_F(ServingTest, TheOldestOverlaysMakeWayAtTheLimit) {
   const Mapping ones = Mapping::read_only(block.get(), kPageBytes);
 
   const auto view =
-      overlays_->add({mapped.data(), {0, size}, true, nullptr, 0}, zeros.get(), 0, MADV_NORMAL);
+      overlays_->add({mapped.data(), {0, size}, true, 0}, zeros.get(), 0, MADV_NORMAL);
   const auto count_ones = [&] {
     return std::ranges::count_if(layout.blocks(), [&](const Block& b) {
       return mapped.data()[round_down(b.first_offset)] == std::byte{1};

@@ -189,11 +189,13 @@ def seek_after_ungetc(path):
 
 def read_streams(root):
     """How much the kernel read for this thread meanwhile, by each way of reading a stream."""
-    paths = [path for path in files_under(root) if int(path.name) % 5]  # With short lines.
+    paths = files_under(root)
+    line, room = c_void_p(), c_size_t()
     buffer = ctypes.create_string_buffer(10_000)
     ways = {
         "fread": lambda file: c("fread", buffer, 1, 10_000, file)[0],
         "fgets": lambda file: c("fgets", buffer, 10_000, file)[0],
+        "getline": lambda file: c("getline", byref(line), byref(room), file)[0] > 0,
         "fseek": lambda file: (
             c_int("fseek", file, 777, os.SEEK_CUR)[0] == 0 and c_int("getc", file)[0] >= 0
         ),
@@ -255,6 +257,13 @@ def write_while_reading(path):
         writer.write(b"one two ")
         seen += [os.read(reader, 4), ctypes.string_at(address, 8), Path(path).read_bytes()[:8]]
     return [text.decode() for text in seen[1:]]
+
+
+def map_while_writing(path):
+    writer = os.open(path, os.O_WRONLY)
+    address, _ = c("mmap", 0, 8192, READ, SHARED, os.open(path, os.O_RDONLY), 0)
+    os.write(writer, b"new")
+    return ctypes.string_at(address, 3).decode()
 
 
 def digest_of(paths):

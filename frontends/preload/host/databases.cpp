@@ -12,6 +12,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::uint64_t kMostClosed = 16;
+
 bool holds(std::span<const std::byte> bytes, const void* address) {
   return reinterpret_cast<std::uintptr_t>(address) -
              reinterpret_cast<std::uintptr_t>(bytes.data()) <
@@ -61,8 +63,8 @@ void Databases::add(MDB_env* handle, unsigned flags, std::span<std::byte> bytes,
   if (::fstat(fd, &status) != 0) return;
   const FileStamp stamp = FileStamp::of(status);
   bytes = bytes.first(std::min(bytes.size(), round_up(stamp.size)));
-  auto view = site_.overlays().add({bytes.data(), {0, bytes.size()}, true, nullptr, stamp.inode},
-                                   fd, 0, (flags & MDB_NORDAHEAD) != 0 ? MADV_RANDOM : MADV_NORMAL);
+  auto view = site_.overlays().add({bytes.data(), {0, bytes.size()}, true, stamp.inode}, fd, 0,
+                                   (flags & MDB_NORDAHEAD) != 0 ? MADV_RANDOM : MADV_NORMAL);
   if (!view) throw Error(fmt::format("{}: cached blocks cannot be mapped over it", file.string()));
 
   std::vector<std::shared_ptr<Database>> closed;  // Destroyed after the lock is let go.
@@ -71,15 +73,33 @@ void Databases::add(MDB_env* handle, unsigned flags, std::span<std::byte> bytes,
     return database->file == file && database->stamp == stamp;
   };
   if (std::ranges::none_of(databases_, is_same)) {
-    // Closed ones were kept in case the program opened them again, as some do for every record.
-    const auto unused = std::ranges::partition(
-        databases_, [](const auto& database) { return database.use_count() > 1; });
-    closed.assign(unused.begin(), unused.end());
-    databases_.erase(unused.begin(), unused.end());
+    closed = take_surplus(file);
     databases_.push_back(std::make_shared<Database>(Database{file, stamp, is_reordered}));
   }
   environments_.push_back(std::make_shared<Environment>(
       Environment{handle, bytes, std::move(view), *std::ranges::find_if(databases_, is_same)}));
+}
+
+// Closed databases are kept, since some programs open theirs for every record; but only while they
+// leave half of `dram`.
+std::vector<std::shared_ptr<Databases::Database>> Databases::take_surplus(
+    const fs::path& new_file) {
+  std::vector<std::shared_ptr<Database>> surplus;
+  std::uint64_t kept = 0;
+  std::uint64_t kept_bytes = 0;
+  for (std::shared_ptr<Database>& database : databases_) {
+    if (database.use_count() > 1) continue;
+    const std::uint64_t bytes = database->slot.dataset ? database->slot.dataset->dram_bytes() : 0;
+    if (database->file != new_file && kept < kMostClosed &&
+        kept_bytes + bytes <= site_.options().dram.bytes / 2) {
+      ++kept;
+      kept_bytes += bytes;
+    } else {
+      surplus.push_back(std::move(database));
+    }
+  }
+  std::erase(databases_, nullptr);
+  return surplus;
 }
 
 void Databases::release(const void* address, std::size_t size) {
@@ -185,8 +205,8 @@ void Databases::serve(const Located& located, const MDB_cursor* cursor, std::siz
   }
 
   const Draw draw = dataset.stored_draw(located.id);
-  const Runs::Guess guess =
-      dataset.runs().note({.id = draw.id, .last_id = draw.id, .bytes = size, .cursor = cursor});
+  const Runs::Guess guess = dataset.runs().note(
+      {.id = draw.id, .last_id = draw.id, .block = draw.block, .bytes = size, .cursor = cursor});
   Tally::Count& count = show(environment, job, draw.block, dataset.reach(guess, draw));
   count += size;
   // Small values lie in the tree's own pages, which liblmdb reads before we hear of it.
@@ -202,6 +222,7 @@ void Databases::serve(const Located& located, const MDB_cursor* cursor, std::siz
 }
 
 bool Databases::begin_sweep(const MDB_cursor* cursor, const MDB_val& value) noexcept {
+  // A stretch is never in the reordered database.
   if (cursor == stretch.cursor && holds(stretch.bytes, value.mv_data)) return false;
   return site_.attempt(
       [&] {

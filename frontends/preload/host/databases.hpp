@@ -54,6 +54,7 @@ class Databases final : public LmdbCalls {
   };
 
   void add(MDB_env* handle, unsigned flags, std::span<std::byte> bytes, int fd);
+  std::vector<std::shared_ptr<Database>> take_surplus(const std::filesystem::path& new_file);
   std::shared_ptr<ServedDataset> dataset_of(Database& database, Site::Lock& lock);
   std::optional<Located> locate(const MDB_val& value);
   void serve(const Located& located, const MDB_cursor* cursor, std::size_t size);

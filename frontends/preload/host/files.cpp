@@ -116,7 +116,8 @@ std::optional<Files::Served> Files::look_up(Token token, int fd) {
   return Served{std::move(dataset), tree.listing->files()[number]};
 }
 
-ssize_t Files::read(Token token, int fd, const iovec* parts, int count, off_t offset) noexcept {
+ssize_t Files::read(Token token, int fd, const iovec* parts, int count, off_t offset,
+                    std::uint32_t& pass) noexcept {
   const auto served = site_.attempt([&] { return look_up(token, fd); }, std::optional<Served>());
   if (!served) return kStale;
   const std::uint64_t file_size = served->file.stamp.size;
@@ -130,8 +131,8 @@ ssize_t Files::read(Token token, int fd, const iovec* parts, int count, off_t of
   for (const iovec* part = parts; done < size; ++part) {
     const std::span into(static_cast<std::byte*>(part->iov_base),
                          std::min(part->iov_len, size - done));
-    const std::uint64_t filled =
-        site_.attempt([&] { return fill(*served, fd, start + done, into); }, std::uint64_t{0});
+    const std::uint64_t filled = site_.attempt(
+        [&] { return fill(*served, fd, start + done, into, pass); }, std::uint64_t{0});
     done += filled;
     if (filled < into.size()) break;
   }
@@ -141,7 +142,7 @@ ssize_t Files::read(Token token, int fd, const iovec* parts, int count, off_t of
 }
 
 std::uint64_t Files::fill(const Served& served, int fd, std::uint64_t offset,
-                          std::span<std::byte> into) const {
+                          std::span<std::byte> into, std::uint32_t& pass) const {
   const ServedDataset& dataset = *served.dataset;
   const BlockLayout& layout = dataset.job().layout();
   const std::uint64_t piece_bytes = dataset.job().dataset().index().largest_record_bytes();
@@ -156,11 +157,13 @@ std::uint64_t Files::fill(const Served& served, int fd, std::uint64_t offset,
     std::uint64_t size = std::min(into.size() - done, block.size_bytes - in_block);
     const Access access{.id = draw.id,
                         .last_id = (at + size - 1) / piece_bytes,
+                        .block = draw.block,
                         .bytes = size,
                         .first_id = file.offset / piece_bytes,
                         .end_id = divide_up(file.end(), piece_bytes),
                         .ends_file = at + size == file.end()};
-    const BlockServer::Hold hold = dataset.reach(dataset.runs().note(access), draw);
+    const Runs::Guess guess = dataset.runs().note(access);
+    const BlockServer::Hold hold = dataset.reach(guess, draw);
     if (hold) {
       std::memcpy(into.data() + done, hold.data + in_block, size);
     } else {
@@ -170,6 +173,10 @@ std::uint64_t Files::fill(const Served& served, int fd, std::uint64_t offset,
       size = static_cast<std::uint64_t>(count);
     }
     site_.count_for(hold) += size;
+    // Few enough that Runs still sees one run.
+    const std::uint64_t rest = std::min({block.size_bytes - in_block, file.end() - at,
+                                         size + layout.block_bytes() / 8, size + kMiB});
+    pass = !hold && guess.trail ? static_cast<std::uint32_t>(rest - size) : 0;
     done += size;
   }
   return done;
@@ -186,8 +193,8 @@ void Files::mapped(Token token, void* address, std::size_t size, int flags, int 
         .in_source = {served->file.start + offset,
                       std::min(round_up(size), left_after(round_up(stamp.size), offset))},
         .is_shared = (flags & MAP_SHARED) != 0,
-        .dataset = &served->dataset->job(),
-        .inode = stamp.inode};
+        .inode = stamp.inode,
+        .tree = served->dataset->job().dataset().key()};
     site_.session().tally().from_source += mapped.in_source.size;
     if (mapped.in_source.size == 0) return;
     if (site_.overlays().add(mapped, fd, offset, MADV_NORMAL))
@@ -217,7 +224,8 @@ void Files::cover(const ServedDataset& dataset, Extent pages) const {
 }
 
 void Files::lay_on_views(const Job& job, std::uint32_t block, const std::byte* data) const {
-  const std::uint64_t bytes = site_.overlays().lay_on_all(&job, job.layout(), block, data);
+  const std::uint64_t bytes =
+      site_.overlays().lay_on_all(job.dataset().key(), job.layout(), block, data);
   site_.session().tally().from_tier += bytes;
   site_.session().tally().from_source -= bytes;
 }

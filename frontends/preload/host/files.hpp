@@ -14,7 +14,11 @@ class Files final : public FileCalls {
   explicit Files(Site& site) : site_(site) {}
 
   Token identify(const Name& name, int fd) noexcept override;
-  ssize_t read(Token token, int fd, const iovec* parts, int count, off_t offset) noexcept override;
+  ssize_t read(Token token, int fd, const iovec* parts, int count, off_t offset,
+               std::uint32_t& pass) noexcept override;
+  void count_passed(std::size_t size) noexcept override {
+    site_.session().tally().from_source += size;
+  }
   void mapped(Token token, void* address, std::size_t size, int flags, int fd,
               off_t offset) noexcept override;
   void opened_for_writing(int fd) noexcept override;
@@ -42,8 +46,8 @@ class Files final : public FileCalls {
   std::shared_ptr<ServedDataset> dataset_of(Tree& tree, Site::Lock& lock, const Opened* opened);
   std::optional<Served> look_up(Token token, int fd);
   // Says how much it could fill; less than all only if the source fails.
-  std::uint64_t fill(const Served& served, int fd, std::uint64_t offset,
-                     std::span<std::byte> into) const;
+  std::uint64_t fill(const Served& served, int fd, std::uint64_t offset, std::span<std::byte> into,
+                     std::uint32_t& pass) const;
   void cover(const ServedDataset& dataset, Extent pages) const;
   void lay_on_views(const Job& job, std::uint32_t block, const std::byte* data) const;
 

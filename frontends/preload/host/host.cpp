@@ -38,7 +38,7 @@ const Session* session = nullptr;
 Services* services = nullptr;
 bool (*set_exempt)(bool) = nullptr;
 
-// The program calls these from outside any hook.
+// A fork comes from outside any hook.
 template <void (Site::*event)()>
 void on() {
   const int saved_errno = errno;
@@ -62,7 +62,12 @@ Host* start(const Greeting& greeting) {
   if (::pthread_atfork(on<&Site::before_fork>, on<&Site::after_fork_in_parent>,
                        on<&Site::after_fork_in_child>) != 0)
     throw std::bad_alloc();
-  std::atexit(on<&Site::before_exit>);
+  std::atexit([] {
+    // A signal handler may exit from within a hook, which may hold a lock.
+    const bool is_in_hook = set_exempt(true);
+    if (!is_in_hook) services->site().before_exit();
+    set_exempt(is_in_hook);
+  });
   return services;
 }
 

@@ -12,6 +12,11 @@ namespace {
 constexpr int kMostDescriptors = 1 << 16;
 std::array<std::atomic<Token>, kMostDescriptors> tokens;
 
+// What each may still read from the source without the host's being asked.
+std::array<std::atomic<std::uint32_t>, kMostDescriptors> passes;
+// By inode, hashed. A collision costs only speed.
+std::array<std::atomic<bool>, 1U << 16U> written;
+
 bool is_tracked(int fd) { return fd >= 0 && fd < kMostDescriptors && is_watching(); }
 
 bool is_for_reading(int flags) { return (flags & (O_ACCMODE | O_PATH)) == O_RDONLY; }
@@ -19,6 +24,22 @@ bool is_for_reading(int flags) { return (flags & (O_ACCMODE | O_PATH)) == O_RDON
 bool has_bytes(int fd) {
   struct stat status {};
   return ::fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
+}
+
+// Null unless it is a regular file.
+std::atomic<bool>* written_flag_of(int fd) {
+  struct stat status {};
+  return ::fstat(fd, &status) == 0 && S_ISREG(status.st_mode)
+             ? &written[status.st_ino % written.size()]
+             : nullptr;
+}
+
+void note_writer(int fd) {
+  Host* const host = running_host();
+  const Inside inside;
+  std::atomic<bool>* const flag = written_flag_of(fd);
+  if (flag != nullptr) *flag = true;
+  if (flag != nullptr && host != nullptr) host->files().opened_for_writing(fd);
 }
 
 Token identify(const std::optional<Name>& name, int fd) {
@@ -43,7 +64,9 @@ Token identify(const std::optional<Name>& name, int fd) {
 }  // namespace
 
 int note_as(int fd, Token token) {
-  if (is_tracked(fd)) tokens[fd].store(token, std::memory_order_relaxed);
+  if (!is_tracked(fd)) return fd;
+  tokens[fd].store(token, std::memory_order_relaxed);
+  passes[fd].store(0, std::memory_order_relaxed);
   return fd;
 }
 
@@ -56,9 +79,7 @@ int note_open(int fd, int directory, const char* path, int flags) {
   if (!is_tracked(fd)) return fd;
   Token token = kForeign;
   if ((flags & O_ACCMODE) != O_RDONLY) {
-    Host* const host = running_host();
-    const Inside inside;
-    if (host != nullptr) host->files().opened_for_writing(fd);
+    note_writer(fd);
   } else if (path == nullptr || (flags & O_DIRECTORY) != 0) {
     token = kUnknown;
   } else if (is_for_reading(flags) && lmdb_opening == nullptr) {
@@ -66,6 +87,11 @@ int note_open(int fd, int directory, const char* path, int flags) {
     token = identify_as_spelt(fd, directory, path);
   }
   return note_as(fd, token);
+}
+
+bool may_be_written(int fd) {
+  const std::atomic<bool>* const flag = written_flag_of(fd);
+  return flag == nullptr || *flag;
 }
 
 Token token_of(int fd) {
@@ -82,8 +108,16 @@ ssize_t read_served(int fd, const iovec* parts, int count, off_t offset) {
   const Token token = token_of(fd);
   if (token == kForeign) return FileCalls::kDeclined;
   Host* const host = running_host();
+  std::uint32_t pass = passes[fd].load(std::memory_order_relaxed);
+  if (count == 1 && parts != nullptr && parts->iov_len <= pass) {
+    passes[fd].store(pass - static_cast<std::uint32_t>(parts->iov_len), std::memory_order_relaxed);
+    host->files().count_passed(parts->iov_len);
+    return FileCalls::kDeclined;
+  }
   const Inside inside;
-  const ssize_t size = host->files().read(token, fd, parts, count, offset);
+  pass = 0;
+  const ssize_t size = host->files().read(token, fd, parts, count, offset, pass);
+  passes[fd].store(pass, std::memory_order_relaxed);
   if (size != FileCalls::kStale) return size;
   tokens[fd].store(kUnknown, std::memory_order_relaxed);
   return FileCalls::kDeclined;

@@ -12,6 +12,9 @@ int note_open(int fd, int directory, const char* path, int flags);
 int note_copy(int fd, int original);
 int note_as(int fd, Token token);
 
+// Whether this process, or one that it was forked from, may have opened the same file for writing.
+bool may_be_written(int fd);
+
 // Never kUnknown: it finds out.
 Token token_of(int fd);
 

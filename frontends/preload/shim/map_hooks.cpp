@@ -42,7 +42,7 @@ FOREBAY_HOOK void* mmap(void* wanted, size_t size, int protection, int flags, in
   } else if (const Token token = token_of(fd); token != kForeign) {
     Host* const host = running_host();
     const Inside inside;
-    host->files().mapped(token, address, size, flags, fd, offset);
+    if (!may_be_written(fd)) host->files().mapped(token, address, size, flags, fd, offset);
   }
   return address;
 }

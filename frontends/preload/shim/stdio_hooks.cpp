@@ -41,8 +41,8 @@ size_t read_items(void* into, size_t size, size_t count, FILE* file, ReadRest re
 
 bool fits(size_t size, size_t count, size_t room) { return size == 0 || count <= room / size; }
 
-FILE* with_line(FILE* file, int delimiter = '\n') {
-  if (Stream::is_served(file)) Stream(file).prepare_line(delimiter);
+FILE* with_line(FILE* file, size_t most, int delimiter = '\n') {
+  if (Stream::is_served(file)) Stream(file).prepare_line(delimiter, most);
   return file;
 }
 
@@ -94,28 +94,28 @@ FOREBAY_HOOK size_t __fread_unlocked_chk(void* into, size_t room, size_t size, s
 }
 
 FOREBAY_HOOK char* fgets(char* into, int size, FILE* file) {
-  return FOREBAY_REAL(fgets)(into, size, with_line(file));
+  return FOREBAY_REAL(fgets)(into, size, with_line(file, size));
 }
 
 FOREBAY_HOOK char* fgets_unlocked(char* into, int size, FILE* file) {
-  return FOREBAY_REAL(fgets_unlocked)(into, size, with_line(file));
+  return FOREBAY_REAL(fgets_unlocked)(into, size, with_line(file, size));
 }
 
 FOREBAY_HOOK char* __fgets_chk(char* into, size_t room, int size, FILE* file) {
-  return FOREBAY_REAL(__fgets_chk)(into, room, size, with_line(file));
+  return FOREBAY_REAL(__fgets_chk)(into, room, size, with_line(file, size));
 }
 
 FOREBAY_HOOK char* __fgets_unlocked_chk(char* into, size_t room, int size, FILE* file) {
-  return FOREBAY_REAL(__fgets_unlocked_chk)(into, room, size, with_line(file));
+  return FOREBAY_REAL(__fgets_unlocked_chk)(into, room, size, with_line(file, size));
 }
 
 FOREBAY_HOOK ssize_t getdelim(char** line, size_t* room, int delimiter, FILE* file) {
-  return FOREBAY_REAL(getdelim)(line, room, delimiter, with_line(file, delimiter));
+  return FOREBAY_REAL(getdelim)(line, room, delimiter, with_line(file, SIZE_MAX, delimiter));
 }
 FOREBAY_ALIAS(__getdelim, getdelim);
 
 FOREBAY_HOOK ssize_t getline(char** line, size_t* room, FILE* file) {
-  return FOREBAY_REAL(getline)(line, room, with_line(file));
+  return FOREBAY_REAL(getline)(line, room, with_line(file, SIZE_MAX));
 }
 
 FOREBAY_HOOK int fgetc(FILE* file) { return FOREBAY_REAL(fgetc)(with_byte(file)); }

@@ -3,16 +3,20 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
+#include <utility>
 
 namespace forebay::preload {
 namespace {
 
 // Of FILE::_flags.
+constexpr int kUsersBuffer = 0x1;
 constexpr int kNoWrites = 0x8;
 constexpr int kAfterUngetc = 0x100;
 constexpr int kOnDescriptor = 0x2000;
 
+constexpr std::size_t kLargestBufferBytes = std::size_t{16} << 20U;
 constexpr off_t kUnknownOffset = -1;
 // The orientation that a real read would give the stream. Without it, a seek after ungetc goes
 // astray.
@@ -70,9 +74,30 @@ void Stream::prepare_byte() {
   if (buffered() == 0) refill();
 }
 
-void Stream::prepare_line(int delimiter) {
-  if (buffered() == 0 || std::memchr(file_->_IO_read_ptr, delimiter, buffered()) == nullptr)
+void Stream::prepare_line(int delimiter, std::size_t most) {
+  for (std::size_t searched = 0; buffered() < most;) {
+    const std::size_t held = buffered();
+    if (held > searched &&
+        std::memchr(file_->_IO_read_ptr + searched, delimiter, held - searched) != nullptr)
+      return;
+    if (held == capacity()) grow();
     refill();
+    if (buffered() == held) return;
+    searched = held;
+  }
+}
+
+void Stream::grow() {
+  if (!is_plain() || (file_->_flags & kUsersBuffer) != 0 || capacity() >= kLargestBufferBytes)
+    return;
+  const Inside inside;
+  const std::size_t size = 2 * capacity();
+  char* const larger = static_cast<char*>(std::malloc(size));
+  if (larger == nullptr) return;
+  char* const smaller = std::exchange(file_->_IO_buf_base, larger);
+  file_->_IO_buf_end = larger + size;
+  compact();
+  std::free(smaller);
 }
 
 std::size_t Stream::take(void* into, std::size_t size) {

@@ -22,9 +22,9 @@ class Stream {
   Stream& operator=(const Stream&) = delete;
   ~Stream() { ::funlockfile(file_); }
 
-  // Fills the buffer, unless it holds a byte; or a whole line.
+  // Fills the buffer, unless it holds a byte; or a whole line, or `most` bytes of one.
   void prepare_byte();
-  void prepare_line(int delimiter);
+  void prepare_line(int delimiter, std::size_t most);
   // Takes as much of `size` bytes as it can, and says how many.
   std::size_t take(void* into, std::size_t size);
   // As fseeko, which would read the source to fill the buffer.
@@ -42,6 +42,7 @@ class Stream {
   std::size_t read(void* into, std::size_t size);
   // Makes the buffer hold its unread bytes alone, at its start.
   void compact();
+  void grow();
   void top_up();
   // Likewise, for a call that reads bytes.
   void refill();

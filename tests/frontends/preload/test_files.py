@@ -39,7 +39,7 @@ def test_a_served_stream_is_oriented_as_by_a_real_read(run, tree):
 def test_streams_do_not_read_the_source_behind_the_hooks(run, tree):
     stock = run.plain(*run.call(programs.read_streams, tree)).value
     ours = run.shim(tree, *run.call(programs.read_streams, tree)).value
-    for way in ["fread", "fgets", "fseek"]:
+    for way in ["fread", "fgets", "getline", "fseek"]:
         assert ours[way] < stock[way] / 20, way  # A seek past the end reads a little.
 
 
@@ -137,6 +137,10 @@ def test_writes_pass_through_and_are_seen_at_once(run, tree):
     result = run.shim(tree, *run.call(programs.write_while_reading, tree / "a/b c/05"))
     assert result.value == ["two ", "one two ", "one two "]
     assert result.report["cache_read_bytes"] > 0
+
+
+def test_a_file_that_is_already_open_for_writing_is_mapped_as_it_is(run, tree):
+    assert run.shim(tree, *run.call(programs.map_while_writing, tree / "a/b c/05")).value == "new"
 
 
 def rewrite_keeping_size_and_mtime(tree):

@@ -101,6 +101,21 @@ def test_signals_are_passed_on(run, tree, name):
     assert job.returncode == 7
 
 
+def test_a_signal_to_the_whole_group_arrives_once(run, tree):
+    """Real-time signals queue, so none is lost by merging with another."""
+    code = (
+        "from signal import *; first, last = SIGRTMIN, SIGRTMIN + 1; pthread_sigmask(SIG_BLOCK, [first, last]); print(flush=True)\n"
+        "sigwait([last]); print(sum(sigtimedwait([first], 0) is not None for _ in range(3)))"
+    )
+    with subprocess.Popen(
+        [*run.launcher(tree), "python3", "-c", code], stdout=subprocess.PIPE, start_new_session=True
+    ) as job:
+        job.stdout.readline()
+        os.killpg(job.pid, signal.SIGRTMIN)
+        job.send_signal(signal.SIGRTMIN + 1)
+        assert job.stdout.read() == b"1\n"
+
+
 def test_killing_it_kills_the_command(run, tree):
     with subprocess.Popen(
         [*run.launcher(tree), "sh", "-c", "echo; exec sleep 1000"], stdout=subprocess.PIPE
