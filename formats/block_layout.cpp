@@ -54,4 +54,14 @@ std::uint32_t BlockLayout::block_at(std::uint64_t offset) const {
   return static_cast<std::uint32_t>(after - blocks_.begin() - 1);
 }
 
+std::optional<std::uint32_t> BlockLayout::find_block(std::uint64_t offset) const {
+  if (offset < blocks_.front().first_offset) return std::nullopt;
+  const std::uint32_t block = block_at(offset);
+  const std::span<const BlockExtent> all = extents(blocks_[block]);
+  const auto extent = std::partition_point(
+      all.begin(), all.end(), [&](const BlockExtent& e) { return e.pages.end() <= offset; });
+  if (extent == all.end() || offset < extent->pages.offset) return std::nullopt;
+  return block;
+}
+
 }  // namespace forebay

@@ -44,6 +44,9 @@ class BlockLayout {
   // The number of the block that holds the record at this file offset.
   [[nodiscard]] std::uint32_t block_at(std::uint64_t offset) const;
 
+  // Likewise, if any block holds that offset.
+  [[nodiscard]] std::optional<std::uint32_t> find_block(std::uint64_t offset) const;
+
   // Where, in its block's memory, the record at this file offset starts.
   [[nodiscard]] std::uint64_t offset_in(const Block& block, std::uint64_t offset) const {
     const BlockExtent* extent = &extents_[block.first_extent];

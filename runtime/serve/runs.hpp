@@ -14,7 +14,8 @@ struct Access {
   std::uint64_t last_id;  // One read of a file may span several.
   std::uint32_t block;
   std::uint64_t bytes;
-  // The cursor that has stepped to it; null if the reader is known only by where it reads.
+  // Whatever has stepped to it, such as a cursor; null if the reader is known only by where it
+  // reads.
   const void* cursor = nullptr;
   // The ids of its file, in a tree. A reader is not expected in the next until it has crossed once.
   std::uint64_t first_id = 0;

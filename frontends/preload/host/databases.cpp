@@ -23,11 +23,19 @@ bool holds(std::span<const std::byte> bytes, const void* address) {
 // The block that this thread's cursor is stepping through. Pointers are right whatever lies under
 // them, so until it leaves there is nothing to do but count.
 struct Stretch {
-  const MDB_cursor* cursor;
+  const void* stepper;
   std::span<const std::byte> bytes;
   Tally::Count* count;
 };
 constinit thread_local Stretch stretch{};
+constinit thread_local const void* latest_lookup = nullptr;
+
+// Either way, since a page is filled from its end.
+bool is_near(const void* earlier, const MDB_val& value) {
+  const auto distance =
+      reinterpret_cast<std::intptr_t>(value.mv_data) - reinterpret_cast<std::intptr_t>(earlier);
+  return static_cast<std::uint64_t>(std::abs(distance)) <= 16 * (kPageBytes + value.mv_size);
+}
 
 std::string changed(const fs::path& file) {
   return fmt::format("{}: the database was written while it was open", file.string());
@@ -157,21 +165,22 @@ std::optional<Databases::Located> Databases::locate(const MDB_val& value) {
     return holds(environment->bytes, value.mv_data);
   });
   if (known == environments_.end()) return std::nullopt;
-  Located located{*known, nullptr, 0};
+  Located located{*known};
   located.dataset = dataset_of(*located.environment->database, lock);
   lock.unlock();
 
+  located.value = {static_cast<std::uint64_t>(static_cast<std::byte*>(value.mv_data) -
+                                              located.environment->bytes.data()),
+                   value.mv_size};
   // It has no values of a sub-database that was not chosen.
-  const auto offset = static_cast<std::uint64_t>(static_cast<std::byte*>(value.mv_data) -
-                                                 located.environment->bytes.data());
-  const auto id = located.dataset
-                      ? located.dataset->job().dataset().index().find({offset, value.mv_size})
-                      : std::nullopt;
-  if (!id) {
+  const auto block = located.dataset ? located.dataset->job().layout().find_block(
+                                           located.value.offset - (value.mv_size == 0 ? 1 : 0))
+                                     : std::nullopt;
+  if (!block) {
     site_.session().tally().from_source += value.mv_size;
     return std::nullopt;
   }
-  located.id = *id;
+  located.block = *block;
   return located;
 }
 
@@ -183,30 +192,35 @@ Tally::Count& Databases::show(const Environment& environment, const Job& job, st
 }
 
 void Databases::found(const MDB_cursor* cursor, const MDB_val& value) noexcept {
-  if (cursor != nullptr && cursor == stretch.cursor && holds(stretch.bytes, value.mv_data)) {
+  // A thread that gets one neighbour after another is as good as a cursor.
+  const void* stepper = cursor;
+  if (cursor == nullptr && is_near(std::exchange(latest_lookup, value.mv_data), value))
+    stepper = &latest_lookup;
+  if (stepper != nullptr && stepper == stretch.stepper && holds(stretch.bytes, value.mv_data)) {
     stretch.count->fetch_add(value.mv_size, std::memory_order_relaxed);
     return;
   }
   site_.attempt([&] {
-    if (const auto located = locate(value)) serve(*located, cursor, value.mv_size);
+    if (const auto located = locate(value)) serve(*located, stepper);
   });
 }
 
-void Databases::serve(const Located& located, const MDB_cursor* cursor, std::size_t size) {
+void Databases::serve(const Located& located, const void* stepper) {
   const Environment& environment = *located.environment;
   const ServedDataset& dataset = *located.dataset;
   const Job& job = dataset.job();
-  if (environment.database->is_reordered) {
-    // The window is for the sweeps.
-    const std::uint32_t block =
-        job.layout().block_at(job.dataset().index().extent(located.id).offset);
-    show(environment, job, block, dataset.server().touch(block)) += size;
+  const std::uint64_t size = located.value.size;
+  // A reordered database keeps its window for the sweeps.
+  const bool may_run = stepper != nullptr && !environment.database->is_reordered;
+  const auto id = may_run ? job.dataset().index().find(located.value) : std::nullopt;
+  if (!id) {
+    show(environment, job, located.block, dataset.server().touch(located.block)) += size;
     return;
   }
 
-  const Draw draw = dataset.stored_draw(located.id);
+  const Draw draw = dataset.stored_draw(*id);
   const Runs::Guess guess = dataset.runs().note(
-      {.id = draw.id, .last_id = draw.id, .block = draw.block, .bytes = size, .cursor = cursor});
+      {.id = draw.id, .last_id = draw.id, .block = draw.block, .bytes = size, .cursor = stepper});
   Tally::Count& count = show(environment, job, draw.block, dataset.reach(guess, draw));
   count += size;
   // Small values lie in the tree's own pages, which liblmdb reads before we hear of it.
@@ -214,21 +228,20 @@ void Databases::serve(const Located& located, const MDB_cursor* cursor, std::siz
       guess.trail && size < kPageBytes ? dataset.next_visit(draw) : std::nullopt;
   if (next) show(environment, job, next->block, dataset.reach(guess, *next));
 
-  if (cursor == nullptr) return;
   const Block& block = job.layout().blocks()[draw.block];
   const std::uint64_t end = job.layout().extents(block).back().pages.end();
   stretch = {
-      cursor, {environment.bytes.data() + block.first_offset, end - block.first_offset}, &count};
+      stepper, {environment.bytes.data() + block.first_offset, end - block.first_offset}, &count};
 }
 
 bool Databases::begin_sweep(const MDB_cursor* cursor, const MDB_val& value) noexcept {
   // A stretch is never in the reordered database.
-  if (cursor == stretch.cursor && holds(stretch.bytes, value.mv_data)) return false;
+  if (cursor == stretch.stepper && holds(stretch.bytes, value.mv_data)) return false;
   return site_.attempt(
       [&] {
         const std::optional<Located> located = locate(value);
-        if (!located || !located->environment->database->is_reordered || located->id != 0)
-          return false;
+        if (!located || !located->environment->database->is_reordered) return false;
+        if (located->dataset->job().dataset().index().find(located->value) != 0U) return false;
         const Environment& environment = *located->environment;
         Cursor added{environment, {located->dataset, environment.bytes.data(), next_epoch_}};
         const Site::Lock lock = site_.lock();
@@ -270,7 +283,7 @@ int Databases::step(const MDB_cursor* cursor, MDB_val* key, MDB_val* value,
 }
 
 void Databases::forget(const MDB_cursor* cursor) noexcept {
-  if (stretch.cursor == cursor) stretch = {};
+  if (stretch.stepper == cursor) stretch = {};
   decltype(cursors_)::node_type ended;  // Destroyed after the lock is let go.
   const Site::Lock lock = site_.lock();
   ended = cursors_.extract(cursor);

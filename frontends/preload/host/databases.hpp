@@ -49,15 +49,17 @@ class Databases final : public LmdbCalls {
   // A value, with all that serves it.
   struct Located {
     std::shared_ptr<const Environment> environment;
-    std::shared_ptr<ServedDataset> dataset;
-    std::uint64_t id;
+    std::shared_ptr<ServedDataset> dataset{};
+    Extent value{};
+    std::uint32_t block = 0;
   };
 
   void add(MDB_env* handle, unsigned flags, std::span<std::byte> bytes, int fd);
   std::vector<std::shared_ptr<Database>> take_surplus(const std::filesystem::path& new_file);
   std::shared_ptr<ServedDataset> dataset_of(Database& database, Site::Lock& lock);
   std::optional<Located> locate(const MDB_val& value);
-  void serve(const Located& located, const MDB_cursor* cursor, std::size_t size);
+  // `stepper` is null for a lookup at random.
+  void serve(const Located& located, const void* stepper);
   // Says where the program will get the block's bytes from.
   Tally::Count& show(const Environment& environment, const Job& job, std::uint32_t block,
                      const BlockServer::Hold& hold);
