@@ -45,6 +45,7 @@ def caffe_on_slow_disk(bench: Bench) -> None:
             "shim": bench.forebay.run_command(mount, **options),
             "layer": ["env", f"LD_PRELOAD={bench.forebay.library('caffe')}"],
         }
+        rig.read_plainly(source / "data.mdb")  # So that the real disk under it takes no time.
         with bench.forebay.emulated_disk(source, mount, int(0.6 * size)):
             net = real_caffe.hungry_net(mount, options if way == "layer" else None)
             result = caffe_rate(net, launchers[way], repeat)
@@ -58,9 +59,14 @@ def caffe_on_slow_disk(bench: Bench) -> None:
     def row(work: str, ours: float, stock: float, target: str) -> None:
         bench.row(work, f"{ours:.0f} of {stock:.0f} MB/s", ours / stock, target)
 
+    # Stock Caffe waits for each small read, so this host's own delays slow it as a real disk would
+    # not. It is credited with all that the disk can give.
+    streaming = rig.DISK_RATE * REFERENCE_BYTES / size / 1e6
     stock = rate("stock")
+    row("Caffe, stock / disk", stock, streaming, "")
+    stock = max(stock, streaming)
     for way, order in [("shim", "stored"), ("shim", "sub-dataset"), ("layer", "sub-dataset")]:
-        row(f"Caffe, {way}, {order} / stock", rate(way, order), stock, ">= 1.7")
+        row(f"Caffe, {way}, {order} / stock at its best", rate(way, order), stock, ">= 1.7")
     # Rates from memory drift, so each is taken between two of its baseline.
     before = rate_from_memory()
     for way in ["shim", "layer"]:
