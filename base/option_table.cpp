@@ -37,6 +37,13 @@ bool parse_switch(Text text) {
   return parse_choice(text, kWords) % 2 == 1;
 }
 
+// No shell expands it after "--cache=", or in a Caffe layer.
+std::filesystem::path with_home(Text path) {
+  const char* const home = std::getenv("HOME");
+  if (home == nullptr || (path != "~" && !path.starts_with("~/"))) return path;
+  return home + std::string(path.substr(1));
+}
+
 template <class Count>
 void assign_count(Count& count, Text text) {
   count = static_cast<Count>(parse_count(text, std::numeric_limits<Count>::max()));
@@ -45,7 +52,7 @@ void assign_count(Count& count, Text text) {
 constexpr auto kOptionTable = std::to_array<OptionSpec>({
     {"batch-size", "N", "records in a batch (default 64)",
      [](Options& o, Text text) { assign_count(o.batch_size, text); }},
-    {"order", "NAME", "sub-dataset (default), stored or full",
+    {"order", "NAME", "sub-dataset (default), stored (default under `run`) or full",
      [](Options& o, Text text) { o.order = parse_choice<Order>(text, kOrders); }},
     {"seed", "N", "seed of the order (default 0)",
      [](Options& o, Text text) { assign_count(o.seed, text); }},
@@ -59,7 +66,7 @@ constexpr auto kOptionTable = std::to_array<OptionSpec>({
      "data shuffled together (default 12 to 32 blocks, more if sorted by class)",
      [](Options& o, Text text) { o.sub_dataset_size = parse_size(text); }},
     {"cache", "DIR", "directory on the fast tier (default ~/.cache/forebay)",
-     [](Options& o, Text text) { o.cache = text; }},
+     [](Options& o, Text text) { o.cache = with_home(text); }},
     {"cache-size", "SIZE", "bound on all that Forebay keeps there (default 16G, or what is free)",
      [](Options& o, Text text) { o.cache_size = parse_size(text); }},
     {"dram", "SIZE", "bound on the loader's own memory (default 2G)",

@@ -24,6 +24,8 @@ PYTORCH = [
 SWEEP = """import lmdb, sys, zlib
 for _, value in lmdb.open(sys.argv[1], readonly=True).begin().cursor(): zlib.crc32(value)"""
 
+Program = Callable[[Sequence[str]], object]  # Runs after a launcher's words.
+
 
 def caffe_rate(net: str, launcher: Sequence[str] = (), repeat: int = 1) -> float:
     """In MB/s of images, over the three epochs after the first."""
@@ -159,11 +161,11 @@ def in_memory(bench: Bench) -> None:
     small = bench.dataset("fashion-mnist-x10")
     net = real_caffe.hungry_net(reference)
 
-    def plain(*command: object) -> Callable[[Sequence[str]], object]:
+    def plain(*command: object) -> Program:
         words = [str(word) for word in command]
         return lambda launcher: subprocess.run([*launcher, *words], capture_output=True, check=True)
 
-    programs = [
+    programs: list[tuple[str, Path, Program]] = [
         ("Caffe", reference, partial(real_caffe.train, net, REFERENCE_STEPS, REFERENCE_STEPS)),
         ("py-lmdb", reference, plain(sys.executable, "-c", SWEEP, reference)),
         ("py-lmdb, small values", small, plain(sys.executable, "-c", SWEEP, small)),

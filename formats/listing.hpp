@@ -48,7 +48,7 @@ class Listing {
   // Relative to the root.
   [[nodiscard]] std::string_view name(const File& file) const;
   // Null if there is none.
-  [[nodiscard]] const File* find(std::string_view name) const;
+  [[nodiscard]] const File* find(std::string_view wanted) const;
   // The one whose pages hold `offset`, which is below size_bytes().
   [[nodiscard]] const File& file_at(std::uint64_t offset) const;
 

@@ -141,16 +141,19 @@ Plan Job::plan_without_tier(std::optional<Hosting> hosting) const {
 
 void Job::comment_on(const Plan& plan) const {
   if (plan.streams()) return;
-  const char* const cause =
-      options_.order == Order::full     ? "a full shuffle needs every block at once"
-      : options_.order == Order::stored ? "stored order jumps about the file"
-                                        : "the window is smaller than planned";
+  // In file order, a visit overlaps only its neighbours and a stray or two.
+  constexpr std::uint64_t kMostVisitsInFileOrder = 4;
+  const bool jumps =
+      options_.order == Order::stored && ordering_->most_open_visits() > kMostVisitsInFileOrder;
+  const bool is_full = options_.order == Order::full;
+  const char* const cause = is_full ? "a full shuffle needs every block at once"
+                            : jumps ? "stored order jumps about the file"
+                                    : "the window is smaller than planned";
   notes().warn(fmt::format(
-      "{}, so records that are not cached are read one at a time, which is slow on a disk; {}",
-      cause,
-      options_.order == Order::sub_dataset
-          ? "make room in the cache, or raise `dram`"
-          : "raise `cache-size` or `dram`, or set `order` to sub-dataset"));
+      "{}: {}, so records that are not cached are read one at a time, which is slow on a disk; {}",
+      dataset_.source().name(), cause,
+      is_full || jumps ? "raise `cache-size` or `dram`, or set `order` to sub-dataset"
+                       : "make room in the cache, or raise `dram`"));
 }
 
 }  // namespace forebay

@@ -10,8 +10,9 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-import datasets
 import pytest
+
+import datasets
 import rig
 
 
@@ -78,7 +79,8 @@ class Runner:
         """A command that prints, as JSON, what a function of tests/support returns."""
         module = sys.modules[function.__module__]
         code = (
-            f"import json, sys; sys.path.insert(0, {str(Path(module.__file__).parent)!r}); import {module.__name__} as m; "
+            f"import json, sys; sys.path.insert(0, {str(Path(module.__file__).parent)!r}); "
+            f"import {module.__name__} as m; "
             f"print(json.dumps(m.{function.__name__}(*json.loads(sys.argv[1]))))"
         )
         return [python, "-c", code, json.dumps(arguments, default=str)]

@@ -63,7 +63,10 @@ std::optional<Arguments> Arguments::parse(const Command& command, std::vector<st
       }
     }
   } catch (const po::error& error) {
-    throw OptionError(fmt::format("{}; see `forebay {} --help`", error.what(), command.name));
+    const bool lacks_divider = command.takes_command_line && arguments.command_line_.empty();
+    throw OptionError(fmt::format("{}; {}see `forebay {} --help`", error.what(),
+                                  lacks_divider ? "put -- before the command, or " : "",
+                                  command.name));
   }
 
   const std::string usage =

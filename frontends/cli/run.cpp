@@ -80,6 +80,7 @@ void check_order(const fs::path& first_path, const Options& options,
   const Job job(preload::file_to_reorder(first_path), options, choose_parts(options, notes),
                 CacheDirectory::Role::tenant);
   for (const std::string& text : notes->all()) session.add_note(text);
+  session.tally().disk_for_index += job.dataset().scanned_bytes();
 }
 
 fs::path outside_data(const fs::path& output, const std::vector<std::string>& paths) {
@@ -103,7 +104,8 @@ struct Outcome {
         notes(session.notes()) {
     if (bytes == 0) {
       alarm = fmt::format(
-          "NOTHING WAS INTERCEPTED: the command read no file under {}. Check the path, and that "
+          "NOTHING WAS INTERCEPTED: no read of a file under {} reached Forebay. Check the path, "
+          "and that "
           "the program is linked "
           "dynamically, keeps its environment, and opens its data read-only",
           fmt::join(paths, ", "));
@@ -140,6 +142,8 @@ void print_report(const Outcome& outcome, double seconds) {
                             format_share(static_cast<double>(outcome.hits),
                                          static_cast<double>(outcome.bytes))));
   }
+  if (tally.disk_for_index > 0)
+    row("indexed", fmt::format("by reading {} more", format_size(tally.disk_for_index)));
   if (tally.reordered_records > 0)
     row("reordered", fmt::format("{} records", tally.reordered_records.load()));
   for (const std::string& note : outcome.notes) row("note", note);
@@ -154,6 +158,7 @@ Json to_json(const Outcome& outcome, double seconds) {
           {"bytes", outcome.bytes},
           {"passed_bytes", tally.from_source.load()},
           {"disk_bytes", tally.disk.load()},
+          {"index_disk_bytes", tally.disk_for_index.load()},
           {"hit_bytes", outcome.hits},
           {"cache_read_bytes", tally.from_tier.load()},
           {"cache_written_bytes", tally.cache_written.load()},
@@ -172,12 +177,16 @@ void run(const Arguments& arguments) {
   std::optional<OutputFile> report;
   if (const auto path = arguments.text("report")) report.emplace(outside_data(*path, paths), "");
   set_variable(preload::Session::kVariable, session.address());
-  const UniqueFd shim = export_shim();
+  [[maybe_unused]] const UniqueFd shim = export_shim();
 
   const auto start = Clock::now();
   const int status = run_to_end(arguments.command_line());
   const double seconds = seconds_since(start);
   const Outcome outcome(session, options, paths);
+  // It could not be started, and has said so.
+  if (outcome.bytes == 0 && WIFEXITED(status) &&
+      (WEXITSTATUS(status) == 126 || WEXITSTATUS(status) == 127))
+    end_like(status);
   // The command's status is what matters to the caller, even if the report cannot be written.
   try {
     if (report) {

@@ -33,6 +33,7 @@ add_library(forebay_host MODULE
   host/files.cpp
   host/fmt_library.cpp
   host/host.cpp
+  host/mappings.cpp
   host/site.cpp
   host/stored_listing.cpp
   host/sweep.cpp

@@ -28,6 +28,16 @@ using Token = std::uint64_t;
 inline constexpr Token kUnknown = 0;
 inline constexpr Token kForeign = 1;
 
+// An mmap that has succeeded.
+struct MapCall {
+  void* address;
+  std::size_t size;
+  int protection;
+  int flags;
+  int fd;
+  off_t offset;
+};
+
 class FileCalls {
  public:
   // Nothing was consumed: make the real call.
@@ -43,9 +53,8 @@ class FileCalls {
                        std::uint32_t& pass) noexcept = 0;
   // Takes no lock.
   virtual void count_passed(std::size_t size) noexcept = 0;
-  // After a read-only mmap with these arguments.
-  virtual void mapped(Token token, void* address, std::size_t size, int flags, int fd,
-                      off_t offset) noexcept = 0;
+  // The mapping is read-only, or private.
+  virtual void mapped(Token token, const MapCall& call) noexcept = 0;
   virtual void opened_for_writing(int fd) noexcept = 0;
 
  protected:

@@ -27,15 +27,22 @@ Options without_reordering(Options options) {
   return options;
 }
 
+std::string why_not_served(const std::filesystem::path& file) {
+  return fmt::format(
+      "{} is open for writing, so it is neither cached nor reordered; to have that, open it "
+      "read-only (in py-lmdb, readonly=True)",
+      file.string());
+}
+
 std::filesystem::path file_to_reorder(const std::filesystem::path& first_root) {
   std::error_code missing;
   for (std::filesystem::path file : {first_root, first_root / "data.mdb"}) {
     if (std::filesystem::is_regular_file(file, missing)) return file;
   }
-  throw OptionError(
-      fmt::format("`order` and `repeat` apply to one database, and {} is none; name the LMDB to "
-                  "reorder first in `data`",
-                  first_root.string()));
+  throw OptionError(fmt::format(
+      "`order` and `repeat` apply to one database, but {} is not an LMDB; name the LMDB to "
+      "reorder first in `data`",
+      first_root.string()));
 }
 
 }  // namespace forebay::preload

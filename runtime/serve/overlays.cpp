@@ -18,6 +18,7 @@ class Overlays::View {
   Mapped mapped;
   std::byte* spare;  // The same pages of the file, mapped again. Null once the view is given back.
   std::size_t index;
+  std::uint64_t copied_bytes = 0;  // A copy has no spare, and takes no blocks.
   std::unordered_map<std::uint32_t, Laid> blocks{};
 };
 
@@ -37,16 +38,34 @@ std::shared_ptr<Overlays::View> Overlays::add(const Mapped& mapped, int fd,
                                               std::uint64_t file_offset, int advice) {
   if (::sysconf(_SC_PAGESIZE) != kPageBytes) return nullptr;
   const std::lock_guard lock(mutex_);
-  const auto index = static_cast<std::size_t>(std::ranges::find(views_, nullptr) - views_.begin());
+  const std::size_t index = free_index();
   if (index == kMostViews) return nullptr;
   void* const spare =
       ::mmap(nullptr, mapped.in_source.size, PROT_READ, mapped.is_shared ? MAP_SHARED : MAP_PRIVATE,
              fd, static_cast<off_t>(file_offset));
   if (spare == MAP_FAILED) return nullptr;
   ::madvise(spare, mapped.in_source.size, advice);
+  return keep({mapped, static_cast<std::byte*>(spare), index});
+}
 
+bool Overlays::add_copy(const Mapped& mapped, std::uint64_t bytes, std::uint64_t most_bytes) {
+  const std::lock_guard lock(mutex_);
+  const std::size_t index = free_index();
+  if (index == kMostViews || copied_bytes_ + bytes > most_bytes) return false;
+  keep({mapped, nullptr, index, bytes});
+  copied_bytes_ += bytes;
+  return true;
+}
+
+std::size_t Overlays::free_index() const {
+  return static_cast<std::size_t>(std::ranges::find(views_, nullptr) - views_.begin());
+}
+
+std::shared_ptr<Overlays::View> Overlays::keep(View view) {
+  const std::size_t index = view.index;
   views_.resize(std::max(views_.size(), index + 1));
-  views_[index] = std::make_shared<View>(View{mapped, static_cast<std::byte*>(spare), index});
+  views_[index] = std::make_shared<View>(std::move(view));
+  const Mapped& mapped = views_[index]->mapped;
   bounds_[index].start = number_of(mapped.address);
   bounds_[index].end = number_of(mapped.address) + mapped.in_source.size;
   bounds_used_ = views_.size();
@@ -128,9 +147,11 @@ bool Overlays::lift(std::uint32_t block, const std::byte* data) {
 }
 
 bool Overlays::restore(View& view) {
-  if (view.spare == nullptr) return true;
+  if (view.spare == nullptr && view.copied_bytes == 0) return true;
   const std::size_t size = view.mapped.in_source.size;
-  if (view.blocks.empty()) {
+  if (view.spare == nullptr) {
+    copied_bytes_ -= std::exchange(view.copied_bytes, 0);
+  } else if (view.blocks.empty()) {
     ::munmap(view.spare, size);
   } else if (::mremap(view.spare, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, view.mapped.address) ==
              MAP_FAILED) {

@@ -41,6 +41,10 @@ class Overlays {
   [[nodiscard]] std::shared_ptr<View> add(const Mapped& mapped, int fd, std::uint64_t file_offset,
                                           int advice);
 
+  // Counts a mapping that shows a private copy of `bytes`, until it is released; unless copies
+  // would then pass `most_bytes`.
+  [[nodiscard]] bool add_copy(const Mapped& mapped, std::uint64_t bytes, std::uint64_t most_bytes);
+
   // Whether the block now lies over the view. `data` is in a shared, read-only mapping. Unless the
   // block `lasts`, lift() is due before that memory takes other bytes.
   bool lay(View& view, const BlockLayout& layout, std::uint32_t block, const std::byte* data,
@@ -71,6 +75,8 @@ class Overlays {
   };
 
   // These need the lock.
+  [[nodiscard]] std::size_t free_index() const;
+  std::shared_ptr<View> keep(View view);
   std::uint64_t lay_locked(View& view, const BlockLayout& layout, std::uint32_t block,
                            const std::byte* data, bool lasts);
   bool take_off(View& view, std::uint32_t block);
@@ -83,6 +89,7 @@ class Overlays {
   std::array<Bounds, kMostViews> bounds_{};
   std::atomic<std::size_t> bounds_used_ = 0;
   std::size_t overlays_ = 0;
+  std::uint64_t copied_bytes_ = 0;
   // Lasting blocks that are laid again whenever they are used, oldest first: they can make way.
   std::deque<std::pair<View*, std::uint32_t>> renewable_;
 };

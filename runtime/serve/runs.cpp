@@ -54,6 +54,8 @@ Runs::Guess Runs::note(const Access& access) {
   const std::uint64_t blocks_passed =
       (run.draw - run.first_draw) / divide_up(records, job_.layout().blocks().size());
   Guess guess{run.trail, run.draw / records, std::max(kLeastReach, blocks_passed)};
+  // The next epoch is read ahead only for a reader that has gone round before.
+  if (guess.epoch == 0) guess.end_draw = records;
   if (access.end_id != Schedule::kEndless) {
     const std::uint64_t start = guess.epoch * records;
     const bool has_crossed = run.first_draw < start + access.first_id;

@@ -21,7 +21,10 @@ struct ServedDataset::Contents {
         server(job, storage, setup.tally,
                {setup.leaving, std::bind_front(setup.arrived, std::cref(job)),
                 std::bind_front(setup.failed, std::cref(job))}),
-        first_epoch(job.ordering().epoch(0)) {}
+        first_epoch(job.ordering().epoch(0)) {
+    setup.tally.disk_for_index +=
+        job.dataset().scanned_bytes() + (keys ? keys->scanned_bytes() : 0);
+  }
 
   Job job;
   std::unique_ptr<Dataset> keys;

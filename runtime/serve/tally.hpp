@@ -15,6 +15,7 @@ struct Tally {
   Count from_source;
 
   Count disk;  // Read by us, in blocks.
+  Count disk_for_index;
   Count cache_written;
 
   Count reordered_records;

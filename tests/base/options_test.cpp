@@ -83,5 +83,14 @@ TEST(Options, AreAllInTheManual) {
   }
 }
 
+TEST(OptionsTest, ACacheMayBeNamedFromHome) {
+  ::setenv("HOME", "/home/me", 1);
+  Options options;
+  options.set("cache", "~/fast");
+  EXPECT_EQ(options.cache, "/home/me/fast");
+  options.set("cache", "~fast");
+  EXPECT_EQ(options.cache, "~fast");
+}
+
 }  // namespace
 }  // namespace forebay::test

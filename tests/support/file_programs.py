@@ -1,4 +1,4 @@
-"""Programs that make the C library's file calls, by each of their names, and return what they saw."""
+"""Programs that make the C library's file calls, by all their names, and say what they saw."""
 
 import ctypes
 import fcntl
@@ -132,13 +132,18 @@ def use_stream_somehow(file, file_size, generator, is_mapped):
     ][whence]
     name, *arguments = pick([
         ("fread", buffer, 3, size, file), ("fread_unlocked", buffer, 1, size, file),
-        ("__fread_chk", buffer, 3 * size, 3, size, file), ("__fread_unlocked_chk", buffer, size, size, 1, file),
+        ("__fread_chk", buffer, 3 * size, 3, size, file),
+        ("__fread_unlocked_chk", buffer, size, size, 1, file),
         ("fgets", buffer, size, file), ("fgets_unlocked", buffer, size, file),
-        ("__fgets_chk", buffer, size, size, file), ("__fgets_unlocked_chk", buffer, size, size, file),
-        ("getline", byref(line), byref(room), file), ("getdelim", byref(line), byref(room), ord("f"), file),
+        ("__fgets_chk", buffer, size, size, file),
+        ("__fgets_unlocked_chk", buffer, size, size, file),
+        ("getline", byref(line), byref(room), file),
+        ("getdelim", byref(line), byref(room), ord("f"), file),
         ("fgetc", file), ("getc", file), ("getc_unlocked", file), ("__uflow", file),
-        ("fseek", file, offset, whence), ("fseeko64", file, offset, whence), ("fseeko", file, offset, whence),
-        ("ungetc", ord("!"), file), ("rewind", file), ("clearerr", file), ("fscanf", file, b"%2s", buffer),
+        ("fseek", file, offset, whence), ("fseeko64", file, offset, whence),
+        ("fseeko", file, offset, whence),
+        ("ungetc", ord("!"), file), ("rewind", file), ("clearerr", file),
+        ("fscanf", file, b"%2s", buffer),
     ])  # fmt: skip
     if name == "ungetc" and (is_mapped or c("ftell", file)[0] <= 0):
         return None  # glibc itself would crash, or the position be undefined.
@@ -240,6 +245,11 @@ def mapping_calls(path):
     seen.append(c_int("mprotect", private, size, READ | WRITE))
     ctypes.memset(private, 0, size // 2)
     look(private, size)
+
+    written, _ = c("mmap", 0, size // 2, READ | WRITE, PRIVATE, fd, 4096)
+    ctypes.memset(written, 0, 20_000)
+    c("madvise", written, 4096, 4)  # MADV_DONTNEED brings the file's bytes back.
+    look(c("mremap", written, size // 2, size - 4096, 1)[0], size - 4096)
 
     inherited = mapped(SHARED)
     c("madvise", inherited, size, 4)  # MADV_DONTNEED

@@ -61,10 +61,7 @@ void Databases::add(MDB_env* handle, unsigned flags, std::span<std::byte> bytes,
   std::error_code missing;
   const bool is_reordered = reorders() && fs::equivalent(file, to_reorder_, missing);
   if ((flags & MDB_RDONLY) == 0) {
-    const std::string text = fmt::format(
-        "{} is open for writing, so it is neither cached nor reordered; to have that, open it "
-        "read-only (in py-lmdb, readonly=True)",
-        file.string());
+    const std::string text = why_not_served(file);
     return is_reordered ? site_.warn(text) : site_.note(text);
   }
   struct stat status {};

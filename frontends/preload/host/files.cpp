@@ -1,12 +1,13 @@
 #include "frontends/preload/host/files.hpp"
 
 #include <fmt/core.h>
-#include <sys/mman.h>
+
 #include <unistd.h>
 
 #include <climits>
 
 #include "formats/file_tree.hpp"
+#include "frontends/preload/host/mappings.hpp"
 #include "frontends/preload/host/stored_listing.hpp"
 #include "frontends/preload/settings.hpp"
 
@@ -14,8 +15,6 @@ namespace forebay::preload {
 namespace {
 
 constexpr std::uint64_t kLongestRead = 0x7FFFF000;  // The kernel's own limit.
-// A new mapping waits for this much to be read into the resident set; the rest follows it.
-constexpr std::uint64_t kMappedAtOnceBytes = 64 * kMiB;
 
 std::optional<FileStamp> stamp_of(int fd) {
   struct stat status {};
@@ -95,7 +94,7 @@ std::shared_ptr<ServedDataset> Files::dataset_of(Tree& tree, Site::Lock& lock,
         listing = make_listing(job, tree.root);
       return open_file_tree(tree.root, listing, job.parts().io, job.notes());
     };
-    setup.arrived = std::bind_front(&Files::lay_on_views, this);
+    setup.arrived = std::bind_front(lay_on_mappings, std::ref(site_));
     setup.failed = [&root = tree.root](const Job& job) { discard_listing(job, root); };
     auto dataset = std::make_shared<ServedDataset>(setup);
     locked.lock();
@@ -182,56 +181,26 @@ std::uint64_t Files::fill(const Served& served, int fd, std::uint64_t offset,
   return done;
 }
 
-void Files::mapped(Token token, void* address, std::size_t size, int flags, int fd,
-                   off_t offset) noexcept {
+void Files::mapped(Token token, const MapCall& call) noexcept {
   site_.attempt([&] {
-    const std::optional<Served> served = look_up(token, fd);
-    if (!served) return;
-    const FileStamp& stamp = served->file.stamp;
-    const Overlays::Mapped mapped{
-        .address = static_cast<std::byte*>(address),
-        .in_source = {served->file.start + offset,
-                      std::min(round_up(size), left_after(round_up(stamp.size), offset))},
-        .is_shared = (flags & MAP_SHARED) != 0,
-        .inode = stamp.inode,
-        .tree = served->dataset->job().dataset().key()};
-    site_.session().tally().from_source += mapped.in_source.size;
-    if (mapped.in_source.size == 0) return;
-    if (site_.overlays().add(mapped, fd, offset, MADV_NORMAL))
-      cover(*served->dataset, mapped.in_source);
+    if (const auto served = look_up(token, call.fd))
+      serve_mapping(site_, *served->dataset, served->file, call);
   });
 }
 
-// The program's loads cannot be seen, so all of the mapping that belongs in the resident set counts
-// as touched.
-void Files::cover(const ServedDataset& dataset, Extent pages) const {
-  const BlockLayout& layout = dataset.job().layout();
-  const std::uint32_t last = layout.block_at(pages.end() - 1);
-  std::uint64_t awaited_bytes = 0;
-  std::vector<std::uint32_t> later;
-  for (std::uint32_t block = layout.block_at(pages.offset); block <= last; ++block) {
-    if (!dataset.store().is_resident(block)) continue;
-    const bool is_sealed = dataset.store().is_sealed(block);
-    if (!is_sealed && awaited_bytes >= kMappedAtOnceBytes) {
-      later.push_back(block);
-      continue;
-    }
-    awaited_bytes += is_sealed ? 0 : layout.blocks()[block].size_bytes;
-    const BlockServer::Hold hold = dataset.server().touch(block);
-    if (hold && hold.lasts) lay_on_views(dataset.job(), block, hold.data);
-  }
-  for (const std::uint32_t block : later) dataset.server().fill_later(block);
-}
-
-void Files::lay_on_views(const Job& job, std::uint32_t block, const std::byte* data) const {
-  const std::uint64_t bytes =
-      site_.overlays().lay_on_all(job.dataset().key(), job.layout(), block, data);
-  site_.session().tally().from_tier += bytes;
-  site_.session().tally().from_source -= bytes;
-}
-
 void Files::opened_for_writing(int fd) noexcept {
-  if (const auto stamp = stamp_of(fd)) site_.overlays().release_file(stamp->inode);
+  const std::optional<FileStamp> stamp = stamp_of(fd);
+  if (!stamp) return;
+  site_.overlays().release_file(stamp->inode);
+  // A program that hides its copy of LMDB has read the header by now.
+  site_.attempt([&] {
+    const Site::Lock lock = site_.lock();
+    for (const Tree& tree : trees_) {
+      if (tree.listing && tree.listing->files().front().stamp == *stamp &&
+          is_named_like_lmdb(tree.root))
+        site_.note(why_not_served(tree.root));
+    }
+  });
 }
 
 }  // namespace forebay::preload

@@ -19,8 +19,7 @@ class Files final : public FileCalls {
   void count_passed(std::size_t size) noexcept override {
     site_.session().tally().from_source += size;
   }
-  void mapped(Token token, void* address, std::size_t size, int flags, int fd,
-              off_t offset) noexcept override;
+  void mapped(Token token, const MapCall& call) noexcept override;
   void opened_for_writing(int fd) noexcept override;
 
  private:
@@ -48,8 +47,6 @@ class Files final : public FileCalls {
   // Says how much it could fill; less than all only if the source fails.
   std::uint64_t fill(const Served& served, int fd, std::uint64_t offset, std::span<std::byte> into,
                      std::uint32_t& pass) const;
-  void cover(const ServedDataset& dataset, Extent pages) const;
-  void lay_on_views(const Job& job, std::uint32_t block, const std::byte* data) const;
 
   Site& site_;
   std::deque<Tree> trees_;

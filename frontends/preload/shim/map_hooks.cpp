@@ -33,16 +33,18 @@ FOREBAY_HOOK void* mmap(void* wanted, size_t size, int protection, int flags, in
                         off_t offset) noexcept {
   if ((flags & MAP_FIXED) != 0) give_back(wanted, size);
   void* const address = FOREBAY_REAL(mmap)(wanted, size, protection, flags, fd, offset);
-  if (address == MAP_FAILED || (flags & MAP_ANONYMOUS) != 0 || protection != PROT_READ ||
-      !is_watching())
+  const bool is_private_copy = protection == (PROT_READ | PROT_WRITE) && (flags & MAP_SHARED) == 0;
+  if (address == MAP_FAILED || (flags & MAP_ANONYMOUS) != 0 ||
+      (protection != PROT_READ && !is_private_copy) || !is_watching())
     return address;
 
   if (lmdb_opening != nullptr) {
-    note_database(*lmdb_opening, address, size, fd);
+    if (!is_private_copy) note_database(*lmdb_opening, address, size, fd);
   } else if (const Token token = token_of(fd); token != kForeign) {
     Host* const host = running_host();
     const Inside inside;
-    if (!may_be_written(fd)) host->files().mapped(token, address, size, flags, fd, offset);
+    if (!may_be_written(fd))
+      host->files().mapped(token, {address, size, protection, flags, fd, offset});
   }
   return address;
 }

@@ -66,6 +66,10 @@ void add_root(const char* path) {
   if (*path == '\0' || !make_absolute(AT_FDCWD, path, absolute)) return;
   const char* const given = ::strdup(absolute.data());
   const char* const resolved = ::realpath(path, nullptr);
+  if (resolved == nullptr) {
+    ::dprintf(STDERR_FILENO, "forebay: warning: %s: cannot open %s: %m; check the path\n",
+              kDataVariable, path);
+  }
   if (given == nullptr) return;
   as_given[root_count] = given;
   canonical[root_count++] = resolved != nullptr ? resolved : given;

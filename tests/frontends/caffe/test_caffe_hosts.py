@@ -1,7 +1,8 @@
 """A real Caffe 1.0, under the shim and with the layer."""
 
-import datasets
 import pytest
+
+import datasets
 import real_caffe
 from real_caffe import LENET, PERCEPTRON, mnist_net, train
 
@@ -90,7 +91,9 @@ def test_the_shim_lets_stock_caffe_learn_from_sorted_data(run, sets):
 def test_the_layer_crops_mirrors_and_decodes_as_data_does(run, work, with_layer):
     code = (
         "import numpy as np; from PIL import Image\n"
-        "for i in range(40): Image.fromarray(np.random.randint(0, 256, (200 + i, 260 - i, 3), np.uint8)).save('%d.jpg' % i)"
+        "for i in range(40):\n"
+        "    pixels = np.random.randint(0, 256, (200 + i, 260 - i, 3), np.uint8)\n"
+        "    Image.fromarray(pixels).save('%d.jpg' % i)"
     )
     run.plain(real_caffe.PREFIX / "bin/python", "-c", code)
     (work / "list").write_text("".join(f"{i}.jpg {i}\n" for i in range(40)))

@@ -4,8 +4,9 @@ import os
 import random
 import shutil
 
-import file_programs as programs
 import pytest
+
+import file_programs as programs
 
 STRATEGIES = ["auto", "sliding", "fixed", "none"]
 SMALL = {"block_size": "64K", "dram": "2M", "cache_size": "4M"}
@@ -68,7 +69,10 @@ def test_a_sequential_reader_gets_the_window(run, tree, evict, strategy):
 
 def test_random_reads_fetch_only_what_will_stay(run, tree, evict):
     evict(tree)
-    code = "import os, random, sys; fd = os.open(sys.argv[1], 0); random.seed(0)\nfor _ in range(300): os.pread(fd, 900, random.randrange(3_000_000))"
+    code = (
+        "import os, random, sys; fd = os.open(sys.argv[1], 0); random.seed(0)\n"
+        "for _ in range(300): os.pread(fd, 900, random.randrange(3_000_000))"
+    )
     report = run.shim(
         tree, "python3", "-c", code, tree / "a/b c/05", strategy="fixed", **SMALL
     ).report

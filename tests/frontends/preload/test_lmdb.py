@@ -5,8 +5,9 @@ import random
 import shutil
 
 import lmdb
-import lmdb_programs as programs
 import pytest
+
+import lmdb_programs as programs
 
 STRATEGIES = ["auto", "sliding", "fixed", "none"]
 SMALL = {"block_size": "128K", "dram": "3M", "cache_size": "5M", "batch_size": 1}
@@ -56,7 +57,8 @@ def test_sweeps_and_gets_in_order_are_served_in_blocks(run, database, count, evi
 def test_the_bytes_really_come_from_the_cache(run, database):
     """A file whose pages are all overlaid is not paged in."""
     code = (
-        "import lmdb, sys; t = lmdb.open(sys.argv[1], readonly=True).begin(); [v for _, v in t.cursor()]\n"
+        "import lmdb, sys; t = lmdb.open(sys.argv[1], readonly=True).begin()\n"
+        "[v for _, v in t.cursor()]\n"
         "parts = open('/proc/self/smaps').read().split('data.mdb\\n')[1:]\n"
         "print(sum(int(part.split('Rss:')[1].split()[0]) for part in parts) * 1024)"
     )

@@ -1,7 +1,8 @@
 """The shim under conda-forge's PyTorch, NumPy and py-lmdb, which has a copy of LMDB inside it."""
 
-import lmdb_programs
 import pytest
+
+import lmdb_programs
 import rig
 import unmodified
 
@@ -22,14 +23,26 @@ def test_image_folder_with_workers(run, work):
     assert report["disk_bytes"] < 1.1 * size < 1.1 * report["bytes"] / 1.9
 
 
-@pytest.mark.parametrize("mode", ["'r'", "None"])
+def test_decode_image_and_torch_load_which_map_privately(run):
+    run.plain(*unmodified.PYTORCH, "write", "data", 20)
+    run.plain(PYTHON, "-c", "import torch; torch.save(torch.rand(500_000), 'data/rows.pt')")
+    code = """
+import glob, torch, torchvision
+print([torchvision.io.decode_image(path).sum() for path in sorted(glob.glob("data/*/*.jpg"))])
+print(torch.load("data/rows.pt", mmap=True).mul_(2).sum())
+"""
+    assert_second_pass_hits(run, "data", PYTHON, "-c", code)
+    assert run.last_report()["bytes"] > 4_000_000
+
+
+@pytest.mark.parametrize("mode", ["'r'", "'c'", "None"])
 def test_numpy_load(run, mode):
     run.plain(
         PYTHON,
         "-c",
-        "import numpy as np; np.save('rows.npy', np.random.default_rng(0).random((100_000, 11)))",
+        "import numpy as np; np.save('rows.npy', np.random.rand(100_000, 11))",
     )
-    code = f"import numpy as np; a = np.load('rows.npy', mmap_mode={mode}); print(a.sum(), a[::-977].tolist())"
+    code = f"import numpy; a = numpy.load('rows.npy', mmap_mode={mode}); print(a.sum(), a[::977])"
     assert_second_pass_hits(run, "rows.npy", PYTHON, "-c", code)
 
 

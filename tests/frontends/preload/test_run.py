@@ -7,8 +7,9 @@ import signal
 import subprocess
 from pathlib import Path
 
-import file_programs as programs
 import pytest
+
+import file_programs as programs
 
 
 def test_the_shim_needs_libc_alone(run):
@@ -23,7 +24,7 @@ def test_the_engine_comes_at_the_first_use_and_brings_no_library_that_could_clas
 
 def test_variables_alone_will_do(run, tree, work):
     preloaded = {"LD_PRELOAD": run.forebay.library("preload"), "FOREBAY_CACHE": run.cache}
-    data = "/absent::" + str(tree).replace(":", "\\:") + "/"
+    data = "::" + str(tree).replace(":", "\\:") + "/"
     command = run.call(programs.read_shuffled, tree)
     expected = run.plain(*command).out
     result = run.plain(*command, FOREBAY_DATA=data, **preloaded)
@@ -33,6 +34,8 @@ def test_variables_alone_will_do(run, tree, work):
     result = run.plain(*command, FOREBAY_DATA=data, FOREBAY_DRAM="lots", **preloaded)
     assert (result.out, len(result.warnings)) == (expected, 1)
     assert "FOREBAY_DRAM" in result.err
+
+    assert "cannot open /absent" in run.plain("true", FOREBAY_DATA="/absent", **preloaded).err
 
     alone = shutil.copy(preloaded["LD_PRELOAD"], work.parent / f"{work.name.replace(' ', '')}.so")
     result = run.plain(*command, FOREBAY_DATA=data, LD_PRELOAD=alone)
@@ -92,7 +95,10 @@ def test_the_exit_status_is_the_commands(run, tree):
 
 @pytest.mark.parametrize("name", ["INT", "TERM", "HUP", "USR1"])
 def test_signals_are_passed_on(run, tree, name):
-    code = f"import signal, sys, time; signal.signal(signal.SIG{name}, lambda *_: sys.exit(7)); print(flush=True); time.sleep(100)"
+    code = (
+        f"import signal, sys, time; signal.signal(signal.SIG{name}, lambda *_: sys.exit(7))\n"
+        "print(flush=True); time.sleep(100)"
+    )
     with subprocess.Popen(
         [*run.launcher(tree), "python3", "-c", code], stdout=subprocess.PIPE
     ) as job:
@@ -104,7 +110,8 @@ def test_signals_are_passed_on(run, tree, name):
 def test_a_signal_to_the_whole_group_arrives_once(run, tree):
     """Real-time signals queue, so none is lost by merging with another."""
     code = (
-        "from signal import *; first, last = SIGRTMIN, SIGRTMIN + 1; pthread_sigmask(SIG_BLOCK, [first, last]); print(flush=True)\n"
+        "from signal import *; first, last = SIGRTMIN, SIGRTMIN + 1\n"
+        "pthread_sigmask(SIG_BLOCK, [first, last]); print(flush=True)\n"
         "sigwait([last]); print(sum(sigtimedwait([first], 0) is not None for _ in range(3)))"
     )
     with subprocess.Popen(

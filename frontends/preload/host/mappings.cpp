@@ -1,0 +1,91 @@
+#include "frontends/preload/host/mappings.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+namespace forebay::preload {
+namespace {
+
+// A new mapping waits for this much to be read or copied.
+constexpr std::uint64_t kAwaitedBytes = 64 * kMiB;
+
+void count_as_served(Site& site, std::uint64_t bytes) {
+  site.session().tally().from_tier += bytes;
+  site.session().tally().from_source -= bytes;
+}
+
+void cover(Site& site, const ServedDataset& dataset, Extent pages) {
+  const BlockLayout& layout = dataset.job().layout();
+  const std::uint32_t last = layout.block_at(pages.end() - 1);
+  std::uint64_t awaited_bytes = 0;
+  std::vector<std::uint32_t> later;
+  for (std::uint32_t block = layout.block_at(pages.offset); block <= last; ++block) {
+    if (!dataset.store().is_resident(block)) continue;
+    const bool is_sealed = dataset.store().is_sealed(block);
+    if (!is_sealed && awaited_bytes >= kAwaitedBytes) {
+      later.push_back(block);
+      continue;
+    }
+    awaited_bytes += is_sealed ? 0 : layout.blocks()[block].size_bytes;
+    const BlockServer::Hold hold = dataset.server().touch(block);
+    if (hold && hold.lasts) lay_on_mappings(site, dataset.job(), block, hold.data);
+  }
+  for (const std::uint32_t block : later) dataset.server().fill_later(block);
+}
+
+// A copy of a file in memory; or none, unless the resident set can give all of it.
+UniqueFd copy_from_cache(const ServedDataset& dataset, Extent file) {
+  const BlockLayout& layout = dataset.job().layout();
+  UniqueFd copy = memory_file("forebay-copy", file.size);
+  for (std::uint64_t at = file.offset; at < file.end();) {
+    const std::uint32_t number = layout.block_at(at);
+    const Block& block = layout.blocks()[number];
+    const BlockServer::Hold hold = dataset.server().touch(number);
+    const std::uint64_t size = std::min(file.end(), block.first_offset + block.size_bytes) - at;
+    if (!hold || ::write(copy.get(), hold.data + (at - block.first_offset), size) !=
+                     static_cast<ssize_t>(size))
+      return UniqueFd();
+    at += size;
+  }
+  return copy;
+}
+
+// The cache cannot lie under a mapping that the program may write to, as PyTorch's are. A copy of
+// the whole file can, and then behaves as the file would, whatever the program does with it.
+void replace_with_copy(Site& site, const ServedDataset& dataset, const Listing::File& file,
+                       const MapCall& call, const Overlays::Mapped& mapped) {
+  if (file.stamp.size > kAwaitedBytes ||
+      !site.overlays().add_copy(mapped, file.stamp.size, site.options().dram.bytes / 8))
+    return;
+  const UniqueFd copy = copy_from_cache(dataset, {file.start, file.stamp.size});
+  if (copy && ::mmap(call.address, call.size, call.protection, MAP_PRIVATE | MAP_FIXED, copy.get(),
+                     call.offset) != MAP_FAILED) {
+    count_as_served(site, mapped.in_source.size);
+  } else {
+    site.overlays().release(call.address, call.size);
+  }
+}
+
+}  // namespace
+
+void serve_mapping(Site& site, const ServedDataset& dataset, const Listing::File& file,
+                   const MapCall& call) {
+  const std::uint64_t size =
+      std::min(round_up(call.size), left_after(round_up(file.stamp.size), call.offset));
+  const Overlays::Mapped mapped{.address = static_cast<std::byte*>(call.address),
+                                .in_source = {file.start + call.offset, size},
+                                .is_shared = (call.flags & MAP_SHARED) != 0,
+                                .inode = file.stamp.inode,
+                                .tree = dataset.job().dataset().key()};
+  if (size == 0) return;
+  site.session().tally().from_source += size;
+  if (call.protection != PROT_READ) return replace_with_copy(site, dataset, file, call, mapped);
+  if (site.overlays().add(mapped, call.fd, call.offset, MADV_NORMAL))
+    cover(site, dataset, mapped.in_source);
+}
+
+void lay_on_mappings(Site& site, const Job& job, std::uint32_t block, const std::byte* data) {
+  count_as_served(site, site.overlays().lay_on_all(job.dataset().key(), job.layout(), block, data));
+}
+
+}  // namespace forebay::preload

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "formats/listing.hpp"
+#include "frontends/preload/host/site.hpp"
+
+// Serves mappings of plain files. The program's loads cannot be seen, so all of a mapping that
+// belongs in the resident set counts as touched.
+namespace forebay::preload {
+
+// `file` is one of the dataset's, and is as it was listed.
+void serve_mapping(Site& site, const ServedDataset& dataset, const Listing::File& file,
+                   const MapCall& call);
+
+// Lays a resident block over every mapping of its dataset.
+void lay_on_mappings(Site& site, const Job& job, std::uint32_t block, const std::byte* data);
+
+}  // namespace forebay::preload
