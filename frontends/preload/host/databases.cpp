@@ -20,12 +20,21 @@ bool holds(std::span<const std::byte> bytes, const void* address) {
          bytes.size();
 }
 
+// Counts them, since a new one may take the addresses of an old.
+std::atomic<std::uint64_t> mappings = 0;
+
 // The block that this thread's cursor is stepping through. Pointers are right whatever lies under
 // them, so until it leaves there is nothing to do but count.
 struct Stretch {
   const void* stepper;
   std::span<const std::byte> bytes;
   Tally::Count* count;
+  std::uint64_t mapping;
+
+  [[nodiscard]] bool covers(const void* by, const MDB_val& value) const {
+    return by != nullptr && by == stepper && holds(bytes, value.mv_data) &&
+           mapping == mappings.load(std::memory_order_relaxed);
+  }
 };
 constinit thread_local Stretch stretch{};
 constinit thread_local const void* latest_lookup = nullptr;
@@ -57,6 +66,7 @@ void Databases::mapped(MDB_env* handle, unsigned flags, void* address, std::size
 }
 
 void Databases::add(MDB_env* handle, unsigned flags, std::span<std::byte> bytes, int fd) {
+  ++mappings;
   const fs::path file = fs::read_symlink(fmt::format("/proc/thread-self/fd/{}", fd));
   std::error_code missing;
   const bool is_reordered = reorders() && fs::equivalent(file, to_reorder_, missing);
@@ -193,7 +203,7 @@ void Databases::found(const MDB_cursor* cursor, const MDB_val& value) noexcept {
   const void* stepper = cursor;
   if (cursor == nullptr && is_near(std::exchange(latest_lookup, value.mv_data), value))
     stepper = &latest_lookup;
-  if (stepper != nullptr && stepper == stretch.stepper && holds(stretch.bytes, value.mv_data)) {
+  if (stretch.covers(stepper, value)) {
     stretch.count->fetch_add(value.mv_size, std::memory_order_relaxed);
     return;
   }
@@ -227,13 +237,15 @@ void Databases::serve(const Located& located, const void* stepper) {
 
   const Block& block = job.layout().blocks()[draw.block];
   const std::uint64_t end = job.layout().extents(block).back().pages.end();
-  stretch = {
-      stepper, {environment.bytes.data() + block.first_offset, end - block.first_offset}, &count};
+  stretch = {stepper,
+             {environment.bytes.data() + block.first_offset, end - block.first_offset},
+             &count,
+             mappings};
 }
 
 bool Databases::begin_sweep(const MDB_cursor* cursor, const MDB_val& value) noexcept {
   // A stretch is never in the reordered database.
-  if (cursor == stretch.stepper && holds(stretch.bytes, value.mv_data)) return false;
+  if (stretch.covers(cursor, value)) return false;
   return site_.attempt(
       [&] {
         const std::optional<Located> located = locate(value);
