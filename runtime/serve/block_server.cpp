@@ -55,6 +55,12 @@ BlockServer::BlockServer(const Job& job, Storage& storage, Tally& tally, Hooks h
              }),
       trails_(job.ordering(), job.epoch_shape(), shelf_, manner_for(job, storage.plan)) {}
 
+// From a read that nobody wants any more.
+bool BlockServer::is_room_coming() const {
+  return std::ranges::any_of(entering_window_,
+                             [&](std::uint32_t block) { return shelf_.pins(block) == 1; });
+}
+
 BlockServer::Hold BlockServer::hold_if_present(std::uint32_t block) {
   return entries_[block].state == State::present ? Hold(*this, block) : Hold();
 }
@@ -117,7 +123,7 @@ BlockServer::Hold BlockServer::follow(Trail& trail, const Stance& stance, std::u
   }
   progress_.wait(lock, [&] {
     return stopped_ || entries_[block].state == State::present || trail.has_reached(stance.visit) ||
-           trail.is_stuck();
+           (trail.is_stuck() && !is_room_coming());
   });
   return touch(lock, block);
 }
@@ -250,6 +256,7 @@ void BlockServer::bring(Lock& lock, std::uint32_t block, Trail* trail) {
   }
   entry.in_tier = storage_.window->in_tier();
   entry.data = storage_.twin_of(data);
+  entering_window_.push_back(block);
   read(block, data);
 }
 
@@ -283,7 +290,7 @@ void BlockServer::finish(const Reader::Finished& read) {
     tally_.cache_written += entry.in_tier ? bytes : 0;
     arrive(block);
   }
-  if (!entry.lasts) trails_.unpin(block);
+  if (std::erase(entering_window_, block) > 0) trails_.unpin(block);
   progress_.notify_all();
 }
 

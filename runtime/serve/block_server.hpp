@@ -91,6 +91,7 @@ class BlockServer {
     std::optional<Clock::time_point> awaited_since;  // From another process.
   };
 
+  [[nodiscard]] bool is_room_coming() const;
   Hold hold_if_present(std::uint32_t block);
   Hold touch(Lock& lock, std::uint32_t block);
 
@@ -116,6 +117,7 @@ class BlockServer {
   std::vector<Entry> entries_;
   Shelf shelf_;
   Trails trails_;
+  std::vector<std::uint32_t> entering_window_;  // Each is pinned while it is read.
   std::deque<std::uint32_t> asked_;
   std::deque<std::uint32_t> for_later_;
   std::unique_ptr<Reader> reader_;

@@ -29,6 +29,7 @@ class Shelf {
   void pin(std::uint32_t block);
   // Whether that has made room.
   bool unpin(std::uint32_t block);
+  [[nodiscard]] std::uint32_t pins(std::uint32_t block) const { return entries_[block].pins; }
 
  private:
   struct Entry {

@@ -28,6 +28,8 @@ bool Trails::move(Trail& trail, const Stance& stance) {
   trail.moved_at_ = Clock::now();
   trail.last_move_ = ++moves_;
   if (stance.visit < trail.wakes_at_visit_) return false;
+  // A reader that now waits has a better claim than it had.
+  if (trail.stance_.visit != before.visit) trail.lacks_room_ = false;
   bool changed = std::exchange(trail.is_dormant_, false) || trail.stance_.visit != before.visit ||
                  stance.reach != before.reach || stance.end_draw != before.end_draw;
 
