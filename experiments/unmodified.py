@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 
 import real_caffe
@@ -22,9 +22,11 @@ PYTORCH = [
     str(Path(__file__).with_name("read_image_folder.py")),
 ]
 SWEEP = """import lmdb, sys, zlib
-for _, value in lmdb.open(sys.argv[1], readonly=True).begin().cursor(): zlib.crc32(value)"""
+transaction = lmdb.open(sys.argv[1], readonly=True).begin()
+for _ in range(4): print(sum(zlib.crc32(value) for _, value in transaction.cursor()), flush=True)"""
 
-Program = Callable[[Sequence[str]], object]  # Runs after a launcher's words.
+# Runs after a launcher's words, and returns the times at which its epochs ended.
+Program = Callable[[Sequence[str]], list[float]]
 
 
 def caffe_rate(net: str, launcher: Sequence[str] = (), repeat: int = 1) -> float:
@@ -155,47 +157,57 @@ def seconds_of(action: Callable[[], object]) -> float:
     return time.monotonic() - start
 
 
+def times_of_lines(command: Sequence[object], launcher: Sequence[str]) -> list[float]:
+    words = [*launcher, *map(str, command)]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as job:
+        times = [time.monotonic() for _ in job.stdout or ()]
+    if job.returncode != 0:
+        sys.exit(f"failed: {words}")
+    return times
+
+
 def in_memory(bench: Bench) -> None:
-    """Whole runs on data in the page cache, in turns; the medians of the ratios of seven rounds."""
-    reference, folder = bench.dataset("reference"), images(bench)
-    small = bench.dataset("fashion-mnist-x10")
+    """Four epochs on data in the page cache, in turns; the medians of several rounds."""
+    reference, small = bench.dataset("reference"), bench.dataset("fashion-mnist-x10")
+    file, folder = bench.dataset("fashion-mnist") / "data.mdb", images(bench)
     net = real_caffe.hungry_net(reference)
 
-    def plain(*command: object) -> Program:
-        words = [str(word) for word in command]
-        return lambda launcher: subprocess.run([*launcher, *words], capture_output=True, check=True)
+    def caffe(launcher: Sequence[str]) -> list[float]:
+        return real_caffe.train(net, 4 * REFERENCE_STEPS, REFERENCE_STEPS, launcher).shown_at
 
-    programs: list[tuple[str, Path, Program]] = [
-        ("Caffe", reference, partial(real_caffe.train, net, REFERENCE_STEPS, REFERENCE_STEPS)),
-        ("py-lmdb", reference, plain(sys.executable, "-c", SWEEP, reference)),
-        ("py-lmdb, small values", small, plain(sys.executable, "-c", SWEEP, small)),
-        ("sha256sum", small, plain("sha256sum", small / "data.mdb")),
-        ("ImageFolder", folder, plain(*PYTORCH, "read", folder, 1)),
+    def printing(*command: object) -> Program:
+        return partial(times_of_lines, command)
+
+    programs = [
+        ("Caffe", reference, 5, caffe),
+        ("py-lmdb", reference, 5, printing(sys.executable, "-c", SWEEP, reference)),
+        ("py-lmdb, small values", small, 5, printing(sys.executable, "-c", SWEEP, small)),
+        ("sha256sum", file.parent, 9, printing("sha256sum", *[file] * 4)),
+        ("ImageFolder", folder, 3, printing(*PYTORCH, "read", folder, 4)),
     ]
-    for name, data, program in programs:
+    for name, data, rounds, program in programs:
+        shim = partial(bench.forebay.run_command, data)
         launchers = {
             "stock": [],
-            "default options": [
-                "env",
-                f"XDG_CACHE_HOME={bench.cache}",
-                *bench.forebay.run_command(data),
-            ],
-            "a warm cache of 2 GB": bench.forebay.run_command(
-                data, cache=bench.cache, cache_size="2GB"
-            ),
+            "default options": ["env", f"XDG_CACHE_HOME={bench.cache / 'default'}", *shim()],
+            "a cache of 2 GB": shim(cache=bench.cache, cache_size="2GB"),
         }
-        seconds: dict[str, list[float]] = {way: [] for way in launchers}
-        for _ in range(8):  # The first round warms the cache.
-            for way, launcher in launchers.items():
-                for file in data.rglob("*.*"):
-                    rig.read_plainly(file)
-                seconds[way].append(seconds_of(partial(program, launcher)))
+        first: dict[str, list[float]] = {way: [] for way in launchers}
+        later: dict[str, list[float]] = {way: [] for way in launchers}
+        for _, (way, launcher) in product(range(rounds), launchers.items()):
+            for path in data.rglob("*.*"):
+                rig.read_plainly(path)
+            start = time.monotonic()
+            ends = program(launcher)[-4:]
+            first[way].append(ends[0] - start)
+            later[way].append((ends[3] - ends[0]) / 3)
         shutil.rmtree(bench.cache)
-        stock = seconds.pop("stock")[1:]
-        for way, (_, *ours) in seconds.items():
-            ratio = statistics.median(a / b for a, b in zip(ours, stock, strict=True))
-            measured = f"{statistics.median(ours):.2f} s, and {statistics.median(stock):.2f} s"
-            bench.row(f"{name} in memory, {way}: time / stock", measured, ratio, "<= 1.05")
+        stock = statistics.median(later["stock"])
+        for way in list(launchers)[1:]:
+            ours = statistics.median(later[way])
+            extra = statistics.median(first[way]) - statistics.median(first["stock"])
+            measured = f"{ours:.2f} of {stock:.2f} s an epoch; the first {extra:+.2f} s"
+            bench.row(f"{name} in memory, {way}: time / stock", measured, ours / stock, "<= 1.05")
 
 
 def start_up(bench: Bench) -> None:

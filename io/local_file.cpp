@@ -86,7 +86,9 @@ Source::Identity LocalFile::identity() const {
 bool LocalFile::is_on_device(std::uint64_t device) const { return opened_.st_dev == device; }
 
 bool LocalFile::is_in_memory(Extent pages) const {
-  return setup_.use_page_cache ? in_page_cache(pages) : samples_are_cached(pages);
+  // A few pages that the kernel has evicted cost less to read than all of them.
+  return setup_.use_page_cache ? uncached_bytes(pages) <= pages.size / 32
+                               : samples_are_cached(pages);
 }
 
 std::string LocalFile::method() const {
@@ -104,7 +106,7 @@ std::unique_ptr<Reader> LocalFile::open_reader() const {
 }
 
 LocalFile::Route LocalFile::route_for(Extent extent) const {
-  if (setup_.use_page_cache && in_page_cache(extent)) {
+  if (setup_.use_page_cache && uncached_bytes(extent) == 0) {
     used_page_cache_ = true;
     return Route::page_cache;
   }
@@ -138,18 +140,20 @@ void LocalFile::require_unchanged() const {
   }
 }
 
-bool LocalFile::in_page_cache(Extent extent) const {
+std::uint64_t LocalFile::uncached_bytes(Extent extent) const {
   const auto page_bytes = static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE));
   const std::uint64_t start = round_down(extent.offset, page_bytes);
   const std::uint64_t length = std::min(extent.end(), size()) - start;
   // Never touched, so it reads nothing and cannot fault.
   void* const view =
       ::mmap(nullptr, length, PROT_READ, MAP_SHARED, buffered_.get(), static_cast<off_t>(start));
-  if (view == MAP_FAILED) return false;
+  if (view == MAP_FAILED) return length;
   std::vector<unsigned char> pages(divide_up(length, page_bytes));
   const bool known = ::mincore(view, length, pages.data()) == 0;
   ::munmap(view, length);
-  return known && std::all_of(pages.begin(), pages.end(), [](auto page) { return page & 1U; });
+  return known
+             ? page_bytes * std::ranges::count_if(pages, [](auto page) { return (page & 1U) == 0; })
+             : length;
 }
 
 bool LocalFile::samples_are_cached(Extent extent) const {

@@ -67,7 +67,7 @@ class LocalFile final : public Source {
   void require_unchanged() const;
 
  private:
-  [[nodiscard]] bool in_page_cache(Extent extent) const;
+  [[nodiscard]] std::uint64_t uncached_bytes(Extent extent) const;
   [[nodiscard]] bool samples_are_cached(Extent extent) const;
 
   std::string name_;

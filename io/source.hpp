@@ -65,7 +65,7 @@ class Source {
   [[nodiscard]] virtual Identity identity() const = 0;
   // Whether it lies on the file system with this st_dev.
   [[nodiscard]] virtual bool is_on_device(std::uint64_t device) const = 0;
-  // Whether reading these pages now would cost no more than a copy. It may only sample them.
+  // Whether reading these pages now would cost little more than a copy. It may only sample them.
   [[nodiscard]] virtual bool is_in_memory(Extent pages) const = 0;
   // How it is being read, for the report: "io_uring, O_DIRECT".
   [[nodiscard]] virtual std::string method() const = 0;
