@@ -167,7 +167,7 @@ def times_of_lines(command: Sequence[object], launcher: Sequence[str]) -> list[f
 
 
 def in_memory(bench: Bench) -> None:
-    """Four epochs on data in the page cache, in turns; the medians of several rounds."""
+    """Four epochs on data in the page cache, in turns. The fastest round is the least disturbed."""
     reference, small = bench.dataset("reference"), bench.dataset("fashion-mnist-x10")
     file, folder = bench.dataset("fashion-mnist") / "data.mdb", images(bench)
     net = real_caffe.hungry_net(reference)
@@ -202,9 +202,9 @@ def in_memory(bench: Bench) -> None:
             first[way].append(ends[0] - start)
             later[way].append((ends[3] - ends[0]) / 3)
         shutil.rmtree(bench.cache)
-        stock = statistics.median(later["stock"])
+        stock = min(later["stock"])
         for way in list(launchers)[1:]:
-            ours = statistics.median(later[way])
+            ours = min(later[way])
             extra = statistics.median(first[way]) - statistics.median(first["stock"])
             measured = f"{ours:.2f} of {stock:.2f} s an epoch; the first {extra:+.2f} s"
             bench.row(f"{name} in memory, {way}: time / stock", measured, ours / stock, "<= 1.05")

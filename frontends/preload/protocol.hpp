@@ -70,7 +70,9 @@ class LmdbCalls {
                       int fd) noexcept = 0;
   // Both before and after a transaction begins, with the number of the latest commit.
   virtual void check(MDB_env* environment, std::uint64_t last_commit) noexcept = 0;
-  // After a real call has found a value. `cursor` is set if that was a step to the next.
+  // After a real call has found a value; `cursor` is set if that was a step to the next. The first
+  // takes no lock, and says whether it has done all that is needed. If not, the second is due.
+  virtual bool count_if_in_place(const MDB_cursor* cursor, const MDB_val& value) noexcept = 0;
   virtual void found(const MDB_cursor* cursor, const MDB_val& value) noexcept = 0;
 
   [[nodiscard]] virtual bool reorders() const noexcept = 0;

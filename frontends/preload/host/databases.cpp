@@ -35,6 +35,11 @@ struct Stretch {
     return by != nullptr && by == stepper && holds(bytes, value.mv_data) &&
            mapping == mappings.load(std::memory_order_relaxed);
   }
+  bool count_if_covered(const void* by, const MDB_val& value) const {
+    if (!covers(by, value)) return false;
+    count->fetch_add(value.mv_size, std::memory_order_relaxed);
+    return true;
+  }
 };
 constinit thread_local Stretch stretch{};
 constinit thread_local const void* latest_lookup = nullptr;
@@ -198,15 +203,16 @@ Tally::Count& Databases::show(const Environment& environment, const Job& job, st
   return is_laid ? site_.count_for(hold) : site_.session().tally().from_source;
 }
 
+bool Databases::count_if_in_place(const MDB_cursor* cursor, const MDB_val& value) noexcept {
+  return stretch.count_if_covered(cursor, value);
+}
+
 void Databases::found(const MDB_cursor* cursor, const MDB_val& value) noexcept {
   // A thread that gets one neighbour after another is as good as a cursor.
   const void* stepper = cursor;
   if (cursor == nullptr && is_near(std::exchange(latest_lookup, value.mv_data), value))
     stepper = &latest_lookup;
-  if (stretch.covers(stepper, value)) {
-    stretch.count->fetch_add(value.mv_size, std::memory_order_relaxed);
-    return;
-  }
+  if (stretch.count_if_covered(stepper, value)) return;
   site_.attempt([&] {
     if (const auto located = locate(value)) serve(*located, stepper);
   });

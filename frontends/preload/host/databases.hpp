@@ -16,6 +16,7 @@ class Databases final : public LmdbCalls {
   void mapped(MDB_env* handle, unsigned flags, void* address, std::size_t size,
               int fd) noexcept override;
   void check(MDB_env* handle, std::uint64_t last_commit) noexcept override;
+  bool count_if_in_place(const MDB_cursor* cursor, const MDB_val& value) noexcept override;
   void found(const MDB_cursor* cursor, const MDB_val& value) noexcept override;
   [[nodiscard]] bool reorders() const noexcept override { return !to_reorder_.empty(); }
   bool begin_sweep(const MDB_cursor* cursor, const MDB_val& value) noexcept override;

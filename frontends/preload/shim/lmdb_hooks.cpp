@@ -127,9 +127,11 @@ FOREBAY_HOOK int mdb_cursor_get(MDB_cursor* cursor, MDB_val* key, MDB_val* value
   if (host != nullptr && host->lmdb().reorders())
     return get_reordered(host->lmdb(), real, cursor, key, value, operation);
   const int result = real.cursor_get(cursor, key, value, operation);
-  if (host != nullptr && result == MDB_SUCCESS && value != nullptr) {
+  if (host == nullptr || result != MDB_SUCCESS || value == nullptr) return result;
+  const MDB_cursor* const stepper = is_step(operation) ? cursor : nullptr;
+  if (!host->lmdb().count_if_in_place(stepper, *value)) {
     const Inside inside;
-    host->lmdb().found(is_step(operation) ? cursor : nullptr, *value);
+    host->lmdb().found(stepper, *value);
   }
   return result;
 }
