@@ -37,20 +37,12 @@ void Refill::run() {
   }
 }
 
-Visit Refill::visit_at(std::uint64_t number) {
-  const EpochShape& shape = parts_.schedule.shape();
-  const std::uint64_t epoch = number / shape.visits;
-  const Visit visit = orders_.order(epoch).visit(number % shape.visits);
-  return {visit.block, epoch * shape.draws + visit.first_draw,
-          epoch * shape.draws + visit.end_draw};
-}
-
 bool Refill::open_next() {
   if (open_.size() == parts_.supply.visit_capacity()) {
     awaited_ = open_.front().visit.end_draw;
     return false;
   }
-  const Visit visit = visit_at(next_number());
+  const Visit visit = orders_.visit(next_number());
   if (const auto home = parts_.store.claim(visit.block)) {
     open(visit, home->data, home->in_tier, home->must_fill ? Fetch::into_store : Fetch::nothing);
   } else if (std::byte* data = parts_.window.take(parts_.layout.blocks()[visit.block].size_bytes)) {
@@ -104,7 +96,7 @@ void Refill::publish() {
     if (open.error) std::rethrow_exception(open.error);
     return;
   }
-  parts_.supply.set_ready(loaded_ < total_visits_ ? visit_at(loaded_).first_draw
+  parts_.supply.set_ready(loaded_ < total_visits_ ? orders_.visit(loaded_).first_draw
                                                   : Schedule::kEndless);
 }
 

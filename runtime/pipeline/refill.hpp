@@ -49,7 +49,6 @@ class Refill {
     std::uint64_t end_draw;
   };
 
-  [[nodiscard]] Visit visit_at(std::uint64_t number);
   // Whether it could open the next visit. If not, sets `awaited_`.
   bool open_next();
   void open(const Visit& visit, std::byte* data, bool in_tier, Fetch fetch);

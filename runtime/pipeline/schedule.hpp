@@ -52,6 +52,15 @@ class Schedule {
       return *order_;
     }
 
+    // In the schedule's count of visits and of draws.
+    Visit visit(std::uint64_t number) {
+      const EpochShape& shape = schedule_.shape();
+      const std::uint64_t epoch = number / shape.visits;
+      const Visit found = order(epoch).visit(number % shape.visits);
+      return {found.block, epoch * shape.draws + found.first_draw,
+              epoch * shape.draws + found.end_draw};
+    }
+
    private:
     Schedule& schedule_;
     std::uint64_t epoch_ = 0;

@@ -14,14 +14,6 @@ std::shared_ptr<Trail> Trails::open() {
   return trails_.emplace_back(std::make_shared<Trail>(schedule_));
 }
 
-Visit Trails::visit_of(Trail& trail, std::uint64_t number) const {
-  const EpochShape& shape = schedule_.shape();
-  const std::uint64_t epoch = number / shape.visits;
-  const Visit visit = trail.orders_.order(epoch).visit(number % shape.visits);
-  return {visit.block, epoch * shape.draws + visit.first_draw,
-          epoch * shape.draws + visit.end_draw};
-}
-
 bool Trails::move(Trail& trail, const Stance& stance) {
   const Stance before = std::exchange(trail.stance_, stance);
   trail.stance_.visit = std::max(before.visit, stance.visit);
@@ -43,8 +35,8 @@ bool Trails::move(Trail& trail, const Stance& stance) {
     clear(trail);
     const std::uint64_t passed = trail.first_visit_;
     std::uint64_t& first = trail.first_visit_ = stance.visit;
-    while (first > passed && visit_of(trail, first - 1).end_draw > stance.draw) --first;
-    trail.next_ = visit_of(trail, first);
+    while (first > passed && trail.orders_.visit(first - 1).end_draw > stance.draw) --first;
+    trail.next_ = trail.orders_.visit(first);
     trail.lacks_room_ = false;
     changed = true;
   }
@@ -77,7 +69,7 @@ std::shared_ptr<Trail> Trails::neediest() {
 void Trails::extend(Trail& trail) {
   shelf_.pin(trail.next_.block);
   trail.visits_.push_back(trail.next_);
-  trail.next_ = visit_of(trail, trail.next_visit());
+  trail.next_ = trail.orders_.visit(trail.next_visit());
 }
 
 void Trails::drop_latest(Trail& trail) {

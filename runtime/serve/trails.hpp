@@ -81,7 +81,6 @@ class Trails {
   void close_all();
 
  private:
-  [[nodiscard]] Visit visit_of(Trail& trail, std::uint64_t number) const;
   void drop_latest(Trail& trail);
   void clear(Trail& trail);
   void put_to_sleep(Trail& trail);
