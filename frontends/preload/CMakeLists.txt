@@ -20,7 +20,7 @@ add_library(forebay_preload SHARED
   shim/stream.cpp)
 target_include_directories(forebay_preload PRIVATE ${PROJECT_SOURCE_DIR} ${lmdb_INCLUDE_DIRS})
 target_compile_options(forebay_preload PRIVATE
-  -fno-exceptions -fno-rtti -Wno-missing-attributes -ftls-model=initial-exec -U_FORTIFY_SOURCE -U_GLIBCXX_ASSERTIONS)
+  -fno-exceptions -fno-rtti -ftls-model=initial-exec -U_FORTIFY_SOURCE -U_GLIBCXX_ASSERTIONS)
 set_source_files_properties(shim/stdio_hooks.cpp PROPERTIES COMPILE_DEFINITIONS __NO_INLINE__)
 target_link_libraries(forebay_preload PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 target_link_options(forebay_preload PRIVATE LINKER:--as-needed,--no-undefined)

@@ -8,6 +8,11 @@
 
 #include "frontends/preload/protocol.hpp"
 
+#ifndef __clang__
+// GCC would have each alias repeat the attributes that the C library gives its target.
+#pragma GCC diagnostic ignored "-Wmissing-attributes"
+#endif
+
 static_assert(sizeof(off_t) == 8 && sizeof(long) == 8, "the names that end in 64 are aliases");
 
 // Marks the definition of a function that the program gets in place of its library's.
