@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(Forebay VERSION 0.1.0 LANGUAGES CXX)
 
 option(FOREBAY_CUDA "Build the CUDA plug-in, if the toolkit is installed" ON)
+option(FOREBAY_MEMKIND "Allocate from KMEM nodes with memkind, if it is installed" ON)
 option(FOREBAY_TESTS "Build the tests, examples and benchmarks" OFF)
 set(FOREBAY_CAFFE "" CACHE PATH "The Caffe to build the ForebayData layer against")
 set(FOREBAY_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
@@ -40,17 +41,33 @@ add_library(forebay_engine STATIC
   base/notes.cpp
   base/option_table.cpp
   base/posix.cpp
+  base/shared_library.cpp
   base/units.cpp
   cache/block_store.cpp
   cache/dax.cpp
   cache/directory.cpp
   cache/file_tier.cpp
+  cache/medium.cpp
+  cache/memkind_tier.cpp
+  cache/numa_medium.cpp
+  cache/numa_nodes.cpp
   cache/ranking.cpp
   cache/resident_set.cpp
   cache/window.cpp
   device/cuda_loader.cpp
   device/locality.cpp
   device/staging_buffer.cpp
+  emulation/disk_layout.cpp
+  emulation/disk_model.cpp
+  emulation/disk_profile.cpp
+  emulation/emulated_disk.cpp
+  emulation/emulated_gpu.cpp
+  emulation/emulated_nvram.cpp
+  emulation/nvram_model.cpp
+  emulation/nvram_profile.cpp
+  emulation/paced_queue.cpp
+  emulation/page_cache_cap.cpp
+  emulation/power_cut_tier.cpp
   formats/block_layout.cpp
   formats/bytes_decoder.cpp
   formats/datum_decoder.cpp
@@ -71,7 +88,6 @@ add_library(forebay_engine STATIC
   runtime/batch.cpp
   runtime/dataset.cpp
   runtime/engine.cpp
-  runtime/forecast.cpp
   runtime/job.cpp
   runtime/order/stored_order.cpp
   runtime/order/sub_dataset_order.cpp
@@ -85,6 +101,9 @@ add_library(forebay_engine STATIC
   runtime/pipeline/staged_batch.cpp
   runtime/pipeline/supply.cpp
   runtime/plan/cut.cpp
+  runtime/plan/forecast.cpp
+  runtime/plan/geometry.cpp
+  runtime/plan/outline.cpp
   runtime/plan/overheads.cpp
   runtime/plan/plan.cpp
   runtime/serve/block_server.cpp
@@ -98,6 +117,11 @@ target_include_directories(forebay_engine PUBLIC include . PRIVATE ${PROTOZERO_I
 target_link_libraries(forebay_engine PUBLIC
   fmt::fmt PkgConfig::hwloc PkgConfig::liburing Threads::Threads ${CMAKE_DL_LIBS})
 
+if(FOREBAY_MEMKIND AND MEMKIND_INCLUDE)
+  target_include_directories(forebay_engine PRIVATE ${MEMKIND_INCLUDE})
+  set_source_files_properties(cache/memkind_tier.cpp PROPERTIES COMPILE_DEFINITIONS FOREBAY_MEMKIND)
+endif()
+
 add_library(forebay_api OBJECT frontends/c/c_api.cpp runtime/loader.cpp)
 target_link_libraries(forebay_api PUBLIC forebay_engine)
 
@@ -106,14 +130,6 @@ target_include_directories(forebay INTERFACE include)
 target_link_libraries(forebay PRIVATE forebay_api)
 target_link_options(forebay PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 set_target_properties(forebay PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
-
-add_library(forebay_emulation STATIC
-  emulation/disk_layout.cpp
-  emulation/disk_model.cpp
-  emulation/emulated_disk.cpp
-  emulation/emulated_gpu.cpp
-  emulation/page_cache_cap.cpp)
-target_link_libraries(forebay_emulation PUBLIC forebay_engine)
 
 if(CUDAToolkit_FOUND)
   add_library(forebay_cuda MODULE device/cuda_plugin.cpp)

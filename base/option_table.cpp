@@ -21,7 +21,7 @@ using Text = std::string_view;
 constexpr std::array<Text, 3> kOrders{"sub-dataset", "stored", "full"};
 constexpr std::array<Text, 4> kStrategies{"auto", "sliding", "fixed", "none"};
 constexpr std::array<Text, 3> kIoPaths{"auto", "uring", "pread"};
-constexpr std::array<Text, 3> kTiers{"auto", "dax", "file"};
+constexpr std::array<Text, 5> kTiers{"auto", "dax", "file", "numa", "emulated"};
 
 template <class Choice = std::size_t>
 Choice parse_choice(Text text, std::span<const Text> names) {
@@ -71,7 +71,8 @@ constexpr auto kOptionTable = std::to_array<OptionSpec>({
      [](Options& o, Text text) { o.cache_size = parse_size(text); }},
     {"dram", "SIZE", "bound on the loader's own memory (default 2G)",
      [](Options& o, Text text) { o.dram = parse_size(text); }},
-    {"tier", "NAME", "auto (default: from the directory), dax or file",
+    {"tier", "NAME",
+     "auto (default: from the directory), dax, file, numa[:NODE] or emulated[:PROFILE]",
      [](Options& o, Text text) { o.tier = text; }},
     {"strategy", "NAME", "auto (default), sliding, fixed or none",
      [](Options& o, Text text) { o.strategy = parse_choice<Strategy>(text, kStrategies); }},
@@ -86,16 +87,6 @@ constexpr auto kOptionTable = std::to_array<OptionSpec>({
     {"raw", "", "deliver each record's stored bytes, without parsing them",
      [](Options& o, Text text) { o.raw = parse_switch(text); }},
 });
-
-// Runs `action`, and puts `name` before the message of an OptionError.
-template <class Action>
-void blaming(Text name, Action action) {
-  try {
-    action();
-  } catch (const OptionError& error) {
-    throw OptionError(fmt::format("{}: {}", name, error.what()));
-  }
-}
 
 void require_range(Text name, std::uint64_t value, std::uint64_t least, std::uint64_t most) {
   if (value < least || value > most) {
@@ -142,6 +133,25 @@ std::optional<int> gpu_number(std::string_view device) {
   return static_cast<int>(parse_count(device.substr(kPrefix.size()), 1023));
 }
 
+TierChoice::TierChoice(std::string_view text)
+    : kind(parse_choice<Kind>(text.substr(0, text.find(':')), kTiers)) {
+  if (text.find(':') == Text::npos) return;
+  const Text detail = text.substr(text.find(':') + 1);
+  if (kind == Kind::numa) {
+    node = static_cast<unsigned>(parse_count(detail, 1023));
+  } else if (kind == Kind::emulated) {
+    profile = detail;
+  } else {
+    throw OptionError(fmt::format("'{}': only numa and emulated take more after a colon", text));
+  }
+}
+
+bool names_cache(const Options& options) {
+  const TierChoice::Kind kind = TierChoice(options.tier).kind;
+  return !options.cache.empty() || kind == TierChoice::Kind::numa ||
+         kind == TierChoice::Kind::emulated;
+}
+
 void validate(const Options& options) {
   constexpr std::uint64_t kLargestSize = std::uint64_t{1} << 60U;
   require_range("batch-size", options.batch_size, 1, 1U << 24U);
@@ -156,7 +166,7 @@ void validate(const Options& options) {
     require_range("sub-dataset-size", options.sub_dataset_size->bytes,
                   options.block_size.value_or(kPageBytes).bytes, kLargestSize);
   }
-  blaming("tier", [&] { parse_choice(options.tier, kTiers); });
+  blaming("tier", [&] { return TierChoice(options.tier); });
   blaming("device", [&] { gpu_number(options.device); });
 }
 

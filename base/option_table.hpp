@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/units.hpp"
+#include "forebay/error.hpp"
 #include "forebay/options.hpp"
 
 namespace forebay {
@@ -31,8 +32,44 @@ void validate(const Options& options);
 // The GPU that `device` names, or nullopt for "cpu". Throws OptionError.
 std::optional<int> gpu_number(std::string_view device);
 
+// A value of `tier`, taken apart.
+struct TierChoice {
+  enum class Kind { automatic, dax, file, numa, emulated };
+
+  // Throws OptionError. The result points into `text`.
+  explicit TierChoice(std::string_view text);
+
+  Kind kind;
+  std::optional<unsigned> node;  // Of `numa`, if it is named.
+  std::string_view profile;      // Of `emulated`, with any overrides.
+};
+
+// Whether the user has asked for a tier, which is then used even where it may not help.
+bool names_cache(const Options& options);
+
 std::string_view name_of(Order order);
 std::string_view name_of(Strategy strategy);
+
+// Runs `action`, and puts `name` before the message of an OptionError.
+template <class Action>
+auto blaming(std::string_view name, Action action) {
+  try {
+    return action();
+  } catch (const OptionError& error) {
+    throw OptionError(std::string(name) + ": " + error.what());
+  }
+}
+
+// The item of a table that has this name. Throws OptionError, listing them.
+template <class Table>
+const auto& find_named(const Table& table, std::string_view name) {
+  std::string names;
+  for (const auto& item : table) {
+    if (item.name == name) return item;
+    names += (names.empty() ? "" : ", ") + std::string(item.name);
+  }
+  throw OptionError("'" + std::string(name) + "' is not one of " + names);
+}
 
 // A whole number from 0 to `most`. Throws OptionError.
 std::uint64_t parse_count(std::string_view text, std::uint64_t most);

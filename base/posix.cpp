@@ -2,11 +2,16 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <linux/magic.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <system_error>
+#include <vector>
 
 #include "base/units.hpp"
 #include "forebay/error.hpp"
@@ -38,6 +43,33 @@ int preallocate(int fd, std::uint64_t offset, std::uint64_t size_bytes) {
     done += step;
   }
   return 0;
+}
+
+bool is_on_tmpfs(int fd) {
+  struct statfs status {};
+  return ::fstatfs(fd, &status) == 0 && status.f_type == TMPFS_MAGIC;
+}
+
+std::span<std::byte> whole_pages(std::span<const std::byte> range) {
+  const std::uint64_t before = reinterpret_cast<std::uintptr_t>(range.data()) % ::getpagesize();
+  return {const_cast<std::byte*>(range.data()) - before,
+          round_up(before + range.size(), ::getpagesize())};
+}
+
+std::uint64_t absent_bytes(std::span<std::byte> pages) {
+  std::vector<unsigned char> states(divide_up(pages.size(), ::getpagesize()));
+  if (::mincore(pages.data(), pages.size(), states.data()) != 0) return pages.size();
+  return std::ranges::count_if(states, [](auto state) { return (state & 1U) == 0; }) *
+         ::getpagesize();
+}
+
+std::uint64_t meminfo_bytes(const std::string& file, std::string_view label) {
+  std::array<char, 1024> text{};  // The totals come first.
+  const UniqueFd fd(::open(file.c_str(), O_RDONLY | O_CLOEXEC));
+  if (::read(fd.get(), text.data(), text.size() - 1) <= 0) return 0;
+  const std::size_t found = std::string_view(text.data()).find(label);
+  if (found == std::string_view::npos) return 0;
+  return std::strtoull(text.data() + found + label.size(), nullptr, 10) * kKiB;
 }
 
 void Mapping::Unmap::operator()(std::byte* base) const noexcept { ::munmap(base, size_bytes); }

@@ -54,6 +54,29 @@ std::uint64_t parse_size(std::string_view text) {
   return static_cast<std::uint64_t>(std::round(number * *unit));
 }
 
+double parse_rate(std::string_view text) {
+  if (text.ends_with("/s")) text.remove_suffix(2);
+  const std::uint64_t bytes = parse_size(text);
+  // "150" surely meant megabytes, and would look like a hang.
+  if (bytes < 100'000)
+    throw OptionError(fmt::format("'{}' is below 100KB a second; give a unit, as in 150MB", text));
+  return static_cast<double>(bytes);
+}
+
+double parse_duration(std::string_view text, std::string_view unit) {
+  double count = 0;
+  const char* const end = text.data() + text.size();
+  const auto parsed = std::from_chars(text.data(), end, count);
+  if (parsed.ec != std::errc{} || parsed.ptr != end || !(count >= 0 && count <= 1e7))
+    throw OptionError(fmt::format("'{}' is not a number of {}, such as 8 or 0.5", text, unit));
+  return count;
+}
+
+std::string format_rate(double bytes_per_second) {
+  const auto [unit, name] = bytes_per_second < 1e10 ? std::pair(1e6, "MB") : std::pair(1e9, "GB");
+  return fmt::format("{:.1f} {}/s", bytes_per_second / unit, name);
+}
+
 std::string format_size(std::uint64_t bytes) {
   if (bytes < kKiB) return fmt::format("{} B", bytes);
   constexpr std::array kUnits{"KiB", "MiB", "GiB", "TiB", "PiB"};

@@ -34,6 +34,10 @@ inline double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
+inline Clock::duration duration_of(double seconds) {
+  return std::chrono::round<Clock::duration>(std::chrono::duration<double>(seconds));
+}
+
 // On the clock that files' times are taken from.
 inline std::int64_t wall_clock_ns() {
   return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
@@ -41,6 +45,15 @@ inline std::int64_t wall_clock_ns() {
 
 // "4096", "64G", "1.5GiB", "150MB". Throws OptionError.
 std::uint64_t parse_size(std::string_view text);
+
+// Bytes a second: a size, with or without "/s". Throws OptionError.
+double parse_rate(std::string_view text);
+
+// A count of `unit`, such as milliseconds, from 0 to ten million. Throws OptionError.
+double parse_duration(std::string_view text, std::string_view unit);
+
+// Decimal, as disks are sold: "150.0 MB/s".
+std::string format_rate(double bytes_per_second);
 
 // For people: "1.5 GiB".
 std::string format_size(std::uint64_t bytes);

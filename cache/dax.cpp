@@ -1,37 +1,38 @@
 #include "cache/dax.hpp"
 
-#include <dlfcn.h>
 #include <fmt/core.h>
 #include <libpmem2.h>
 #include <sys/mman.h>
 
 #include <cstdlib>
 
+#include "base/shared_library.hpp"
 #include "base/units.hpp"
 #include "forebay/error.hpp"
 
-#define PMEM2(name) reinterpret_cast<decltype(&pmem2_##name)>(pmem2_function("pmem2_" #name))
+#define PMEM2(name) FOREBAY_SYMBOL(pmem2(), pmem2_##name)
 
 namespace forebay {
 namespace {
 
-void* pmem2_function(const char* name) {
-  static void* const library = ::dlopen("libpmem2.so.1", RTLD_NOW | RTLD_LOCAL);
-  void* const function = library == nullptr ? nullptr : ::dlsym(library, name);
-  if (function != nullptr) return function;
-  throw Error("cannot load libpmem2.so.1, which NVRAM needs; install the package libpmem2-1");
-}
-
-bool is_on_dax(const CacheFile& file) {
-  void* const page = ::mmap(nullptr, kPageBytes, PROT_READ | PROT_WRITE,
-                            MAP_SHARED_VALIDATE | MAP_SYNC, file.fd.get(), 0);
-  return page != MAP_FAILED && ::munmap(page, kPageBytes) == 0;
+const SharedLibrary& pmem2() {
+  static const SharedLibrary library("libpmem2.so.1", "libpmem2-1");
+  return library;
 }
 
 }  // namespace
 
+bool DaxMapping::has_library() { return static_cast<bool>(pmem2()); }
+
+bool DaxMapping::is_offered(const CacheFile& file) {
+  void* const page = ::mmap(nullptr, kPageBytes, PROT_READ | PROT_WRITE,
+                            MAP_SHARED_VALIDATE | MAP_SYNC, file.fd.get(), 0);
+  return (page != MAP_FAILED && ::munmap(page, kPageBytes) == 0) ||
+         std::getenv("PMEM2_FORCE_GRANULARITY") != nullptr;
+}
+
 std::unique_ptr<DaxMapping> DaxMapping::of(const CacheFile& file) {
-  if (!is_on_dax(file) && std::getenv("PMEM2_FORCE_GRANULARITY") == nullptr) return nullptr;
+  if (!is_offered(file)) return nullptr;
 
   pmem2_source* source = nullptr;
   pmem2_config* config = nullptr;

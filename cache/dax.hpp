@@ -11,12 +11,12 @@ struct pmem2_map;
 namespace forebay {
 
 // A file on NVRAM, mapped by libpmem2, whose stores are made durable by flushing cache lines.
-//
-// The library is loaded at the first such file. It brings libcrypto and more with it, and loading
-// the system's copies of those into a Python process can break its later imports.
 class DaxMapping {
  public:
-  // Null if the file is not on a DAX file system. Throws Error.
+  static bool has_library();
+  // Whether the file is on a DAX file system, or libpmem2 is told to act as if it were.
+  static bool is_offered(const CacheFile& file);
+  // Null if it is not. Throws Error.
   static std::unique_ptr<DaxMapping> of(const CacheFile& file);
 
   explicit DaxMapping(pmem2_map* map) : map_(map) {}

@@ -67,11 +67,12 @@ std::filesystem::path CacheDirectory::default_root() {
 }
 
 CacheDirectory::CacheDirectory(const std::filesystem::path& root, std::uint64_t limit_bytes,
-                               Role role, Notes& notes)
+                               Role role, Notes& notes, FreeBytes free_bytes)
     : path_(std::filesystem::absolute(root) / fmt::format("forebay-{}", ::geteuid())),
       limit_bytes_(limit_bytes),
       role_(role),
-      notes_(&notes) {
+      notes_(&notes),
+      free_bytes_(std::move(free_bytes)) {
   std::error_code error;
   std::filesystem::create_directories(root, error);
   if (error) fail(root, "create", error.value());
@@ -123,6 +124,7 @@ std::uint64_t CacheDirectory::capacity(const std::vector<Listed>& files) const {
   struct statvfs space {};
   if (::fstatvfs(folder_.get(), &space) != 0) fail(path_, "measure");
   std::uint64_t available = space.f_bavail * space.f_frsize;
+  if (free_bytes_) available = std::min(available, free_bytes_());
   // A file in use has its space, even if it is a lease's marker.
   for (const Listed& file : files)
     available += file.in_use ? file.size_bytes : file.allocated_bytes;

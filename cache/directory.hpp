@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -57,12 +58,16 @@ class CacheDirectory {
   // A guest adds files where there is room, and evicts none.
   enum class Role { tenant, guest };
 
+  // What is free in the memory behind a file system, where that may run out first.
+  using FreeBytes = std::function<std::uint64_t()>;
+
   // Creates `root` and the private folder as needed. `notes` must outlive it.
   CacheDirectory(const std::filesystem::path& root, std::uint64_t limit_bytes, Role role,
-                 Notes& notes);
+                 Notes& notes, FreeBytes free_bytes = {});
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] std::uint64_t device() const { return device_; }
+  [[nodiscard]] bool is_in_memory() const { return is_on_tmpfs(folder_.get()); }
 
   [[nodiscard]] CacheRoom room_for(std::string_view name) const;
 
@@ -102,6 +107,7 @@ class CacheDirectory {
   std::uint64_t limit_bytes_;
   Role role_;
   Notes* notes_;
+  FreeBytes free_bytes_;
 };
 
 }  // namespace forebay

@@ -40,9 +40,12 @@ struct flock fill_lock(std::uint32_t rank, short type) {
 
 }  // namespace
 
+std::uint64_t ResidentSet::table_bytes(std::uint64_t blocks) {
+  return round_up(sizeof(Header) + blocks * sizeof(std::uint64_t));
+}
+
 std::uint64_t ResidentSet::file_bytes(const Ranking& ranking, std::uint32_t count) {
-  return round_up(sizeof(Header) + ranking.size() * sizeof(std::uint64_t)) +
-         ranking.bytes(0, count);
+  return table_bytes(ranking.size()) + ranking.bytes(0, count);
 }
 
 bool ResidentSet::is_usable(const CacheFile& file, std::uint64_t key) {
@@ -52,16 +55,16 @@ bool ResidentSet::is_usable(const CacheFile& file, std::uint64_t key) {
 }
 
 ResidentSet::ResidentSet(CacheFile file, std::unique_ptr<Tier> tier, std::uint64_t key,
-                         const Ranking& ranking, Notes& notes,
-                         std::span<std::atomic<std::uint64_t>> checked_seals)
+                         const Parts& parts)
     : file_(std::move(file)),
       tier_(std::move(tier)),
       key_(key),
-      ranking_(ranking),
-      notes_(notes),
-      checked_seals_(checked_seals),
-      size_(ranking.fitting(0, file_.size_bytes - file_bytes(ranking, 0))) {
-  const auto table = tier_->bytes().first(file_bytes(ranking, 0));
+      medium_(parts.medium),
+      ranking_(parts.ranking),
+      notes_(parts.notes),
+      checked_seals_(parts.checked_seals),
+      size_(ranking_.fitting(0, file_.size_bytes - table_bytes(ranking_.size()))) {
+  const auto table = tier_->bytes().first(table_bytes(ranking_.size()));
   tier_->back(table);
   // One system call, so that a process that opens the file now sees all of the header or none.
   const Header header = header_for(key);
@@ -71,8 +74,8 @@ ResidentSet::ResidentSet(CacheFile file, std::unique_ptr<Tier> tier, std::uint64
     throw Error(fmt::format("cannot write {}: {}", file_.path.string(), errno_text()));
   }
   // Blocks that a smaller budget cut off are gone, and must not look damaged when it grows again.
-  for (std::uint32_t rank = size_; rank < ranking.size(); ++rank) {
-    if (file_bytes(ranking, rank + 1) > static_cast<std::uint64_t>(status.st_size)) {
+  for (std::uint32_t rank = size_; rank < ranking_.size(); ++rank) {
+    if (file_bytes(ranking_, rank + 1) > static_cast<std::uint64_t>(status.st_size)) {
       std::atomic_ref(seal_word(rank)).store(kEmpty);
     }
   }
@@ -88,8 +91,12 @@ std::uint64_t& ResidentSet::seal_word(std::uint32_t rank) const {
 }
 
 std::uint64_t ResidentSet::seal_for(std::uint32_t rank) const {
+  const Medium::Range block = place(rank);
+  const auto start = Clock::now();
   // Seeded, so that the right bytes of another block or dataset do not pass.
-  return std::max(kEmpty + 1, checksum(place(rank), key_ + rank));
+  const std::uint64_t sum = checksum(block, key_ + rank);
+  medium_.did_read({&block, 1}, start);
+  return std::max(kEmpty + 1, sum);
 }
 
 bool ResidentSet::is_sealed(std::uint32_t rank) const {
@@ -103,7 +110,7 @@ void ResidentSet::remember_checked(std::uint32_t rank, std::uint64_t seal) const
 bool ResidentSet::is_intact(std::uint32_t rank) {
   std::uint64_t seal = std::atomic_ref(seal_word(rank)).load();
   if (seal == kEmpty) return false;
-  tier_->will_read(place(rank));
+  medium_.will_read(place(rank));
   if (!checked_seals_.empty() && checked_seals_[(key_ + rank) % checked_seals_.size()] == seal)
     return true;
   if (seal == seal_for(rank)) {

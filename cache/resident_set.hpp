@@ -5,8 +5,8 @@
 
 #include "base/notes.hpp"
 #include "cache/directory.hpp"
+#include "cache/medium.hpp"
 #include "cache/ranking.hpp"
-#include "cache/tier.hpp"
 
 namespace forebay {
 
@@ -23,17 +23,26 @@ class ResidentSet {
     unavailable,  // Another process is filling it, or the file system is full.
   };
 
+  // The size of what comes before the blocks, for a dataset that has so many.
+  static std::uint64_t table_bytes(std::uint64_t blocks);
   // The size of a file that holds the first `count` blocks.
   static std::uint64_t file_bytes(const Ranking& ranking, std::uint32_t count);
 
   // Whether `file` is new, or a resident set of this version for this `key`.
   static bool is_usable(const CacheFile& file, std::uint64_t key);
 
-  // `file` is usable, and `tier` maps it. `key` names the source's version and the block layout.
-  // In `checked_seals`, the processes of one run tell each other which blocks they have checked.
-  // That, `ranking` and `notes` must outlive it. Throws Error.
-  ResidentSet(CacheFile file, std::unique_ptr<Tier> tier, std::uint64_t key, const Ranking& ranking,
-              Notes& notes, std::span<std::atomic<std::uint64_t>> checked_seals = {});
+  // All of these must outlive it.
+  struct Parts {
+    Medium& medium;
+    const Ranking& ranking;
+    Notes& notes;
+    // Where the processes of one run tell each other which blocks they have checked.
+    std::span<std::atomic<std::uint64_t>> checked_seals{};
+  };
+
+  // `file` is usable, and `tier` maps it; or, if no other process can open it, is zeroed memory of
+  // its size. `key` names the source's version and the block layout. Throws Error.
+  ResidentSet(CacheFile file, std::unique_ptr<Tier> tier, std::uint64_t key, const Parts& parts);
 
   // How many blocks it has places for: those ranked below this.
   [[nodiscard]] std::uint32_t size() const { return size_; }
@@ -59,6 +68,7 @@ class ResidentSet {
   CacheFile file_;
   std::unique_ptr<Tier> tier_;
   std::uint64_t key_;
+  Medium& medium_;
   const Ranking& ranking_;
   Notes& notes_;
   std::span<std::atomic<std::uint64_t>> checked_seals_;

@@ -12,7 +12,7 @@ Window::Window(Mapping dram)
       backed_bytes_(dram_.size()),
       space_(dram_.size()) {}
 
-Window::Window(CacheLease lease, std::unique_ptr<Tier> tier, Notes& notes)
+Window::Window(std::optional<CacheLease> lease, std::unique_ptr<Tier> tier, Notes& notes)
     : lease_(std::move(lease)),
       tier_(std::move(tier)),
       notes_(&notes),

@@ -17,8 +17,8 @@ class Window {
  public:
   // In DRAM.
   explicit Window(Mapping dram);
-  // In `tier`, which maps the lease's file. `notes` must outlive it.
-  Window(CacheLease lease, std::unique_ptr<Tier> tier, Notes& notes);
+  // In `tier`, which maps the lease's file if there is one. `notes` must outlive it.
+  Window(std::optional<CacheLease> lease, std::unique_ptr<Tier> tier, Notes& notes);
 
   [[nodiscard]] bool in_tier() const { return tier_ != nullptr; }
 

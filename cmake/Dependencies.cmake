@@ -24,6 +24,8 @@ forebay_require(PROTOZERO_INCLUDE libprotozero-dev)
 find_path(XXHASH_INCLUDE xxhash.h)
 forebay_require(XXHASH_INCLUDE libxxhash-dev)
 
+find_path(MEMKIND_INCLUDE memkind.h)  # Optional: mbind stands in.
+
 if(FOREBAY_CUDA)
   find_package(CUDAToolkit 12 QUIET)
 endif()

@@ -29,6 +29,7 @@ class DiskLayout {
   explicit DiskLayout(const std::filesystem::path& source);
 
   [[nodiscard]] std::span<const Node> nodes() const { return nodes_; }
+  [[nodiscard]] std::uint64_t size_bytes() const { return size_bytes_; }
   [[nodiscard]] std::optional<std::size_t> find(std::size_t directory, std::string_view name) const;
 
  private:

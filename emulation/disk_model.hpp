@@ -3,15 +3,10 @@
 #include <cstdint>
 #include <map>
 
+#include "emulation/disk_profile.hpp"
 #include "io/source.hpp"
 
 namespace forebay {
-
-struct DiskProfile {
-  double bytes_per_second = 150e6;
-  double seek_seconds = 0.008;
-  std::uint64_t buffer_bytes = 2'000'000;
-};
 
 struct DiskCounters {
   std::uint64_t requests = 0;
@@ -24,6 +19,7 @@ struct DiskCounters {
 //
 // The head sweeps upwards, and returns to the lowest request when none lies ahead. It reads through
 // a gap if that is quicker than a seek. What it has just passed is served free, from its buffer.
+// While idle it reads on, by up to half as much again.
 class DiskModel {
  public:
   struct Served {
@@ -31,7 +27,9 @@ class DiskModel {
     double finish_seconds;
   };
 
-  explicit DiskModel(const DiskProfile& profile) : profile_(profile) {}
+  // The disk is `size_bytes` long, and full.
+  DiskModel(const DiskProfile& profile, std::uint64_t size_bytes)
+      : profile_(profile), size_bytes_(size_bytes) {}
 
   void add(std::uint64_t id, Extent extent, double arrival_seconds);
   [[nodiscard]] bool idle() const { return waiting_.empty(); }
@@ -47,12 +45,16 @@ class DiskModel {
     double arrival_seconds;
   };
 
+  [[nodiscard]] double rate_at(std::uint64_t offset) const;
+  void read_on(double idle_seconds);
   // Moves the head over `extent`, and returns the time that takes.
   double pass(Extent extent);
 
   DiskProfile profile_;
+  std::uint64_t size_bytes_;
   std::multimap<std::uint64_t, Request> waiting_;  // By offset.
   std::uint64_t head_ = 0;
+  std::uint64_t asked_end_ = 0;     // How far it has been asked to go.
   std::uint64_t buffer_start_ = 0;  // The buffer holds [buffer_start_, head_).
   double free_at_seconds_ = 0;
   DiskCounters counters_;

@@ -26,8 +26,8 @@ int read_fully(int fd, Extent extent, std::vector<std::byte>& bytes) {
 
 }  // namespace
 
-EmulatedDisk::EmulatedDisk(const DiskProfile& profile)
-    : model_(profile), thread_([this](const std::stop_token& stop) { serve(stop); }) {}
+EmulatedDisk::EmulatedDisk(const DiskProfile& profile, std::uint64_t size_bytes)
+    : model_(profile, size_bytes), thread_([this](const std::stop_token& stop) { serve(stop); }) {}
 
 void EmulatedDisk::submit(Read read) {
   const std::lock_guard lock(mutex_);

@@ -28,7 +28,7 @@ class EmulatedDisk {
     std::uint64_t late_replies = 0;  // Over 20 ms behind the model: the host did not keep up.
   };
 
-  explicit EmulatedDisk(const DiskProfile& profile);
+  EmulatedDisk(const DiskProfile& profile, std::uint64_t size_bytes);
   // The destructor answers what is still waiting, at once.
 
   void submit(Read read);

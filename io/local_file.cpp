@@ -148,12 +148,9 @@ std::uint64_t LocalFile::uncached_bytes(Extent extent) const {
   void* const view =
       ::mmap(nullptr, length, PROT_READ, MAP_SHARED, buffered_.get(), static_cast<off_t>(start));
   if (view == MAP_FAILED) return length;
-  std::vector<unsigned char> pages(divide_up(length, page_bytes));
-  const bool known = ::mincore(view, length, pages.data()) == 0;
+  const std::uint64_t absent = absent_bytes({static_cast<std::byte*>(view), length});
   ::munmap(view, length);
-  return known
-             ? page_bytes * std::ranges::count_if(pages, [](auto page) { return (page & 1U) == 0; })
-             : length;
+  return absent;
 }
 
 bool LocalFile::samples_are_cached(Extent extent) const {

@@ -19,7 +19,7 @@ class ReadQueue {
     int fd;
     std::uint64_t offset;
     std::span<std::byte> into;
-    std::uint32_t id;
+    std::uint32_t id;  // Below kDepth, and unlike that of any other call under way.
   };
   struct Result {
     std::uint32_t id;

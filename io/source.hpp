@@ -28,6 +28,9 @@ struct Extent {
 // destroy it before their destinations.
 class Reader {
  public:
+  // With so much queued, the next large block is on its way before one ends.
+  static constexpr std::uint64_t kEnoughPendingBytes = 40 * kMiB;
+
   struct Finished {
     std::uint64_t tag;
     std::exception_ptr error;  // Null if every byte arrived; otherwise a DataError.

@@ -11,12 +11,16 @@
 namespace forebay {
 namespace {
 
-std::unique_ptr<Ordering> make_ordering(const Index& index, const Cut& cut,
-                                        const Options& options) {
-  if (options.order == Order::stored) return make_stored_order(index, cut.layout, options.repeat);
-  return make_sub_dataset_order(index, cut.layout,
-                                options.order == Order::full ? 1 : cut.sub_datasets, options.repeat,
-                                options.seed);
+std::unique_ptr<Ordering> make_ordering(const Index& index, const BlockLayout& layout,
+                                        const Cut& cut, const Options& options) {
+  if (options.order == Order::stored) return make_stored_order(index, layout, options.repeat);
+  return make_sub_dataset_order(index, layout, options.order == Order::full ? 1 : cut.sub_datasets,
+                                options.repeat, options.seed);
+}
+
+CacheDirectory::FreeBytes free_bytes_of(const Medium& medium) {
+  if (!medium.traits().is_shared) return {};
+  return [&medium] { return medium.free_bytes(); };
 }
 
 std::uint32_t usable_cpus() {
@@ -28,21 +32,6 @@ std::uint32_t usable_cpus() {
 
 }  // namespace
 
-std::optional<CacheDirectory> open_cache(const Options& options, CacheDirectory::Role role,
-                                         Notes& notes) {
-  try {
-    return CacheDirectory(options.cache.empty() ? CacheDirectory::default_root() : options.cache,
-                          stated_cache_bytes(options),
-                          options.strategy == Strategy::none ? CacheDirectory::Role::guest : role,
-                          notes);
-  } catch (const Error& error) {
-    notes.warn(
-        fmt::format("going on without a cache: {}; set `cache` to a directory that you can write",
-                    error.what()));
-    return std::nullopt;
-  }
-}
-
 Job::Job(const std::filesystem::path& path, Options options, Parts parts, CacheDirectory::Role role)
     : Job(
           [&](const Job& job) {
@@ -53,28 +42,20 @@ Job::Job(const std::filesystem::path& path, Options options, Parts parts, CacheD
 Job::Job(const OpenFormat& open, Options options, Parts parts, CacheDirectory::Role role)
     : options_(std::move(options)),
       parts_(std::move(parts)),
-      cache_(open_cache(options_, role, notes())),
+      cache_(open_cache(options_, role, notes(), free_bytes_of(medium()))),
       dataset_(open(*this), cache(), options_.raw, notes()),
       overheads_(dataset_.index(), options_),
-      cut_(choose_cut(dataset_.index(), dataset_.survey().sorted_classes, overheads_, options_,
-                      notes())),
-      ranking_(cut_.layout.block_sizes()),
-      ordering_(make_ordering(dataset_.index(), cut_, options_)) {
+      cut_(choose_cut(cut_into(dataset_.index(), layout_), dataset_.survey().sorted_classes,
+                      overheads_, options_, notes())),
+      ranking_(layout().block_sizes()),
+      ordering_(make_ordering(dataset_.index(), layout(), cut_, options_)) {
   require_workable_budgets(plan_inputs(), stated_tier_bytes(), index_bytes());
-  if (options_.tier == "dax") require_dax();
+
   if (epoch_shape().batches == 0) {
     notes().warn(fmt::format(
         "epochs are empty: `drop-last` is set, and their {} records do not fill a batch",
         epoch_shape().draws));
   }
-}
-
-void Job::require_dax() const {
-  if (cache_ && parts_.map_tier(cache_->unnamed_file(64 * kKiB))->is_dax()) return;
-  throw Error(
-      fmt::format("tier: {} is not on a DAX file system; mount the NVRAM with -o dax and name it "
-                  "as `cache`, or set `tier` to auto",
-                  (cache_ ? cache_->path().parent_path() : options_.cache).string()));
 }
 
 std::string Job::resident_name() const {
@@ -84,11 +65,17 @@ std::string Job::resident_name() const {
 std::uint64_t Job::resident_key() const { return checksum(resident_name()); }
 
 PlanInputs Job::plan_inputs(std::optional<Hosting> hosting) const {
-  return {options_, layout(), ranking_, *ordering_, overheads_, usable_cpus(), hosting};
+  return {options_,
+          cut_.geometry,
+          [this](std::uint32_t blocks) { return ranking_.bytes(0, blocks); },
+          ordering_->most_open_bytes(),
+          overheads_,
+          usable_cpus(),
+          hosting};
 }
 
 bool Job::shuns_cache() const {
-  return cache_ && options_.strategy == Strategy::automatic && options_.cache.empty() &&
+  return cache_ && options_.strategy == Strategy::automatic && !names_cache(options_) &&
          dataset_.source().is_on_device(cache_->device());
 }
 
@@ -97,7 +84,8 @@ std::uint64_t Job::stated_tier_bytes() const {
 }
 
 CacheRoom Job::tier_room(bool expects_all) const {
-  if (!cache_ || options_.strategy == Strategy::none) return {};
+  const bool is_shared = medium().traits().is_shared;
+  if ((is_shared && !cache_) || options_.strategy == Strategy::none) return {};
   if (shuns_cache()) {
     notes().note(fmt::format(
         "the default cache, {}, is on the dataset's own disk, so it holds only the index; set "
@@ -107,27 +95,33 @@ CacheRoom Job::tier_room(bool expects_all) const {
   }
   try {
     const CacheRoom room =
-        cache_->room_for(options_.strategy == Strategy::sliding ? "" : resident_name());
-    // A little goes to other small files, such as a listing.
-    const std::uint64_t expected = std::min(stated_tier_bytes(), layout().total_bytes());
-    const bool is_short = room.bytes < expected - expected / 16;
-    if (is_short && !expects_all) {
-      notes().note(
-          fmt::format("the datasets opened earlier leave {} of the cache for {}; raise "
-                      "`cache-size`, or name fewer",
-                      format_size(room.bytes), dataset_.source().name()));
-    } else if (is_short) {
-      notes().warn(fmt::format(
-          "the cache has room for only {}: its file system is short of space, or other jobs hold "
-          "the rest; free some space, or allow for every job in `cache-size`",
-          format_size(room.bytes)));
-    } else if (room.bytes < ResidentSet::file_bytes(ranking_, 1)) {
-      notes().note("`cache-size` is too small for a single block, so none is cached");
-    }
+        is_shared ? cache_->room_for(options_.strategy == Strategy::sliding ? "" : resident_name())
+                  : CacheRoom{std::min(stated_tier_bytes(), medium().free_bytes())};
+    comment_on_room(room.bytes, expects_all);
     return room;
   } catch (const Error& error) {
     notes().warn(fmt::format("going on without a cache: {}", error.what()));
     return {};
+  }
+}
+
+void Job::comment_on_room(std::uint64_t room_bytes, bool expects_all) const {
+  // A little goes to other small files, such as a listing.
+  const std::uint64_t expected = std::min(stated_tier_bytes(), layout().total_bytes());
+  const bool is_short = room_bytes < expected - expected / 16;
+  if (is_short && !expects_all) {
+    notes().note(
+        fmt::format("the datasets opened earlier leave {} of the cache for {}; raise "
+                    "`cache-size`, or name fewer",
+                    format_size(room_bytes), dataset_.source().name()));
+  } else if (is_short) {
+    notes().warn(fmt::format(
+        "the cache has room for only {}: {} is short of space, or other jobs hold "
+        "the rest; free some space, or allow for every job in `cache-size`",
+        format_size(room_bytes),
+        medium().free_bytes() < expected ? medium().traits().description : "its file system"));
+  } else if (room_bytes < ResidentSet::file_bytes(ranking_, 1)) {
+    notes().note("`cache-size` is too small for a single block, so none is cached");
   }
 }
 
@@ -137,6 +131,15 @@ Plan Job::plan(std::optional<Hosting> hosting) const {
 
 Plan Job::plan_without_tier(std::optional<Hosting> hosting) const {
   return make_plan(plan_inputs(hosting), {});
+}
+
+Outline Job::outline(const Plan& plan) const {
+  return {.options = options_,
+          .payload_bytes = dataset_.index().payload_bytes(),
+          .cut = cut_,
+          .visits = ordering_->visits_per_epoch(),
+          .buffer_bytes = overheads_.buffer_bytes,
+          .plan = plan};
 }
 
 void Job::comment_on(const Plan& plan) const {

@@ -8,14 +8,9 @@
 #include "runtime/dataset.hpp"
 #include "runtime/parts.hpp"
 #include "runtime/pipeline/schedule.hpp"
-#include "runtime/plan/cut.hpp"
-#include "runtime/plan/plan.hpp"
+#include "runtime/plan/outline.hpp"
 
 namespace forebay {
-
-// The cache directory that `options` name; or nullopt, with a warning, if it cannot be used.
-std::optional<CacheDirectory> open_cache(const Options& options, CacheDirectory::Role role,
-                                         Notes& notes);
 
 // Everything that is settled before a run: the dataset, its cut, its order, and that the budgets
 // can work. Making one allocates nothing in the tier. Immutable.
@@ -33,16 +28,17 @@ class Job {
   [[nodiscard]] const Options& options() const { return options_; }
   [[nodiscard]] const Parts& parts() const { return parts_; }
   [[nodiscard]] Notes& notes() const { return *parts_.notes; }
+  [[nodiscard]] Medium& medium() const { return *parts_.medium; }
   // Null if there is none to use.
   [[nodiscard]] const CacheDirectory* cache() const { return cache_ ? &*cache_ : nullptr; }
   [[nodiscard]] const Dataset& dataset() const { return dataset_; }
   [[nodiscard]] const Overheads& overheads() const { return overheads_; }
   [[nodiscard]] const Cut& cut() const { return cut_; }
-  [[nodiscard]] const BlockLayout& layout() const { return cut_.layout; }
+  [[nodiscard]] const BlockLayout& layout() const { return *layout_; }
   [[nodiscard]] const Ranking& ranking() const { return ranking_; }
   [[nodiscard]] const Ordering& ordering() const { return *ordering_; }
   [[nodiscard]] EpochShape epoch_shape() const {
-    return {dataset_.index().records(), *ordering_, options_};
+    return {dataset_.index().records(), ordering_->visits_per_epoch(), options_};
   }
 
   // The resident set's file in the cache, and what its content must have been made for.
@@ -52,11 +48,11 @@ class Job {
   // The best plan for the room that the cache has now. `hosting` is set under the shim.
   [[nodiscard]] Plan plan(std::optional<Hosting> hosting = {}) const;
   [[nodiscard]] Plan plan_without_tier(std::optional<Hosting> hosting = {}) const;
+  [[nodiscard]] Outline outline(const Plan& plan) const;
   // Warns if `plan` has records read singly.
   void comment_on(const Plan& plan) const;
 
  private:
-  void require_dax() const;
   [[nodiscard]] PlanInputs plan_inputs(std::optional<Hosting> hosting = {}) const;
   // Whether `auto` leaves the default cache unused, as no faster than the source.
   [[nodiscard]] bool shuns_cache() const;
@@ -65,12 +61,14 @@ class Job {
   }
   [[nodiscard]] std::uint64_t stated_tier_bytes() const;
   [[nodiscard]] CacheRoom tier_room(bool expects_all) const;
+  void comment_on_room(std::uint64_t room_bytes, bool expects_all) const;
 
   Options options_;
   Parts parts_;
   std::optional<CacheDirectory> cache_;
   Dataset dataset_;
   Overheads overheads_;
+  std::optional<BlockLayout> layout_;  // Always set; choosing the cut may try several.
   Cut cut_;
   Ranking ranking_;
   std::unique_ptr<Ordering> ordering_;

@@ -4,10 +4,11 @@
 #include <memory>
 
 #include "base/notes.hpp"
-#include "cache/tier.hpp"
+#include "cache/medium.hpp"
 #include "device/accelerator.hpp"
 #include "forebay/options.hpp"
 #include "io/local_file.hpp"
+#include "runtime/plan/speeds.hpp"
 
 namespace forebay {
 
@@ -15,13 +16,21 @@ namespace forebay {
 struct Parts {
   std::shared_ptr<Notes> notes;
   IoSetup io;
-  std::function<std::unique_ptr<Tier>(const CacheFile&)> map_tier;
+  std::shared_ptr<Medium> medium;
   std::function<std::shared_ptr<Accelerator>()> open_gpu;  // It returns null for the CPU.
   std::span<std::atomic<std::uint64_t>> checked_seals{};   // As for ResidentSet.
 };
 
-// The parts that `options` name. Throws OptionError if the options are not valid.
+// The parts that `options` name. Throws OptionError if the options are not valid, and Error if this
+// machine lacks what they insist on.
 Parts choose_parts(const Options& options,
                    std::shared_ptr<Notes> notes = std::make_shared<Notes>());
+
+// The figures of the tier that `options` name, if it is emulated. Throws OptionError.
+std::optional<TierSpeed> tier_speed(const Options& options);
+
+// The cache directory that `options` name; or nullopt, with a warning, if it cannot be used.
+std::optional<CacheDirectory> open_cache(const Options& options, CacheDirectory::Role role,
+                                         Notes& notes, CacheDirectory::FreeBytes free_bytes = {});
 
 }  // namespace forebay

@@ -8,9 +8,11 @@ add_executable(forebay_tests
   base/ring_allocator_test.cpp
   cache/directory_test.cpp
   cache/resident_set_test.cpp
+  cache/tiers_test.cpp
   device/locality_test.cpp
   device/staging_test.cpp
   emulation/disk_test.cpp
+  emulation/nvram_test.cpp
   formats/datum_test.cpp
   formats/file_tree_test.cpp
   formats/index_test.cpp
@@ -19,9 +21,12 @@ add_executable(forebay_tests
   frontends/caffe/feed_test.cpp
   frontends/cli_test.cpp
   frontends/emulate_disk_test.cpp
+  frontends/hardware_cli_test.cpp
   io/reader_test.cpp
   runtime/caching_test.cpp
+  runtime/forecast_test.cpp
   runtime/loader_test.cpp
+  runtime/media_test.cpp
   runtime/order_test.cpp
   runtime/plan_test.cpp
   runtime/serving_test.cpp
@@ -34,7 +39,7 @@ target_compile_definitions(forebay_tests PRIVATE
   FOREBAY_COMMAND="$<TARGET_FILE:forebay_cli>"
   FOREBAY_TESTS_DIRECTORY="${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(forebay_tests PRIVATE
-  forebay_api forebay_caffe_feed forebay_emulation
+  forebay_api forebay_caffe_feed
   GTest::gmock_main nlohmann_json::nlohmann_json PkgConfig::lmdb)
 add_dependencies(forebay_tests forebay_cli)
 # Most of a test file's time in the compiler, and in clang-tidy, goes to GoogleTest's headers.
@@ -69,6 +74,7 @@ forebay_add_pytest(Shim.Run frontends/preload/test_run.py)
 # Only scripts/test --all runs these, so a missing host is a failure.
 forebay_add_pytest(Hosts.Caffe frontends/caffe/test_caffe_hosts.py hosts)
 forebay_add_pytest(Hosts.PyTorch frontends/preload/test_pytorch_hosts.py hosts)
+forebay_add_pytest(Hosts.Guest cache/test_guest.py hosts)
 if(FOREBAY_CAFFE)
   add_executable(caffe_solvers frontends/caffe/caffe_solvers.cpp)
   target_link_libraries(caffe_solvers PRIVATE forebay_caffe_layer)

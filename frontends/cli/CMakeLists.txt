@@ -8,18 +8,21 @@ add_executable(forebay_cli
   arguments.cpp
   child.cpp
   disk_mount.cpp
+  doctor.cpp
   emulate_disk.cpp
   info.cpp
   main.cpp
   output_file.cpp
   plan.cpp
+  plan_report.cpp
   read.cpp
   read_report.cpp
   report.cpp
   run.cpp
-  terminal.cpp)
+  terminal.cpp
+  tier_offers.cpp)
 target_link_libraries(forebay_cli PRIVATE
-  forebay_emulation forebay_session Boost::program_options nlohmann_json::nlohmann_json PkgConfig::fuse3)
+  forebay_session Boost::program_options nlohmann_json::nlohmann_json PkgConfig::fuse3)
 set_target_properties(forebay_cli PROPERTIES OUTPUT_NAME forebay)
 if(TARGET forebay_preload)
   add_dependencies(forebay_cli forebay_preload forebay_host)

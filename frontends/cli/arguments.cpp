@@ -4,7 +4,6 @@
 
 #include <boost/program_options/options_description.hpp>
 #include <boost/program_options/parsers.hpp>
-#include <charconv>
 #include <iostream>
 
 #include "base/option_table.hpp"
@@ -72,7 +71,8 @@ std::optional<Arguments> Arguments::parse(const Command& command, std::vector<st
   const std::string usage =
       command.takes_command_line
           ? fmt::format("forebay {} --data PATH [options] -- COMMAND...", command.name)
-          : fmt::format("forebay {} {} [options]", command.name, fmt::join(command.operands, " "));
+          : fmt::format("forebay {} {}{}[options]", command.name, fmt::join(command.operands, " "),
+                        command.operands.empty() ? "" : " ");
   if (arguments.has("help")) {
     std::cout << fmt::format("Usage: {}\n\n{}\n{}\n\n", usage, command.summary, command.details)
               << description
@@ -83,7 +83,7 @@ std::optional<Arguments> Arguments::parse(const Command& command, std::vector<st
     throw OptionError(fmt::format("a command after -- is missing; usage: {}", usage));
   }
   const std::size_t given = arguments.operands_.size();
-  if (given < command.operands.size()) {
+  if (given < command.operands.size() && *command.operands[given] != '[') {
     throw OptionError(fmt::format("{} is missing; usage: {}", command.operands[given], usage));
   }
   if (given > command.operands.size()) {
@@ -105,11 +105,7 @@ template <class Parse>
 auto Arguments::parsed(const std::string& flag, Parse parse_value) const
     -> std::optional<decltype(parse_value(flag))> {
   if (!has(flag)) return std::nullopt;
-  try {
-    return parse_value(values_.at(flag).back());
-  } catch (const OptionError& error) {
-    throw OptionError(fmt::format("{}: {}", flag, error.what()));
-  }
+  return blaming(flag, [&] { return parse_value(values_.at(flag).back()); });
 }
 
 std::vector<std::string> Arguments::all(const std::string& flag) const {
@@ -129,30 +125,12 @@ std::optional<std::uint64_t> Arguments::size(const std::string& flag) const {
 }
 
 std::optional<double> Arguments::rate(const std::string& flag) const {
-  return parsed(flag, [](std::string_view value) {
-    if (value.ends_with("/s")) value.remove_suffix(2);
-    const std::uint64_t bytes = parse_size(value);
-    // "150" surely meant megabytes, and would look like a hang.
-    if (bytes < 100'000) {
-      throw OptionError(
-          fmt::format("'{}' is below 100KB a second; give a unit, as in 150MB", value));
-    }
-    return static_cast<double>(bytes);
-  });
+  return parsed(flag, parse_rate);
 }
 
 std::optional<double> Arguments::seconds(const std::string& flag) const {
-  return parsed(flag, [](const std::string& value) {
-    double milliseconds = 0;
-    const char* const end = value.data() + value.size();
-    const auto result = std::from_chars(value.data(), end, milliseconds);
-    if (result.ec != std::errc{} || result.ptr != end ||
-        !(milliseconds >= 0 && milliseconds <= 1e7)) {
-      throw OptionError(
-          fmt::format("'{}' is not a number of milliseconds, such as 8 or 0.5", value));
-    }
-    return milliseconds / 1000;
-  });
+  return parsed(
+      flag, [](const std::string& value) { return parse_duration(value, "milliseconds") / 1000; });
 }
 
 }  // namespace forebay::cli

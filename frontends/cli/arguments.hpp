@@ -22,7 +22,7 @@ struct Command {
   std::string_view name;
   std::string_view summary;  // One line.
   std::string_view details;
-  std::vector<const char*> operands;
+  std::vector<const char*> operands;  // One in brackets may be left out.
   std::vector<Flag> flags;
   bool takes_loader_options;
   // Failures are exceptions; OptionError means bad usage.
@@ -36,6 +36,7 @@ class Arguments {
   // `words` follow the command's name. If they ask for help, prints it and returns nullopt.
   static std::optional<Arguments> parse(const Command& command, std::vector<std::string> words);
 
+  [[nodiscard]] bool has_operand(std::size_t index) const { return index < operands_.size(); }
   [[nodiscard]] const std::string& operand(std::size_t index) const { return operands_[index]; }
   [[nodiscard]] const std::vector<std::string>& command_line() const { return command_line_; }
   // From the FOREBAY_* variables, and then the flags.

@@ -247,7 +247,7 @@ EmulatedDisk::Counters serve_disk(const DiskLayout& layout, const DiskMount& mou
   // A request may be withdrawn between poll() and the read.
   ::fcntl(fuse_session_fd(session.get()), F_SETFL, O_NONBLOCK);
   if (mount.page_cache_bytes) server.dropper.emplace(session.get(), *mount.page_cache_bytes);
-  const EmulatedDisk& disk = server.disk.emplace(mount.profile);
+  const EmulatedDisk& disk = server.disk.emplace(mount.profile, layout.size_bytes());
   mount.on_mounted();
   serve_requests(session.get(), server, signals);
   return disk.counters();

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "forebay/error.hpp"
+#include "base/option_table.hpp"
 #include "frontends/cli/commands.hpp"
 #include "frontends/cli/disk_mount.hpp"
 #include "frontends/cli/report.hpp"
@@ -32,20 +32,38 @@ void prepare_mount_point(const fs::path& directory) {
                               : "name a new or empty directory"));
 }
 
-void run(const Arguments& arguments) {
-  DiskMount mount;
-  DiskProfile& profile = mount.profile;
-  profile.bytes_per_second = arguments.rate("rate").value_or(profile.bytes_per_second);
+DiskProfile profile_from(const Arguments& arguments) {
+  DiskProfile profile;
+  if (const auto name = arguments.text("profile"))
+    profile = blaming("profile", [&] { return DiskProfile::named(*name); });
+  profile.rate = arguments.rate("rate").value_or(profile.rate);
+  if (const auto inner = arguments.rate("inner-rate")) profile.slowdown = 1 - *inner / profile.rate;
   profile.seek_seconds = arguments.seconds("seek-ms").value_or(profile.seek_seconds);
   profile.buffer_bytes = arguments.size("buffer").value_or(profile.buffer_bytes);
+  profile.latency_seconds = arguments.seconds("latency-ms").value_or(profile.latency_seconds);
+  profile.iops = arguments.count("iops").value_or(profile.iops);
+  return profile;
+}
+
+std::string describe(const DiskProfile& profile) {
+  std::string text = format_rate(profile.rate);
+  if (profile.slowdown != 0)
+    text += fmt::format(" ({} at its end)", format_rate(profile.rate_at(1)));
+  if (profile.iops > 0) text += fmt::format(", {} IOPS", profile.iops);
+  if (profile.latency_seconds > 0)
+    text += fmt::format(", {:g} ms of latency", profile.latency_seconds * 1000);
+  return fmt::format("{} and {:g} ms a seek", text, profile.seek_seconds * 1000);
+}
+
+void run(const Arguments& arguments) {
+  DiskMount mount;
+  mount.profile = profile_from(arguments);
   mount.page_cache_bytes = arguments.size("page-cache");
   mount.directory = arguments.operand(1);
   mount.describe = [](const EmulatedDisk::Counters& counters) { return to_json(counters).dump(); };
   mount.on_mounted = [&] {
-    fmt::print(stderr,
-               "forebay: {} is an emulated disk of {} and {:g} ms a seek; Ctrl-C unmounts it\n",
-               mount.directory.string(), format_rate(profile.bytes_per_second),
-               profile.seek_seconds * 1000);
+    fmt::print(stderr, "forebay: {} is an emulated disk of {}; Ctrl-C unmounts it\n",
+               mount.directory.string(), describe(mount.profile));
   };
 
   const DiskLayout layout(arguments.operand(0));
@@ -66,23 +84,29 @@ void run(const Arguments& arguments) {
 }  // namespace
 
 Command emulate_disk_command() {
-  return {.name = "emulate-disk",
-          .summary = "Mount a directory again as a slow disk, read-only, for any program.",
-          .details =
-              "The disk has one head, an elevator and a buffer; files lie on it in path order. It "
-              "runs until\n"
-              "Ctrl-C or `fusermount3 -u MOUNT`, then prints its counts of bytes and seeks. "
-              "Meanwhile they are\n"
-              "in MOUNT's extended attribute user.forebay.counters.",
-          .operands = {"SOURCE", "MOUNT"},
-          .flags = {{"rate", "SIZE", "bytes a second (default 150MB)"},
-                    {"seek-ms", "MS", "time for a seek (default 8)"},
-                    {"buffer", "SIZE", "bytes just passed that are served free (default 2MB)"},
-                    {"page-cache", "SIZE",
-                     "most page cache that the mount may occupy (default: no cap)"},
-                    kJsonFlag},
-          .takes_loader_options = false,
-          .run = run};
+  return {
+      .name = "emulate-disk",
+      .summary = "Mount a directory again as a slow disk, read-only, for any program.",
+      .details =
+          "The disk has one head, an elevator and a buffer; files lie on it in path order. It "
+          "runs until\n"
+          "Ctrl-C or `fusermount3 -u MOUNT`, then prints its counts of bytes and seeks. "
+          "Meanwhile they are\n"
+          "in MOUNT's extended attribute user.forebay.counters.",
+      .operands = {"SOURCE", "MOUNT"},
+      .flags = {{"profile", "NAME",
+                 "reference (default), hdd, gp3 or nfs; the next six flags override it"},
+                {"rate", "SIZE", "bytes a second (default 150MB)"},
+                {"inner-rate", "SIZE", "the rate at the disk's end, if it falls on the way there"},
+                {"latency-ms", "MS", "delay of each reply, which holds up no other (default 0)"},
+                {"iops", "N", "most reads of up to 256K in a second (default 0: any number)"},
+                {"seek-ms", "MS", "time for a seek (default 8)"},
+                {"buffer", "SIZE", "bytes just passed that are served free (default 2MB)"},
+                {"page-cache", "SIZE",
+                 "most page cache that the mount may occupy (default: no cap)"},
+                kJsonFlag},
+      .takes_loader_options = false,
+      .run = run};
 }
 
 }  // namespace forebay::cli

@@ -1,78 +1,134 @@
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
+#include "base/option_table.hpp"
+#include "emulation/disk_profile.hpp"
 #include "frontends/cli/commands.hpp"
+#include "frontends/cli/plan_report.hpp"
 #include "frontends/cli/report.hpp"
 #include "frontends/cli/terminal.hpp"
 #include "io/probe.hpp"
-#include "runtime/forecast.hpp"
 
 namespace forebay::cli {
 namespace {
 
+// What the flags say of the hardware. It is read before anything slow, so that a mistake shows at
+// once.
+struct Stated {
+  explicit Stated(const Arguments& arguments)
+      : step_seconds(arguments.seconds("step-ms").value_or(0)),
+        rate(arguments.rate("disk-rate")),
+        seek_seconds(arguments.seconds("disk-seek-ms")),
+        hosts(arguments.count("hosts")),
+        shared_rate(arguments.rate("shared-rate")) {
+    if (const auto name = arguments.text("disk-profile"))
+      profile = blaming("disk-profile", [&] { return DiskProfile::named(*name); });
+    if (hosts == 0U) throw OptionError("hosts: 0 is out of range; use 1 or more");
+  }
+
+  // `source` is probed for what is not stated. Without one, the default profile fills in.
+  void describe_disk(const Source* source, Prediction& prediction) const {
+    const DiskProfile base = profile.value_or(DiskProfile{});
+    const bool probes = source != nullptr && !profile;
+    DiskSpeed& disk = prediction.disk;
+    disk = {base.mean_rate(), base.seek_seconds,
+            base.iops > 0 ? 1 / static_cast<double>(base.iops) : 0};
+    if (rate || probes) disk.rate = rate ? *rate : probe_sequential_rate(*source);
+    if (seek_seconds || probes)
+      disk.seek_seconds = seek_seconds ? *seek_seconds : probe_seek_seconds(*source);
+
+    const std::string otherwise = probes ? "probed" : fmt::format("profile {}", base.name);
+    prediction.rate_origin = rate ? "stated" : otherwise;
+    prediction.seek_origin = seek_seconds ? "stated" : otherwise;
+    const double share = shared_rate.value_or(0) / static_cast<double>(hosts.value_or(1));
+    if (shared_rate && share < disk.rate) {
+      disk.rate = share;
+      prediction.rate_origin = "a host's share of --shared-rate";
+    }
+  }
+
+  double step_seconds;
+  std::optional<double> rate;
+  std::optional<double> seek_seconds;
+  std::optional<DiskProfile> profile;
+  std::optional<std::uint64_t> hosts;
+  std::optional<double> shared_rate;
+};
+
+std::optional<DescribedData> described_data(const Arguments& arguments) {
+  const std::optional<std::uint64_t> bytes = arguments.size("dataset-size");
+  const std::optional<std::uint64_t> record_bytes = arguments.size("record-size");
+  const bool is_named = arguments.has_operand(0);
+  if (is_named && !bytes && !record_bytes) return std::nullopt;
+  if (is_named || !bytes || !record_bytes) {
+    throw OptionError(
+        "name a DATASET, or else describe one with both --dataset-size and --record-size");
+  }
+  if (*record_bytes == 0 || *record_bytes > std::min(*bytes, 256 * kGiB))
+    throw OptionError("record-size: it must be from 1 byte to --dataset-size, and 256G at most");
+  return DescribedData{*bytes / *record_bytes, *record_bytes};
+}
+
 void run(const Arguments& arguments) {
   const Options options = arguments.loader_options();
-  const double step_seconds = arguments.seconds("step-ms").value_or(0);
-  const std::optional<double> stated_rate = arguments.rate("disk-rate");
-  const std::optional<double> stated_seek = arguments.seconds("disk-seek-ms");
+  const Stated stated(arguments);
+  std::optional<DescribedData> data = described_data(arguments);
   const auto terminal = std::make_shared<Terminal>();
-  const Job job(arguments.operand(0), options, choose_parts(options, terminal),
+  Prediction prediction{.tier = tier_speed(options), .hosts = stated.hosts.value_or(1)};
+
+  std::optional<Job> job;
+  std::unique_ptr<Format> probed;
+  if (!data) {
+    job.emplace(arguments.operand(0), options, choose_parts(options, terminal),
                 CacheDirectory::Role::guest);
-  const Plan plan = job.plan();
-  job.comment_on(plan);
+    probed = open_for_probing(arguments.operand(0), *job);
+    const Index& index = job->dataset().index();
+    if (stated.hosts) {
+      data = {index.records(), divide_up(job->layout().total_bytes(), index.records())};
+    }
+  }
+  if (data) {
+    prediction.described = data;
+    prediction.outline = outline_described(
+        {divide_up(data->records, prediction.hosts), data->record_bytes}, options, *terminal);
+  } else {
+    prediction.job = &*job;
+    prediction.outline = job->outline(job->plan());
+    job->comment_on(prediction.outline.plan);
+  }
   terminal->clear();
 
-  const auto probed = open_for_probing(arguments.operand(0), job);
-  const DiskSpeed disk{stated_rate ? *stated_rate : probe_sequential_rate(probed->source()),
-                       stated_seek ? *stated_seek : probe_seek_seconds(probed->source())};
-  const double disk_seconds = forecast_disk_seconds(job, plan, disk);
-  const double trainer_seconds = step_seconds * static_cast<double>(job.epoch_shape().batches);
-  const double seconds = std::max(disk_seconds, trainer_seconds);
-  const double ceiling = ceiling_seconds(plan, disk.bytes_per_second);
-  const double bytes = static_cast<double>(job.dataset().index().payload_bytes()) * options.repeat;
-  const std::string bottleneck =
-      seconds == 0
-          ? "memory: after the first epoch nothing is read, so `forebay read` tells the rate"
-      : trainer_seconds >= disk_seconds ? "the trainer: the loader can keep up with it"
-                                        : "the disk: " + advice_for_slow_disk(job, plan);
-
-  if (arguments.has("json")) {
-    return print_json({{"plan", plan_to_json(job, plan)},
-                       {"disk_rate", disk.bytes_per_second},
-                       {"predicted_seconds", seconds > 0 ? Json(seconds) : Json()},
-                       {"predicted_rate", seconds > 0 ? Json(bytes / seconds) : Json()},
-                       {"bottleneck", bottleneck},
-                       {"notes", terminal->all()}});
-  }
-  print_plan(job, plan);
-  print_row("disk",
-            fmt::format("{} ({}), {:.2f} ms a seek ({})", format_rate(disk.bytes_per_second),
-                        stated_rate ? "stated" : "probed", disk.seek_seconds * 1000,
-                        stated_seek ? "stated" : "probed"));
-  if (ceiling > 0) print_row("ceiling", format_rate(bytes / ceiling));
-  if (seconds > 0) {
-    print_row("predicted",
-              fmt::format("{}, {:.2f} s a warm epoch (a model of the disk and the trainer alone)",
-                          format_rate(bytes / seconds), seconds));
-  }
-  print_row("bottleneck", bottleneck);
-  print_notes(*terminal);
+  stated.describe_disk(probed ? &probed->source() : nullptr, prediction);
+  prediction.forecast =
+      forecast_epoch(prediction.outline, prediction.disk, prediction.tier, stated.step_seconds);
+  arguments.has("json") ? print_prediction_json(prediction, *terminal)
+                        : print_prediction(prediction, *terminal);
 }
 
 }  // namespace
 
 Command plan_command() {
-  return {.name = "plan",
-          .summary = "Show what would go where, the predicted rate, and what to change.",
-          .details = "It indexes the dataset and probes its disk, but fills and evicts nothing.",
-          .operands = {"DATASET"},
-          .flags = {kStepFlag,
-                    kDiskRateFlag,
-                    {"disk-seek-ms", "MS", "the disk's time for a seek (default: probed)"},
-                    kJsonFlag},
-          .takes_loader_options = true,
-          .run = run};
+  return {
+      .name = "plan",
+      .summary = "Show what would go where, the predicted rate, and what to change.",
+      .details =
+          "It indexes the dataset and probes its disk, but fills and evicts nothing. It can also\n"
+          "model data and hardware that are only described:\n"
+          "  forebay plan --dataset-size 1PB --record-size 110KB --hosts 1000 --disk-profile hdd "
+          "\\\n"
+          "               --tier emulated:optane-x6 --cache-size 768G",
+      .operands = {"[DATASET]"},
+      .flags = {kStepFlag,
+                {"disk-profile", "NAME", "take the disk to be as `emulate-disk --profile` has it"},
+                kDiskRateFlag,
+                {"disk-seek-ms", "MS", "the disk's time for a seek (default: probed)"},
+                {"dataset-size", "SIZE", "the size of a dataset that is only described"},
+                {"record-size", "SIZE", "the size of its records"},
+                {"hosts", "N",
+                 "split the data over N hosts, each with this disk and these budgets"},
+                {"shared-rate", "SIZE", "the most bytes a second that all hosts can read together"},
+                kJsonFlag},
+      .takes_loader_options = true,
+      .run = run};
 }
 
 }  // namespace forebay::cli

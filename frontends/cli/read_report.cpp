@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "frontends/cli/report.hpp"
-#include "runtime/forecast.hpp"
+#include "runtime/plan/forecast.hpp"
 
 namespace forebay::cli {
 namespace {
@@ -57,6 +57,13 @@ std::string describe_bottleneck(const Engine& engine, const ReadResult& result) 
   if (steady.stall_seconds < 0.1 * steady.seconds) {
     return fmt::format("the trainer: it waited for data only {} of the time", waited);
   }
+  const std::optional<Medium::Traffic> traffic = engine.job().medium().traffic();
+  double all_seconds = 0;
+  for (const ReadResult::Epoch& epoch : result.epochs) all_seconds += epoch.stats.seconds;
+  if (traffic && traffic->busy_seconds > 0.8 * all_seconds) {
+    return fmt::format("the emulated tier: it was busy {} of the time",
+                       format_share(std::min(traffic->busy_seconds, all_seconds), all_seconds));
+  }
   if (steady.starved_seconds / engine.plan().threads < 0.5 * steady.stall_seconds) {
     return fmt::format(
         "gathering: the trainer waited {} of the time for records to be copied; with spare CPUs, "
@@ -67,7 +74,15 @@ std::string describe_bottleneck(const Engine& engine, const ReadResult& result) 
   if (engine.plan().streamed_bytes == 0)
     return "the disk, while the cache fills; later epochs read nothing";
   return fmt::format("the disk: the trainer waited {} of the time; {}", waited,
-                     advice_for_slow_disk(engine.job(), engine.plan()));
+                     advice_for_slow_disk(engine.job().options(), engine.plan()));
+}
+
+Json to_json(const std::optional<Medium::Traffic>& traffic) {
+  if (!traffic) return nullptr;
+  return {{"read_bytes", traffic->read_bytes},
+          {"written_bytes", traffic->written_bytes},
+          {"busy_seconds", traffic->busy_seconds},
+          {"late_seconds", traffic->late_seconds}};
 }
 
 }  // namespace
@@ -102,6 +117,11 @@ void print_read_report(const Engine& engine, const ReadResult& result) {
                         steady.records / steady.seconds,
                         result.epochs.size() > 1 ? ", after the first epoch" : ""));
   print_row("ceiling", describe_ceiling(engine, result));
+  if (const auto traffic = job.medium().traffic()) {
+    print_row("emulated", fmt::format("the tier was busy for {:.2f} s: {} written, {} read",
+                                      traffic->busy_seconds, format_size(traffic->written_bytes),
+                                      format_size(traffic->read_bytes)));
+  }
   print_row("bottleneck", describe_bottleneck(engine, result));
   print_notes(job.notes());
 }
@@ -127,6 +147,7 @@ void print_read_json(const Engine& engine, const ReadResult& result) {
        {"epochs", epochs},
        {"disk_rate", result.disk_rate ? Json(*result.disk_rate) : Json()},
        {"ceiling_share", share ? Json(*share) : Json()},
+       {"emulated_tier", to_json(job.medium().traffic())},
        {"bottleneck", describe_bottleneck(engine, result)},
        {"notes", job.notes().all()}});
 }

@@ -9,23 +9,18 @@
 namespace forebay::cli {
 namespace {
 
-std::uint64_t resident_bytes(const Job& job, const Plan& plan) {
-  return job.ranking().bytes(0, plan.resident_blocks);
-}
-
-std::uint64_t dram_resident_bytes(const Job& job, const Plan& plan) {
-  return job.ranking().bytes(plan.resident_blocks, plan.resident_blocks + plan.dram_blocks);
-}
-
-std::string describe_order(const Job& job) {
-  const Options& options = job.options();
-  std::string text = fmt::format("{}, repeat {}; block-size {} ({} blocks)", name_of(options.order),
-                                 options.repeat, format_exact_size(job.layout().block_bytes()),
-                                 job.layout().blocks().size());
+std::string describe_order(const Outline& outline) {
+  const Options& options = outline.options;
+  const Cut& cut = outline.cut;
+  std::string text =
+      fmt::format("{}, repeat {}; block-size {} ({} blocks)", name_of(options.order),
+                  options.repeat, format_exact_size(cut.geometry.block_bytes), cut.geometry.blocks);
   if (options.order != Order::sub_dataset) return text;
   return fmt::format("{}, sub-dataset-size {} ({} an epoch)", text,
-                     format_exact_size(job.cut().sub_dataset_bytes), job.cut().sub_datasets);
+                     format_exact_size(cut.sub_dataset_bytes), cut.sub_datasets);
 }
+
+bool uses_tier(const Plan& plan) { return plan.resident_blocks > 0 || plan.window_in_tier; }
 
 }  // namespace
 
@@ -40,57 +35,61 @@ void print_row(std::string_view label, std::string_view text) {
   fmt::print("{:<12}{}\n", label, text);
 }
 
-std::string format_rate(double bytes_per_second) {
-  return fmt::format("{:.1f} MB/s", bytes_per_second / 1e6);
-}
-
 std::string format_share(double part, double whole) {
   return fmt::format("{:.0f}%", whole > 0 ? 100 * part / whole : 0);
 }
 
+void print_outline(const Outline& outline, std::string_view tier_place) {
+  const Plan& plan = outline.plan;
+  const auto print_part = [&](std::string_view label, std::uint64_t bytes, std::string_view where) {
+    if (bytes == 0) return;
+    const auto total = static_cast<double>(outline.cut.geometry.total_bytes);
+    print_row(label, fmt::format("{} ({}) {}", format_size(bytes),
+                                 format_share(static_cast<double>(bytes), total), where));
+  };
+  print_row("order", describe_order(outline));
+  print_row("strategy", name_of(outline.options.strategy));
+  print_part("resident", plan.resident_bytes, fmt::format("in {}", tier_place));
+  print_part("resident", plan.dram_resident_bytes, "in DRAM");
+  print_part("streamed", plan.streamed_bytes,
+             fmt::format("each epoch, through a window of {} in {}", format_size(plan.window_bytes),
+                         plan.window_in_tier ? tier_place : "DRAM"));
+  print_row("staging", fmt::format("{} buffers of {}, filled by {} thread{}", plan.ring_depth + 1,
+                                   format_size(outline.buffer_bytes), plan.threads,
+                                   plan.threads == 1 ? "" : "s"));
+}
+
 void print_plan(const Job& job, const Plan& plan) {
   const Index& index = job.dataset().index();
-  const auto with_share = [&](std::uint64_t bytes, std::string_view where) {
-    return fmt::format(
-        "{} ({}) {}", format_size(bytes),
-        format_share(static_cast<double>(bytes), static_cast<double>(job.layout().total_bytes())),
-        where);
-  };
+  const Medium::Traits& medium = job.medium().traits();
   print_row("dataset", fmt::format("{}: {} records, {}", job.dataset().source().name(),
                                    index.records(), format_size(index.payload_bytes())));
-  print_row("order", describe_order(job));
-  print_row("strategy", name_of(job.options().strategy));
-  if (plan.resident_blocks > 0) {
-    print_row("resident",
-              with_share(resident_bytes(job, plan), "in " + job.cache()->path().string()));
-  }
-  if (plan.dram_blocks > 0)
-    print_row("resident", with_share(dram_resident_bytes(job, plan), "in DRAM"));
-  if (plan.streamed_bytes > 0) {
-    print_row("streamed",
-              with_share(plan.streamed_bytes,
-                         fmt::format("each epoch, through a window of {} in {}",
-                                     format_size(plan.window_bytes),
-                                     plan.window_in_tier ? job.cache()->path().string() : "DRAM")));
-  }
-  print_row("staging", fmt::format("{} buffers of {}, filled by {} thread{}", plan.ring_depth + 1,
-                                   format_size(job.overheads().buffer_bytes), plan.threads,
-                                   plan.threads == 1 ? "" : "s"));
+  print_outline(job.outline(plan), medium.is_shared && job.cache() != nullptr
+                                       ? job.cache()->path().string()
+                                       : "the tier");
+  if (uses_tier(plan)) print_row("tier", medium.description);
   print_row("reads", job.dataset().source().method());
 }
 
-Json plan_to_json(const Job& job, const Plan& plan) {
-  return {{"block_size", job.layout().block_bytes()},
-          {"sub_dataset_size", job.cut().sub_dataset_bytes},
-          {"blocks", job.layout().blocks().size()},
-          {"file_bytes", job.layout().total_bytes()},
-          {"resident_bytes", resident_bytes(job, plan)},
-          {"dram_resident_bytes", dram_resident_bytes(job, plan)},
+Json outline_to_json(const Outline& outline) {
+  const Plan& plan = outline.plan;
+  return {{"block_size", outline.cut.geometry.block_bytes},
+          {"sub_dataset_size", outline.cut.sub_dataset_bytes},
+          {"blocks", outline.cut.geometry.blocks},
+          {"file_bytes", outline.cut.geometry.total_bytes},
+          {"resident_bytes", plan.resident_bytes},
+          {"dram_resident_bytes", plan.dram_resident_bytes},
           {"streamed_bytes", plan.streamed_bytes},
           {"window_bytes", plan.window_bytes},
           {"window_in", plan.window_in_tier ? "tier" : "dram"},
-          {"threads", plan.threads},
-          {"reads", job.dataset().source().method()}};
+          {"threads", plan.threads}};
+}
+
+Json plan_to_json(const Job& job, const Plan& plan) {
+  Json json = outline_to_json(job.outline(plan));
+  json["tier"] = uses_tier(plan) ? Json(job.medium().traits().kind) : Json();
+  json["reads"] = job.dataset().source().method();
+  return json;
 }
 
 void print_notes(const Notes& notes) {
@@ -103,13 +102,14 @@ std::unique_ptr<Format> open_for_probing(const std::filesystem::path& path, cons
   return open_format(path, job.options(), io, job.notes());
 }
 
-std::string advice_for_slow_disk(const Job& job, const Plan& plan) {
-  if (!plan.streams()) return "records are read one at a time; see the note";
-  const Options& options = job.options();
+std::string advice_for_slow_disk(const Options& options, const Plan& plan) {
+  if (!plan.streams())
+    return "records are read one at a time; raise `cache-size` or `dram`, or set `order` to "
+           "sub-dataset";
   std::string more_cache = "raise `cache-size`";
   if (options.strategy == Strategy::sliding || options.strategy == Strategy::none) {
     more_cache = "set `strategy` to auto to keep part of the data";
-  } else if (plan.resident_blocks == 0 && options.cache.empty()) {
+  } else if (plan.resident_blocks == 0 && !names_cache(options)) {
     more_cache = "set `cache` to a directory on faster storage";
   }
   return options.order == Order::sub_dataset

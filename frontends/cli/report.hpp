@@ -15,12 +15,12 @@ std::string to_text(const Json& report);
 void print_json(const Json& report);
 void print_row(std::string_view label, std::string_view text);
 
-// Decimal, as disks are sold: "150.0 MB/s".
-std::string format_rate(double bytes_per_second);
 std::string format_share(double part, double whole);
 
-// What goes where.
+// What goes where; for a real job, with how it reads and the tier that it has.
+void print_outline(const Outline& outline, std::string_view tier_place);
 void print_plan(const Job& job, const Plan& plan);
+Json outline_to_json(const Outline& outline);
 Json plan_to_json(const Job& job, const Plan& plan);
 
 void print_notes(const Notes& notes);
@@ -29,6 +29,6 @@ void print_notes(const Notes& notes);
 std::unique_ptr<Format> open_for_probing(const std::filesystem::path& path, const Job& job);
 
 // How to go faster when the disk is what holds a job back.
-std::string advice_for_slow_disk(const Job& job, const Plan& plan);
+std::string advice_for_slow_disk(const Options& options, const Plan& plan);
 
 }  // namespace forebay::cli

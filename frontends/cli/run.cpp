@@ -73,14 +73,18 @@ UniqueFd export_shim() {
   return shim;
 }
 
-// An order that cannot be had is refused now, rather than found missing after a day of training.
-void check_order(const fs::path& first_path, const Options& options,
-                 const preload::Session& session) {
+// An order or a tier that cannot be had is refused now, not found missing after a day of training.
+void check_options(const fs::path& first_path, const Options& options,
+                   const preload::Session& session) {
   const auto notes = std::make_shared<Terminal>();
-  const Job job(preload::file_to_reorder(first_path), options, choose_parts(options, notes),
-                CacheDirectory::Role::tenant);
+  if (preload::reorders(options)) {
+    const Job job(preload::file_to_reorder(first_path), options, choose_parts(options, notes),
+                  CacheDirectory::Role::tenant);
+    session.tally().disk_for_index += job.dataset().scanned_bytes();
+  } else if (options.tier != "auto") {
+    choose_parts(options, notes);
+  }
   for (const std::string& text : notes->all()) session.add_note(text);
-  session.tally().disk_for_index += job.dataset().scanned_bytes();
 }
 
 fs::path outside_data(const fs::path& output, const std::vector<std::string>& paths) {
@@ -173,7 +177,7 @@ void run(const Arguments& arguments) {
   const Options options = export_options(arguments);
   export_data(paths);
   const preload::Session session(wall_clock_ns());
-  if (preload::reorders(options)) check_order(paths.front(), options, session);
+  check_options(paths.front(), options, session);
   std::optional<OutputFile> report;
   if (const auto path = arguments.text("report")) report.emplace(outside_data(*path, paths), "");
   set_variable(preload::Session::kVariable, session.address());

@@ -14,6 +14,8 @@ Options shim_options() {
   const char* const order = std::getenv(variable_name("order").c_str());
   if (order == nullptr || *order == '\0') options.order = Order::stored;
   validate(options);
+  if (options.tier.find("power-cut") != std::string::npos)
+    throw OptionError("tier: a power cut cannot be emulated under the shim; use `forebay read`");
   options.drop_last = false;
   options.raw = true;
   return options;

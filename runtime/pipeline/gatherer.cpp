@@ -93,7 +93,9 @@ std::unique_ptr<StagedBatch> Gatherer::gather(std::uint64_t batch) {
 
 void Gatherer::gather_part(std::size_t first, std::size_t end, StagedBatch& staged) {
   const std::uint64_t first_visit = epoch_ * parts_.schedule.shape().visits;
+  const bool tells_medium = parts_.pages_in_records || parts_.medium.traits().is_timed;
   missing_.clear();
+  in_tier_.clear();
   for (std::size_t i = first; i < end; ++i) {
     const BlockAddress address = parts_.supply.address(first_visit + draws_[i].visit);
     Record& record = records_[i];
@@ -104,9 +106,18 @@ void Gatherer::gather_part(std::size_t first, std::size_t end, StagedBatch& stag
     const Block& block = parts_.layout.blocks()[draws_[i].block];
     record.data = address.data + parts_.layout.offset_in(block, record.extent.offset);
     work_.cache_read_bytes += address.in_tier ? record.extent.size : 0;
+    if (tells_medium && address.in_tier) in_tier_.emplace_back(record.data, record.extent.size);
   }
-  if (!missing_.empty()) return read_singly(first, end, staged);
+  if (parts_.pages_in_records) {
+    for (const Medium::Range record : in_tier_) parts_.medium.will_read(record);
+  }
+  const auto start = in_tier_.empty() ? Clock::time_point() : Clock::now();
+  missing_.empty() ? decode_from_memory(first, end, staged) : read_singly(first, end, staged);
+  // Single reads say nothing of how fast this host can load.
+  if (!in_tier_.empty()) parts_.medium.did_read(in_tier_, missing_.empty() ? start : Clock::now());
+}
 
+void Gatherer::decode_from_memory(std::size_t first, std::size_t end, StagedBatch& staged) const {
   for (std::size_t i = first, fetched = first; i < end; ++i) {
     for (; fetched < std::min(end, i + kPrefetchRecords); ++fetched) {
       prefetch(records_[fetched].data, records_[fetched].extent.size);

@@ -3,6 +3,7 @@
 #include <mutex>
 #include <vector>
 
+#include "cache/medium.hpp"
 #include "io/extent_reader.hpp"
 #include "runtime/dataset.hpp"
 #include "runtime/pipeline/batch_pool.hpp"
@@ -32,6 +33,8 @@ class Gatherer {
     BatchPool& pool;
     SingleReads& singles;
     Ledger& ledger;
+    Medium& medium;
+    bool pages_in_records;  // The tier is paged, and whole blocks of it cannot be read ahead.
   };
 
   explicit Gatherer(const Parts& parts) : parts_(parts), orders_(parts.schedule) {}
@@ -48,6 +51,7 @@ class Gatherer {
   std::unique_ptr<StagedBatch> gather(std::uint64_t batch);
   // Draws [first, end) of the batch in hand, which are ready.
   void gather_part(std::size_t first, std::size_t end, StagedBatch& staged);
+  void decode_from_memory(std::size_t first, std::size_t end, StagedBatch& staged) const;
   void read_singly(std::size_t first, std::size_t end, StagedBatch& staged);
   void decode(std::size_t index, const std::byte* data, StagedBatch& staged) const;
   // Passes on all that is finished. Due before every wait, since others may be waiting for it.
@@ -62,6 +66,7 @@ class Gatherer {
   std::vector<Draw> draws_;
   std::vector<Record> records_;
   std::vector<std::size_t> missing_;
+  std::vector<Medium::Range> in_tier_;  // Only if the medium has to hear of them.
 
   // Finished, and not yet handed over.
   std::uint64_t first_outcome_ = 0;

@@ -1,18 +1,13 @@
 #include "runtime/pipeline/refill.hpp"
 
 namespace forebay {
-namespace {
-
-// Two large blocks and more, so that the next is queued before one ends.
-constexpr std::uint64_t kReadAheadBytes = 40 * kMiB;
-
-}  // namespace
 
 Refill::Refill(const Parts& parts)
     : parts_(parts),
       orders_(parts.schedule),
       total_visits_(parts.schedule.total(parts.schedule.shape().visits)),
-      reader_(parts.source.open_reader()) {}
+      reader_(parts.source.open_reader()),
+      allowance_(parts.page_ahead_bytes) {}
 
 Refill::~Refill() {
   reader_.reset();
@@ -26,12 +21,13 @@ void Refill::run() {
   while (loaded_ < total_visits_) {
     parts_.supply.throw_if_stopped();
     close_gathered();
-    const bool opened =
-        next_number() < total_visits_ && reader_->pending_bytes() < kReadAheadBytes && open_next();
+    awaited_ = Schedule::kEndless;
+    const bool opened = next_number() < total_visits_ &&
+                        reader_->pending_bytes() < Reader::kEnoughPendingBytes && open_next();
     if (reader_->pending_bytes() > 0) {
       take(opened ? reader_->poll() : reader_->wait());
     } else if (!opened) {
-      parts_.supply.wait_for_gathered(awaited_);
+      parts_.supply.wait_for_gathered(std::min(awaited_, awaited_for_pages_.value_or(awaited_)));
     }
     publish();
   }
@@ -43,6 +39,8 @@ bool Refill::open_next() {
     return false;
   }
   const Visit visit = orders_.visit(next_number());
+  // Its first claim reads all of a resident block.
+  if (awaited_for_pages_ && parts_.store.is_resident(visit.block)) return false;
   if (const auto home = parts_.store.claim(visit.block)) {
     open(visit, home->data, home->in_tier, home->must_fill ? Fetch::into_store : Fetch::nothing);
   } else if (std::byte* data = parts_.window.take(parts_.layout.blocks()[visit.block].size_bytes)) {
@@ -88,10 +86,20 @@ void Refill::take(std::span<const Reader::Finished> reads) {
   }
 }
 
+bool Refill::page_in() {
+  const BlockAddress address = parts_.supply.address(loaded_);
+  if (parts_.page_ahead_bytes == 0 || !address.in_tier) return true;
+  const Visit& visit = open_[loaded_ - closed_].visit;
+  const std::uint64_t size_bytes = parts_.layout.blocks()[visit.block].size_bytes;
+  awaited_for_pages_ = allowance_.take(visit, size_bytes, parts_.supply.gathered());
+  if (!awaited_for_pages_) parts_.medium.will_read({address.data, size_bytes});
+  return !awaited_for_pages_;
+}
+
 void Refill::publish() {
   for (; loaded_ < next_number(); ++loaded_) {
     const OpenVisit& open = open_[loaded_ - closed_];
-    if (open.reads_left == 0 && !open.error) continue;
+    if (open.reads_left == 0 && !open.error && page_in()) continue;
     parts_.supply.set_ready(open.visit.first_draw);
     if (open.error) std::rethrow_exception(open.error);
     return;

@@ -6,6 +6,7 @@
 #include "cache/window.hpp"
 #include "formats/block_layout.hpp"
 #include "runtime/pipeline/ledger.hpp"
+#include "runtime/pipeline/page_allowance.hpp"
 #include "runtime/pipeline/schedule.hpp"
 #include "runtime/pipeline/supply.hpp"
 
@@ -24,6 +25,8 @@ class Refill {
     Schedule& schedule;
     Supply& supply;
     Ledger& ledger;
+    Medium& medium;
+    std::uint64_t page_ahead_bytes;  // How far a paged tier is read ahead; 0 for not at all.
   };
 
   explicit Refill(const Parts& parts);
@@ -53,6 +56,8 @@ class Refill {
   bool open_next();
   void open(const Visit& visit, std::byte* data, bool in_tier, Fetch fetch);
   void take(std::span<const Reader::Finished> reads);
+  // Whether the block of the first visit that is not loaded need wait no longer to be paged in.
+  bool page_in();
   void publish();
   void close_gathered();
   [[nodiscard]] std::uint64_t next_number() const { return closed_ + open_.size(); }
@@ -66,6 +71,8 @@ class Refill {
   std::uint64_t closed_ = 0;   // The number of the first open visit.
   std::uint64_t loaded_ = 0;   // The number of the first visit whose block is not in place.
   std::uint64_t awaited_ = 0;  // The gathered mark that lets the next visit open.
+  PageAllowance allowance_;
+  std::optional<std::uint64_t> awaited_for_pages_;  // Likewise, to be paged in.
 };
 
 }  // namespace forebay

@@ -12,11 +12,11 @@ namespace forebay {
 
 // How many of each thing an epoch has.
 struct EpochShape {
-  EpochShape(std::uint64_t records, const Ordering& ordering, const Options& options)
+  EpochShape(std::uint64_t records, std::uint64_t epoch_visits, const Options& options)
       : batch_size(options.batch_size),
         draws(records * options.repeat),
         batches(options.drop_last ? draws / batch_size : divide_up(draws, batch_size)),
-        visits(ordering.visits_per_epoch()) {}
+        visits(epoch_visits) {}
 
   std::uint64_t batch_size;
   std::uint64_t draws;

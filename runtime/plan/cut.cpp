@@ -6,7 +6,6 @@
 #include <bit>
 
 #include "base/option_table.hpp"
-#include "runtime/order/order.hpp"
 
 namespace forebay {
 namespace {
@@ -26,32 +25,32 @@ constexpr std::uint64_t kMostSortedClasses = 1024;
 
 class Cutter {
  public:
-  Cutter(const Index& index, std::uint64_t sorted_classes, const Overheads& overheads,
+  Cutter(const CutInto& cut_into, std::uint64_t sorted_classes, const Overheads& overheads,
          const Options& options)
-      : index_(index),
+      : cut_into_(cut_into),
         overheads_(overheads),
         options_(options),
         sorted_(options.order == Order::sub_dataset && sorted_classes > 0),
         wanted_blocks_(std::max(
             kFewestBlocks,
             sorted_ ? kBlocksPerSortedClass * std::min(sorted_classes, kMostSortedClasses) : 0)),
-        layout_(index, options.block_size.value_or(kLargestBlockBytes).bytes) {}
+        geometry_(cut_into(options.block_size.value_or(kLargestBlockBytes).bytes)) {}
 
   Cut cut() && {
     const std::uint64_t full_block_bytes =
-        options_.block_size ? layout_.block_bytes()
-                            : std::clamp(std::bit_floor(layout_.total_bytes() / kFewestBlocksInAll),
+        options_.block_size ? geometry_.block_bytes
+                            : std::clamp(std::bit_floor(geometry_.total_bytes / kFewestBlocksInAll),
                                          kSmallestBlockBytes, kLargestBlockBytes);
     if (!options_.block_size) shrink_blocks(full_block_bytes);
-    const std::uint64_t blocks = layout_.blocks().size();
+    const std::uint64_t blocks = geometry_.blocks;
     // Records larger than the block size make blocks that are.
     const std::uint64_t unit =
-        std::max(layout_.block_bytes(), divide_up(layout_.total_bytes(), blocks));
+        std::max(geometry_.block_bytes, divide_up(geometry_.total_bytes, blocks));
     const std::uint64_t each =
         options_.sub_dataset_size
             ? std::max<std::uint64_t>(1, options_.sub_dataset_size->bytes / unit)
             : blocks_in_sub_dataset(unit, window_room(std::max(full_block_bytes, unit)));
-    return {std::move(layout_), each * unit, divide_up(blocks, each)};
+    return {std::move(geometry_), each * unit, divide_up(blocks, each)};
   }
 
   [[nodiscard]] bool sorted() const { return sorted_; }
@@ -60,23 +59,23 @@ class Cutter {
  private:
   // One sub-dataset in use, and half of the next on its way.
   [[nodiscard]] std::uint64_t window_wanted(std::uint64_t block_bytes) const {
-    return std::min(wanted_blocks_ * block_bytes * 3 / 2, layout_.total_bytes() + 2 * block_bytes);
+    return std::min(wanted_blocks_ * block_bytes * 3 / 2, geometry_.total_bytes + 2 * block_bytes);
   }
 
   // What the stated budgets leave for a window. DRAM decides while it suffices, so that strategies
   // agree on the order wherever they can.
   [[nodiscard]] std::uint64_t window_room(std::uint64_t block_bytes) const {
     const std::uint64_t in_dram =
-        left_after(options_.dram.bytes, overheads_.total_bytes(overheads_.most_buffers, layout_));
+        left_after(options_.dram.bytes, overheads_.total_bytes(overheads_.most_buffers, geometry_));
     const bool dram_suffices = in_dram >= window_wanted(block_bytes);
     // The index lies in the cache too.
     const std::uint64_t in_tier =
-        left_after(stated_cache_bytes(options_), round_up(16 * index_.records()) + kPageBytes);
+        left_after(stated_cache_bytes(options_), round_up(16 * geometry_.records) + kPageBytes);
     if (options_.strategy == Strategy::sliding) {
       return dram_suffices ? std::min(in_dram, in_tier) : in_tier;
     }
     // The default directory may be on the data's own disk, and then goes unused.
-    if (dram_suffices || options_.strategy != Strategy::automatic || options_.cache.empty()) {
+    if (dram_suffices || options_.strategy != Strategy::automatic || !names_cache(options_)) {
       return in_dram;
     }
     // A window in the tier displaces resident blocks, which only accuracy is worth many of.
@@ -87,55 +86,61 @@ class Cutter {
   void shrink_blocks(std::uint64_t bytes) {
     const std::optional<Size>& stated = options_.sub_dataset_size;
     const std::uint64_t room = window_room(bytes);
+    // Halving the blocks doubles their tables, which on a huge dataset outweigh the window.
+    const auto is_worth_halving = [&] {
+      return window_wanted(bytes) > room &&
+             window_wanted(bytes) / 2 >
+                 Overheads::table_bytes(geometry_) * (geometry_.block_bytes / bytes);
+    };
     while (bytes > kSmallestBlockBytes &&
-           (stated ? wanted_blocks_ * bytes > stated->bytes : window_wanted(bytes) > room)) {
+           (stated ? wanted_blocks_ * bytes > stated->bytes : is_worth_halving())) {
       bytes /= 2;
     }
     if (stated) bytes = std::min(bytes, round_down(stated->bytes));
-    if (bytes != layout_.block_bytes()) layout_ = BlockLayout(index_, bytes);
+    if (bytes != geometry_.block_bytes) geometry_ = cut_into_(bytes);
   }
 
   [[nodiscard]] std::uint64_t blocks_in_sub_dataset(std::uint64_t unit, std::uint64_t room) const {
-    const std::uint64_t blocks = layout_.blocks().size();
+    const std::uint64_t blocks = geometry_.blocks;
     const std::uint64_t plenty = std::max(kPlentyOfBlocks, 2 * wanted_blocks_);
     // Sub-datasets come out equal, so 33 blocks at 30 each would make two of only 17.
     const std::uint64_t least =
         sorted_ ? divide_up(blocks, std::max<std::uint64_t>(1, blocks / wanted_blocks_))
                 : wanted_blocks_;
     std::uint64_t each = std::min(blocks, std::clamp(room / unit / 2, least, plenty));
-    while (each > 1 && window_to_hold(largest_sub_dataset_bytes(layout_, divide_up(blocks, each)),
-                                      layout_) > room) {
+    while (each > 1 && geometry_.window_to_hold(
+                           geometry_.largest_sub_dataset_bytes(divide_up(blocks, each))) > room) {
       each -= divide_up(each, 16);
     }
     return each;
   }
 
-  const Index& index_;
+  const CutInto& cut_into_;
   const Overheads& overheads_;
   const Options& options_;
   bool sorted_;
   std::uint64_t wanted_blocks_;
-  BlockLayout layout_;
+  Geometry geometry_;
 };
 
 const char* how_to_mix_more(const Options& options) {
   if (options.sub_dataset_size) return "raise `sub-dataset-size`";
   if (options.strategy == Strategy::sliding) return "raise `cache-size`";
   if (options.strategy != Strategy::automatic) return "raise `dram`";
-  return options.cache.empty() ? "raise `dram`, or name a `cache`" : "raise `dram` or `cache-size`";
+  return names_cache(options) ? "raise `dram` or `cache-size`" : "raise `dram`, or name a `cache`";
 }
 
 }  // namespace
 
-Cut choose_cut(const Index& index, std::uint64_t sorted_classes, const Overheads& overheads,
+Cut choose_cut(const CutInto& cut_into, std::uint64_t sorted_classes, const Overheads& overheads,
                const Options& options, Notes& notes) {
-  Cutter cutter(index, sorted_classes, overheads, options);
+  Cutter cutter(cut_into, sorted_classes, overheads, options);
   const bool sorted = cutter.sorted();
   const std::uint64_t ideal = cutter.wanted_blocks();
   Cut cut = std::move(cutter).cut();
-  const std::uint64_t wanted = std::min<std::uint64_t>(ideal, cut.layout.blocks().size());
+  const std::uint64_t wanted = std::min<std::uint64_t>(ideal, cut.geometry.blocks);
 
-  const std::uint64_t each = divide_up(cut.layout.blocks().size(), cut.sub_datasets);
+  const std::uint64_t each = divide_up(cut.geometry.blocks, cut.sub_datasets);
   if (sorted && cut.sub_datasets > 1 && each < wanted * 3 / 4) {
     notes.warn(fmt::format(
         "the data looks sorted by class (about {} classes), and a sub-dataset mixes only {} blocks "

@@ -38,26 +38,40 @@ std::uint64_t largest_batch_bytes(const Index& index, std::uint64_t batch_size,
   return bytes;
 }
 
+std::uint64_t records_in_batch(std::uint64_t records, const Options& options) {
+  return std::min<std::uint64_t>(
+      options.batch_size, std::min<std::uint64_t>(records, options.batch_size) * options.repeat);
+}
+
 }  // namespace
 
-Overheads::Overheads(const Index& index, const Options& options) {
-  const std::uint64_t batch_size =
-      std::min<std::uint64_t>(options.batch_size, index.records() * options.repeat);
+Overheads::Overheads(const Index& index, const Options& options)
+    : Overheads(
+          {records_in_batch(index.records(), options),
+           divide_up(index.payload_bytes(), index.records()), index.largest_record_bytes(),
+           largest_batch_bytes(index, records_in_batch(index.records(), options), options.repeat)},
+          options.dram.bytes) {}
+
+Overheads::Overheads(std::uint64_t records, std::uint64_t record_bytes, const Options& options)
+    : Overheads({records_in_batch(records, options), record_bytes, record_bytes,
+                 records_in_batch(records, options) * record_bytes},
+                options.dram.bytes) {}
+
+Overheads::Overheads(const Records& records, std::uint64_t dram) {
   const auto buffer_for = [&](std::uint64_t batch_bytes) {
-    return round_up(batch_bytes + batch_size * kBookkeepingPerRecord + kPageBytes);
+    return round_up(batch_bytes + records.in_batch * kBookkeepingPerRecord + kPageBytes);
   };
 
   // Among JPEGs the largest possible batch is dozens of times the usual one, and never comes.
-  const std::uint64_t largest = largest_batch_bytes(index, batch_size, options.repeat);
-  const std::uint64_t usual = batch_size * divide_up(index.payload_bytes(), index.records());
-  const std::uint64_t ample = usual + usual / 4 + index.largest_record_bytes();
+  const std::uint64_t largest = records.largest_batch_bytes;
+  const std::uint64_t usual = records.in_batch * records.mean_bytes;
+  const std::uint64_t ample = usual + usual / 4 + records.largest_bytes;
   ordinary_batch_bytes = largest <= 2 * ample ? largest : ample;
   buffer_bytes = buffer_for(ordinary_batch_bytes);
   oversize_bytes = largest > ordinary_batch_bytes ? buffer_for(largest) : 0;
 
-  const std::uint64_t dram = options.dram.bytes;
-  single_read_bytes = std::max(ExtentReader::buffer_bytes_for(index.largest_record_bytes()),
-                               single_read_share(dram));
+  single_read_bytes =
+      std::max(ExtentReader::buffer_bytes_for(records.largest_bytes), single_read_share(dram));
   // An eighth of the budget; or up to a third, to have four buffers.
   const std::uint64_t share = std::max(dram / 8, std::min(dram / 3, 4 * buffer_bytes));
   most_buffers = std::max(kFewestBuffers, share / buffer_bytes);
@@ -68,8 +82,8 @@ std::uint64_t Overheads::least_dram(std::uint64_t bytes) const {
          kPageBytes;
 }
 
-std::uint64_t Overheads::table_bytes(const BlockLayout& layout) {
-  return layout.blocks().size() * kTablesPerBlock + layout.extent_count() * sizeof(BlockExtent);
+std::uint64_t Overheads::table_bytes(const Geometry& geometry) {
+  return geometry.blocks * kTablesPerBlock + geometry.extents * sizeof(BlockExtent);
 }
 
 }  // namespace forebay

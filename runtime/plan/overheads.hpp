@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "forebay/options.hpp"
-#include "formats/block_layout.hpp"
+#include "runtime/plan/geometry.hpp"
 
 namespace forebay {
 
@@ -11,6 +11,8 @@ namespace forebay {
 // `dram`; never of the machine, because the computed sizes depend on it.
 struct Overheads {
   Overheads(const Index& index, const Options& options);
+  // For records of one size.
+  Overheads(std::uint64_t records, std::uint64_t record_bytes, const Options& options);
 
   // The stored bytes of the records that an ordinary staging buffer can take. A rare batch with
   // more gets a buffer of its own, one at a time.
@@ -26,13 +28,22 @@ struct Overheads {
   [[nodiscard]] std::uint64_t staging_bytes(std::uint64_t buffers) const {
     return buffers * buffer_bytes + oversize_bytes;
   }
-  [[nodiscard]] std::uint64_t total_bytes(std::uint64_t buffers, const BlockLayout& layout) const {
-    return staging_bytes(buffers) + single_read_bytes + table_bytes(layout);
+  [[nodiscard]] std::uint64_t total_bytes(std::uint64_t buffers, const Geometry& geometry) const {
+    return staging_bytes(buffers) + single_read_bytes + table_bytes(geometry);
   }
   // The least `dram` for what now needs `bytes`, given that single reads take more of a larger one.
   [[nodiscard]] std::uint64_t least_dram(std::uint64_t bytes) const;
   // For the layout, the ranking, the orders of the epochs in flight and the visits under way.
-  static std::uint64_t table_bytes(const BlockLayout& layout);
+  static std::uint64_t table_bytes(const Geometry& geometry);
+
+ private:
+  struct Records {
+    std::uint64_t in_batch;
+    std::uint64_t mean_bytes;
+    std::uint64_t largest_bytes;
+    std::uint64_t largest_batch_bytes;
+  };
+  Overheads(const Records& records, std::uint64_t dram);
 };
 
 }  // namespace forebay

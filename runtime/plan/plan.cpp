@@ -7,7 +7,6 @@
 #include "base/option_table.hpp"
 #include "cache/resident_set.hpp"
 #include "forebay/error.hpp"
-#include "runtime/plan/cut.hpp"
 
 namespace forebay {
 namespace {
@@ -23,13 +22,12 @@ class Planner {
  public:
   Planner(const PlanInputs& inputs, CacheRoom room)
       : in_(inputs),
-        open_bytes_(inputs.ordering.most_open_bytes()),
         tier_bytes_(round_down(room.bytes)),
         window_room_(left_after(tier_bytes_, room.held_bytes)) {}
 
   Plan plan() {
     const Strategy strategy = in_.options.strategy;
-    const std::uint64_t all_bytes = in_.layout.total_bytes();
+    const std::uint64_t all_bytes = in_.geometry.total_bytes;
     if (strategy == Strategy::sliding) {
       // Scraps that other jobs have left are no use, if DRAM can do better.
       if (window_room_ >= window_needed() ||
@@ -49,9 +47,11 @@ class Planner {
       const std::uint64_t shares = in_.hosting ? 2 : 1;
       const bool rest_fits = streamed_bytes() <= spare / shares;
       const std::uint64_t window = rest_fits || plan_.window_in_tier ? 0 : dram_window_wanted();
-      plan_.dram_blocks =
-          in_.ranking.fitting(plan_.resident_blocks, left_after(spare, window) / shares);
-      spare -= in_.ranking.bytes(plan_.resident_blocks, plan_.resident_blocks + plan_.dram_blocks);
+      const std::uint32_t staying =
+          fitting(plan_.resident_bytes + left_after(spare, window) / shares);
+      plan_.dram_blocks = staying - plan_.resident_blocks;
+      plan_.dram_resident_bytes = in_.ranked_bytes(staying) - plan_.resident_bytes;
+      spare -= plan_.dram_resident_bytes;
     }
     // Even with nothing to stream: a block that another process is filling passes through it.
     if (!plan_.window_in_tier) plan_.window_bytes = std::min(spare, window_wanted());
@@ -63,12 +63,12 @@ class Planner {
  private:
   void plan_automatically() {
     const std::uint64_t dram = dram_for_blocks(Overheads::kFewestBuffers);
-    if (!in_.hosting && in_.options.cache.empty() &&
-        in_.layout.total_bytes() <= dram_for_blocks(in_.overheads.most_buffers)) {
+    if (!in_.hosting && !names_cache(in_.options) &&
+        in_.geometry.total_bytes <= dram_for_blocks(in_.overheads.most_buffers)) {
       return;
     }
     place_resident_set(tier_bytes_);
-    const std::uint64_t least = window_to_hold(open_bytes_, in_.layout);
+    const std::uint64_t least = in_.geometry.window_to_hold(in_.open_bytes);
     if (std::min(window_needed(), streamed_bytes()) <= dram || least > window_room_) return;
     // The window takes what it must; room to read ahead only up to half of the tier.
     place_window_in_tier(std::max(least, std::min(window_wanted(), round_down(tier_bytes_ / 2))));
@@ -82,7 +82,18 @@ class Planner {
 
   void place_resident_set(std::uint64_t bytes) {
     plan_.resident_blocks =
-        in_.ranking.fitting(0, left_after(bytes, ResidentSet::file_bytes(in_.ranking, 0)));
+        fitting(left_after(bytes, ResidentSet::table_bytes(in_.geometry.blocks)));
+    plan_.resident_bytes = in_.ranked_bytes(plan_.resident_blocks);
+  }
+
+  // How many of the best-ranked blocks fit in `bytes`.
+  [[nodiscard]] std::uint32_t fitting(std::uint64_t bytes) const {
+    std::uint32_t count = 0;
+    for (std::uint32_t step = 1U << 31U; step > 0; step /= 2) {
+      if (count + step <= in_.geometry.blocks && in_.ranked_bytes(count + step) <= bytes)
+        count += step;
+    }
+    return count;
   }
 
   void plan_staging() {
@@ -110,25 +121,25 @@ class Planner {
     if (in_.hosting) {
       // An eighth, where a loader has its staging buffers, is left for the next dataset too.
       const std::uint64_t bytes =
-          left_after(in_.hosting->dram_bytes, Overheads::table_bytes(in_.layout));
-      const std::uint64_t least = std::min(bytes, window_to_hold(open_bytes_, in_.layout));
+          left_after(in_.hosting->dram_bytes, Overheads::table_bytes(in_.geometry));
+      const std::uint64_t least = std::min(bytes, in_.geometry.window_to_hold(in_.open_bytes));
       return round_down(std::max(least, bytes - bytes / 8));
     }
     return round_down(
-        left_after(in_.options.dram.bytes, in_.overheads.total_bytes(buffers, in_.layout)));
+        left_after(in_.options.dram.bytes, in_.overheads.total_bytes(buffers, in_.geometry)));
   }
   [[nodiscard]] std::uint64_t streamed_bytes() const {
-    return in_.ranking.bytes(plan_.resident_blocks + plan_.dram_blocks, in_.ranking.size());
+    return in_.geometry.total_bytes - plan_.resident_bytes - plan_.dram_resident_bytes;
   }
   // A block may be open twice only in stored order, where too small a window is no error.
   [[nodiscard]] std::uint64_t window_needed() const {
-    return window_to_hold(std::min(open_bytes_, streamed_bytes()), in_.layout);
+    return in_.geometry.window_to_hold(std::min(in_.open_bytes, streamed_bytes()));
   }
   // The largest sub-dataset in use, and the next one arriving.
   [[nodiscard]] std::uint64_t window_wanted() const {
     return std::max(
-        window_to_hold(2 * open_bytes_, in_.layout),
-        kFewestWindowBlocks * std::min(in_.layout.block_bytes(), in_.layout.largest_block_bytes()));
+        in_.geometry.window_to_hold(2 * in_.open_bytes),
+        kFewestWindowBlocks * std::min(in_.geometry.block_bytes, in_.geometry.largest_block_bytes));
   }
   // An order that cannot stream gains more from blocks that stay than from a window.
   [[nodiscard]] std::uint64_t dram_window_wanted() const {
@@ -138,7 +149,6 @@ class Planner {
   }
 
   const PlanInputs& in_;
-  std::uint64_t open_bytes_;
   std::uint64_t tier_bytes_;
   std::uint64_t window_room_;  // In the tier.
   Plan plan_;
@@ -160,19 +170,22 @@ void require_workable_budgets(const PlanInputs& inputs, std::uint64_t tier_bytes
   const bool must_stream = options.order == Order::sub_dataset;
   const bool sliding = options.strategy == Strategy::sliding;
   const std::uint64_t window = must_stream && !plan.streams() ? plan.window_needed_bytes : 0;
-  const std::uint64_t besides = overheads.total_bytes(Overheads::kFewestBuffers, inputs.layout);
+  const std::uint64_t besides = overheads.total_bytes(Overheads::kFewestBuffers, inputs.geometry);
 
   if (besides > options.dram.bytes || (window > 0 && !sliding)) {
     const std::uint64_t in_dram = sliding ? 0 : window;
     const std::uint64_t staging = overheads.staging_bytes(Overheads::kFewestBuffers);
     throw Error(fmt::format(
         "dram: {} is too small: staging needs {}, the window {}, and tables and single reads {}; "
-        "set `dram` to at least {}, or lower `batch-size`, `sub-dataset-size` or `block-size`{}",
+        "set `dram` to at least {}, or {}{}",
         format_size(options.dram.bytes), format_size(staging), format_size(in_dram),
         format_size(besides - staging), format_option_size(overheads.least_dram(besides + in_dram)),
-        inputs.layout.largest_block_bytes() > inputs.layout.block_bytes()
+        Overheads::table_bytes(inputs.geometry) > staging + in_dram
+            ? "raise `block-size`"
+            : "lower `batch-size`, `sub-dataset-size` or `block-size`",
+        inputs.geometry.largest_block_bytes > inputs.geometry.block_bytes
             ? fmt::format(" (but each of these must hold the largest record, of {})",
-                          format_size(inputs.layout.largest_block_bytes()))
+                          format_size(inputs.geometry.largest_block_bytes))
             : ""));
   }
   if (sliding && must_stream && (window > 0 || !plan.window_in_tier)) {

@@ -3,9 +3,7 @@
 #include <cstdint>
 
 #include "cache/directory.hpp"
-#include "cache/ranking.hpp"
 #include "forebay/options.hpp"
-#include "runtime/order/order.hpp"
 #include "runtime/plan/overheads.hpp"
 
 namespace forebay {
@@ -15,7 +13,9 @@ namespace forebay {
 struct Plan {
   std::uint32_t resident_blocks = 0;  // The best-ranked blocks, in the tier.
   std::uint32_t dram_blocks = 0;      // The next, which stay in spare DRAM.
-  std::uint64_t streamed_bytes = 0;   // All the others.
+  std::uint64_t resident_bytes = 0;
+  std::uint64_t dram_resident_bytes = 0;
+  std::uint64_t streamed_bytes = 0;  // Of all the others.
 
   std::uint64_t window_bytes = 0;
   bool window_in_tier = false;
@@ -37,9 +37,10 @@ struct Hosting {
 
 struct PlanInputs {
   const Options& options;
-  const BlockLayout& layout;
-  const Ranking& ranking;
-  const Ordering& ordering;
+  const Geometry& geometry;
+  std::function<std::uint64_t(std::uint32_t blocks)>
+      ranked_bytes;          // Of so many of the best-ranked.
+  std::uint64_t open_bytes;  // As Ordering::most_open_bytes().
   const Overheads& overheads;
   std::uint32_t cpus;
   std::optional<Hosting> hosting{};

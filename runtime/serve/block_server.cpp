@@ -2,13 +2,13 @@
 
 #include <fmt/core.h>
 
+#include "base/option_table.hpp"
+
 namespace forebay {
 namespace {
 
 using namespace std::chrono_literals;
 
-// Two large blocks and more, so that the next is queued before one ends.
-constexpr std::uint64_t kReadAheadBytes = 40 * kMiB;
 constexpr auto kPatienceWithOtherFillers = 2s;
 constexpr auto kPollInterval = 1ms;
 constexpr auto kLookAgainAfter = 30s;
@@ -125,7 +125,19 @@ BlockServer::Hold BlockServer::follow(Trail& trail, const Stance& stance, std::u
     return stopped_ || entries_[block].state == State::present || trail.has_reached(stance.visit) ||
            (trail.is_stuck() && !is_room_coming());
   });
+  if (job_.medium().traits().is_paged) page_in(lock, trail);
   return touch(lock, block);
+}
+
+void BlockServer::page_in(Lock& lock, Trail& trail) {
+  for (const std::uint32_t block : trail.take_imminent_blocks()) {
+    const Entry& entry = entries_[block];
+    if (entry.state != State::present || !entry.in_tier) continue;
+    const Medium::Range bytes(entry.data, job_.layout().blocks()[block].size_bytes);
+    lock.unlock();
+    job_.medium().will_read(bytes);
+    lock.lock();
+  }
 }
 
 void BlockServer::stop() {
@@ -158,7 +170,8 @@ void BlockServer::run() {
 
 void BlockServer::serve(Lock& lock) {
   while (!closing_) {
-    const bool started = reader_->pending_bytes() < kReadAheadBytes && start_something(lock);
+    const bool started =
+        reader_->pending_bytes() < Reader::kEnoughPendingBytes && start_something(lock);
     if (started) progress_.notify_all();
     if (reader_->pending_bytes() == 0) {
       if (!started) work_.wait(lock);
@@ -210,7 +223,7 @@ bool BlockServer::is_best_left_to_page_cache(std::uint32_t block) const {
   const Options& options = job_.options();
   // A cache that the user names is always used.
   if (options.strategy != Strategy::automatic ||
-      (!options.cache.empty() && storage_.store->is_resident(block)))
+      (names_cache(options) && storage_.store->is_resident(block)))
     return false;
   return std::ranges::all_of(job_.layout().extents(job_.layout().blocks()[block]),
                              [&](const BlockExtent& extent) {

@@ -92,6 +92,7 @@ class BlockServer {
   };
 
   [[nodiscard]] bool is_room_coming() const;
+  void page_in(Lock& lock, Trail& trail);
   Hold hold_if_present(std::uint32_t block);
   Hold touch(Lock& lock, std::uint32_t block);
 

@@ -77,8 +77,8 @@ Runs& ServedDataset::runs() const { return contents_->runs; }
 
 std::uint64_t ServedDataset::dram_bytes() const {
   const Plan& plan = contents_->storage.plan;
-  return Overheads::table_bytes(job().layout()) + (plan.window_in_tier ? 0 : plan.window_bytes) +
-         job().ranking().bytes(plan.resident_blocks, plan.resident_blocks + plan.dram_blocks);
+  return Overheads::table_bytes(job().cut().geometry) +
+         (plan.window_in_tier ? 0 : plan.window_bytes) + plan.dram_resident_bytes;
 }
 
 Draw ServedDataset::stored_draw(std::uint64_t id) const {

@@ -30,6 +30,9 @@ class Trail {
     return lacks_room_ || is_dormant_ || next_.first_draw >= stance_.end_draw;
   }
 
+  // The blocks of the visits that its reader is in or comes to next, each time those not yet given.
+  std::vector<std::uint32_t> take_imminent_blocks();
+
  private:
   friend class Trails;
 
@@ -42,6 +45,7 @@ class Trail {
   Schedule::Cursor orders_;
   Stance stance_;
   std::uint64_t first_visit_ = 0;
+  std::uint64_t first_not_imminent_ = 0;
   std::deque<Visit> visits_;
   Visit next_{};
   bool lacks_room_ = false;

@@ -13,20 +13,19 @@ using Claim = ResidentSet::Claim;
 using namespace std::string_literals;
 
 // Records the state of the medium after each flush, as a power cut would leave it.
-class PowerCutTier final : public Tier {
+class RecordingTier final : public Tier {
  public:
-  PowerCutTier(std::unique_ptr<Tier> real, std::vector<std::string>& states)
+  RecordingTier(std::unique_ptr<Tier> real, std::vector<std::string>& states)
       : real_(std::move(real)), states_(states) {
     states_.assign(1, std::string(real_->bytes().size(), '\0'));
   }
   [[nodiscard]] std::span<std::byte> bytes() const override { return real_->bytes(); }
-  [[nodiscard]] bool is_dax() const override { return true; }
+
   void back(std::span<const std::byte> /*range*/) override {}
-  void will_read(std::span<const std::byte> /*range*/) override {}
+
   void persist(std::span<const std::byte> range) override {
     std::string state = states_.back();
-    states_.push_back(state.replace(static_cast<std::size_t>(range.data() - bytes().data()),
-                                    range.size(), as_string(range)));
+    states_.push_back(state.replace(offset_of(range), range.size(), as_string(range)));
   }
 
  private:
@@ -44,8 +43,8 @@ class ResidentSetTest : public ::testing::Test {
 
   ResidentSet open(std::uint32_t blocks = 3) {
     CacheFile file = reserve(blocks);
-    std::unique_ptr<Tier> tier = map_tier(file);
-    return {std::move(file), std::move(tier), kKey, ranking_, notes_};
+    std::unique_ptr<Tier> tier = map_file(file);
+    return {std::move(file), std::move(tier), kKey, {*medium_, ranking_, notes_}};
   }
 
   static void fill(ResidentSet& set, std::uint32_t rank) {
@@ -57,6 +56,7 @@ class ResidentSetTest : public ::testing::Test {
   TempDirectory root_;
   QuietNotes notes_;
   CacheDirectory cache_{root_.path(), kGiB, CacheDirectory::Role::tenant, notes_};
+  std::unique_ptr<Medium> medium_ = file_medium(&cache_);
   fs::path path_ = cache_.path() / "set";
   Ranking ranking_{std::vector<std::uint64_t>{4096, 8192, 12288, 4096}};
 };
@@ -123,8 +123,8 @@ TEST_F(ResidentSetTest, NoPowerCutLeavesASealWithoutItsBlock) {
   std::vector<std::string> states;
   {
     CacheFile file = reserve(3);
-    auto tier = std::make_unique<PowerCutTier>(map_tier(file), states);
-    ResidentSet set(std::move(file), std::move(tier), kKey, ranking_, notes_);
+    auto tier = std::make_unique<RecordingTier>(map_file(file), states);
+    ResidentSet set(std::move(file), std::move(tier), kKey, {*medium_, ranking_, notes_});
     fill(set, 2);
   }
   for (const std::string& state : states) {
@@ -161,9 +161,9 @@ TEST_F(ResidentSetTest, TheTierIsPreallocated) {
 }
 
 TEST_F(ResidentSetTest, FlushesByCacheLineWhereLibpmem2ReportsThat) {
-  EXPECT_FALSE(map_tier(reserve(3))->is_dax());
+  EXPECT_EQ(medium_->traits().kind, "file");
   ::setenv("PMEM2_FORCE_GRANULARITY", "CACHE_LINE", 1);
-  EXPECT_TRUE(map_tier(reserve(3))->is_dax());
+  EXPECT_EQ(file_medium(&cache_)->traits().kind, "dax");
   ResidentSet set = open();
   ::unsetenv("PMEM2_FORCE_GRANULARITY");
   fill(set, 0);

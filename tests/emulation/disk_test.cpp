@@ -15,7 +15,7 @@ class DiskModelTest : public ::testing::Test {
     return 1000 * (now_ - start);
   }
 
-  DiskModel disk_{DiskProfile{}};
+  DiskModel disk_{DiskProfile{}, 1000 * kGiB};
   double now_ = 0;
 };
 
@@ -58,6 +58,41 @@ TEST_F(DiskModelTest, TheElevatorSweepsUpAndStartsOver) {
 TEST_F(DiskModelTest, IdleTimeIsNotSavedUp) {
   now_ = 100;
   EXPECT_NEAR(read(0, 150'000), 1, 1e-6);
+}
+
+TEST_F(DiskModelTest, WhileIdleItReadsOnByOneMegabyte) {
+  read(0, 3'000'000);
+  now_ += 0.002;
+  EXPECT_NEAR(read(3'000'000, 450'000), 1, 1e-4);
+  now_ += 100;
+  EXPECT_EQ(read(1'450'000, 150'000), 0);  // Which costs nothing of what it has passed.
+  EXPECT_NEAR(read(3'450'000, 1'300'000), 2, 1e-4);
+}
+
+TEST_F(DiskModelTest, AnHddIsSlowerOnItsInnerTracks) {
+  const DiskProfile hdd = DiskProfile::named("hdd");
+  disk_ = DiskModel(hdd, 1'000'000'000);
+  EXPECT_NEAR(read(0, 175'000), 1, 1e-6);
+  EXPECT_NEAR(read(999'917'000, 83'000), 12.4 + 1, 1e-3);
+  double milliseconds = -12.4;
+  for (std::uint64_t at = 0; at < 1'000'000'000; at += 1'000'000)
+    milliseconds += read(at, 1'000'000);
+  EXPECT_NEAR(1e12 / milliseconds, hdd.mean_rate(), 1e5);
+}
+
+TEST_F(DiskModelTest, Gp3RationsReadsAndBytesAndOverlapsItsLatency) {
+  for (const auto& [size, seconds] : {std::pair{4 * kKiB, 1.0}, {kMiB, 24.0}}) {
+    disk_ = DiskModel(DiskProfile::named("gp3"), 1000 * kGiB);
+    for (std::uint64_t id = 0; id < 3000; ++id) disk_.add(id, {id * 10 * kMiB, size}, 0);
+    while (!disk_.idle()) now_ = disk_.serve_next().finish_seconds;
+    EXPECT_NEAR(now_, seconds + 0.001, 1e-6);
+  }
+}
+
+TEST(DiskProfile, NamesTheProfilesThatThereAre) {
+  EXPECT_EQ(DiskProfile::named("nfs").mean_rate(), 117e6);
+  EXPECT_THAT(message_of<OptionError>([] { DiskProfile::named("ssd"); }),
+              HasSubstr("reference, hdd, gp3, nfs"));
 }
 
 TEST(DiskLayout, LaysFilesOutInPathOrderAndEscapesLoops) {

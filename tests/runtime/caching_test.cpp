@@ -14,8 +14,7 @@ class FailingTier final : public Tier {
   FailingTier(std::unique_ptr<Tier> real, std::size_t room_bytes)
       : real_(std::move(real)), room_bytes_(room_bytes) {}
   [[nodiscard]] std::span<std::byte> bytes() const override { return real_->bytes(); }
-  [[nodiscard]] bool is_dax() const override { return false; }
-  void will_read(std::span<const std::byte> /*range*/) override {}
+
   void back(std::span<const std::byte> range) override {
     require_within(range, room_bytes_, "no space");
   }
@@ -30,6 +29,18 @@ class FailingTier final : public Tier {
   }
 
   std::unique_ptr<Tier> real_;
+  std::size_t room_bytes_;
+};
+
+class FailingMedium final : public Medium {
+ public:
+  explicit FailingMedium(std::size_t room_bytes)
+      : Medium({"file", "failing"}), room_bytes_(room_bytes) {}
+  [[nodiscard]] std::unique_ptr<Tier> map(const CacheFile& file) override {
+    return std::make_unique<FailingTier>(map_file(file), room_bytes_);
+  }
+
+ private:
   std::size_t room_bytes_;
 };
 
@@ -197,9 +208,7 @@ TEST_F(CachingTest, ATierThatFillsUpOrCannotFlushCostsOnlySpeed) {
     for (const std::size_t room_bytes : {std::uint64_t{0}, 200 * kKiB}) {
       options_.strategy = strategy;
       Parts failing = parts();
-      failing.map_tier = [=](const CacheFile& file) {
-        return std::make_unique<FailingTier>(map_tier(file), room_bytes);
-      };
+      failing.medium = std::make_shared<FailingMedium>(room_bytes);
       run(failing);
       EXPECT_THAT(notes_->warnings(), Contains(HasSubstr("no space")));
     }

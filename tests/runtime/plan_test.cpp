@@ -2,6 +2,7 @@
 
 #include "base/option_table.hpp"
 #include "cache/resident_set.hpp"
+#include "runtime/order/order.hpp"
 #include "runtime/plan/cut.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/synthetic_index.hpp"
@@ -14,10 +15,15 @@ struct Planned {
   Planned(const Index& index, Options stated, std::uint64_t sorted_classes = 0)
       : options(std::move(stated)),
         overheads(index, options),
-        cut(choose_cut(index, sorted_classes, overheads, options, notes)),
-        ranking(cut.layout.block_sizes()),
-        ordering(make_sub_dataset_order(index, cut.layout, cut.sub_datasets, options.repeat, 0)) {
-    const PlanInputs inputs{options, cut.layout, ranking, *ordering, overheads, 2};
+        cut(choose_cut(cut_into(index, layout), sorted_classes, overheads, options, notes)),
+        ranking(layout->block_sizes()),
+        ordering(make_sub_dataset_order(index, *layout, cut.sub_datasets, options.repeat, 0)) {
+    const PlanInputs inputs{options,
+                            cut.geometry,
+                            [&](std::uint32_t blocks) { return ranking.bytes(0, blocks); },
+                            ordering->most_open_bytes(),
+                            overheads,
+                            2};
     require_workable_budgets(inputs, stated_cache_bytes(options), 0);
     plan = make_plan(inputs, {stated_cache_bytes(options)});
   }
@@ -27,7 +33,7 @@ struct Planned {
            (plan.window_in_tier ? plan.window_bytes : 0);
   }
   [[nodiscard]] std::uint64_t dram_bytes() const {
-    return overheads.total_bytes(plan.ring_depth + 1, cut.layout) +
+    return overheads.total_bytes(plan.ring_depth + 1, cut.geometry) +
            (plan.window_in_tier ? 0 : plan.window_bytes) +
            ranking.bytes(plan.resident_blocks, plan.resident_blocks + plan.dram_blocks);
   }
@@ -35,6 +41,7 @@ struct Planned {
   QuietNotes notes;
   Options options;
   Overheads overheads;
+  std::optional<BlockLayout> layout;
   Cut cut;
   Ranking ranking;
   std::unique_ptr<Ordering> ordering;
@@ -84,7 +91,7 @@ TEST(Plan, KeepsWithinAnyBudgetsOrNamesOnesThatWork) {
                 plan.batches_per_claim <= plan.ring_depth);
 
     // The printed sizes give the same cut.
-    options.block_size = planned->cut.layout.block_bytes();
+    options.block_size = planned->cut.geometry.block_bytes;
     options.sub_dataset_size = planned->cut.sub_dataset_bytes;
     EXPECT_EQ(Planned(made.index, options, classes).cut.sub_datasets, planned->cut.sub_datasets);
   }
@@ -106,7 +113,7 @@ TEST_F(ReferencePlanTest, StrategiesPlaceBlocksAsNamedAndAgreeOnTheCut) {
   for (const Strategy strategy :
        {Strategy::automatic, Strategy::sliding, Strategy::fixed, Strategy::none}) {
     const Planned planned = plan(strategy);
-    EXPECT_EQ(planned.cut.layout.block_bytes(), 16 * kMiB);
+    EXPECT_EQ(planned.cut.geometry.block_bytes, 16 * kMiB);
     EXPECT_EQ(planned.cut.sub_dataset_bytes, 192 * kMiB);
     EXPECT_EQ(planned.plan.window_in_tier, strategy == Strategy::sliding);
     EXPECT_EQ(planned.plan.resident_blocks,
@@ -126,10 +133,10 @@ TEST_F(ReferencePlanTest, ThreadsDoNotChangeTheCut) {
 TEST_F(ReferencePlanTest, AutoMovesTheWindowToTheTierWhenDramIsShort) {
   options_.dram = "64M";
   const Planned planned = plan(Strategy::automatic);
-  EXPECT_EQ(planned.cut.layout.block_bytes(), 16 * kMiB);
+  EXPECT_EQ(planned.cut.geometry.block_bytes, 16 * kMiB);
   EXPECT_TRUE(planned.plan.window_in_tier);
   EXPECT_GT(planned.plan.resident_blocks, 80);
-  EXPECT_EQ(plan(Strategy::fixed).cut.layout.block_bytes(), kMiB * 2);
+  EXPECT_EQ(plan(Strategy::fixed).cut.geometry.block_bytes, kMiB * 2);
 }
 
 TEST_F(ReferencePlanTest, DataThatFitsDramStaysThereUnlessACacheIsNamed) {

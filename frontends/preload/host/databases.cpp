@@ -14,12 +14,6 @@ namespace fs = std::filesystem;
 
 constexpr std::uint64_t kMostClosed = 16;
 
-bool holds(std::span<const std::byte> bytes, const void* address) {
-  return reinterpret_cast<std::uintptr_t>(address) -
-             reinterpret_cast<std::uintptr_t>(bytes.data()) <
-         bytes.size();
-}
-
 // Counts them, since a new one may take the addresses of an old.
 std::atomic<std::uint64_t> mappings = 0;
 
@@ -32,7 +26,7 @@ struct Stretch {
   std::uint64_t mapping;
 
   [[nodiscard]] bool covers(const void* by, const MDB_val& value) const {
-    return by != nullptr && by == stepper && holds(bytes, value.mv_data) &&
+    return by != nullptr && by == stepper && lies_in(bytes, value.mv_data) &&
            mapping == mappings.load(std::memory_order_relaxed);
   }
   bool count_if_covered(const void* by, const MDB_val& value) const {
@@ -125,8 +119,8 @@ std::vector<std::shared_ptr<Databases::Database>> Databases::take_surplus(
 void Databases::release(const void* address, std::size_t size) {
   const Site::Lock lock = site_.lock();
   std::erase_if(environments_, [&](const auto& environment) {
-    return holds(environment->bytes, address) ||
-           holds({static_cast<const std::byte*>(address), size}, environment->bytes.data());
+    return lies_in(environment->bytes, address) ||
+           lies_in({static_cast<const std::byte*>(address), size}, environment->bytes.data());
   });
 }
 
@@ -174,7 +168,7 @@ void Databases::check(MDB_env* handle, std::uint64_t last_commit) noexcept {
 std::optional<Databases::Located> Databases::locate(const MDB_val& value) {
   Site::Lock lock = site_.lock();
   const auto known = std::ranges::find_if(environments_, [&](const auto& environment) {
-    return holds(environment->bytes, value.mv_data);
+    return lies_in(environment->bytes, value.mv_data);
   });
   if (known == environments_.end()) return std::nullopt;
   Located located{*known};

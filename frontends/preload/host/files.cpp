@@ -33,6 +33,16 @@ std::uint64_t total_size(const iovec* parts, int count) {
   return size;
 }
 
+void copy_from(Medium& medium, const BlockServer::Hold& hold, std::uint64_t offset,
+               std::span<std::byte> into) {
+  const Medium::Range from(hold.data + offset, into.size());
+  const auto start = Clock::now();
+  // A reader that jumps about has no trail to be read ahead on. A fault brings a little in anyway.
+  if (hold.in_tier && into.size() > 128 * kKiB) medium.will_read(from);
+  std::ranges::copy(from, into.begin());
+  if (hold.in_tier) medium.did_read({&from, 1}, start);
+}
+
 }  // namespace
 
 Token Files::identify(const Name& name, int fd) noexcept {
@@ -164,7 +174,7 @@ std::uint64_t Files::fill(const Served& served, int fd, std::uint64_t offset,
     const Runs::Guess guess = dataset.runs().note(access);
     const BlockServer::Hold hold = dataset.reach(guess, draw);
     if (hold) {
-      std::memcpy(into.data() + done, hold.data + in_block, size);
+      copy_from(dataset.job().medium(), hold, in_block, into.subspan(done, size));
     } else {
       const ssize_t count =
           ::pread(fd, into.data() + done, size, static_cast<off_t>(offset + done));

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace forebay {
+
+// The figures of an emulated disk. The defaults are those of the benchmarks' disk.
+struct DiskProfile {
+  // Throws OptionError.
+  static DiskProfile named(std::string_view name);
+
+  // At a share of the way from the first byte to the last.
+  [[nodiscard]] double rate_at(double share) const { return rate * (1 - share * slowdown); }
+  // Of a read from end to end.
+  [[nodiscard]] double mean_rate() const;
+
+  std::string_view name = "reference";
+  double rate = 150e6;  // In bytes a second, at the start.
+  double slowdown = 0;  // The share of that which is lost by the end, on the shortest tracks.
+  double seek_seconds = 0.008;
+  std::uint64_t buffer_bytes = 2'000'000;
+  double latency_seconds = 0;  // Added to each reply, while the disk goes on to the next.
+  std::uint64_t iops = 0;      // Reads of up to kIoBytes that it allows in a second; 0 for any.
+
+  static constexpr std::uint64_t kIoBytes = 256 << 10;
+};
+
+}  // namespace forebay

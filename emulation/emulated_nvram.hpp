@@ -1,0 +1,49 @@
+#pragma once
+
+#include <mutex>
+#include <vector>
+
+#include "cache/medium.hpp"
+#include "emulation/nvram_model.hpp"
+
+namespace forebay {
+
+// NVRAM made of the cache's own files, and of waiting: each access takes at least as long as an
+// NvramModel says. Jobs that use one cache directory share one device.
+//
+// The engine reports its loads. Blocks are stored by the kernel, so pace_stores() sees to those.
+class EmulatedNvram final : public Medium {
+ public:
+  // `cache` may be null. `seed` decides what a power cut loses.
+  EmulatedNvram(const NvramProfile& profile, const CacheDirectory* cache, std::uint64_t seed,
+                std::shared_ptr<Notes> notes);
+
+  [[nodiscard]] std::optional<Traffic> traffic() const override;
+  [[nodiscard]] std::unique_ptr<Tier> map(const CacheFile& file) override;
+  void did_read(std::span<const Range> ranges, Clock::time_point start) override;
+
+  // Whether `address` lies in one of its tiers.
+  [[nodiscard]] bool holds(const std::byte* address) const;
+  [[nodiscard]] std::uint32_t new_writer() const { return model_.new_writer(); }
+  // Returns when a store that could begin at `start` is complete. It does not block.
+  Clock::time_point store(std::uint32_t writer, Range range, Clock::time_point start);
+
+ private:
+  class Piece;
+  void cut_power();
+
+  std::optional<std::uint64_t> power_cut_bytes_;
+  std::uint64_t seed_;
+  std::shared_ptr<Notes> notes_;
+  Mapping timeline_;
+  NvramModel model_;
+
+  mutable std::mutex mutex_;
+  std::vector<Piece*> pieces_;
+  Traffic traffic_;
+  double load_seconds_ = 0;  // That the threads' loads should have taken.
+  bool has_told_of_lateness_ = false;
+  bool has_power_ = true;
+};
+
+}  // namespace forebay

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "emulation/emulated_nvram.hpp"
+#include "io/read_queue.hpp"
+
+namespace forebay {
+
+// `queue` as one writer of `nvram`: a read into one of its tiers is not over until the device has
+// stored its bytes. A slow device thus fills the queue, and holds the disk back.
+std::unique_ptr<ReadQueue> pace_stores(std::unique_ptr<ReadQueue> queue,
+                                       std::shared_ptr<EmulatedNvram> nvram);
+
+}  // namespace forebay

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "runtime/job.hpp"
+#include "runtime/plan/forecast.hpp"
+
+namespace forebay::cli {
+
+// What `forebay plan` found.
+struct Prediction {
+  // One of these two is set: the job on this machine, or the data of all hosts together.
+  const Job* job = nullptr;
+  std::optional<DescribedData> described{};
+
+  Outline outline{};  // Of one host, as is the rest.
+  DiskSpeed disk{};
+  std::string rate_origin{};  // Where the disk's figures came from.
+  std::string seek_origin{};
+  std::optional<TierSpeed> tier;
+  Forecast forecast{};
+  std::uint64_t hosts;
+};
+
+void print_prediction(const Prediction& prediction, const Notes& notes);
+void print_prediction_json(const Prediction& prediction, const Notes& notes);
+
+}  // namespace forebay::cli

@@ -1,0 +1,118 @@
+#include "runtime/plan/forecast.hpp"
+
+#include <algorithm>
+#include <array>
+#include <numbers>
+
+#include "runtime/pipeline/schedule.hpp"
+
+namespace forebay {
+namespace {
+
+double real(std::uint64_t count) { return static_cast<double>(count); }
+
+class Model {
+ public:
+  explicit Model(const Outline& outline)
+      : outline_(outline),
+        plan_(outline.plan),
+        geometry_(outline.cut.geometry),
+        streamed_(real(plan_.streamed_bytes) / real(geometry_.total_bytes)),
+        whole_(plan_.streams() ? 1 : real(plan_.window_bytes) / real(plan_.window_needed_bytes)) {}
+
+  // Of the blocks that pass through the window.
+  [[nodiscard]] double windowed_bytes() const {
+    return whole_ * real(plan_.streamed_bytes) * real(outline_.visits) / real(geometry_.blocks);
+  }
+  [[nodiscard]] double written_bytes() const { return plan_.window_in_tier ? windowed_bytes() : 0; }
+
+  [[nodiscard]] double disk_seconds(const DiskSpeed& disk) const {
+    const double block_seconds = real(geometry_.total_bytes) / real(geometry_.blocks) / disk.rate;
+    const double record_seconds = real(geometry_.total_bytes) / real(geometry_.records) / disk.rate;
+    const double single_seconds =
+        std::max(record_seconds + disk.seek_seconds, disk.request_seconds);
+    return windowed_bytes() / disk.rate +
+           whole_ * real(outline_.visits) * gap_seconds(block_seconds, disk.seek_seconds) +
+           (1 - whole_) * streamed_ * draws() * single_seconds;
+  }
+
+  [[nodiscard]] double tier_read_bytes(const TierSpeed& tier) const {
+    // A record starts and ends within a granule, which costs one more on average.
+    return tier_draws() *
+           (real(outline_.payload_bytes) / real(geometry_.records) + real(tier.granule_bytes));
+  }
+  [[nodiscard]] double gather_seconds(const TierSpeed& tier) const {
+    return (tier_draws() * tier.latency_seconds + tier_read_bytes(tier) / tier.thread_read_rate) /
+           plan_.threads;
+  }
+
+  // The share of a sub-dataset that has no room until the one before it is used up.
+  [[nodiscard]] double unhidden_share() const {
+    const Options& options = outline_.options;
+    if (options.order == Order::stored || plan_.streamed_bytes == 0) return 0;
+    const double each =
+        real(plan_.streamed_bytes) / real(is_one_sweep() ? 1 : outline_.cut.sub_datasets);
+    // On average half a block of the ring is too small to use.
+    const double room = real(plan_.window_bytes) - real(geometry_.largest_block_bytes) / 2;
+    return std::clamp(2 - room / each, 0.0, 1.0);
+  }
+
+ private:
+  [[nodiscard]] double draws() const { return real(geometry_.records) * outline_.options.repeat; }
+  [[nodiscard]] double tier_draws() const {
+    return draws() * (real(plan_.resident_bytes) / real(geometry_.total_bytes) +
+                      (plan_.window_in_tier ? whole_ * streamed_ : 0));
+  }
+  [[nodiscard]] bool is_one_sweep() const {
+    return outline_.options.order != Order::sub_dataset || outline_.cut.sub_datasets == 1;
+  }
+
+  // What the head spends between streamed blocks, for each block of the file. It reads through a
+  // gap if that is quicker than a seek.
+  [[nodiscard]] double gap_seconds(double block_seconds, double seek_seconds) const {
+    if (!is_one_sweep()) {
+      return streamed_ *
+             std::min(seek_seconds, real(outline_.cut.sub_datasets - 1) * block_seconds);
+    }
+    // Blocks stay by the golden ratio, which never alternates more often than this.
+    const double gaps = std::min({streamed_, 1 - streamed_, 2 - std::numbers::phi});
+    return std::min(gaps * seek_seconds, (1 - streamed_) * block_seconds);
+  }
+
+  const Outline& outline_;
+  const Plan& plan_;
+  const Geometry& geometry_;
+  double streamed_;  // The share of the blocks that do not stay.
+  double whole_;  // Of those, the share that the window holds. The rest is read record by record.
+};
+
+}  // namespace
+
+Forecast forecast_epoch(const Outline& outline, const DiskSpeed& disk,
+                        const std::optional<TierSpeed>& tier, double step_seconds) {
+  using Limit = Forecast::Limit;
+  const Model model(outline);
+  const EpochShape shape(outline.cut.geometry.records, outline.visits, outline.options);
+  const double trainer = step_seconds * real(shape.batches);
+  const double reading = model.disk_seconds(disk);
+  const double stores = tier ? model.written_bytes() / tier->write_rate : 0;
+  const double loads = tier ? model.tier_read_bytes(*tier) / tier->read_rate : 0;
+  const double gathering = tier ? model.gather_seconds(*tier) : 0;
+
+  const auto bounds = std::to_array<std::pair<double, Limit>>({
+      {0, Limit::none},
+      {trainer, Limit::trainer},
+      {reading, Limit::disk},
+      {gathering, Limit::tier_reads},
+      {stores + loads, stores > loads ? Limit::tier_writes : Limit::tier_reads},
+  });
+  const auto [seconds, limit] = std::ranges::max(bounds, {}, &std::pair<double, Limit>::first);
+  const double in_turns =
+      std::max({trainer, gathering, loads}) + model.unhidden_share() * std::max(reading, stores);
+  return {.seconds = std::max(seconds, in_turns),
+          .limit = outline.plan.streams() && in_turns > 1.1 * seconds ? Limit::window : limit,
+          .trainer_seconds = trainer,
+          .tier_written_bytes = model.written_bytes()};
+}
+
+}  // namespace forebay

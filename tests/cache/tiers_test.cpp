@@ -1,0 +1,76 @@
+// The real media, as far as a machine without NVRAM allows. test_guest.py has the rest.
+
+#include <linux/mempolicy.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "cache/numa_medium.hpp"
+#include "tests/support/files.hpp"
+
+namespace forebay::test {
+namespace {
+
+class MediumTest : public ::testing::Test {
+ protected:
+  TempDirectory on_disk_;
+  TempDirectory in_memory_{"/dev/shm"};
+  QuietNotes notes_;
+  CacheDirectory disk_cache_{on_disk_.path(), kGiB, CacheDirectory::Role::tenant, notes_};
+  CacheDirectory tmpfs_cache_{in_memory_.path(), kGiB, CacheDirectory::Role::tenant, notes_};
+};
+
+TEST_F(MediumTest, AFileOnADiskIsReadAheadInFullWithoutATouch) {
+  EXPECT_FALSE(file_medium(&tmpfs_cache_)->traits().is_paged);
+  const std::unique_ptr<Medium> medium = file_medium(&disk_cache_);
+  const CacheFile file = disk_cache_.reserve("tier", 24 * kMiB);
+  write_file(file.path, std::string(file.size_bytes, 'x'));
+  const std::unique_ptr<Tier> tier = medium->map(file);
+  EXPECT_TRUE(holds_on_some_try([&] {
+    drop_cached_pages(file.path);
+    medium->will_read(tier->bytes().subspan(100, 16 * kMiB - 100));
+    for (int waits = 0; waits < 100 && cached_bytes(file.path) < 16 * kMiB; ++waits)
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    return cached_bytes(file.path) == 16 * kMiB;
+  }));
+}
+
+TEST(NumaNodes, TheNearestExpansionNodeIsChosenUnlessOneIsNamed) {
+  const std::vector<NumaNode> nodes{{0, "DRAM", 64 * kGiB, false, true},
+                                    {1, "NVM", 512 * kGiB, true, false},
+                                    {2, "CXL-DRAM", 128 * kGiB, true, true},
+                                    {3, "NVM", 0, true, true}};
+  EXPECT_EQ(choose_numa_node(nodes, std::nullopt).number, 2);
+  EXPECT_EQ(choose_numa_node(nodes, 0).number, 0);
+  EXPECT_THAT(message_of<Error>([&] { choose_numa_node(nodes, 3); }),
+              HasSubstr("no NUMA node 3 to allocate from; the nodes with memory are 0, 1, 2"));
+  EXPECT_THAT(message_of<Error>([&] { choose_numa_node({nodes[0]}, std::nullopt); }),
+              HasSubstr("name one, as in numa:0"));
+}
+
+TEST_F(MediumTest, ANumaTierIsBoundToItsNodeAndStopsWhenThatIsFull) {
+  int policy = -1;
+  SKIP_UNLESS(::syscall(SYS_get_mempolicy, &policy, nullptr, 0, nullptr, 0) == 0, "NUMA policies");
+  NumaNode node = list_numa_nodes().front();
+  EXPECT_FALSE(numa_medium(node, &disk_cache_)->traits().is_shared);
+  const std::unique_ptr<Medium> medium = numa_medium(node, &tmpfs_cache_);
+  EXPECT_TRUE(medium->traits().is_shared);
+  EXPECT_TRUE(medium->free_bytes() > 0 && medium->free_bytes() < node.size_bytes);
+
+  const CacheFile file = tmpfs_cache_.reserve("tier", 2 * kMiB);
+  const std::unique_ptr<Tier> tier = medium->map(file);
+  tier->back(tier->bytes().first(kMiB));
+  std::ranges::fill(tier->bytes().first(kMiB), std::byte{1});
+  ::syscall(SYS_get_mempolicy, &policy, nullptr, 0, tier->bytes().data(), MPOL_F_ADDR);
+  EXPECT_EQ(policy, MPOL_BIND);
+
+  node.size_bytes = ~std::uint64_t{0};  // Its reserve is then more than it has free.
+  const std::unique_ptr<Medium> full = numa_medium(node, &tmpfs_cache_);
+  const std::unique_ptr<Tier> again = full->map(file);
+  again->back(again->bytes().first(kMiB));
+  EXPECT_THAT(message_of<Error>([&] { again->back(again->bytes()); }), HasSubstr("is full"));
+}
+
+}  // namespace
+}  // namespace forebay::test

@@ -1,0 +1,117 @@
+#include "runtime/plan/forecast.hpp"
+
+#include "runtime/parts.hpp"
+#include "tests/support/runs.hpp"
+
+namespace forebay::test {
+namespace {
+
+using Limit = Forecast::Limit;
+
+// 4 GB in 250 blocks of 16 MB, and 625 batches.
+class ForecastTest : public ::testing::Test {
+ protected:
+  Forecast predict(double step_seconds = 0) {
+    outline_ = outline_described(data_, options_, notes_);
+    return forecast_epoch(outline_, disk_, tier_speed(options_), step_seconds);
+  }
+
+  DescribedData data_{20'000, 200'000};
+  Options options_{.batch_size = 32,
+                   .block_size = 16'003'072,
+                   .cache = "named",
+                   .cache_size = 2'001'000'000,
+                   .dram = "600MB",
+                   .strategy = Strategy::fixed};
+  DiskSpeed disk_{160e6, 0.01};
+  QuietNotes notes_;
+  Outline outline_;
+};
+
+TEST_F(ForecastTest, TheDiskTakesATransferAndASeekForEachStreamedBlock) {
+  EXPECT_NEAR(predict().seconds, 125 * 0.11, 0.01);
+  EXPECT_EQ(predict().limit, Limit::disk);
+  options_.repeat = 4;
+  EXPECT_NEAR(predict().seconds, 125 * 0.11, 0.01);
+  EXPECT_NEAR(predict(0.01).seconds, 25, 0.01);
+  EXPECT_EQ(predict(0.01).limit, Limit::trainer);
+  options_.cache_size = "5GB";
+  EXPECT_EQ(predict().limit, Limit::none);
+}
+
+TEST_F(ForecastTest, StoredOrderSeeksOnlyOverBlocksThatStay) {
+  options_.order = Order::stored;
+  EXPECT_NEAR(predict().seconds, 125 * 0.1 + 0.382 * 250 * 0.01, 0.01);
+  options_.strategy = Strategy::none;
+  EXPECT_NEAR(predict().seconds, 25, 0.01);
+}
+
+TEST_F(ForecastTest, AFullShuffleSeeksForEachRecordThatFindsNoRoom) {
+  options_.order = Order::full;
+  const double with_seeks = predict().seconds;
+  EXPECT_TRUE(with_seeks > 7000 * 0.01 && with_seeks < 10'000 * 0.01125) << with_seeks;
+  disk_ = {160e6, 0, 0.01125};
+  EXPECT_NEAR(predict().seconds, with_seeks, 1);
+}
+
+TEST_F(ForecastTest, SlowWritesHoldBackASlidingCacheAlone) {
+  options_.tier = "emulated:write=80MB";
+  EXPECT_EQ(predict().limit, Limit::disk);
+  EXPECT_EQ(predict().tier_written_bytes, 0);
+  options_.strategy = Strategy::sliding;
+  EXPECT_EQ(predict().limit, Limit::tier_writes);
+  EXPECT_NEAR(predict().seconds, 4e9 / 80e6 + 4e9 / 6.5e9, 0.02);
+}
+
+TEST_F(ForecastTest, ThreadsAndThenTheDeviceLimitReads) {
+  options_.tier = "emulated:optane";
+  options_.cache_size = "5GB";
+  options_.threads = 1;
+  EXPECT_NEAR(predict().seconds, 4e9 / 2.9e9 + 20'000 * 305e-9, 0.005);
+  options_.threads = 4;
+  EXPECT_NEAR(predict().seconds, 4e9 / 6.5e9, 0.005);
+  EXPECT_EQ(predict().limit, Limit::tier_reads);
+}
+
+TEST_F(ForecastTest, AWindowOfOneSubDatasetMakesTheDiskAndTheTrainerTakeTurns) {
+  options_.strategy = Strategy::sliding;
+  options_.sub_dataset_size = 125 * 16'003'072;
+  options_.cache_size = 127 * 16'003'072;
+  EXPECT_NEAR(predict(0.04).seconds, 25 + 27.5, 0.5);
+  EXPECT_EQ(predict(0.04).limit, Limit::window);
+}
+
+TEST_F(ForecastTest, APetabyteOnOneHostIsPlannedOrRefusedWithTheDramThatItsTablesNeed) {
+  data_ = {10'000'000'000, 100'000};
+  options_.block_size.reset();
+  options_.cache_size = "500TB";
+  EXPECT_THAT(message_of<Error>([&] { predict(); }),
+              HasSubstr("set `dram` to at least 20G, or raise `block-size`"));
+  options_.dram = "32G";
+  EXPECT_NEAR(predict().seconds, 500e12 / 160e6 * 1.096, 1e4);
+  EXPECT_EQ(outline_.cut.geometry.block_bytes, 16 * kMiB);
+}
+
+using DescriptionTest = EngineTest;
+
+TEST_F(DescriptionTest, ADescribedDatasetGetsThePlanOfTheRealOne) {
+  write(std::vector(2000, std::string(2 * kPageBytes - 16, 'x')));
+  options_.cache_size = "6M";
+  options_.dram = "5M";
+  options_.threads = 2;
+  for (const Strategy strategy : {Strategy::automatic, Strategy::sliding, Strategy::fixed}) {
+    options_.strategy = strategy;
+    const Job job(dataset_, options_, parts(), CacheDirectory::Role::guest);
+    const Outline real = job.outline(job.plan());
+    const Outline described = outline_described({2000, 2 * kPageBytes}, options_, *notes_);
+    EXPECT_EQ(described.cut.geometry.block_bytes, real.cut.geometry.block_bytes);
+    EXPECT_EQ(described.cut.sub_dataset_bytes, real.cut.sub_dataset_bytes);
+    const auto seconds = [](const Outline& outline) {
+      return forecast_epoch(outline, {1e6, 0.01}, std::nullopt, 0).seconds;
+    };
+    EXPECT_NEAR(seconds(described) / seconds(real), 1, 0.03);
+  }
+}
+
+}  // namespace
+}  // namespace forebay::test

@@ -1,0 +1,154 @@
+// The whole engine on each kind of tier.
+
+#include "runtime/pipeline/page_allowance.hpp"
+#include "tests/support/runs.hpp"
+
+namespace forebay::test {
+namespace {
+
+class MediaTest : public EngineTest {
+ protected:
+  MediaTest() {
+    write(random_datums(600, 8'000));
+    options_.batch_size = 16;
+    options_.block_size = "64K";
+    options_.sub_dataset_size = "256K";
+    options_.cache_size = "3M";
+    options_.dram = "2M";
+  }
+
+  // Of the first epoch of a new engine.
+  EpochStats run() {
+    const auto engine = std::make_unique<Engine>(dataset_, options_, parts(), 1);
+    expect_each_record(run_epoch(*engine, 0), 1);
+    return engine->stats();
+  }
+};
+
+TEST_F(MediaTest, NoTierChangesTheBatches) {
+  const TempDirectory in_memory("/dev/shm");
+  const Batches expected = run_epoch(*open(), 1);
+  for (const char* tier : {"emulated", "emulated:cxl", "numa:0", "file"}) {
+    for (const fs::path& cache : {directory_ / "cache", in_memory.path()}) {
+      for (const Strategy strategy : {Strategy::automatic, Strategy::sliding}) {
+        SCOPED_TRACE(tier + cache.string());
+        options_.tier = tier;
+        options_.cache = cache;
+        options_.strategy = strategy;
+        const auto engine = open();
+        run_epoch(*engine, 0);
+        EXPECT_EQ(run_epoch(*engine, 1), expected);
+        EXPECT_GT(engine->stats().cache_read_bytes, kMiB);
+        EXPECT_LE(bytes_under(cache), 3 * kMiB);
+        EXPECT_THAT(notes_->warnings(), IsEmpty());
+      }
+    }
+  }
+}
+
+TEST_F(MediaTest, ANumaTierOutlastsARunOnlyOnTmpfs) {
+  const TempDirectory in_memory("/dev/shm");
+  options_.tier = "numa:0";
+  run();
+  EXPECT_EQ(run().hit_bytes, 0);
+  EXPECT_THAT(notes_->all(), Contains(HasSubstr("private")));
+  EXPECT_THAT(files_under(options_.cache, ".blocks"), IsEmpty());
+  options_.cache = in_memory.path();
+  const std::uint64_t written = run().cache_written_bytes;
+  EXPECT_GT(written, 2 * kMiB);
+  EXPECT_EQ(run().hit_bytes, written);
+}
+
+TEST_F(MediaTest, AnEmulatedTierIsNeverFasterThanItsFiguresAndCountsWhatIsWritten) {
+  options_.strategy = Strategy::sliding;
+  for (const char* tier : {"emulated:write=20MB", "emulated:read=20MB"}) {
+    options_.tier = tier;
+    const Parts emulated = parts();
+    Engine engine(dataset_, options_, emulated, 1);
+    run_epoch(engine, 0);
+    const EpochStats stats = engine.stats();
+    const Medium::Traffic traffic = emulated.medium->traffic().value();
+    EXPECT_GE(stats.seconds, 0.95 * static_cast<double>(stats.bytes) / 20e6);
+    EXPECT_EQ(traffic.written_bytes, stats.cache_written_bytes);
+    EXPECT_TRUE(traffic.read_bytes > stats.bytes && traffic.read_bytes < stats.bytes + 600 * 512);
+    EXPECT_THAT(notes_->all(), Contains(HasSubstr("is emulated")));
+  }
+}
+
+TEST_F(MediaTest, AfterAPowerCutTheNextRunKeepsWhatWasFlushedAndFindsNoDamage) {
+  options_.strategy = Strategy::fixed;
+  std::uint64_t kept = 0;
+  for (options_.seed = 0; options_.seed < 8; ++options_.seed) {
+    fs::remove_all(options_.cache);
+    const std::uint64_t written = (options_.seed + 1) * 256 * kKiB;
+    options_.tier = "emulated:write=50MB:power-cut=" + std::to_string(written);
+    run();
+    EXPECT_THAT(notes_->all(), Contains(HasSubstr("power cut")));
+    options_.tier = "emulated";
+    const std::uint64_t hits = run().hit_bytes;
+    EXPECT_LT(hits, written);
+    EXPECT_THAT(notes_->warnings(), IsEmpty());
+    kept += hits;
+  }
+  EXPECT_GT(kept, 0);
+}
+
+TEST_F(MediaTest, APowerCutSparesACacheThatAnotherJobUses) {
+  options_.strategy = Strategy::fixed;
+  const auto other = open();
+  options_.tier = "emulated:power-cut=0";
+  const std::uint64_t written = run().cache_written_bytes;
+  EXPECT_THAT(notes_->warnings(), ElementsAre(HasSubstr("another job")));
+  run_epoch(*other, 0);
+  EXPECT_EQ(other->stats().hit_bytes, written);
+}
+
+// It checks that no record is loaded before its pages were asked for.
+class PagedMedium final : public Medium {
+ public:
+  PagedMedium() : Medium({.kind = "file", .description = "", .is_paged = true, .is_timed = true}) {}
+
+  void will_read(Range range) override {
+    const std::lock_guard lock(mutex_);
+    asked_.push_back(range);
+    asked_bytes += range.size();
+  }
+  void did_read(std::span<const Range> ranges, Clock::time_point /*start*/) override {
+    const std::lock_guard lock(mutex_);
+    for (const Range range : ranges) {
+      const auto covers = [&](Range asked) { return lies_in(asked, range.data()); };
+      EXPECT_TRUE(range.size() > 16 * kKiB || std::ranges::any_of(asked_, covers));
+    }
+  }
+
+  std::atomic<std::uint64_t> asked_bytes = 0;
+
+ private:
+  std::mutex mutex_;
+  std::vector<Range> asked_;
+};
+
+TEST_F(MediaTest, APagedTierIsAskedForEachBlockInEachEpoch) {
+  for (const Strategy strategy : {Strategy::fixed, Strategy::sliding}) {
+    options_.strategy = strategy;
+    Parts paged = parts();
+    const auto medium = std::make_shared<PagedMedium>();
+    paged.medium = medium;
+    Engine engine(dataset_, options_, paged, 3);
+    for (std::uint64_t epoch = 0; epoch < 3; ++epoch) run_epoch(engine, epoch);
+    const Plan& plan = engine.plan();
+    EXPECT_EQ(medium->asked_bytes,
+              3 * (plan.window_in_tier ? plan.streamed_bytes : plan.resident_bytes));
+  }
+}
+
+TEST(PageAllowance, HoldsBackOnlyWhatWaitingCanMakeRoomFor) {
+  PageAllowance allowance(100);
+  EXPECT_EQ(allowance.take({0, 0, 10}, 60, 0), std::nullopt);
+  EXPECT_EQ(allowance.take({1, 0, 10}, 60, 0), std::nullopt);  // It is needed with the first.
+  EXPECT_EQ(allowance.take({2, 10, 20}, 1, 9), 10);
+  EXPECT_EQ(allowance.take({2, 10, 20}, 100, 10), std::nullopt);
+}
+
+}  // namespace
+}  // namespace forebay::test
