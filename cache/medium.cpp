@@ -22,8 +22,8 @@ void Medium::will_read(Range range) {
   const std::span<std::byte> pages = whole_pages(range);
   if (!traits_.is_paged || absent_bytes(pages) == 0) return;
   // The kernel cuts each piece of advice short at the device's largest request, which may be as
-  // little as the smaller of these.
-  for (const std::uint64_t piece : {kMiB, 128 * kKiB}) {
+  // little as 128 KiB. It skips the pages that are on their way.
+  for (std::uint64_t piece = kMiB; piece >= 128 * kKiB; piece /= 2) {
     for (std::uint64_t done = 0; done < pages.size(); done += piece)
       ::madvise(pages.data() + done, std::min(piece, pages.size() - done), MADV_WILLNEED);
   }

@@ -15,6 +15,7 @@ namespace {
 
 // A shorter sleep would take twice as long as it should.
 constexpr double kShortestSleepSeconds = 100e-6;
+constexpr double kTurnSeconds = 500e-6;
 constexpr double kSlackSeconds = std::chrono::duration<double>(NvramModel::kSlack).count();
 
 Medium::Traits traits_of(const NvramProfile& profile, const CacheDirectory* cache) {
@@ -29,7 +30,7 @@ Medium::Traits traits_of(const NvramProfile& profile, const CacheDirectory* cach
 }
 
 // The mapping keeps the file in use. Once nobody has it, it is removed, as any temporary file is.
-Mapping map_timeline(const CacheDirectory* cache, Notes& notes) {
+Mapping map_timeline(const CacheDirectory* cache, std::string& why_unshared) {
   static_assert(sizeof(NvramModel::Timeline) <= kPageBytes);
   const std::string name = fmt::format("emulated-nvram-{}.tmp", FOREBAY_VERSION);
   try {
@@ -40,7 +41,7 @@ Mapping map_timeline(const CacheDirectory* cache, Notes& notes) {
       return Mapping::of_file(file.fd.get(), kPageBytes);
     }
   } catch (const Error& error) {
-    notes.note(fmt::format("other jobs do not share this emulated device: {}", error.what()));
+    why_unshared = error.what();
   }
   return Mapping::anonymous(kPageBytes);
 }
@@ -97,9 +98,10 @@ EmulatedNvram::EmulatedNvram(const NvramProfile& profile, const CacheDirectory* 
                              std::uint64_t seed, std::shared_ptr<Notes> notes)
     : Medium(traits_of(profile, cache)),
       power_cut_bytes_(profile.power_cut_bytes),
+      turn_bytes_(round_up(static_cast<std::uint64_t>(profile.write_rate * kTurnSeconds))),
       seed_(seed),
       notes_(std::move(notes)),
-      timeline_(map_timeline(cache, *notes_)),
+      timeline_(map_timeline(cache, why_unshared_)),
       model_(profile, *reinterpret_cast<NvramModel::Timeline*>(timeline_.data())) {}
 
 std::optional<Medium::Traffic> EmulatedNvram::traffic() const {
@@ -108,6 +110,8 @@ std::optional<Medium::Traffic> EmulatedNvram::traffic() const {
 }
 
 std::unique_ptr<Tier> EmulatedNvram::map(const CacheFile& file) {
+  if (!why_unshared_.empty())
+    notes_->note("other jobs do not share this emulated device: " + why_unshared_);
   return std::make_unique<Piece>(*this, file);
 }
 

@@ -25,6 +25,8 @@ class EmulatedNvram final : public Medium {
   // Whether `address` lies in one of its tiers.
   [[nodiscard]] bool holds(const std::byte* address) const;
   [[nodiscard]] std::uint32_t new_writer() const { return model_.new_writer(); }
+  // What a writer should store at once, so that others wait for it no more than a moment.
+  [[nodiscard]] std::uint64_t turn_bytes() const { return turn_bytes_; }
   // Returns when a store that could begin at `start` is complete. It does not block.
   Clock::time_point store(std::uint32_t writer, Range range, Clock::time_point start);
 
@@ -33,8 +35,10 @@ class EmulatedNvram final : public Medium {
   void cut_power();
 
   std::optional<std::uint64_t> power_cut_bytes_;
+  std::uint64_t turn_bytes_;
   std::uint64_t seed_;
   std::shared_ptr<Notes> notes_;
+  std::string why_unshared_;  // Empty if other jobs have the same timeline.
   Mapping timeline_;
   NvramModel model_;
 

@@ -22,8 +22,12 @@ class PacedQueue final : public ReadQueue {
       arrived_.clear();
       queue_->collect(arrived_, stores_.empty() ? at_least : 0);
       for (const Result& result : arrived_) {
-        const bool is_store = destinations_.at(result.id) != nullptr && result.count > 0;
-        is_store ? stores_.push_back({result, Clock::now()}) : results.push_back(result);
+        const std::byte* const into = destinations_.at(result.id);
+        if (into == nullptr || result.count <= 0) {
+          results.push_back(result);
+        } else {
+          stores_.push_back({result, Clock::now(), {into, static_cast<std::size_t>(result.count)}});
+        }
       }
       finish_stores(results);
       if (results.size() >= wanted) return;
@@ -35,20 +39,21 @@ class PacedQueue final : public ReadQueue {
   struct Store {
     Result result;
     Clock::time_point arrival;
-    bool has_begun = false;
+    Medium::Range rest;  // That the device has not yet been given.
   };
 
-  // One at a time, so that loads and other writers get their turns in between.
+  // A little at a time, so that loads and other writers get their turns in between.
   void finish_stores(std::vector<Result>& results) {
-    for (; !stores_.empty(); stores_.pop_front()) {
+    while (!stores_.empty() && Clock::now() >= due_) {
       Store& store = stores_.front();
-      if (!std::exchange(store.has_begun, true)) {
-        const auto [id, count] = store.result;
-        due_ = nvram_->store(writer_, {destinations_.at(id), static_cast<std::size_t>(count)},
-                             std::max(due_, store.arrival));
+      if (store.rest.empty()) {
+        results.push_back(store.result);
+        stores_.pop_front();
+        continue;
       }
-      if (Clock::now() < due_) return;
-      results.push_back(store.result);
+      const std::size_t size = std::min(store.rest.size(), nvram_->turn_bytes());
+      due_ = nvram_->store(writer_, store.rest.first(size), std::max(due_, store.arrival));
+      store.rest = store.rest.subspan(size);
     }
   }
 
