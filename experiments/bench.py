@@ -1,5 +1,9 @@
-"""What the parts of the benchmark share: its datasets, and its table of results."""
+"""What benchmarks and experiments share: their places and datasets, and a table of results."""
 
+import argparse
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -30,9 +34,12 @@ class Bench:
             "fashion-mnist-test": datasets.fashion_mnist(part="t10k"),
             "sorted": datasets.sorted_set(),
         }
+        return self.written(name, values[name])
+
+    def written(self, name: str, values: Iterable[bytes]) -> Path:
         path = self.work / name
         if not path.exists():
-            datasets.write_lmdb(path, values[name])
+            datasets.write_lmdb(path, values)
         return path
 
     def row(self, work: str, measured: str, ratio: float, target: str = "") -> None:
@@ -43,6 +50,24 @@ class Bench:
                 self.misses.append(work)
                 target += " MISSED"
         print(f"| {work} | {measured} | {ratio:.2f} | {target} |", flush=True)
+
+
+def add_bench_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--programs", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--work", default="/var/tmp", help="a directory with 9 GB free")
+    parser.add_argument("--tier", default="/dev/shm", help="a fast directory with 4.5 GB free")
+
+
+@contextmanager
+def open_bench(arguments: argparse.Namespace) -> Iterator[Bench]:
+    """Its datasets and its cache are deleted at the end."""
+    with (
+        tempfile.TemporaryDirectory(prefix="forebay-data-", dir=arguments.work) as work,
+        tempfile.TemporaryDirectory(prefix="forebay-tier-", dir=arguments.tier) as tier,
+    ):
+        yield Bench(
+            arguments.programs.resolve(), Path(work).resolve(), Path(tier).resolve() / "cache"
+        )
 
 
 def size_of(dataset: Path) -> int:

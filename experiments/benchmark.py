@@ -3,12 +3,10 @@
 
 import argparse
 import sys
-import tempfile
-from pathlib import Path
 
 import main_job
 import unmodified
-from bench import Bench
+from bench import add_bench_arguments, open_bench
 
 PARTS = {
     "slow-disk": main_job.slow_disk,
@@ -25,17 +23,11 @@ PARTS = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("programs", type=Path, help="the bin directory of a build with the tests")
     parser.add_argument("--only", choices=PARTS, action="append", help="run just this part")
-    parser.add_argument("--work", default="/var/tmp", help="a directory with 9 GB free")
-    parser.add_argument("--tier", default="/dev/shm", help="a fast directory with 4.5 GB free")
+    add_bench_arguments(parser)
     arguments = parser.parse_args()
 
-    with (
-        tempfile.TemporaryDirectory(prefix="forebay-data-", dir=arguments.work) as work,
-        tempfile.TemporaryDirectory(prefix="forebay-tier-", dir=arguments.tier) as tier,
-    ):
-        bench = Bench(arguments.programs.resolve(), Path(work), Path(tier).resolve() / "cache")
+    with open_bench(arguments) as bench:
         print("| Ratio | Measured | Result | Target |\n|---|---|---|---|", flush=True)
         for name in arguments.only or PARTS:
             PARTS[name](bench)

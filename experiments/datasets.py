@@ -50,6 +50,11 @@ def reference_set(records: int = 20_000, side: int = 256) -> Iterator[bytes]:
         )
 
 
+def noise(records: int, size: int) -> Iterator[bytes]:
+    generator = random.Random(0)
+    return (generator.randbytes(size) for _ in range(records))
+
+
 def enlarge(image: bytes, side: int, scale: int) -> bytes:
     wide = bytearray(len(image) * scale)
     for copy in range(scale):

@@ -54,12 +54,16 @@ def classifier(hidden: str, classes: int) -> str:
     )
 
 
-def hungry_net(source: Path, settings: dict[str, object] | None = None) -> str:
-    """So small that on a CPU it takes raw images faster than a disk gives them."""
+def hungry_net(source: Path, settings: dict[str, object] | None = None, slow: bool = False) -> str:
+    """So small that on a CPU it takes raw images faster than a disk gives them; unless `slow`."""
     transform = "scale: 0.00390625 mean_value: 128 crop_size: 192 mirror: true"
     return (
         data_layer(source, 32, transform, "TRAIN", settings)
-        + convolution("conv", "data", 8, kernel=2, stride=14)
+        + (
+            convolution("conv", "data", 64, 11, 5)
+            if slow
+            else convolution("conv", "data", 8, 2, 14)
+        )
         + classifier("conv", REFERENCE_CLASSES)
     )
 
@@ -95,14 +99,19 @@ class Log:
 
 
 def train(
-    net: str, steps: int, display: int, launcher: Sequence[str] = (), solver: str = ""
+    net: str,
+    steps: int,
+    display: int,
+    launcher: Sequence[str] = (),
+    solver: str = "",
+    seed: int = 1,
 ) -> Log:
     """Seeded SGD, with a rate that falls to zero. `solver` adds to its parameters."""
     log = Log()
     with tempfile.NamedTemporaryFile("w", suffix=".prototxt") as file:
         file.write(
             f"net_param {{ {net} }} max_iter: {steps} display: {display} {solver} base_lr: 0.02 "
-            'lr_policy: "poly" power: 1 momentum: 0.9 random_seed: 1 solver_mode: CPU '
+            f'lr_policy: "poly" power: 1 momentum: 0.9 random_seed: {seed} solver_mode: CPU '
             "snapshot_after_train: false test_initialization: false"
         )
         file.flush()
@@ -126,3 +135,10 @@ def train(
     if caffe.returncode != 0:
         raise RuntimeError(f"Caffe failed:\n{log.text[-3000:]}")
     return log
+
+
+def warm_rate(net: str, images: int, epochs: int, launcher: Sequence[str] = ()) -> float:
+    """Of a hungry_net, in MB/s of pixels, over the epochs after the first. Each has `images`."""
+    steps = max(1, images // 32)
+    shown_at = train(net, epochs * steps, steps, launcher).shown_at
+    return (epochs - 1) * steps * 32 * 3 * 256 * 256 / (shown_at[epochs] - shown_at[1]) / 1e6

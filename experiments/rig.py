@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 DISK_RATE = 150e6
+BAD_USAGE = 2  # An exit status.
 HOSTS = Path(__file__).resolve().parent.parent / "build/hosts"  # From scripts/hosts.
 
 Report = dict[str, Any]
@@ -23,7 +24,15 @@ class NoFuseError(RuntimeError):
 
 
 def as_flags(options: dict[str, object]) -> list[str]:
-    return [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+    flags = {f"--{name.replace('_', '-')}": value for name, value in options.items()}
+    return [flag if v is True else f"{flag}={v}" for flag, v in flags.items() if v is not False]
+
+
+def cause_of(error: Exception) -> str:
+    """In one line."""
+    text = str(getattr(error, "stderr", None) or error)
+    lines = text.strip().splitlines()
+    return next((line for line in lines if line.startswith("F")), lines[-1])  # Caffe's fatal one.
 
 
 @dataclass(frozen=True)
@@ -39,23 +48,39 @@ class Forebay:
         return [str(self.command), "run", *paths, *as_flags(options), "--"]
 
     def library(self, name: str) -> Path:
-        return next(self.command.parent.parent.glob(f"lib*/libforebay_{name}.so"))
+        for path in self.command.parent.parent.glob(f"lib*/libforebay_{name}.so"):
+            return path
+        raise RuntimeError(
+            f"libforebay_{name}.so is not built; run scripts/hosts, then scripts/build"
+        )
+
+    def caffe_layer_command(self) -> list[str]:
+        """What goes before Caffe's command to give it the ForebayData layer."""
+        return ["env", f"LD_PRELOAD={self.library('caffe')}"]
+
+    def report(self, name: str, *operands: Path, **options: object) -> Report:
+        """Its warnings are in its notes. If it fails, the exception has its message."""
+        command = [str(self.command), name, *map(str, operands), *as_flags(options), "--json"]
+        report: Report = json.loads(
+            subprocess.check_output(command, stderr=subprocess.PIPE, text=True)
+        )
+        return report
 
     def read(self, dataset: Path, cache: Path, **options: object) -> Report:
         """The report of a run that starts with an empty cache and leaves none."""
-        command = [*self.read_command(dataset, cache=cache, **options), "--json"]
         try:
-            report: Report = json.loads(subprocess.check_output(command))
+            return self.report("read", dataset, cache=cache, **options)
         finally:
             shutil.rmtree(cache, ignore_errors=True)
-        return report
 
     @contextmanager
-    def emulated_disk(self, source: Path, mount: Path, page_cache: int) -> Iterator[Path]:
-        """`source` again at `mount`, on a disk of 150 MB/s and 8 ms a seek."""
+    def emulated_disk(
+        self, source: Path, mount: Path, page_cache: int, **figures: object
+    ) -> Iterator[Path]:
+        """`source` again at `mount`, by default on a disk of 150 MB/s and 8 ms a seek."""
         command = [str(self.command), "emulate-disk", str(source), str(mount)]
         with subprocess.Popen(
-            [*command, f"--page-cache={page_cache}"],
+            [*command, f"--page-cache={page_cache}", *as_flags(figures)],
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             text=True,

@@ -29,13 +29,6 @@ for _ in range(4): print(sum(zlib.crc32(value) for _, value in transaction.curso
 Program = Callable[[Sequence[str]], list[float]]
 
 
-def caffe_rate(net: str, launcher: Sequence[str] = (), repeat: int = 1) -> float:
-    """In MB/s of images, over the three epochs after the first."""
-    steps = repeat * REFERENCE_STEPS
-    shown_at = real_caffe.train(net, 4 * steps, steps, launcher).shown_at
-    return 3 * repeat * REFERENCE_BYTES / (shown_at[4] - shown_at[1]) / 1e6
-
-
 def caffe_on_slow_disk(bench: Bench) -> None:
     source = bench.dataset("reference")
     size = size_of(source)
@@ -47,18 +40,18 @@ def caffe_on_slow_disk(bench: Bench) -> None:
         launchers = {
             "stock": [],
             "shim": bench.forebay.run_command(mount, **options),
-            "layer": ["env", f"LD_PRELOAD={bench.forebay.library('caffe')}"],
+            "layer": bench.forebay.caffe_layer_command(),
         }
         rig.read_plainly(source / "data.mdb")  # So that the real disk under it takes no time.
         with bench.forebay.emulated_disk(source, mount, int(0.6 * size)):
             net = real_caffe.hungry_net(mount, options if way == "layer" else None)
-            result = caffe_rate(net, launchers[way], repeat)
+            result = real_caffe.warm_rate(net, 20_000 * repeat, 4, launchers[way])
         shutil.rmtree(bench.cache, ignore_errors=True)
         return result
 
     def rate_from_memory() -> float:
         rig.read_plainly(source / "data.mdb")
-        return caffe_rate(real_caffe.hungry_net(source))
+        return real_caffe.warm_rate(real_caffe.hungry_net(source), 20_000, 4)
 
     def row(work: str, ours: float, stock: float, target: str) -> None:
         bench.row(work, f"{ours:.0f} of {stock:.0f} MB/s", ours / stock, target)

@@ -1,0 +1,105 @@
+"""Draws an experiment's rows: lines for a panel with a sweep, and bars for one without."""
+
+import math
+import textwrap
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+
+from run_file import Run, quantity
+from trial import Values
+
+MARKERS = "os^vDP"
+
+
+def numbers(rows: list[Values], column: str) -> list[float]:
+    return [float(row.get(column, math.nan)) for row in rows]
+
+
+def draw_bars(axes: Any, rows: list[Values], run: Run, column: str, label: str) -> None:
+    values = numbers(rows, column)
+    is_plain = [row["series"] == run.plot.get("baseline") or "verdict" in row for row in rows]
+    bars = axes.barh(
+        range(len(rows)),
+        values,
+        xerr=numbers(rows, "spread") if "spread" in rows[0] else None,
+        color=["0.7" if plain else "C0" for plain in is_plain],
+    )
+    texts = [
+        f"{value:.2f} {row.get('verdict', '')}" for value, row in zip(values, rows, strict=True)
+    ]
+    backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
+    axes.bar_label(bars, texts, padding=4, fontsize=9, bbox=backing)
+    axes.set_yticks(range(len(rows)), [row["series"] for row in rows])
+    axes.invert_yaxis()
+    axes.margins(x=0.3)
+    axes.set_xlabel(label)
+    for name, level in run.plot.get("marks", {}).items():
+        axes.axvline(level, color="C3", linestyle="--", linewidth=1, label=name)
+
+
+def draw_lines(axes: Any, rows: list[Values], run: Run, column: str, label: str) -> None:
+    styles = list(dict.fromkeys(point.series for point in run.points if point.x))
+    places = {str(row["x"]): quantity(row["x"], 100) for row in rows}
+    for series in dict.fromkeys(str(row["series"]) for row in rows):
+        own = sorted((r for r in rows if r["series"] == series), key=lambda r: places[str(r["x"])])
+        xs = [places[str(row["x"])] for row in own]
+        number = styles.index(series)
+        style = {"color": f"C{number}", "marker": MARKERS[number % len(MARKERS)], "markersize": 5}
+        axes.plot(xs, numbers(own, column), label=series or "measured", **style)
+        if "spread" in own[0]:
+            spread = numbers(own, "spread")
+            axes.errorbar(xs, numbers(own, column), spread, fmt="none", color=style["color"])
+        if column == "rate" and any("predicted_rate" in row for row in own):
+            hollow = {"marker": "o", "markersize": 11, "fillstyle": "none", "color": "0.3"}
+            axes.plot(xs, numbers(own, "predicted_rate"), ls="", label="forebay plan", **hollow)
+        if (
+            column == "rate"
+            and len(set(numbers(own, "ceiling_rate"))) > 2
+            and "%" in str(own[0]["x"])
+        ):
+            axes.plot(xs, numbers(own, "ceiling_rate"), "k:", label="ceiling")
+    if "x" in run.plot.get("log", ""):
+        axes.set_xscale("log")
+    if "y" in run.plot.get("log", ""):
+        axes.set_yscale("log")
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        axes.yaxis.set_minor_formatter(NullFormatter())
+    elif column == "rate":
+        axes.set_ylim(bottom=0)
+    axes.set_xticks(list(places.values()), list(places))
+    axes.set_xticks([], minor=True)
+    axes.set_xlabel(
+        run.plot.get("x-label") or next(p.swept for p in run.points if p.panel == rows[0]["panel"])
+    )
+    axes.set_ylabel(label)
+    axes.grid(alpha=0.3)
+    for name, level in run.plot.get("marks", {}).items():
+        axes.axhline(level, color="C3", linestyle="--", linewidth=1, label=name)
+
+
+def draw(path: Path, run: Run, rows: list[Values], column: str, label: str, caption: str) -> None:
+    matplotlib.rcParams["text.parse_math"] = False  # A dollar sign in a name is just that.
+    panels = list(dict.fromkeys(row["panel"] for row in rows))
+    across = min(len(panels), 3 if len(panels) == 3 else 2)
+    down = math.ceil(len(panels) / across)
+    figure = Figure(figsize=(max(8, 5.5 * across), 1.2 + 3.3 * down), layout="constrained")
+    figure.suptitle("\n".join([*textwrap.wrap(run.title, 90), caption]), fontsize=11)
+    legend: dict[str, object] = {}
+    for number, panel in enumerate(panels):
+        axes = figure.add_subplot(down, across, number + 1)
+        own = [row for row in rows if row["panel"] == panel]
+        (draw_lines if own[0]["x"] else draw_bars)(axes, own, run, column, label)
+        axes.set_title(panel, fontsize=10)
+        axes.spines[["top", "right"]].set_visible(False)
+        handles, names = axes.get_legend_handles_labels()
+        legend |= dict(zip(names, handles, strict=True))
+    if legend:
+        strip = 0.35 * math.ceil(len(legend) / 5) / figure.get_figheight()
+        figure.get_layout_engine().set(rect=(0, strip, 1, 1 - strip))
+        figure.legend(legend.values(), legend, loc="lower center", ncols=5, frameon=False)
+    figure.savefig(path, dpi=90)
