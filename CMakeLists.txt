@@ -38,6 +38,7 @@ include(cmake/Dependencies.cmake)
 # The engine. The library exports its public API; the others link what they need of it.
 add_library(forebay_engine STATIC
   base/checksum.cpp
+  base/memory.cpp
   base/notes.cpp
   base/option_table.cpp
   base/posix.cpp

@@ -9,9 +9,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <system_error>
-#include <vector>
 
 #include "base/units.hpp"
 #include "forebay/error.hpp"
@@ -50,26 +48,11 @@ bool is_on_tmpfs(int fd) {
   return ::fstatfs(fd, &status) == 0 && status.f_type == TMPFS_MAGIC;
 }
 
-std::span<std::byte> whole_pages(std::span<const std::byte> range) {
-  const std::uint64_t before = reinterpret_cast<std::uintptr_t>(range.data()) % ::getpagesize();
-  return {const_cast<std::byte*>(range.data()) - before,
-          round_up(before + range.size(), ::getpagesize())};
-}
-
-std::uint64_t absent_bytes(std::span<std::byte> pages) {
-  std::vector<unsigned char> states(divide_up(pages.size(), ::getpagesize()));
-  if (::mincore(pages.data(), pages.size(), states.data()) != 0) return pages.size();
-  return std::ranges::count_if(states, [](auto state) { return (state & 1U) == 0; }) *
-         ::getpagesize();
-}
-
-std::uint64_t meminfo_bytes(const std::string& file, std::string_view label) {
-  std::array<char, 1024> text{};  // The totals come first.
+std::string read_start(const std::string& file) {
+  std::string text(kPageBytes, '\0');
   const UniqueFd fd(::open(file.c_str(), O_RDONLY | O_CLOEXEC));
-  if (::read(fd.get(), text.data(), text.size() - 1) <= 0) return 0;
-  const std::size_t found = std::string_view(text.data()).find(label);
-  if (found == std::string_view::npos) return 0;
-  return std::strtoull(text.data() + found + label.size(), nullptr, 10) * kKiB;
+  text.resize(std::max<ssize_t>(0, ::read(fd.get(), text.data(), text.size())));
+  return text;
 }
 
 void Mapping::Unmap::operator()(std::byte* base) const noexcept { ::munmap(base, size_bytes); }

@@ -6,7 +6,6 @@
 #include <memory>
 #include <span>
 #include <string>
-#include <string_view>
 #include <utility>
 
 namespace forebay {
@@ -40,18 +39,8 @@ UniqueFd memory_file(const std::string& label, std::uint64_t size_bytes);
 
 bool is_on_tmpfs(int fd);
 
-inline bool lies_in(std::span<const std::byte> bytes, const void* address) {
-  return reinterpret_cast<std::uintptr_t>(address) -
-             reinterpret_cast<std::uintptr_t>(bytes.data()) <
-         bytes.size();
-}
-
-// The machine's pages that hold a range of memory.
-std::span<std::byte> whole_pages(std::span<const std::byte> range);
-// How much of those pages is not in memory; all, if that cannot be told.
-std::uint64_t absent_bytes(std::span<std::byte> pages);
-// A figure of /proc/meminfo or a file like it, by its label; 0 if it is not there.
-std::uint64_t meminfo_bytes(const std::string& file, std::string_view label);
+// The first page of one of the kernel's small files; empty if it cannot be read.
+std::string read_start(const std::string& file);
 
 // Owns page-aligned memory, which costs nothing until it is touched. The factories throw Error.
 class Mapping {

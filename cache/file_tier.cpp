@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include <sys/mman.h>
 
+#include "base/memory.hpp"
 #include "cache/dax.hpp"
 #include "cache/tier.hpp"
 #include "forebay/error.hpp"

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "base/memory.hpp"
 #include "cache/dax.hpp"
 #include "forebay/error.hpp"
 

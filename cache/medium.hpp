@@ -19,6 +19,8 @@ class Medium {
     std::string kind;         // As `tier` names it.
     std::string description;  // For people.
     std::string remark{};     // What the user of one of its tiers should know, if anything.
+    // Ends the names of its resident sets, if those cannot serve another medium.
+    std::string name_suffix{};
     // Its tiers are the cache's files. Otherwise they are private, and end with the process.
     bool is_shared = true;
     bool is_paged = false;  // Its bytes come through the page cache, and may have left it.

@@ -5,6 +5,7 @@
 #include <memkind.h>
 #include <sys/mman.h>
 
+#include "base/memory.hpp"
 #include "base/shared_library.hpp"
 #include "base/units.hpp"
 
@@ -21,11 +22,16 @@ const SharedLibrary& library() {
 class MemkindTier final : public Tier {
  public:
   // The allocator may hand out, and would keep, pages that have been used.
-  explicit MemkindTier(std::span<std::byte> bytes) : bytes_(bytes) { drop_pages(); }
+  explicit MemkindTier(std::span<std::byte> bytes) : bytes_(bytes) {
+    drop_pages();
+    // After a fork, each store would otherwise copy a page, and so take more of the node.
+    ::madvise(bytes_.data(), bytes_.size(), MADV_WIPEONFORK);
+  }
   MemkindTier(const MemkindTier&) = delete;
   MemkindTier& operator=(const MemkindTier&) = delete;
   ~MemkindTier() override {
     drop_pages();
+    ::madvise(bytes_.data(), bytes_.size(), MADV_KEEPONFORK);
     free_(nullptr, bytes_.data());
   }
 

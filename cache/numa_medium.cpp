@@ -8,6 +8,7 @@
 
 #include <bitset>
 
+#include "base/memory.hpp"
 #include "cache/memkind_tier.hpp"
 #include "forebay/error.hpp"
 
@@ -72,6 +73,7 @@ class NumaMedium final : public Medium {
                 .remark = is_shared ? ""
                                     : "the NUMA tier is private, and ends with this process; for "
                                       "jobs and workers to share it, name a `cache` on tmpfs",
+                .name_suffix = fmt::format("-node{}", node.number),
                 .is_shared = is_shared}),
         node_(node) {}
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "base/memory.hpp"
 #include "base/posix.hpp"
 #include "base/shared_library.hpp"
 #include "base/units.hpp"
@@ -32,9 +33,8 @@ bool is_expansion(const hwloc_obj& node, std::string_view kind) {
 }  // namespace
 
 std::uint64_t NumaNode::free_bytes() const {
-  const std::string file = fmt::format("/sys/devices/system/node/node{}/meminfo", number);
   // The kernel's own reserve, and room for a block that another job takes at the same moment.
-  return left_after(meminfo_bytes(file, "MemFree:"), size_bytes / 64 + 32 * kMiB);
+  return left_after(free_bytes_on_node(number), size_bytes / 64 + 32 * kMiB);
 }
 
 std::vector<NumaNode> list_numa_nodes() {

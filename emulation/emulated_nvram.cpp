@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/checksum.hpp"
+#include "base/memory.hpp"
 #include "emulation/power_cut_tier.hpp"
 #include "forebay/error.hpp"
 
@@ -32,10 +34,13 @@ Medium::Traits traits_of(const NvramProfile& profile, const CacheDirectory* cach
 // The mapping keeps the file in use. Once nobody has it, it is removed, as any temporary file is.
 Mapping map_timeline(const CacheDirectory* cache, std::string& why_unshared) {
   static_assert(sizeof(NvramModel::Timeline) <= kPageBytes);
-  const std::string name = fmt::format("emulated-nvram-{}.tmp", FOREBAY_VERSION);
+  // Its times mean nothing to another host, or after another boot.
+  const std::string name =
+      fmt::format("emulated-nvram-{:016x}.tmp",
+                  checksum(FOREBAY_VERSION + read_start("/proc/sys/kernel/random/boot_id")));
   try {
     if (cache != nullptr) {
-      cache->tidy(name, name);  // Its times may be of an earlier boot.
+      cache->tidy(name, name);  // A job that was killed may have left it busy.
       const CacheFile file = cache->reserve(name, kPageBytes);
       file.allocate(0, kPageBytes);
       return Mapping::of_file(file.fd.get(), kPageBytes);

@@ -11,12 +11,17 @@ Clock::rep ticks(Clock::time_point time) { return time.time_since_epoch().count(
 
 NvramModel::Charge NvramModel::load(std::span<const Range> ranges, Clock::time_point start) const {
   std::uint64_t bytes = 0;
-  for (const Range range : ranges) bytes += in_granules(range);
+  double thread_seconds = 0;
+  for (const Range range : ranges) {
+    const std::uint64_t size = in_granules(range);
+    bytes += size;
+    // The latency is the time to its first granule.
+    thread_seconds +=
+        profile_.latency_seconds +
+        static_cast<double>(left_after(size, profile_.granule_bytes)) / profile_.thread_read_rate;
+  }
   const double device_seconds = static_cast<double>(bytes) / profile_.read_rate;
-  return {bytes, device_seconds,
-          static_cast<double>(ranges.size()) * profile_.latency_seconds +
-              static_cast<double>(bytes) / profile_.thread_read_rate,
-          book(device_seconds, start)};
+  return {bytes, device_seconds, thread_seconds, book(device_seconds, start)};
 }
 
 std::uint32_t NvramModel::new_writer() const {

@@ -20,7 +20,7 @@ using Text = std::string_view;
 constexpr auto kProfiles = std::to_array<NvramProfile>({
     {"optane", 6.5e9, 2.9e9, 2.2e9, 1.5e9, 0.8e9, 305e-9, 256},
     {"optane-x6", 37.6e9, 2.9e9, 12.5e9, 11e9, 7.5e9, 305e-9, 256},
-    {"cxl", 36e9, 36e9, 36e9, 36e9, 36e9, 275e-9, 64},
+    {"cxl", 36e9, 5e9, 36e9, 36e9, 36e9, 275e-9, 64},
 });
 
 struct Figure {

@@ -10,6 +10,7 @@
 #include <random>
 #include <system_error>
 
+#include "base/memory.hpp"
 #include "forebay/error.hpp"
 #include "io/file_reader.hpp"
 

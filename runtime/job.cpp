@@ -23,6 +23,15 @@ CacheDirectory::FreeBytes free_bytes_of(const Medium& medium) {
   return [&medium] { return medium.free_bytes(); };
 }
 
+// The blocks in use and as many again, within half of the memory.
+std::uint64_t bytes_to_page_ahead(const Parts& parts, const Ordering& ordering) {
+  if (!parts.medium->traits().is_paged) return 0;
+  const std::uint64_t in_use = ordering.most_open_bytes();
+  const std::uint64_t memory = parts.available_memory();
+  if (in_use > memory - memory / 4) return 0;
+  return std::clamp(memory / 2, in_use, 2 * in_use + Reader::kEnoughPendingBytes);
+}
+
 std::uint32_t usable_cpus() {
   cpu_set_t cpus;
   // It fails only if the machine has more CPUs than the set can name.
@@ -48,7 +57,8 @@ Job::Job(const OpenFormat& open, Options options, Parts parts, CacheDirectory::R
       cut_(choose_cut(cut_into(dataset_.index(), layout_), dataset_.survey().sorted_classes,
                       overheads_, options_, notes())),
       ranking_(layout().block_sizes()),
-      ordering_(make_ordering(dataset_.index(), layout(), cut_, options_)) {
+      ordering_(make_ordering(dataset_.index(), layout(), cut_, options_)),
+      page_ahead_bytes_(bytes_to_page_ahead(parts_, *ordering_)) {
   require_workable_budgets(plan_inputs(), stated_tier_bytes(), index_bytes());
 
   if (epoch_shape().batches == 0) {
@@ -59,7 +69,8 @@ Job::Job(const OpenFormat& open, Options options, Parts parts, CacheDirectory::R
 }
 
 std::string Job::resident_name() const {
-  return fmt::format("{}-{}.blocks", dataset_.cache_name(), layout().block_bytes());
+  return fmt::format("{}-{}{}.blocks", dataset_.cache_name(), layout().block_bytes(),
+                     medium().traits().name_suffix);
 }
 
 std::uint64_t Job::resident_key() const { return checksum(resident_name()); }
@@ -83,7 +94,7 @@ std::uint64_t Job::stated_tier_bytes() const {
   return shuns_cache() ? 0 : round_down(left_after(stated_cache_bytes(options_), index_bytes()));
 }
 
-CacheRoom Job::tier_room(bool expects_all) const {
+CacheRoom Job::tier_room(const std::optional<Hosting>& hosting) const {
   const bool is_shared = medium().traits().is_shared;
   if ((is_shared && !cache_) || options_.strategy == Strategy::none) return {};
   if (shuns_cache()) {
@@ -96,8 +107,10 @@ CacheRoom Job::tier_room(bool expects_all) const {
   try {
     const CacheRoom room =
         is_shared ? cache_->room_for(options_.strategy == Strategy::sliding ? "" : resident_name())
-                  : CacheRoom{std::min(stated_tier_bytes(), medium().free_bytes())};
-    comment_on_room(room.bytes, expects_all);
+                  : CacheRoom{std::min(
+                        left_after(stated_tier_bytes(), hosting ? hosting->private_tier_bytes : 0),
+                        medium().free_bytes())};
+    comment_on_room(room.bytes, !hosting || hosting->is_first);
     return room;
   } catch (const Error& error) {
     notes().warn(fmt::format("going on without a cache: {}", error.what()));
@@ -126,7 +139,7 @@ void Job::comment_on_room(std::uint64_t room_bytes, bool expects_all) const {
 }
 
 Plan Job::plan(std::optional<Hosting> hosting) const {
-  return make_plan(plan_inputs(hosting), tier_room(!hosting || hosting->is_first));
+  return make_plan(plan_inputs(hosting), tier_room(hosting));
 }
 
 Plan Job::plan_without_tier(std::optional<Hosting> hosting) const {

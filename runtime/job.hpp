@@ -41,6 +41,10 @@ class Job {
     return {dataset_.index().records(), ordering_->visits_per_epoch(), options_};
   }
 
+  // How far ahead whole blocks of a paged tier are read. 0 if the tier is not paged, or if the page
+  // cache cannot even hold the blocks in use.
+  [[nodiscard]] std::uint64_t page_ahead_bytes() const { return page_ahead_bytes_; }
+
   // The resident set's file in the cache, and what its content must have been made for.
   [[nodiscard]] std::string resident_name() const;
   [[nodiscard]] std::uint64_t resident_key() const;
@@ -60,7 +64,7 @@ class Job {
     return round_up(dataset_.index().image_bytes());
   }
   [[nodiscard]] std::uint64_t stated_tier_bytes() const;
-  [[nodiscard]] CacheRoom tier_room(bool expects_all) const;
+  [[nodiscard]] CacheRoom tier_room(const std::optional<Hosting>& hosting) const;
   void comment_on_room(std::uint64_t room_bytes, bool expects_all) const;
 
   Options options_;
@@ -72,6 +76,7 @@ class Job {
   Cut cut_;
   Ranking ranking_;
   std::unique_ptr<Ordering> ordering_;
+  std::uint64_t page_ahead_bytes_;
 };
 
 }  // namespace forebay

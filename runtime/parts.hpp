@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 
+#include "base/memory.hpp"
 #include "base/notes.hpp"
 #include "cache/medium.hpp"
 #include "device/accelerator.hpp"
@@ -19,6 +20,7 @@ struct Parts {
   std::shared_ptr<Medium> medium;
   std::function<std::shared_ptr<Accelerator>()> open_gpu;  // It returns null for the CPU.
   std::span<std::atomic<std::uint64_t>> checked_seals{};   // As for ResidentSet.
+  std::function<std::uint64_t()> available_memory = available_memory_bytes;
 };
 
 // The parts that `options` name. Throws OptionError if the options are not valid, and Error if this

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/memory.hpp"
 #include "forebay/error.hpp"
 
 namespace forebay {
@@ -51,6 +52,11 @@ class Allocator {
     if (traits.kind == "file" && job_.options().tier == "auto") {
       job_.notes().note(fmt::format("no DAX under {}: the tier is an ordinary mapped file",
                                     job_.cache()->path().parent_path().string()));
+    }
+    if (traits.is_paged && job_.page_ahead_bytes() == 0) {
+      job_.notes().note(
+          "memory cannot hold all the blocks that the order needs at once, so the tier is read a "
+          "record at a time");
     }
     if (traits.is_timed && with_twins_) {
       job_.notes().note(

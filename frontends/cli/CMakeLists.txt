@@ -7,6 +7,7 @@ forebay_require_module(fuse3 libfuse3-dev)
 add_executable(forebay_cli
   arguments.cpp
   child.cpp
+  disk_flags.cpp
   disk_mount.cpp
   doctor.cpp
   emulate_disk.cpp

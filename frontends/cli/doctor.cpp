@@ -41,8 +41,9 @@ struct Findings {
 
   // A cache on a disk that is no faster than the data's would only get in the way.
   [[nodiscard]] std::string flags() const {
-    const auto best = std::ranges::find_if(
-        offers, [](const TierOffer& offer) { return offer.kind != Kind::other_disk; });
+    const auto best = std::ranges::find_if(offers, [](const TierOffer& offer) {
+      return offer.is_ready && offer.kind != Kind::other_disk;
+    });
     std::vector<std::string> parts;
     if (best != offers.end()) parts.push_back(best->flags);
     if (!gpus.empty()) parts.emplace_back("--device cuda");
@@ -73,6 +74,8 @@ void print_findings(const Findings& found) {
                               found.io_paths.front()));
   const std::string flags = found.flags();
   print_row("set", flags.empty() ? "nothing: the defaults suit this machine" : flags);
+  if (!found.has(Kind::dax) && !found.has(Kind::numa))
+    print_row("", "a cache helps only if it is faster than the disk that the data is on");
   print_notes(found.notes);
 }
 

@@ -2,8 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/option_table.hpp"
+#include "forebay/error.hpp"
 #include "frontends/cli/commands.hpp"
+#include "frontends/cli/disk_flags.hpp"
 #include "frontends/cli/disk_mount.hpp"
 #include "frontends/cli/report.hpp"
 
@@ -32,19 +33,6 @@ void prepare_mount_point(const fs::path& directory) {
                               : "name a new or empty directory"));
 }
 
-DiskProfile profile_from(const Arguments& arguments) {
-  DiskProfile profile;
-  if (const auto name = arguments.text("profile"))
-    profile = blaming("profile", [&] { return DiskProfile::named(*name); });
-  profile.rate = arguments.rate("rate").value_or(profile.rate);
-  if (const auto inner = arguments.rate("inner-rate")) profile.slowdown = 1 - *inner / profile.rate;
-  profile.seek_seconds = arguments.seconds("seek-ms").value_or(profile.seek_seconds);
-  profile.buffer_bytes = arguments.size("buffer").value_or(profile.buffer_bytes);
-  profile.latency_seconds = arguments.seconds("latency-ms").value_or(profile.latency_seconds);
-  profile.iops = arguments.count("iops").value_or(profile.iops);
-  return profile;
-}
-
 std::string describe(const DiskProfile& profile) {
   std::string text = format_rate(profile.rate);
   if (profile.slowdown != 0)
@@ -57,7 +45,7 @@ std::string describe(const DiskProfile& profile) {
 
 void run(const Arguments& arguments) {
   DiskMount mount;
-  mount.profile = profile_from(arguments);
+  mount.profile = disk_profile_from(arguments, "");
   mount.page_cache_bytes = arguments.size("page-cache");
   mount.directory = arguments.operand(1);
   mount.describe = [](const EmulatedDisk::Counters& counters) { return to_json(counters).dump(); };

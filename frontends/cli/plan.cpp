@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "base/option_table.hpp"
-#include "emulation/disk_profile.hpp"
+#include "forebay/error.hpp"
 #include "frontends/cli/commands.hpp"
+#include "frontends/cli/disk_flags.hpp"
 #include "frontends/cli/plan_report.hpp"
 #include "frontends/cli/report.hpp"
 #include "frontends/cli/terminal.hpp"
@@ -16,43 +16,63 @@ namespace {
 struct Stated {
   explicit Stated(const Arguments& arguments)
       : step_seconds(arguments.seconds("step-ms").value_or(0)),
-        rate(arguments.rate("disk-rate")),
-        seek_seconds(arguments.seconds("disk-seek-ms")),
+        profile(disk_profile_from(arguments, "disk-")),
+        has_profile(arguments.has("disk-profile")),
+        has_rate(arguments.has("disk-rate")),
+        has_seek(arguments.has("disk-seek-ms")),
         hosts(arguments.count("hosts")),
         shared_rate(arguments.rate("shared-rate")) {
-    if (const auto name = arguments.text("disk-profile"))
-      profile = blaming("disk-profile", [&] { return DiskProfile::named(*name); });
     if (hosts == 0U) throw OptionError("hosts: 0 is out of range; use 1 or more");
   }
 
   // `source` is probed for what is not stated. Without one, the default profile fills in.
   void describe_disk(const Source* source, Prediction& prediction) const {
-    const DiskProfile base = profile.value_or(DiskProfile{});
-    const bool probes = source != nullptr && !profile;
+    const bool probes = source != nullptr && !has_profile;
+    const std::string otherwise = probes ? "probed" : fmt::format("profile {}", profile.name);
+    prediction.rate_origin = has_rate ? "stated" : otherwise;
+    prediction.seek_origin = has_seek ? "stated" : otherwise;
     DiskSpeed& disk = prediction.disk;
-    disk = {base.mean_rate(), base.seek_seconds,
-            base.iops > 0 ? 1 / static_cast<double>(base.iops) : 0};
-    if (rate || probes) disk.rate = rate ? *rate : probe_sequential_rate(*source);
-    if (seek_seconds || probes)
-      disk.seek_seconds = seek_seconds ? *seek_seconds : probe_seek_seconds(*source);
+    disk = {probes && !has_rate ? probe_sequential_rate(*source) : profile.mean_rate(),
+            probes && !has_seek ? probe_seek_seconds(*source) : profile.seek_seconds};
 
-    const std::string otherwise = probes ? "probed" : fmt::format("profile {}", base.name);
-    prediction.rate_origin = rate ? "stated" : otherwise;
-    prediction.seek_origin = seek_seconds ? "stated" : otherwise;
-    const double share = shared_rate.value_or(0) / static_cast<double>(hosts.value_or(1));
-    if (shared_rate && share < disk.rate) {
-      disk.rate = share;
-      prediction.rate_origin = "a host's share of --shared-rate";
+    const auto cap_rate = [&](double rate, const char* cause) {
+      if (rate >= disk.rate) return;
+      disk.rate = rate;
+      prediction.rate_origin = cause;
+    };
+    if (profile.iops > 0) {
+      disk.request_seconds = 1 / static_cast<double>(profile.iops);
+      cap_rate(DiskProfile::kIoBytes / disk.request_seconds, "all that its IOPS allow");
     }
+    if (shared_rate)
+      cap_rate(*shared_rate / static_cast<double>(hosts.value_or(1)),
+               "a host's share of --shared-rate");
   }
 
   double step_seconds;
-  std::optional<double> rate;
-  std::optional<double> seek_seconds;
-  std::optional<DiskProfile> profile;
+  DiskProfile profile;
+  bool has_profile;
+  bool has_rate;
+  bool has_seek;
   std::optional<std::uint64_t> hosts;
   std::optional<double> shared_rate;
 };
+
+DescribedData description_of(const Job& job) {
+  const Index& index = job.dataset().index();
+  const std::uint64_t record_bytes = divide_up(index.payload_bytes(), index.records());
+  return {.records = index.records(),
+          .record_bytes = std::max<std::uint64_t>(1, record_bytes),
+          .framing_bytes = left_after(job.layout().total_bytes() / index.records(), record_bytes),
+          .sorted_classes = job.dataset().survey().sorted_classes};
+}
+
+DescribedData share_of_one_host(DescribedData data, std::uint64_t hosts) {
+  if (hosts > data.records)
+    throw OptionError(fmt::format("hosts: there are only {} records; use no more", data.records));
+  data.records = divide_up(data.records, hosts);
+  return data;
+}
 
 std::optional<DescribedData> described_data(const Arguments& arguments) {
   const std::optional<std::uint64_t> bytes = arguments.size("dataset-size");
@@ -81,15 +101,12 @@ void run(const Arguments& arguments) {
     job.emplace(arguments.operand(0), options, choose_parts(options, terminal),
                 CacheDirectory::Role::guest);
     probed = open_for_probing(arguments.operand(0), *job);
-    const Index& index = job->dataset().index();
-    if (stated.hosts) {
-      data = {index.records(), divide_up(job->layout().total_bytes(), index.records())};
-    }
+    if (stated.hosts) data = description_of(*job);
   }
   if (data) {
     prediction.described = data;
-    prediction.outline = outline_described(
-        {divide_up(data->records, prediction.hosts), data->record_bytes}, options, *terminal);
+    prediction.outline =
+        outline_described(share_of_one_host(*data, prediction.hosts), options, *terminal);
   } else {
     prediction.job = &*job;
     prediction.outline = job->outline(job->plan());
@@ -121,6 +138,8 @@ Command plan_command() {
                 {"disk-profile", "NAME", "take the disk to be as `emulate-disk --profile` has it"},
                 kDiskRateFlag,
                 {"disk-seek-ms", "MS", "the disk's time for a seek (default: probed)"},
+                {"disk-inner-rate", "SIZE", "its rate at its end, if that is less"},
+                {"disk-iops", "N", "its most reads of up to 256K in a second"},
                 {"dataset-size", "SIZE", "the size of a dataset that is only described"},
                 {"record-size", "SIZE", "the size of its records"},
                 {"hosts", "N",

@@ -14,6 +14,7 @@
 #include <optional>
 #include <set>
 
+#include "base/memory.hpp"
 #include "base/posix.hpp"
 #include "base/units.hpp"
 #include "cache/numa_nodes.hpp"
@@ -35,11 +36,21 @@ std::string for_shell(const std::string& text) {
   return quoted + "'";
 }
 
-// As much as a cache would take of it, rounded down.
-std::string size_flag(std::uint64_t free_bytes) {
-  const std::uint64_t bytes = free_bytes - free_bytes / 10;
+// A disk has other uses, and NVRAM has few.
+std::string size_flag(const TierOffer& offer) {
+  const std::uint64_t bytes =
+      offer.kind <= Kind::numa ? offer.free_bytes / 10 * 9 : offer.free_bytes / 2;
   return bytes >= 10 * kGiB ? fmt::format("--cache-size {}G", bytes / kGiB)
                             : fmt::format("--cache-size {}M", bytes / kMiB);
+}
+
+// The user's home, if that is on the mount.
+std::string directory_on(const std::string& mount, dev_t device) {
+  const char* const home = std::getenv("HOME");
+  struct stat status {};
+  if (home == nullptr || *home != '/' || ::stat(home, &status) != 0 || status.st_dev != device)
+    return mount;
+  return home;
 }
 
 // A figure of the request queue of a block device, or of the one that it is a partition of.
@@ -72,14 +83,19 @@ std::optional<TierOffer> offer_of(mntent& mount, std::set<dev_t>& seen, Notes& n
   const dev_t device =
       ::stat(mount.mnt_fsname, &node) == 0 && S_ISBLK(node.st_mode) ? node.st_rdev : status.st_dev;
 
-  TierOffer offer{Kind::other_disk, place, type + " on a disk that rotates, or does not say",
-                  space.f_bavail * space.f_frsize, "--cache " + for_shell(place)};
+  const std::string directory = directory_on(place, status.st_dev);
+  TierOffer offer{
+      Kind::other_disk,
+      place,
+      type + " on a disk that rotates, or does not say",
+      space.f_bavail * space.f_frsize,
+      "--cache " + for_shell(directory == place ? place : directory + "/.cache/forebay"),
+      ::access(directory.c_str(), W_OK) == 0};
   const char* const dax = ::hasmntopt(&mount, "dax");
   if (is_tmpfs) {
     offer.kind = Kind::tmpfs;
     offer.description = "tmpfs, which takes DRAM";
-    offer.free_bytes =
-        std::min(offer.free_bytes, meminfo_bytes("/proc/meminfo", "MemAvailable:") / 2);
+    offer.free_bytes = std::min(offer.free_bytes, available_memory_bytes());
   } else if (dax != nullptr && (dax[3] != '=' || std::string_view(dax).starts_with("dax=always"))) {
     offer.kind = Kind::dax;
     offer.description = type + " with DAX";
@@ -91,8 +107,7 @@ std::optional<TierOffer> offer_of(mntent& mount, std::set<dev_t>& seen, Notes& n
         std::string_view(mount.mnt_fsname).starts_with("/dev/pmem"))
       notes.note(fmt::format("{} is on NVRAM, but not mounted with -o dax", place));
   }
-  if (::access(place.c_str(), W_OK) != 0)
-    offer.description += "; name a directory there that you can write";
+  if (!offer.is_ready) offer.description += "; name a directory there that you can write";
   return offer;
 }
 
@@ -110,9 +125,16 @@ void add_nodes(std::vector<TierOffer>& offers, Notes& notes) {
   try {
     for (const NumaNode& node : list_numa_nodes()) {
       if (!node.is_expansion) continue;
-      offers.push_back({Kind::numa, fmt::format("NUMA node {}", node.number),
-                        node.kind + "; with a `cache` on tmpfs, jobs share it", node.free_bytes(),
-                        fmt::format("--tier numa:{} --cache /dev/shm", node.number)});
+      const std::uint64_t free_bytes = node.free_bytes();
+      std::error_code none;
+      const bool can_share = fs::space("/dev/shm", none).available >= free_bytes && !none;
+      offers.push_back(
+          {Kind::numa, fmt::format("NUMA node {}", node.number),
+           node.kind +
+               (can_share ? "" : "; for jobs to share it, name a `cache` on a tmpfs as large"),
+           free_bytes,
+           fmt::format("--tier numa:{}{}", node.number, can_share ? " --cache /dev/shm" : ""),
+           true});
     }
   } catch (const Error& error) {
     notes.note(error.what());
@@ -137,8 +159,7 @@ std::vector<TierOffer> find_tier_offers(Notes& notes) {
   add_mounts(offers, notes);
   add_nodes(offers, notes);
   note_idle_devices(notes);
-  for (TierOffer& offer : offers)
-    offer.flags = fmt::format("{} {}", offer.flags, size_flag(offer.free_bytes));
+  for (TierOffer& offer : offers) offer.flags = fmt::format("{} {}", offer.flags, size_flag(offer));
   std::ranges::stable_sort(offers, [](const TierOffer& a, const TierOffer& b) {
     return std::tie(a.kind, b.free_bytes) < std::tie(b.kind, a.free_bytes);
   });

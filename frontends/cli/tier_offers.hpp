@@ -17,6 +17,7 @@ struct TierOffer {
   std::string description;
   std::uint64_t free_bytes;
   std::string flags;  // That choose it, quoted for a shell.
+  bool is_ready;      // They work for this user as they are.
 };
 
 // The best first, from the mounts, sysfs and hwloc; nothing is written. What would be on offer if

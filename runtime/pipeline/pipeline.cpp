@@ -20,20 +20,11 @@ std::jthread start_thread(const char* name, const Locality& locality, Body body)
   });
 }
 
-// The blocks in use and as many again, if the page cache can hold those in use.
-std::uint64_t page_ahead_bytes(const Job& job) {
-  if (!job.medium().traits().is_paged) return 0;
-  const std::uint64_t in_use = job.ordering().most_open_bytes();
-  const std::uint64_t memory = meminfo_bytes("/proc/meminfo", "MemAvailable:");
-  if (in_use > memory - memory / 4) return 0;
-  return std::min(2 * in_use + Reader::kEnoughPendingBytes, std::max(in_use, memory / 2));
-}
-
 }  // namespace
 
 Pipeline::Pipeline(const Parts& parts, std::uint64_t first_epoch, std::uint64_t epochs)
     : parts_(parts),
-      page_ahead_bytes_(page_ahead_bytes(parts.job)),
+
       schedule_(parts.job.ordering(), parts.job.epoch_shape(), first_epoch, epochs),
       // An epoch's visits may be open at once, and the next sub-dataset's after them.
       supply_(parts.job.layout().blocks().size() + parts.job.ordering().most_open_visits()),
@@ -71,7 +62,7 @@ void Pipeline::refill() {
   const Job& job = parts_.job;
   try {
     Refill({job.dataset().source(), job.layout(), parts_.store, parts_.window, schedule_, supply_,
-            ledger_, job.medium(), page_ahead_bytes_})
+            ledger_, job.medium(), job.page_ahead_bytes()})
         .run();
   } catch (const std::exception&) {
     supply_.fail(std::current_exception());
@@ -81,7 +72,7 @@ void Pipeline::refill() {
 void Pipeline::gather() {
   const Job& job = parts_.job;
   Gatherer({job.dataset(), job.layout(), schedule_, supply_, ring_, *pool_, singles_, ledger_,
-            job.medium(), job.medium().traits().is_paged && page_ahead_bytes_ == 0})
+            job.medium(), job.medium().traits().is_paged && job.page_ahead_bytes() == 0})
       .run();
 }
 

@@ -48,7 +48,7 @@ class Pipeline {
   void stop();
 
   Parts parts_;
-  std::uint64_t page_ahead_bytes_;
+
   Schedule schedule_;
   Supply supply_;
   BatchRing ring_;

@@ -20,29 +20,29 @@ class Model {
         streamed_(real(plan_.streamed_bytes) / real(geometry_.total_bytes)),
         whole_(plan_.streams() ? 1 : real(plan_.window_bytes) / real(plan_.window_needed_bytes)) {}
 
-  // Of the blocks that pass through the window.
-  [[nodiscard]] double windowed_bytes() const {
+  [[nodiscard]] double written_bytes() const {
+    if (!plan_.window_in_tier) return 0;
     return whole_ * real(plan_.streamed_bytes) * real(outline_.visits) / real(geometry_.blocks);
   }
-  [[nodiscard]] double written_bytes() const { return plan_.window_in_tier ? windowed_bytes() : 0; }
 
-  [[nodiscard]] double disk_seconds(const DiskSpeed& disk) const {
-    const double block_seconds = real(geometry_.total_bytes) / real(geometry_.blocks) / disk.rate;
-    const double record_seconds = real(geometry_.total_bytes) / real(geometry_.records) / disk.rate;
-    const double single_seconds =
-        std::max(record_seconds + disk.seek_seconds, disk.request_seconds);
-    return windowed_bytes() / disk.rate +
-           whole_ * real(outline_.visits) * gap_seconds(block_seconds, disk.seek_seconds) +
-           (1 - whole_) * streamed_ * draws() * single_seconds;
+  [[nodiscard]] double block_read_seconds(const DiskSpeed& disk) const {
+    const double each = real(geometry_.total_bytes) / real(geometry_.blocks) / disk.rate;
+    return whole_ * real(outline_.visits) *
+           (streamed_ * std::max(each, disk.request_seconds) +
+            gap_seconds(each, disk.seek_seconds));
+  }
+  [[nodiscard]] double single_read_seconds(const DiskSpeed& disk) const {
+    const double each = real(geometry_.total_bytes) / real(geometry_.records) / disk.rate;
+    return (1 - whole_) * streamed_ * draws() *
+           std::max(each + disk.seek_seconds, disk.request_seconds);
   }
 
   [[nodiscard]] double tier_read_bytes(const TierSpeed& tier) const {
     // A record starts and ends within a granule, which costs one more on average.
-    return tier_draws() *
-           (real(outline_.payload_bytes) / real(geometry_.records) + real(tier.granule_bytes));
+    return tier_draws() * (record_bytes() + real(tier.granule_bytes));
   }
   [[nodiscard]] double gather_seconds(const TierSpeed& tier) const {
-    return (tier_draws() * tier.latency_seconds + tier_read_bytes(tier) / tier.thread_read_rate) /
+    return tier_draws() * (tier.latency_seconds + record_bytes() / tier.thread_read_rate) /
            plan_.threads;
   }
 
@@ -59,6 +59,9 @@ class Model {
 
  private:
   [[nodiscard]] double draws() const { return real(geometry_.records) * outline_.options.repeat; }
+  [[nodiscard]] double record_bytes() const {
+    return real(outline_.payload_bytes) / real(geometry_.records);
+  }
   [[nodiscard]] double tier_draws() const {
     return draws() * (real(plan_.resident_bytes) / real(geometry_.total_bytes) +
                       (plan_.window_in_tier ? whole_ * streamed_ : 0));
@@ -94,7 +97,8 @@ Forecast forecast_epoch(const Outline& outline, const DiskSpeed& disk,
   const Model model(outline);
   const EpochShape shape(outline.cut.geometry.records, outline.visits, outline.options);
   const double trainer = step_seconds * real(shape.batches);
-  const double reading = model.disk_seconds(disk);
+  const double blocks = model.block_read_seconds(disk);
+  const double singles = model.single_read_seconds(disk);
   const double stores = tier ? model.written_bytes() / tier->write_rate : 0;
   const double loads = tier ? model.tier_read_bytes(*tier) / tier->read_rate : 0;
   const double gathering = tier ? model.gather_seconds(*tier) : 0;
@@ -102,13 +106,13 @@ Forecast forecast_epoch(const Outline& outline, const DiskSpeed& disk,
   const auto bounds = std::to_array<std::pair<double, Limit>>({
       {0, Limit::none},
       {trainer, Limit::trainer},
-      {reading, Limit::disk},
+      {blocks + singles, Limit::disk},
       {gathering, Limit::tier_reads},
       {stores + loads, stores > loads ? Limit::tier_writes : Limit::tier_reads},
   });
   const auto [seconds, limit] = std::ranges::max(bounds, {}, &std::pair<double, Limit>::first);
-  const double in_turns =
-      std::max({trainer, gathering, loads}) + model.unhidden_share() * std::max(reading, stores);
+  const double in_turns = std::max({trainer, gathering, loads, singles}) +
+                          model.unhidden_share() * std::max(blocks, stores);
   return {.seconds = std::max(seconds, in_turns),
           .limit = outline.plan.streams() && in_turns > 1.1 * seconds ? Limit::window : limit,
           .trainer_seconds = trainer,

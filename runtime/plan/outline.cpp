@@ -13,8 +13,9 @@ Outline outline_described(const DescribedData& data, const Options& options, Not
   validate(options);
   const std::uint64_t payload_bytes = data.records * data.record_bytes;
   const Overheads overheads(data.records, data.record_bytes, options);
-  const Cut cut = choose_cut(std::bind_front(Geometry::even, data.records, data.record_bytes), 0,
-                             overheads, options, notes);
+  const Cut cut = choose_cut(
+      std::bind_front(Geometry::even, data.records, data.record_bytes + data.framing_bytes),
+      data.sorted_classes, overheads, options, notes);
   const Geometry& geometry = cut.geometry;
   if (geometry.blocks > std::numeric_limits<std::uint32_t>::max()) {
     throw Error(fmt::format(

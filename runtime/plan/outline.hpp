@@ -15,10 +15,12 @@ struct Outline {
   Plan plan;
 };
 
-// A dataset that exists nowhere: records of one size, shuffled on disk.
+// A dataset that exists nowhere: records of one size.
 struct DescribedData {
   std::uint64_t records;
   std::uint64_t record_bytes;
+  std::uint64_t framing_bytes = 0;   // That its format adds to each.
+  std::uint64_t sorted_classes = 0;  // As in a Survey.
 };
 
 // The plan of a host with CPUs to spare, and with all the room that the budgets state. It takes no

@@ -33,6 +33,8 @@ struct Plan {
 struct Hosting {
   std::uint64_t dram_bytes;  // What the process's other datasets have left.
   bool is_first = true;      // Otherwise those may hold the cache too.
+  std::uint64_t private_tier_bytes =
+      0;  // What they hold of a tier that is not in the cache's files.
 };
 
 struct PlanInputs {

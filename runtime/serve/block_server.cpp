@@ -46,6 +46,7 @@ BlockServer::BlockServer(const Job& job, Storage& storage, Tally& tally, Hooks h
       storage_(storage),
       tally_(tally),
       hooks_(std::move(hooks)),
+      open_bytes_(job.ordering().most_open_bytes()),
       entries_(job.layout().blocks().size()),
       shelf_(job.layout(), storage.window->size(),
              [this](std::uint32_t block) {
@@ -125,12 +126,13 @@ BlockServer::Hold BlockServer::follow(Trail& trail, const Stance& stance, std::u
     return stopped_ || entries_[block].state == State::present || trail.has_reached(stance.visit) ||
            (trail.is_stuck() && !is_room_coming());
   });
-  if (job_.medium().traits().is_paged) page_in(lock, trail);
+  if (job_.page_ahead_bytes() > 0) page_in(lock, trail);
   return touch(lock, block);
 }
 
 void BlockServer::page_in(Lock& lock, Trail& trail) {
-  for (const std::uint32_t block : trail.take_imminent_blocks()) {
+  const bool with_next = job_.page_ahead_bytes() >= 2 * open_bytes_;
+  for (const std::uint32_t block : trail.take_imminent_blocks(with_next)) {
     const Entry& entry = entries_[block];
     if (entry.state != State::present || !entry.in_tier) continue;
     const Medium::Range bytes(entry.data, job_.layout().blocks()[block].size_bytes);

@@ -111,6 +111,7 @@ class BlockServer {
   Storage& storage_;
   Tally& tally_;
   Hooks hooks_;
+  std::uint64_t open_bytes_;
 
   std::mutex mutex_;
   std::condition_variable work_;

@@ -81,6 +81,12 @@ std::uint64_t ServedDataset::dram_bytes() const {
          (plan.window_in_tier ? 0 : plan.window_bytes) + plan.dram_resident_bytes;
 }
 
+std::uint64_t ServedDataset::private_tier_bytes() const {
+  const Plan& plan = contents_->storage.plan;
+  if (job().medium().traits().is_shared) return 0;
+  return plan.resident_bytes + (plan.window_in_tier ? plan.window_bytes : 0);
+}
+
 Draw ServedDataset::stored_draw(std::uint64_t id) const {
   Draw draw{};
   contents_->first_epoch->draw(id, {&draw, 1});

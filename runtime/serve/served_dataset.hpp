@@ -41,6 +41,7 @@ class ServedDataset {
   [[nodiscard]] const Job& job() const;
   [[nodiscard]] const Index& keys() const;
   [[nodiscard]] std::uint64_t dram_bytes() const;
+  [[nodiscard]] std::uint64_t private_tier_bytes() const;
 
   [[nodiscard]] BlockServer& server() const;
   [[nodiscard]] BlockStore& store() const;

@@ -10,12 +10,13 @@ constexpr std::uint64_t kIdleMoves = 64;
 
 }  // namespace
 
-std::vector<std::uint32_t> Trail::take_imminent_blocks() {
+std::vector<std::uint32_t> Trail::take_imminent_blocks(bool with_next) {
   std::vector<std::uint32_t> blocks;
   if (stance_.visit < first_visit_ || !has_reached(stance_.visit)) return blocks;
-  const std::uint64_t horizon = visits_[stance_.visit - first_visit_].end_draw;
+  const std::uint64_t horizon =
+      visits_[stance_.visit - first_visit_].end_draw + (with_next ? 1 : 0);
   std::uint64_t& next = first_not_imminent_ = std::max(first_not_imminent_, first_visit_);
-  for (; has_reached(next) && visits_[next - first_visit_].first_draw <= horizon; ++next)
+  for (; has_reached(next) && visits_[next - first_visit_].first_draw < horizon; ++next)
     blocks.push_back(visits_[next - first_visit_].block);
   return blocks;
 }

@@ -30,8 +30,9 @@ class Trail {
     return lacks_room_ || is_dormant_ || next_.first_draw >= stance_.end_draw;
   }
 
-  // The blocks of the visits that its reader is in or comes to next, each time those not yet given.
-  std::vector<std::uint32_t> take_imminent_blocks();
+  // The blocks of the visits that its reader is in and, `with_next`, of those that it comes to
+  // next; each time those not yet given.
+  std::vector<std::uint32_t> take_imminent_blocks(bool with_next);
 
  private:
   friend class Trails;

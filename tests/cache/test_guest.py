@@ -47,7 +47,7 @@ cat /sys/block/nvme0n1/stat >nvme.stat
 job dax-window small --tier dax --cache /mnt/pmem --strategy sliding --cache-size 12M
 "$forebay" run --data small --tier dax --cache /mnt/pmem --report shim-dax.json \\
   -- dd if=small/data.mdb bs=1M of=shim-dax.dump
-job dax small --tier dax --cache /mnt/pmem
+job dax small $("$forebay" doctor | sed -n 's/^set *//p')
 """
 SECOND_BOOT = "job rebooted small --tier dax --cache /mnt/pmem --seed 1\n"
 

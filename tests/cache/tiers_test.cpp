@@ -50,9 +50,8 @@ TEST(NumaNodes, TheNearestExpansionNodeIsChosenUnlessOneIsNamed) {
 }
 
 TEST_F(MediumTest, ANumaTierIsBoundToItsNodeAndStopsWhenThatIsFull) {
-  int policy = -1;
-  SKIP_UNLESS(::syscall(SYS_get_mempolicy, &policy, nullptr, 0, nullptr, 0) == 0, "NUMA policies");
-  NumaNode node = list_numa_nodes().front();
+  if (!can_use_node_0()) GTEST_SKIP();
+  NumaNode node = choose_numa_node(list_numa_nodes(), 0);
   EXPECT_FALSE(numa_medium(node, &disk_cache_)->traits().is_shared);
   const std::unique_ptr<Medium> medium = numa_medium(node, &tmpfs_cache_);
   EXPECT_TRUE(medium->traits().is_shared);
@@ -62,6 +61,7 @@ TEST_F(MediumTest, ANumaTierIsBoundToItsNodeAndStopsWhenThatIsFull) {
   const std::unique_ptr<Tier> tier = medium->map(file);
   tier->back(tier->bytes().first(kMiB));
   std::ranges::fill(tier->bytes().first(kMiB), std::byte{1});
+  int policy = -1;
   ::syscall(SYS_get_mempolicy, &policy, nullptr, 0, tier->bytes().data(), MPOL_F_ADDR);
   EXPECT_EQ(policy, MPOL_BIND);
 

@@ -69,7 +69,7 @@ TEST_F(NvramModelTest, ChargesWholeGranulesAndALatencyForEachLoad) {
   const std::array ranges{range(0, 1), range(255, 2), range(1024, 256), range(5000, 0)};
   const NvramModel::Charge charge = model_.load(ranges, now_);
   EXPECT_EQ(charge.bytes, 256 + 512 + 256);
-  EXPECT_DOUBLE_EQ(charge.thread_seconds, 4 * 305e-9 + 1024 / 2.9e9);
+  EXPECT_DOUBLE_EQ(charge.thread_seconds, 4 * 305e-9 + 256 / 2.9e9);
   EXPECT_EQ(model_.store(0, range(64, 64), now_).bytes, 256);
 }
 

@@ -31,6 +31,18 @@ TEST(PlanCommand, ModelsAPetabyteOnAThousandHostsAndSaysThatItIsAModel) {
   EXPECT_NEAR(answer_to(words)["predicted_rate"].get<double>(), 2 * 10e9, 0.1e9);
 }
 
+TEST(PlanCommand, ReadsADisksFiguresAsTheEmulatedDiskDoes) {
+  const auto rate_with = [](std::vector<std::string> words) {
+    words.insert(words.begin(),
+                 {"plan", "--dataset-size=10G", "--record-size=4K", "--strategy=none"});
+    return answer_to(words)["predicted_rate"].get<double>();
+  };
+  EXPECT_EQ(rate_with({"--disk-profile=hdd", "--disk-rate=175MB"}),
+            rate_with({"--disk-profile=hdd"}));
+  EXPECT_NEAR(rate_with({"--disk-profile=gp3", "--block-size=8K"}), 3000 * 8192, 1e3);
+  EXPECT_NEAR(rate_with({"--disk-profile=gp3", "--disk-iops=100"}), 100 * 262144, 1e3);
+}
+
 TEST(PlanCommand, SplitsARealDatasetOverHosts) {
   const TempDirectory directory;
   write_lmdb(directory / "db", random_datums(400, 8'000));
@@ -46,6 +58,7 @@ TEST(HardwareCommands, MistakesAreBadUsageAndNameTheRemedy) {
       {{"plan", "db", "--dataset-size=1T", "--record-size=1K"}, "name a DATASET, or else"},
       {{"plan", "--dataset-size=1K", "--record-size=0"}, "record-size: "},
       {{"plan", "db", "--hosts=0"}, "hosts: "},
+      {{"plan", "--dataset-size=1M", "--record-size=1K", "--hosts=2000"}, "only 1024 records"},
       {{"plan", "db", "--disk-profile=ssd"}, "disk-profile: 'ssd' is not one of"},
       {{"emulate-disk", ".", "mount", "--profile=ssd"}, "hdd, gp3, nfs"},
       {{"read", "db", "--tier=file:1"}, "only numa and emulated"},
@@ -59,7 +72,7 @@ TEST(HardwareCommands, MistakesAreBadUsageAndNameTheRemedy) {
   }
 }
 
-TEST(DoctorCommand, OffersFlagsThatWork) {
+TEST(DoctorCommand, OffersFlagsThatParseAndFit) {
   const auto found = answer_to({"doctor"});
   EXPECT_THAT(found["io"].get<std::vector<std::string>>(), Contains("pread"));
   std::vector<std::string> places;

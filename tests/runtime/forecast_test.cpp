@@ -50,6 +50,8 @@ TEST_F(ForecastTest, AFullShuffleSeeksForEachRecordThatFindsNoRoom) {
   options_.order = Order::full;
   const double with_seeks = predict().seconds;
   EXPECT_TRUE(with_seeks > 7000 * 0.01 && with_seeks < 10'000 * 0.01125) << with_seeks;
+  // Those reads go on while the trainer works.
+  EXPECT_LT(predict(0.2).seconds, 125 + 5);
   disk_ = {160e6, 0, 0.01125};
   EXPECT_NEAR(predict().seconds, with_seeks, 1);
 }

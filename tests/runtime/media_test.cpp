@@ -1,5 +1,7 @@
 // The whole engine on each kind of tier.
 
+#include <thread>
+
 #include "runtime/pipeline/page_allowance.hpp"
 #include "tests/support/runs.hpp"
 
@@ -28,7 +30,8 @@ class MediaTest : public EngineTest {
 TEST_F(MediaTest, NoTierChangesTheBatches) {
   const TempDirectory in_memory("/dev/shm");
   const Batches expected = run_epoch(*open(), 1);
-  for (const char* tier : {"emulated", "emulated:cxl", "numa:0", "file"}) {
+  for (const char* tier :
+       {"emulated", "emulated:cxl", can_use_node_0() ? "numa:0" : "auto", "file"}) {
     for (const fs::path& cache : {directory_ / "cache", in_memory.path()}) {
       for (const Strategy strategy : {Strategy::automatic, Strategy::sliding}) {
         SCOPED_TRACE(tier + cache.string());
@@ -47,6 +50,7 @@ TEST_F(MediaTest, NoTierChangesTheBatches) {
 }
 
 TEST_F(MediaTest, ANumaTierOutlastsARunOnlyOnTmpfs) {
+  if (!can_use_node_0()) GTEST_SKIP();
   const TempDirectory in_memory("/dev/shm");
   options_.tier = "numa:0";
   run();
@@ -57,6 +61,8 @@ TEST_F(MediaTest, ANumaTierOutlastsARunOnlyOnTmpfs) {
   const std::uint64_t written = run().cache_written_bytes;
   EXPECT_GT(written, 2 * kMiB);
   EXPECT_EQ(run().hit_bytes, written);
+  options_.tier = "file";  // It must not fill a file that is bound to a node.
+  EXPECT_EQ(run().hit_bytes, 0);
 }
 
 TEST_F(MediaTest, AnEmulatedTierIsNeverFasterThanItsFiguresAndCountsWhatIsWritten) {
@@ -139,6 +145,36 @@ TEST_F(MediaTest, APagedTierIsAskedForEachBlockInEachEpoch) {
     const Plan& plan = engine.plan();
     EXPECT_EQ(medium->asked_bytes,
               3 * (plan.window_in_tier ? plan.streamed_bytes : plan.resident_bytes));
+  }
+}
+
+TEST_F(MediaTest, APagedTierIsReadNoFurtherAheadThanMemoryHolds) {
+  options_.drop_last = true;
+  options_.batch_size = 7;
+  options_.threads = 1;
+  for (const Order order : {Order::sub_dataset, Order::stored, Order::full}) {
+    for (const Strategy strategy : {Strategy::fixed, Strategy::sliding}) {
+      options_.order = order;
+      options_.strategy = strategy;
+      const Batches expected = run_epoch(*open(), 1);
+      fs::remove_all(options_.cache);
+      Parts paged = parts();
+      const auto medium = std::make_shared<PagedMedium>();
+      paged.medium = medium;
+      paged.available_memory = [] { return 400 * kKiB; };
+      Engine engine(dataset_, options_, paged, 2);
+      EXPECT_EQ(engine.job().page_ahead_bytes() == 0, order == Order::full);
+
+      // The gatherers are at most a ring of batches ahead of a trainer that stands still.
+      if (order != Order::full) {
+        const auto first = engine.next(engine.start_epoch(0));
+        std::this_thread::sleep_for(std::chrono::milliseconds(50));
+        EXPECT_LT(medium->asked_bytes,
+                  400 * kKiB + (engine.plan().ring_depth + 2) * 7 * 9'000 + 256 * kKiB);
+      }
+      run_epoch(engine, 0);
+      EXPECT_EQ(run_epoch(engine, 1), expected);
+    }
   }
 }
 

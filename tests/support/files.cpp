@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,6 +12,7 @@
 
 #include "base/posix.hpp"
 #include "base/units.hpp"
+#include "cache/numa_nodes.hpp"
 
 namespace forebay::test {
 
@@ -81,6 +83,12 @@ std::uint64_t bytes_under(const fs::path& directory) {
   std::uint64_t bytes = 0;
   for (const fs::path& file : files_under(directory)) bytes += fs::file_size(file);
   return bytes;
+}
+
+bool can_use_node_0() {
+  int policy = 0;
+  return ::syscall(SYS_get_mempolicy, &policy, nullptr, 0, nullptr, 0) == 0 &&
+         choose_numa_node(list_numa_nodes(), 0).free_bytes() > 256 * kMiB;
 }
 
 void drop_cached_pages(const fs::path& path) {

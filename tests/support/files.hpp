@@ -66,6 +66,10 @@ void flip_bit(const fs::path& path, std::uint64_t offset);
 std::vector<fs::path> files_under(const fs::path& directory, const std::string& extension = "");
 std::uint64_t bytes_under(const fs::path& directory);
 
+// Whether memory may be bound to NUMA node 0, and it has some free. Neither is up to us, even in
+// CI; the tests in a guest cover the same ground.
+bool can_use_node_0();
+
 // Of this one file.
 void drop_cached_pages(const fs::path& path);
 std::uint64_t cached_bytes(const fs::path& path);

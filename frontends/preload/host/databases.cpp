@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <sys/mman.h>
 
+#include "base/memory.hpp"
 #include "forebay/error.hpp"
 #include "formats/lmdb.hpp"
 #include "frontends/preload/settings.hpp"

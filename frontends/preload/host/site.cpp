@@ -22,9 +22,11 @@ std::vector<std::shared_ptr<ServedDataset>> Site::open_datasets() {
 }
 
 ServedDataset::Setup Site::setup(const Options& options) {
-  std::uint64_t dram_bytes = options_.dram.bytes;
-  for (const auto& dataset : open_datasets())
-    dram_bytes = left_after(dram_bytes, dataset->dram_bytes());
+  Hosting hosting{options_.dram.bytes};
+  for (const auto& dataset : open_datasets()) {
+    hosting = {left_after(hosting.dram_bytes, dataset->dram_bytes()), false,
+               hosting.private_tier_bytes + dataset->private_tier_bytes()};
+  }
   return {.options = options,
           .parts =
               [this, options] {
@@ -33,7 +35,7 @@ ServedDataset::Setup Site::setup(const Options& options) {
                 return parts;
               },
           .open = {},
-          .hosting = {dram_bytes, dram_bytes == options_.dram.bytes},
+          .hosting = hosting,
           .tally = session_.tally(),
           .leaving = std::bind_front(&Overlays::lift, &overlays_)};
 }
