@@ -60,22 +60,28 @@ def prepare(path: Path, quick: bool, forebay: rig.Forebay) -> Experiment:
 
 
 def measure_all(experiment: Experiment, bench: Bench) -> list[Values]:
-    """A point that fails has a note in place of its figures, and the others go on."""
+    """Rounds are taken in turns. A point that fails gets a note, and the others go on."""
     main, unit = next(iter(experiment.measure.COLUMNS.items()))
     print(f"  ({unit})")
-    known: dict[str, Values] = {}
-    rows: list[Values] = []
-    for point, trial in zip(experiment.run.points, experiment.trials, strict=True):
-        if trial.key() not in known:
+    pairs = list(zip(experiment.run.points, experiment.trials, strict=True))
+    rounds: dict[str, list[Values]] = {trial.key(): [] for _, trial in pairs}
+    for number in range(max(trial.own["rounds"] for _, trial in pairs)):
+        for point, trial in pairs:
+            if number >= trial.own["rounds"] or number < len(rounds[trial.key()]):
+                continue
             try:
-                known[trial.key()] = experiment.measure.measure(bench, trial)
+                values = experiment.measure.measure(bench, trial)
             except (subprocess.CalledProcessError, RuntimeError, OSError) as error:
-                known[trial.key()] = {"verdict": "failed", "notes": rig.cause_of(error)}
+                values = {"verdict": "failed", "notes": rig.cause_of(error)}
             shutil.rmtree(bench.cache, ignore_errors=True)
-        values = known[trial.key()]
-        rows.append({"panel": point.panel, "series": point.series, "x": point.x} | values)
-        found = f"{values[main]:.4g}" if main in values else values["notes"]
-        print(f"  {point}: {found} {values.get('verdict', '')}".rstrip(), flush=True)
+            rounds[trial.key()].append(values)
+            found = f"{values[main]:.4g}" if main in values else values["notes"]
+            print(f"  {point}: {found} {values.get('verdict', '')}".rstrip(), flush=True)
+    rows = [
+        {"panel": point.panel, "series": point.series, "x": point.x}
+        | results.middle_of(rounds[trial.key()], main)
+        for point, trial in pairs
+    ]
     if "baseline" in experiment.run.plot:
         results.compare_with_baseline(rows, experiment.run.plot["baseline"], main)
     return rows
@@ -84,19 +90,23 @@ def measure_all(experiment: Experiment, bench: Bench) -> list[Values]:
 def conduct(experiment: Experiment, arguments: argparse.Namespace) -> bool:
     """Whether every point could be measured."""
     run, name = experiment.run, experiment.path.stem
+    table, record, plot = (arguments.out / f"{name}.{kind}" for kind in ["csv", "json", "png"])
     print(f"{name}: {run.title}", flush=True)
-    with open_bench(arguments) as bench:
-        rows = measure_all(experiment, bench)
+    if arguments.redraw:
+        rows = results.read_csv(table)
+    else:
+        with open_bench(arguments) as bench:
+            rows = measure_all(experiment, bench)
+        results.write_csv(table, rows)
     found = results.findings(run, experiment.column, rows)
     print("".join(f"  {line}\n" for line in found), end="")
+    if not arguments.redraw:
+        results.write_record(record, run, arguments.quick, bench.forebay, found)
 
     caption = "real training on a CPU" if run.measure == "accuracy" else "emulated hardware"
     caption = f"({caption}; quick, on small data)" if arguments.quick else f"({caption})"
-    table, record, plot = (arguments.out / f"{name}.{kind}" for kind in ["csv", "json", "png"])
-    results.write_csv(table, rows)
-    results.write_record(record, run, arguments.quick, bench.forebay, found)
     plots.draw(plot, run, rows, experiment.column, experiment.label, caption)
-    print(f"  wrote {table}, {record.name} and {plot.name}\n", flush=True)
+    print(f"  see {plot}, {table.name} and {record.name}\n", flush=True)
     return all(row.get("verdict") != "failed" for row in rows)
 
 
@@ -106,6 +116,7 @@ def main() -> None:
     parser.add_argument("files", nargs="*", type=Path, help="run files (default: experiments/runs)")
     parser.add_argument("--quick", action="store_true", help="small data: ten minutes for all")
     parser.add_argument("--check", action="store_true", help="only look for mistakes in the files")
+    parser.add_argument("--redraw", action="store_true", help="only plot the tables in --out again")
     parser.add_argument("--out", type=Path, default="results", help="where to write (%(default)s)")
     arguments = parser.parse_intermixed_args()
 

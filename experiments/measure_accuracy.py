@@ -43,7 +43,6 @@ def measure(bench: Bench, trial: Trial) -> Values:
     plan = bench.forebay.report("plan", train, cache=bench.cache, **options)["plan"]
     return {
         "accuracy": statistics.mean(each),
-        "spread": statistics.stdev(each) if len(each) > 1 else 0,
-        "sub_dataset_mb": plan["sub_dataset_size"] / 1e6,
+        "accuracy_deviation": statistics.stdev(each) if len(each) > 1 else 0,
         "notes": "by seed: " + " ".join(f"{accuracy:.2f}" for accuracy in each),
-    }
+    } | trial.mixing(plan)

@@ -1,5 +1,6 @@
 """What the emulated devices deliver, beside what they are configured to."""
 
+import copy
 import mmap
 import os
 import random
@@ -29,7 +30,8 @@ COLUMNS = {
     "host_rate": "MB/s, with nothing emulated",
 }
 
-UNLIMITED = "emulated:read=1PB:thread-read=1PB:write=1PB:write-8=1PB:write-24=1PB:latency-ns=0"
+INSTANT_DISK = {"rate": "1PB", "seek-ms": "0"}
+INSTANT_TIER = "emulated:read=1PB:thread-read=1PB:write=1PB:write-8=1PB:write-24=1PB:latency-ns=0"
 # Prints the seconds of its third pass over a file.
 PASSES = """import mmap, sys, time
 file, piece = open(sys.argv[1], "rb", buffering=0), bytearray(1 << 20)
@@ -47,7 +49,8 @@ def check(trial: Trial) -> None:
         raise RunFileError('name the device to measure, as in tier = "emulated:optane"')
 
 
-def probe_tier(bench: Bench, trial: Trial, tier: str) -> float:
+def probe_tier(bench: Bench, trial: Trial) -> float:
+    tier = trial.loader["tier"]
     numbers = [trial.own[name] for name in ["readers", "read-size", "writers", "seconds"]]
     command = [str(word) for word in [bench.programs / "nvram_probe", bench.cache, tier, *numbers]]
     return sum(map(float, subprocess.check_output(command).split()))
@@ -91,18 +94,25 @@ def probe_disk(bench: Bench, trial: Trial) -> float:
     return rate
 
 
+def is_held_back_by_host(measured: float, configured: float, host: float, is_alone: bool) -> bool:
+    """A disk's lone reader waits for the host's own time as well as the disk's."""
+    possible = 1 / (1 / host + 1 / configured) if is_alone else host
+    # The host's rate varies, but it is no excuse for a shortfall of just any size.
+    return max(measured, possible) < 0.9 * configured and measured > 0.7 * possible
+
+
 def measure(bench: Bench, trial: Trial) -> Values:
     access, configured = trial.own["access"], trial.own["configured"]
     values: Values = {"configured": configured / 1e6}
-    if access == "tier":
-        measured = probe_tier(bench, trial, trial.loader["tier"])
-        host = probe_tier(bench, trial, UNLIMITED)
+    if access == "tier" or access.startswith("disk"):
+        probe = probe_tier if access == "tier" else probe_disk
+        instant = copy.copy(trial)
+        instant.loader, instant.disk = {"tier": INSTANT_TIER}, INSTANT_DISK
+        measured, host = probe(bench, trial), probe(bench, instant)
         values["host_rate"] = host / 1e6
-        # It needs a little to spare, since the emulator's own sleeps and wakes take time too.
-        if measured < 0.9 * configured and host < 1.25 * configured:
+        is_alone = access != "tier" and trial.own["readers"] <= 1
+        if is_held_back_by_host(measured, configured, host, is_alone):
             values["verdict"] = "host too slow"
-    elif access.startswith("disk"):
-        measured = probe_disk(bench, trial)
     else:
         measured = through_forebay(bench, trial)
         if access == "shim-mapping":

@@ -31,7 +31,9 @@ COLUMNS = {
 
 
 def check(trial: Trial) -> None:
-    if trial.own["trainer"].startswith("caffe") and trial.own["dataset"] != "reference":
+    if trial.own["trainer"].startswith("caffe") and (
+        trial.path or trial.own["dataset"] != "reference"
+    ):
         raise RunFileError('the nets of Caffe take only dataset = "reference"')
 
 
@@ -48,7 +50,7 @@ def stand_in(bench: Bench, trial: Trial, data: Path) -> Values:
     # The prediction is made first, and is told only what was configured.
     disk = {"disk-profile": "reference"} | {
         f"disk-{name}": trial.disk[name]
-        for name in ["profile", "rate", "seek-ms"]
+        for name in ["profile", "rate", "inner-rate", "seek-ms", "iops"]
         if name in trial.disk
     }
     plan = bench.forebay.report("plan", source, cache=bench.cache, **options, **disk)
@@ -64,10 +66,10 @@ def stand_in(bench: Bench, trial: Trial, data: Path) -> Values:
     values: Values = {
         "rate": payload / seconds / 1e6,
         "cold_rate": payload / (report["open"]["seconds"] + report["epochs"][0]["seconds"]) / 1e6,
-        "sub_dataset_mb": report["plan"]["sub_dataset_size"] / 1e6,
         "tier_written_mb": rig.warm_mean(report, "cache_written_bytes") / 1e6,
         "notes": "; ".join(note for note in report["notes"] if note != "the NVRAM is emulated"),
     }
+    values |= trial.mixing(report["plan"])
     if step_ms:
         values["utilisation"] = 100 * steps * step_ms / 1000 / seconds
     if plan["predicted_rate"]:

@@ -19,13 +19,21 @@ def numbers(rows: list[Values], column: str) -> list[float]:
     return [float(row.get(column, math.nan)) for row in rows]
 
 
+def deviations(rows: list[Values], column: str) -> list[float]:
+    return [float(row.get(f"{column}_deviation", 0)) for row in rows]
+
+
+def place_of(row: Values) -> float:
+    return quantity(row["x"], 100)
+
+
 def draw_bars(axes: Any, rows: list[Values], run: Run, column: str, label: str) -> None:
     values = numbers(rows, column)
     is_plain = [row["series"] == run.plot.get("baseline") or "verdict" in row for row in rows]
     bars = axes.barh(
         range(len(rows)),
         values,
-        xerr=numbers(rows, "spread") if "spread" in rows[0] else None,
+        xerr=deviations(rows, column),
         color=["0.7" if plain else "C0" for plain in is_plain],
     )
     texts = [
@@ -38,30 +46,38 @@ def draw_bars(axes: Any, rows: list[Values], run: Run, column: str, label: str) 
     axes.margins(x=0.3)
     axes.set_xlabel(label)
     for name, level in run.plot.get("marks", {}).items():
-        axes.axvline(level, color="C3", linestyle="--", linewidth=1, label=name)
+        axes.axvline(level, color="firebrick", linestyle="--", linewidth=1, label=name)
+
+
+def draw_series(axes: Any, rows: list[Values], number: int, column: str) -> None:
+    rows = sorted(rows, key=place_of)
+    xs, ys = [place_of(row) for row in rows], numbers(rows, column)
+    style = {"color": f"C{number}", "marker": MARKERS[number % len(MARKERS)], "markersize": 5}
+    axes.plot(xs, ys, label=rows[0]["series"], **style)
+    axes.errorbar(xs, ys, deviations(rows, column), fmt="none", color=style["color"])
+    if column == "rate" and any("predicted_rate" in row for row in rows):
+        hollow = {"marker": "o", "markersize": 11, "fillstyle": "none", "color": "0.3"}
+        axes.plot(xs, numbers(rows, "predicted_rate"), ls="", label="forebay plan", **hollow)
+    # One that the sweep does not move would only crowd the plot.
+    if column == "rate" and len({row["ceiling_rate"] for row in rows if "ceiling_rate" in row}) > 1:
+        axes.plot(xs, numbers(rows, "ceiling_rate"), "k:", label="ceiling")
 
 
 def draw_lines(axes: Any, rows: list[Values], run: Run, column: str, label: str) -> None:
-    styles = list(dict.fromkeys(point.series for point in run.points if point.x))
-    places = {str(row["x"]): quantity(row["x"], 100) for row in rows}
-    for series in dict.fromkeys(str(row["series"]) for row in rows):
-        own = sorted((r for r in rows if r["series"] == series), key=lambda r: places[str(r["x"])])
-        xs = [places[str(row["x"])] for row in own]
-        number = styles.index(series)
-        style = {"color": f"C{number}", "marker": MARKERS[number % len(MARKERS)], "markersize": 5}
-        axes.plot(xs, numbers(own, column), label=series or "measured", **style)
-        if "spread" in own[0]:
-            spread = numbers(own, "spread")
-            axes.errorbar(xs, numbers(own, column), spread, fmt="none", color=style["color"])
-        if column == "rate" and any("predicted_rate" in row for row in own):
-            hollow = {"marker": "o", "markersize": 11, "fillstyle": "none", "color": "0.3"}
-            axes.plot(xs, numbers(own, "predicted_rate"), ls="", label="forebay plan", **hollow)
-        if (
-            column == "rate"
-            and len(set(numbers(own, "ceiling_rate"))) > 2
-            and "%" in str(own[0]["x"])
-        ):
-            axes.plot(xs, numbers(own, "ceiling_rate"), "k:", label="ceiling")
+    names = list(
+        dict.fromkeys([*(p.series for p in run.points if p.x), *(r["series"] for r in rows)])
+    )
+    places = {str(row["x"]): place_of(row) for row in rows}
+    for number, name in enumerate(names):
+        if own := [row for row in rows if row["series"] == name]:
+            draw_series(axes, own, number, column)
+    if (
+        run.plot.get("baseline") not in names
+        and "difference" in rows[0]
+        and column in ("rate", "accuracy")
+    ):
+        level = float(rows[0][column]) - float(rows[0]["difference"])
+        axes.axhline(level, color="0.5", linewidth=1, label=run.plot["baseline"])
     if "x" in run.plot.get("log", ""):
         axes.set_xscale("log")
     if "y" in run.plot.get("log", ""):
@@ -74,12 +90,13 @@ def draw_lines(axes: Any, rows: list[Values], run: Run, column: str, label: str)
     axes.set_xticks(list(places.values()), list(places))
     axes.set_xticks([], minor=True)
     axes.set_xlabel(
-        run.plot.get("x-label") or next(p.swept for p in run.points if p.panel == rows[0]["panel"])
+        run.plot.get("x-label")
+        or next((p.swept for p in run.points if p.panel == rows[0]["panel"]), "")
     )
     axes.set_ylabel(label)
     axes.grid(alpha=0.3)
     for name, level in run.plot.get("marks", {}).items():
-        axes.axhline(level, color="C3", linestyle="--", linewidth=1, label=name)
+        axes.axhline(level, color="firebrick", linestyle="--", linewidth=1, label=name)
 
 
 def draw(path: Path, run: Run, rows: list[Values], column: str, label: str, caption: str) -> None:

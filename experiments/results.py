@@ -5,6 +5,7 @@ import json
 import os
 import platform
 import re
+import statistics
 import subprocess
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,7 +15,18 @@ from run_file import Goal, Run, quantity
 from trial import Values
 
 PLACE = ["panel", "series", "x"]
+TEXTS = [*PLACE, "verdict", "notes"]
 COMPARISONS = {"relative": "times the baseline", "difference": "less the baseline"}
+
+
+def middle_of(rounds: list[Values], column: str) -> Values:
+    """The round with the median of `column`, and their deviation; or the first that failed."""
+    for values in rounds:
+        if column not in values or len(rounds) == 1:
+            return values
+    figures = [float(values[column]) for values in rounds]
+    middle = rounds[figures.index(statistics.median_low(figures))]
+    return middle | {f"{column}_deviation": statistics.stdev(figures)}
 
 
 def compare_with_baseline(rows: list[Values], baseline: str, column: str) -> None:
@@ -27,20 +39,21 @@ def compare_with_baseline(rows: list[Values], baseline: str, column: str) -> Non
         base = float(max(candidates, key=lambda candidate: same[id(candidate)])[column])
         row["relative"] = float(row[column]) / base
         row["difference"] = float(row[column]) - base
+        if f"{column}_deviation" in row:
+            row["relative_deviation"] = float(row[f"{column}_deviation"]) / base
 
 
 def judge(goal: Goal, rows: list[Values]) -> str:
-    values = [
-        float(row[goal.column])
-        for row in rows
-        if goal.column in row and all(row[name] == value for name, value in goal.where.items())
-    ]
+    rows = [row for row in rows if all(row[name] == value for name, value in goal.where.items())]
+    values = [float(row[goal.column]) for row in rows if goal.column in row]
     aim = f"{goal.column} from {goal.least:g} to {goal.most:g}"
     aim += f" ({', '.join(goal.where.values())})" if goal.where else ""
     if not values:
         return f"not measured: {aim}"
-    verdict = "met" if goal.least <= min(values) and max(values) <= goal.most else "MISSED"
-    return f"{verdict}: {aim}; measured {min(values):.3g} to {max(values):.3g}"
+    is_met = goal.least <= min(values) and max(values) <= goal.most
+    is_met &= all(row.get("verdict") != "failed" for row in rows)
+    measured = f"{min(values):.3g} to {max(values):.3g}, at {len(values)} of {len(rows)} points"
+    return f"{'met' if is_met else 'MISSED'}: {aim}; measured {measured}"
 
 
 def findings(run: Run, column: str, rows: list[Values]) -> list[str]:
@@ -61,7 +74,7 @@ def cell(value: float | str) -> str:
     if not isinstance(value, str):
         return f"{value:.5g}"
     # A spreadsheet would take these for a formula.
-    return "'" + value if value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
+    return "'" + value if value.startswith(("=", "+", "-", "@", "\t", "\r", "'")) else value
 
 
 def write_csv(path: Path, rows: list[Values]) -> None:
@@ -70,6 +83,18 @@ def write_csv(path: Path, rows: list[Values]) -> None:
         writer = csv.DictWriter(file, columns, lineterminator="\n")
         writer.writeheader()
         writer.writerows({name: cell(value) for name, value in row.items()} for row in rows)
+
+
+def read_csv(path: Path) -> list[Values]:
+    with path.open(newline="", encoding="utf-8-sig") as file:
+        return [
+            {
+                name: text.removeprefix("'") if name in TEXTS else float(text)
+                for name, text in row.items()
+                if text or name in PLACE
+            }
+            for row in csv.DictReader(file)
+        ]
 
 
 def describe_machine(forebay: rig.Forebay) -> dict[str, object]:

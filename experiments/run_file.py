@@ -1,6 +1,5 @@
-"""Reads the small file that describes an experiment. docs/experiments.md has its format."""
+"""Reads the small file that describes an experiment. docs/run-files.md has its format."""
 
-import codecs
 import itertools
 import re
 import tomllib
@@ -103,16 +102,6 @@ def require_numbers(values: Any, place: str) -> None:
         raise RunFileError(f"{place} must be numbers")
 
 
-def decode(data: bytes) -> str:
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if is_wide else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise RunFileError(f"line {line} is not UTF-8; save the file as UTF-8") from None
-    return re.sub(r"\r\n?", "\n", text)
-
-
 def swept(sweep: Settings) -> list[tuple[str, Settings]]:
     if not sweep:
         return [("", {})]
@@ -164,12 +153,15 @@ def load(path: Path, quick: bool) -> Run:
             data = file.read(LONGEST_FILE + 1)
         if len(data) > LONGEST_FILE:
             raise RunFileError("it is over 1 MiB, and so is no run file")
-        text = decode(data)
+        text = data.decode("utf-8-sig")
         document = require_keys(tomllib.loads(text), KEYS, "the top level")
     except OSError as error:
         raise RunFileError(
             f"{error.strerror}; name a file like those in experiments/runs"
         ) from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise RunFileError(f"line {line} is not UTF-8; save the file as UTF-8") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise RunFileError(f"{error}; write it as TOML, with text and sizes in quotes") from None
     if "measure" not in document:

@@ -23,7 +23,18 @@ class Trial:
     def __init__(self, settings: Settings, own: Settings) -> None:
         """`own` has the defaults of the measure's own settings. A tuple lists the choices."""
         rest = dict(settings)
-        shared = {"dataset": tuple(DATASETS), "records": 20_000, "record-size": 114_660}
+        shared = {
+            "dataset": tuple(DATASETS),
+            "records": 20_000,
+            "record-size": 114_660,
+            "rounds": 1,
+        }
+        is_path = "/" in str(rest.get("dataset")) and "dataset" not in own
+        self.path = Path(str(rest.pop("dataset"))).expanduser() if is_path else None
+        if self.path and not (self.path / "data.mdb").is_file():
+            raise RunFileError(
+                f"dataset: {self.path} has no data.mdb; name the directory of an LMDB"
+            )
         self.own: dict[str, Any] = {
             name: self.checked(name, rest.pop(name, None), default)
             for name, default in (shared | own).items()
@@ -56,7 +67,11 @@ class Trial:
     def key(self) -> str:
         """Equal for trials that measure the same."""
         return repr(
-            [self.page_cache, *(sorted(d.items()) for d in (self.own, self.disk, self.loader))]
+            [
+                self.path,
+                self.page_cache,
+                *(sorted(d.items()) for d in (self.own, self.disk, self.loader)),
+            ]
         )
 
     def options(self, file_bytes: int) -> dict[str, object]:
@@ -78,8 +93,14 @@ class Trial:
             if done.returncode == rig.BAD_USAGE:
                 raise RunFileError(done.stderr.strip().removeprefix("forebay: "))
 
+    def mixing(self, plan: rig.Report) -> Values:
+        is_mixed = self.loader.get("order", "sub-dataset") == "sub-dataset"
+        return {"sub_dataset_mb": plan["sub_dataset_size"] / 1e6} if is_mixed else {}
+
     def dataset(self, bench: Bench) -> Path:
         name, records, size = self.own["dataset"], self.own["records"], self.own["record-size"]
+        if self.path:
+            return self.path
         if name == "reference":
             return bench.written(f"reference-{records}", datasets.reference_set(records))
         if name == "bytes":
@@ -90,7 +111,8 @@ class Trial:
     def on_disk(self, bench: Bench) -> Iterator[Path]:
         """The dataset on an emulated disk of its own, so that no trial finds another's pages."""
         source = self.dataset(bench)
-        rig.read_plainly(source / "data.mdb")  # So that the real disk under it takes no time.
+        if not self.path:  # Which may be far larger than memory.
+            rig.read_plainly(source / "data.mdb")  # So that the real disk under it takes no time.
         page_cache = int(sum(quantity(part, size_of(source)) for part in self.page_cache))
         with bench.forebay.emulated_disk(
             source, bench.work / "disk", page_cache, **self.disk
