@@ -134,7 +134,11 @@ std::optional<int> gpu_number(std::string_view device) {
 }
 
 TierChoice::TierChoice(std::string_view text)
-    : kind(parse_choice<Kind>(text.substr(0, text.find(':')), kTiers)) {
+    : kind(static_cast<Kind>(std::ranges::find(kTiers, text.substr(0, text.find(':'))) -
+                             kTiers.begin())) {
+  if (kind > Kind::emulated)
+    throw OptionError(
+        fmt::format("'{}' is not one of auto, dax, file, numa[:NODE], emulated[:PROFILE]", text));
   if (text.find(':') == Text::npos) return;
   const Text detail = text.substr(text.find(':') + 1);
   if (kind == Kind::numa) {

@@ -68,11 +68,12 @@ NumaNode choose_numa_node(const std::vector<NumaNode>& nodes, std::optional<unsi
       best = node;
   }
   if (best) return *best;
-  throw Error(fmt::format(
-      "tier: {}; the nodes with memory are {}: name one, as in numa:{}, or set `tier` to auto",
-      number ? fmt::format("there is no NUMA node {} to allocate from", *number)
-             : "no NUMA node is known to be NVRAM (KMEM) or CXL",
-      fmt::join(numbers, ", "), numbers.empty() ? 0 : numbers.back()));
+  throw Error(
+      fmt::format("tier: {}; the nodes with memory are {}: name one, as in numa:{}, or set `tier` "
+                  "to auto or emulated",
+                  number ? fmt::format("there is no NUMA node {} to allocate from", *number)
+                         : "no NUMA node is known to be NVRAM (KMEM) or CXL",
+                  fmt::join(numbers, ", "), numbers.empty() ? 0 : numbers.back()));
 }
 
 }  // namespace forebay

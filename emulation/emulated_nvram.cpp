@@ -115,6 +115,9 @@ std::optional<Medium::Traffic> EmulatedNvram::traffic() const {
 }
 
 std::unique_ptr<Tier> EmulatedNvram::map(const CacheFile& file) {
+  if (power_cut_bytes_)
+    notes_->note(
+        fmt::format("the power will be cut if {} are written", format_size(*power_cut_bytes_)));
   if (!why_unshared_.empty())
     notes_->note("other jobs do not share this emulated device: " + why_unshared_);
   return std::make_unique<Piece>(*this, file);

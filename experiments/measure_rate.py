@@ -31,6 +31,10 @@ COLUMNS = {
 
 
 def check(trial: Trial) -> None:
+    if 0 < trial.own["appetite"] < 100_000:
+        raise RunFileError('appetite: give a unit, as in "400MB"')
+    if trial.own["appetite"] and trial.own["step-ms"]:
+        raise RunFileError("appetite and step-ms say the same thing; set only one")
     if trial.own["trainer"].startswith("caffe") and (
         trial.path or trial.own["dataset"] != "reference"
     ):
@@ -69,6 +73,9 @@ def stand_in(bench: Bench, trial: Trial, data: Path) -> Values:
         "tier_written_mb": rig.warm_mean(report, "cache_written_bytes") / 1e6,
         "notes": "; ".join(note for note in report["notes"] if note != "the NVRAM is emulated"),
     }
+    in_dram = report["plan"]["dram_resident_bytes"] / report["plan"]["file_bytes"]
+    if in_dram > 0.1:
+        values["verdict"] = f"({in_dram:.0%} stays in DRAM; lower `dram` to see the tier)"
     values |= trial.mixing(report["plan"])
     if step_ms:
         values["utilisation"] = 100 * steps * step_ms / 1000 / seconds

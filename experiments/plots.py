@@ -12,7 +12,9 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 from run_file import Run, quantity
 from trial import Values
 
+RATES = ["rate", "predicted_rate"]
 MARKERS = "os^vDP"
+PREDICTION, CEILING = "predicted by forebay plan", "ceiling"
 
 
 def numbers(rows: list[Values], column: str) -> list[float]:
@@ -28,7 +30,7 @@ def place_of(row: Values) -> float:
 
 
 def draw_bars(axes: Any, rows: list[Values], run: Run, column: str, label: str) -> None:
-    values = numbers(rows, column)
+    values = [float(row.get(column, 0)) for row in rows]
     is_plain = [row["series"] == run.plot.get("baseline") or "verdict" in row for row in rows]
     bars = axes.barh(
         range(len(rows)),
@@ -37,7 +39,8 @@ def draw_bars(axes: Any, rows: list[Values], run: Run, column: str, label: str) 
         color=["0.7" if plain else "C0" for plain in is_plain],
     )
     texts = [
-        f"{value:.2f} {row.get('verdict', '')}" for value, row in zip(values, rows, strict=True)
+        (f"{row[column]:.2f} " if column in row else "") + str(row.get("verdict", ""))
+        for row in rows
     ]
     backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
     axes.bar_label(bars, texts, padding=4, fontsize=9, bbox=backing)
@@ -57,10 +60,11 @@ def draw_series(axes: Any, rows: list[Values], number: int, column: str) -> None
     axes.errorbar(xs, ys, deviations(rows, column), fmt="none", color=style["color"])
     if column == "rate" and any("predicted_rate" in row for row in rows):
         hollow = {"marker": "o", "markersize": 11, "fillstyle": "none", "color": "0.3"}
-        axes.plot(xs, numbers(rows, "predicted_rate"), ls="", label="forebay plan", **hollow)
+        axes.plot(xs, numbers(rows, "predicted_rate"), ls="", label=PREDICTION, **hollow)
     # One that the sweep does not move would only crowd the plot.
     if column == "rate" and len({row["ceiling_rate"] for row in rows if "ceiling_rate" in row}) > 1:
-        axes.plot(xs, numbers(rows, "ceiling_rate"), "k:", label="ceiling")
+        axes.plot(xs, numbers(rows, "ceiling_rate"), ":", color=style["color"])
+        axes.plot([], [], ":", color="0.3", label=CEILING)
 
 
 def draw_lines(axes: Any, rows: list[Values], run: Run, column: str, label: str) -> None:
@@ -86,7 +90,7 @@ def draw_lines(axes: Any, rows: list[Values], run: Run, column: str, label: str)
         axes.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
         axes.yaxis.set_minor_formatter(NullFormatter())
     elif column == "rate":
-        axes.set_ylim(bottom=0)
+        axes.set_ylim(0, 1.15 * max(float(row.get(name, 1)) for row in rows for name in RATES))
     axes.set_xticks(list(places.values()), list(places))
     axes.set_xticks([], minor=True)
     axes.set_xlabel(
@@ -118,5 +122,8 @@ def draw(path: Path, run: Run, rows: list[Values], column: str, label: str, capt
     if legend:
         strip = 0.35 * math.ceil(len(legend) / 5) / figure.get_figheight()
         figure.get_layout_engine().set(rect=(0, strip, 1, 1 - strip))
-        figure.legend(legend.values(), legend, loc="lower center", ncols=5, frameon=False)
+        names = sorted(legend, key=lambda name: name in (PREDICTION, CEILING))
+        figure.legend(
+            [legend[name] for name in names], names, loc="lower center", ncols=5, frameon=False
+        )
     figure.savefig(path, dpi=90)

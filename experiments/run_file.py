@@ -123,6 +123,8 @@ def expand(document: Settings, quick: bool) -> list[Point]:
         all_series = require(own.pop("series", document.get("series", {})), dict, "series")
         sweep = swept(require(own.pop("sweep", document.get("sweep", {})), dict, "sweep"))
         for (series, its), (x, value) in itertools.product((all_series or {"": {}}).items(), sweep):
+            if series in KEYS and not isinstance(its, dict):
+                raise RunFileError(f"{series} must come before the first [table]; move it up")
             require(its, dict, f"the series {series!r}")
             layers = [document.get("settings", {}), own, its, value, last]
             settings = {name.replace("_", "-"): v for layer in layers for name, v in layer.items()}

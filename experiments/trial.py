@@ -1,5 +1,6 @@
 """One point's settings, sorted into those of the rig, of the emulated disk and of Forebay."""
 
+import re
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -49,6 +50,9 @@ class Trial:
             rest["tier"] = ":".join([rest["tier"], *figures])
         elif figures and "tier" not in rest:
             raise RunFileError('the figures of a tier need one to be named: add tier = "emulated"')
+        for name in set(SHARES) & set(rest):
+            if 0 < quantity(rest[name], 1 << 40) < 4096:
+                raise RunFileError(f'{name}: {rest[name]} is in bytes; write it like "50%" or "2G"')
         if "cache" in rest:
             raise RunFileError("the cache is not a setting; name its place with --tier")
         self.loader = rest
@@ -57,7 +61,8 @@ class Trial:
     def checked(name: str, value: object, default: Any) -> object:
         if isinstance(default, tuple):
             if value is not None and value not in default:
-                raise RunFileError(f"{name}: {value!r} is not one of {', '.join(default)}")
+                paths = ", or a path with a slash" if default == tuple(DATASETS) else ""
+                raise RunFileError(f"{name}: {value!r} is not one of {', '.join(default)}{paths}")
             return value or default[0]
         number = default if value is None else quantity(value)
         if default > 0 and number < 1 and isinstance(default, int):
@@ -91,7 +96,13 @@ class Trial:
         for command in commands:
             done = subprocess.run([forebay.command, *command], capture_output=True, text=True)
             if done.returncode == rig.BAD_USAGE:
-                raise RunFileError(done.stderr.strip().removeprefix("forebay: "))
+                prefix = "disk-" if command[0] == "emulate-disk" else ""
+                cause = done.stderr.strip().removeprefix("forebay: ")
+                if unknown := re.match(r"unrecognised option '--([^=']*)", cause):
+                    raise RunFileError(
+                        f"there is no setting '{prefix}{unknown[1]}'; see docs/run-files.md"
+                    )
+                raise RunFileError(prefix + cause)
 
     def mixing(self, plan: rig.Report) -> Values:
         is_mixed = self.loader.get("order", "sub-dataset") == "sub-dataset"

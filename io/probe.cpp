@@ -46,8 +46,9 @@ double probe_sequential_rate(const Source& source) {
 }
 
 double probe_seek_seconds(const Source& source) {
+  constexpr std::uint64_t kTogether = 16;
   std::array<double, 7> seconds{};
-  ExtentReader reader(source, kPageBytes);
+  ExtentReader reader(source, kTogether * ExtentReader::buffer_bytes_for(1));
   // Backwards, so that nothing reads ahead for us.
   for (std::size_t i = seconds.size(); i-- > 0;) {
     const auto start = Clock::now();
@@ -55,7 +56,17 @@ double probe_seek_seconds(const Source& source) {
     seconds[i] = seconds_since(start);
   }
   std::sort(seconds.begin(), seconds.end());
-  return seconds[seconds.size() / 2];
+  const double alone = seconds[seconds.size() / 2];
+
+  // A head serves reads in turn, but the latencies of a network or of flash overlap.
+  const auto start = Clock::now();
+  reader.read(
+      kTogether,
+      [&](std::uint64_t i) {
+        return Extent{source.size() / kTogether * i, 1};
+      },
+      [](std::uint64_t /*i*/, std::span<const std::byte> /*piece*/) {});
+  return std::clamp((seconds_since(start) - alone) / (kTogether - 1), 0.0, alone);
 }
 
 }  // namespace forebay

@@ -132,7 +132,7 @@ Storage allocate_storage(const Job& job, std::optional<Hosting> hosting) {
     return Allocator(job, plan, hosting.has_value()).allocate();
   };
   const Plan plan = job.plan(hosting);
-  if (plan.resident_blocks == 0 && !plan.window_in_tier) return allocate(plan);
+  if (!plan.uses_tier()) return allocate(plan);
   try {
     return allocate(plan);
   } catch (const Error& error) {

@@ -88,6 +88,21 @@ std::optional<DescribedData> described_data(const Arguments& arguments) {
   return DescribedData{*bytes / *record_bytes, *record_bytes};
 }
 
+// With the same `dram`; 0 if that cannot work without a tier.
+double seconds_without_tier(const DescribedData& data, Options options, const DiskSpeed& disk,
+                            double step_seconds) {
+  struct Unheard final : Notes {
+    void show(const std::string& /*warning*/) override {}
+  } notes;
+  options.strategy = Strategy::none;
+  try {
+    return forecast_epoch(outline_described(data, options, notes), disk, std::nullopt, step_seconds)
+        .seconds;
+  } catch (const Error&) {
+    return 0;
+  }
+}
+
 void run(const Arguments& arguments) {
   const Options options = arguments.loader_options();
   const Stated stated(arguments);
@@ -117,6 +132,13 @@ void run(const Arguments& arguments) {
   stated.describe_disk(probed ? &probed->source() : nullptr, prediction);
   prediction.forecast =
       forecast_epoch(prediction.outline, prediction.disk, prediction.tier, stated.step_seconds);
+  if (prediction.outline.plan.uses_tier()) {
+    prediction.seconds_without_tier = seconds_without_tier(
+        share_of_one_host(data ? *data : description_of(*job), prediction.hosts), options,
+        prediction.disk, stated.step_seconds);
+  }
+  if (!probed && stated.has_rate && !stated.has_seek && !stated.has_profile)
+    terminal->note("the disk is taken to seek like a hard disk; for an SSD, add --disk-seek-ms 0");
   arguments.has("json") ? print_prediction_json(prediction, *terminal)
                         : print_prediction(prediction, *terminal);
 }

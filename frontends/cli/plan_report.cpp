@@ -16,22 +16,30 @@ double epoch_bytes(const Prediction& prediction) {
          static_cast<double>(prediction.hosts);
 }
 
+double epoch_records(const Prediction& prediction) {
+  const Outline& outline = prediction.outline;
+  return static_cast<double>(outline.cut.geometry.records * prediction.hosts) *
+         outline.options.repeat;
+}
+
 std::string describe_bottleneck(const Prediction& prediction) {
   using Limit = Forecast::Limit;
   const Outline& outline = prediction.outline;
   switch (prediction.forecast.limit) {
     case Limit::none:
-      return "memory: after the first epoch nothing is read, so `forebay read` tells the rate";
+      return "memory and the CPUs, which are not modelled; `forebay read` tells the rate";
     case Limit::trainer:
       return "the trainer: the loader can keep up with it";
     case Limit::disk:
-      return "the disk: " + advice_for_slow_disk(outline.options, outline.plan);
+      return "the disk: " + advice_for_slow_disk(outline);
     case Limit::tier_writes:
       return "the tier's writes, since all that is streamed passes through it; give `dram` room "
              "for "
              "the window, and set `strategy` to auto";
     case Limit::tier_reads:
-      return "the tier's reads; more `threads` help, up to the device's own rate";
+      return "the tier's reads: the device gives all that it can";
+    case Limit::threads:
+      return "the tier's reads: one thread gets only so much, so with spare CPUs raise `threads`";
     case Limit::window:
       break;
   }
@@ -78,11 +86,19 @@ void print_prediction(const Prediction& prediction, const Notes& notes) {
     print_row("ceiling", rate_for(ceiling_seconds(plan, prediction.disk.rate)));
   if (forecast.seconds > 0) {
     print_row("predicted",
-              fmt::format("{}, {} a warm epoch (a model of the disk{} and the trainer)",
-                          rate_for(forecast.seconds), format_duration(forecast.seconds),
-                          prediction.tier ? ", the emulated tier" : ""));
+              fmt::format(
+                  "{}, {:.0f} records/s, {} a warm epoch (a model of the disk{} and the trainer)",
+                  rate_for(forecast.seconds), epoch_records(prediction) / forecast.seconds,
+                  format_duration(forecast.seconds), prediction.tier ? ", the emulated tier" : ""));
   }
-  if (forecast.trainer_seconds > 0)
+  if (forecast.seconds > 0 && prediction.seconds_without_tier > 0) {
+    print_row("", fmt::format("{:.2f} times the {} of `strategy` none",
+                              prediction.seconds_without_tier / forecast.seconds,
+                              rate_for(prediction.seconds_without_tier)));
+  }
+  print_row("first epoch", fmt::format("at least {}, with an empty cache",
+                                       format_duration(forecast.least_first_seconds)));
+  if (forecast.seconds > 0 && forecast.trainer_seconds > 0)
     print_row("trainer",
               "busy " + format_share(forecast.trainer_seconds, forecast.seconds) + " of the time");
   if (forecast.tier_written_bytes > 0) {
@@ -96,6 +112,9 @@ void print_prediction(const Prediction& prediction, const Notes& notes) {
 
 void print_prediction_json(const Prediction& prediction, const Notes& notes) {
   const double seconds = prediction.forecast.seconds;
+  const auto rate_for = [&](double time) {
+    return time > 0 ? Json(epoch_bytes(prediction) / time) : Json();
+  };
   print_json(
       {{"plan", prediction.described ? outline_to_json(prediction.outline)
                                      : plan_to_json(*prediction.job, prediction.outline.plan)},
@@ -104,7 +123,9 @@ void print_prediction_json(const Prediction& prediction, const Notes& notes) {
        {"hosts", prediction.hosts},
        {"disk_rate", prediction.disk.rate},
        {"predicted_seconds", seconds > 0 ? Json(seconds) : Json()},
-       {"predicted_rate", seconds > 0 ? Json(epoch_bytes(prediction) / seconds) : Json()},
+       {"predicted_rate", rate_for(seconds)},
+       {"predicted_rate_without_tier", rate_for(prediction.seconds_without_tier)},
+       {"least_first_seconds", prediction.forecast.least_first_seconds},
        {"bottleneck", describe_bottleneck(prediction)},
        {"notes", notes.all()}});
 }

@@ -17,6 +17,7 @@ struct Prediction {
   std::string seek_origin{};
   std::optional<TierSpeed> tier;
   Forecast forecast{};
+  double seconds_without_tier = 0;  // 0 if no tier is used, or nothing can be said.
   std::uint64_t hosts;
 };
 

@@ -47,13 +47,17 @@ class StandInTrainer {
 ReadResult::Epoch run_epoch(Engine& engine, std::uint64_t number, StandInTrainer& trainer) {
   const std::string task = fmt::format("epoch {}", number);
   const std::uint64_t batches = engine.job().epoch_shape().batches;
+  const auto tier_seconds = [&] {
+    return engine.job().medium().traffic().value_or(Medium::Traffic{}).busy_seconds;
+  };
+  const double tier_seconds_before = tier_seconds();
   const std::uint64_t ticket = engine.start_epoch(number);
   std::uint64_t done = 0;
   while (const std::optional<Batch> batch = engine.next(ticket)) {
     trainer.step(*batch);
     engine.job().notes().progress(task, ++done, batches);
   }
-  return {engine.stats(), engine.work()};
+  return {engine.stats(), engine.work(), tier_seconds() - tier_seconds_before};
 }
 
 void run(const Arguments& arguments) {

@@ -15,7 +15,8 @@ struct Steady {
   explicit Steady(const ReadResult& result) {
     const auto epochs = std::span(result.epochs).subspan(result.epochs.size() > 1 ? 1 : 0);
     const auto count = static_cast<double>(epochs.size());
-    for (const auto& [stats, work] : epochs) {
+    for (const auto& [stats, work, busy_seconds] : epochs) {
+      tier_seconds += busy_seconds / count;
       seconds += stats.seconds / count;
       stall_seconds += stats.stall_seconds / count;
       starved_seconds += work.starved_seconds / count;
@@ -28,6 +29,7 @@ struct Steady {
   double seconds = 0;
   double stall_seconds = 0;
   double starved_seconds = 0;
+  double tier_seconds = 0;
   double bytes = 0;
   double records = 0;
   double disk_bytes = 0;
@@ -57,13 +59,8 @@ std::string describe_bottleneck(const Engine& engine, const ReadResult& result) 
   if (steady.stall_seconds < 0.1 * steady.seconds) {
     return fmt::format("the trainer: it waited for data only {} of the time", waited);
   }
-  const std::optional<Medium::Traffic> traffic = engine.job().medium().traffic();
-  double all_seconds = 0;
-  for (const ReadResult::Epoch& epoch : result.epochs) all_seconds += epoch.stats.seconds;
-  if (traffic && traffic->busy_seconds > 0.8 * all_seconds) {
-    return fmt::format("the emulated tier: it was busy {} of the time",
-                       format_share(std::min(traffic->busy_seconds, all_seconds), all_seconds));
-  }
+  if (steady.tier_seconds > 0.95 * steady.seconds)
+    return "the emulated tier: it gave all that it can";
   if (steady.starved_seconds / engine.plan().threads < 0.5 * steady.stall_seconds) {
     return fmt::format(
         "gathering: the trainer waited {} of the time for records to be copied; with spare CPUs, "
@@ -74,7 +71,7 @@ std::string describe_bottleneck(const Engine& engine, const ReadResult& result) 
   if (engine.plan().streamed_bytes == 0)
     return "the disk, while the cache fills; later epochs read nothing";
   return fmt::format("the disk: the trainer waited {} of the time; {}", waited,
-                     advice_for_slow_disk(engine.job().options(), engine.plan()));
+                     advice_for_slow_disk(engine.job().outline(engine.plan())));
 }
 
 Json to_json(const std::optional<Medium::Traffic>& traffic) {
@@ -128,7 +125,7 @@ void print_read_report(const Engine& engine, const ReadResult& result) {
 
 void print_read_json(const Engine& engine, const ReadResult& result) {
   Json epochs = Json::array();
-  for (const auto& [stats, work] : result.epochs) {
+  for (const auto& [stats, work, tier_seconds] : result.epochs) {
     epochs.push_back({{"records", stats.records},
                       {"bytes", stats.bytes},
                       {"seconds", stats.seconds},

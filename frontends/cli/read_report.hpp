@@ -12,6 +12,7 @@ struct ReadResult {
   struct Epoch {
     EpochStats stats;
     Work work;
+    double tier_seconds;  // For which an emulated tier was busy meanwhile.
   };
 
   double open_seconds = 0;

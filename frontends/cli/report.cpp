@@ -20,8 +20,6 @@ std::string describe_order(const Outline& outline) {
                      format_exact_size(cut.sub_dataset_bytes), cut.sub_datasets);
 }
 
-bool uses_tier(const Plan& plan) { return plan.resident_blocks > 0 || plan.window_in_tier; }
-
 }  // namespace
 
 std::string to_text(const Json& report) {
@@ -67,7 +65,7 @@ void print_plan(const Job& job, const Plan& plan) {
   print_outline(job.outline(plan), medium.is_shared && job.cache() != nullptr
                                        ? job.cache()->path().string()
                                        : "the tier");
-  if (uses_tier(plan)) print_row("tier", medium.description);
+  if (plan.uses_tier()) print_row("tier", medium.description);
   print_row("reads", job.dataset().source().method());
 }
 
@@ -87,7 +85,7 @@ Json outline_to_json(const Outline& outline) {
 
 Json plan_to_json(const Job& job, const Plan& plan) {
   Json json = outline_to_json(job.outline(plan));
-  json["tier"] = uses_tier(plan) ? Json(job.medium().traits().kind) : Json();
+  json["tier"] = plan.uses_tier() ? Json(job.medium().traits().kind) : Json();
   json["reads"] = job.dataset().source().method();
   return json;
 }
@@ -102,7 +100,9 @@ std::unique_ptr<Format> open_for_probing(const std::filesystem::path& path, cons
   return open_format(path, job.options(), io, job.notes());
 }
 
-std::string advice_for_slow_disk(const Options& options, const Plan& plan) {
+std::string advice_for_slow_disk(const Outline& outline) {
+  const Options& options = outline.options;
+  const Plan& plan = outline.plan;
   if (!plan.streams())
     return "records are read one at a time; raise `cache-size` or `dram`, or set `order` to "
            "sub-dataset";
@@ -112,9 +112,18 @@ std::string advice_for_slow_disk(const Options& options, const Plan& plan) {
   } else if (plan.resident_blocks == 0 && !names_cache(options)) {
     more_cache = "set `cache` to a directory on faster storage";
   }
-  return options.order == Order::sub_dataset
-             ? more_cache + ", or raise `repeat` to use each read more often"
-             : more_cache;
+  if (options.order != Order::sub_dataset) return more_cache;
+  more_cache += ", or raise `repeat` to use each read more often";
+  // Below this a hard disk spends over a fifth of its time seeking.
+  const Geometry& geometry = outline.cut.geometry;
+  if (geometry.largest_block_bytes > 4 * kMiB || outline.cut.sub_datasets <= 2) return more_cache;
+  return fmt::format("{}; and if it seeks, raise `{}`, since blocks of {} make it seek often",
+                     more_cache,
+                     options.block_size         ? "block-size"
+                     : options.sub_dataset_size ? "sub-dataset-size"
+                     : plan.window_in_tier      ? "cache-size"
+                                                : "dram",
+                     format_exact_size(geometry.block_bytes));
 }
 
 }  // namespace forebay::cli

@@ -29,6 +29,6 @@ void print_notes(const Notes& notes);
 std::unique_ptr<Format> open_for_probing(const std::filesystem::path& path, const Job& job);
 
 // How to go faster when the disk is what holds a job back.
-std::string advice_for_slow_disk(const Options& options, const Plan& plan);
+std::string advice_for_slow_disk(const Outline& outline);
 
 }  // namespace forebay::cli

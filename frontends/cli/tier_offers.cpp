@@ -17,6 +17,7 @@
 #include "base/memory.hpp"
 #include "base/posix.hpp"
 #include "base/units.hpp"
+#include "cache/directory.hpp"
 #include "cache/numa_nodes.hpp"
 #include "forebay/error.hpp"
 
@@ -44,13 +45,20 @@ std::string size_flag(const TierOffer& offer) {
                             : fmt::format("--cache-size {}M", bytes / kMiB);
 }
 
-// The user's home, if that is on the mount.
-std::string directory_on(const std::string& mount, dev_t device) {
-  const char* const home = std::getenv("HOME");
-  struct stat status {};
-  if (home == nullptr || *home != '/' || ::stat(home, &status) != 0 || status.st_dev != device)
-    return mount;
-  return home;
+// Where on a mount to put a cache, and the directory that must be writable for that: the default
+// one if it is there.
+std::pair<fs::path, fs::path> cache_on(const fs::path& mount, dev_t device) {
+  try {
+    const fs::path root = CacheDirectory::default_root();
+    fs::path existing = root;
+    struct stat status {};
+    while (::stat(existing.c_str(), &status) != 0 && existing.has_relative_path())
+      existing = existing.parent_path();
+    if (status.st_dev == device) return {root, existing};
+  } catch (const Error&) {
+    // There is no default.
+  }
+  return {mount, mount};
 }
 
 // A figure of the request queue of a block device, or of the one that it is a partition of.
@@ -83,14 +91,13 @@ std::optional<TierOffer> offer_of(mntent& mount, std::set<dev_t>& seen, Notes& n
   const dev_t device =
       ::stat(mount.mnt_fsname, &node) == 0 && S_ISBLK(node.st_mode) ? node.st_rdev : status.st_dev;
 
-  const std::string directory = directory_on(place, status.st_dev);
-  TierOffer offer{
-      Kind::other_disk,
-      place,
-      type + " on a disk that rotates, or does not say",
-      space.f_bavail * space.f_frsize,
-      "--cache " + for_shell(directory == place ? place : directory + "/.cache/forebay"),
-      ::access(directory.c_str(), W_OK) == 0};
+  const auto [cache, existing] = cache_on(place, status.st_dev);
+  TierOffer offer{Kind::other_disk,
+                  place,
+                  type + " on a disk that rotates, or does not say",
+                  space.f_bavail * space.f_frsize,
+                  "--cache " + for_shell(cache),
+                  ::access(existing.c_str(), W_OK) == 0};
   const char* const dax = ::hasmntopt(&mount, "dax");
   if (is_tmpfs) {
     offer.kind = Kind::tmpfs;

@@ -10,7 +10,7 @@ namespace forebay::cli {
 
 // Somewhere on this machine that a cache could be.
 struct TierOffer {
-  enum class Kind { dax, numa, solid_state, other_disk, tmpfs };  // The best first.
+  enum class Kind { dax, numa, solid_state, tmpfs, other_disk };  // The best first.
 
   Kind kind;
   std::string place;  // A mount point, or a NUMA node.

@@ -9,6 +9,9 @@
 namespace forebay {
 namespace {
 
+// No core copies faster, so a rate past this would only show that something else sets the limit.
+constexpr double kFastestThreadRate = 10e9;
+
 double real(std::uint64_t count) { return static_cast<double>(count); }
 
 class Model {
@@ -107,16 +110,26 @@ Forecast forecast_epoch(const Outline& outline, const DiskSpeed& disk,
       {0, Limit::none},
       {trainer, Limit::trainer},
       {blocks + singles, Limit::disk},
-      {gathering, Limit::tier_reads},
+      {gathering, Limit::threads},
       {stores + loads, stores > loads ? Limit::tier_writes : Limit::tier_reads},
   });
   const auto [seconds, limit] = std::ranges::max(bounds, {}, &std::pair<double, Limit>::first);
   const double in_turns = std::max({trainer, gathering, loads, singles}) +
                           model.unhidden_share() * std::max(blocks, stores);
-  return {.seconds = std::max(seconds, in_turns),
-          .limit = outline.plan.streams() && in_turns > 1.1 * seconds ? Limit::window : limit,
-          .trainer_seconds = trainer,
-          .tier_written_bytes = model.written_bytes()};
+  const Plan& plan = outline.plan;
+  Forecast forecast{.seconds = std::max(seconds, in_turns),
+                    .limit = plan.streams() && in_turns > 1.1 * seconds ? Limit::window : limit,
+                    .least_first_seconds = std::max(
+                        {seconds, real(outline.cut.geometry.total_bytes) / disk.rate,
+                         tier ? stores + real(plan.resident_bytes) / tier->write_rate : 0}),
+                    .trainer_seconds = trainer,
+                    .tier_written_bytes = model.written_bytes()};
+  if (forecast.seconds * kFastestThreadRate * plan.threads <
+      real(outline.payload_bytes) * outline.options.repeat) {
+    forecast.seconds = 0;
+    forecast.limit = Limit::none;
+  }
+  return forecast;
 }
 
 }  // namespace forebay

@@ -13,10 +13,11 @@ inline double ceiling_seconds(const Plan& plan, double disk_bytes_per_second) {
 }
 
 struct Forecast {
-  enum class Limit { none, disk, tier_writes, tier_reads, trainer, window };
+  enum class Limit { none, disk, tier_writes, tier_reads, threads, trainer, window };
 
   double seconds;  // 0 if nothing that is modelled sets a limit.
   Limit limit;
+  double least_first_seconds;  // Of an epoch that finds the cache empty.
   double trainer_seconds;
   double tier_written_bytes;
 };

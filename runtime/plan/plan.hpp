@@ -25,6 +25,7 @@ struct Plan {
   std::uint64_t ring_depth = 1;         // Batches staged ahead of the trainer.
   std::uint64_t batches_per_claim = 1;  // Small batches change hands several at a time.
 
+  [[nodiscard]] bool uses_tier() const { return resident_blocks > 0 || window_in_tier; }
   [[nodiscard]] bool streams() const { return window_bytes >= window_needed_bytes; }
 };
 

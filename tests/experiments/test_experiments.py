@@ -114,7 +114,7 @@ def test_accuracy_comes_from_real_training(experiment, work):
 
 def test_calibration_measures_no_more_than_is_configured(experiment, work):
     experiment("""measure = "calibration"
-    settings = { seconds = 0.3, readers = 1, tier = "emulated:read=100MB", configured = 100000000 }""")
+    settings = { readers = 1, tier = "emulated:read=100MB", configured = "100MB" }""")
     assert 0 < float(table(work)[0]["ratio"]) < 1.5
 
 
@@ -139,7 +139,10 @@ def test_a_file_saved_on_windows_is_the_same(work):
         (RATE.replace('"50%"', "50%"), "line 8, column"),
         (RATE.replace("measure", "mesure"), "no key 'mesure'; use one of title, measure"),
         (RATE.replace('"rate"\n', '"speed"\n'), "'speed' is not one of rate, accuracy"),
-        (RATE.replace("batch_size", "batchsize"), "slow, 0%: unrecognised option '--batchsize"),
+        (RATE.replace("batch_size", "batchsize"), "slow, 0%: there is no setting 'batchsize'"),
+        (RATE.replace('dram = "50%"', "dram = 50"), "dram: 50 is in bytes"),
+        (RATE.replace('dram = "50%"', "appetite = 400"), "appetite: give a unit"),
+        (RATE + "goals = []", "must come before the first [table]"),
         (RATE.replace('"50MB"', '"50"'), "rate: '50' is below 100KB"),
         (RATE.replace('"emulated"', '"emulated:ram"'), "'ram' is not one of optane"),
         (RATE.replace('"plain-read"', '"torch"'), "trainer: 'torch' is not one of stand-in"),

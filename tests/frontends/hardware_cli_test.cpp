@@ -25,6 +25,7 @@ TEST(PlanCommand, ModelsAPetabyteOnAThousandHostsAndSaysThatItIsAModel) {
                                  "--disk-profile=gp3"};
   const auto own_disks = answer_to(words);
   EXPECT_NEAR(own_disks["predicted_rate"].get<double>(), 1000 * 2 * 131e6, 1e9);
+  EXPECT_NEAR(own_disks["predicted_rate_without_tier"].get<double>(), 1000 * 131e6, 1e9);
   EXPECT_THAT(own_disks["basis"].get<std::string>(), HasSubstr("model of described"));
   EXPECT_THAT(run_forebay(words).out, HasSubstr("none was measured"));
   words.emplace_back("--shared-rate=10GB");
@@ -41,6 +42,15 @@ TEST(PlanCommand, ReadsADisksFiguresAsTheEmulatedDiskDoes) {
             rate_with({"--disk-profile=hdd"}));
   EXPECT_NEAR(rate_with({"--disk-profile=gp3", "--block-size=8K"}), 3000 * 8192, 1e3);
   EXPECT_NEAR(rate_with({"--disk-profile=gp3", "--disk-iops=100"}), 100 * 262144, 1e3);
+}
+
+TEST(PlanCommand, TellsWhenSmallBlocksMakeTheDiskSeek) {
+  const auto advice_with = [](const char* dram) {
+    return answer_to({"plan", "--dataset-size=100G", "--record-size=4K", dram})["bottleneck"]
+        .get<std::string>();
+  };
+  EXPECT_THAT(advice_with("--dram=64M"), HasSubstr("raise `dram`, since blocks of"));
+  EXPECT_THAT(advice_with("--dram=2G"), Not(HasSubstr("seek")));
 }
 
 TEST(PlanCommand, SplitsARealDatasetOverHosts) {

@@ -60,6 +60,7 @@ TEST_F(ForecastTest, SlowWritesHoldBackASlidingCacheAlone) {
   options_.tier = "emulated:write=80MB";
   EXPECT_EQ(predict().limit, Limit::disk);
   EXPECT_EQ(predict().tier_written_bytes, 0);
+  EXPECT_NEAR(predict().least_first_seconds, 25, 0.01);
   options_.strategy = Strategy::sliding;
   EXPECT_EQ(predict().limit, Limit::tier_writes);
   EXPECT_NEAR(predict().seconds, 4e9 / 80e6 + 4e9 / 6.5e9, 0.02);
@@ -70,9 +71,15 @@ TEST_F(ForecastTest, ThreadsAndThenTheDeviceLimitReads) {
   options_.cache_size = "5GB";
   options_.threads = 1;
   EXPECT_NEAR(predict().seconds, 4e9 / 2.9e9 + 20'000 * 305e-9, 0.005);
+  EXPECT_EQ(predict().limit, Limit::threads);
   options_.threads = 4;
   EXPECT_NEAR(predict().seconds, 4e9 / 6.5e9, 0.005);
   EXPECT_EQ(predict().limit, Limit::tier_reads);
+
+  options_.strategy = Strategy::automatic;  // With nearly all in DRAM, the tier sets no limit.
+  options_.cache_size = "100MB";
+  options_.dram = "8G";
+  EXPECT_EQ(predict().limit, Limit::none);
 }
 
 TEST_F(ForecastTest, AWindowOfOneSubDatasetMakesTheDiskAndTheTrainerTakeTurns) {

@@ -89,7 +89,7 @@ TEST_F(MediaTest, AfterAPowerCutTheNextRunKeepsWhatWasFlushedAndFindsNoDamage) {
     const std::uint64_t written = (options_.seed + 1) * 256 * kKiB;
     options_.tier = "emulated:write=50MB:power-cut=" + std::to_string(written);
     run();
-    EXPECT_THAT(notes_->all(), Contains(HasSubstr("power cut")));
+    EXPECT_THAT(notes_->all(), Contains(HasSubstr("of unflushed stores")));
     options_.tier = "emulated";
     const std::uint64_t hits = run().hit_bytes;
     EXPECT_LT(hits, written);
