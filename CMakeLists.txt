@@ -80,6 +80,7 @@ add_library(forebay_engine STATIC
   formats/lmdb_pages.cpp
   formats/scratch.cpp
   formats/survey.cpp
+  io/bounce_queue.cpp
   io/extent_reader.cpp
   io/file_reader.cpp
   io/local_file.cpp

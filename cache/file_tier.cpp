@@ -27,6 +27,14 @@ class FileTier final : public Tier {
     if (!backed_) file_.allocate(offset_of(range), range.size());
   }
 
+  void will_overwrite(std::span<const std::byte> pages) override {
+    // Unlike a hole, this keeps its space. If the file system cannot do it, the pages are read.
+    if (backed_ && !dax_ && absent_bytes(whole_pages(pages)) > 0) {
+      ::fallocate(file_.fd.get(), FALLOC_FL_ZERO_RANGE, static_cast<off_t>(offset_of(pages)),
+                  static_cast<off_t>(pages.size()));
+    }
+  }
+
   void persist(std::span<const std::byte> range) override {
     if (dax_) return dax_->persist(range);
     const std::span<std::byte> pages = whole_pages(range);

@@ -17,6 +17,8 @@ class Tier {
   [[nodiscard]] virtual std::span<std::byte> bytes() const = 0;
   // Due before `range` is first touched; after it, no access fails for want of space. Throws Error.
   virtual void back(std::span<const std::byte> range) = 0;
+  // Says that whole pages are about to be overwritten, so what they hold need not be fetched.
+  virtual void will_overwrite(std::span<const std::byte> /*pages*/) {}
   // Makes the stores to `range` durable. Throws Error.
   virtual void persist(std::span<const std::byte> range) = 0;
 

@@ -23,7 +23,10 @@ Window::Window(std::optional<CacheLease> lease, std::unique_ptr<Tier> tier, Note
 std::byte* Window::at(std::uint64_t offset, std::uint64_t size_bytes) {
   const std::uint64_t end = offset + size_bytes;
   if (end > bytes_.size()) return nullptr;
-  if (end <= backed_bytes_) return bytes_.data() + offset;
+  if (end <= backed_bytes_) {
+    if (tier_) tier_->will_overwrite(bytes_.subspan(offset, size_bytes));
+    return bytes_.data() + offset;
+  }
   try {
     tier_->back(bytes_.first(end).subspan(backed_bytes_));
     backed_bytes_ = end;

@@ -23,8 +23,8 @@ class Window {
   [[nodiscard]] bool in_tier() const { return tier_ != nullptr; }
 
   [[nodiscard]] std::uint64_t size() const { return bytes_.size(); }
-  // For a user that lays the window out itself. Null, with a warning, if the file system is full;
-  // the window has then shrunk.
+  // Room to be overwritten, for a user that lays the window out itself. Null, with a warning, if
+  // the file system is full; the window has then shrunk.
   [[nodiscard]] std::byte* at(std::uint64_t offset, std::uint64_t size_bytes);
 
   // For one that frees first what it took first. Null if there is no room now.

@@ -56,8 +56,8 @@ def caffe_on_slow_disk(bench: Bench) -> None:
     def row(work: str, ours: float, stock: float, target: str) -> None:
         bench.row(work, f"{ours:.0f} of {stock:.0f} MB/s", ours / stock, target)
 
-    # Stock Caffe waits for each small read, so this host's own delays slow it as a real disk would
-    # not. It is credited with all that the disk can give.
+    # Stock Caffe waits for each small read, so a busy host can slow it. It is credited with all
+    # that the disk can give.
     streaming = rig.DISK_RATE * REFERENCE_BYTES / size / 1e6
     stock = rate("stock")
     row("Caffe, stock / disk", stock, streaming, "")

@@ -33,8 +33,10 @@ FileReader::~FileReader() {
   }
 }
 
-void FileReader::submit(std::uint64_t offset, std::span<std::byte> into, std::uint64_t tag) {
-  const auto read = reads_.insert(reads_.end(), Read{{tag, nullptr}, into.size(), into.size()});
+void FileReader::submit(std::uint64_t offset, std::span<std::byte> into, std::uint64_t tag,
+                        Target target) {
+  const auto read =
+      reads_.insert(reads_.end(), Read{{tag, nullptr}, into.size(), into.size(), target});
   waiting_.push_back({read, offset, into});
   pending_bytes_ += into.size();
 }
@@ -92,7 +94,7 @@ void FileReader::start_waiting_pieces() {
 void FileReader::push(std::uint32_t id) {
   const Piece& piece = pieces_[id];
   queue_->push({piece.file->descriptor(piece.route), piece.offset + piece.done,
-                piece.into.subspan(piece.done), id});
+                piece.into.subspan(piece.done), id, piece.read->target});
 }
 
 bool FileReader::take_result(Piece& piece, std::int64_t count) {

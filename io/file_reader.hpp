@@ -27,7 +27,8 @@ class FileReader final : public Reader {
   FileReader& operator=(const FileReader&) = delete;
   ~FileReader() override;
 
-  void submit(std::uint64_t offset, std::span<std::byte> into, std::uint64_t tag) override;
+  void submit(std::uint64_t offset, std::span<std::byte> into, std::uint64_t tag,
+              Target target) override;
   std::span<const Finished> poll() override { return advance(0); }
   std::span<const Finished> wait() override { return advance(1); }
   [[nodiscard]] std::uint64_t pending_bytes() const override { return pending_bytes_; }
@@ -37,6 +38,7 @@ class FileReader final : public Reader {
     Finished outcome;
     std::uint64_t size;
     std::uint64_t bytes_left;
+    Target target;
   };
   struct Piece {
     std::list<Read>::iterator read;

@@ -20,7 +20,7 @@ IoSetup choose_io(Io io, Notes& notes) {
   if (io != Io::pread) {
     try {
       make_uring_queue();
-      return {"io_uring", make_uring_queue};
+      return {"io_uring", [] { return bounce_paged_files(make_uring_queue()); }};
     } catch (const std::system_error& error) {
       const std::string cause = error.code().message();
       if (io == Io::uring) {
@@ -31,7 +31,7 @@ IoSetup choose_io(Io io, Notes& notes) {
       notes.note(fmt::format("no io_uring ({}): reading with a pool of pread threads", cause));
     }
   }
-  return {"pread pool", make_pread_queue};
+  return {"pread pool", [] { return bounce_paged_files(make_pread_queue()); }};
 }
 
 FileStamp FileStamp::of(const struct stat& status) {

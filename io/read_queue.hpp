@@ -8,6 +8,11 @@
 
 namespace forebay {
 
+// What a read lands in. A device may be given the pages themselves, with O_DIRECT or without it.
+// The kernel may write those of a mapped file back meanwhile, and later drop them as clean, which
+// loses the bytes.
+enum class Target { memory, paged_file };
+
 // Runs read system calls side by side, and does no more: a result may be short, or an errno.
 // For one thread at a time, which must collect every result before destroying the queue.
 class ReadQueue {
@@ -20,6 +25,7 @@ class ReadQueue {
     std::uint64_t offset;
     std::span<std::byte> into;
     std::uint32_t id;  // Below kDepth, and unlike that of any other call under way.
+    Target target = Target::memory;
   };
   struct Result {
     std::uint32_t id;
@@ -39,5 +45,8 @@ std::unique_ptr<ReadQueue> make_uring_queue();
 
 // A pool of threads that call pread.
 std::unique_ptr<ReadQueue> make_pread_queue();
+
+// `queue`, with each read for a paged file going to a buffer first, and then copied.
+std::unique_ptr<ReadQueue> bounce_paged_files(std::unique_ptr<ReadQueue> queue);
 
 }  // namespace forebay

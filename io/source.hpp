@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/units.hpp"
+#include "io/read_queue.hpp"
 
 namespace forebay {
 
@@ -40,7 +41,8 @@ class Reader {
 
   // Queues a read of any length; reads start in the order queued. `offset` and `into` are aligned
   // to pages. The last page may pass the source's end, and its excess is then zeroed.
-  virtual void submit(std::uint64_t offset, std::span<std::byte> into, std::uint64_t tag) = 0;
+  virtual void submit(std::uint64_t offset, std::span<std::byte> into, std::uint64_t tag,
+                      Target target = Target::memory) = 0;
 
   // Starts what it can and returns the reads that have finished, valid until the next call.
   virtual std::span<const Finished> poll() = 0;

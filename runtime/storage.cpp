@@ -18,7 +18,6 @@ class Allocator {
 
   Storage allocate() && {
     // The resident set first: once it is in use, making room for the window cannot evict it.
-
     auto store = std::make_unique<BlockStore>(job_.ranking(), open_resident_set(),
                                               map_dram(plan_.dram_resident_bytes));
     std::unique_ptr<Window> window = open_window();
@@ -61,8 +60,7 @@ class Allocator {
     if (traits.is_timed && with_twins_) {
       job_.notes().note(
           "the emulator times the tier's writes and the program's read calls, but not its own "
-          "loads "
-          "from a mapping, as of an LMDB: those run at the speed of this host");
+          "loads from a mapping, as of an LMDB: those run at the speed of this host");
     }
   }
 

@@ -28,8 +28,9 @@ namespace fs = std::filesystem;
 using Kind = TierOffer::Kind;
 
 std::string for_shell(const std::string& text) {
-  const auto is_plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || std::string_view("/._-").find(letter) != std::string::npos;
+  const auto is_plain = [](char letter) {
+    return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
+           std::string_view("/._-").find(letter) != std::string::npos;
   };
   if (std::ranges::all_of(text, is_plain)) return text;
   std::string quoted = "'";

@@ -65,9 +65,10 @@ void Refill::open(const Visit& visit, std::byte* data, bool in_tier, Fetch fetch
 
   Work work;
   if (must_read) {
+    const bool is_paged = in_tier && parts_.medium.traits().is_paged;
     for (const BlockExtent& extent : parts_.layout.extents(block)) {
       reader_->submit(extent.pages.offset, {data + extent.offset_in_block, extent.pages.size},
-                      number);
+                      number, is_paged ? Target::paged_file : Target::memory);
     }
     work.disk_bytes = block.size_bytes;
     work.cache_written_bytes = in_tier ? block.size_bytes : 0;

@@ -14,7 +14,7 @@ namespace forebay {
 
 // The one thread that reads blocks. It runs down the schedule's visits as far ahead as the window
 // allows, heedless of where sub-datasets and epochs end, so the disk idles only if memory is full.
-// Each block is read straight to the place where it will be used.
+// Each block is read to the place where it will be used.
 class Refill {
  public:
   struct Parts {

@@ -49,15 +49,16 @@ class Model {
            plan_.threads;
   }
 
-  // The share of a sub-dataset that has no room until the one before it is used up.
-  [[nodiscard]] double unhidden_share() const {
-    const Options& options = outline_.options;
-    if (options.order == Order::stored || plan_.streamed_bytes == 0) return 0;
-    const double each =
-        real(plan_.streamed_bytes) / real(is_one_sweep() ? 1 : outline_.cut.sub_datasets);
+  // What the trainer waits, in an epoch, for the part of each sub-dataset that has no room until
+  // the one before it is gathered. Meanwhile it still has the staged batches to work on.
+  [[nodiscard]] double turn_seconds(double filling_seconds, double step_seconds) const {
+    if (outline_.options.order == Order::stored || plan_.streamed_bytes == 0) return 0;
+    const double turns = is_one_sweep() ? 1 : real(outline_.cut.sub_datasets);
     // On average half a block of the ring is too small to use.
     const double room = real(plan_.window_bytes) - real(geometry_.largest_block_bytes) / 2;
-    return std::clamp(2 - room / each, 0.0, 1.0);
+    const double late_share = std::clamp(2 - room * turns / real(plan_.streamed_bytes), 0.0, 1.0);
+    return std::max(0.0,
+                    late_share * filling_seconds - turns * real(plan_.ring_depth) * step_seconds);
   }
 
  private:
@@ -115,7 +116,7 @@ Forecast forecast_epoch(const Outline& outline, const DiskSpeed& disk,
   });
   const auto [seconds, limit] = std::ranges::max(bounds, {}, &std::pair<double, Limit>::first);
   const double in_turns = std::max({trainer, gathering, loads, singles}) +
-                          model.unhidden_share() * std::max(blocks, stores);
+                          model.turn_seconds(std::max(blocks, stores), step_seconds);
   const Plan& plan = outline.plan;
   Forecast forecast{.seconds = std::max(seconds, in_turns),
                     .limit = plan.streams() && in_turns > 1.1 * seconds ? Limit::window : limit,

@@ -280,8 +280,10 @@ void BlockServer::read(std::uint32_t block, std::byte* into) {
   Entry& entry = entries_[block];
   entry.state = State::reading;
   entry.reads_left = layout.extent_count;
+  const bool is_paged = entry.in_tier && job_.medium().traits().is_paged;
   for (const BlockExtent& extent : job_.layout().extents(layout)) {
-    reader_->submit(extent.pages.offset, {into + extent.offset_in_block, extent.pages.size}, block);
+    reader_->submit(extent.pages.offset, {into + extent.offset_in_block, extent.pages.size}, block,
+                    is_paged ? Target::paged_file : Target::memory);
   }
 }
 

@@ -38,11 +38,14 @@ job shared-again small --tier numa:1 --cache /dev/shm --strategy fixed
 
 echo +memory >/sys/fs/cgroup/cgroup.subtree_control
 mkdir /sys/fs/cgroup/small && echo 64M >/sys/fs/cgroup/small/memory.max
-(
-  echo $BASHPID >/sys/fs/cgroup/small/cgroup.procs
-  job nvme large --cache /mnt/nvme/cache --strategy fixed --epochs 3 --dump /dev/null
-)
-cat /sys/block/nvme0n1/stat >nvme.stat
+for strategy in fixed sliding; do
+  cat /sys/block/nvme0n1/stat >$strategy.stat
+  (
+    echo $BASHPID >/sys/fs/cgroup/small/cgroup.procs
+    job $strategy large --cache /mnt/nvme/$strategy --strategy $strategy --epochs 3 --step-ms 5
+  )
+  cat /sys/block/nvme0n1/stat >>$strategy.stat
+done
 
 job dax-window small --tier dax --cache /mnt/pmem --strategy sliding --cache-size 12M
 "$forebay" run --data small --tier dax --cache /mnt/pmem --report shim-dax.json \\
@@ -72,14 +75,15 @@ def report_of(results, name):
 
 
 def checked(results, name, dataset="small"):
-    """The report of a job of one epoch, which must have delivered what liblmdb reads."""
+    """The report of a job, which must have delivered what liblmdb reads."""
     with lmdb.open(str(results / dataset), readonly=True, lock=False) as environment:
         values = list(environment.begin().cursor().iternext(keys=False))
     ids = [int(word) for word in (results / f"{name}.ids").read_text().split()]
-    assert sorted(ids) == list(range(len(values)))
+    report = report_of(results, name)
+    assert sorted(ids) == sorted(list(range(len(values))) * len(report["epochs"]))
     expected = hashlib.sha256(b"".join(values[number] for number in ids))
     assert hashlib.sha256((results / f"{name}.dump").read_bytes()).digest() == expected.digest()
-    return report_of(results, name)
+    return report
 
 
 def fullest_mapping(results, name):
@@ -135,9 +139,14 @@ def test_the_shim_serves_from_each(results, name):
     assert report_of(results, name)["cache_read_bytes"] == len(data)
 
 
-def test_a_cache_on_nvme_larger_than_memory_is_read_once_an_epoch_in_large_pieces(results):
-    report = report_of(results, "nvme")
-    assert report["epochs"][2]["disk_bytes"] == 0
-    requests, _, sectors = map(int, (results / "nvme.stat").read_text().split()[:3])
-    assert 1 < sectors * 512 / report["plan"]["file_bytes"] < 3
-    assert sectors * 512 / requests > 200_000
+@pytest.mark.parametrize("strategy", ["fixed", "sliding"])
+def test_a_cache_on_nvme_larger_than_memory_is_right_and_read_in_large_pieces(results, strategy):
+    report = checked(results, strategy, "large")
+    before, after = (
+        line.split() for line in (results / f"{strategy}.stat").read_text().splitlines()
+    )
+    requests, size = int(after[0]) - int(before[0]), 512 * (int(after[2]) - int(before[2]))
+    delivered = sum(epoch["bytes"] for epoch in report["epochs"])
+    # Only a window's blocks may still be in memory when they are needed.
+    assert (delivered / 3 if strategy == "fixed" else 0) < size < delivered
+    assert requests < delivered / 300_000

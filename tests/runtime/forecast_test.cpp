@@ -86,7 +86,7 @@ TEST_F(ForecastTest, AWindowOfOneSubDatasetMakesTheDiskAndTheTrainerTakeTurns) {
   options_.strategy = Strategy::sliding;
   options_.sub_dataset_size = 125 * 16'003'072;
   options_.cache_size = 127 * 16'003'072;
-  EXPECT_NEAR(predict(0.04).seconds, 25 + 27.5, 0.5);
+  EXPECT_NEAR(predict(0.04).seconds, 25 + 27.5 - 2 * 6 * 0.04, 0.4);
   EXPECT_EQ(predict(0.04).limit, Limit::window);
 }
 

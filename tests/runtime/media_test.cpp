@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "emulation/emulated_nvram.hpp"
 #include "runtime/pipeline/page_allowance.hpp"
 #include "tests/support/runs.hpp"
 
@@ -174,6 +175,46 @@ TEST_F(MediaTest, APagedTierIsReadNoFurtherAheadThanMemoryHolds) {
       }
       run_epoch(engine, 0);
       EXPECT_EQ(run_epoch(engine, 1), expected);
+    }
+  }
+}
+
+// Counts the reads whose destinations, as the kernel is given them, lie in a tier or outside.
+class WatchingQueue final : public ReadQueue {
+ public:
+  WatchingQueue(const EmulatedNvram& nvram, std::array<int, 2>& counts)
+      : nvram_(nvram), counts_(counts) {}
+  void push(const Call& call) override {
+    ++counts_.at(nvram_.holds(call.into.data()) ? 1 : 0);
+    real_->push(call);
+  }
+  void collect(std::vector<Result>& results, unsigned at_least) override {
+    real_->collect(results, at_least);
+  }
+
+ private:
+  std::unique_ptr<ReadQueue> real_ = make_pread_queue();
+  const EmulatedNvram& nvram_;
+  std::array<int, 2>& counts_;
+};
+
+// Under memory pressure that would lose bytes, as test_guest.py shows.
+TEST_F(MediaTest, TheKernelReadsStraightIntoACacheInMemoryButNeverIntoOneOnDisk) {
+  const TempDirectory in_memory("/dev/shm");
+  options_.tier = "emulated";
+  for (const Strategy strategy : {Strategy::fixed, Strategy::sliding}) {
+    for (const fs::path& cache : {directory_ / "cache", in_memory.path()}) {
+      options_.strategy = strategy;
+      options_.cache = cache;
+      Parts watched = parts();
+      const auto& nvram = dynamic_cast<const EmulatedNvram&>(*watched.medium);
+      std::array<int, 2> counts{};
+      watched.io.make_queue = [&] {
+        return bounce_paged_files(std::make_unique<WatchingQueue>(nvram, counts));
+      };
+      Engine engine(dataset_, options_, watched, 1);
+      expect_each_record(run_epoch(engine, 0), 1);
+      EXPECT_EQ(counts[1] > 0, cache == in_memory.path());
     }
   }
 }
