@@ -53,7 +53,6 @@ def draw_bars(axes: Any, rows: list[Values], run: Run, column: str, label: str) 
 
 
 def draw_series(axes: Any, rows: list[Values], number: int, column: str) -> None:
-    rows = sorted(rows, key=place_of)
     xs, ys = [place_of(row) for row in rows], numbers(rows, column)
     style = {"color": f"C{number}", "marker": MARKERS[number % len(MARKERS)], "markersize": 5}
     axes.plot(xs, ys, label=rows[0]["series"], **style)
@@ -73,7 +72,11 @@ def draw_lines(axes: Any, rows: list[Values], run: Run, column: str, label: str)
     )
     places = {str(row["x"]): place_of(row) for row in rows}
     for number, name in enumerate(names):
-        if own := [row for row in rows if row["series"] == name]:
+        own = sorted((row for row in rows if row["series"] == name), key=place_of)
+        if own and name == run.plot.get("baseline"):
+            wide = {"color": "0.8", "linewidth": 6, "zorder": 1, "label": name}
+            axes.plot([place_of(row) for row in own], numbers(own, column), **wide)
+        elif own:
             draw_series(axes, own, number, column)
     if (
         run.plot.get("baseline") not in names
@@ -81,7 +84,7 @@ def draw_lines(axes: Any, rows: list[Values], run: Run, column: str, label: str)
         and column in ("rate", "accuracy")
     ):
         level = float(rows[0][column]) - float(rows[0]["difference"])
-        axes.axhline(level, color="0.5", linewidth=1, label=run.plot["baseline"])
+        axes.axhline(level, color="0.8", linewidth=6, zorder=1, label=run.plot["baseline"])
     if "x" in run.plot.get("log", ""):
         axes.set_xscale("log")
     if "y" in run.plot.get("log", ""):
