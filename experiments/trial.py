@@ -1,5 +1,6 @@
 """One point's settings, sorted into those of the rig, of the emulated disk and of Forebay."""
 
+import math
 import re
 import subprocess
 from collections.abc import Iterator
@@ -124,8 +125,9 @@ class Trial:
         source = self.dataset(bench)
         if not self.path:  # Which may be far larger than memory.
             rig.read_plainly(source / "data.mdb")  # So that the real disk under it takes no time.
-        page_cache = int(sum(quantity(part, size_of(source)) for part in self.page_cache))
+        # Rounded up, since a scan gets no hits at all from a page too few.
+        pages = math.ceil(sum(quantity(part, size_of(source)) for part in self.page_cache) / 4096)
         with bench.forebay.emulated_disk(
-            source, bench.work / "disk", page_cache, **self.disk
+            source, bench.work / "disk", pages * 4096, **self.disk
         ) as mount:
             yield mount
