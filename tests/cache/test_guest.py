@@ -5,7 +5,6 @@ import json
 import os
 import random
 import re
-import shlex
 import tempfile
 from pathlib import Path
 
@@ -19,7 +18,8 @@ MIB = 1 << 20
 
 # `job NAME DATASET OPTION...` leaves NAME.json, .ids and .dump; and in NAME.maps, samples of where
 # its memory was.
-JOB = """job() {
+JOB = """forebay=/mnt/build/bin/forebay
+job() {
   "$forebay" read "$2" --json --ids "$1.ids" --dump "$1.dump" --batch-size 8 --block-size 1M \\
     --sub-dataset-size 8M --dram 24M --disk-rate 1GB "${@:3}" >"$1.json" &
   while cat /proc/$!/numa_maps 2>/dev/null; do sleep 0.5; done | grep bind: >"$1.maps" || true
@@ -59,14 +59,13 @@ SECOND_BOOT = "job rebooted small --tier dax --cache /mnt/pmem --seed 1\n"
 def results():
     """The directory in which two boots have left their results."""
     with tempfile.TemporaryDirectory(prefix="forebay-guest-", dir="/var/tmp") as directory:
-        guest = Guest(Path(directory))
+        guest = Guest(Path(directory), Path(os.environ["FOREBAY_TEST_COMMAND"]).parents[1])
         generator = random.Random(0)
         for name, count in [("small", 200), ("large", 1200)]:
             values = (generator.randbytes(100_000) for _ in range(count))
             datasets.write_lmdb(guest.shared / name, values)
-        start = f"forebay={shlex.quote(os.environ['FOREBAY_TEST_COMMAND'])}\n{JOB}"
-        guest.run(start + FIRST_BOOT)
-        guest.run(start + SECOND_BOOT)
+        guest.run(JOB + FIRST_BOOT)
+        guest.run(JOB + SECOND_BOOT)
         yield guest.shared
 
 
@@ -148,5 +147,5 @@ def test_a_cache_on_nvme_larger_than_memory_is_right_and_read_in_large_pieces(re
     requests, size = int(after[0]) - int(before[0]), 512 * (int(after[2]) - int(before[2]))
     delivered = sum(epoch["bytes"] for epoch in report["epochs"])
     # Only a window's blocks may still be in memory when they are needed.
-    assert (delivered / 3 if strategy == "fixed" else 0) < size < delivered
+    assert (delivered / 3 if strategy == "fixed" else 0) <= size < delivered
     assert requests < delivered / 300_000

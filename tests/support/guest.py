@@ -1,7 +1,7 @@
 """A QEMU guest with two NVDIMMs and an NVMe disk, which runs this machine's own programs.
 
 It needs no hardware virtualisation and has no network. It sees this machine's files read-only,
-and one directory as /srv, where it may write.
+the build as /mnt/build wherever that is, and one directory as /srv, where it may write.
 """
 
 import lzma
@@ -25,6 +25,7 @@ for mount in proc:proc sysfs:sys devtmpfs:dev tmpfs:tmp tmpfs:mnt tmpfs:dev/shm 
   /busybox mkdir -p "/host/${mount#*:}"
   /busybox mount -t "${mount%:*}" none "/host/${mount#*:}"
 done
+/busybox mkdir /host/mnt/build && share build /host/mnt/build ro,cache=loose
 /busybox chroot /host /bin/bash -c 'cd /srv && bash -eux script && touch passed'
 /busybox poweroff -nf
 """
@@ -68,8 +69,9 @@ def modules_in_order(names):
 
 
 class Guest:
-    def __init__(self, directory):
+    def __init__(self, directory, build):
         self.directory = directory
+        (directory / "build").symlink_to(build)
         self.shared = directory / "shared"
         self.shared.mkdir()
         for name, size in DISKS.items():
@@ -99,6 +101,7 @@ class Guest:
             -drive file=nvme,format=raw,if=none,id=nvme,cache=unsafe
             -device nvme,drive=nvme,serial=1
             -virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap
+            -virtfs local,path=build,mount_tag=build,security_model=none,readonly=on
             -virtfs local,path=shared,mount_tag=work,security_model=none -initrd initrd
             {"".join(self.dimm(name) for name in ["dax", "kmem"])}""".split()
         words += [
