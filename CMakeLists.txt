@@ -42,7 +42,9 @@ add_library(forebay_engine STATIC
   base/notes.cpp
   base/option_table.cpp
   base/posix.cpp
+  base/scratch.cpp
   base/shared_library.cpp
+  base/text.cpp
   base/units.cpp
   cache/block_store.cpp
   cache/dax.cpp
@@ -70,27 +72,38 @@ add_library(forebay_engine STATIC
   emulation/page_cache_cap.cpp
   emulation/power_cut_tier.cpp
   formats/block_layout.cpp
-  formats/bytes_decoder.cpp
   formats/datum_decoder.cpp
+  formats/decoder.cpp
+  formats/detect.cpp
+  formats/element_type.cpp
   formats/file_tree.cpp
-  formats/format.cpp
   formats/index.cpp
-  formats/listing.cpp
+  formats/index_builder.cpp
   formats/lmdb.cpp
   formats/lmdb_pages.cpp
-  formats/scratch.cpp
+  formats/scan.cpp
   formats/survey.cpp
+  formats/survey_storage.cpp
+  formats/unpacked.cpp
   io/bounce_queue.cpp
   io/extent_reader.cpp
   io/file_reader.cpp
+  io/file_set.cpp
+  io/find_files.cpp
+  io/listing.cpp
   io/local_file.cpp
+  io/local_store.cpp
   io/pread_queue.cpp
   io/probe.cpp
+  io/sequential_reader.cpp
+  io/store.cpp
   io/uring_queue.cpp
   runtime/batch.cpp
+  runtime/cached_copies.cpp
   runtime/dataset.cpp
   runtime/engine.cpp
   runtime/job.cpp
+  runtime/open_dataset.cpp
   runtime/order/stored_order.cpp
   runtime/order/sub_dataset_order.cpp
   runtime/parts.cpp
@@ -118,6 +131,9 @@ add_library(forebay_engine STATIC
 target_include_directories(forebay_engine PUBLIC include . PRIVATE ${PROTOZERO_INCLUDE} ${XXHASH_INCLUDE} ${libpmem2_INCLUDE_DIRS})
 target_link_libraries(forebay_engine PUBLIC
   fmt::fmt PkgConfig::hwloc PkgConfig::liburing Threads::Threads ${CMAKE_DL_LIBS})
+
+add_subdirectory(formats/csv)
+add_subdirectory(io/remote)
 
 if(FOREBAY_MEMKIND AND MEMKIND_INCLUDE)
   target_include_directories(forebay_engine PRIVATE ${MEMKIND_INCLUDE})

@@ -21,6 +21,7 @@ using Text = std::string_view;
 constexpr std::array<Text, 3> kOrders{"sub-dataset", "stored", "full"};
 constexpr std::array<Text, 4> kStrategies{"auto", "sliding", "fixed", "none"};
 constexpr std::array<Text, 3> kIoPaths{"auto", "uring", "pread"};
+constexpr std::array<Text, 2> kOnErrors{"fail", "skip"};
 constexpr std::array<Text, 5> kTiers{"auto", "dax", "file", "numa", "emulated"};
 
 template <class Choice = std::size_t>
@@ -86,6 +87,31 @@ constexpr auto kOptionTable = std::to_array<OptionSpec>({
      [](Options& o, Text text) { o.database = text; }},
     {"raw", "", "deliver each record's stored bytes, without parsing them",
      [](Options& o, Text text) { o.raw = parse_switch(text); }},
+    {"on-error", "NAME", "fail (default) at a bad record, or skip it and count it",
+     [](Options& o, Text text) { o.on_error = parse_choice<OnError>(text, kOnErrors); }},
+    {"format", "NAME", "the dataset's format (default: told from its content)",
+     [](Options& o, Text text) { o.format = text; }},
+    {"label", "NAME", "the field or column that is the label, or none",
+     [](Options& o, Text text) { o.label = text; }},
+    {"root", "DIR", "what the paths in a list file are relative to",
+     [](Options& o, Text text) { o.root = with_home(text); }},
+    {"categorical", "COLUMNS", "CSV: columns to deliver as hashed ids",
+     [](Options& o, Text text) { o.categorical = text; }},
+    {"continuous", "COLUMNS", "CSV: columns to deliver as numbers",
+     [](Options& o, Text text) { o.continuous = text; }},
+    {"ignore", "COLUMNS", "CSV: columns to leave out",
+     [](Options& o, Text text) { o.ignore = text; }},
+    {"header", "yes|no", "CSV: whether the first row names the columns",
+     [](Options& o, Text text) { o.header = parse_switch(text); }},
+    {"skip-lines", "N", "CSV: lines above the table, such as a title",
+     [](Options& o, Text text) { assign_count(o.skip_lines.emplace(), text); }},
+    {"delimiter", "CHAR", "CSV: what separates the columns; one character, or tab",
+     [](Options& o, Text text) { o.delimiter = text; }},
+    {"decimal", "CHAR", "CSV: the decimal mark, a point or a comma",
+     [](Options& o, Text text) { o.decimal = text; }},
+    {"encoding", "NAME", "CSV: the text encoding, such as utf-8, utf-16 or windows-1252",
+     [](Options& o, Text text) { o.encoding = text; }},
+
 });
 
 void require_range(Text name, std::uint64_t value, std::uint64_t least, std::uint64_t most) {
@@ -154,6 +180,27 @@ bool names_cache(const Options& options) {
   const TierChoice::Kind kind = TierChoice(options.tier).kind;
   return !options.cache.empty() || kind == TierChoice::Kind::numa ||
          kind == TierChoice::Kind::emulated;
+}
+
+std::string reading_options(const Options& options) {
+  const auto text_of = [](const Options& o) {
+    const std::array<std::string, 12> values{
+        std::string(kOnErrors.at(static_cast<std::size_t>(o.on_error))),
+        o.format,
+        o.label,
+        o.root,
+        o.categorical,
+        o.continuous,
+        o.ignore,
+        o.header ? fmt::to_string(*o.header) : "",
+        o.skip_lines ? fmt::to_string(*o.skip_lines) : "",
+        o.delimiter,
+        o.decimal,
+        o.encoding};
+    return fmt::to_string(fmt::join(values, Text("\0", 1)));
+  };
+  const std::string text = text_of(options);
+  return text == text_of({}) ? "" : '\0' + text;
 }
 
 void validate(const Options& options) {

@@ -26,6 +26,9 @@ std::span<const OptionSpec> option_table();
 // "FOREBAY_CACHE_SIZE" for "cache-size".
 std::string variable_name(std::string_view option);
 
+// The options that change what a scan finds, as one text; empty for the defaults.
+std::string reading_options(const Options& options);
+
 // Throws OptionError for a value out of range.
 void validate(const Options& options);
 

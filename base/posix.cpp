@@ -29,6 +29,24 @@ UniqueFd memory_file(const std::string& label, std::uint64_t size_bytes) {
                           format_size(size_bytes), errno_text()));
 }
 
+UniqueFd unnamed_file_in(const std::string& directory) {
+  std::string path = directory + "/.forebay-XXXXXX";
+  UniqueFd file(::mkostemp(path.data(), O_CLOEXEC));
+  if (file) ::unlink(path.c_str());
+  return file;
+}
+
+int write_at(int fd, std::uint64_t offset, std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::pwrite(fd, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) return count < 0 ? errno : ENOSPC;
+    offset += count;
+    bytes = bytes.subspan(count);
+  }
+  return 0;
+}
+
 int preallocate(int fd, std::uint64_t offset, std::uint64_t size_bytes) {
   // In steps, because tmpfs undoes the whole of an interrupted call.
   constexpr std::uint64_t kStepBytes = 16 * kMiB;
@@ -64,7 +82,11 @@ Mapping::Mapping(int fd, std::size_t size_bytes, int protection, int flags) {
     throw Error(fmt::format("cannot map {} of memory: {}; lower `dram`, or raise the memory limit",
                             format_size(size_bytes), errno_text()));
   }
-  base_ = {static_cast<std::byte*>(base), Unmap{size_bytes}};
+  base_ = {static_cast<std::byte*>(base), Unmap{size_bytes, fd >= 0}};
+}
+
+void Mapping::shed() const {
+  if (base_ && base_.get_deleter().is_of_file) ::madvise(data(), size(), MADV_DONTNEED);
 }
 
 Mapping Mapping::anonymous(std::size_t size_bytes) {

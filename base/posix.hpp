@@ -33,6 +33,12 @@ class UniqueFd {
 // An unnamed file of zeros in DRAM, which costs nothing until it is touched. Throws Error.
 UniqueFd memory_file(const std::string& label, std::uint64_t size_bytes);
 
+// A file in `directory` that goes when it is closed; or none, with errno set.
+UniqueFd unnamed_file_in(const std::string& directory);
+
+// All of `bytes`, at `offset`. Returns 0 or an errno.
+[[nodiscard]] int write_at(int fd, std::uint64_t offset, std::span<const std::byte> bytes);
+
 // Gives a range of a file real space, so that touching its mapping cannot raise SIGBUS on a full
 // file system. Returns 0 or an errno.
 [[nodiscard]] int preallocate(int fd, std::uint64_t offset, std::uint64_t size_bytes);
@@ -58,15 +64,18 @@ class Mapping {
   [[nodiscard]] std::byte* data() const { return base_.get(); }
   [[nodiscard]] std::size_t size() const { return base_ ? base_.get_deleter().size_bytes : 0; }
   [[nodiscard]] std::span<std::byte> bytes() const { return {data(), size()}; }
+  // If it is of a file, takes its pages out of this process until they are next touched.
+  void shed() const;
 
  private:
   struct Unmap {
     std::size_t size_bytes;
+    bool is_of_file;
     void operator()(std::byte* base) const noexcept;
   };
   Mapping(int fd, std::size_t size_bytes, int protection, int flags);
 
-  std::unique_ptr<std::byte, Unmap> base_{nullptr, Unmap{0}};
+  std::unique_ptr<std::byte, Unmap> base_{nullptr, Unmap{0, false}};
 };
 
 }  // namespace forebay

@@ -10,34 +10,45 @@ constexpr std::uint64_t kLongestGapBytes = 64 * kKiB;
 
 }  // namespace
 
-BlockLayout::BlockLayout(const Index& index, std::uint64_t block_bytes)
-    : block_bytes_(block_bytes) {
-  for (std::uint64_t position = 0; position < index.records(); ++position) {
-    const Extent record = index.extent(index.id_at(position));
-    const Extent pages = record.pages();
-
-    bool joins = !blocks_.empty() && pages.offset <= extents_.back().pages.end() + kLongestGapBytes;
-    std::uint64_t growth = joins ? pages.end() - extents_.back().pages.end() : pages.size;
-    if (blocks_.empty() || (growth > 0 && blocks_.back().size_bytes + growth > block_bytes)) {
-      blocks_.push_back(
-          {position, 0, record.offset, 0, static_cast<std::uint32_t>(extents_.size()), 0});
-      joins = false;
-      growth = pages.size;
+BlockLayout::BlockLayout(const Index& index, std::uint64_t block_bytes) : BlockLayout(block_bytes) {
+  index.sweep([&](Extent first, std::uint64_t count) {
+    append(first);
+    for (std::uint64_t done = 1; done < count;) {
+      // As many as the block can still take, as if they were one.
+      const std::uint64_t offset = first.offset + done * first.size;
+      const std::uint64_t limit = extents_.back().pages.end() +
+                                  round_down(left_after(block_bytes, blocks_.back().size_bytes));
+      const std::uint64_t rows =
+          std::clamp<std::uint64_t>((limit - offset) / first.size, 1, count - done);
+      append({offset, rows * first.size}, rows);
+      done += rows;
     }
-
-    Block& block = blocks_.back();
-    if (!joins) {
-      extents_.push_back({{pages.offset, 0}, block.size_bytes});
-      ++block.extent_count;
-    }
-    extents_.back().pages.size += growth;
-    block.size_bytes += growth;
-    ++block.records;
-    total_bytes_ += growth;
-    largest_block_bytes_ = std::max(largest_block_bytes_, block.size_bytes);
-  }
+  });
   blocks_.shrink_to_fit();
   extents_.shrink_to_fit();
+}
+
+void BlockLayout::append(Extent extent, std::uint64_t records) {
+  const Extent pages = extent.pages();
+  bool joins = !blocks_.empty() && pages.offset <= extents_.back().pages.end() + kLongestGapBytes;
+  std::uint64_t growth = joins ? pages.end() - extents_.back().pages.end() : pages.size;
+  if (blocks_.empty() || (growth > 0 && blocks_.back().size_bytes + growth > block_bytes_)) {
+    blocks_.push_back(
+        {this->records(), 0, extent.offset, 0, static_cast<std::uint32_t>(extents_.size()), 0});
+    joins = false;
+    growth = pages.size;
+  }
+
+  Block& block = blocks_.back();
+  if (!joins) {
+    extents_.push_back({{pages.offset, 0}, block.size_bytes});
+    ++block.extent_count;
+  }
+  extents_.back().pages.size += growth;
+  block.size_bytes += growth;
+  block.records += records;
+  total_bytes_ += growth;
+  largest_block_bytes_ = std::max(largest_block_bytes_, block.size_bytes);
 }
 
 std::vector<std::uint64_t> BlockLayout::block_sizes() const {

@@ -31,6 +31,14 @@ class BlockLayout {
   // No block exceeds `block_bytes`, except to hold one record that does.
   BlockLayout(const Index& index, std::uint64_t block_bytes);
 
+  // The same cut, for records as they are found. Only the last block is still open.
+  explicit BlockLayout(std::uint64_t block_bytes) : block_bytes_(block_bytes) {}
+  void append(Extent extent, std::uint64_t records = 1);
+
+  [[nodiscard]] std::uint64_t records() const {
+    return blocks_.empty() ? 0 : blocks_.back().first_position + blocks_.back().records;
+  }
+
   [[nodiscard]] std::uint64_t block_bytes() const { return block_bytes_; }
   [[nodiscard]] std::span<const Block> blocks() const { return blocks_; }
   [[nodiscard]] std::span<const BlockExtent> extents(const Block& block) const {

@@ -13,7 +13,6 @@ using protozero::pbf_wire_type;
 using protozero::tag_and_type;
 
 enum Field : std::size_t { kDataField, kLabelField };
-constexpr std::array<FieldSpec, 2> kFields{{{"data", 0}, {"label", sizeof(std::int64_t)}}};
 
 // Field numbers in caffe.proto.
 enum Tag : protozero::pbf_tag_type {
@@ -106,12 +105,15 @@ bool shape_holds(const std::array<std::int64_t, 3>& shape, std::int64_t count) {
 
 class DatumDecoder final : public Decoder {
  public:
-  [[nodiscard]] std::string_view name() const override { return "caffe-datum"; }
-  [[nodiscard]] std::span<const FieldSpec> fields() const override { return kFields; }
+  DatumDecoder()
+      : Decoder("caffe-datum", {{"data", 0, 1}, {"label", sizeof(std::int64_t)}}, Basis::sample) {}
 
-  bool decode(std::span<const std::byte> record, FieldWriter& out) const override {
-    const std::optional<Datum> datum = parse(record);
-    if (!datum) return false;
+  std::uint64_t decode(StoredRecord record, FieldWriter& out) const override {
+    const std::optional<Datum> datum = parse(record.bytes);
+    if (!datum) {
+      throw BadRecord("it is not a Caffe Datum, as the records sampled were",
+                      "mend it, set `raw` to get every record's stored bytes");
+    }
 
     const bool floats = datum->data.empty() && datum->float_count > 0;
     const ElementType type = floats ? ElementType::float32 : ElementType::uint8;
@@ -123,21 +125,17 @@ class DatumDecoder final : public Decoder {
 
     std::byte* const data = out.add(kDataField, type, shape, count * size_of(type));
     if (floats) {
-      copy_floats(record, data);
+      copy_floats(record.bytes, data);
     } else if (count > 0) {
       std::memcpy(data, datum->data.data(), count);
     }
-    std::memcpy(out.add(kLabelField, ElementType::int64, {}, sizeof datum->label), &datum->label,
-                sizeof datum->label);
-    return true;
+    out.add_integer(kLabelField, datum->label);
+    return record.bytes.size();
   }
 };
 
 }  // namespace
 
-const Decoder& datum_decoder() {
-  static const DatumDecoder decoder;
-  return decoder;
-}
+std::unique_ptr<Decoder> make_datum_decoder() { return std::make_unique<DatumDecoder>(); }
 
 }  // namespace forebay

@@ -1,52 +1,107 @@
 #pragma once
 
-#include <cstddef>
+#include <algorithm>
+#include <array>
 #include <cstdint>
+#include <cstring>
+#include <memory>
 #include <span>
-#include <string_view>
+#include <stdexcept>
+#include <string>
+#include <vector>
 
-#include "forebay/batch.hpp"
+#include "base/text.hpp"
+#include "formats/element_type.hpp"
 
 namespace forebay {
 
-constexpr std::size_t size_of(ElementType type) {
-  return type == ElementType::uint8 ? 1 : type == ElementType::float32 ? 4 : 8;
-}
+using Shape = std::span<const std::int64_t>;
 
-constexpr std::string_view name_of(ElementType type) {
-  return type == ElementType::uint8 ? "uint8" : type == ElementType::float32 ? "float32" : "int64";
-}
-
+// A field, and the room that its values are expected to take. A batch that needs more gets it, at
+// the cost of a copy.
 struct FieldSpec {
-  std::string_view name;
-  std::size_t fixed_bytes;  // For each record; or 0 if it varies, up to the record's stored size.
+  std::string name;
+  std::uint64_t bytes_per_record = 0;
+  double share_of_stored = 0;  // Of the records' extents, besides.
+
+  [[nodiscard]] std::uint64_t room_for(std::uint64_t records, std::uint64_t stored_bytes) const {
+    return bytes_per_record * records +
+           static_cast<std::uint64_t>(share_of_stored * static_cast<double>(stored_bytes));
+  }
 };
 
 // Receives a record's fields.
 class FieldWriter {
  public:
   virtual ~FieldWriter() = default;
-  // Where to write the value, of `size_bytes`, of the decoder's field number `field`.
-  virtual std::byte* add(std::size_t field, ElementType type, std::span<const std::int64_t> shape,
+  // Where to write the value, of `size_bytes`, of the decoder's field number `field`. The place may
+  // be unaligned, and is valid until the next call.
+  virtual std::byte* add(std::size_t field, ElementType type, Shape shape,
                          std::size_t size_bytes) = 0;
+
+  void add_copy(std::size_t field, ElementType type, Shape shape, Bytes value) {
+    std::ranges::copy(value, add(field, type, shape, value.size()));
+  }
+  // With one axis.
+  void add_flat(std::size_t field, ElementType type, Bytes value) {
+    add_copy(field, type, std::array{static_cast<std::int64_t>(value.size() / size_of(type))},
+             value);
+  }
+  void add_integer(std::size_t field, std::int64_t value) {
+    std::memcpy(add(field, ElementType::int64, {}, sizeof value), &value, sizeof value);
+  }
 };
 
-// Turns a record's stored bytes into fields. Stateless.
+// A record's extent, as the scan gave it.
+struct StoredRecord {
+  Bytes bytes;
+  std::uint64_t offset;  // In the source.
+};
+
+// Why a record cannot be decoded. Whoever catches it knows the file, the record and the offset.
+class BadRecord : public std::runtime_error {
+ public:
+  // "it is not an image", "remove it".
+  BadRecord(const std::string& cause, const std::string& remedy)
+      : runtime_error(cause + "; " + remedy) {}
+};
+
+// Turns a record's stored bytes into fields. Thread-safe.
 class Decoder {
  public:
+  // Whether the format vouches that its records are of this kind, or a sample has to show it.
+  enum class Basis { format, sample };
+
+  Decoder(std::string_view name, std::vector<FieldSpec> fields, Basis basis = Basis::format)
+      : name_(name), fields_(std::move(fields)), basis_(basis) {}
   virtual ~Decoder() = default;
 
   // Stored in indexes, and shown to users.
-  [[nodiscard]] virtual std::string_view name() const = 0;
-  [[nodiscard]] virtual std::span<const FieldSpec> fields() const = 0;
-  // Adds each field once; or adds none and returns false, if the record is not of this kind.
-  [[nodiscard]] virtual bool decode(std::span<const std::byte> record, FieldWriter& out) const = 0;
+  [[nodiscard]] std::string_view name() const { return name_; }
+  [[nodiscard]] std::span<const FieldSpec> fields() const { return fields_; }
+  [[nodiscard]] Basis basis() const { return basis_; }
+
+  // Adds each field once, and returns the size of the record without its format's framing. Or adds
+  // none, and throws BadRecord.
+  virtual std::uint64_t decode(StoredRecord record, FieldWriter& out) const = 0;
+
+ private:
+  std::string_view name_;
+  std::vector<FieldSpec> fields_;
+  Basis basis_;
 };
 
 // Any record, as "data".
-const Decoder& bytes_decoder();
+std::unique_ptr<Decoder> make_bytes_decoder();
 
 // Caffe's Datum, as "data" and "label".
-const Decoder& datum_decoder();
+std::unique_ptr<Decoder> make_datum_decoder();
+
+// Takes a format's framing off a record. The result points into the record, or into `spare`. May
+// throw BadRecord.
+using Unframe = Bytes (*)(Bytes framed, std::vector<std::byte>& spare);
+
+// `inner`, for framed records.
+std::unique_ptr<Decoder> unframing(Unframe unframe, std::unique_ptr<Decoder> inner);
 
 }  // namespace forebay

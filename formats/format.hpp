@@ -1,41 +1,48 @@
 #pragma once
 
-#include <filesystem>
 #include <memory>
-#include <string>
-#include <vector>
+#include <string_view>
 
-#include "base/notes.hpp"
-#include "forebay/options.hpp"
 #include "formats/decoder.hpp"
-#include "formats/index.hpp"
-#include "io/local_file.hpp"
+#include "formats/scan.hpp"
+#include "io/file_set.hpp"
 
 namespace forebay {
 
-struct ScanResult {
-  std::uint64_t bytes_read = 0;
-  std::string remark;  // A choice that the user should know of, if the scan made one.
-};
-
-// A dataset opened in one format: it knows where the records lie, and what they may hold.
+// A dataset opened in one format: it knows where the records lie, and what they hold. Immutable.
 class Format {
  public:
+  explicit Format(FileSet files) : files_(std::move(files)) {}
   virtual ~Format() = default;
 
+  // As the option `format` takes it.
   [[nodiscard]] virtual std::string_view name() const = 0;
-  [[nodiscard]] virtual const Source& source() const = 0;
-  // The source's identity, narrowed by whatever else decides the records.
-  [[nodiscard]] virtual Source::Identity identity() const = 0;
-  // What its records may be, most specific first. The last accepts any record.
-  [[nodiscard]] virtual std::vector<const Decoder*> decoders() const = 0;
+  [[nodiscard]] const FileSet& files() const { return files_; }
 
-  // Adds every record to `index`. Throws DataError.
-  virtual ScanResult scan(IndexBuilder& index, Notes& notes) const = 0;
+  // What the records' extents refer to.
+  [[nodiscard]] virtual const Source& source() const { return files_.source(); }
+  [[nodiscard]] virtual Place place_of(std::uint64_t offset) const {
+    return files_.place_of(offset);
+  }
+  // The source's identity, narrowed by whatever decides the records, options aside.
+  [[nodiscard]] virtual Source::Identity identity() const { return source().identity(); }
+
+  // Tells `scan` of every record. It runs once, and not at all if the cache has the index. Throws
+  // DataError.
+  virtual void scan(Scan& scan) const = 0;
+
+  // Both take the schema that the scan left, and their results may refer to this object.
+  // What parses its records, if anything does.
+  [[nodiscard]] virtual std::unique_ptr<Decoder> decoder(std::string_view /*schema*/) const {
+    return nullptr;
+  }
+  // What gives each record without its framing, as "data".
+  [[nodiscard]] virtual std::unique_ptr<Decoder> raw_decoder(std::string_view /*schema*/) const {
+    return make_bytes_decoder();
+  }
+
+ private:
+  FileSet files_;
 };
-
-// Tells the format from the content. Throws DataError. `notes` must outlive the result.
-std::unique_ptr<Format> open_format(const std::filesystem::path& path, const Options& options,
-                                    const IoSetup& io, Notes& notes);
 
 }  // namespace forebay

@@ -3,11 +3,12 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string_view>
 
-#include "formats/scratch.hpp"
+#include "base/scratch.hpp"
 #include "io/source.hpp"
 
 namespace forebay {
@@ -20,25 +21,54 @@ static_assert(std::endian::native == std::endian::little, "stored formats are li
 // A record's id is its place in stored order; its position is its place in file order.
 class Index {
  public:
+  // Takes the image's pages out of this process, as Mapping::shed() does.
+  using Shed = std::function<void()>;
+
+  // Rows of one size, end to end, need no entry each.
+  struct Run {
+    std::uint64_t first_id;
+    std::uint64_t offset;
+  };
+
   // nullopt if the image is damaged, of another version, or was made for another `key`.
-  static std::optional<Index> open(std::span<const std::byte> image, std::uint64_t key);
+  static std::optional<Index> open(
+      std::span<const std::byte> image, std::uint64_t key, Shed shed = [] {});
 
   [[nodiscard]] std::uint64_t records() const { return header_.records; }
+  // Of the records without their format's framing; and of their extents, which may include some.
   [[nodiscard]] std::uint64_t payload_bytes() const { return header_.payload_bytes; }
+  [[nodiscard]] std::uint64_t stored_bytes() const { return header_.stored_bytes; }
   [[nodiscard]] std::uint64_t largest_record_bytes() const { return header_.largest_record_bytes; }
+  [[nodiscard]] bool is_in_file_order() const { return header_.id_width == 0; }
   [[nodiscard]] std::uint64_t image_bytes() const { return header_.image_bytes(); }
   // Whatever its builder attached.
   [[nodiscard]] std::string_view attachment() const { return attachment_; }
 
   [[nodiscard]] Extent extent(std::uint64_t id) const {
+    if (!runs_.empty()) return row_in(runs_, id, largest_record_bytes());
     const std::byte* const entry = extents_ + id * header_.extent_width();
     return {load(entry, header_.offset_width),
             load(entry + header_.offset_width, header_.size_width)};
   }
   [[nodiscard]] std::uint64_t id_at(std::uint64_t position) const {
-    if (header_.id_width == 0) return position;
+    if (is_in_file_order()) return position;
     return load(ids_ + position * header_.id_width, header_.id_width);
   }
+
+  // Calls visit(first, count) in file order, for `count` records of one size that lie end to end.
+  template <class Visit>
+  void sweep(Visit visit) const {
+    for (std::size_t run = 0; run < runs_.size(); ++run) {
+      const std::uint64_t end = run + 1 < runs_.size() ? runs_[run + 1].first_id : records();
+      visit(Extent{runs_[run].offset, largest_record_bytes()}, end - runs_[run].first_id);
+    }
+    for (std::uint64_t position = 0; runs_.empty() && position < records(); ++position) {
+      visit(extent(id_at(position)), 1);
+      if ((position + 1) % kItemsBetweenSheds == 0) shed();
+    }
+  }
+  // Gives back the memory that lookups have taken so far.
+  void shed() const { shed_(); }
 
   // The id of the record that lies there, if one does. An empty one may be indexed a little
   // earlier.
@@ -48,71 +78,50 @@ class Index {
   friend class IndexBuilder;
 
   struct Header {
+    static constexpr std::array<char, 8> kMagic{'F', 'B', 'Y', 'I', 'N', 'D', 'E', 'X'};
+    static constexpr std::uint32_t kVersion = 1;
+
     std::array<char, 8> magic;
     std::uint32_t version;
-    std::uint8_t offset_width;
+    std::uint8_t offset_width;  // Both 0 if there are runs.
     std::uint8_t size_width;
     std::uint8_t id_width;  // 0 if ids and positions agree.
     std::uint8_t reserved;
     std::uint64_t key;
     std::uint64_t records;
+    std::uint64_t runs;
     std::uint64_t payload_bytes;
+    std::uint64_t stored_bytes;
     std::uint64_t largest_record_bytes;
     std::uint64_t attachment_bytes;
 
     [[nodiscard]] std::uint64_t extent_width() const { return offset_width + size_width; }
     [[nodiscard]] std::uint64_t image_bytes() const;
   };
-  static_assert(sizeof(Header) == 56);
+  static_assert(sizeof(Header) == 72);
 
+  static Extent row_in(std::span<const Run> runs, std::uint64_t id, std::uint64_t row_bytes) {
+    const Run* run = runs.data();
+    for (std::size_t size = runs.size(); size > 1; size -= size / 2) {
+      run += run[size / 2].first_id <= id ? size / 2 : 0;
+    }
+    return {run->offset + (id - run->first_id) * row_bytes, row_bytes};
+  }
   // Reads eight bytes whatever the width: the checksum that ends the image makes that safe.
   static std::uint64_t load(const std::byte* from, unsigned width) {
     std::uint64_t word = 0;
     std::memcpy(&word, from, sizeof word);
     return word & (~std::uint64_t{0} >> (64 - 8 * width));
   }
+  // Of all of an image but its last word.
+  static std::uint64_t checksum_of(std::span<const std::byte> image, const Shed& shed);
 
   Header header_{};
+  std::span<const Run> runs_;
   const std::byte* extents_ = nullptr;
   const std::byte* ids_ = nullptr;
   std::string_view attachment_;
-};
-
-// Takes records in any order, in bounded memory, and writes an index's image.
-class IndexBuilder {
- public:
-  explicit IndexBuilder(const Source& source) : source_(source) {}
-
-  // Ids go to records in the order of their ranks, which must differ and may have gaps.
-  void add(std::uint64_t rank, Extent extent);
-
-  // Ends adding, which gave one record at least. Throws DataError if records overlap.
-  void seal();
-
-  // The rest is for a sealed builder.
-  [[nodiscard]] std::uint64_t records() const { return entries_.size(); }
-  [[nodiscard]] std::uint64_t largest_record_bytes() const { return largest_record_bytes_; }
-  [[nodiscard]] Extent extent_at(std::uint64_t position) const {
-    return entries_.items()[position].extent;
-  }
-  // Of the first and the last id.
-  [[nodiscard]] const std::array<Extent, 2>& ends() const { return ends_; }
-  [[nodiscard]] std::uint64_t image_bytes(std::string_view attachment) const;
-  void write(std::span<std::byte> image, std::uint64_t key, std::string_view attachment) const;
-
- private:
-  struct Entry {
-    std::uint64_t id;  // The rank, until sealed.
-    Extent extent;
-  };
-  [[nodiscard]] Index::Header header(std::uint64_t key, std::string_view attachment) const;
-
-  const Source& source_;
-  ScratchArray<Entry> entries_;
-  std::uint64_t payload_bytes_ = 0;
-  std::uint64_t largest_record_bytes_ = 0;
-  std::array<Extent, 2> ends_{};
-  bool in_file_order_ = true;
+  Shed shed_;
 };
 
 }  // namespace forebay

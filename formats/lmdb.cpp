@@ -79,7 +79,7 @@ class TreeWalker {
         [&](std::uint64_t i) {
           return Extent{links[i].page * page_bytes, page_bytes};
         },
-        [&](std::uint64_t i, lmdb::Bytes bytes) {
+        [&](std::uint64_t i, Bytes bytes) {
           // This also keeps a crafted file from multiplying its pages level by level.
           if (i > 0 && links[i].page == links[i - 1].page) {
             file_.damaged(links[i].page, "the tree reaches it twice");
@@ -99,15 +99,12 @@ class TreeWalker {
 
 using SubDatabases = std::map<std::string, Tree>;
 
-// Names come from the file, so they are made safe for a terminal.
 std::string list_names(const SubDatabases& databases) {
   constexpr std::size_t kLongestList = 200;
   std::string list;
   for (const auto& [name, tree] : databases) {
     if (list.size() > kLongestList) return list + ", ...";
-    list += list.empty() ? "'" : ", '";
-    for (const char letter : name) list += static_cast<unsigned char>(letter) < ' ' ? '?' : letter;
-    list += "'";
+    list += (list.empty() ? "" : ", ") + quote(name);
   }
   return list;
 }
@@ -116,51 +113,50 @@ class Lmdb final : public Format {
  public:
   enum class Records { values, keys };
 
-  Lmdb(std::shared_ptr<const Source> source, lmdb::Bytes head, std::string database,
-       Records records)
-      : source_(std::move(source)),
-        file_(*source_, head),
+  Lmdb(FileSet file, std::string_view head, std::string database, Records records)
+      : Format(std::move(file)),
+        file_(source(), as_bytes(head)),
         database_(std::move(database)),
         records_(records) {}
 
   [[nodiscard]] std::string_view name() const override { return "lmdb"; }
-  [[nodiscard]] const Source& source() const override { return *source_; }
 
   [[nodiscard]] Source::Identity identity() const override {
     // The transaction tells apart two commits within one tick of the file system's clock.
-    const Source::Identity file = source_->identity();
+    const Source::Identity file = source().identity();
     return {file.location + '\0' + database_ +
                 (records_ == Records::keys ? std::string("\0keys", 5) : ""),
             fmt::format("{} {}", file.version, file_.transaction())};
   }
 
-  [[nodiscard]] std::vector<const Decoder*> decoders() const override {
-    if (records_ == Records::keys) return {&bytes_decoder()};
-    return {&datum_decoder(), &bytes_decoder()};
+  [[nodiscard]] std::unique_ptr<Decoder> decoder(std::string_view /*schema*/) const override {
+    return records_ == Records::values ? make_datum_decoder() : nullptr;
   }
 
-  ScanResult scan(IndexBuilder& index, Notes& notes) const override {
-    TreeWalker walker(file_, notes);
+  void scan(Scan& scan) const override {
+    TreeWalker walker(file_, scan.notes());
     SubDatabases databases;
     walker.walk(file_.main_tree(), [&](std::uint64_t rank, const Entry& entry) {
       if (!entry.tree.empty()) {
         // LMDB 1.0 stores a name with its terminator.
         databases.emplace(entry.key.substr(0, entry.key.find('\0')), Tree::parse(entry.tree));
       } else if (database_.empty()) {
-        index.add(rank, record_of(entry));
+        scan.add(rank, record_of(entry));
       }
     });
 
-    std::string remark;
-    if (!database_.empty() || (index.records() == 0 && !databases.empty())) {
+    std::vector<std::string>& remarks = scan.findings().remarks;
+    if (!database_.empty() || (scan.records() == 0 && !databases.empty())) {
       walker.walk(choose(databases), [&](std::uint64_t rank, const Entry& entry) {
-        if (entry.tree.empty()) index.add(rank, record_of(entry));
+        if (entry.tree.empty()) scan.add(rank, record_of(entry));
       });
-      if (database_.empty()) remark = "reading the only sub-database, " + list_names(databases);
+      if (database_.empty())
+        remarks.push_back("reading the only sub-database, " + list_names(databases));
     } else if (!databases.empty()) {
-      remark = "reading the main database; set `database` for one of " + list_names(databases);
+      remarks.push_back("reading the main database; set `database` for one of " +
+                        list_names(databases));
     }
-    return {walker.bytes_read(), remark};
+    scan.count_read(walker.bytes_read());
   }
 
  private:
@@ -173,14 +169,13 @@ class Lmdb final : public Format {
         database_.empty() && databases.size() == 1 ? databases.begin() : databases.find(database_);
     if (found != databases.end()) return found->second;
     throw DataError(
-        fmt::format("{}: {}; {}", source_->name(),
+        fmt::format("{}: {}; {}", source().name(),
                     database_.empty() ? "its records are in several sub-databases"
                                       : fmt::format("it has no sub-database '{}'", database_),
                     databases.empty() ? "leave `database` unset"
                                       : "set `database` to one of " + list_names(databases)));
   }
 
-  std::shared_ptr<const Source> source_;
   lmdb::File file_;
   std::string database_;
   Records records_;
@@ -188,18 +183,26 @@ class Lmdb final : public Format {
 
 }  // namespace
 
-bool looks_like_lmdb(std::span<const std::byte> head) { return lmdb::File::has_magic(head); }
+bool looks_like_lmdb(std::string_view head) { return lmdb::File::has_magic(as_bytes(head)); }
 
-std::unique_ptr<Format> open_lmdb(std::unique_ptr<Source> source, std::span<const std::byte> head,
+std::unique_ptr<Format> open_lmdb(FileSet file, std::string_view head,
                                   const std::string& database) {
-  return std::make_unique<Lmdb>(std::move(source), head, database, Lmdb::Records::values);
+  if (!looks_like_lmdb(head)) {
+    throw DataError(
+        fmt::format("{}: it has no LMDB header at offset 0; restore it from a copy", file.path(0)));
+  }
+  return std::make_unique<Lmdb>(std::move(file), head, database, Lmdb::Records::values);
 }
 
-std::unique_ptr<Format> open_lmdb_keys(const Source& source, const std::string& database) {
-  const std::vector<std::byte> head =
-      ExtentReader(source, kPageBytes).copy({0, std::min(source.size(), kPageBytes)});
-  const std::shared_ptr<const Source> unowned(std::shared_ptr<void>(), &source);
-  return std::make_unique<Lmdb>(unowned, head, database, Lmdb::Records::keys);
+std::unique_ptr<Format> open_lmdb(const std::filesystem::path& file, const std::string& database,
+                                  const IoSetup& io, Notes& notes) {
+  const FileSet files(std::make_shared<LocalFile>(file, io, notes));
+  return open_lmdb(files, files.read(0, 0, kPageBytes), database);
+}
+
+std::unique_ptr<Format> open_lmdb_keys(const Format& lmdb, const std::string& database) {
+  return std::make_unique<Lmdb>(lmdb.files(), lmdb.files().read(0, 0, kPageBytes), database,
+                                Lmdb::Records::keys);
 }
 
 }  // namespace forebay

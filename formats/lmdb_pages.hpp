@@ -6,13 +6,12 @@
 #include <string>
 #include <string_view>
 
+#include "base/text.hpp"
 #include "io/source.hpp"
 
 // The layout of LMDB's pages, as 64-bit little-endian machines write them. Every field is checked
 // before it is used, and whatever is wrong throws DataError.
 namespace forebay::lmdb {
-
-using Bytes = std::span<const std::byte>;
 
 // The root of one B+tree.
 struct Tree {

@@ -2,12 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <protozero/pbf_reader.hpp>
-#include <protozero/pbf_writer.hpp>
-
 #include <map>
 #include <numeric>
 
+#include "forebay/error.hpp"
 #include "io/extent_reader.hpp"
 
 namespace forebay {
@@ -17,49 +15,84 @@ namespace {
 constexpr std::uint64_t kMostPairs = 32;
 constexpr std::uint64_t kMostSampleBytes = 128 * kMiB;
 
-// The stored form is a protobuf message with these field numbers.
-enum SurveyTag : protozero::pbf_tag_type { kDecoder = 1, kField, kSortedClasses, kRemark };
-enum FieldTag : protozero::pbf_tag_type { kName = 1, kType, kLength };
+// The field that `wanted` names; or else the one that is named as labels usually are.
+std::optional<std::size_t> find_label(std::span<const FieldSpec> fields,
+                                      const std::string& wanted) {
+  for (const std::string& name : {wanted, std::string("label")}) {
+    const auto found = std::ranges::find(fields, name, &FieldSpec::name);
+    if (found != fields.end()) return found - fields.begin();
+  }
+  if (!wanted.empty()) return std::nullopt;
+  for (const std::string_view usual :
+       {"image/class/label", "label", "labels", "cls", "target", "targets", "y"}) {
+    for (std::size_t field = 0; field < fields.size(); ++field) {
+      // Whole words: "train_labels" and "y_train", but not "day".
+      const std::string name = fmt::format("_{}_", lower_case(fields[field].name));
+      if (name.find(fmt::format("_{}_", usual)) != std::string::npos) return field;
+    }
+  }
+  return std::nullopt;
+}
 
-// Tries one decoder on the sample.
+// Tries a decoder on the sample.
 class Trial final : public FieldWriter {
  public:
-  explicit Trial(const Decoder& decoder) : decoder_(&decoder) {}
+  Trial(std::unique_ptr<Decoder> decoder, const std::string& label)
+      : decoder_(std::move(decoder)),
+        label_field_(find_label(decoder_->fields(), label)),
+        fields_(decoder_->fields().size()) {
+    for (std::size_t field = 0; field < fields_.size(); ++field)
+      fields_[field].name = decoder_->fields()[field].name;
+  }
 
-  // `scratch` holds any field of any record.
-  void take(std::span<const std::byte> record, std::byte* scratch) {
-    scratch_ = scratch;
-    if (decoder_->decode(record, *this)) ++accepted_;
+  void take(StoredRecord record) {
+    label_type_.reset();
+    try {
+      decoder_->decode(record, *this);
+    } catch (const BadRecord&) {
+      return;
+    }
+    ++accepted_;
+    const auto label = label_type_ ? load_whole(*label_type_, label_.data()) : std::nullopt;
+    if (label) labels_.push_back(*label);
   }
 
   [[nodiscard]] const Decoder& decoder() const { return *decoder_; }
   [[nodiscard]] std::uint64_t accepted() const { return accepted_; }
   [[nodiscard]] const std::vector<FieldSurvey>& fields() const { return fields_; }
+  [[nodiscard]] std::string label() const {
+    return label_field_ ? fields_[*label_field_].name : "";
+  }
   [[nodiscard]] const std::vector<std::int64_t>& labels() const { return labels_; }
 
  private:
-  std::byte* add(std::size_t field, ElementType type, std::span<const std::int64_t> shape,
-                 std::size_t /*size_bytes*/) override {
-    const std::string_view name = decoder_->fields()[field].name;
-    if (accepted_ == 0) {
-      fields_.resize(decoder_->fields().size());
-      fields_[field] = {
-          std::string(name), std::string(name_of(type)), {shape.begin(), shape.end()}};
-    }
+  std::byte* add(std::size_t field, ElementType type, Shape shape,
+                 std::size_t size_bytes) override {
     FieldSurvey& seen = fields_[field];
+    if (accepted_ == 0) {
+      seen.type = name_of(type);
+      seen.shape.assign(shape.begin(), shape.end());
+    }
     if (seen.type != name_of(type)) seen.type = "mixed";
     if (seen.shape.size() != shape.size()) seen.shape = {-1};
     for (std::size_t axis = 0; axis < std::min(seen.shape.size(), shape.size()); ++axis) {
       if (seen.shape[axis] != shape[axis]) seen.shape[axis] = -1;
     }
-    const bool is_label = name == "label" && type == ElementType::int64 && shape.empty();
-    return is_label ? reinterpret_cast<std::byte*>(&labels_.emplace_back()) : scratch_;
+    if (field == label_field_ && size_bytes == size_of(type)) {
+      label_type_ = type;
+      return label_.data();
+    }
+    if (size_bytes > scratch_.size()) scratch_ = map_scratch(size_bytes);
+    return scratch_.data();
   }
 
-  const Decoder* decoder_;
-  std::byte* scratch_ = nullptr;
-  std::uint64_t accepted_ = 0;
+  std::unique_ptr<Decoder> decoder_;
+  std::optional<std::size_t> label_field_;
   std::vector<FieldSurvey> fields_;
+  Mapping scratch_;
+  std::array<std::byte, 16> label_{};
+  std::optional<ElementType> label_type_;  // If the record in hand has one number as its label.
+  std::uint64_t accepted_ = 0;
   std::vector<std::int64_t> labels_;
 };
 
@@ -90,110 +123,76 @@ std::uint64_t count_sorted_classes(std::span<const std::int64_t> labels, std::ui
   return steps < records ? steps + 1 : shares.size();
 }
 
-FieldSurvey parse_field(protozero::pbf_reader message) {
-  FieldSurvey field;
-  while (message.next()) {
-    switch (message.tag()) {
-      case kName:
-        field.name = message.get_string();
-        break;
-      case kType:
-        field.type = message.get_string();
-        break;
-      case kLength:
-        field.shape.push_back(message.get_sint64());
-        break;
-      default:
-        message.skip();
-    }
-  }
-  return field;
-}
-
-}  // namespace
-
-std::string Survey::serialize() const {
-  std::string stored;
-  protozero::pbf_writer message(stored);
-  message.add_string(kDecoder, decoder);
-  for (const FieldSurvey& field : fields) {
-    protozero::pbf_writer nested(message, kField);
-    nested.add_string(kName, field.name);
-    nested.add_string(kType, field.type);
-    for (const std::int64_t length : field.shape) nested.add_sint64(kLength, length);
-  }
-  message.add_uint64(kSortedClasses, sorted_classes);
-  for (const std::string& remark : remarks) message.add_string(kRemark, remark);
-  return stored;
-}
-
-Survey Survey::parse(std::string_view stored) {
-  Survey survey;
-  for (protozero::pbf_reader message(stored.data(), stored.size()); message.next();) {
-    switch (message.tag()) {
-      case kDecoder:
-        survey.decoder = message.get_string();
-        break;
-      case kField:
-        survey.fields.push_back(parse_field(message.get_message()));
-        break;
-      case kSortedClasses:
-        survey.sorted_classes = message.get_uint64();
-        break;
-      case kRemark:
-        survey.remarks.push_back(message.get_string());
-        break;
-      default:
-        message.skip();
-    }
-  }
-  return survey;
-}
-
-Survey take_survey(const Format& format, const IndexBuilder& index, std::uint64_t& bytes_read) {
-  const std::vector<const Decoder*> decoders = format.decoders();
-  // Records that can only be bytes have nothing to show.
-  if (decoders.size() == 1)
-    return {.decoder = std::string(decoders[0]->name()), .fields = {}, .remarks = {}};
-
+// Pairs of neighbours; all of a small dataset.
+std::vector<Extent> choose_pairs(const IndexBuilder& index, std::uint64_t source_bytes) {
   const std::uint64_t records = index.records();
-  const std::uint64_t affordable = kMostSampleBytes / (2 * format.source().size() / records + 1);
+  const std::uint64_t affordable = kMostSampleBytes / (2 * source_bytes / records + 1);
   const std::uint64_t pairs = std::clamp<std::uint64_t>(affordable, 2, kMostPairs);
   std::vector<Extent> sample;
   for (std::uint64_t i = 0; i < std::min(records, 2 * pairs); ++i) {
     sample.push_back(
         index.extent_at(records <= 2 * pairs ? i : i / 2 * (records - 2) / (pairs - 1) + i % 2));
   }
+  return sample;
+}
+
+void require_label(const Format& format, const Survey& survey, const std::string& wanted) {
+  if (wanted.empty() || !survey.label.empty()) return;
+  std::string names;
+  for (const FieldSurvey& field : survey.fields)
+    names += (names.empty() ? "" : ", ") + quote(field.name);
+  throw OptionError(fmt::format("label: {} has no field {}; it has {}", format.files().name(),
+                                quote(wanted), names));
+}
+
+}  // namespace
+
+Survey take_survey(const Format& format, const IndexBuilder& index, Findings findings,
+                   const Options& options, std::uint64_t& bytes_read) {
+  Trial raw(format.raw_decoder(findings.schema), "");
+  std::unique_ptr<Decoder> decoder = format.decoder(findings.schema);
+  Survey survey{.decoder = std::string(raw.decoder().name()),
+                .fields = {{"data", "uint8", {-1}}},
+                .findings = std::move(findings)};
+  // Records that can only be bytes have nothing to show.
+  if (!decoder) return survey;
+  Trial parsed(std::move(decoder), options.label == "none" ? "" : options.label);
+
+  std::vector<Extent> sample = choose_pairs(index, format.source().size());
   // Keys such as __len__ sort to one end, wherever their values lie in the file.
   const std::size_t paired = sample.size();
-  if (paired < records) sample.insert(sample.end(), index.ends().begin(), index.ends().end());
+  if (paired < index.records())
+    sample.insert(sample.end(), index.ends().begin(), index.ends().end());
   const std::uint64_t largest = std::ranges::max(sample, {}, &Extent::size).size;
-
-  std::vector<Trial> trials;
-  trials.reserve(decoders.size());
-  for (const Decoder* decoder : decoders) trials.emplace_back(*decoder);
-  const Mapping scratch = map_scratch(largest + kPageBytes);
   ExtentReader reader(format.source(), std::max(8 * kMiB, ExtentReader::buffer_bytes_for(largest)));
   reader.read(
       sample.size(), [&](std::uint64_t i) { return sample[i]; },
-      [&](std::uint64_t, std::span<const std::byte> record) {
-        for (Trial& trial : trials) trial.take(record, scratch.data());
+      [&](std::uint64_t i, Bytes bytes) {
+        for (Trial* trial : {&raw, &parsed}) trial->take({bytes, sample[i].offset});
       });
   bytes_read += reader.bytes_read();
 
-  Survey survey;
-  auto trial = trials.begin();
-  for (; trial->accepted() < sample.size(); ++trial) {
-    if (2 * trial->accepted() < sample.size()) continue;
-    survey.remarks.push_back(
-        fmt::format("only {} of {} sampled records are of the kind {}, so none is parsed as such",
-                    trial->accepted(), sample.size(), trial->decoder().name()));
+  const bool is_mostly = 2 * parsed.accepted() >= sample.size();
+  const bool is_parsed = parsed.decoder().basis() == Decoder::Basis::format ||
+                         parsed.accepted() == sample.size() ||
+                         (is_mostly && options.on_error == OnError::skip);
+  if (!is_parsed && is_mostly) {
+    survey.findings.remarks.push_back(
+        fmt::format("only {} of {} sampled records are of the kind {}, so none is parsed as such; "
+                    "set `on-error` to skip to parse those and leave out the rest",
+                    parsed.accepted(), sample.size(), parsed.decoder().name()));
   }
-  survey.decoder = trial->decoder().name();
-  survey.fields = trial->fields();
-  const std::span<const std::int64_t> labels = trial->labels();
-  survey.sorted_classes =
-      count_sorted_classes(labels.first(std::min(paired, labels.size())), records);
+  const Trial& chosen = is_parsed ? parsed : raw;
+  survey.decoder = chosen.decoder().name();
+  survey.fields = chosen.fields();
+  if (options.label == "none") return survey;
+  survey.label = chosen.label();
+  require_label(format, survey, options.label);
+  // A gap would put the pairs out of step.
+  if (chosen.labels().size() >= paired) {
+    survey.sorted_classes =
+        count_sorted_classes(std::span(chosen.labels()).first(paired), index.records());
+  }
   return survey;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,21 +14,24 @@ struct FieldSurvey {
   std::vector<std::int64_t> shape;  // -1 for a length that differed.
 };
 
-// What a sample of a dataset's records showed. It is stored with the index, so that a warm start
-// reads no record to learn it.
+// What the scan and a sample of a dataset's records showed. It is stored with the index, so that a
+// warm start reads no record to learn it.
 struct Survey {
   std::string decoder;
-  std::vector<FieldSurvey> fields;
+  std::vector<FieldSurvey> fields{};
+  std::string label{};  // The field that is, if any.
   // If neighbours in the file tend to share a label, an estimate of the classes; otherwise 0.
   std::uint64_t sorted_classes = 0;
-  std::vector<std::string> remarks;
+  Findings findings{};
 
   [[nodiscard]] std::string serialize() const;
   static Survey parse(std::string_view stored);
 };
 
-// Reads a few dozen pairs of neighbours, spread over the file; a pure function of the dataset.
-// `index` is sealed and not empty. Adds what it reads to `bytes_read`. Throws DataError.
-Survey take_survey(const Format& format, const IndexBuilder& index, std::uint64_t& bytes_read);
+// Reads a few dozen pairs of neighbours, spread over the file; a pure function of the dataset and
+// the options that say how to read it. `index` is sealed. Adds what it reads to `bytes_read`.
+// Throws DataError, and OptionError if `label` names no field.
+Survey take_survey(const Format& format, const IndexBuilder& index, Findings findings,
+                   const Options& options, std::uint64_t& bytes_read);
 
 }  // namespace forebay

@@ -34,16 +34,6 @@ IoSetup choose_io(Io io, Notes& notes) {
   return {"pread pool", [] { return bounce_paged_files(make_pread_queue()); }};
 }
 
-FileStamp FileStamp::of(const struct stat& status) {
-  const auto nanoseconds = [](timespec time) {
-    // Unsigned, so that a date past 2262 wraps.
-    return static_cast<std::int64_t>(static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000 +
-                                     time.tv_nsec);
-  };
-  return {status.st_ino, static_cast<std::uint64_t>(status.st_size), nanoseconds(status.st_mtim),
-          nanoseconds(status.st_ctim)};
-}
-
 LocalFile::LocalFile(const std::filesystem::path& path, IoSetup setup, Notes& notes,
                      std::string group)
     : name_(path.string()),
@@ -132,7 +122,7 @@ void LocalFile::drop_pages(Extent extent) const {
 void LocalFile::require_unchanged() const {
   // Not ctime: a chmod or a new hard link is no reason to stop a run.
   struct stat now {};
-  if (::fstat(buffered_.get(), &now) == 0 &&
+  if (setup_.watches_for_writes && ::fstat(buffered_.get(), &now) == 0 &&
       (now.st_size != opened_.st_size || now.st_mtim.tv_sec != opened_.st_mtim.tv_sec ||
        now.st_mtim.tv_nsec != opened_.st_mtim.tv_nsec)) {
     throw DataError(fmt::format(

@@ -9,6 +9,7 @@
 #include "base/notes.hpp"
 #include "base/posix.hpp"
 #include "forebay/options.hpp"
+#include "io/listing.hpp"
 #include "io/read_queue.hpp"
 #include "io/source.hpp"
 
@@ -19,22 +20,12 @@ struct IoSetup {
   std::string queue_name;
   std::function<std::unique_ptr<ReadQueue>()> make_queue;
   bool use_page_cache = false;  // Take pages that are already there, rather than read them again.
+  bool watches_for_writes = true;  // Off for files of the cache, whose times mark their last use.
 };
 
 // io_uring if `io` and the kernel allow it, else the pread pool. Throws Error if `io` insists on
 // io_uring and it is not to be had.
 IoSetup choose_io(Io io, Notes& notes);
-
-// What tells one version of a file from another.
-struct FileStamp {
-  static FileStamp of(const struct stat& status);
-  bool operator==(const FileStamp&) const = default;
-
-  std::uint64_t inode;
-  std::uint64_t size;
-  std::int64_t modified_ns;
-  std::int64_t changed_ns;
-};
 
 // A file read with O_DIRECT, or, where that is refused, by buffered reads that drop their pages.
 class LocalFile final : public Source {

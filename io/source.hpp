@@ -29,9 +29,6 @@ struct Extent {
 // destroy it before their destinations.
 class Reader {
  public:
-  // With so much queued, the next large block is on its way before one ends.
-  static constexpr std::uint64_t kEnoughPendingBytes = 40 * kMiB;
-
   struct Finished {
     std::uint64_t tag;
     std::exception_ptr error;  // Null if every byte arrived; otherwise a DataError.
@@ -72,8 +69,14 @@ class Source {
   [[nodiscard]] virtual bool is_on_device(std::uint64_t device) const = 0;
   // Whether reading these pages now would cost little more than a copy. It may only sample them.
   [[nodiscard]] virtual bool is_in_memory(Extent pages) const = 0;
+  // Whether these bytes are not the user's files, but a copy of them in the cache.
+  [[nodiscard]] virtual bool is_unpacked_copy() const { return false; }
   // How it is being read, for the report: "io_uring, O_DIRECT".
   [[nodiscard]] virtual std::string method() const = 0;
+
+  // How much must be queued to keep its storage busy. For a disk, the next large block is then on
+  // its way before one ends.
+  [[nodiscard]] virtual std::uint64_t read_ahead_bytes() const { return 40 * kMiB; }
 
   // The source must outlive the reader.
   [[nodiscard]] virtual std::unique_ptr<Reader> open_reader() const = 0;

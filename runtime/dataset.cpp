@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "base/checksum.hpp"
+#include "base/option_table.hpp"
 #include "forebay/error.hpp"
 
 namespace forebay {
@@ -10,40 +10,49 @@ namespace {
 
 constexpr const char* kIndexSuffix = ".index";
 
+Source::Identity identity_of(const Format& format, const Options& options) {
+  Source::Identity identity = format.identity();
+  identity.location += reading_options(options);
+  return identity;
+}
+
 }  // namespace
 
-Dataset::Dataset(std::unique_ptr<Format> format, const CacheDirectory* cache, bool raw,
-                 Notes& notes)
+Dataset::Dataset(std::unique_ptr<Format> format, const CacheDirectory* cache,
+                 const Options& options, Notes& notes, const Scan::Onlooker& onlooker)
     : format_(std::move(format)),
-      location_key_(checksum(format_->identity().location)),
-      key_(checksum(format_->identity().version, location_key_)) {
-  if (cache == nullptr || !load_index(*cache, notes)) build_index(cache, notes);
-  for (const std::string& remark : survey_.remarks) notes.note(remark);
-  if (raw) decoder_ = &bytes_decoder();
-}
-
-std::string Dataset::cache_name() const {
-  return fmt::format("{:016x}-{:016x}", location_key_, key_);
-}
-
-bool Dataset::adopt(std::span<const std::byte> image) {
-  const std::optional<Index> index = Index::open(image, key_);
-  if (!index) return false;
-  index_ = *index;
-  survey_ = Survey::parse(index_.attachment());
-  for (const Decoder* decoder : format_->decoders()) {
-    if (decoder->name() == survey_.decoder) decoder_ = decoder;
+      cache_name_(identity_of(*format_, options)),
+      is_raw_(options.raw) {
+  if (cache == nullptr || !load_index(*cache, notes)) {
+    Scan scan(*format_, options, notes, onlooker);
+    build_index(scan, cache, options, notes);
   }
-  return decoder_ != nullptr;
+  const Findings& findings = survey_.findings;
+  for (const std::string& remark : findings.remarks) notes.note(remark);
+  if (!findings.first_skipped.empty()) {
+    notes.warn(fmt::format("skipping {} bad record{}; the first trouble: {}", findings.skipped,
+                           findings.skipped == 1 ? "" : "s", findings.first_skipped));
+  }
+  raw_decoder_ = format_->raw_decoder(findings.schema);
+  if (survey_.decoder != raw_decoder_->name()) parser_ = format_->decoder(findings.schema);
+}
+
+bool Dataset::adopt_image() {
+  std::optional<Index> index =
+      Index::open(index_image_.bytes(), key(), [this] { index_image_.shed(); });
+  if (!index) return false;
+  index_ = std::move(*index);
+  survey_ = Survey::parse(index_.attachment());
+  return true;
 }
 
 bool Dataset::load_index(const CacheDirectory& cache, Notes& notes) {
   try {
-    cache.tidy(fmt::format("{:016x}-", location_key_), cache_name());
+    cache.tidy(cache_name_.family, cache_name());
     std::optional<CacheFile> file = cache.find(cache_name() + kIndexSuffix);
     if (!file) return false;
     index_image_ = Mapping::of_file(file->fd.get(), file->size_bytes);
-    if (adopt(index_image_.bytes())) {
+    if (adopt_image()) {
       index_file_ = std::move(file);
       return true;
     }
@@ -56,39 +65,33 @@ bool Dataset::load_index(const CacheDirectory& cache, Notes& notes) {
   return false;
 }
 
-void Dataset::build_index(const CacheDirectory* cache, Notes& notes) {
-  IndexBuilder builder(source());
-  const ScanResult scan = format_->scan(builder, notes);
-  if (builder.records() == 0) {
-    throw DataError(fmt::format(
-        "{}: the dataset has no records; check that the program that wrote it committed them",
-        source().name()));
-  }
-  builder.seal();
-  scanned_bytes_ = scan.bytes_read;
-  Survey survey = take_survey(*format_, builder, scanned_bytes_);
-  if (!scan.remark.empty()) survey.remarks.push_back(scan.remark);
-  const std::string attachment = survey.serialize();
+void Dataset::build_index(Scan& scan, const CacheDirectory* cache, const Options& options,
+                          Notes& notes) {
+  const IndexBuilder& builder = scan.run();
+  scanned_bytes_ = scan.bytes_read();
+  const std::string attachment =
+      take_survey(*format_, builder, std::move(scan.findings()), options, scanned_bytes_)
+          .serialize();
   const std::uint64_t image_bytes = builder.image_bytes(attachment);
+  const auto write_to = [&](Mapping image) {
+    index_image_ = std::move(image);
+    builder.write(index_image_.bytes(), key(), attachment, [&] { index_image_.shed(); });
+  };
 
   if (cache != nullptr) {
     try {
       CacheFile file = cache->reserve_temporary(image_bytes);
       file.allocate(0, image_bytes);
-      index_image_ = Mapping::of_file(file.fd.get(), image_bytes);
       // Not flushed: if a crash tears it, its checksum fails and it is built again.
-      builder.write(index_image_.bytes(), key_, attachment);
+      write_to(Mapping::of_file(file.fd.get(), image_bytes));
       cache->publish(file, cache_name() + kIndexSuffix);
       index_file_ = std::move(file);
     } catch (const Error& error) {
       notes.note(fmt::format("the index is not kept for the next run: {}", error.what()));
     }
   }
-  if (!index_file_) {
-    index_image_ = map_scratch(image_bytes);
-    builder.write(index_image_.bytes(), key_, attachment);
-  }
-  if (!adopt(index_image_.bytes())) throw std::logic_error("a new index does not open");
+  if (!index_file_) write_to(map_scratch(image_bytes));
+  if (!adopt_image()) throw std::logic_error("a new index does not open");
 }
 
 }  // namespace forebay

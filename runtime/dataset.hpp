@@ -3,9 +3,9 @@
 #include <memory>
 #include <optional>
 
-#include "cache/directory.hpp"
 #include "formats/format.hpp"
 #include "formats/survey.hpp"
+#include "runtime/cached_copies.hpp"
 
 namespace forebay {
 
@@ -13,39 +13,44 @@ namespace forebay {
 // there. Immutable.
 class Dataset {
  public:
-  // `cache` may be null. With `raw`, records are not parsed. Throws Error.
-  Dataset(std::unique_ptr<Format> format, const CacheDirectory* cache, bool raw, Notes& notes);
+  // `cache` may be null. `onlooker` sees the scan, if there is one. Throws Error.
+  Dataset(std::unique_ptr<Format> format, const CacheDirectory* cache, const Options& options,
+          Notes& notes, const Scan::Onlooker& onlooker = {});
   Dataset(const Dataset&) = delete;
   Dataset& operator=(const Dataset&) = delete;
   ~Dataset() = default;
 
+  [[nodiscard]] const std::string& name() const { return format_->files().name(); }
   [[nodiscard]] const Format& format() const { return *format_; }
   [[nodiscard]] const Source& source() const { return format_->source(); }
   [[nodiscard]] const Index& index() const { return index_; }
   [[nodiscard]] const Survey& survey() const { return survey_; }
-  [[nodiscard]] const Decoder& decoder() const { return *decoder_; }
+  // The one that makes its batches; and the one that would if `raw` were not set.
+  [[nodiscard]] const Decoder& decoder() const { return is_raw_ ? *raw_decoder_ : parser(); }
+  [[nodiscard]] const Decoder& parser() const { return parser_ ? *parser_ : *raw_decoder_; }
   // What indexing read from the source; 0 if the index was in the cache.
   [[nodiscard]] std::uint64_t scanned_bytes() const { return scanned_bytes_; }
 
-  // Names this dataset in this version. The names of its files in the cache start with
-  // cache_name().
-  [[nodiscard]] std::uint64_t key() const { return key_; }
-  [[nodiscard]] std::string cache_name() const;
+  // Names this dataset in this version, as these options read it. The names of its files in the
+  // cache start with cache_name().
+  [[nodiscard]] std::uint64_t key() const { return cache_name_.key; }
+  [[nodiscard]] const std::string& cache_name() const { return cache_name_.stem; }
 
  private:
   bool load_index(const CacheDirectory& cache, Notes& notes);
-  void build_index(const CacheDirectory* cache, Notes& notes);
-  // Whether `image` is a sound index of this dataset; if so it must stay valid.
-  bool adopt(std::span<const std::byte> image);
+  void build_index(Scan& scan, const CacheDirectory* cache, const Options& options, Notes& notes);
+  // Whether the mapped image is a sound index of this dataset.
+  bool adopt_image();
 
   std::unique_ptr<Format> format_;
-  std::uint64_t location_key_;
-  std::uint64_t key_;
+  CacheName cache_name_;
+  bool is_raw_;
   std::optional<CacheFile> index_file_;
   Mapping index_image_;
   Index index_;
   Survey survey_;
-  const Decoder* decoder_ = nullptr;
+  std::unique_ptr<Decoder> parser_;
+  std::unique_ptr<Decoder> raw_decoder_;
   std::uint64_t scanned_bytes_ = 0;
 };
 

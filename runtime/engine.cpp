@@ -2,14 +2,21 @@
 
 #include <fmt/core.h>
 
+#include "runtime/open_dataset.hpp"
+
 namespace forebay {
 
 Engine::Engine(const std::filesystem::path& path, const Options& options, const Parts& parts,
                std::uint64_t end_epoch)
+    : Engine(opening_of(path), options, parts, end_epoch) {}
+
+Engine::Engine(const Job::OpenFormat& open, const Options& options, const Parts& parts,
+               std::uint64_t end_epoch)
     : gpu_(parts.open_gpu()),
       locality_(gpu_ ? gpu_->pci_address() : ""),
-      job_(path, options, parts, CacheDirectory::Role::tenant),
+      job_(open, options, parts, CacheDirectory::Role::tenant),
       storage_(allocate_storage(job_)),
+      bad_records_(job_.dataset().format(), options.on_error, job_.notes()),
       end_epoch_(end_epoch) {}
 
 std::uint64_t Engine::start_epoch(std::uint64_t number, Accelerator::Stream stream) {
@@ -18,14 +25,16 @@ std::uint64_t Engine::start_epoch(std::uint64_t number, Accelerator::Stream stre
   current_ = {.number = number,
               .number_in_pipeline = follows ? current_.number_in_pipeline + 1 : 0,
               .stream = stream,
-              .start = Clock::now()};
+              .start = Clock::now(),
+              .stats = {.skipped = job_.dataset().survey().findings.skipped}};
   ++ticket_;
   if (follows) {
     pipeline_->ledger().forget_before(current_.number_in_pipeline);
   } else if (batches > 0) {
     pipeline_.reset();  // It must let go of the store and the window first.
     pipeline_ = std::make_unique<Pipeline>(
-        Pipeline::Parts{job_, storage_.plan, *storage_.store, *storage_.window, locality_, gpu_},
+        Pipeline::Parts{job_, storage_.plan, *storage_.store, *storage_.window, locality_,
+                        bad_records_, gpu_},
         number, end_epoch_ == Schedule::kEndless ? end_epoch_ : end_epoch_ - number);
   }
   current_.batches_left = batches;
@@ -38,22 +47,23 @@ std::optional<Batch> Engine::next(std::uint64_t ticket) {
         "this epoch has ended, because another was started on its loader; use one loader for each");
   }
   EpochStats& stats = current_.stats;
-  if (current_.batches_left == 0) {
-    // The epoch ends when the trainer comes back from its last step.
-    if (stats.seconds == 0) stats.seconds = seconds_since(current_.start);
-    return std::nullopt;
-  }
   try {
-    std::unique_ptr<StagedBatch> staged = pipeline_->take(current_.stream, stats.stall_seconds);
-    --current_.batches_left;
-    stats.records += staged->ids().size();
-    stats.bytes += staged->stored_bytes();
-    return Batch(std::move(staged));
+    while (current_.batches_left > 0) {
+      std::unique_ptr<StagedBatch> staged = pipeline_->take(current_.stream, stats.stall_seconds);
+      --current_.batches_left;
+      stats.records += staged->ids().size();
+      stats.bytes += staged->payload_bytes();
+      stats.skipped += staged->skipped();
+      if (Batch batch(std::move(staged)); batch.size() > 0) return batch;
+    }
   } catch (...) {
     current_.batches_left = 0;
     pipeline_.reset();
     throw;
   }
+  // The epoch ends when the trainer comes back from its last step.
+  if (stats.seconds == 0) stats.seconds = seconds_since(current_.start);
+  return std::nullopt;
 }
 
 Work Engine::work() const {

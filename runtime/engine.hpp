@@ -16,6 +16,8 @@ namespace forebay {
 class Engine {
  public:
   // No epoch from `end_epoch` on is read ahead, and none may be started.
+  Engine(const Job::OpenFormat& open, const Options& options, const Parts& parts,
+         std::uint64_t end_epoch = Schedule::kEndless);
   Engine(const std::filesystem::path& path, const Options& options, const Parts& parts,
          std::uint64_t end_epoch = Schedule::kEndless);
 
@@ -47,6 +49,7 @@ class Engine {
   Locality locality_;
   Job job_;
   Storage storage_;
+  BadRecords bad_records_;
   std::uint64_t end_epoch_;
   std::uint64_t ticket_ = 0;
   Current current_;

@@ -24,12 +24,13 @@ CacheDirectory::FreeBytes free_bytes_of(const Medium& medium) {
 }
 
 // The blocks in use and as many again, within half of the memory.
-std::uint64_t bytes_to_page_ahead(const Parts& parts, const Ordering& ordering) {
+std::uint64_t bytes_to_page_ahead(const Parts& parts, const Source& source,
+                                  const Ordering& ordering) {
   if (!parts.medium->traits().is_paged) return 0;
   const std::uint64_t in_use = ordering.most_open_bytes();
   const std::uint64_t memory = parts.available_memory();
   if (in_use > memory - memory / 4) return 0;
-  return std::clamp(memory / 2, in_use, 2 * in_use + Reader::kEnoughPendingBytes);
+  return std::clamp(memory / 2, in_use, 2 * in_use + source.read_ahead_bytes());
 }
 
 std::uint32_t usable_cpus() {
@@ -41,25 +42,18 @@ std::uint32_t usable_cpus() {
 
 }  // namespace
 
-Job::Job(const std::filesystem::path& path, Options options, Parts parts, CacheDirectory::Role role)
-    : Job(
-          [&](const Job& job) {
-            return open_format(path, job.options(), job.parts().io, job.notes());
-          },
-          std::move(options), std::move(parts), role) {}
-
 Job::Job(const OpenFormat& open, Options options, Parts parts, CacheDirectory::Role role)
     : options_(std::move(options)),
       parts_(std::move(parts)),
       cache_(open_cache(options_, role, notes(), free_bytes_of(medium()))),
-      dataset_(open(*this), cache(), options_.raw, notes()),
-      overheads_(dataset_.index(), options_),
+      dataset_(open(*this), cache(), options_, notes()),
+      overheads_(dataset_.index(), dataset_.parser().fields(), options_),
       cut_(choose_cut(cut_into(dataset_.index(), layout_), dataset_.survey().sorted_classes,
                       overheads_, options_, notes())),
       ranking_(layout().block_sizes()),
       ordering_(make_ordering(dataset_.index(), layout(), cut_, options_)),
-      page_ahead_bytes_(bytes_to_page_ahead(parts_, *ordering_)) {
-  require_workable_budgets(plan_inputs(), stated_tier_bytes(), index_bytes());
+      page_ahead_bytes_(bytes_to_page_ahead(parts_, dataset_.source(), *ordering_)) {
+  require_workable_budgets(plan_inputs(), stated_tier_bytes(), kept_bytes());
 
   if (epoch_shape().batches == 0) {
     notes().warn(fmt::format(
@@ -86,17 +80,29 @@ PlanInputs Job::plan_inputs(std::optional<Hosting> hosting) const {
 }
 
 bool Job::shuns_cache() const {
-  return cache_ && options_.strategy == Strategy::automatic && !names_cache(options_) &&
-         dataset_.source().is_on_device(cache_->device());
+  const Source& source = dataset_.source();
+  return cache_ && options_.strategy == Strategy::automatic &&
+         (source.is_unpacked_copy() ? medium().traits().is_shared : !names_cache(options_)) &&
+         source.is_on_device(cache_->device());
+}
+
+std::uint64_t Job::kept_bytes() const {
+  const Source& source = dataset_.source();
+  return round_up(dataset_.index().image_bytes()) +
+         (source.is_unpacked_copy() ? round_up(source.size()) : 0);
 }
 
 std::uint64_t Job::stated_tier_bytes() const {
-  return shuns_cache() ? 0 : round_down(left_after(stated_cache_bytes(options_), index_bytes()));
+  return shuns_cache() ? 0 : round_down(left_after(stated_cache_bytes(options_), kept_bytes()));
 }
 
 CacheRoom Job::tier_room(const std::optional<Hosting>& hosting) const {
   const bool is_shared = medium().traits().is_shared;
   if ((is_shared && !cache_) || options_.strategy == Strategy::none) return {};
+  if (shuns_cache() && dataset_.source().is_unpacked_copy()) {
+    notes().note("the dataset is read from its unpacked copy in the cache");
+    return {};
+  }
   if (shuns_cache()) {
     notes().note(fmt::format(
         "the default cache, {}, is on the dataset's own disk, so it holds only the index; set "
@@ -126,7 +132,7 @@ void Job::comment_on_room(std::uint64_t room_bytes, bool expects_all) const {
     notes().note(
         fmt::format("the datasets opened earlier leave {} of the cache for {}; raise "
                     "`cache-size`, or name fewer",
-                    format_size(room_bytes), dataset_.source().name()));
+                    format_size(room_bytes), dataset_.name()));
   } else if (is_short) {
     notes().warn(fmt::format(
         "the cache has room for only {}: {} is short of space, or other jobs hold "
@@ -167,7 +173,7 @@ void Job::comment_on(const Plan& plan) const {
                                     : "the window is smaller than planned";
   notes().warn(fmt::format(
       "{}: {}, so records that are not cached are read one at a time, which is slow on a disk; {}",
-      dataset_.source().name(), cause,
+      dataset_.name(), cause,
       is_full || jumps ? "raise `cache-size` or `dram`, or set `order` to sub-dataset"
                        : "make room in the cache, or raise `dram`"));
 }

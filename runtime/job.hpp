@@ -18,8 +18,7 @@ class Job {
  public:
   using OpenFormat = std::function<std::unique_ptr<Format>(const Job& job)>;
 
-  // Both throw Error. `open` may use the job's options, parts and cache.
-  Job(const std::filesystem::path& path, Options options, Parts parts, CacheDirectory::Role role);
+  // `open` may use the job's options, parts and cache. Throws Error.
   Job(const OpenFormat& open, Options options, Parts parts, CacheDirectory::Role role);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
@@ -58,11 +57,10 @@ class Job {
 
  private:
   [[nodiscard]] PlanInputs plan_inputs(std::optional<Hosting> hosting = {}) const;
-  // Whether `auto` leaves the default cache unused, as no faster than the source.
+  // Whether `auto` puts no blocks in the cache, as no faster than the source.
   [[nodiscard]] bool shuns_cache() const;
-  [[nodiscard]] std::uint64_t index_bytes() const {
-    return round_up(dataset_.index().image_bytes());
-  }
+  // What the dataset has in the cache besides blocks.
+  [[nodiscard]] std::uint64_t kept_bytes() const;
   [[nodiscard]] std::uint64_t stated_tier_bytes() const;
   [[nodiscard]] CacheRoom tier_room(const std::optional<Hosting>& hosting) const;
   void comment_on_room(std::uint64_t room_bytes, bool expects_all) const;

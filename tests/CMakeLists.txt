@@ -3,6 +3,16 @@ forebay_require(GTest_FOUND "libgtest-dev libgmock-dev")
 find_package(nlohmann_json REQUIRED)
 include(GoogleTest)
 
+# These run other people's programs, which a sanitizer's runtime cannot be loaded into.
+function(forebay_add_pytest name file)
+  if(FOREBAY_SANITIZE)
+    return()
+  endif()
+  add_test(NAME ${name} COMMAND /usr/bin/python3 -m pytest --quiet ${CMAKE_CURRENT_SOURCE_DIR}/${file})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900 COST 100 LABELS "${ARGN}"
+    ENVIRONMENT "FOREBAY_TEST_COMMAND=$<TARGET_FILE:forebay_cli>;PYTHONDONTWRITEBYTECODE=1")
+endfunction()
+
 add_executable(forebay_tests
   base/options_test.cpp
   base/ring_allocator_test.cpp
@@ -33,6 +43,7 @@ add_executable(forebay_tests
   support/files.cpp
   support/lmdb_fixture.cpp
   support/process.cpp
+  support/records.cpp
   support/runs.cpp)
 target_include_directories(forebay_tests PRIVATE ${PROTOZERO_INCLUDE})
 target_compile_definitions(forebay_tests PRIVATE
@@ -52,21 +63,16 @@ if(CUDAToolkit_FOUND)
   target_link_libraries(forebay_tests PRIVATE CUDA::cudart_static)
   add_dependencies(forebay_tests forebay_cuda)
 endif()
+include(formats/csv/tests.cmake)
+include(io/remote/tests.cmake)
 gtest_discover_tests(forebay_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
 
-# The rest run other people's programs, which a sanitizer's runtime cannot be loaded into.
 if(FOREBAY_SANITIZE)
   return()
 endif()
 
 add_test(NAME Install.AProgramBuildsAndRunsAgainstIt
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install_test.sh ${PROJECT_BINARY_DIR} ${CMAKE_CXX_COMPILER})
-
-function(forebay_add_pytest name file)
-  add_test(NAME ${name} COMMAND /usr/bin/python3 -m pytest --quiet ${CMAKE_CURRENT_SOURCE_DIR}/${file})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 900 COST 100 LABELS "${ARGN}"
-    ENVIRONMENT "FOREBAY_TEST_COMMAND=$<TARGET_FILE:forebay_cli>;PYTHONDONTWRITEBYTECODE=1")
-endfunction()
 
 forebay_add_pytest(Shim.Files frontends/preload/test_files.py)
 forebay_add_pytest(Shim.Lmdb frontends/preload/test_lmdb.py)

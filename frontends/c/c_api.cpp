@@ -28,8 +28,8 @@ namespace {
 
 using forebay::ElementType;
 static_assert(FOREBAY_UINT8 == static_cast<int>(ElementType::uint8) &&
-              FOREBAY_INT64 == static_cast<int>(ElementType::int64) &&
-              FOREBAY_FLOAT32 == static_cast<int>(ElementType::float32));
+              FOREBAY_FLOAT32 == static_cast<int>(ElementType::float32) &&
+              FOREBAY_COMPLEX128 == static_cast<int>(ElementType::complex128));
 
 // Of fixed size, so that running out of memory can be told too.
 thread_local std::array<char, 8192> message;
@@ -115,7 +115,8 @@ void forebay_loader_stats(const forebay_loader* loader, forebay_epoch_stats* sta
   const forebay::EpochStats from = loader->loader.stats();
   const forebay_epoch_stats all{
       from.records,    from.bytes,     from.seconds,          from.stall_seconds,
-      from.disk_bytes, from.hit_bytes, from.cache_read_bytes, from.cache_written_bytes};
+      from.disk_bytes, from.hit_bytes, from.cache_read_bytes, from.cache_written_bytes,
+      from.skipped};
   std::memset(stats, 0, size);
   std::memcpy(stats, &all, std::min(size, sizeof all));
 }

@@ -5,6 +5,7 @@
 #include "frontends/cli/commands.hpp"
 #include "frontends/cli/report.hpp"
 #include "frontends/cli/terminal.hpp"
+#include "runtime/open_dataset.hpp"
 
 namespace forebay::cli {
 namespace {
@@ -14,42 +15,54 @@ std::string describe(const FieldSurvey& field) {
   for (const std::int64_t length : field.shape) {
     shape += (shape.empty() ? " " : " x ") + (length < 0 ? "varying" : std::to_string(length));
   }
-  return fmt::format("{}: {}{}", field.name, field.type, shape);
+  return fmt::format("{}: {}{}", printable(field.name), field.type, shape);
 }
 
 void run(const Arguments& arguments) {
   const Options options = arguments.loader_options();
   const auto terminal = std::make_shared<Terminal>();
   const Parts parts = choose_parts(options, terminal);
-  auto format = open_format(arguments.operand(0), options, parts.io, *terminal);
-  const auto cache = open_cache(options, CacheDirectory::Role::guest, *terminal);
-  const Dataset dataset(std::move(format), cache ? &*cache : nullptr, options.raw, *terminal);
+  const auto directory = open_cache(options, CacheDirectory::Role::guest, *terminal);
+  const CacheDirectory* const cache = directory ? &*directory : nullptr;
+  const Dataset dataset(open_dataset(arguments.operand(0), options, parts.io, cache, *terminal),
+                        cache, options, *terminal);
   terminal->clear();
 
   const Index& index = dataset.index();
   const Survey& survey = dataset.survey();
+  const std::size_t files = dataset.format().files().size();
   if (arguments.has("json")) {
     Json fields = Json::array();
     for (const FieldSurvey& field : survey.fields) {
       fields.push_back({{"name", field.name}, {"type", field.type}, {"shape", field.shape}});
     }
+    Json details = Json::object();
+    for (const auto& [name, value] : survey.findings.details) details[name] = value;
     return print_json({{"format", dataset.format().name()},
                        {"records", index.records()},
                        {"bytes", index.payload_bytes()},
+                       {"files", files},
+                       {"skipped", survey.findings.skipped},
                        {"values", survey.decoder},
                        {"fields", fields},
+                       {"label", survey.label.empty() ? Json() : Json(survey.label)},
+                       {"details", details},
                        {"sorted_by_class", survey.sorted_classes > 0},
                        {"notes", terminal->all()}});
   }
-  print_row("dataset", dataset.source().name());
+  print_row("dataset", dataset.name() + (files > 1 ? fmt::format(" ({} files)", files) : ""));
   print_row("format", fmt::format("{}, with {} values", dataset.format().name(), survey.decoder));
   print_row("records", std::to_string(index.records()));
   print_row("bytes", fmt::format("{} ({}); mean {}, largest {}", index.payload_bytes(),
                                  format_size(index.payload_bytes()),
                                  format_size(index.payload_bytes() / index.records()),
                                  format_size(index.largest_record_bytes())));
-  for (const FieldSurvey& field : survey.fields)
-    print_row("field", describe(field) + " (in a sample)");
+  if (survey.findings.skipped > 0) print_row("skipped", std::to_string(survey.findings.skipped));
+  for (const auto& [name, value] : survey.findings.details) print_row(name, printable(value));
+  for (const FieldSurvey& field : survey.fields) {
+    print_row("field", describe(field) + (field.name == survey.label ? " (in a sample); the label"
+                                                                     : " (in a sample)"));
+  }
   if (survey.sorted_classes > 0) {
     print_row("labels",
               fmt::format("look sorted by class; about {} classes", survey.sorted_classes));
@@ -63,8 +76,8 @@ Command info_command() {
   return {.name = "info",
           .summary = "Show a dataset's format, records, bytes and fields.",
           .details =
-              "DATASET is an LMDB's directory or data file. Counts are exact; fields come from a "
-              "sample.",
+              "DATASET is a file, a directory, a quoted pattern such as 'train-{000..127}.tar', or "
+              "an\ns3:// or https:// URL. Counts are exact; the fields' shapes come from a sample.",
           .operands = {"DATASET"},
           .flags = {kJsonFlag},
           .takes_loader_options = true,

@@ -7,6 +7,7 @@
 #include "frontends/cli/report.hpp"
 #include "frontends/cli/terminal.hpp"
 #include "io/probe.hpp"
+#include "runtime/open_dataset.hpp"
 
 namespace forebay::cli {
 namespace {
@@ -113,7 +114,7 @@ void run(const Arguments& arguments) {
   std::optional<Job> job;
   std::unique_ptr<Format> probed;
   if (!data) {
-    job.emplace(arguments.operand(0), options, choose_parts(options, terminal),
+    job.emplace(opening_of(arguments.operand(0)), options, choose_parts(options, terminal),
                 CacheDirectory::Role::guest);
     probed = open_for_probing(arguments.operand(0), *job);
     if (stated.hosts) data = description_of(*job);

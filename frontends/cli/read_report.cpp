@@ -113,6 +113,9 @@ void print_read_report(const Engine& engine, const ReadResult& result) {
             fmt::format("{}, {:.0f} records/s{}", format_rate(steady.bytes / steady.seconds),
                         steady.records / steady.seconds,
                         result.epochs.size() > 1 ? ", after the first epoch" : ""));
+  if (const std::uint64_t skipped = result.epochs.back().stats.skipped; skipped > 0)
+    print_row("skipped",
+              fmt::format("{} bad record{} in the last epoch", skipped, skipped == 1 ? "" : "s"));
   print_row("ceiling", describe_ceiling(engine, result));
   if (const auto traffic = job.medium().traffic()) {
     print_row("emulated", fmt::format("the tier was busy for {:.2f} s: {} written, {} read",
@@ -134,6 +137,7 @@ void print_read_json(const Engine& engine, const ReadResult& result) {
                       {"hit_bytes", stats.hit_bytes},
                       {"cache_read_bytes", stats.cache_read_bytes},
                       {"cache_written_bytes", stats.cache_written_bytes},
+                      {"skipped", stats.skipped},
                       {"single_reads", work.single_reads}});
   }
   const Job& job = engine.job();

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/option_table.hpp"
+#include "runtime/open_dataset.hpp"
 
 namespace forebay::cli {
 namespace {
@@ -30,7 +31,7 @@ std::string to_text(const Json& report) {
 void print_json(const Json& report) { fmt::print("{}", to_text(report)); }
 
 void print_row(std::string_view label, std::string_view text) {
-  fmt::print("{:<12}{}\n", label, text);
+  fmt::print("{:<11} {}\n", label, text);
 }
 
 std::string format_share(double part, double whole) {
@@ -60,8 +61,8 @@ void print_outline(const Outline& outline, std::string_view tier_place) {
 void print_plan(const Job& job, const Plan& plan) {
   const Index& index = job.dataset().index();
   const Medium::Traits& medium = job.medium().traits();
-  print_row("dataset", fmt::format("{}: {} records, {}", job.dataset().source().name(),
-                                   index.records(), format_size(index.payload_bytes())));
+  print_row("dataset", fmt::format("{}: {} records, {}", job.dataset().name(), index.records(),
+                                   format_size(index.payload_bytes())));
   print_outline(job.outline(plan), medium.is_shared && job.cache() != nullptr
                                        ? job.cache()->path().string()
                                        : "the tier");
@@ -97,7 +98,7 @@ void print_notes(const Notes& notes) {
 std::unique_ptr<Format> open_for_probing(const std::filesystem::path& path, const Job& job) {
   IoSetup io = job.parts().io;
   io.use_page_cache = false;
-  return open_format(path, job.options(), io, job.notes());
+  return open_dataset(path, job.options(), io, job.cache(), job.notes());
 }
 
 std::string advice_for_slow_disk(const Outline& outline) {

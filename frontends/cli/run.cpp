@@ -8,6 +8,7 @@
 
 #include "base/option_table.hpp"
 #include "forebay/error.hpp"
+#include "formats/lmdb.hpp"
 #include "frontends/cli/child.hpp"
 #include "frontends/cli/commands.hpp"
 #include "frontends/cli/output_file.hpp"
@@ -78,8 +79,12 @@ void check_options(const fs::path& first_path, const Options& options,
                    const preload::Session& session) {
   const auto notes = std::make_shared<Terminal>();
   if (preload::reorders(options)) {
-    const Job job(preload::file_to_reorder(first_path), options, choose_parts(options, notes),
-                  CacheDirectory::Role::tenant);
+    const Job job(
+        [&](const Job& opening) {
+          return open_lmdb(preload::file_to_reorder(first_path), options.database,
+                           opening.parts().io, *notes);
+        },
+        options, choose_parts(options, notes), CacheDirectory::Role::tenant);
     session.tally().disk_for_index += job.dataset().scanned_bytes();
   } else if (options.tier != "auto") {
     choose_parts(options, notes);

@@ -22,6 +22,10 @@ void Terminal::progress(std::string_view task, std::uint64_t done, std::uint64_t
   drawn_at_ = Clock::now();
   const std::lock_guard lock(mutex_);
   showing_ = true;
+  if (total == 0) {
+    std::fputs(fmt::format("{}{} {}", kClearLine, task, done).c_str(), stderr);
+    return;
+  }
   const std::string bar(done * kBarColumns / total, '#');
   std::fputs(
       fmt::format("{}{} [{:<{}}] {}/{}", kClearLine, task, bar, kBarColumns, done, total).c_str(),

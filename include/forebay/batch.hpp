@@ -14,7 +14,23 @@ namespace forebay {
 class Column;
 class StagedBatch;
 
-enum class ElementType { uint8, int64, float32 };
+// In the machine's byte order. Later releases may add types.
+enum class ElementType {
+  uint8,
+  int64,
+  float32,
+  boolean,
+  int8,
+  int16,
+  int32,
+  uint16,
+  uint32,
+  uint64,
+  float16,
+  float64,
+  complex64,
+  complex128
+};
 
 // One field of a batch: the records' values, back to back. A view, valid while its Batch lives.
 // On a GPU, data() and record() point to device memory; shapes and offsets are always on the host.

@@ -67,6 +67,7 @@ typedef struct forebay_epoch_stats {
   uint64_t hit_bytes;
   uint64_t cache_read_bytes;
   uint64_t cache_written_bytes;
+  uint64_t skipped;
 } forebay_epoch_stats;
 
 /* Of the latest epoch, so far. `size` is sizeof *stats. */
@@ -80,7 +81,18 @@ const char* forebay_loader_note(forebay_loader* loader, size_t index);
 typedef enum forebay_element_type {
   FOREBAY_UINT8 = 0,
   FOREBAY_INT64 = 1,
-  FOREBAY_FLOAT32 = 2
+  FOREBAY_FLOAT32 = 2,
+  FOREBAY_BOOL = 3,
+  FOREBAY_INT8 = 4,
+  FOREBAY_INT16 = 5,
+  FOREBAY_INT32 = 6,
+  FOREBAY_UINT16 = 7,
+  FOREBAY_UINT32 = 8,
+  FOREBAY_UINT64 = 9,
+  FOREBAY_FLOAT16 = 10,
+  FOREBAY_FLOAT64 = 11,
+  FOREBAY_COMPLEX64 = 12,
+  FOREBAY_COMPLEX128 = 13
 } forebay_element_type;
 
 typedef struct forebay_tensor {

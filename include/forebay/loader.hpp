@@ -28,6 +28,8 @@ struct EpochStats {
   std::uint64_t hit_bytes = 0;            // Of blocks that needed no read.
   std::uint64_t cache_read_bytes = 0;     // Gathered from the tier.
   std::uint64_t cache_written_bytes = 0;  // Written to the tier.
+  std::uint64_t skipped =
+      0;  // Bad records left out under OnError::skip, those that indexing found included.
 };
 
 // One pass of batches, for a range-for or for calls to next(). Starting another epoch on the same
@@ -74,9 +76,10 @@ class FOREBAY_API Epoch {
 // not survive fork(). Loaders are independent of each other: use one for each GPU.
 class FOREBAY_API Loader {
  public:
-  // Indexes the dataset unless the cache holds its index. Throws Error, or a class derived from it,
-  // if the options, the budgets, the dataset or the device cannot work. Trouble with the cache is
-  // only a warning, on standard error.
+  // `dataset` is a file, a directory, a pattern or a URL, as in docs/formats.md. Indexes it unless
+  // the cache holds its index. Throws Error, or a class derived from it, if the options, the
+  // budgets, the dataset or the device cannot work. Trouble with the cache is only a warning, on
+  // standard error.
   explicit Loader(const std::filesystem::path& dataset, const Options& options = {});
   Loader(Loader&&) noexcept = default;
   Loader& operator=(Loader&&) noexcept = default;

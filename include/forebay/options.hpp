@@ -37,6 +37,11 @@ enum class Strategy {
 
 enum class Io { automatic, uring, pread };
 
+enum class OnError {
+  fail,
+  skip,  // Leave out bad records, and count them.
+};
+
 // docs/options.md describes each option. Set them by name, as in {.batch_size = 256}: later
 // releases add members, and keep the present ones in their order.
 struct FOREBAY_API Options {
@@ -62,6 +67,21 @@ struct FOREBAY_API Options {
   // These say how to read the dataset.
   std::string database{};  // An LMDB's named sub-database.
   bool raw = false;        // Deliver each record's stored bytes as "data", without parsing them.
+  OnError on_error = OnError::fail;
+  // Where one of these is empty, it is found from the data.
+  std::string format{};
+  std::string label{};
+  std::string root{};  // What the paths in a list file are relative to.
+
+  // These say how to read CSV and TSV. Columns are given by name or by number, with commas between.
+  std::string categorical{};
+  std::string continuous{};
+  std::string ignore{};
+  std::optional<bool> header{};
+  std::optional<std::uint32_t> skip_lines{};
+  std::string delimiter{};
+  std::string decimal{};
+  std::string encoding{};
 
   // Sets one option from text, by its name with dashes or underscores. Throws OptionError.
   void set(std::string_view name, std::string_view value);

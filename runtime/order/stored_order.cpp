@@ -23,6 +23,7 @@ std::optional<std::vector<Visit>> find_visits(const Index& index, const BlockLay
       visits.push_back({block, id, id});
     }
     visits[latest[block]].end_draw = id + 1;
+    if ((id + 1) % kItemsBetweenSheds == 0) index.shed();
   }
   return visits;
 }
@@ -32,6 +33,14 @@ std::optional<std::vector<Visit>> find_visits(const Index& index, const BlockLay
 // this takes the least patience that reads at most a quarter more.
 std::vector<Visit> plan_pass(const Index& index, const BlockLayout& layout) {
   const std::uint64_t blocks = layout.blocks().size();
+  if (index.is_in_file_order()) {
+    std::vector<Visit> visits;
+    for (const Block& block : layout.blocks()) {
+      visits.push_back({static_cast<std::uint32_t>(visits.size()), block.first_position,
+                        block.first_position + block.records});
+    }
+    return visits;
+  }
   for (std::uint64_t patience = 2 * divide_up(index.records(), blocks);; patience *= 4) {
     if (auto visits = find_visits(index, layout, patience, blocks + blocks / 4 + 2)) {
       return std::move(*visits);

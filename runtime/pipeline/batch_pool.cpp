@@ -24,7 +24,7 @@ std::unique_ptr<StagedBatch> BatchPool::take(std::uint64_t stored_bytes) {
 }
 
 void BatchPool::lend(StagedBatch& batch, Accelerator::Stream stream) {
-  batch.buffer_.lend_to(stream);
+  batch.buffer_->lend_to(stream);
   batch.home_ = shared_from_this();
   const std::lock_guard lock(mutex_);
   --staging_;
@@ -34,7 +34,7 @@ void BatchPool::give_back(std::unique_ptr<StagedBatch> batch) noexcept {
   if (!batch) return;
   const std::shared_ptr<BatchPool> pool = std::move(batch->home_);
   try {
-    batch->buffer_.take_back();
+    batch->buffer_->take_back();
     const std::lock_guard lock(pool->mutex_);
     if (pool->closed_) return;
     if (pool->is_ordinary(batch->capacity_) &&

@@ -7,15 +7,21 @@ void Column::begin(std::span<std::byte> space, const std::byte* delivered) {
   delivered_ = delivered;
   records_ = 0;
   size_bytes_ = 0;
+  shape_.assign(1, 0);
   offsets_.clear();
   record_shapes_.clear();
   record_shape_starts_.clear();
 }
 
+void Column::move_to(std::span<std::byte> space, const std::byte* delivered) {
+  std::ranges::copy(space_.first(size_bytes_), space.data());
+  space_ = space;
+  delivered_ = delivered;
+}
+
 void Column::describe(ElementType type, std::span<const std::int64_t> shape) {
   if (records_ == 0) {
     type_ = type;
-    shape_.assign(1, 0);
     shape_.insert(shape_.end(), shape.begin(), shape.end());
     return;
   }

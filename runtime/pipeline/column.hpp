@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <span>
-#include <stdexcept>
+
 #include <vector>
 
 #include "formats/decoder.hpp"
@@ -18,10 +18,14 @@ class Column {
   // Empties it. Values are written to `space`, and the trainer finds them at `delivered`.
   void begin(std::span<std::byte> space, const std::byte* delivered);
 
-  // Where to write the next record's value.
+  [[nodiscard]] bool has_room(std::size_t size_bytes) const {
+    return size_bytes <= space_.size() - size_bytes_;
+  }
+  // Takes its values to a larger space.
+  void move_to(std::span<std::byte> space, const std::byte* delivered);
+
+  // Where to write the next record's value, for which it has room.
   std::byte* add(ElementType type, std::span<const std::int64_t> shape, std::size_t size_bytes) {
-    if (size_bytes > space_.size() - size_bytes_)
-      throw std::logic_error("a field outgrew its bound");
     if (records_ == 0 || !dense() || type != type_ ||
         !std::equal(shape.begin(), shape.end(), shape_.begin() + 1, shape_.end(),
                     [](std::int64_t a, std::int64_t b) { return a == b; })) {
@@ -49,7 +53,7 @@ class Column {
   void describe(ElementType type, std::span<const std::int64_t> shape);
   void list_record(std::uint64_t offset, std::span<const std::int64_t> shape);
 
-  std::string_view name_;
+  std::string name_;
   std::span<std::byte> space_;
   const std::byte* delivered_ = nullptr;
   std::size_t records_ = 0;

@@ -1,9 +1,5 @@
 #include "runtime/pipeline/gatherer.hpp"
 
-#include <fmt/core.h>
-
-#include "forebay/error.hpp"
-
 namespace forebay {
 namespace {
 
@@ -65,6 +61,12 @@ std::unique_ptr<StagedBatch> Gatherer::gather(std::uint64_t batch) {
     stored_bytes += records_[i].extent.size;
   }
 
+  // Or every page of a large index would come to stay in this process.
+  if ((looked_up_ += count) >= 4 * kItemsBetweenSheds) {
+    parts_.dataset.index().shed();
+    looked_up_ = 0;
+  }
+
   if (!parts_.pool.is_ordinary(stored_bytes)) {
     // The budget has room for only one such batch.
     hand_over();
@@ -72,7 +74,6 @@ std::unique_ptr<StagedBatch> Gatherer::gather(std::uint64_t batch) {
   }
   std::unique_ptr<StagedBatch> staged = parts_.pool.take(stored_bytes);
   staged->begin(count, stored_bytes);
-  std::ranges::transform(draws_, staged->ids().begin(), &Draw::id);
 
   const std::uint64_t first_draw = first_draw_of(batch);
   for (std::size_t done = 0; done < count;) {
@@ -153,12 +154,12 @@ void Gatherer::read_singly(std::size_t first, std::size_t end, StagedBatch& stag
 
 void Gatherer::decode(std::size_t index, const std::byte* data, StagedBatch& staged) const {
   const Extent extent = records_[index].extent;
-  const Decoder& decoder = parts_.dataset.decoder();
-  if (decoder.decode({data, extent.size}, staged)) return;
-  throw DataError(fmt::format(
-      "{}: record {} at offset {} is not a {}, as the records sampled were; mend it, or set `raw` "
-      "to get every record's stored bytes",
-      parts_.dataset.source().name(), draws_[index].id, extent.offset, decoder.name()));
+  const std::uint64_t id = draws_[index].id;
+  try {
+    staged.end_record(id, decoder_.decode({{data, extent.size}, extent.offset}, staged));
+  } catch (const BadRecord& bad) {
+    parts_.bad_records.meet(id, extent.offset, bad);
+  }
 }
 
 void Gatherer::hand_over() {

@@ -6,6 +6,7 @@
 #include "cache/medium.hpp"
 #include "io/extent_reader.hpp"
 #include "runtime/dataset.hpp"
+#include "runtime/pipeline/bad_records.hpp"
 #include "runtime/pipeline/batch_pool.hpp"
 #include "runtime/pipeline/batch_ring.hpp"
 #include "runtime/pipeline/ledger.hpp"
@@ -33,11 +34,13 @@ class Gatherer {
     BatchPool& pool;
     SingleReads& singles;
     Ledger& ledger;
+    BadRecords& bad_records;
     Medium& medium;
     bool pages_in_records;  // The tier is paged, and whole blocks of it cannot be read ahead.
   };
 
-  explicit Gatherer(const Parts& parts) : parts_(parts), orders_(parts.schedule) {}
+  explicit Gatherer(const Parts& parts)
+      : parts_(parts), decoder_(parts.dataset.decoder()), orders_(parts.schedule) {}
 
   // Ends by throwing Stopped. A batch that fails becomes an error in the ring.
   [[noreturn]] void run();
@@ -59,7 +62,9 @@ class Gatherer {
   [[nodiscard]] std::uint64_t first_draw_of(std::uint64_t batch) const;
 
   Parts parts_;
+  const Decoder& decoder_;
   Schedule::Cursor orders_;
+  std::uint64_t looked_up_ = 0;  // In the index, since it was last shed.
 
   // The batch in hand.
   std::uint64_t epoch_ = 0;

@@ -72,7 +72,8 @@ void Pipeline::refill() {
 void Pipeline::gather() {
   const Job& job = parts_.job;
   Gatherer({job.dataset(), job.layout(), schedule_, supply_, ring_, *pool_, singles_, ledger_,
-            job.medium(), job.medium().traits().is_paged && job.page_ahead_bytes() == 0})
+            parts_.bad_records, job.medium(),
+            job.medium().traits().is_paged && job.page_ahead_bytes() == 0})
       .run();
 }
 

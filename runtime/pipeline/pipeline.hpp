@@ -25,6 +25,7 @@ class Pipeline {
     BlockStore& store;
     Window& window;
     const Locality& locality;
+    BadRecords& bad_records;
     std::shared_ptr<Accelerator> gpu;
   };
 

@@ -23,7 +23,7 @@ void Refill::run() {
     close_gathered();
     awaited_ = Schedule::kEndless;
     const bool opened = next_number() < total_visits_ &&
-                        reader_->pending_bytes() < Reader::kEnoughPendingBytes && open_next();
+                        reader_->pending_bytes() < parts_.source.read_ahead_bytes() && open_next();
     if (reader_->pending_bytes() > 0) {
       take(opened ? reader_->poll() : reader_->wait());
     } else if (!opened) {

@@ -8,43 +8,61 @@ namespace {
 // What cudaMalloc gives, and so what GPU libraries expect of a tensor.
 constexpr std::uint64_t kColumnAlignment = 256;
 
-std::uint64_t space_for(const FieldSpec& field, std::size_t records, std::uint64_t stored_bytes) {
-  return round_up(field.fixed_bytes > 0 ? field.fixed_bytes * records : stored_bytes,
-                  kColumnAlignment);
-}
-
-std::uint64_t buffer_bytes(std::span<const FieldSpec> fields, std::size_t records,
-                           std::uint64_t stored_bytes) {
-  std::uint64_t bytes = 0;
-  for (const FieldSpec& field : fields) bytes += space_for(field, records, stored_bytes);
-  return std::max(bytes, kColumnAlignment);
-}
-
 }  // namespace
 
 StagedBatch::StagedBatch(std::shared_ptr<Accelerator> gpu, std::span<const FieldSpec> fields,
                          std::size_t records, std::uint64_t stored_bytes)
-    : fields_(fields),
-      capacity_(stored_bytes),
-      buffer_(std::move(gpu), buffer_bytes(fields, records, stored_bytes)) {
+    : gpu_(std::move(gpu)),
+      fields_(fields),
+      extra_bytes_(fields.size()),
+      most_records_(records),
+      capacity_(stored_bytes) {
   for (const FieldSpec& field : fields) columns_.emplace_back(field.name);
+  buffer_ = std::make_unique<StagingBuffer>(gpu_, buffer_bytes(most_records_, capacity_));
 }
 
-void StagedBatch::begin(std::size_t records, std::uint64_t stored_bytes) {
-  ids_.resize(records);
-  stored_bytes_ = stored_bytes;
-  std::byte* const base = buffer_.begin_filling();
+std::uint64_t StagedBatch::space_for(std::size_t field, std::size_t records,
+                                     std::uint64_t stored_bytes) const {
+  return round_up(fields_[field].room_for(records, stored_bytes) + extra_bytes_[field],
+                  kColumnAlignment);
+}
+
+std::uint64_t StagedBatch::buffer_bytes(std::size_t records, std::uint64_t stored_bytes) const {
+  std::uint64_t bytes = 0;
+  for (std::size_t field = 0; field < fields_.size(); ++field)
+    bytes += space_for(field, records, stored_bytes);
+  return std::max(bytes, kColumnAlignment);
+}
+
+void StagedBatch::lay_out(void (Column::*place)(std::span<std::byte>, const std::byte*)) {
+  std::byte* const base = buffer_->begin_filling();
   std::uint64_t offset = 0;
   for (std::size_t field = 0; field < fields_.size(); ++field) {
-    const std::uint64_t space = space_for(fields_[field], records, stored_bytes);
-    columns_[field].begin({base + offset, space}, buffer_.delivered() + offset);
+    const std::uint64_t space = space_for(field, records_, stored_bytes_);
+    (columns_[field].*place)({base + offset, space}, buffer_->delivered() + offset);
     offset += space;
   }
 }
 
+void StagedBatch::begin(std::size_t records, std::uint64_t stored_bytes) {
+  records_ = records;
+  stored_bytes_ = stored_bytes;
+  payload_bytes_ = 0;
+  ids_.clear();
+  lay_out(&Column::begin);
+}
+
+void StagedBatch::grow(std::size_t field, std::size_t size_bytes) {
+  // Kept for its later batches, so this soon stops happening.
+  extra_bytes_[field] += size_bytes + space_for(field, records_, stored_bytes_) / 2;
+  const std::unique_ptr<StagingBuffer> smaller = std::exchange(
+      buffer_, std::make_unique<StagingBuffer>(gpu_, buffer_bytes(most_records_, capacity_)));
+  lay_out(&Column::move_to);
+}
+
 void StagedBatch::send() {
   for (Column& column : columns_) column.end();
-  buffer_.send(buffer_bytes(fields_, ids_.size(), stored_bytes_));
+  buffer_->send(buffer_bytes(records_, stored_bytes_));
 }
 
 }  // namespace forebay

@@ -15,32 +15,52 @@ class BatchPool;
 // again, so that staging a batch allocates nothing. For one thread at a time.
 class StagedBatch final : public FieldWriter {
  public:
-  // Room for `records` whose stored sizes add up to `stored_bytes`.
+  // Room for `records` whose stored sizes add up to `stored_bytes`. `fields` must be valid while it
+  // is being filled.
   StagedBatch(std::shared_ptr<Accelerator> gpu, std::span<const FieldSpec> fields,
               std::size_t records, std::uint64_t stored_bytes);
 
-  // Empties it for `records` of `stored_bytes` in all. May wait for its last copy to a GPU.
+  // Empties it for up to `records` of `stored_bytes` in all. May wait for its last copy to a GPU.
   void begin(std::size_t records, std::uint64_t stored_bytes);
-  std::byte* add(std::size_t field, ElementType type, std::span<const std::int64_t> shape,
+  std::byte* add(std::size_t field, ElementType type, Shape shape,
                  std::size_t size_bytes) override {
+    if (!columns_[field].has_room(size_bytes)) grow(field, size_bytes);
     return columns_[field].add(type, shape, size_bytes);
+  }
+  // After its fields.
+  void end_record(std::uint64_t id, std::uint64_t payload_bytes) {
+    ids_.push_back(id);
+    payload_bytes_ += payload_bytes;
   }
   // Once every record has been added. Starts the copy to a GPU.
   void send();
 
-  [[nodiscard]] std::span<std::uint64_t> ids() { return ids_; }
+  [[nodiscard]] std::span<const std::uint64_t> ids() const { return ids_; }
   [[nodiscard]] std::span<const Column> columns() const { return columns_; }
-  [[nodiscard]] std::uint64_t stored_bytes() const { return stored_bytes_; }
+  [[nodiscard]] std::uint64_t payload_bytes() const { return payload_bytes_; }
+  // Of the records that it was begun for, those that were not added.
+  [[nodiscard]] std::size_t skipped() const { return records_ - ids_.size(); }
 
  private:
   friend class BatchPool;
 
+  [[nodiscard]] std::uint64_t space_for(std::size_t field, std::size_t records,
+                                        std::uint64_t stored_bytes) const;
+  [[nodiscard]] std::uint64_t buffer_bytes(std::size_t records, std::uint64_t stored_bytes) const;
+  void lay_out(void (Column::*place)(std::span<std::byte>, const std::byte*));
+  void grow(std::size_t field, std::size_t size_bytes);
+
+  std::shared_ptr<Accelerator> gpu_;
   std::span<const FieldSpec> fields_;
+  std::vector<std::uint64_t> extra_bytes_;  // By field: what it has needed beyond its estimate.
+  std::size_t most_records_;
   std::uint64_t capacity_;  // In stored bytes.
-  StagingBuffer buffer_;
+  std::unique_ptr<StagingBuffer> buffer_;
   std::vector<Column> columns_;
   std::vector<std::uint64_t> ids_;
+  std::size_t records_ = 0;
   std::uint64_t stored_bytes_ = 0;
+  std::uint64_t payload_bytes_ = 0;
   std::shared_ptr<BatchPool> home_;  // Only while the user has it.
 };
 

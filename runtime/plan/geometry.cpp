@@ -7,8 +7,7 @@
 namespace forebay {
 
 Geometry Geometry::of(const BlockLayout& layout) {
-  const Block& last = layout.blocks().back();
-  return {.records = last.first_position + last.records,
+  return {.records = layout.records(),
           .blocks = layout.blocks().size(),
           .extents = layout.extent_count(),
           .block_bytes = layout.block_bytes(),

@@ -9,8 +9,10 @@
 namespace forebay {
 namespace {
 
-// An id, a label, an offset, a shape, and the gatherer's notes.
-constexpr std::uint64_t kBookkeepingPerRecord = 128;
+// An id, an offset, a shape, and the gatherer's notes; and what each further ragged field adds.
+constexpr std::uint64_t kBookkeepingPerRecord = 120;
+constexpr std::uint64_t kBookkeepingPerRaggedValue = 24;
+constexpr std::uint64_t kBookkeepingPerField = 512;
 constexpr std::uint64_t kTablesPerBlock = 320;
 
 std::uint64_t single_read_share(std::uint64_t dram) {
@@ -22,12 +24,12 @@ std::uint64_t largest_batch_bytes(const Index& index, std::uint64_t batch_size,
                                   std::uint64_t repeat) {
   std::priority_queue<std::uint64_t, std::vector<std::uint64_t>, std::greater<>> largest;
   const std::uint64_t distinct = divide_up(batch_size, repeat);
-  for (std::uint64_t id = 0; id < index.records(); ++id) {
-    const std::uint64_t size = index.extent(id).size;
-    if (largest.size() == distinct && size <= largest.top()) continue;
-    largest.push(size);
-    if (largest.size() > distinct) largest.pop();
-  }
+  index.sweep([&](Extent record, std::uint64_t count) {
+    for (; count > 0 && (largest.size() < distinct || record.size > largest.top()); --count) {
+      largest.push(record.size);
+      if (largest.size() > distinct) largest.pop();
+    }
+  });
   // The smallest of them takes only the places that the others leave.
   std::uint64_t bytes = 0;
   for (std::uint64_t times = batch_size - (distinct - 1) * repeat; !largest.empty();
@@ -45,21 +47,32 @@ std::uint64_t records_in_batch(std::uint64_t records, const Options& options) {
 
 }  // namespace
 
-Overheads::Overheads(const Index& index, const Options& options)
+Overheads::Overheads(const Index& index, std::span<const FieldSpec> fields, const Options& options)
     : Overheads(
           {records_in_batch(index.records(), options),
-           divide_up(index.payload_bytes(), index.records()), index.largest_record_bytes(),
+           divide_up(index.stored_bytes(), index.records()), index.largest_record_bytes(),
            largest_batch_bytes(index, records_in_batch(index.records(), options), options.repeat)},
-          options.dram.bytes) {}
+          fields, options.dram.bytes) {}
 
 Overheads::Overheads(std::uint64_t records, std::uint64_t record_bytes, const Options& options)
     : Overheads({records_in_batch(records, options), record_bytes, record_bytes,
                  records_in_batch(records, options) * record_bytes},
-                options.dram.bytes) {}
+                make_datum_decoder()->fields(), options.dram.bytes) {}
 
-Overheads::Overheads(const Records& records, std::uint64_t dram) {
+Overheads::Overheads(const Records& records, std::span<const FieldSpec> fields,
+                     std::uint64_t dram) {
   const auto buffer_for = [&](std::uint64_t batch_bytes) {
-    return round_up(batch_bytes + records.in_batch * kBookkeepingPerRecord + kPageBytes);
+    std::uint64_t parsed_bytes = 0;
+    for (const FieldSpec& field : fields) {
+      parsed_bytes += field.room_for(records.in_batch, batch_bytes);
+      if (&field == fields.data()) continue;
+      parsed_bytes +=
+          kBookkeepingPerField +
+          (field.share_of_stored > 0 ? records.in_batch * kBookkeepingPerRaggedValue : 0);
+    }
+    // Enough with `raw` too, so that it does not change the order.
+    return round_up(std::max(batch_bytes, parsed_bytes) + records.in_batch * kBookkeepingPerRecord +
+                    kPageBytes - kBookkeepingPerField);
   };
 
   // Among JPEGs the largest possible batch is dozens of times the usual one, and never comes.

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "forebay/options.hpp"
+#include "formats/decoder.hpp"
 #include "runtime/plan/geometry.hpp"
 
 namespace forebay {
@@ -10,8 +11,8 @@ namespace forebay {
 // What `dram` must hold besides blocks. A pure function of the dataset, `batch-size`, `repeat` and
 // `dram`; never of the machine, because the computed sizes depend on it.
 struct Overheads {
-  Overheads(const Index& index, const Options& options);
-  // For records of one size.
+  Overheads(const Index& index, std::span<const FieldSpec> fields, const Options& options);
+  // For Datums of one size.
   Overheads(std::uint64_t records, std::uint64_t record_bytes, const Options& options);
 
   // The stored bytes of the records that an ordinary staging buffer can take. A rare batch with
@@ -43,7 +44,7 @@ struct Overheads {
     std::uint64_t largest_bytes;
     std::uint64_t largest_batch_bytes;
   };
-  Overheads(const Records& records, std::uint64_t dram);
+  Overheads(const Records& records, std::span<const FieldSpec> fields, std::uint64_t dram);
 };
 
 }  // namespace forebay

@@ -172,8 +172,8 @@ void BlockServer::run() {
 
 void BlockServer::serve(Lock& lock) {
   while (!closing_) {
-    const bool started =
-        reader_->pending_bytes() < Reader::kEnoughPendingBytes && start_something(lock);
+    const bool started = reader_->pending_bytes() < job_.dataset().source().read_ahead_bytes() &&
+                         start_something(lock);
     if (started) progress_.notify_all();
     if (reader_->pending_bytes() == 0) {
       if (!started) work_.wait(lock);

@@ -14,9 +14,9 @@ std::atomic<unsigned> forks = 0;
 struct ServedDataset::Contents {
   explicit Contents(const Setup& setup)
       : job(setup.open, setup.options, setup.parts(), CacheDirectory::Role::tenant),
-        keys(setup.open_keys
-                 ? std::make_unique<Dataset>(setup.open_keys(job), job.cache(), true, job.notes())
-                 : nullptr),
+        keys(setup.open_keys ? std::make_unique<Dataset>(setup.open_keys(job), job.cache(),
+                                                         Options{}, job.notes())
+                             : nullptr),
         storage(allocate_storage(job, setup.hosting)),
         server(job, storage, setup.tally,
                {setup.leaving, std::bind_front(setup.arrived, std::cref(job)),

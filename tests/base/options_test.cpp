@@ -79,7 +79,9 @@ TEST(Options, ComeFromTheEnvironment) {
 TEST(Options, AreAllInTheManual) {
   const std::string manual = read_file(FOREBAY_TESTS_DIRECTORY "/../docs/options.md");
   for (const OptionSpec& spec : option_table()) {
-    EXPECT_NE(manual.find("| `" + std::string(spec.name) + "` |"), std::string::npos) << spec.name;
+    EXPECT_TRUE(manual.find(std::string(spec.name) + "` |") != std::string::npos ||
+                manual.find(std::string(spec.name) + "`, `") != std::string::npos)
+        << spec.name;
   }
 }
 

@@ -133,7 +133,11 @@ TEST_F(DatumTest, DamagedOnesNeverOutgrowTheirStoredSize) {
   for (int round = 0; round < 20'000; ++round) {
     std::string value = sound.at(random() % 3) + sound.at(random() % 3).substr(0, random() % 30);
     value[random() % value.size()] = static_cast<char>(random());
-    if (!datum_decoder().decode(std::as_bytes(std::span(value)), out)) continue;
+    try {
+      make_datum_decoder()->decode({as_bytes(value), 0}, out);
+    } catch (const BadRecord&) {
+      continue;
+    }
     ++accepted;
     ASSERT_LE(out.data_bytes, value.size());
   }

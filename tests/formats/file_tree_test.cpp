@@ -18,7 +18,7 @@ class FileTreeTest : public ::testing::Test {
 
   std::shared_ptr<const Listing> walk() {
     const auto is_excluded = [](const fs::path& path) { return path.filename() == "excluded"; };
-    return std::make_shared<Listing>(Listing::walk(root_.path(), is_excluded, notes_));
+    return std::make_shared<Listing>(list_file_tree(root_.path(), is_excluded, notes_));
   }
 
   std::string read_all(const std::shared_ptr<const Listing>& listing) {

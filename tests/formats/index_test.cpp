@@ -15,7 +15,7 @@ TEST(Index, GivesBackEveryExtentAndTheFileOrder) {
     const std::vector<Extent> extents = random_extents(random);
     const SyntheticIndex made(extents);
     ASSERT_EQ(made.index.records(), extents.size());
-    EXPECT_LE(made.image.size(), 64 + 12 * extents.size());
+    EXPECT_LE(made.image.size(), 80 + 12 * extents.size());
     for (std::uint64_t i = 0; i < extents.size(); ++i) {
       ASSERT_EQ(made.index.extent(i).offset, extents[i].offset);
       ASSERT_EQ(made.index.extent(i).size, extents[i].size);
@@ -60,15 +60,30 @@ TEST(Index, Version1IsAsDocumented) {
       "\x18\x01"
       "\x18\x0a"
       "\x22\x02"
-      "hi";
-  EXPECT_EQ((Survey{"bytes", {{"data", "uint8", {-1}}}, 10, {"hi"}}.serialize()), survey);
+      "hi"
+      "\x2a\x01"
+      "y"
+      "\x32\x01"
+      "s"
+      "\x3a\x01"
+      "k"
+      "\x42\x01"
+      "v"
+      "\x48\x03"
+      "\x52\x01"
+      "!";
+  EXPECT_EQ(
+      (Survey{"bytes", {{"data", "uint8", {-1}}}, "y", 10, {"s", {{"k", "v"}}, {"hi"}, 3, "!"}}
+           .serialize()),
+      survey);
   EXPECT_EQ(Survey::parse(survey).serialize(), survey);
 
   const auto word = [](std::uint64_t value) {
     return as_string(std::as_bytes(std::span(&value, 1)));
   };
-  const std::string body = "FBYINDEX\x01\0\0\0\x02\x01\x01\0"s + word(42) + word(2) + word(12) +
-                           word(7) + word(1) + "\x00\x02\x05\x10\x00\x07"s + "\x01\x00"s + "!";
+  const std::string body = "FBYINDEX\x01\0\0\0\x02\x01\x01\0"s + word(42) + word(2) + word(0) +
+                           word(12) + word(12) + word(7) + word(1) + "\x00\x02\x05\x10\x00\x07"s +
+                           "\x01\x00"s + "!";
   EXPECT_EQ(as_string(SyntheticIndex({{512, 5}, {16, 7}}, "!").image), body + word(checksum(body)));
   EXPECT_EQ(checksum(""), 0x2D06800538D394C2);  // XXH3's own test value.
 }

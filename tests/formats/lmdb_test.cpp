@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "runtime/dataset.hpp"
+#include "runtime/open_dataset.hpp"
 #include "tests/support/lmdb_fixture.hpp"
 #include "tests/support/process.hpp"
 
@@ -12,8 +12,11 @@ namespace {
 class LmdbTest : public ::testing::Test {
  protected:
   Dataset open(const fs::path& path, const std::string& database = "") {
-    return {open_format(path, {.database = database}, choose_io(Io::automatic, notes_), notes_),
-            nullptr, true, notes_};
+    return {open_dataset(path, {.database = database}, choose_io(Io::automatic, notes_), nullptr,
+                         notes_),
+            nullptr,
+            {.raw = true},
+            notes_};
   }
 
   // The values at the places that our index gives.
@@ -154,7 +157,7 @@ TEST_F(LmdbTest, IndexingLeavesLargeValuesUnread) {
 TEST_F(LmdbTest, NamesWhatIsWrongWithAPath) {
   EXPECT_THAT(error(path_), HasSubstr(path_.string() + ": cannot open it: No such file"));
   fs::create_directory(path_);
-  EXPECT_THAT(error(path_), HasSubstr("has no data.mdb"));
+  EXPECT_THAT(error(path_), HasSubstr("holds no data"));
   write_file(file_, "");
   EXPECT_THAT(error(path_), HasSubstr(file_.string() + ": the file is empty"));
   for (const std::size_t size : {1, 30, 100'000}) {

@@ -1,5 +1,6 @@
 #include "runtime/plan/forecast.hpp"
 
+#include "runtime/open_dataset.hpp"
 #include "runtime/parts.hpp"
 #include "tests/support/runs.hpp"
 
@@ -110,7 +111,7 @@ TEST_F(DescriptionTest, ADescribedDatasetGetsThePlanOfTheRealOne) {
   options_.threads = 2;
   for (const Strategy strategy : {Strategy::automatic, Strategy::sliding, Strategy::fixed}) {
     options_.strategy = strategy;
-    const Job job(dataset_, options_, parts(), CacheDirectory::Role::guest);
+    const Job job(opening_of(dataset_), options_, parts(), CacheDirectory::Role::guest);
     const Outline real = job.outline(job.plan());
     const Outline described = outline_described({2000, 2 * kPageBytes}, options_, *notes_);
     EXPECT_EQ(described.cut.geometry.block_bytes, real.cut.geometry.block_bytes);

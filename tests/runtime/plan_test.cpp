@@ -14,7 +14,7 @@ namespace {
 struct Planned {
   Planned(const Index& index, Options stated, std::uint64_t sorted_classes = 0)
       : options(std::move(stated)),
-        overheads(index, options),
+        overheads(index, make_datum_decoder()->fields(), options),
         cut(choose_cut(cut_into(index, layout), sorted_classes, overheads, options, notes)),
         ranking(layout->block_sizes()),
         ordering(make_sub_dataset_order(index, *layout, cut.sub_datasets, options.repeat, 0)) {
@@ -168,7 +168,7 @@ TEST(Cut, SortedDataJustOverOneSubDatasetIsNotHalved) {
 TEST(Overheads, StagingIsSizedForTheWorstBatchButOnlyOnce) {
   std::vector<Extent> extents = even_extents(10'000, 10 * kMiB);
   for (std::size_t id = 100; id < extents.size(); ++id) extents[id].size = 10 * kKiB;
-  const Overheads overheads(SyntheticIndex(extents).index, {.batch_size = 200, .repeat = 2});
+  const Overheads overheads(SyntheticIndex(extents).index, {}, {.batch_size = 200, .repeat = 2});
   EXPECT_LT(overheads.buffer_bytes, 40 * kMiB);
   EXPECT_GE(overheads.oversize_bytes, 2000 * kMiB);
 }

@@ -5,6 +5,7 @@
 #include <set>
 #include <thread>
 
+#include "runtime/open_dataset.hpp"
 #include "runtime/serve/overlays.hpp"
 #include "runtime/serve/served_dataset.hpp"
 #include "tests/support/runs.hpp"
@@ -35,16 +36,13 @@ class ServingTest : public EngineTest {
   }
 
   void serve(const Parts& with) {
-    served_ = std::make_unique<ServedDataset>(ServedDataset::Setup{
-        .options = options_,
-        .parts = [&] { return with; },
-        .open =
-            [&](const Job& job) {
-              return open_format(dataset_, options_, job.parts().io, job.notes());
-            },
-        .hosting = {options_.dram.bytes},
-        .tally = tally_,
-        .leaving = std::bind_front(&Overlays::lift, overlays_.get())});
+    served_ = std::make_unique<ServedDataset>(
+        ServedDataset::Setup{.options = options_,
+                             .parts = [&] { return with; },
+                             .open = [&](const Job& job) { return opening_of(dataset_)(job); },
+                             .hosting = {options_.dram.bytes},
+                             .tally = tally_,
+                             .leaving = std::bind_front(&Overlays::lift, overlays_.get())});
   }
   void serve() { serve(parts()); }
 

@@ -131,11 +131,11 @@ std::shared_ptr<ServedDataset> Databases::dataset_of(Database& database, Site::L
     ServedDataset::Setup setup =
         site_.setup(database.is_reordered ? options : without_reordering(options));
     setup.open = [&](const Job& job) {
-      return open_format(database.file, job.options(), job.parts().io, job.notes());
+      return open_lmdb(database.file, options.database, job.parts().io, job.notes());
     };
     if (database.is_reordered) {
       setup.open_keys = [&](const Job& job) {
-        return open_lmdb_keys(job.dataset().source(), options.database);
+        return open_lmdb_keys(job.dataset().format(), options.database);
       };
     }
     auto dataset = std::make_shared<ServedDataset>(setup);

@@ -2,8 +2,8 @@
 
 #include <deque>
 
-#include "formats/listing.hpp"
 #include "frontends/preload/host/site.hpp"
+#include "io/listing.hpp"
 
 namespace forebay::preload {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "formats/listing.hpp"
 #include "frontends/preload/host/site.hpp"
+#include "io/listing.hpp"
 
 // Serves mappings of plain files. The program's loads cannot be seen, so all of a mapping that
 // belongs in the resident set counts as touched.

@@ -4,6 +4,7 @@
 
 #include "base/checksum.hpp"
 #include "forebay/error.hpp"
+#include "formats/file_tree.hpp"
 
 namespace forebay::preload {
 namespace {
@@ -44,7 +45,7 @@ std::shared_ptr<const Listing> make_listing(const Job& job, const fs::path& root
     return cache != nullptr && path.filename() == cache->path().filename() &&
            fs::equivalent(path, cache->path(), ignored);
   };
-  auto listing = std::make_shared<const Listing>(Listing::walk(root, is_excluded, job.notes()));
+  auto listing = std::make_shared<const Listing>(list_file_tree(root, is_excluded, job.notes()));
   if (cache == nullptr) return listing;
   try {
     CacheFile file = cache->reserve_temporary(listing->image().size());

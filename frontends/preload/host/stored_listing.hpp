@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/listing.hpp"
+#include "io/listing.hpp"
 #include "runtime/job.hpp"
 
 // A tree's listing is kept in the cache, so that only the first process has to walk it. It is

@@ -12,7 +12,23 @@ namespace forebay {
 
 // Zeroed memory for work that grows with the dataset. Past a few MiB it is an unnamed file in
 // $TMPDIR or /var/tmp, which the kernel can page out, so it costs no budget. Throws Error.
+class Scratch {
+ public:
+  // Keeps the content, which may move.
+  void grow(std::uint64_t size_bytes);
+  [[nodiscard]] const Mapping& memory() const { return memory_; }
+  [[nodiscard]] Mapping release() && { return std::move(memory_); }
+
+ private:
+  UniqueFd file_;
+  Mapping memory_;
+};
+
+// Of one size for good.
 Mapping map_scratch(std::uint64_t size_bytes);
+
+// A sweep over a mapped table sheds its pages after so many items, so that the process stays small.
+inline constexpr std::uint64_t kItemsBetweenSheds = std::uint64_t{1} << 18U;
 
 // A growing array in scratch memory.
 template <class Item>
@@ -22,19 +38,18 @@ class ScratchArray {
  public:
   void push_back(const Item& item) {
     const std::size_t used_bytes = size_ * sizeof(Item);
-    if (used_bytes + sizeof(Item) > memory_.size()) {
-      Mapping larger = map_scratch(std::max(kPageBytes, 2 * memory_.size()));
-      std::copy_n(memory_.data(), used_bytes, larger.data());
-      memory_ = std::move(larger);
+    if (used_bytes + sizeof(Item) > scratch_.memory().size()) {
+      scratch_.grow(round_up(used_bytes + used_bytes / 2 + sizeof(Item)));
     }
-    std::memcpy(memory_.data() + used_bytes, &item, sizeof(Item));
-    ++size_;
+    std::memcpy(scratch_.memory().data() + used_bytes, &item, sizeof(Item));
+    if (++size_ % kItemsBetweenSheds == 0) shed();
   }
 
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] std::span<Item> items() const {
-    return {reinterpret_cast<Item*>(memory_.data()), size_};
+    return {reinterpret_cast<Item*>(scratch_.memory().data()), size_};
   }
+  void shed() const { scratch_.memory().shed(); }
 
   // By `key(item)`. Costs one pass if they are in order already.
   template <class Key>
@@ -45,7 +60,7 @@ class ScratchArray {
   }
 
  private:
-  Mapping memory_;
+  Scratch scratch_;
   std::size_t size_ = 0;
 };
 

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace forebay {
+
+using Bytes = std::span<const std::byte>;
+
+inline std::string_view as_text(Bytes bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+inline Bytes as_bytes(std::string_view text) {
+  return {reinterpret_cast<const std::byte*>(text.data()), text.size()};
+}
+
+// Of ASCII letters alone, whatever the locale.
+std::string lower_case(std::string_view text);
+
+// With a question mark for each control character, so that it cannot drive a terminal.
+std::string printable(std::string_view text);
+
+// For text from a user's file in a message: printable, in quotes, and cut short if it is long.
+std::string quote(std::string_view text);
+
+// As one word of a command that the user may paste into a shell.
+std::string shell_word(std::string_view text);
+
+}  // namespace forebay

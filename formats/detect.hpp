@@ -1,0 +1,12 @@
+#pragma once
+
+#include "formats/format.hpp"
+#include "formats/opening.hpp"
+
+namespace forebay {
+
+// Finds the files that `name` stands for, here or on a server, tells their format from their
+// content unless `format` states it, and opens them. Throws Error.
+std::unique_ptr<Format> open_format(const std::string& name, const Opening& opening);
+
+}  // namespace forebay

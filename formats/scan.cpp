@@ -1,0 +1,79 @@
+#include "formats/scan.hpp"
+
+#include <fmt/core.h>
+
+#include "forebay/error.hpp"
+#include "formats/format.hpp"
+
+namespace forebay {
+namespace {
+
+constexpr const char* kAdviceToSkip = ", or set `on-error` to skip";
+
+}  // namespace
+
+std::string describe_bad_record(const Format& format, std::uint64_t id, std::uint64_t offset,
+                                std::string_view trouble) {
+  const Place place = format.place_of(offset);
+  return fmt::format("{}: record {} at offset {}: {}", printable(place.file), id, place.offset,
+                     trouble);
+}
+
+void fail_on_bad_record(const Format& format, std::uint64_t id, std::uint64_t offset,
+                        std::string_view trouble) {
+  throw DataError(describe_bad_record(format, id, offset, trouble) + kAdviceToSkip);
+}
+
+Scan::Scan(const Format& format, const Options& options, Notes& notes, Onlooker onlooker)
+    : format_(format),
+      options_(options),
+      notes_(notes),
+      onlooker_(std::move(onlooker)),
+      index_(format.source()) {}
+
+SequentialReader& Scan::reader() {
+  if (reader_) return *reader_;
+  return reader_.emplace(
+      format_.source(), options_.dram.bytes / 2, [this](std::uint64_t offset, Bytes pages) {
+        if (onlooker_) onlooker_(index_, offset, pages);
+        notes_.progress("indexing, MiB", offset / kMiB, divide_up(format_.source().size(), kMiB));
+      });
+}
+
+void Scan::reject(std::uint64_t offset, std::string_view cause, std::string_view remedy,
+                  std::uint64_t count) {
+  if (!findings_.first_skipped.empty()) {
+    findings_.skipped += count;
+    return;
+  }
+  reject(describe_bad_record(format_, records(), offset, fmt::format("{}; {}", cause, remedy)),
+         count);
+}
+
+void Scan::reject(const std::string& message, std::uint64_t count) {
+  if (options_.on_error == OnError::fail) throw DataError(message + kAdviceToSkip);
+  if (findings_.first_skipped.empty()) findings_.first_skipped = message;
+  findings_.skipped += count;
+}
+
+const IndexBuilder& Scan::run() {
+  format_.scan(*this);
+  if (reader_) {
+    reader_->finish();
+    bytes_read_ += reader_->bytes_read();
+    reader_.reset();
+  }
+  if (records() == 0 && findings_.skipped > 0) {
+    throw DataError(fmt::format("{}: no record is sound; the first: {}", format_.files().name(),
+                                findings_.first_skipped));
+  }
+  if (records() == 0) {
+    throw DataError(fmt::format(
+        "{}: the dataset has no records; check that the program that wrote it committed them",
+        format_.files().name()));
+  }
+  index_.seal();
+  return index_;
+}
+
+}  // namespace forebay

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/notes.hpp"
+#include "forebay/options.hpp"
+#include "formats/index_builder.hpp"
+#include "io/sequential_reader.hpp"
+
+namespace forebay {
+
+class Format;
+
+// "FILE: record 7 at offset 1024: TROUBLE", for an offset of the format's source.
+std::string describe_bad_record(const Format& format, std::uint64_t id, std::uint64_t offset,
+                                std::string_view trouble);
+// Throws that as a DataError, with the advice to skip such records.
+[[noreturn]] void fail_on_bad_record(const Format& format, std::uint64_t id, std::uint64_t offset,
+                                     std::string_view trouble);
+
+// What a scan learnt besides where the records lie. It is stored with the index.
+struct Findings {
+  // Something that `info` shows, such as a guess that an option of the same name overrides.
+  struct Detail {
+    std::string name;
+    std::string value;
+  };
+
+  std::string schema;  // Whatever the format needs to make its decoders.
+  std::vector<Detail> details;
+  std::vector<std::string> remarks;  // Choices that the user should know of.
+  std::uint64_t skipped = 0;
+  std::string first_skipped;  // Why.
+};
+
+// One pass over a dataset, in which its format says where the records lie.
+class Scan {
+ public:
+  // Is shown the pages that the scan has read and left behind, and the index so far.
+  using Onlooker =
+      std::function<void(const IndexBuilder& index, std::uint64_t offset, Bytes pages)>;
+
+  // All must outlive it.
+  Scan(const Format& format, const Options& options, Notes& notes, Onlooker onlooker = {});
+
+  // For a format that has to read its source from front to back. It shows the progress.
+  [[nodiscard]] SequentialReader& reader();
+  // For one that reads in its own way.
+  void count_read(std::uint64_t bytes) { bytes_read_ += bytes; }
+  [[nodiscard]] Notes& notes() const { return notes_; }
+
+  // A format gives all of its records in one of three ways, as for IndexBuilder. One that is too
+  // large is rejected.
+  void append(Extent record, std::uint64_t payload_bytes) {
+    if (is_within_limit(record)) index_.append(record, payload_bytes);
+  }
+  void append(Extent record) { append(record, record.size); }
+  void add(std::uint64_t rank, Extent record) {
+    if (is_within_limit(record)) index_.add(rank, record);
+  }
+  void append_rows(Extent first, std::uint64_t count) {
+    if (count > 0 && is_within_limit(first)) index_.append_rows(first, count);
+  }
+  [[nodiscard]] std::uint64_t records() const { return index_.records(); }
+
+  // Reports that what should be the next record, or the next `count`, is bad. Throws DataError,
+  // unless `on-error` is skip.
+  void reject(std::uint64_t offset, std::string_view cause, std::string_view remedy,
+              std::uint64_t count = 1);
+  // Likewise, for trouble that has no place in the source; `message` is whole.
+  void reject(const std::string& message, std::uint64_t count = 1);
+
+  [[nodiscard]] Findings& findings() { return findings_; }
+
+  // Runs the format's scan, and returns the sealed index. Throws DataError, as for no records.
+  const IndexBuilder& run();
+  [[nodiscard]] std::uint64_t bytes_read() const { return bytes_read_; }
+
+ private:
+  bool is_within_limit(Extent record) {
+    if (record.size <= IndexBuilder::kLargestRecordBytes) return true;
+    reject(record.offset, "it takes 4 GiB or more, which is past the limit", "split it");
+    return false;
+  }
+
+  const Format& format_;
+  const Options& options_;
+  Notes& notes_;
+  Onlooker onlooker_;
+  IndexBuilder index_;
+  Findings findings_;
+  std::optional<SequentialReader> reader_;
+  std::uint64_t bytes_read_ = 0;
+};
+
+}  // namespace forebay

@@ -1,0 +1,182 @@
+#include "formats/unpacked.hpp"
+
+#include <fmt/core.h>
+
+#include "forebay/error.hpp"
+#include "formats/element_type.hpp"
+#include "io/extent_reader.hpp"
+#include "io/sequential_reader.hpp"
+
+namespace forebay {
+namespace {
+
+// It follows the files' pages and their listing.
+struct Footer {
+  static constexpr std::array<char, 8> kMagic{'F', 'B', 'Y', 'U', 'N', 'P', 'C', 'K'};
+
+  std::array<char, 8> magic = kMagic;
+  std::uint64_t version = 1;
+  std::uint64_t key = 0;
+  std::uint64_t listing_bytes = 0;
+  std::uint64_t checksum = 0;  // Of all before the footer.
+};
+static_assert(sizeof(Footer) == 40);
+
+std::uint64_t key_of(const Source::Identity& identity) {
+  return checksum(identity.version, checksum(identity.location));
+}
+
+class Writer final : public CopyWriter {
+ public:
+  Writer(CopyStore::File& file, const std::string& name) : file_(file), listing_(name) {}
+
+  void write(Bytes bytes) override {
+    pending_.insert(pending_.end(), bytes.begin(), bytes.end());
+    if (pending_.size() >= kMiB) flush();
+  }
+
+  void end_file(std::string_view name) override {
+    const std::uint64_t size = written_bytes_ + pending_.size() - file_start_;
+    listing_.add(name, FileStamp::of_object(size, ""));
+    pending_.resize(pending_.size() + round_up(size) - size);
+    file_start_ += round_up(size);
+  }
+
+  void finish(std::uint64_t key) {
+    const Listing listing = listing_.finish();
+    write(listing.image());
+    flush();
+    const Footer footer{
+        .key = key, .listing_bytes = listing.image().size(), .checksum = sum_.value()};
+    write(std::as_bytes(std::span(&footer, 1)));
+    flush();
+    file_.keep(written_bytes_);
+  }
+
+ private:
+  void flush() {
+    file_.make_room(written_bytes_ + pending_.size());
+    if (const int code = write_at(file_.fd(), written_bytes_, pending_); code != 0)
+      throw Error("the copy cannot be written: " + errno_text(code));
+    sum_.add(pending_);
+    written_bytes_ += pending_.size();
+    pending_.clear();
+  }
+
+  CopyStore::File& file_;
+  Listing::Builder listing_;
+  RunningChecksum sum_;
+  std::vector<std::byte> pending_;
+  std::uint64_t written_bytes_ = 0;
+  std::uint64_t file_start_ = 0;
+};
+
+// The copy's bytes, under the original's name.
+class CopySource final : public Source {
+ public:
+  CopySource(std::unique_ptr<CopyStore::File> file, std::string name, Identity identity,
+             const Opening& opening)
+      : file_(std::move(file)),
+        name_(std::move(name)),
+        identity_(std::move(identity)),
+        copy_(fmt::format("/proc/self/fd/{}", file_->fd()), for_own_file(opening.io), opening.notes,
+              "the unpacked copy") {}
+
+  [[nodiscard]] std::string name() const override { return name_; }
+  [[nodiscard]] std::uint64_t size() const override { return copy_.size(); }
+  [[nodiscard]] Identity identity() const override { return identity_; }
+  [[nodiscard]] bool is_on_device(std::uint64_t device) const override {
+    return copy_.is_on_device(device);
+  }
+  [[nodiscard]] bool is_in_memory(Extent pages) const override { return copy_.is_in_memory(pages); }
+  [[nodiscard]] bool is_unpacked_copy() const override { return true; }
+  [[nodiscard]] std::string method() const override {
+    return copy_.method() + "; from an unpacked copy";
+  }
+  [[nodiscard]] std::unique_ptr<Reader> open_reader() const override { return copy_.open_reader(); }
+
+ private:
+  static IoSetup for_own_file(IoSetup io) {
+    io.watches_for_writes = false;
+    return io;
+  }
+
+  std::unique_ptr<CopyStore::File> file_;
+  std::string name_;
+  Identity identity_;
+  LocalFile copy_;
+};
+
+// Reads all of the copy, and returns its listing if it is sound.
+std::optional<Listing> check(const Source& copy, const Opening& opening) try {
+  if (copy.size() < sizeof(Footer)) return std::nullopt;
+  const std::uint64_t body_bytes = copy.size() - sizeof(Footer);
+  const auto footer =
+      load<Footer>(ExtentReader(copy, 2 * kPageBytes).copy({body_bytes, sizeof(Footer)}).data());
+  if (footer.magic != Footer::kMagic || footer.version != Footer{}.version ||
+      footer.key != key_of(copy.identity()) || footer.listing_bytes > body_bytes) {
+    return std::nullopt;
+  }
+  SequentialReader reader(copy, 0, [&](std::uint64_t offset, Bytes /*pages*/) {
+    opening.notes.progress("checking the copy, MiB", offset / kMiB, divide_up(copy.size(), kMiB));
+  });
+  RunningChecksum sum;
+  const Extent listing{body_bytes - footer.listing_bytes, footer.listing_bytes};
+  reader.read({0, listing.offset}, [&](Bytes bytes) { sum.add(bytes); });
+  Mapping image = map_scratch(listing.size);
+  reader.read(listing, [&, next = image.data()](Bytes bytes) mutable {
+    sum.add(bytes);
+    next = std::ranges::copy(bytes, next).out;
+  });
+  return sum.value() == footer.checksum ? Listing::open(std::move(image)) : std::nullopt;
+} catch (const DataError&) {
+  return std::nullopt;
+}
+
+std::unique_ptr<CopyStore::File> make_copy(const FileSet& packed, const Packing& packing,
+                                           const Source::Identity& identity,
+                                           CopyStore& copies) try {
+  std::unique_ptr<CopyStore::File> file = copies.create(identity);
+  Writer writer(*file, packed.name());
+  packing.unpack(writer);
+  writer.finish(key_of(identity));
+  return file;
+} catch (const DataError&) {
+  throw;
+} catch (const Error& error) {
+  const std::string command = fmt::format(
+      "forebay convert {} {} --to {}", shell_word(packed.name()),
+      packing.convert_to == "lmdb" ? "converted_lmdb" : "converted.rec", packing.convert_to);
+  throw Error(fmt::format("{}: it is {}, so it has to be unpacked, but {}; {}", packed.name(),
+                          packing.description, error.what(), copies.remedy(command)));
+}
+
+}  // namespace
+
+FileSet unpacked(const FileSet& packed, const Packing& packing, const Opening& opening) {
+  Source::Identity identity = packed.source().identity();
+  identity.location += '\0' + std::string(packing.description);
+  // What was skipped in unpacking must not go missing from a run that skips nothing.
+  if (opening.options.on_error == OnError::skip) identity.location += ", skipping";
+
+  const auto open = [&](std::unique_ptr<CopyStore::File> file) -> std::optional<FileSet> {
+    const std::shared_ptr<const Source> source =
+        std::make_shared<CopySource>(std::move(file), packed.name(), identity, opening);
+    std::optional<Listing> listing = check(*source, opening);
+    if (!listing) return std::nullopt;
+    return FileSet(packed.name(), source, packed.root(), std::move(*listing));
+  };
+  if (std::unique_ptr<CopyStore::File> kept = opening.copies.find(identity)) {
+    if (std::optional<FileSet> files = open(std::move(kept))) return *files;
+    opening.notes.warn(fmt::format(
+        "the unpacked copy of {} is damaged, or from another release; unpacking it again",
+        packed.name()));
+  }
+  if (std::optional<FileSet> files = open(make_copy(packed, packing, identity, opening.copies)))
+    return *files;
+  throw Error(fmt::format(
+      "{}: its unpacked copy does not read back as it was written; check the storage that holds it",
+      packed.name()));
+}
+
+}  // namespace forebay

@@ -1,0 +1,55 @@
+#include "io/file_set.hpp"
+
+#include "base/text.hpp"
+#include "io/extent_reader.hpp"
+
+namespace forebay {
+namespace {
+
+Listing listing_of(const Source& source) {
+  Listing::Builder listing(source.name());
+  listing.add("", FileStamp::of_object(source.size(), ""));
+  return listing.finish();
+}
+
+}  // namespace
+
+FileSet::FileSet(std::string name, std::shared_ptr<const Store> store, std::string root,
+                 Listing listing)
+    : name_(std::move(name)),
+      store_(std::move(store)),
+      root_(std::move(root)),
+      listing_(std::make_shared<Listing>(std::move(listing))),
+      source_(store_->open(root_, listing_)) {}
+
+FileSet::FileSet(std::string name, std::shared_ptr<const Source> source, std::string root,
+                 Listing listing)
+    : name_(std::move(name)),
+      root_(std::move(root)),
+      listing_(std::make_shared<Listing>(std::move(listing))),
+      source_(std::move(source)) {}
+
+FileSet::FileSet(const std::shared_ptr<const Source>& source)
+    : FileSet(source->name(), source, source->name(), listing_of(*source)) {}
+
+Place FileSet::place_of(std::uint64_t offset) const {
+  const std::size_t file = file_at(offset);
+  return {path(file), offset - extent(file).offset};
+}
+
+std::string FileSet::read(std::size_t file, std::uint64_t offset, std::uint64_t size) const {
+  const Extent whole = extent(file);
+  size = std::min(size, left_after(whole.size, offset));
+  if (size == 0) return "";
+  return std::string(as_text(ExtentReader(*source_, ExtentReader::buffer_bytes_for(size))
+                                 .copy({whole.offset + offset, size})));
+}
+
+FileSet FileSet::select(std::span<const std::size_t> files) const {
+  Listing::Builder listing(name_);
+  for (const std::size_t file : files)
+    listing.add(relative_name(file), listing_->files()[file].stamp);
+  return {name_, store_, root_, listing.finish()};
+}
+
+}  // namespace forebay

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "io/store.hpp"
+
+namespace forebay {
+
+// Where a byte of a dataset lies, as its user would say.
+struct Place {
+  std::string file;
+  std::uint64_t offset;
+};
+
+// The files of a dataset, and their bytes in one address space. Copies share both. Immutable.
+class FileSet {
+ public:
+  // `name` is the dataset's, as the user gave it. Some file must not be empty.
+  FileSet(std::string name, std::shared_ptr<const Store> store, std::string root, Listing listing);
+  // Files that `source` holds at the listing's offsets.
+  FileSet(std::string name, std::shared_ptr<const Source> source, std::string root,
+          Listing listing);
+  // One file.
+  explicit FileSet(const std::shared_ptr<const Source>& source);
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] const std::string& root() const { return root_; }
+  [[nodiscard]] const Source& source() const { return *source_; }
+  [[nodiscard]] const std::shared_ptr<const Source>& shared_source() const { return source_; }
+  // Null unless it was made from one.
+  [[nodiscard]] const std::shared_ptr<const Store>& store() const { return store_; }
+
+  [[nodiscard]] std::size_t size() const { return listing_->files().size(); }
+  // Relative to the root; empty if that is the file.
+  [[nodiscard]] std::string_view relative_name(std::size_t file) const {
+    return listing_->name(listing_->files()[file]);
+  }
+  [[nodiscard]] std::string path(std::size_t file) const {
+    return join_path(root_, relative_name(file));
+  }
+  [[nodiscard]] Extent extent(std::size_t file) const {
+    return {listing_->files()[file].start, listing_->files()[file].stamp.size};
+  }
+  // The file whose pages hold an offset of the source.
+  [[nodiscard]] std::size_t file_at(std::uint64_t offset) const {
+    return &listing_->file_at(offset) - listing_->files().data();
+  }
+  [[nodiscard]] Place place_of(std::uint64_t offset) const;
+
+  // Up to `size` bytes from `offset` within a file. Throws DataError.
+  [[nodiscard]] std::string read(std::size_t file, std::uint64_t offset, std::uint64_t size) const;
+  // Some of the files of a set that has a store, in the order given. One must not be empty.
+  [[nodiscard]] FileSet select(std::span<const std::size_t> files) const;
+
+ private:
+  std::string name_;
+  std::shared_ptr<const Store> store_;
+  std::string root_;
+  std::shared_ptr<const Listing> listing_;
+  std::shared_ptr<const Source> source_;
+};
+
+}  // namespace forebay

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "io/file_set.hpp"
+
+namespace forebay {
+
+// What a dataset's name stands for.
+struct FoundFiles {
+  enum class Kind { file, folder, pattern };
+
+  Kind kind;
+  FileSet files;
+  std::vector<std::string> folders{};  // Of a folder: those directly in it, even if empty; sorted.
+};
+
+// `name` is a file, a folder, or a pattern with `*`, `?`, `[a-z]`, `**`, `{a,b}` or `{000..127}`;
+// a file or folder of that very name comes first. Names that start with a dot are left out of
+// folders and wildcards. Files come in the order of the braces, and then sorted. Throws DataError
+// if there are none, if all are empty, or if one that braces name is missing.
+FoundFiles find_files(const std::string& name, const std::shared_ptr<const Store>& store,
+                      Notes& notes);
+
+// The names that the braces of `pattern` stand for. Throws DataError past a million.
+std::vector<std::string> expand_braces(const std::string& pattern);
+
+}  // namespace forebay

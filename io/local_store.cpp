@@ -1,0 +1,161 @@
+#include "io/local_store.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include "forebay/error.hpp"
+#include "io/file_reader.hpp"
+
+namespace forebay {
+namespace {
+
+// Files opened to tell whether a stretch is in the page cache.
+constexpr std::uint64_t kSampledFiles = 4;
+
+void require_as_listed(const LocalFile& opened, const Listing::File& listed) {
+  if (opened.stamp() == listed.stamp) return;
+  throw DataError(fmt::format(
+      "{}: the file has changed since it was listed; let its writer finish, then start again",
+      opened.name()));
+}
+
+class TreeSource final : public Source {
+ public:
+  TreeSource(std::string root, std::shared_ptr<const Listing> listing, IoSetup io, Notes& notes)
+      : root_(std::move(root)), listing_(std::move(listing)), io_(std::move(io)), notes_(notes) {}
+
+  [[nodiscard]] std::string name() const override { return root_.empty() ? "." : root_; }
+  [[nodiscard]] std::uint64_t size() const override { return listing_->size_bytes(); }
+  [[nodiscard]] Identity identity() const override {
+    std::error_code failed;  // Then the name will do.
+    const std::string canonical = std::filesystem::canonical(name(), failed).string();
+    return {(failed ? name() : canonical) + std::string("\0\0files", 7),
+            std::to_string(listing_->digest())};
+  }
+  [[nodiscard]] bool is_on_device(std::uint64_t device) const override {
+    struct stat status {};
+    return ::stat(path_of(listing_->files().front()).c_str(), &status) == 0 &&
+           status.st_dev == device;
+  }
+  [[nodiscard]] std::string method() const override { return io_.queue_name; }
+
+  [[nodiscard]] bool is_in_memory(Extent pages) const override {
+    const Listing::File* previous = nullptr;
+    for (std::uint64_t sample = 0; sample < kSampledFiles; ++sample) {
+      const Listing::File& file =
+          listing_->file_at(pages.offset + (pages.size - 1) * sample / (kSampledFiles - 1));
+      if (&file == std::exchange(previous, &file)) continue;
+      const std::uint64_t start = left_after(pages.offset, file.start);
+      try {
+        if (!open(file)->is_in_memory({start, pages.end() - file.start - start})) return false;
+      } catch (const DataError&) {
+        return false;  // Reading it will report that.
+      }
+    }
+    return true;
+  }
+
+  [[nodiscard]] std::unique_ptr<Reader> open_reader() const override {
+    const Listing::File* latest = nullptr;
+    std::shared_ptr<const LocalFile> opened;
+    return std::make_unique<FileReader>(
+        [this, latest, opened](std::uint64_t offset) mutable {
+          const Listing::File& file = listing_->file_at(offset);
+          if (&file != latest) opened = open(file);
+          latest = &file;
+          return FileReader::Place{opened, offset - file.start};
+        },
+        io_.make_queue());
+  }
+
+ private:
+  [[nodiscard]] std::string path_of(const Listing::File& file) const {
+    return join_path(root_, listing_->name(file));
+  }
+
+  [[nodiscard]] std::shared_ptr<const LocalFile> open(const Listing::File& file) const {
+    auto opened = std::make_shared<LocalFile>(path_of(file), io_, notes_, name());
+    require_as_listed(*opened, file);
+    return opened;
+  }
+
+  std::string root_;
+  std::shared_ptr<const Listing> listing_;
+  IoSetup io_;
+  Notes& notes_;
+};
+
+Store::Entry entry_of(std::string name, const struct stat& status) {
+  Store::Entry entry{std::move(name), S_ISDIR(status.st_mode), FileStamp::of(status)};
+  // Inodes repeat from one file system to the next.
+  if (entry.is_folder) entry.stamp = {status.st_ino ^ (status.st_dev << 40U), 0, 0, 0};
+  return entry;
+}
+
+struct CloseFolder {
+  void operator()(DIR* folder) const { ::closedir(folder); }
+};
+
+}  // namespace
+
+std::vector<std::optional<Store::Entry>> LocalStore::find(
+    std::span<const std::string> paths) const {
+  std::vector<std::optional<Entry>> entries;
+  for (const std::string& path : paths) {
+    struct stat status {};
+    if (::stat(path.c_str(), &status) != 0) {
+      if (errno != ENOENT && errno != ENOTDIR && errno != ENAMETOOLONG) {
+        throw DataError(fmt::format("{}: cannot open it: {}; check the path and its permissions",
+                                    path, errno_text()));
+      }
+      entries.emplace_back();
+    } else if (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) {
+      entries.emplace_back(entry_of("", status));
+    } else {
+      throw DataError(fmt::format("{}: not a regular file; save the dataset to a file", path));
+    }
+  }
+  return entries;
+}
+
+std::vector<Store::Entry> LocalStore::list(const std::string& folder) const {
+  const std::unique_ptr<DIR, CloseFolder> stream(::opendir(folder.empty() ? "." : folder.c_str()));
+  std::vector<Entry> entries;
+  while (stream) {
+    errno = 0;
+    const dirent* const next = ::readdir(stream.get());
+    if (next == nullptr) break;
+    const std::string name = next->d_name;
+    if (name == "." || name == "..") continue;
+    struct stat status {};
+    if (::fstatat(::dirfd(stream.get()), name.c_str(), &status, 0) != 0) {
+      if (errno != ENOENT && errno != ELOOP && unlistable_ == Unlistable::fails) break;
+      entries.push_back({name});
+    } else if (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) {
+      entries.push_back(entry_of(name, status));
+    }
+  }
+  if (errno != 0 && unlistable_ == Unlistable::fails) {
+    throw DataError(
+        fmt::format("{}: cannot list it: {}; check its permissions", folder, errno_text()));
+  }
+  return entries;
+}
+
+std::unique_ptr<Source> LocalStore::open(const std::string& root,
+                                         std::shared_ptr<const Listing> listing) const {
+  if (listing->files().size() > 1) return open_local_files(root, std::move(listing), io_, notes_);
+  const Listing::File& only = listing->files().front();
+  auto file = std::make_unique<LocalFile>(join_path(root, listing->name(only)), io_, notes_);
+  require_as_listed(*file, only);
+  return file;
+}
+
+std::unique_ptr<Source> open_local_files(const std::string& root,
+                                         std::shared_ptr<const Listing> listing, IoSetup io,
+                                         Notes& notes) {
+  return std::make_unique<TreeSource>(root, std::move(listing), std::move(io), notes);
+}
+
+}  // namespace forebay

@@ -1,0 +1,1 @@
+target_sources(forebay_engine PRIVATE remote_store.cpp)

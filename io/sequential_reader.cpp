@@ -1,0 +1,82 @@
+#include "io/sequential_reader.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace forebay {
+
+SequentialReader::SequentialReader(const Source& source, std::uint64_t buffer_bytes, Passed passed)
+    : source_(source),
+      passed_(std::move(passed)),
+      ring_bytes_(
+          std::max(2 * kLongestPeekBytes,
+                   round_down(std::min(buffer_bytes, source.read_ahead_bytes()), kPieceBytes))),
+      buffer_(
+          Mapping::anonymous(kLongestPeekBytes + std::min(ring_bytes_, round_up(source.size())))),
+      view_data_(buffer_.data()) {}
+
+void SequentialReader::move_to(std::uint64_t offset, std::uint64_t size) {
+  if (size > kLongestPeekBytes || offset + size > source_.size() ||
+      offset + kPieceBytes < front_end_) {
+    throw std::logic_error("a peek is out of range");
+  }
+  if (!reader_) reader_ = source_.open_reader();
+  ask_for_more();
+  while (offset >= front_end_) {
+    await(front_end_);
+    pass_front();
+    ask_for_more();
+  }
+  const std::uint64_t end = offset + size;
+  await(end);
+
+  const std::uint64_t before_wrap = ring_bytes_ - offset % ring_bytes_;
+  view_ = {offset, round_up(end, kPieceBytes) - offset};
+  view_data_ = place_of(offset);
+  if (size > before_wrap) {
+    std::byte* const copy = place_of(0) - before_wrap;
+    std::copy_n(view_data_, before_wrap, copy);
+    view_data_ = copy;
+  }
+}
+
+void SequentialReader::ask_for_more() {
+  const std::uint64_t limit = front_end_ - kPieceBytes + ring_bytes_;
+  for (; asked_end_ < std::min(limit, source_.size()); asked_end_ += kPieceBytes) {
+    const std::uint64_t size = std::min(kPieceBytes, round_up(source_.size()) - asked_end_);
+    reader_->submit(asked_end_, {place_of(asked_end_), size}, asked_end_ / kPieceBytes);
+    arrived_.push_back(false);
+  }
+}
+
+void SequentialReader::await(std::uint64_t end) {
+  const std::uint64_t front = front_end_ / kPieceBytes - 1;
+  const auto needed = static_cast<std::ptrdiff_t>(divide_up(end, kPieceBytes) - front);
+  const auto has_all = [&] {
+    return std::ranges::find(arrived_, false) - arrived_.begin() >= needed;
+  };
+  // At least once, to start the reads that were just queued.
+  do {
+    for (const Reader::Finished& finished : has_all() ? reader_->poll() : reader_->wait()) {
+      if (finished.error) std::rethrow_exception(finished.error);
+      arrived_[finished.tag - front] = true;
+    }
+  } while (!has_all());
+}
+
+void SequentialReader::pass_front() {
+  const std::uint64_t offset = front_end_ - kPieceBytes;
+  if (passed_)
+    passed_(offset, {place_of(offset), std::min(kPieceBytes, round_up(source_.size()) - offset)});
+  arrived_.pop_front();
+  front_end_ += kPieceBytes;
+}
+
+void SequentialReader::finish() {
+  while (!arrived_.empty()) {
+    await(front_end_);
+    pass_front();
+  }
+}
+
+}  // namespace forebay

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/notes.hpp"
+#include "io/listing.hpp"
+#include "io/source.hpp"
+
+namespace forebay {
+
+// A place that holds files in folders: this machine's file systems, or a server. Paths are as users
+// write them, and so may be URLs. Failures throw DataError.
+class Store {
+ public:
+  struct Entry {
+    std::string name;  // Within its folder.
+    bool is_folder = false;
+    FileStamp stamp{};  // Of a folder, only an inode, if links can lead back to it.
+  };
+
+  virtual ~Store() = default;
+
+  // What each path is, or nullopt where there is nothing. Many at once, as each may be a round
+  // trip.
+  [[nodiscard]] virtual std::vector<std::optional<Entry>> find(
+      std::span<const std::string> paths) const = 0;
+  // In any order.
+  [[nodiscard]] virtual std::vector<Entry> list(const std::string& folder) const = 0;
+  // The listed files under `root`, at the listing's offsets; one at least is not empty. Reading one
+  // that is no longer as listed fails. The result may outlive the store.
+  [[nodiscard]] virtual std::unique_ptr<Source> open(
+      const std::string& root, std::shared_ptr<const Listing> listing) const = 0;
+};
+
+// Whether to list a file, or to enter a folder. `name` is relative to the root of the walk.
+using Wanted = std::function<bool(const std::string& name, const Store::Entry& entry)>;
+
+// Adds the files under `root` / `folder` to `listing`, in the order of comes_before(), with names
+// relative to `root`.
+void walk(const Store& store, const std::string& root, const std::string& folder,
+          const Wanted& wanted, Listing::Builder& listing, Notes& notes);
+
+}  // namespace forebay

@@ -1,0 +1,77 @@
+#include "runtime/cached_copies.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "forebay/error.hpp"
+
+namespace forebay {
+namespace {
+
+constexpr const char* kCopySuffix = ".unpacked";
+
+class CachedCopy final : public CopyStore::File {
+ public:
+  CachedCopy(const CacheDirectory& cache, CacheFile file, std::string name)
+      : cache_(cache), file_(std::move(file)), name_(std::move(name)) {}
+  CachedCopy(const CachedCopy&) = delete;
+  CachedCopy& operator=(const CachedCopy&) = delete;
+  ~CachedCopy() override {
+    if (file_.path.filename() != name_) cache_.remove(file_.path.filename());
+  }
+
+  [[nodiscard]] int fd() const override { return file_.fd.get(); }
+
+  void make_room(std::uint64_t size_bytes) override {
+    if (size_bytes <= file_.size_bytes) return;
+    const std::string name = file_.path.filename();
+    const std::uint64_t room = cache_.room_for(name).bytes;
+    if (size_bytes > room) {
+      throw Error(fmt::format("the cache has room for only {}", format_size(room)));
+    }
+    // In steps, as each one lists the directory.
+    file_ = cache_.reserve(name, std::min(room, size_bytes + size_bytes / 16));
+  }
+
+  void keep(std::uint64_t size_bytes) override {
+    if (::ftruncate(fd(), static_cast<off_t>(size_bytes)) != 0)
+      throw Error("the copy cannot be trimmed: " + errno_text());
+    // Not flushed: if a crash tears it, its checksum fails and it is made again.
+    cache_.publish(file_, name_);
+  }
+
+ private:
+  const CacheDirectory& cache_;
+  CacheFile file_;
+  std::string name_;
+};
+
+}  // namespace
+
+CacheName::CacheName(const Source::Identity& identity)
+    : key(checksum(identity.version, checksum(identity.location))),
+      family(fmt::format("{:016x}-", checksum(identity.location))),
+      stem(fmt::format("{}{:016x}", family, key)) {}
+
+std::unique_ptr<CopyStore::File> CachedCopies::find(const Source::Identity& original) {
+  if (cache_ == nullptr) return nullptr;
+  const CacheName name(original);
+  cache_->tidy(name.family, name.stem);
+  std::optional<CacheFile> file = cache_->find(name.stem + kCopySuffix);
+  if (!file) return nullptr;
+  return std::make_unique<CachedCopy>(*cache_, std::move(*file), name.stem + kCopySuffix);
+}
+
+std::unique_ptr<CopyStore::File> CachedCopies::create(const Source::Identity& original) {
+  if (cache_ == nullptr) throw Error("there is no cache to hold the copy");
+  const std::string name = CacheName(original).stem + kCopySuffix;
+  cache_->remove(name);
+  return std::make_unique<CachedCopy>(*cache_, cache_->reserve_temporary(0), name);
+}
+
+std::string CachedCopies::remedy(const std::string& convert_command) const {
+  return "raise `cache-size`, name a `cache` with more room, or convert it once: " +
+         convert_command;
+}
+
+}  // namespace forebay
