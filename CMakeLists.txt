@@ -72,18 +72,42 @@ add_library(forebay_engine STATIC
   emulation/page_cache_cap.cpp
   emulation/power_cut_tier.cpp
   formats/block_layout.cpp
+  formats/class_folders.cpp
+  formats/crc32c.cpp
   formats/datum_decoder.cpp
   formats/decoder.cpp
   formats/detect.cpp
   formats/element_type.cpp
   formats/file_tree.cpp
+  formats/gzip.cpp
   formats/index.cpp
   formats/index_builder.cpp
+  formats/labelled_files.cpp
+  formats/leveldb/leveldb.cpp
+  formats/leveldb/log.cpp
+  formats/leveldb/table.cpp
+  formats/list_file.cpp
   formats/lmdb.cpp
   formats/lmdb_pages.cpp
+  formats/named_fields.cpp
+  formats/npy/array.cpp
+  formats/npy/c_order.cpp
+  formats/npy/literal.cpp
+  formats/npy/npy.cpp
+  formats/recordio.cpp
+  formats/recordio_idx.cpp
+  formats/sagemaker_record.cpp
   formats/scan.cpp
+  formats/schema.cpp
+  formats/shards.cpp
+  formats/signatures.cpp
   formats/survey.cpp
   formats/survey_storage.cpp
+  formats/tar.cpp
+  formats/tar_members.cpp
+  formats/tensorflow_example.cpp
+  formats/text_lines.cpp
+  formats/tfrecord.cpp
   formats/unpacked.cpp
   io/bounce_queue.cpp
   io/extent_reader.cpp
@@ -96,6 +120,7 @@ add_library(forebay_engine STATIC
   io/pread_queue.cpp
   io/probe.cpp
   io/sequential_reader.cpp
+  io/side_by_side.cpp
   io/store.cpp
   io/uring_queue.cpp
   runtime/batch.cpp
@@ -121,6 +146,7 @@ add_library(forebay_engine STATIC
   runtime/plan/outline.cpp
   runtime/plan/overheads.cpp
   runtime/plan/plan.cpp
+  runtime/scan_spool.cpp
   runtime/serve/block_server.cpp
   runtime/serve/overlays.cpp
   runtime/serve/runs.cpp
@@ -128,9 +154,9 @@ add_library(forebay_engine STATIC
   runtime/serve/shelf.cpp
   runtime/serve/trails.cpp
   runtime/storage.cpp)
-target_include_directories(forebay_engine PUBLIC include . PRIVATE ${PROTOZERO_INCLUDE} ${XXHASH_INCLUDE} ${libpmem2_INCLUDE_DIRS})
+target_include_directories(forebay_engine PUBLIC include . PRIVATE ${PROTOZERO_INCLUDE} ${SNAPPY_INCLUDE} ${XXHASH_INCLUDE} ${libpmem2_INCLUDE_DIRS})
 target_link_libraries(forebay_engine PUBLIC
-  fmt::fmt PkgConfig::hwloc PkgConfig::liburing Threads::Threads ${CMAKE_DL_LIBS})
+  fmt::fmt PkgConfig::hwloc PkgConfig::liburing PkgConfig::zlib Threads::Threads ${CMAKE_DL_LIBS})
 
 add_subdirectory(formats/csv)
 add_subdirectory(io/remote)

@@ -14,6 +14,12 @@ std::string lower_case(std::string_view text) {
   return lower;
 }
 
+std::string_view without_blanks(std::string_view text) {
+  constexpr std::string_view kBlanks = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
+  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
+}
+
 std::string printable(std::string_view text) {
   std::string safe(text);
   std::ranges::replace_if(

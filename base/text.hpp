@@ -1,6 +1,8 @@
 #pragma once
 
+#include <charconv>
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -18,6 +20,18 @@ inline Bytes as_bytes(std::string_view text) {
 
 // Of ASCII letters alone, whatever the locale.
 std::string lower_case(std::string_view text);
+
+// Without the spaces, tabs and line ends around it.
+std::string_view without_blanks(std::string_view text);
+
+// If all of `text` is one, and it fits.
+template <class Integer>
+std::optional<Integer> integer_in(std::string_view text, int base = 10) {
+  Integer number = 0;
+  const auto parsed = std::from_chars(text.begin(), text.end(), number, base);
+  if (parsed.ec != std::errc{} || parsed.ptr != text.end()) return std::nullopt;
+  return number;
+}
 
 // With a question mark for each control character, so that it cannot drive a terminal.
 std::string printable(std::string_view text);

@@ -125,6 +125,7 @@ std::uint64_t CacheDirectory::capacity(const std::vector<Listed>& files) const {
   if (::fstatvfs(folder_.get(), &space) != 0) fail(path_, "measure");
   std::uint64_t available = space.f_bavail * space.f_frsize;
   if (free_bytes_) available = std::min(available, free_bytes_());
+  available += soon_free_bytes_;
   // A file in use has its space, even if it is a lease's marker.
   for (const Listed& file : files)
     available += file.in_use ? file.size_bytes : file.allocated_bytes;

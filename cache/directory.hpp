@@ -18,7 +18,8 @@ struct CacheFile {
   std::filesystem::path path;
   UniqueFd fd;
   std::uint64_t size_bytes = 0;
-  std::uint64_t found_bytes = 0;  // Its length before it was reserved.
+  std::uint64_t found_bytes = 0;   // Its length before it was reserved.
+  bool is_allocated_late = false;  // A range at a time, whatever its file system.
 
   // Gives a range real space, as it must have before its mapping is touched. Throws Error.
   void allocate(std::uint64_t offset, std::uint64_t length) const;
@@ -71,6 +72,9 @@ class CacheDirectory {
 
   [[nodiscard]] CacheRoom room_for(std::string_view name) const;
 
+  // Says how much of the file system this process holds outside the limit, and is about to free.
+  void count_as_free(std::uint64_t bytes) { soon_free_bytes_ = bytes; }
+
   [[nodiscard]] std::optional<CacheFile> find(const std::string& name) const;
 
   // Opens or creates `name`, with a length of `size_bytes`, not yet allocated. Evicts files that
@@ -108,6 +112,7 @@ class CacheDirectory {
   Role role_;
   Notes* notes_;
   FreeBytes free_bytes_;
+  std::uint64_t soon_free_bytes_ = 0;
 };
 
 }  // namespace forebay

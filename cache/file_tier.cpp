@@ -14,7 +14,7 @@ class FileTier final : public Tier {
  public:
   explicit FileTier(const CacheFile& file)
       : file_{file.path, UniqueFd(::fcntl(file.fd.get(), F_DUPFD_CLOEXEC, 0)), file.size_bytes},
-        backed_(!is_on_tmpfs(file.fd.get())) {
+        backed_(!file.is_allocated_late && !is_on_tmpfs(file.fd.get())) {
     if (backed_) file.allocate(0, file.size_bytes);
     dax_ = DaxMapping::of(file);
     if (!dax_) pages_ = Mapping::of_file(file.fd.get(), file.size_bytes);

@@ -7,12 +7,10 @@ namespace forebay {
 
 Ranking::Ranking(std::span<const std::uint64_t> block_sizes)
     : ranks_(block_sizes.size()), starts_(block_sizes.size() + 1) {
-  // 2^64 over the golden ratio: a product's overflow drops its whole part.
-  constexpr std::uint64_t kGolden = 0x9E3779B97F4A7C15;
   std::vector<std::uint32_t> blocks(block_sizes.size());
   std::iota(blocks.begin(), blocks.end(), 0);
   std::sort(blocks.begin(), blocks.end(),
-            [](std::uint32_t a, std::uint32_t b) { return a * kGolden < b * kGolden; });
+            [](std::uint32_t a, std::uint32_t b) { return priority(a) < priority(b); });
   for (std::uint32_t rank = 0; rank < size(); ++rank) {
     ranks_[blocks[rank]] = rank;
     starts_[rank + 1] = starts_[rank] + block_sizes[blocks[rank]];

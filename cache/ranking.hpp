@@ -13,6 +13,11 @@ class Ranking {
  public:
   explicit Ranking(std::span<const std::uint64_t> block_sizes);
 
+  // That fraction, in 64 bits: the product's overflow drops its whole part. The lowest comes first.
+  static constexpr std::uint64_t priority(std::uint64_t block) {
+    return block * 0x9E3779B97F4A7C15;
+  }
+
   [[nodiscard]] std::uint32_t size() const { return static_cast<std::uint32_t>(ranks_.size()); }
   [[nodiscard]] std::uint32_t rank_of(std::uint32_t block) const { return ranks_[block]; }
   // Of the blocks ranked in [first, end).

@@ -16,7 +16,10 @@ find_package(PkgConfig REQUIRED)
 forebay_require_module(liburing liburing-dev)
 forebay_require_module(libpmem2 libpmem2-dev)
 forebay_require_module(hwloc libhwloc-dev)
-forebay_require_module(lmdb liblmdb-dev)  # For its header; only the tests link it.
+forebay_require_module(lmdb liblmdb-dev)  # Only `convert` and the tests link it.
+forebay_require_module(zlib zlib1g-dev)
+find_path(SNAPPY_INCLUDE snappy-c.h)
+forebay_require(SNAPPY_INCLUDE libsnappy-dev)
 find_package(fmt QUIET)
 forebay_require(fmt_FOUND libfmt-dev)
 find_path(PROTOZERO_INCLUDE protozero/pbf_reader.hpp)

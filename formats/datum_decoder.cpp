@@ -4,26 +4,17 @@
 #include <cstring>
 #include <optional>
 
+#include "formats/datum_tags.hpp"
 #include "formats/decoder.hpp"
 
 namespace forebay {
 namespace {
 
+using namespace caffe;
 using protozero::pbf_wire_type;
 using protozero::tag_and_type;
 
 enum Field : std::size_t { kDataField, kLabelField };
-
-// Field numbers in caffe.proto.
-enum Tag : protozero::pbf_tag_type {
-  kChannels = 1,
-  kHeight,
-  kWidth,
-  kData,
-  kLabel,
-  kFloats,
-  kEncoded
-};
 
 struct Datum {
   std::array<std::int64_t, 3> shape{};

@@ -33,7 +33,7 @@ class Unframing final : public Decoder {
 std::unique_ptr<Decoder> make_bytes_decoder() { return std::make_unique<BytesDecoder>(); }
 
 std::unique_ptr<Decoder> unframing(Unframe unframe, std::unique_ptr<Decoder> inner) {
-  return std::make_unique<Unframing>(unframe, std::move(inner));
+  return inner ? std::make_unique<Unframing>(unframe, std::move(inner)) : nullptr;
 }
 
 }  // namespace forebay

@@ -101,7 +101,7 @@ std::unique_ptr<Decoder> make_datum_decoder();
 // throw BadRecord.
 using Unframe = Bytes (*)(Bytes framed, std::vector<std::byte>& spare);
 
-// `inner`, for framed records.
+// `inner`, for framed records; null if that is.
 std::unique_ptr<Decoder> unframing(Unframe unframe, std::unique_ptr<Decoder> inner);
 
 }  // namespace forebay

@@ -40,6 +40,20 @@ SequentialReader& Scan::reader() {
       });
 }
 
+Bytes Scan::read_whole(Extent extent) {
+  if (extent.size <= SequentialReader::kLongestPeekBytes)
+    return reader().peek(extent.offset, extent.size);
+  if (large_record_.size() < extent.size) {
+    large_record_ = {};
+    large_record_ = extent.size <= options_.dram.bytes / 4 ? Mapping::anonymous(extent.size)
+                                                           : map_scratch(extent.size);
+  }
+  reader().read(extent, [next = large_record_.data()](Bytes piece) mutable {
+    next = std::ranges::copy(piece, next).out;
+  });
+  return large_record_.bytes().first(extent.size);
+}
+
 void Scan::reject(std::uint64_t offset, std::string_view cause, std::string_view remedy,
                   std::uint64_t count) {
   if (!findings_.first_skipped.empty()) {
@@ -48,6 +62,17 @@ void Scan::reject(std::uint64_t offset, std::string_view cause, std::string_view
   }
   reject(describe_bad_record(format_, records(), offset, fmt::format("{}; {}", cause, remedy)),
          count);
+}
+
+void Scan::reject(std::uint64_t offset, const BadRecord& bad) {
+  reject(describe_bad_record(format_, records(), offset, bad.what()));
+}
+
+void Scan::reject_cut(std::uint64_t offset, std::uint64_t needed_bytes, std::uint64_t left_bytes) {
+  reject(offset,
+         fmt::format("it needs {} bytes, but the file is cut short after {}", needed_bytes,
+                     left_bytes),
+         "copy the file again");
 }
 
 void Scan::reject(const std::string& message, std::uint64_t count) {
@@ -62,6 +87,7 @@ const IndexBuilder& Scan::run() {
     reader_->finish();
     bytes_read_ += reader_->bytes_read();
     reader_.reset();
+    large_record_ = {};
   }
   if (records() == 0 && findings_.skipped > 0) {
     throw DataError(fmt::format("{}: no record is sound; the first: {}", format_.files().name(),

@@ -6,6 +6,7 @@
 
 #include "base/notes.hpp"
 #include "forebay/options.hpp"
+#include "formats/decoder.hpp"
 #include "formats/index_builder.hpp"
 #include "io/sequential_reader.hpp"
 
@@ -47,6 +48,9 @@ class Scan {
 
   // For a format that has to read its source from front to back. It shows the progress.
   [[nodiscard]] SequentialReader& reader();
+  // All of an extent, through that reader. It is valid until the next read. A large one is copied,
+  // so check its length first.
+  [[nodiscard]] Bytes read_whole(Extent extent);
   // For one that reads in its own way.
   void count_read(std::uint64_t bytes) { bytes_read_ += bytes; }
   [[nodiscard]] Notes& notes() const { return notes_; }
@@ -65,10 +69,21 @@ class Scan {
   }
   [[nodiscard]] std::uint64_t records() const { return index_.records(); }
 
+  [[nodiscard]] std::uint64_t stored_bytes() const { return index_.stored_bytes(); }
+
   // Reports that what should be the next record, or the next `count`, is bad. Throws DataError,
   // unless `on-error` is skip.
   void reject(std::uint64_t offset, std::string_view cause, std::string_view remedy,
               std::uint64_t count = 1);
+  void reject(std::uint64_t offset, const BadRecord& bad);
+  // Likewise, if it needs more bytes than its file has left.
+  void reject_cut(std::uint64_t offset, std::uint64_t needed_bytes, std::uint64_t left_bytes);
+  // Likewise, unless it is.
+  bool is_within_limit(Extent record) {
+    if (record.size <= IndexBuilder::kLargestRecordBytes) return true;
+    reject(record.offset, "it takes 4 GiB or more, which is past the limit", "split it");
+    return false;
+  }
   // Likewise, for trouble that has no place in the source; `message` is whole.
   void reject(const std::string& message, std::uint64_t count = 1);
 
@@ -79,12 +94,6 @@ class Scan {
   [[nodiscard]] std::uint64_t bytes_read() const { return bytes_read_; }
 
  private:
-  bool is_within_limit(Extent record) {
-    if (record.size <= IndexBuilder::kLargestRecordBytes) return true;
-    reject(record.offset, "it takes 4 GiB or more, which is past the limit", "split it");
-    return false;
-  }
-
   const Format& format_;
   const Options& options_;
   Notes& notes_;
@@ -92,6 +101,7 @@ class Scan {
   IndexBuilder index_;
   Findings findings_;
   std::optional<SequentialReader> reader_;
+  Mapping large_record_;
   std::uint64_t bytes_read_ = 0;
 };
 

@@ -31,8 +31,9 @@ class Writer final : public CopyWriter {
   Writer(CopyStore::File& file, const std::string& name) : file_(file), listing_(name) {}
 
   void write(Bytes bytes) override {
+    if (pending_.size() + bytes.size() > kMiB) flush();
+    if (bytes.size() > kMiB) return store(bytes);
     pending_.insert(pending_.end(), bytes.begin(), bytes.end());
-    if (pending_.size() >= kMiB) flush();
   }
 
   void end_file(std::string_view name) override {
@@ -55,12 +56,16 @@ class Writer final : public CopyWriter {
 
  private:
   void flush() {
-    file_.make_room(written_bytes_ + pending_.size());
-    if (const int code = write_at(file_.fd(), written_bytes_, pending_); code != 0)
-      throw Error("the copy cannot be written: " + errno_text(code));
-    sum_.add(pending_);
-    written_bytes_ += pending_.size();
+    store(pending_);
     pending_.clear();
+  }
+
+  void store(Bytes bytes) {
+    file_.make_room(written_bytes_ + bytes.size());
+    if (const int code = write_at(file_.fd(), written_bytes_, bytes); code != 0)
+      throw Error("the copy cannot be written: " + errno_text(code));
+    sum_.add(bytes);
+    written_bytes_ += bytes.size();
   }
 
   CopyStore::File& file_;

@@ -1,6 +1,7 @@
 #include "io/file_set.hpp"
 
 #include "base/text.hpp"
+#include "forebay/error.hpp"
 #include "io/extent_reader.hpp"
 
 namespace forebay {
@@ -46,10 +47,14 @@ std::string FileSet::read(std::size_t file, std::uint64_t offset, std::uint64_t 
 }
 
 FileSet FileSet::select(std::span<const std::size_t> files) const {
+  if (files.size() == size()) return *this;
   Listing::Builder listing(name_);
   for (const std::size_t file : files)
     listing.add(relative_name(file), listing_->files()[file].stamp);
-  return {name_, store_, root_, listing.finish()};
+  Listing selected = listing.finish();
+  if (selected.size_bytes() == 0)
+    throw DataError(name_ + ": all of its files are empty; copy or write the dataset again");
+  return {name_, store_, root_, std::move(selected)};
 }
 
 }  // namespace forebay

@@ -4,9 +4,10 @@
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <charconv>
+
 #include <set>
 
+#include "base/text.hpp"
 #include "forebay/error.hpp"
 
 namespace forebay {
@@ -25,13 +26,6 @@ std::vector<std::string> split(Text text, char separator) {
   return parts;
 }
 
-std::optional<std::uint64_t> number_in(Text text) {
-  std::uint64_t number = 0;
-  const auto parsed = std::from_chars(text.begin(), text.end(), number);
-  if (parsed.ec != std::errc{} || parsed.ptr != text.end()) return std::nullopt;
-  return number;
-}
-
 // Of what is between one pair of braces; none, if they stand for themselves. A range is cut off
 // just past the limit.
 std::vector<std::string> choices_in(Text inside) {
@@ -40,8 +34,8 @@ std::vector<std::string> choices_in(Text inside) {
   if (dots == Text::npos) return {};
   const Text from = inside.substr(0, dots);
   const Text to = inside.substr(dots + 2);
-  const auto first = number_in(from);
-  const auto last = number_in(to);
+  const auto first = integer_in<std::uint64_t>(from);
+  const auto last = integer_in<std::uint64_t>(to);
   if (!first || !last) return {};
   const auto is_padded = [](Text number) { return number.size() > 1 && number[0] == '0'; };
   const std::size_t width = is_padded(from) || is_padded(to) ? std::max(from.size(), to.size()) : 1;

@@ -46,7 +46,7 @@ Job::Job(const OpenFormat& open, Options options, Parts parts, CacheDirectory::R
     : options_(std::move(options)),
       parts_(std::move(parts)),
       cache_(open_cache(options_, role, notes(), free_bytes_of(medium()))),
-      dataset_(open(*this), cache(), options_, notes()),
+      dataset_(index(open(*this), role)),
       overheads_(dataset_.index(), dataset_.parser().fields(), options_),
       cut_(choose_cut(cut_into(dataset_.index(), layout_), dataset_.survey().sorted_classes,
                       overheads_, options_, notes())),
@@ -60,6 +60,22 @@ Job::Job(const OpenFormat& open, Options options, Parts parts, CacheDirectory::R
         "epochs are empty: `drop-last` is set, and their {} records do not fill a batch",
         epoch_shape().draws));
   }
+}
+
+Dataset Job::index(std::unique_ptr<Format> format, CacheDirectory::Role role) {
+  const Source& source = format->source();
+  const bool keeps_blocks =
+      options_.strategy == Strategy::automatic || options_.strategy == Strategy::fixed;
+  if (role == CacheDirectory::Role::guest || !keeps_blocks || source.is_unpacked_copy())
+    return {std::move(format), cache(), options_, notes()};
+
+  const bool is_shared = medium().traits().is_shared;
+  const bool has_files = is_shared && cache_ && !shuns_cache(source);
+  Options foreseen = options_;
+  if (is_shared && !has_files) foreseen.cache_size = 0;
+  spool_ = std::make_unique<ScanSpool>(source, foreseen, parts_, has_files ? &*cache_ : nullptr);
+  return {std::move(format), cache(), options_, notes(),
+          std::bind_front(&ScanSpool::take, spool_.get())};
 }
 
 std::string Job::resident_name() const {
@@ -79,8 +95,7 @@ PlanInputs Job::plan_inputs(std::optional<Hosting> hosting) const {
           hosting};
 }
 
-bool Job::shuns_cache() const {
-  const Source& source = dataset_.source();
+bool Job::shuns_cache(const Source& source) const {
   return cache_ && options_.strategy == Strategy::automatic &&
          (source.is_unpacked_copy() ? medium().traits().is_shared : !names_cache(options_)) &&
          source.is_on_device(cache_->device());
@@ -93,17 +108,19 @@ std::uint64_t Job::kept_bytes() const {
 }
 
 std::uint64_t Job::stated_tier_bytes() const {
-  return shuns_cache() ? 0 : round_down(left_after(stated_cache_bytes(options_), kept_bytes()));
+  return shuns_cache(dataset_.source())
+             ? 0
+             : round_down(left_after(stated_cache_bytes(options_), kept_bytes()));
 }
 
 CacheRoom Job::tier_room(const std::optional<Hosting>& hosting) const {
   const bool is_shared = medium().traits().is_shared;
   if ((is_shared && !cache_) || options_.strategy == Strategy::none) return {};
-  if (shuns_cache() && dataset_.source().is_unpacked_copy()) {
+  if (shuns_cache(dataset_.source()) && dataset_.source().is_unpacked_copy()) {
     notes().note("the dataset is read from its unpacked copy in the cache");
     return {};
   }
-  if (shuns_cache()) {
+  if (shuns_cache(dataset_.source())) {
     notes().note(fmt::format(
         "the default cache, {}, is on the dataset's own disk, so it holds only the index; set "
         "`cache` to a directory on faster storage",

@@ -9,11 +9,12 @@
 #include "runtime/parts.hpp"
 #include "runtime/pipeline/schedule.hpp"
 #include "runtime/plan/outline.hpp"
+#include "runtime/scan_spool.hpp"
 
 namespace forebay {
 
 // Everything that is settled before a run: the dataset, its cut, its order, and that the budgets
-// can work. Making one allocates nothing in the tier. Immutable.
+// can work. Making one takes nothing of the tier but for its spool, which alone is mutable.
 class Job {
  public:
   using OpenFormat = std::function<std::unique_ptr<Format>(const Job& job)>;
@@ -31,6 +32,8 @@ class Job {
   // Null if there is none to use.
   [[nodiscard]] const CacheDirectory* cache() const { return cache_ ? &*cache_ : nullptr; }
   [[nodiscard]] const Dataset& dataset() const { return dataset_; }
+  // What its scan has kept for the cache; null if it was to keep nothing.
+  [[nodiscard]] ScanSpool* spool() const { return spool_.get(); }
   [[nodiscard]] const Overheads& overheads() const { return overheads_; }
   [[nodiscard]] const Cut& cut() const { return cut_; }
   [[nodiscard]] const BlockLayout& layout() const { return *layout_; }
@@ -58,7 +61,8 @@ class Job {
  private:
   [[nodiscard]] PlanInputs plan_inputs(std::optional<Hosting> hosting = {}) const;
   // Whether `auto` puts no blocks in the cache, as no faster than the source.
-  [[nodiscard]] bool shuns_cache() const;
+  [[nodiscard]] bool shuns_cache(const Source& source) const;
+  [[nodiscard]] Dataset index(std::unique_ptr<Format> format, CacheDirectory::Role role);
   // What the dataset has in the cache besides blocks.
   [[nodiscard]] std::uint64_t kept_bytes() const;
   [[nodiscard]] std::uint64_t stated_tier_bytes() const;
@@ -68,6 +72,7 @@ class Job {
   Options options_;
   Parts parts_;
   std::optional<CacheDirectory> cache_;
+  std::unique_ptr<ScanSpool> spool_;
   Dataset dataset_;
   Overheads overheads_;
   std::optional<BlockLayout> layout_;  // Always set; choosing the cut may try several.

@@ -20,6 +20,7 @@ class Allocator {
     // The resident set first: once it is in use, making room for the window cannot evict it.
     auto store = std::make_unique<BlockStore>(job_.ranking(), open_resident_set(),
                                               map_dram(plan_.dram_resident_bytes));
+    if (ScanSpool* spool = job_.spool()) spool->empty_into(*store, job_.layout());
     std::unique_ptr<Window> window = open_window();
     job_.comment_on(plan_);
     return {plan_, std::move(store), std::move(window), std::move(twins_)};
@@ -84,6 +85,7 @@ class Allocator {
     if (plan_.resident_blocks == 0) return nullptr;
     const std::uint64_t size_bytes = ResidentSet::file_bytes(job_.ranking(), plan_.resident_blocks);
     CacheFile file = is_shared_ ? reserve_resident_file(size_bytes) : private_file(size_bytes);
+    file.is_allocated_late = job_.spool() != nullptr && job_.spool()->holds_tier();
     std::unique_ptr<Tier> tier;
     try {
       tier = map(file);

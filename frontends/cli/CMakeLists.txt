@@ -7,6 +7,11 @@ forebay_require_module(fuse3 libfuse3-dev)
 add_executable(forebay_cli
   arguments.cpp
   child.cpp
+  convert/convert.cpp
+  convert/encoders.cpp
+  convert/pending_file.cpp
+  convert/sorter.cpp
+  convert/writers.cpp
   disk_flags.cpp
   disk_mount.cpp
   doctor.cpp
@@ -23,7 +28,8 @@ add_executable(forebay_cli
   terminal.cpp
   tier_offers.cpp)
 target_link_libraries(forebay_cli PRIVATE
-  forebay_session Boost::program_options nlohmann_json::nlohmann_json PkgConfig::fuse3)
+  forebay_session Boost::program_options nlohmann_json::nlohmann_json PkgConfig::fuse3 PkgConfig::lmdb)
+target_include_directories(forebay_cli PRIVATE ${PROTOZERO_INCLUDE})
 set_target_properties(forebay_cli PROPERTIES OUTPUT_NAME forebay)
 if(TARGET forebay_preload)
   add_dependencies(forebay_cli forebay_preload forebay_host)

@@ -8,6 +8,7 @@ Command info_command();
 Command plan_command();
 Command read_command();
 Command run_command();
+Command convert_command();
 Command doctor_command();
 Command emulate_disk_command();
 

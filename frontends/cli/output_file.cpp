@@ -7,14 +7,18 @@
 
 namespace forebay::cli {
 
-OutputFile::OutputFile(std::filesystem::path path, const std::filesystem::path& dataset_file)
-    : path_(std::move(path)) {
+void require_other_than(const FileSet& dataset, const std::filesystem::path& output) {
   std::error_code absent;
-  if (std::filesystem::equivalent(path_, dataset_file, absent)) {
+  if (!std::filesystem::exists(output, absent)) return;
+  for (std::size_t file = 0; file < dataset.size(); ++file) {
+    if (!std::filesystem::equivalent(output, dataset.path(file), absent)) continue;
     throw OptionError(
-        fmt::format("{} is the dataset itself; name another file for the output", path_.string()));
+        fmt::format("{} is the dataset itself; name another file for the output", output.string()));
   }
-  file_.reset(std::fopen(path_.c_str(), "wbe"));
+}
+
+OutputFile::OutputFile(std::filesystem::path path)
+    : path_(std::move(path)), file_(std::fopen(path_.c_str(), "wbe")) {
   if (!file_) fail();
 }
 

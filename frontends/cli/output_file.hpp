@@ -5,13 +5,17 @@
 #include <memory>
 #include <span>
 
+#include "io/file_set.hpp"
+
 namespace forebay::cli {
+
+// Throws OptionError if `output` is one of a dataset's files.
+void require_other_than(const FileSet& dataset, const std::filesystem::path& output);
 
 // A file that the user asked for, with every write checked. Failures throw Error.
 class OutputFile {
  public:
-  // Refuses to overwrite `dataset_file`.
-  OutputFile(std::filesystem::path path, const std::filesystem::path& dataset_file);
+  explicit OutputFile(std::filesystem::path path);
 
   void write(std::span<const std::byte> bytes);
   void close();

@@ -15,10 +15,14 @@ namespace {
 // Takes its time over each batch, and writes down what it was given.
 class StandInTrainer {
  public:
-  StandInTrainer(const Arguments& arguments, double step_seconds, const Source& source)
+  StandInTrainer(const Arguments& arguments, double step_seconds, const FileSet& dataset)
       : step_(step_seconds) {
-    if (const auto path = arguments.text("ids")) ids_.emplace(*path, source.name());
-    if (const auto path = arguments.text("dump")) dump_.emplace(*path, source.name());
+    for (auto [flag, file] : {std::pair("ids", &ids_), std::pair("dump", &dump_)}) {
+      const auto path = arguments.text(flag);
+      if (!path) continue;
+      require_other_than(dataset, *path);
+      file->emplace(*path);
+    }
   }
 
   void step(const Batch& batch) {
@@ -76,7 +80,7 @@ void run(const Arguments& arguments) {
   Engine engine(arguments.operand(0), options, choose_parts(options, terminal), epochs);
   ReadResult result;
   result.open_seconds = seconds_since(start);
-  StandInTrainer trainer(arguments, step_seconds, engine.job().dataset().source());
+  StandInTrainer trainer(arguments, step_seconds, engine.job().dataset().format().files());
   for (std::uint64_t number = 0; number < epochs; ++number) {
     result.epochs.push_back(run_epoch(engine, number, trainer));
   }

@@ -184,7 +184,7 @@ void run(const Arguments& arguments) {
   const preload::Session session(wall_clock_ns());
   check_options(paths.front(), options, session);
   std::optional<OutputFile> report;
-  if (const auto path = arguments.text("report")) report.emplace(outside_data(*path, paths), "");
+  if (const auto path = arguments.text("report")) report.emplace(outside_data(*path, paths));
   set_variable(preload::Session::kVariable, session.address());
   [[maybe_unused]] const UniqueFd shim = export_shim();
 

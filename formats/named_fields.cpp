@@ -1,0 +1,111 @@
+#include "formats/named_fields.hpp"
+
+#include <fmt/core.h>
+
+#include <protozero/exception.hpp>
+
+namespace forebay {
+namespace {
+
+enum MessageMark : unsigned { kHasType = 1, kIsNeeded = 2 };
+
+void parse_message(const MessageKind& kind, Bytes message, std::vector<NamedValue>& values) try {
+  values.clear();
+  kind.parse(as_text(message), values);
+} catch (const protozero::exception&) {
+  throw BadRecord(fmt::format("it does not parse as a {}", kind.name),
+                  "write it again, set `raw` to get every record's stored bytes");
+}
+
+std::string_view name_of(const NamedValue& value, std::string& spare) {
+  if (value.prefix.empty() && value.suffix.empty()) return value.key;
+  return spare.assign(value.prefix).append(value.key).append(value.suffix);
+}
+
+BadRecord other_type(std::string_view name, ElementType type, ElementType usual) {
+  return {fmt::format("its field {} is {}, where earlier records have {}", quote(name),
+                      name_of(type), name_of(usual)),
+          "write it again, set `raw` to get every record's stored bytes"};
+}
+
+class MessageDecoder final : public Decoder {
+ public:
+  MessageDecoder(const MessageKind& kind, Schema schema, Basis basis)
+      : Decoder(kind.name, schema.fields(), basis), kind_(kind), schema_(std::move(schema)) {}
+
+  std::uint64_t decode(StoredRecord record, FieldWriter& out) const override {
+    thread_local std::vector<NamedValue> values;
+    thread_local std::vector<const NamedValue*> by_field;
+    thread_local std::string spare;
+    parse_message(kind_, record.bytes, values);
+    by_field.assign(fields().size(), nullptr);
+    for (const NamedValue& value : values) {
+      const std::string_view name = name_of(value, spare);
+      const std::optional<std::size_t> field = schema_.find(name);
+      if (!field && value.is_redundant) continue;
+      if (!field) {
+        throw BadRecord(fmt::format("its field {} is past the limits on fields", quote(name)),
+                        "set `raw` to get every record's stored bytes");
+      }
+      if (value.elements > 0 && value.type != schema_.type(*field))
+        throw other_type(name, value.type.value_or(ElementType::uint8), schema_.type(*field));
+      by_field[*field] = &value;  // The last of a name counts, as in any protobuf map.
+    }
+
+    for (std::size_t field = 0; field < by_field.size(); ++field) {
+      const NamedValue* const value = by_field[field];
+      if (value == nullptr || value->elements == 0) {
+        schema_.add_missing(field, out);
+        continue;
+      }
+      const std::array flat{static_cast<std::int64_t>(value->elements)};
+      const ElementType type = schema_.type(field);
+      value->copy(
+          value->stored,
+          out.add(field, type, value->axes == 0 ? flat : Shape(value->shape).first(value->axes),
+                  value->elements * size_of(type)));
+    }
+    return record.bytes.size();
+  }
+
+ private:
+  MessageKind kind_;
+  Schema schema_;
+};
+
+}  // namespace
+
+void MessageTally::add(Bytes message) {
+  parse_message(kind_, message, values_);
+  for (const NamedValue& value : values_) {
+    Schema::Tally::Field& field = tally_[name_of(value, name_)];
+    // An empty list says little: some writers give every one the same type.
+    if (value.type && (field.marks & kHasType) == 0) field.type = *value.type;
+    if (value.elements > 0 && value.type != field.type)
+      throw other_type(name_of(value, name_), value.type.value_or(ElementType::uint8), field.type);
+    field.marks |= (value.elements > 0 ? kHasType : 0U) | (value.is_redundant ? 0U : kIsNeeded);
+    field.count(value.elements * size_of(field.type));
+  }
+}
+
+std::string MessageTally::finish(const Scan& scan) {
+  std::erase_if(tally_.fields(),
+                [](const auto& named) { return (named.second.marks & kIsNeeded) == 0; });
+  return tally_.serialize(scan.records(), scan.stored_bytes());
+}
+
+bool is_message(const MessageKind& kind, Bytes bytes) try {
+  std::vector<NamedValue> values;
+  parse_message(kind, bytes, values);
+  return !values.empty();
+} catch (const BadRecord&) {
+  return false;
+}
+
+std::unique_ptr<Decoder> make_message_decoder(const MessageKind& kind, std::string_view schema,
+                                              Decoder::Basis basis) {
+  if (schema.empty()) return nullptr;
+  return std::make_unique<MessageDecoder>(kind, Schema(schema), basis);
+}
+
+}  // namespace forebay

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "formats/decoder.hpp"
+#include "io/file_set.hpp"
+
+namespace forebay::npy {
+
+// One plain field of a row. Within a structure that repeats, it lies in several stretches.
+struct Leaf {
+  struct Repeat {
+    std::uint64_t count;
+    std::uint64_t stride;
+    bool operator==(const Repeat&) const = default;
+  };
+
+  // Gathers it from a row, in the machine's byte order.
+  void copy(const std::byte* row, std::byte* to) const;
+  bool operator==(const Leaf&) const = default;
+
+  std::string name;  // Empty for a plain array; "outer.inner" within structures.
+  ElementType type;
+  std::vector<std::int64_t> shape;
+  std::uint64_t offset;
+  std::uint64_t stretch_bytes;
+  std::vector<Repeat> repeats;  // The outermost first.
+  std::uint64_t size_bytes;     // Of all stretches.
+  std::size_t swap_bytes;       // The size of the words to reverse; 0 for none.
+};
+
+// What a file's header says.
+struct Array {
+  static constexpr std::uint64_t kLongestHeaderBytes = kMiB;
+  static constexpr std::size_t kMostAxes = 64;
+
+  // Throws DataError.
+  static Array read(const FileSet& files, std::size_t file);
+
+  [[nodiscard]] std::uint64_t rows() const { return shape.empty() ? 1 : shape.front(); }
+
+  std::string header;  // All that comes before the data.
+  std::vector<std::uint64_t> shape;
+  std::uint64_t item_bytes = 0;
+  std::uint64_t row_bytes = 0;  // Above 0.
+  bool is_strided = false;      // In Fortran order, where that makes a difference.
+  std::vector<Leaf> leaves;     // Of a row in C order.
+};
+
+}  // namespace forebay::npy

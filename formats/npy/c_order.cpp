@@ -1,0 +1,80 @@
+#include "formats/npy/c_order.hpp"
+
+#include <fmt/core.h>
+
+#include "base/scratch.hpp"
+#include "forebay/error.hpp"
+#include "formats/unpacked.hpp"
+#include "io/extent_reader.hpp"
+
+namespace forebay::npy {
+namespace {
+
+// In Fortran order the file is a series of columns, each with one item of every row. This is the
+// place in a row of the items of a column.
+std::uint64_t place_in_row(const Array& array, std::uint64_t column) {
+  std::uint64_t place = 0;
+  for (const std::uint64_t length : std::span(array.shape).subspan(1)) {
+    place = place * length + column % length;
+    column /= length;
+  }
+  return place * array.item_bytes;
+}
+
+// A band of rows at a time, which takes a stretch of every column.
+void transpose(const FileSet& files, std::size_t file, const Array& array, CopyWriter& out,
+               const Opening& opening) {
+  const Extent whole = files.extent(file);
+  const std::uint64_t needed = array.header.size() + array.rows() * array.row_bytes;
+  if (whole.size < needed) {
+    // Not to be skipped: every row has lost something.
+    throw DataError(fmt::format(
+        "{}: record 0 at offset {}: the array needs {} bytes, but the file is cut short after {}; "
+        "copy the file again",
+        files.path(file), array.header.size(), needed, whole.size));
+  }
+  out.write(as_bytes(array.header));
+  if (array.rows() == 0) return;
+  const std::uint64_t item = array.item_bytes;
+  const std::uint64_t band_rows = std::clamp<std::uint64_t>(
+      std::min(opening.options.dram.bytes / 4 / array.row_bytes, 4 * kMiB / item), 1, array.rows());
+  const Mapping band = Mapping::anonymous(band_rows * array.row_bytes);
+  ExtentReader reader(files.source(), std::max(8 * kMiB, ExtentReader::buffer_bytes_for(item)));
+  for (std::uint64_t first = 0; first < array.rows(); first += band_rows) {
+    const std::uint64_t rows = std::min(band_rows, array.rows() - first);
+    reader.read(
+        array.row_bytes / item,
+        [&](std::uint64_t column) {
+          return Extent{whole.offset + array.header.size() + (column * array.rows() + first) * item,
+                        rows * item};
+        },
+        [&](std::uint64_t column, Bytes items) {
+          std::byte* const to = band.data() + place_in_row(array, column);
+          for (std::uint64_t row = 0; row < rows; ++row)
+            std::memcpy(to + row * array.row_bytes, &items[row * item], item);
+        });
+    out.write(band.bytes().first(rows * array.row_bytes));
+    opening.notes.progress("unpacking, rows", first + rows, array.rows());
+  }
+}
+
+void copy_file(const FileSet& files, std::size_t file, CopyWriter& out) {
+  constexpr std::uint64_t kPieceBytes = 8 * kMiB;
+  for (std::uint64_t offset = 0; offset < files.extent(file).size; offset += kPieceBytes)
+    out.write(as_bytes(files.read(file, offset, kPieceBytes)));
+}
+
+}  // namespace
+
+FileSet in_c_order(const FileSet& files, std::span<const Array> arrays, const Opening& opening) {
+  const auto unpack = [&](CopyWriter& out) {
+    for (std::size_t file = 0; file < files.size(); ++file) {
+      arrays[file].is_strided ? transpose(files, file, arrays[file], out, opening)
+                              : copy_file(files, file, out);
+      out.end_file(files.relative_name(file));
+    }
+  };
+  return unpacked(files, {"in Fortran order", "recordio-protobuf", unpack}, opening);
+}
+
+}  // namespace forebay::npy

@@ -1,0 +1,242 @@
+#include "formats/npy/npy.hpp"
+
+#include <fmt/core.h>
+
+#include <map>
+#include <set>
+
+#include "forebay/error.hpp"
+#include "formats/npy/c_order.hpp"
+#include "io/side_by_side.hpp"
+
+namespace forebay::npy {
+namespace {
+
+// Files whose rows follow each other.
+struct Series {
+  std::string name;
+  std::vector<std::size_t> files{};
+  std::uint64_t rows = 0;
+};
+
+std::string stem_of(std::string_view name) {
+  for (const std::string_view extension : {".gz", ".npy"}) {
+    if (lower_case(name).ends_with(extension)) name.remove_suffix(extension.size());
+  }
+  return std::string(name);
+}
+
+// "features" for "part-1/features_00003-of-00016".
+std::string without_numbers(std::string name) {
+  std::erase_if(name, [](char letter) { return letter >= '0' && letter <= '9'; });
+  if (name.ends_with("-of-")) name.resize(name.size() - 4);
+  const std::size_t start = name.find_first_not_of("-_. ", name.rfind('/') + 1);
+  if (start == std::string::npos) return "data";
+  return name.substr(start, name.find_last_not_of("-_. ") + 1 - start);
+}
+
+std::vector<Series> each_alone(const FileSet& files, std::span<const Array> arrays) {
+  std::vector<Series> all;
+  for (std::size_t file = 0; file < files.size(); ++file)
+    all.push_back({stem_of(files.relative_name(file)), {file}, arrays[file].rows()});
+  return all;
+}
+
+std::vector<Series> by_name(const FileSet& files, std::span<const Array> arrays) {
+  std::vector<Series> all;
+  std::map<std::string, std::size_t> places;
+  for (const Series& alone : each_alone(files, arrays)) {
+    std::string key = alone.name;
+    std::erase_if(key, [](char letter) { return letter >= '0' && letter <= '9'; });
+    const auto [place, is_new] = places.emplace(key, all.size());
+    Series& series = is_new ? all.emplace_back(Series{alone.name}) : all[place->second];
+    if (!is_new) series.name = without_numbers(alone.name);
+    series.files.push_back(alone.files[0]);
+    series.rows += alone.rows;
+  }
+  return all;
+}
+
+std::vector<Series> arrange(const FileSet& files, std::span<const Array> arrays) {
+  const auto other_rows = [](const std::vector<Series>& all) {
+    return std::ranges::find_if(all,
+                                [&](const Series& series) { return series.rows != all[0].rows; });
+  };
+  std::vector<Series> all = by_name(files, arrays);
+  if (const auto other = other_rows(all); other != all.end()) {
+    // As with x1.npy, x2.npy and y.npy.
+    if (std::vector<Series> alone = each_alone(files, arrays); other_rows(alone) == alone.end())
+      return alone;
+    throw DataError(fmt::format(
+        "{}: {} has {} rows and {} has {}, so they cannot lie side by side; name only arrays that "
+        "belong together, as in '{{x,y}}_train.npy'; shards need names that differ only in digits",
+        files.name(), quote(all[0].name), all[0].rows, quote(other->name), other->rows));
+  }
+  for (const Series& series : all) {
+    const Array& first = arrays[series.files[0]];
+    for (const std::size_t file : series.files) {
+      if (arrays[file].leaves == first.leaves && arrays[file].row_bytes == first.row_bytes)
+        continue;
+      throw DataError(fmt::format(
+          "{}: its rows differ in dtype or shape from those of {}; save shards alike, or give "
+          "arrays that are different fields names that differ in more than digits",
+          files.path(file), files.path(series.files[0])));
+    }
+  }
+  return all;
+}
+
+class RowDecoder final : public Decoder {
+ public:
+  explicit RowDecoder(std::span<const Leaf> leaves)
+      : Decoder("array", fields_of(leaves)), leaves_(leaves) {}
+
+  std::uint64_t decode(StoredRecord record, FieldWriter& out) const override {
+    for (std::size_t field = 0; field < leaves_.size(); ++field) {
+      const Leaf& leaf = leaves_[field];
+      leaf.copy(record.bytes.data(), out.add(field, leaf.type, leaf.shape, leaf.size_bytes));
+    }
+    return record.bytes.size();
+  }
+
+ private:
+  static std::vector<FieldSpec> fields_of(std::span<const Leaf> leaves) {
+    std::vector<FieldSpec> fields;
+    for (const Leaf& leaf : leaves) fields.push_back({leaf.name, leaf.size_bytes});
+    return fields;
+  }
+
+  std::span<const Leaf> leaves_;
+};
+
+class Npy final : public Format {
+ public:
+  Npy(FileSet files, std::vector<Array> arrays, const Options& options)
+      : Format(std::move(files)),
+        arrays_(std::move(arrays)),
+        series_(arrange(this->files(), arrays_)) {
+    std::vector<RowTable> tables;
+    for (const Series& series : series_) {
+      add_leaves(series);
+      tables.push_back(table_of(series));
+      row_bytes_ += tables.back().row_bytes;
+    }
+    first_table_ = tables[0];
+    if (tables.size() > 1)
+      joined_ = side_by_side(this->files().shared_source(), tables, series_[0].rows,
+                             options.dram.bytes / 64);
+  }
+
+  [[nodiscard]] std::string_view name() const override { return "npy"; }
+  [[nodiscard]] const Source& source() const override {
+    return joined_ ? *joined_ : files().source();
+  }
+  [[nodiscard]] Place place_of(std::uint64_t offset) const override {
+    return joined_ ? Place{files().name(), offset} : files().place_of(offset);
+  }
+
+  void scan(Scan& scan) const override {
+    // Where rows are missing from some file: the first of them, and the end.
+    std::set<std::pair<std::uint64_t, std::uint64_t>> gaps{{series_[0].rows, series_[0].rows}};
+    for (const Series& series : series_) {
+      std::uint64_t row = 0;
+      for (const std::size_t file : series.files) {
+        const std::uint64_t first = std::exchange(row, row + arrays_[file].rows());
+        if (const std::uint64_t whole = check_size(file, first, scan); first + whole < row)
+          gaps.emplace(first + whole, row);
+      }
+    }
+    if (joined_) {
+      std::uint64_t next = 0;
+      for (const auto& [first, end] : gaps) {
+        scan.append_rows({next * row_bytes_, row_bytes_}, left_after(first, next));
+        next = std::max(next, end);
+      }
+      scan.findings().details.push_back({"arrays", fmt::format("{} side by side", series_.size())});
+    } else {
+      for (const RowTable::Stretch& stretch : first_table_.stretches)
+        scan.append_rows({stretch.extent.offset, row_bytes_}, stretch.extent.size / row_bytes_);
+    }
+    if (gaps.size() > 1) scan.findings().skipped = series_[0].rows - scan.records();
+  }
+
+  [[nodiscard]] std::unique_ptr<Decoder> decoder(std::string_view /*schema*/) const override {
+    return std::make_unique<RowDecoder>(leaves_);
+  }
+
+ private:
+  void add_leaves(const Series& series) {
+    for (Leaf leaf : arrays_[series.files[0]].leaves) {
+      if (series_.size() > 1) leaf.name = series.name + (leaf.name.empty() ? "" : ".") + leaf.name;
+      if (leaf.name.empty()) leaf.name = "data";
+      if (std::ranges::count(leaves_, leaf.name, &Leaf::name) > 0) {
+        throw DataError(
+            fmt::format("{}: two fields would be named {}; rename one, or name fewer files",
+                        files().path(series.files[0]), quote(leaf.name)));
+      }
+      leaf.offset += row_bytes_;
+      leaves_.push_back(std::move(leaf));
+    }
+  }
+
+  [[nodiscard]] std::uint64_t whole_rows(std::size_t file) const {
+    const Array& array = arrays_[file];
+    return std::min(array.rows(),
+                    (files().extent(file).size - array.header.size()) / array.row_bytes);
+  }
+
+  [[nodiscard]] RowTable table_of(const Series& series) const {
+    RowTable table{arrays_[series.files[0]].row_bytes, {}};
+    std::uint64_t row = 0;
+    for (const std::size_t file : series.files) {
+      table.stretches.push_back({row,
+                                 {files().extent(file).offset + arrays_[file].header.size(),
+                                  whole_rows(file) * table.row_bytes}});
+      row += arrays_[file].rows();
+    }
+    return table;
+  }
+
+  // Returns how many of its rows are whole.
+  std::uint64_t check_size(std::size_t file, std::uint64_t first_row, Scan& scan) const {
+    const Array& array = arrays_[file];
+    const std::uint64_t whole = whole_rows(file);
+    const std::uint64_t end = array.header.size() + whole * array.row_bytes;
+    if (whole < array.rows()) {
+      scan.reject(
+          fmt::format("{}: record {} at offset {}: the file is cut short, with {} of its {} "
+                      "rows; copy the file again",
+                      printable(files().path(file)), first_row + whole, end, whole, array.rows()));
+    } else if (end < files().extent(file).size && scan.findings().remarks.empty()) {
+      scan.findings().remarks.push_back(
+          fmt::format("{} has {} bytes after its array, which are not read",
+                      printable(files().path(file)), files().extent(file).size - end));
+    }
+    return whole;
+  }
+
+  std::vector<Array> arrays_;  // By file.
+  std::vector<Series> series_;
+  std::vector<Leaf> leaves_;  // Of a joined row.
+  std::uint64_t row_bytes_ = 0;
+  RowTable first_table_{};
+  std::unique_ptr<Source> joined_;  // Null for one series.
+};
+
+}  // namespace
+}  // namespace forebay::npy
+
+namespace forebay {
+
+std::unique_ptr<Format> open_npy(FileSet files, const Opening& opening) {
+  std::vector<npy::Array> arrays;
+  for (std::size_t file = 0; file < files.size(); ++file) {
+    arrays.push_back(npy::Array::read(files, file));
+    opening.notes.progress("reading headers", file + 1, files.size());
+  }
+  if (std::ranges::any_of(arrays, &npy::Array::is_strided))
+    files = in_c_order(files, arrays, opening);
+  return std::make_unique<npy::Npy>(std::move(files), std::move(arrays), opening.options);
+}
+
+}  // namespace forebay

@@ -1,0 +1,260 @@
+#include "formats/recordio.hpp"
+
+#include <fmt/core.h>
+
+#include "formats/named_fields.hpp"
+#include "formats/recordio_framing.hpp"
+#include "formats/recordio_idx.hpp"
+
+namespace forebay {
+namespace {
+
+using recordio::Header;
+using recordio::ImageHeader;
+using recordio::kHeaderBytes;
+
+constexpr const char* kRestore = "restore the file from a copy";
+
+// dmlc's writer splits a record at each aligned magic word, and drops the word. Amazon's ML-IO
+// splits anywhere, and drops nothing.
+enum class Joint { magic, nothing };
+
+// `framed` runs from a record's first header to the end of its last part's data.
+Bytes join_parts(Bytes framed, Joint joint, std::vector<std::byte>& spare) {
+  if (Header::at(framed.data()).kind() == recordio::Kind::whole)
+    return framed.subspan(kHeaderBytes);
+  spare.clear();
+  for (std::uint64_t at = 0; at + kHeaderBytes <= framed.size();) {
+    const Header header = Header::at(&framed[at]);
+    if (header.length() > framed.size() - at - kHeaderBytes)
+      throw BadRecord("its parts are not as they were indexed", kRestore);
+    const Bytes magic =
+        framed.subspan(at, at > 0 && joint == Joint::magic ? sizeof header.magic : 0);
+    for (const Bytes piece : {magic, framed.subspan(at + kHeaderBytes, header.length())})
+      spare.insert(spare.end(), piece.begin(), piece.end());
+    at += header.part_bytes();
+  }
+  return spare;
+}
+
+Bytes mxnet_payload(Bytes framed, std::vector<std::byte>& spare) {
+  return join_parts(framed, Joint::magic, spare);
+}
+
+// Nothing marks the rule, but the lengths within a message fit only one.
+Bytes protobuf_payload(Bytes framed, std::vector<std::byte>& spare) {
+  const Bytes joined = join_parts(framed, Joint::magic, spare);
+  if (joined.data() != spare.data() || is_message(kSageMakerRecord, joined)) return joined;
+  return join_parts(framed, Joint::nothing, spare);
+}
+
+// Walks the records of one file.
+class PartWalk {
+ public:
+  PartWalk(Scan& scan, Extent file) : scan_(scan), offset_(file.offset), end_(file.end()) {}
+
+  // Calls take(extent, framed) for each. With `wants_bytes` unset, `framed` is empty.
+  // payload_bytes() then has its size under dmlc's rule.
+  template <class Take>
+  void run(bool wants_bytes, Take take) {
+    wants_bytes_ = wants_bytes;
+    while (offset_ < end_) {
+      const std::uint64_t start = offset_;
+      try {
+        if (const std::optional<Extent> record = next()) take(*record, framed_);
+      } catch (const BadRecord& bad) {
+        scan_.reject(start, bad);
+      }
+    }
+  }
+
+  [[nodiscard]] std::uint64_t payload_bytes() const { return payload_bytes_; }
+
+ private:
+  // Moves on whatever happens. Throws BadRecord.
+  std::optional<Extent> next() {
+    const std::uint64_t start = offset_;
+    joined_.clear();
+    payload_bytes_ = 0;
+    while (true) {
+      if (end_ - offset_ < kHeaderBytes) return cut_short(start, offset_ + kHeaderBytes);
+      const Header header = Header::at(scan_.reader().peek(offset_, kHeaderBytes).data());
+      const bool is_first = offset_ == start;
+      if (header.magic != recordio::kMagic || header.kind() > recordio::Kind::last ||
+          header.starts_record() != is_first) {
+        find_next_start();
+        throw BadRecord(is_first ? "no record starts there" : "one of its parts is missing",
+                        kRestore);
+      }
+      const Extent part{offset_, kHeaderBytes + header.length()};
+      if (part.end() > end_) return cut_short(start, part.end());
+      if (wants_bytes_) keep(part, header, part.end() - start);
+      payload_bytes_ += header.length() + (is_first ? 0 : sizeof header.magic);
+      offset_ = std::min(end_, offset_ + header.part_bytes());
+      if (header.kind() == recordio::Kind::whole || header.kind() == recordio::Kind::last) {
+        const Extent record{start, part.end() - start};
+        return scan_.is_within_limit(record) ? std::optional(record) : std::nullopt;
+      }
+    }
+  }
+
+  void keep(Extent part, Header header, std::uint64_t record_bytes) {
+    if (record_bytes > IndexBuilder::kLargestRecordBytes) return;
+    framed_ = scan_.read_whole(part);
+    if (header.kind() == recordio::Kind::whole) return;
+    joined_.resize(round_up(joined_.size(), 4));
+    joined_.insert(joined_.end(), framed_.begin(), framed_.end());
+    framed_ = joined_;
+  }
+
+  // A damaged length looks the same as a cut, so what follows is searched.
+  std::nullopt_t cut_short(std::uint64_t start, std::uint64_t needed_end) {
+    scan_.reject_cut(start, needed_end - start, end_ - start);
+    offset_ = std::min(end_, offset_ + 4);
+    find_next_start();
+    return std::nullopt;
+  }
+
+  void find_next_start() {
+    for (; offset_ + kHeaderBytes <= end_; offset_ += 4) {
+      if (Header::at(scan_.reader().peek(offset_, kHeaderBytes).data()).starts_record()) return;
+    }
+    offset_ = end_;
+  }
+
+  Scan& scan_;
+  std::uint64_t offset_;
+  std::uint64_t end_;
+  bool wants_bytes_ = false;
+  std::vector<std::byte> joined_;
+  Bytes framed_;
+  std::uint64_t payload_bytes_ = 0;
+};
+
+class ImageRecordDecoder final : public Decoder {
+ public:
+  ImageRecordDecoder()
+      : Decoder("mxnet-image",
+                {{"data", 0, 1}, {"label", sizeof(float)}, {"id", sizeof(std::int64_t)}},
+                Basis::sample) {}
+
+  std::uint64_t decode(StoredRecord record, FieldWriter& out) const override {
+    const Bytes rest = record.bytes.subspan(std::min(sizeof(ImageHeader), record.bytes.size()));
+    const bool has_room = record.bytes.size() >= sizeof(ImageHeader);
+    const auto header = has_room ? load<ImageHeader>(record.bytes.data()) : ImageHeader{};
+    if (!has_room || header.labels > rest.size() / sizeof(float)) {
+      throw BadRecord("it has no IRHeader, as the records sampled had",
+                      "mend it, set `raw` to get every record's stored bytes");
+    }
+    const Bytes labels = rest.first(header.labels * sizeof(float));
+    out.add_flat(0, ElementType::uint8, rest.subspan(labels.size()));
+    labels.empty()
+        ? out.add_copy(1, ElementType::float32, {}, std::as_bytes(std::span(&header.label, 1)))
+        : out.add_flat(1, ElementType::float32, labels);
+    out.add_integer(2, static_cast<std::int64_t>(header.id));
+    return record.bytes.size();
+  }
+};
+
+class RecordIo final : public Format {
+ public:
+  RecordIo(FileSet files, const FileSet& originals) : Format(std::move(files)), idx_(originals) {}
+
+  [[nodiscard]] std::string_view name() const override { return "recordio"; }
+  [[nodiscard]] Source::Identity identity() const override {
+    Source::Identity identity = source().identity();
+    identity.version += idx_.version();
+    return identity;
+  }
+
+  void scan(Scan& scan) const override {
+    for (std::size_t file = 0; file < files().size(); ++file) {
+      const Extent whole = files().extent(file);
+      IdxCheck check = idx_.check(file, scan);
+      PartWalk walk(scan, whole);
+      walk.run(false, [&](Extent record, Bytes /*framed*/) {
+        check.meet(record.offset - whole.offset);
+        scan.append(record, walk.payload_bytes());
+      });
+      check.finish();
+    }
+  }
+
+  [[nodiscard]] std::unique_ptr<Decoder> decoder(std::string_view /*schema*/) const override {
+    return unframing(mxnet_payload, std::make_unique<ImageRecordDecoder>());
+  }
+  [[nodiscard]] std::unique_ptr<Decoder> raw_decoder(std::string_view /*schema*/) const override {
+    return unframing(mxnet_payload, make_bytes_decoder());
+  }
+
+ private:
+  IdxFiles idx_;
+};
+
+class RecordIoProtobuf final : public Format {
+ public:
+  using Format::Format;
+
+  [[nodiscard]] std::string_view name() const override { return "recordio-protobuf"; }
+
+  void scan(Scan& scan) const override {
+    MessageTally tally(kSageMakerRecord);
+    std::vector<std::byte> spare;
+    for (std::size_t file = 0; file < files().size(); ++file) {
+      PartWalk(scan, files().extent(file)).run(true, [&](Extent record, Bytes framed) {
+        const Bytes payload = protobuf_payload(framed, spare);
+        tally.add(payload);
+        scan.append(record, payload.size());
+      });
+    }
+    scan.findings().schema = tally.finish(scan);
+  }
+
+  [[nodiscard]] std::unique_ptr<Decoder> decoder(std::string_view schema) const override {
+    return unframing(protobuf_payload,
+                     make_message_decoder(kSageMakerRecord, schema, Decoder::Basis::format));
+  }
+  [[nodiscard]] std::unique_ptr<Decoder> raw_decoder(std::string_view /*schema*/) const override {
+    return unframing(protobuf_payload, make_bytes_decoder());
+  }
+};
+
+}  // namespace
+
+bool looks_like_recordio(std::string_view head) {
+  return head.size() >= kHeaderBytes && Header::at(head.data()).starts_record();
+}
+
+bool holds_sagemaker_records(const FileSet& files, std::size_t file, std::string_view head) {
+  // A Record starts with a field of bytes, of a low number. An IRHeader hardly ever does.
+  const auto first =
+      static_cast<unsigned char>(head.size() > kHeaderBytes ? head[kHeaderBytes] : 0);
+  if (Header::at(head.data()).length() > 0 && (first % 8 != 2 || first / 8 > 5)) return false;
+
+  constexpr std::uint64_t kMostBytes = 256 * kMiB;
+  std::string start(head);
+  for (std::uint64_t at = 0; at + kHeaderBytes <= start.size();) {
+    const Header header = Header::at(&start[at]);
+    const std::uint64_t end = at + kHeaderBytes + header.length();
+    if (header.magic != recordio::kMagic || end > std::min(kMostBytes, files.extent(file).size))
+      break;
+    at += header.part_bytes();
+    if (at + kHeaderBytes > start.size())
+      start +=
+          files.read(file, start.size(), std::max(at + kHeaderBytes - start.size(), start.size()));
+    if (header.kind() != recordio::Kind::whole && header.kind() != recordio::Kind::last) continue;
+    std::vector<std::byte> spare;
+    return is_message(kSageMakerRecord, protobuf_payload(as_bytes(start).first(end), spare));
+  }
+  return false;
+}
+
+std::unique_ptr<Format> open_recordio(FileSet files, const FileSet& originals) {
+  return std::make_unique<RecordIo>(std::move(files), originals);
+}
+
+std::unique_ptr<Format> open_recordio_protobuf(FileSet files) {
+  return std::make_unique<RecordIoProtobuf>(std::move(files));
+}
+
+}  // namespace forebay

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+
+#include "formats/scan.hpp"
+#include "io/file_set.hpp"
+
+// MXNet's .idx files. They have no sizes, so a scan is needed anyway, and they are only checked:
+// one that disagrees is the sign of a dataset that is not what its user thinks.
+namespace forebay {
+
+// Holds one .idx against its .rec. What disagrees is rejected, which skips no record.
+class IdxCheck {
+ public:
+  // Of a file that has none.
+  IdxCheck() = default;
+  IdxCheck(const FileSet& idx_files, std::size_t file, std::string rec_path, Scan& scan);
+
+  // With the offset in the file of each record in turn.
+  void meet(std::uint64_t offset);
+  void finish();
+
+ private:
+  struct Entry {
+    std::uint64_t offset;
+    std::uint64_t line;
+  };
+  void disagree(std::uint64_t line, const std::string& cause);
+
+  Scan* scan_ = nullptr;  // Null once there is nothing to check.
+  std::string idx_path_;
+  std::string rec_path_;
+  ScratchArray<Entry> entries_;
+  std::size_t matched_ = 0;
+  std::uint64_t unlisted_ = 0;
+};
+
+// Those that lie beside a dataset's files.
+class IdxFiles {
+ public:
+  // Throws DataError.
+  explicit IdxFiles(const FileSet& recs);
+
+  // Differs whenever they may.
+  [[nodiscard]] std::string version() const {
+    return files_ ? files_->source().identity().version : "";
+  }
+  [[nodiscard]] IdxCheck check(std::size_t rec, Scan& scan) const;
+
+ private:
+  FileSet recs_;
+  std::optional<FileSet> files_;  // One for each of `recs_`; empty where there is none.
+};
+
+}  // namespace forebay

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+// Field numbers in SageMaker's record.proto.
+namespace forebay::sagemaker {
+
+enum RecordTag : std::uint32_t { kFeatures = 1, kLabels = 2, kConfiguration = 5 };
+enum ValueTag : std::uint32_t {
+  kFloat32Tensor = 2,
+  kFloat64Tensor = 3,
+  kInt32Tensor = 7,
+  kStrings = 9
+};
+enum TensorTag : std::uint32_t { kValues = 1, kKeys, kShape };
+
+// Where its built-in algorithms look, in both maps.
+inline constexpr std::string_view kUsualKey = "values";
+
+}  // namespace forebay::sagemaker

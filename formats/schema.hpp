@@ -1,0 +1,66 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "formats/decoder.hpp"
+
+namespace forebay {
+
+// The fields of a format whose records name their own, in the order of their names. Immutable.
+class Schema {
+ public:
+  static constexpr std::size_t kMostFields = 4096;
+  static constexpr std::size_t kLongestNameBytes = 1024;
+
+  // As a Tally wrote it.
+  explicit Schema(std::string_view stored);
+
+  [[nodiscard]] const std::vector<FieldSpec>& fields() const { return fields_; }
+  [[nodiscard]] ElementType type(std::size_t field) const { return types_[field]; }
+  // The format's own, of all the records together.
+  [[nodiscard]] unsigned marks(std::size_t field) const { return marks_[field]; }
+  [[nodiscard]] std::optional<std::size_t> find(std::string_view name) const;
+
+  // Gives a field that the record lacks an empty value.
+  void add_missing(std::size_t field, FieldWriter& out) const {
+    out.add_flat(field, types_[field], {});
+  }
+
+  // Learns a schema from all the records of a scan.
+  class Tally {
+   public:
+    struct Field {
+      ElementType type = ElementType::uint8;
+      unsigned marks = 0;
+      std::uint64_t values = 0;
+      std::uint64_t bytes = 0;
+      std::uint64_t most_bytes = 0;  // Of one value.
+
+      void count(std::uint64_t size_bytes) {
+        ++values;
+        bytes += size_bytes;
+        most_bytes = std::max(most_bytes, size_bytes);
+      }
+    };
+    using Fields = std::map<std::string, Field, std::less<>>;
+
+    // Adds it if need be. Throws BadRecord past the limits.
+    Field& operator[](std::string_view name);
+    [[nodiscard]] Fields& fields() { return fields_; }
+
+    // For a dataset of so many records, whose extents add up to `stored_bytes`.
+    [[nodiscard]] std::string serialize(std::uint64_t records, std::uint64_t stored_bytes) const;
+
+   private:
+    Fields fields_;
+  };
+
+ private:
+  std::vector<FieldSpec> fields_;
+  std::vector<ElementType> types_;
+  std::vector<unsigned> marks_;
+};
+
+}  // namespace forebay

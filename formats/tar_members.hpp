@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/text.hpp"
+#include "io/source.hpp"
+
+// The members of a tar archive, in its V7, POSIX, pax and GNU forms.
+namespace forebay::tar {
+
+inline constexpr std::uint64_t kBlockBytes = 512;
+
+// Whether `block`, of kBlockBytes, has the checksum of a header.
+bool is_header(Bytes block);
+
+// Puts a member together from its own header, and those before it that extend it. Whatever is
+// malformed throws BadRecord.
+class Member {
+ public:
+  static constexpr std::uint64_t kLongestExtensionBytes = kMiB;
+
+  // Takes the next header, and returns the size of the data that follows it.
+  std::uint64_t take_header(Bytes block);
+  // Whether that data extends the next header, and is due to take_extension().
+  [[nodiscard]] bool is_extension() const { return type_ == 'x' || type_ == 'L' || type_ == 'K'; }
+  void take_extension(Bytes data);
+
+  // The rest is for a header that is no extension.
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] bool is_regular() const {
+    return (type_ == '0' || type_ == '\0' || type_ == '7') && !name_.ends_with('/');
+  }
+  // Whether it is a file whose bytes are not all here: a hard link, or a sparse one.
+  [[nodiscard]] bool is_incomplete() const { return type_ == '1' || type_ == 'S' || is_sparse_; }
+
+ private:
+  char type_ = '0';
+  std::string name_;
+  bool has_long_name_ = false;
+  bool is_sparse_ = false;
+  std::optional<std::uint64_t> long_size_;
+};
+
+}  // namespace forebay::tar

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <protozero/pbf_reader.hpp>
+
+#include <algorithm>
+#include <cstring>
+#include <string_view>
+
+// Strict walks over protobuf's wire format. Whatever is malformed throws protozero::exception.
+namespace forebay::wire {
+
+using Text = std::string_view;
+using protozero::pbf_wire_type;
+
+inline void require(bool holds) {
+  if (!holds) throw protozero::exception();
+}
+
+inline protozero::pbf_reader read(Text message) { return {message.data(), message.size()}; }
+
+// Of the field in hand, which must be a string or a message.
+inline Text text(protozero::pbf_reader& message) {
+  require(message.wire_type() == pbf_wire_type::length_delimited);
+  const protozero::data_view view = message.get_view();
+  return {view.data(), view.size()};
+}
+
+// Calls visit(text) for each field of this number.
+template <class Visit>
+void each_text(Text message, protozero::pbf_tag_type tag, Visit visit) {
+  for (protozero::pbf_reader fields = read(message); fields.next(tag);) visit(text(fields));
+}
+
+// Of a map from strings to messages.
+struct MapEntry {
+  explicit MapEntry(Text entry) {
+    for (protozero::pbf_reader fields = read(entry); fields.next();) {
+      require(fields.tag() <= 2);
+      (fields.tag() == 1 ? key : value) = text(fields);
+    }
+  }
+
+  Text key;
+  Text value;
+};
+
+// Calls visit(bytes) with runs of the repeated Number of a fixed width, packed or not.
+template <class Number, class Visit>
+void each_fixed(Text message, protozero::pbf_tag_type tag, Visit visit) {
+  for (protozero::pbf_reader fields = read(message); fields.next(tag);) {
+    if (fields.wire_type() ==
+        (sizeof(Number) == 4 ? pbf_wire_type::fixed32 : pbf_wire_type::fixed64)) {
+      const char* const start = fields.data().data();
+      fields.skip();
+      visit(Text(start, sizeof(Number)));
+    } else {
+      const Text packed = text(fields);
+      require(packed.size() % sizeof(Number) == 0);
+      visit(packed);
+    }
+  }
+}
+
+// Calls visit(number) for each repeated varint, packed or not.
+template <class Visit>
+void each_varint(Text message, protozero::pbf_tag_type tag, Visit visit) {
+  for (protozero::pbf_reader fields = read(message); fields.next(tag);) {
+    if (fields.wire_type() == pbf_wire_type::varint) {
+      visit(fields.get_uint64());
+      continue;
+    }
+    const Text packed = text(fields);
+    for (const char* next = packed.data(); next != packed.data() + packed.size();)
+      visit(protozero::decode_varint(&next, packed.data() + packed.size()));
+  }
+}
+
+inline std::uint64_t count_varints(Text message, protozero::pbf_tag_type tag) {
+  std::uint64_t count = 0;
+  each_varint(message, tag, [&](std::uint64_t /*number*/) { ++count; });
+  return count;
+}
+
+// These write what they are given, and move `to` past it.
+inline auto text_copier(std::byte*& to) {
+  return [&to](Text bytes) {
+    to = std::copy_n(reinterpret_cast<const std::byte*>(bytes.data()), bytes.size(), to);
+  };
+}
+template <class Number>
+auto number_copier(std::byte*& to) {
+  return [&to](std::uint64_t wide) {
+    const auto number = static_cast<Number>(wide);
+    std::memcpy(to, &number, sizeof number);
+    to += sizeof number;
+  };
+}
+
+}  // namespace forebay::wire

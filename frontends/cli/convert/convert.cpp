@@ -1,0 +1,202 @@
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "base/option_table.hpp"
+#include "formats/detect.hpp"
+#include "frontends/cli/commands.hpp"
+#include "frontends/cli/convert/encoders.hpp"
+#include "frontends/cli/convert/sorter.hpp"
+#include "frontends/cli/convert/writers.hpp"
+#include "frontends/cli/output_file.hpp"
+#include "frontends/cli/report.hpp"
+#include "frontends/cli/terminal.hpp"
+#include "io/remote/remote_store.hpp"
+#include "runtime/engine.hpp"
+#include "runtime/order/permutation.hpp"
+
+namespace forebay::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct OutputFormat {
+  std::string_view name;
+  std::unique_ptr<DatasetWriter> (*make_writer)(const fs::path& output);
+  Encoder (*make_encoder)(const Dataset& dataset);
+};
+constexpr auto kOutputFormats = std::to_array<OutputFormat>({
+    {"recordio-protobuf", make_protobuf_writer, protobuf_encoder},
+    {"recordio", make_recordio_writer, image_record_encoder},
+    {"lmdb", make_lmdb_writer, datum_encoder},
+});
+
+// Converting is the way out for input that does not fit the cache, so it unpacks beside the output.
+class CopiesBeside final : public CopyStore {
+ public:
+  explicit CopiesBeside(fs::path output) : output_(std::move(output)) {}
+
+  std::unique_ptr<File> find(const Source::Identity& /*original*/) override { return nullptr; }
+  std::unique_ptr<File> create(const Source::Identity& /*original*/) override {
+    return std::make_unique<Temporary>(output_);
+  }
+  [[nodiscard]] std::string remedy(const std::string& /*convert_command*/) const override {
+    return "name an output in a directory with room for that copy too";
+  }
+
+ private:
+  class Temporary final : public File {
+   public:
+    explicit Temporary(const fs::path& output) : file_(output) {}
+    [[nodiscard]] int fd() const override { return file_.fd(); }
+    void make_room(std::uint64_t /*size_bytes*/) override {}
+    void keep(std::uint64_t /*size_bytes*/) override {}
+
+   private:
+    PendingFile file_;
+  };
+
+  fs::path output_;
+};
+
+fs::path output_of(const Arguments& arguments) {
+  if (is_url(arguments.operand(1)))
+    throw OptionError("OUT must be on this machine; upload it afterwards");
+  const fs::path output = arguments.operand(1);
+  return output.has_filename() ? output : output.parent_path();
+}
+
+void require_free(const DatasetWriter& writer, bool may_replace) {
+  for (const fs::path& path : writer.paths()) {
+    if (fs::is_directory(path))
+      throw Error(fmt::format("{}: it is a directory; name a file for the output", path.string()));
+    if (may_replace || !fs::exists(fs::symlink_status(path))) continue;
+    throw Error(fmt::format("{}: it exists already; name another output, or add --overwrite",
+                            path.string()));
+  }
+}
+
+// One pass in stored order, which leaves no blocks in the cache.
+Options for_one_pass(Options options, bool shuffles) {
+  options.order = Order::stored;
+  options.strategy = Strategy::none;
+  options.repeat = 1;
+  options.drop_last = false;
+  options.device = "cpu";
+  if (shuffles) options.dram = options.dram.bytes / 2;
+  return options;
+}
+
+struct Tally {
+  std::uint64_t records = 0;
+  std::uint64_t skipped = 0;
+};
+
+// Calls take(id, payload) for each record.
+template <class Take>
+Tally encode_all(Engine& engine, const Encoder& encode, Take take) {
+  const Dataset& dataset = engine.job().dataset();
+  BadRecords bad_records(dataset.format(), engine.job().options().on_error, engine.job().notes());
+  Tally tally;
+  std::string payload;
+  const std::uint64_t ticket = engine.start_epoch(0);
+  while (const std::optional<Batch> batch = engine.next(ticket)) {
+    const std::vector<Tensor> fields = batch->fields();
+    for (std::size_t index = 0; index < batch->size(); ++index) {
+      const std::uint64_t id = batch->ids()[index];
+      try {
+        payload.clear();
+        encode(fields, index, id, payload);
+        take(id, as_bytes(payload));
+        ++tally.records;
+      } catch (const BadRecord& bad) {
+        bad_records.meet(id, dataset.index().extent(id).offset, bad);
+        ++tally.skipped;
+      }
+    }
+    engine.job().notes().progress("converting", tally.records, dataset.index().records());
+  }
+  tally.skipped += engine.stats().skipped;
+  if (tally.records == 0)
+    throw DataError(dataset.name() + ": every record was skipped, so nothing is written");
+  return tally;
+}
+
+Tally write_shuffled(Engine& engine, const Encoder& encode, const fs::path& output,
+                     DatasetWriter& writer) {
+  const Job& job = engine.job();
+  const Permutation place_of(job.dataset().index().records(), derive_key(job.options().seed, 0));
+  RecordSorter sorter(output, job.options().dram.bytes);
+  const Tally tally = encode_all(
+      engine, encode, [&](std::uint64_t id, Bytes record) { sorter.add(place_of(id), record); });
+  std::uint64_t written = 0;
+  sorter.drain([&](Bytes record) {
+    writer.add(record);
+    job.notes().progress("shuffling", ++written, tally.records);
+  });
+  return tally;
+}
+
+void run(const Arguments& arguments) {
+  const OutputFormat& to = *blaming("to", [&] {
+    if (!arguments.has("to"))
+      throw OptionError("it is missing; add --to recordio-protobuf, recordio or lmdb");
+    return &find_named(kOutputFormats, arguments.text("to").value_or(""));
+  });
+  Options options = for_one_pass(arguments.loader_options(), arguments.has("shuffle"));
+  const fs::path output = output_of(arguments);
+  const std::unique_ptr<DatasetWriter> writer = to.make_writer(output);
+  require_free(*writer, arguments.has("overwrite"));
+
+  const auto terminal = std::make_shared<Terminal>();
+  const Parts parts = choose_parts(options, terminal);
+  CopiesBeside copies(output);
+  std::unique_ptr<Format> input =
+      open_format(arguments.operand(0), {options, parts.io, *terminal, copies});
+  for (const fs::path& path : writer->paths()) require_other_than(input->files(), path);
+  options.raw |= input->name() == to.name || (input->name() == "leveldb" && to.name == "lmdb");
+  Engine engine([&](const Job& /*job*/) { return std::move(input); }, options, parts, 1);
+
+  const bool is_copy = options.raw && (to.name != "recordio-protobuf" ||
+                                       engine.job().dataset().format().name() == to.name);
+  const Encoder encode = is_copy ? copying_encoder() : to.make_encoder(engine.job().dataset());
+  const Tally tally = arguments.has("shuffle")
+                          ? write_shuffled(engine, encode, output, *writer)
+                          : encode_all(engine, encode, [&](std::uint64_t /*id*/, Bytes record) {
+                              writer->add(record);
+                            });
+  writer->finish(arguments.has("overwrite"));
+  terminal->clear();
+
+  const std::uint64_t bytes = fs::file_size(writer->paths()[0]);
+  if (arguments.has("json")) {
+    return print_json({{"format", to.name},
+                       {"records", tally.records},
+                       {"skipped", tally.skipped},
+                       {"file_bytes", bytes},
+                       {"notes", terminal->all()}});
+  }
+  print_row("wrote", fmt::format("{}: {}, {} records, {}", output.string(), to.name, tally.records,
+                                 format_size(bytes)));
+  if (tally.skipped > 0) print_row("skipped", std::to_string(tally.skipped));
+  print_notes(*terminal);
+}
+
+}  // namespace
+
+Command convert_command() {
+  return {.name = "convert",
+          .summary = "Write a dataset in another format.",
+          .details =
+              "The output appears whole or not at all. Example:\n"
+              "  forebay convert train.csv train.rec --to recordio-protobuf --shuffle",
+          .operands = {"IN", "OUT"},
+          .flags = {{"to", "FORMAT", "recordio-protobuf, recordio or lmdb"},
+                    {"shuffle", "", "write the records in a full shuffle, keyed by --seed"},
+                    {"overwrite", "", "replace OUT if it exists"},
+                    kJsonFlag},
+          .takes_loader_options = true,
+          .run = run};
+}
+
+}  // namespace forebay::cli

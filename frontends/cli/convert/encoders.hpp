@@ -1,0 +1,24 @@
+#pragma once
+
+#include <functional>
+
+#include "runtime/dataset.hpp"
+
+// How a record's fields become the payload of another format. docs/convert.md has the rules. The
+// factories throw Error if the format has no place for the dataset's fields.
+namespace forebay::cli {
+
+// Appends record `index` of a batch's fields. Throws BadRecord rather than change a whole number.
+using Encoder = std::function<void(std::span<const Tensor> fields, std::size_t index,
+                                   std::uint64_t id, std::string& out)>;
+
+// SageMaker's Record.
+Encoder protobuf_encoder(const Dataset& dataset);
+// MXNet's IRHeader, and then the data.
+Encoder image_record_encoder(const Dataset& dataset);
+// Caffe's Datum.
+Encoder datum_encoder(const Dataset& dataset);
+// Of a dataset that is opened with `raw`.
+Encoder copying_encoder();
+
+}  // namespace forebay::cli

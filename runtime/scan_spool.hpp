@@ -1,0 +1,62 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "base/text.hpp"
+#include "cache/block_store.hpp"
+#include "formats/block_layout.hpp"
+#include "formats/index_builder.hpp"
+#include "runtime/parts.hpp"
+
+namespace forebay {
+
+// Saves the first epoch from reading again what the scan has just read.
+//
+// Where a block lies in the resident set depends on the sizes of all blocks, which only the scan's
+// end tells. So this foresees the cut and the plan from the first records, spools the blocks that
+// should stay to a sparse file, and moves them once they have places. What it foresees wrongly, or
+// fails to keep, is simply read again.
+class ScanSpool {
+ public:
+  // `cache` is null unless blocks are to stay in it. All must outlive it.
+  ScanSpool(const Source& source, Options options, const Parts& parts, CacheDirectory* cache);
+  ScanSpool(const ScanSpool&) = delete;
+  ScanSpool& operator=(const ScanSpool&) = delete;
+  ~ScanSpool() { close(); }
+
+  // As a Scan::Onlooker.
+  void take(const IndexBuilder& index, std::uint64_t offset, Bytes pages);
+
+  // Whether the tier's space has to be taken only as fast as this gives it back.
+  [[nodiscard]] bool holds_tier() const { return cache_ != nullptr && held_bytes_ > 0; }
+
+  // Fills what it can of `store`, and frees its space.
+  void empty_into(BlockStore& store, const BlockLayout& layout);
+
+ private:
+  void start(const IndexBuilder& index);
+  [[nodiscard]] bool should_stay(std::uint64_t block) const;
+  void keep(Extent wanted, std::uint64_t offset, Bytes pages);
+  // All of a block but the two pages that it may share.
+  void discard(const BlockLayout& layout, const Block& block);
+  [[nodiscard]] bool holds(Extent pages) const;
+  bool copy(Extent pages, std::byte* to, Target target, ReadQueue& queue) const;
+  void close();
+
+  const Source& source_;
+  Options options_;
+  const Parts& parts_;
+  CacheDirectory* cache_;
+  bool has_started_ = false;
+  UniqueFd file_;                  // With the source's offsets. None unless it is spooling.
+  std::optional<CacheFile> room_;  // Stands for it in the cache's limit, until the scan ends.
+  std::uint64_t limit_bytes_ = 0;
+  double share_ = 0;  // Of the blocks, that stay.
+  std::optional<BlockLayout> layout_;
+  std::size_t passed_blocks_ = 0;
+  std::map<std::uint64_t, std::uint64_t> held_;  // From start to end; none touch.
+  std::uint64_t held_bytes_ = 0;
+};
+
+}  // namespace forebay
