@@ -7,7 +7,11 @@ namespace forebay {
 // Whether a dataset's name starts with s3://, http:// or https://.
 bool is_url(std::string_view name);
 
-// The store that holds `url`. `notes` must outlive it and its sources. Throws Error.
+// A URL without its user, password and query, to show or to store; any other name as it is.
+std::string without_secrets(std::string_view name);
+
+// The store that holds `url`. It keeps that URL's secrets, and adds them to each request, so paths
+// are given to it without_secrets(). `notes` must outlive it and its sources. Throws Error.
 std::shared_ptr<const Store> open_remote_store(const std::string& url, Notes& notes);
 
 }  // namespace forebay

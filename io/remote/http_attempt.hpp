@@ -1,0 +1,99 @@
+#pragma once
+
+#include <curl/curl.h>
+
+#include <memory>
+
+#include "base/shared_library.hpp"
+#include "io/remote/http.hpp"
+
+namespace forebay::remote {
+
+// The functions of libcurl that are used.
+class Curl {
+  SharedLibrary library_{"libcurl.so.4", "libcurl4"};
+
+ public:
+  // Loads and starts it at the first call. Throws Error.
+  static const Curl& get();
+
+#define FOREBAY_CURL(name) decltype(&curl_##name) name = FOREBAY_SYMBOL(library_, curl_##name)
+  FOREBAY_CURL(global_init);
+  FOREBAY_CURL(easy_init);
+  FOREBAY_CURL(easy_setopt);
+  FOREBAY_CURL(easy_getinfo);
+  FOREBAY_CURL(easy_strerror);
+  FOREBAY_CURL(easy_cleanup);
+  FOREBAY_CURL(slist_append);
+  FOREBAY_CURL(slist_free_all);
+  FOREBAY_CURL(multi_init);
+  FOREBAY_CURL(multi_setopt);
+  FOREBAY_CURL(multi_add_handle);
+  FOREBAY_CURL(multi_remove_handle);
+  FOREBAY_CURL(multi_perform);
+  FOREBAY_CURL(multi_poll);
+  FOREBAY_CURL(multi_wakeup);
+  FOREBAY_CURL(multi_info_read);
+  FOREBAY_CURL(multi_strerror);
+  FOREBAY_CURL(multi_cleanup);
+#undef FOREBAY_CURL
+};
+
+// One request and its response, as a transfer of a multi handle. It follows no redirect, and writes
+// nothing outside the Get's range. Destroying it cancels it.
+class HttpAttempt {
+ public:
+  // A server that ignores ranges sends all that lies before one, for every read. With larger
+  // objects than this, that is refused.
+  static constexpr std::uint64_t kLargestUnrangedBytes = 16 * kMiB;
+
+  // With a status of 0, `cause` and `remedy` say what went wrong. Only `location` may be secret.
+  struct Outcome {
+    Reply reply;
+    std::string cause;
+    std::string remedy;
+    bool may_pass = false;  // Whether that fault could be gone at another attempt.
+    std::string location;   // Of a redirect; absolute.
+    std::uint64_t retry_after_seconds = 0;
+  };
+
+  // `get` must outlive it. Throws Error.
+  HttpAttempt(CURLM* multi, const HttpSettings& settings, const Get& get, const std::string& url,
+              const std::vector<std::string>& headers);
+  HttpAttempt(const HttpAttempt&) = delete;
+  HttpAttempt& operator=(const HttpAttempt&) = delete;
+  ~HttpAttempt();
+
+  [[nodiscard]] CURL* handle() const { return easy_.get(); }
+  // Once the multi handle has reported `result`.
+  Outcome finish(CURLcode result);
+
+ private:
+  template <class Value>
+  void set(CURLoption option, Value value);
+  void add_header(const std::string& header);
+  void trust(const std::string& ca_bundle);
+
+  // These return false to stop the transfer.
+  bool take_header(std::string_view line);
+  bool check_headers();
+  bool take_body(std::string_view bytes);
+  bool refuse(std::string cause, std::string remedy);
+  template <bool (HttpAttempt::*Take)(std::string_view)>
+  static std::size_t callback(char* data, std::size_t one, std::size_t size, void* self) noexcept;
+
+  void explain(CURLcode result);
+
+  const Curl& curl_ = Curl::get();
+  CURLM* multi_;
+  const Get& get_;
+  std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, curl_.slist_free_all};
+  std::unique_ptr<CURL, void (*)(CURL*)> easy_{curl_.easy_init(), curl_.easy_cleanup};
+  Outcome outcome_;
+  std::optional<std::uint64_t> length_;       // Of the body.
+  std::optional<std::uint64_t> range_start_;  // From Content-Range.
+  std::uint64_t position_ = 0;                // In the object, of the body's next byte.
+  bool has_enough_ = false;                   // It was stopped, with all that was wanted.
+};
+
+}  // namespace forebay::remote

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "io/remote/http_client.hpp"
+#include "io/store.hpp"
+
+namespace forebay::remote {
+
+// Asks what an object is. A HEAD would do, but presigned URLs forbid it, and its refusals give no
+// reason.
+inline Get probe_of(std::string path) { return {.path = std::move(path), .range = {0, 1}}; }
+
+// Of the object that answered a probe; nullopt if it was refused.
+std::optional<FileStamp> stamp_in(const Reply& probed);
+
+// Store::find(), by calls of `find` with as many paths as keep the connections busy. So a failure
+// ends it early, and a million replies are never held at once.
+template <class Find>
+std::vector<std::optional<Store::Entry>> find_in_batches(std::span<const std::string> paths,
+                                                         Find find) {
+  std::vector<std::optional<Store::Entry>> entries;
+  while (entries.size() < paths.size()) {
+    const auto rest = paths.subspan(entries.size());
+    for (auto& entry : find(rest.first(std::min(rest.size(), 8 * HttpClient::kConnections))))
+      entries.push_back(std::move(entry));
+  }
+  return entries;
+}
+
+// Throws DataError: "PATH: cannot ACTION: CAUSE; REMEDY".
+[[noreturn]] void throw_failure(const std::string& path, std::string_view action,
+                                const Reply& reply);
+
+// A server, as its sources need it.
+struct ObjectServer {
+  std::shared_ptr<HttpClient> client;
+  std::string protocol;  // For the report.
+  std::string identity;  // Whatever else than their paths decides which objects are read.
+  Notes& notes;
+};
+
+// The listed objects under `root`, as Store::open() gives them.
+std::unique_ptr<Source> open_objects(const ObjectServer& server, const std::string& root,
+                                     std::shared_ptr<const Listing> listing);
+
+}  // namespace forebay::remote
