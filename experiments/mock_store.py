@@ -40,6 +40,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--region", default="us-east-1")
     add("--login", help="USER:PASSWORD, which requests must have")
     add("--query", help="one that requests must have, like a presigned URL's")
+    add("--forbid", help="text that a request's target must not have")
     add("--redirect", help="what to put before each request's target, and send the client to")
     add("--certificate", help="a PEM file, with its key, for HTTPS")
     add("--page", type=int, default=1000, help="entries in a page of a listing")
@@ -146,9 +147,14 @@ class Handler(BaseHTTPRequestHandler):
     def refusal(self, query: str) -> tuple[int, str] | None:
         settings = self.server.settings
         given = self.headers.get("Authorization", "")
-        if settings.login and given != f"Basic {base64.b64encode(settings.login.encode()).decode()}":
+        if (
+            settings.login
+            and given != f"Basic {base64.b64encode(settings.login.encode()).decode()}"
+        ):
             return 401, "Unauthorized"
         if settings.query and query != settings.query:
+            return 403, "AccessDenied"
+        if settings.forbid and settings.forbid in self.path:
             return 403, "AccessDenied"
         if not settings.keys:
             return None

@@ -61,7 +61,10 @@ def loader_rate(bench: Bench, server: seaweed.Seaweed) -> float:
 
 
 def s3(bench: Bench) -> None:
-    """SeaweedFS behind a relay that delays each request, or does not; in turns, the medians."""
+    """SeaweedFS behind a relay that delays each request, or does not; in turns, the medians.
+
+    Undelayed, the server gives the better of the loader's rate and a plain client's.
+    """
     if not seaweed.WEED.exists():
         print("| S3 | skipped: run scripts/hosts s3 | | |")
         return
@@ -76,12 +79,17 @@ def s3(bench: Bench) -> None:
         shutil.rmtree(dataset)  # The page cache then has room for the server's copy.
         near, far = seaweed.Seaweed(near_port), seaweed.Seaweed(far_port)
         rounds = [
-            (loader_rate(bench, far), loader_rate(bench, near), plain_rate(near, size))
+            (
+                loader_rate(bench, far),
+                max(loader_rate(bench, near), plain_rate(near, size)),
+                plain_rate(server, size),
+            )
             for _ in range(ROUNDS)
         ]
     shutil.rmtree(bench.work / "seaweed")
-    shutil.rmtree(bench.cache)
-    ours, undelayed, plain = map(statistics.median, zip(*rounds, strict=True))
-    for name, baseline, target in [("undelayed", undelayed, ">= 0.8"), ("plain GETs, undelayed", plain, "")]:
+    shutil.rmtree(bench.cache, ignore_errors=True)
+    ours, undelayed, direct = map(statistics.median, zip(*rounds, strict=True))
+    baselines = [("undelayed", undelayed, ">= 0.8"), ("plain GETs, no relay", direct, "")]
+    for name, baseline, target in baselines:
         measured = f"{ours / 1e6:.0f} of {baseline / 1e6:.0f} MB/s"
         bench.row(f"S3, 100 ms to the first byte / {name}", measured, ours / baseline, target)

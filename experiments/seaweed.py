@@ -44,7 +44,9 @@ class Seaweed:
         headers = SIGNER.headers("PUT", self.host, target)
         size = len(content) if isinstance(content, bytes) else content.stat().st_size
         with ExitStack() as stack:
-            body = content if isinstance(content, bytes) else stack.enter_context(content.open("rb"))
+            body = (
+                content if isinstance(content, bytes) else stack.enter_context(content.open("rb"))
+            )
             connection = http.client.HTTPConnection(self.host, timeout=300, blocksize=1 << 20)
             stack.callback(connection.close)
             connection.request("PUT", target, body, headers | {"content-length": str(size)})

@@ -17,6 +17,7 @@ class Curl {
   // Loads and starts it at the first call. Throws Error.
   static const Curl& get();
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares the name.
 #define FOREBAY_CURL(name) decltype(&curl_##name) name = FOREBAY_SYMBOL(library_, curl_##name)
   FOREBAY_CURL(global_init);
   FOREBAY_CURL(easy_init);

@@ -96,9 +96,10 @@ void HttpClient::Queue::push(Get get) {
   client_.wake();
 }
 
-std::vector<HttpClient::Answer> HttpClient::Queue::collect(std::size_t at_least) {
+std::vector<HttpClient::Answer> HttpClient::Queue::collect(Clock::duration patience) {
   std::unique_lock lock(client_.mutex_);
-  changed_.wait(lock, [&] { return answers_.size() >= at_least; });
+  if (patience > Clock::duration::zero())
+    changed_.wait_for(lock, patience, [&] { return !answers_.empty(); });
   return std::exchange(answers_, {});
 }
 
@@ -131,7 +132,12 @@ std::vector<Reply> HttpClient::get_all(std::vector<Get> gets) {
     queue.push(std::move(gets[index]));
   }
   std::vector<Reply> replies(gets.size());
-  for (auto& [get, reply] : queue.collect(gets.size())) replies[get.tag] = std::move(reply);
+  for (std::size_t left = gets.size(); left > 0;) {
+    for (auto& [get, reply] : queue.collect(std::chrono::minutes(1))) {
+      replies[get.tag] = std::move(reply);
+      --left;
+    }
+  }
   return replies;
 }
 

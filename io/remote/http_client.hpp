@@ -35,8 +35,8 @@ class HttpClient {
     ~Queue();
 
     void push(Get get);
-    // The answers that are ready, once there are `at_least`.
-    std::vector<Answer> collect(std::size_t at_least);
+    // The answers that are ready, after waiting up to `patience` for the first.
+    std::vector<Answer> collect(Clock::duration patience);
 
    private:
     friend class HttpClient;

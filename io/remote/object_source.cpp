@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "forebay/error.hpp"
+#include "io/remote/parsing.hpp"
 
 namespace forebay::remote {
 namespace {
@@ -18,6 +19,8 @@ constexpr std::uint64_t kObjectReadAheadBytes = 256 * kMiB;
 // Keeps the connections busy for seconds between polls, yet bounds the memory that tiny objects
 // take.
 constexpr std::size_t kMostQueuedRanges = 32 * HttpClient::kConnections;
+// A silent server may hold a read for minutes, and a caller must get to see that it is to stop.
+constexpr std::chrono::milliseconds kLongestWait{50};
 
 bool has_no_version(const FileStamp& stamp) {
   return stamp.size > 0 && stamp == FileStamp::of_object(stamp.size, "");
@@ -45,7 +48,7 @@ class ObjectSource final : public Source {
     return is_one_object() ? listing_->files().front().stamp.size : listing_->size_bytes();
   }
   [[nodiscard]] Identity identity() const override {
-    return {std::string(trimmed_name()) + '\0' + server_.identity, version_};
+    return {std::string(trimmed(name(), "/")) + '\0' + server_.identity, version_};
   }
   [[nodiscard]] bool is_on_device(std::uint64_t /*device*/) const override { return false; }
   [[nodiscard]] bool is_in_memory(Extent /*pages*/) const override { return false; }
@@ -88,10 +91,6 @@ class ObjectSource final : public Source {
 
  private:
   [[nodiscard]] bool is_one_object() const { return listing_->files().size() == 1; }
-  [[nodiscard]] std::string trimmed_name() const {
-    const std::string whole = name();
-    return whole.substr(0, whole.find_last_not_of('/') + 1);
-  }
 
   ObjectServer server_;
   std::string root_;
@@ -111,8 +110,8 @@ class ObjectReader final : public Reader {
     pending_bytes_ += into.size();
   }
 
-  std::span<const Finished> poll() override { return advance(0); }
-  std::span<const Finished> wait() override { return advance(1); }
+  std::span<const Finished> poll() override { return advance({}); }
+  std::span<const Finished> wait() override { return advance(kLongestWait); }
   [[nodiscard]] std::uint64_t pending_bytes() const override { return pending_bytes_; }
 
  private:
@@ -132,11 +131,11 @@ class ObjectReader final : public Reader {
     const Listing::File* object;
   };
 
-  std::span<const Finished> advance(std::size_t at_least) {
+  std::span<const Finished> advance(Clock::duration patience) {
     finished_.clear();
     cut_ranges();
     if (ranges_.empty()) return finished_;
-    for (auto& [get, reply] : queue_.collect(finished_.empty() ? at_least : 0))
+    for (auto& [get, reply] : queue_.collect(finished_.empty() ? patience : Clock::duration{}))
       take(std::move(get), reply);
     cut_ranges();
     return finished_;

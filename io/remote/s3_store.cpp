@@ -2,27 +2,17 @@
 
 #include <fmt/core.h>
 
+#include <map>
 #include <tuple>
 #include <utility>
 
 #include "forebay/error.hpp"
 #include "io/remote/aws_account.hpp"
 #include "io/remote/object_source.hpp"
-#include "io/remote/parsing.hpp"
+#include "io/remote/s3_page.hpp"
 
 namespace forebay::remote {
 namespace {
-
-std::string key_in(const std::string& path) {
-  const std::string rest = Url::parse(path).path;
-  return rest.empty() ? "" : rest.substr(1);
-}
-
-// What the keys in a folder start with.
-std::string prefix_in(const std::string& folder) {
-  const std::string key = key_in(folder);
-  return key.empty() || key.ends_with('/') ? key : key + '/';
-}
 
 class S3Dialect final : public Dialect {
  public:
@@ -78,72 +68,73 @@ class S3Dialect final : public Dialect {
   Notes& notes_;
 };
 
-// One reply to ListObjectsV2.
-class S3Page {
+// Lists folders, page by page. A walk asks for them one at a time, and a thousand round trips take
+// minutes; so each also fetches the first pages of the folders that a walk would come to next.
+class S3Lister {
  public:
-  // `more` has further parameters.
-  static Get request(const std::string& folder, const std::string& more) {
-    // XML cannot hold every key, so they are asked for escaped.
-    return {folder, fmt::format("list-type=2&delimiter=%2F&encoding-type=url&prefix={}{}",
-                                percent_encoded(prefix_in(folder)), more)};
-  }
+  std::vector<Store::Entry> list(HttpClient& client, const std::string& folder) {
+    const std::lock_guard lock(mutex_);
+    const auto wanted = folders_.try_emplace(folder).first;
+    folders_.erase(folders_.begin(), wanted);  // The walk has passed them.
+    while (!wanted->second.is_complete) fetch_pages(client);
+    std::vector<Store::Entry> entries = std::move(folders_.extract(wanted).mapped().entries);
 
-  // Both must outlive it. Throws DataError unless the reply is a listing.
-  S3Page(const std::string& folder, const Reply& reply) : folder_(folder), xml_(reply.body) {
-    if (!reply.is_success()) throw_failure(folder, "list it", reply);
-    if (xml_.find("</ListBucketResult>") == std::string_view::npos) malformed("is not a listing");
-  }
-
-  [[nodiscard]] bool is_last() const { return element_text(xml_, "IsTruncated") != "true"; }
-
-  // What to ask for next, after the page that `token` gave.
-  [[nodiscard]] std::string token_after(const std::string& token) const {
-    std::string next = element_text(xml_, "NextContinuationToken");
-    if (next.empty() || next == token) malformed("does not lead to the next page");
-    return next;
-  }
-
-  // With an empty name: an object that marks the folder itself, and what follows a double slash.
-  [[nodiscard]] std::vector<Store::Entry> entries() const {
-    const std::string prefix = prefix_in(folder_);
-    const bool is_escaped = element_text(xml_, "EncodingType") == "url";
-    const auto name_of = [&](std::string key) {
-      if (is_escaped) {
-        std::ranges::replace(key, '+', ' ');
-        key = percent_decoded(key);
-      }
-      if (!key.starts_with(prefix)) malformed("has a key of another folder");
-      return key.substr(prefix.size());
+    // Some servers give a folder again when a page ends in it.
+    const auto identity = [](const Store::Entry& entry) {
+      return std::tie(entry.name, entry.is_folder);
     };
-
-    std::vector<Store::Entry> entries;
-    for (std::string_view rest = xml_; const auto object = take_element(rest, "Contents");) {
-      const auto size = whole_number(element_text(*object, "Size"));
-      if (!size) malformed("has an object of no size");
-      std::string name = name_of(element_text(*object, "Key"));
-      const bool is_folder = name.ends_with('/');
-      if (is_folder) name.pop_back();
-      const FileStamp stamp = FileStamp::of_object(*size, bare_etag(element_text(*object, "ETag")));
-      entries.push_back({std::move(name), is_folder, stamp});
-    }
-    for (std::string_view rest = xml_; const auto common = take_element(rest, "CommonPrefixes");) {
-      std::string name = name_of(element_text(*common, "Prefix"));
-      const bool is_folder = name.ends_with('/');
-      if (is_folder) name.pop_back();
-      entries.push_back({std::move(name), is_folder});
+    const auto are_same = [&](const auto& a, const auto& b) { return identity(a) == identity(b); };
+    std::ranges::sort(entries, {}, identity);
+    entries.erase(std::unique(entries.begin(), entries.end(), are_same), entries.end());
+    for (const Store::Entry& entry : entries) {
+      if (entry.is_folder && !entry.name.empty())
+        folders_.try_emplace(join_path(folder, entry.name));
     }
     return entries;
   }
 
  private:
-  [[noreturn]] void malformed(std::string_view fault) const {
-    throw DataError(
-        fmt::format("{}: cannot list it: the server's reply {}; check that the endpoint is S3's",
-                    printable(folder_), fault));
+  // These bound the memory, and what is wasted on folders that a pattern leaves out.
+  static constexpr std::size_t kFoldersAtOnce = 32;
+  static constexpr unsigned kPagesAhead = 4;
+
+  struct Progress {
+    std::vector<Store::Entry> entries;
+    std::string token;
+    unsigned requests = 0;
+    bool is_complete = false;
+  };
+
+  // The next page of the first folder, and of those after it.
+  void fetch_pages(HttpClient& client) {
+    std::vector<Get> gets;
+    std::size_t seen = 0;
+    for (auto& [folder, progress] : folders_) {
+      if (++seen > kFoldersAtOnce) break;
+      if (!gets.empty() && (progress.is_complete || progress.requests >= kPagesAhead)) continue;
+      ++progress.requests;
+      gets.push_back(S3Page::request(
+          folder,
+          progress.token.empty() ? "" : "&continuation-token=" + percent_encoded(progress.token)));
+    }
+    const std::vector<Reply> replies = client.get_all(gets);
+    for (std::size_t index = 0; index < gets.size(); ++index) {
+      Progress& progress = folders_.at(gets[index].path);
+      try {
+        const S3Page page(gets[index].path, replies[index]);
+        std::vector<Store::Entry> entries = page.entries();
+        if (!page.is_last()) progress.token = page.token_after(progress.token);
+        progress.is_complete = page.is_last();
+        std::ranges::move(entries, std::back_inserter(progress.entries));
+      } catch (const DataError&) {
+        if (index == 0) throw;
+        progress.requests = kPagesAhead;  // If it is ever wanted, it will fail again then.
+      }
+    }
   }
 
-  const std::string& folder_;
-  std::string_view xml_;
+  std::mutex mutex_;
+  std::map<std::string, Progress, decltype(&comes_before)> folders_{&comes_before};
 };
 
 class S3Store final : public Store {
@@ -156,28 +147,17 @@ class S3Store final : public Store {
   }
 
   [[nodiscard]] std::vector<Entry> list(const std::string& folder) const override {
-    std::vector<Entry> entries;
-    for (std::string token;;) {
-      const Get get = S3Page::request(
-          folder, token.empty() ? "" : "&continuation-token=" + percent_encoded(token));
-      const Reply reply = server_.client->get_all({get}).front();
-      const S3Page page(folder, reply);
-      for (Entry& entry : page.entries()) {
-        if (!entry.name.empty()) {
-          entries.push_back(std::move(entry));
-        } else if (entry.is_folder || entry.stamp.size > 0) {
-          server_.notes.warn(fmt::format(
-              "{}: keys that have two slashes here, or end in one, are left out; rename them",
-              printable(folder)));
-        }
-      }
-      if (page.is_last()) break;
-      token = page.token_after(token);
+    std::vector<Entry> entries = lister_.list(*server_.client, folder);
+    const auto is_nameless = [](const Entry& entry) { return entry.name.empty(); };
+    const auto is_lost = [&](const Entry& entry) {
+      return is_nameless(entry) && (entry.is_folder || entry.stamp.size > 0);
+    };
+    if (std::ranges::any_of(entries, is_lost)) {
+      server_.notes.warn(fmt::format(
+          "{}: keys that have two slashes here, or end in one, are left out; rename them",
+          printable(folder)));
     }
-    // Some servers give a folder again when a page ends in it.
-    const auto identity = [](const Entry& entry) { return std::tie(entry.name, entry.is_folder); };
-    std::ranges::sort(entries, {}, identity);
-    entries.erase(std::ranges::unique(entries, {}, identity).begin(), entries.end());
+    std::erase_if(entries, is_nameless);
     return entries;
   }
 
@@ -207,13 +187,10 @@ class S3Store final : public Store {
       Reply probe;
       if (may_be_object(paths[index])) {
         probe = std::move(*next_probe++);
-        if (const auto stamp = stamp_in(probe)) {
-          entries[index] = {"", false, *stamp};
-          if (stamp->size > 0) continue;  // An empty one may only mark a folder.
-        } else if (probe.status != 404 && !is_denial(probe)) {
-          throw_failure(paths[index], "open it", probe);
-        }
+        entries[index] = object_of(paths[index], probe);
       }
+      // An empty object may only mark a folder.
+      if (entries[index].value_or(Entry{}).stamp.size > 0) continue;
       gets.push_back(S3Page::request(paths[index], "&max-keys=1"));
       unsettled.emplace_back(index, std::move(probe));
     }
@@ -233,6 +210,12 @@ class S3Store final : public Store {
     return entries;
   }
 
+  static std::optional<Entry> object_of(const std::string& path, const Reply& probe) {
+    if (const auto stamp = stamp_in(probe)) return Entry{"", false, *stamp};
+    if (probe.status != 404 && !is_denial(probe)) throw_failure(path, "open it", probe);
+    return std::nullopt;
+  }
+
   static bool is_folder(const std::string& path, const Reply& listing) {
     if (is_denial(listing) || element_text(listing.body, "Code") == "NoSuchKey") return false;
     const S3Page page(path, listing);
@@ -244,6 +227,7 @@ class S3Store final : public Store {
   }
 
   ObjectServer server_;
+  mutable S3Lister lister_;
 };
 
 }  // namespace

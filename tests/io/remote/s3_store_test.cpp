@@ -62,8 +62,7 @@ TEST_F(S3, TellsObjectsFoldersAndNothingApart) {
             open_remote_store(paths[0], notes_)->find(paths).at(4)->stamp);
   EXPECT_THAT(failure_at("s3://other/a"), HasSubstr("NoSuchBucket"));
   EXPECT_THAT(failure_at("s3://{a,b}/a"), HasSubstr("no single bucket"));
-  EXPECT_THAT(failure_at("s3://id:HUSH/HUSH@bucket/a"),
-              HasSubstr("s3://bucket/a: keys do not"));
+  EXPECT_THAT(failure_at("s3://id:HUSH/HUSH@bucket/a"), HasSubstr("s3://bucket/a: keys do not"));
 }
 
 TEST_F(S3, ExpandsPatternsAndNeedsNoListingForBraces) {
@@ -78,6 +77,25 @@ TEST_F(S3, ExpandsPatternsAndNeedsNoListingForBraces) {
   EXPECT_THAT(failure_at("s3://bucket/a-{0..2}.tar"),
               HasSubstr("a-2.tar: cannot open it: HTTP 403"));
   EXPECT_THAT(failure_at("s3://bucket/*.tar"), HasSubstr("cannot list it: HTTP 403"));
+}
+
+TEST_F(S3, ListsTheFoldersOfAWalkSideBySideAndEachOnce) {
+  std::vector<std::string> names;
+  for (int folder = 10; folder < 50; ++folder) {
+    // The second has more pages than are fetched ahead.
+    for (int file = 0; file < (folder == 11 ? 10 : 2); ++file)
+      names.push_back(std::to_string(folder) + '/' + std::to_string(file));
+  }
+  for (const std::string& name : names) put("bucket/" + name, 1);
+  serve_signed({"--page=2"});
+  EXPECT_EQ(names_at("s3://bucket"), names);
+  EXPECT_EQ(mock_->count("prefix=49%2F "), 1);
+
+  // One that is not wanted is fetched ahead, and may be forbidden.
+  serve_signed({"--forbid=prefix=12"});
+  EXPECT_THAT(names_at("s3://bucket/1[03]/0"), ElementsAre("10/0", "13/0"));
+  EXPECT_EQ(mock_->count("prefix=12"), 1);
+  EXPECT_THAT(failure_at("s3://bucket"), HasSubstr("s3://bucket/12: cannot list it: HTTP 403"));
 }
 
 TEST_F(S3, RefusesAListingWithoutEnd) {

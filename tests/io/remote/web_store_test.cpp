@@ -132,6 +132,7 @@ TEST_F(Web, ReadsOnWithoutPollsAndCancelsWhatHangs) {
   reader->submit(0, pages, 0);
   EXPECT_THAT(reader->poll(), IsEmpty());
   ASSERT_TRUE(mock_->wait_for("hanging"));
+  EXPECT_THAT(reader->wait(), IsEmpty());
   EXPECT_EQ(reader->pending_bytes(), pages.size());
   reader.reset();
   EXPECT_TRUE(mock_->wait_for("hung up"));
