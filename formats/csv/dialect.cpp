@@ -1,0 +1,283 @@
+#include "formats/csv/dialect.hpp"
+
+#include <fmt/core.h>
+
+#include <functional>
+#include <map>
+#include <span>
+#include <unordered_set>
+
+#include "forebay/error.hpp"
+#include "formats/csv/names.hpp"
+
+namespace forebay::csv {
+namespace {
+
+constexpr std::size_t kMostTitleRows = 100;
+constexpr std::size_t kTrialRows = 4 * kMostTitleRows;
+
+using Rows = std::span<const SampledRow>;
+using Texts = std::vector<std::string>;
+
+bool is_number(std::string_view text) {
+  return parse_number(text, {'.', true}) || parse_number(text, {',', true});
+}
+
+// Excel's first line "sep=;".
+std::optional<char> declared_delimiter(std::string_view head) {
+  std::string_view line = first_line(head);
+  if (line.size() == 7 && line.front() == '"' && line.back() == '"') line = line.substr(1, 5);
+  if (line.size() < 5 || lower_case(line.substr(0, 4)) != "sep=") return std::nullopt;
+  return trimmed(line.substr(5)).empty() ? std::optional(line[4]) : std::nullopt;
+}
+
+std::string_view after_skipped_lines(std::string_view head, const Stated& stated) {
+  std::uint32_t lines = stated.skip_lines.value_or(declared_delimiter(head) ? 1 : 0);
+  for (; lines > 0 && !head.empty(); --lines) head = after_first_line(head);
+  return head;
+}
+
+// The commonest number of cells above one, if enough rows have it. Titles have one.
+std::size_t usual_width(Rows rows) {
+  std::map<std::size_t, std::size_t> counts;
+  for (const SampledRow& row : rows) counts[row.cells] += row.is_flawed ? 0 : 1;
+  std::size_t usual = 1;
+  std::size_t most = std::max<std::size_t>(1, counts[1] / 8);
+  for (const auto& [cells, count] : counts) {
+    if (cells == 1 || count < most) continue;
+    usual = cells;
+    most = count;
+  }
+  return usual;
+}
+
+// The right delimiter gives rows of one width, from the first on. And it leaves numbers whole,
+// which decides for "1,5;2,5".
+double merit_of(char delimiter, std::string_view text) {
+  const std::vector<SampledRow> rows = RowSampler(text, delimiter).take(kTrialRows);
+  const std::size_t width = usual_width(rows);
+  if (width == 1) return 0;
+  double agreeing = 0;
+  double numbers = 0;
+  for (const SampledRow& row : rows) {
+    if (row.cells != width || row.is_flawed) continue;
+    ++agreeing;
+    row.for_each_text(delimiter, "", [&](std::size_t /*column*/, const std::string& cell) {
+      numbers += is_number(cell) ? 1 : 0;
+    });
+  }
+  const double numeric_share = numbers / (agreeing * static_cast<double>(width));
+  const double agreeing_share = agreeing / static_cast<double>(rows.size());
+  // Prose has spaces too.
+  if (delimiter == ' ' && (numeric_share < 0.5 || agreeing_share < 0.5)) return 0;
+  return agreeing_share * (2 + numeric_share) + (rows.front().cells == width ? 0.5 : 0);
+}
+
+char guess_delimiter(std::string_view text, const Stated& stated) {
+  char best = stated.decimal == ',' ? ';' : ',';
+  double best_merit = 0;
+  for (const char delimiter : {'\t', ';', ',', '|'}) {
+    const double merit = merit_of(delimiter, text);
+    if (merit <= best_merit) continue;
+    best = delimiter;
+    best_merit = merit;
+  }
+  return best_merit == 0 && merit_of(' ', text) > 0 ? ' ' : best;
+}
+
+std::vector<bool> find_numeric_columns(Rows rows, const Dialect& dialect) {
+  std::vector<int> numbers(dialect.columns);
+  std::vector<int> words(dialect.columns);
+  for (const SampledRow& row : rows) {
+    if (!row.fits(dialect.columns)) continue;
+    row.for_each_text(dialect.delimiter, "", [&](std::size_t column, const std::string& text) {
+      if (!is_missing_number(text)) ++(is_number(text) ? numbers : words)[column];
+    });
+  }
+  std::vector<bool> is_numeric(dialect.columns);
+  for (std::size_t column = 0; column < dialect.columns; ++column)
+    is_numeric[column] = numbers[column] > 0 && numbers[column] >= words[column];
+  return is_numeric;
+}
+
+Texts texts_of(const SampledRow& row, const Dialect& dialect, const Stated& stated) {
+  Texts texts;
+  row.for_each_text(dialect.delimiter, stated.encoding, [&](std::size_t column, std::string text) {
+    // One past the limit is enough to show that it does not fit.
+    if (column < std::min(std::max(dialect.columns, row.filled_end), kMostColumns + 1))
+      texts.push_back(std::move(text));
+  });
+  return texts;
+}
+
+// As in "0,1,2", or in "name,2019,2020,2021".
+bool counts_up(const Texts& texts) {
+  if (texts.size() < 3) return false;
+  const std::optional<std::int32_t> first = parse_count(texts[1]);
+  if (!first || (*first > 1 && *first < 1900)) return false;
+  for (std::size_t column = 2; column < texts.size(); ++column) {
+    if (parse_count(texts[column]) != *first + static_cast<std::int32_t>(column) - 1) return false;
+  }
+  return parse_count(texts[0]).value_or(0) == 0;
+}
+
+// A header has words where the rows have numbers. Nullopt if there is nothing to go by.
+std::optional<bool> is_header_by_numbers(const Texts& texts, const Dialect& dialect) {
+  if (texts[0].empty() && counts_up(texts) && texts[1] == "0") return true;  // From pandas.
+  std::size_t words = 0;
+  std::size_t numbers = 0;
+  for (std::size_t column = 0; column < std::min(texts.size(), dialect.columns); ++column) {
+    const std::string& text = texts[column];
+    if (!dialect.is_numeric[column] || is_missing_number(text)) continue;
+    if (is_label_name(text) || is_id_name(text)) return true;
+    ++(is_number(text) ? numbers : words);
+  }
+  return words + numbers == 0 ? std::nullopt : std::optional(words > numbers);
+}
+
+// Among words, a header's are all there, and are neither met again nor shaped like the codes below.
+bool is_header_by_words(const Texts& texts, Rows below, const Dialect& dialect,
+                        const Stated& stated) {
+  if (std::ranges::any_of(texts, is_label_name) || std::ranges::any_of(texts, is_id_name))
+    return true;
+  bool is_value = std::any_of(texts.begin() + 1, texts.end(), is_missing);
+  const auto is_code = [](const std::string& text) {
+    return text.find_first_of("0123456789") != std::string::npos;
+  };
+  for (const SampledRow& row : below) {
+    row.for_each_text(
+        dialect.delimiter, stated.encoding, [&](std::size_t column, const std::string& text) {
+          if (column >= texts.size() || text.size() != texts[column].size() || text.empty()) return;
+          is_value |= text == texts[column] || (is_code(text) && is_code(texts[column]));
+        });
+  }
+  return !is_value;
+}
+
+// A spreadsheet pads a title to the table's width.
+bool is_full(const SampledRow& row, std::size_t columns) {
+  return row.fits(columns) && 2 * row.filled > columns &&
+         (row.filled > 2 || row.filled_end == columns);
+}
+
+// How many rows are a title, where no header shows the table's start. It must not take a ragged
+// first row for one.
+std::size_t count_title_rows(Rows rows, std::size_t first_full, const Dialect& dialect,
+                             const Stated& stated) {
+  for (std::size_t i = 0; i < first_full; ++i) {
+    const SampledRow& row = rows[i];
+    const std::string first = texts_of(row, dialect, stated).front();
+    const bool is_set_apart = rows[first_full].follows_blank && !row.fits(dialect.columns);
+    const bool is_lone = row.filled == 1 && (row.cells == 1 || dialect.is_numeric[0] ||
+                                             rows[first_full].follows_blank);
+    if (is_missing_number(first) || is_number(first)) return i;
+    if (!is_set_apart && !is_lone && !first.starts_with('#')) return i;
+  }
+  return first_full;
+}
+
+// `is_header` judges the first of some rows.
+Top find_top_by(std::string_view head, Rows rows, const Dialect& dialect, const Stated& stated,
+                const std::function<bool(const Texts& first, Rows below)>& is_header) {
+  Top top;
+  top.text = head.substr(0, head.size() - after_skipped_lines(head, stated).size());
+  top.skipped_lines = count_line_breaks(top.text);
+  if (rows.empty()) return top;
+  const auto has_header_at = [&](std::size_t i) {
+    return is_header(texts_of(rows[i], dialect, stated), rows.subspan(i + 1));
+  };
+
+  const Rows candidates = rows.first(std::min(rows.size(), kMostTitleRows + 1));
+  const auto full = std::ranges::find_if(
+      candidates, [&](const SampledRow& row) { return is_full(row, dialect.columns); });
+  std::size_t start = stated.skip_lines || full == candidates.end() ? 0 : full - candidates.begin();
+  if (start > 0) {
+    const bool is_sure =
+        is_header_by_numbers(texts_of(rows[start], dialect, stated), dialect) == true;
+    if (!is_sure) start = count_title_rows(rows, start, dialect, stated);
+  }
+  const SampledRow& first = rows[start];
+  if (start > 0) top.title = rows[0].text;
+  top.text = {head.data(), first.text.data()};
+  top.skipped_lines = count_line_breaks(top.text);
+  if (!(stated.header ? *stated.header : has_header_at(start))) return top;
+
+  top.header = first.text;
+  top.text = head.substr(0, past_terminator(head, top.text.size() + first.text.size()));
+  top.names = texts_of(first, dialect, stated);
+  if (top.names[0].starts_with("# ")) top.names[0].erase(0, 2);  // From numpy.savetxt.
+  return top;
+}
+
+}  // namespace
+
+bool has_rows(std::string_view head, const Stated& stated) {
+  return after_skipped_lines(head, stated).find_first_not_of(" \t\r\n,;") != std::string_view::npos;
+}
+
+Dialect guess_dialect(std::string_view head, const Stated& stated, const std::string& file,
+                      std::vector<std::string>& remarks) {
+  const std::string_view text = after_skipped_lines(head, stated);
+  const std::optional<char> known = stated.delimiter ? stated.delimiter : declared_delimiter(head);
+  Dialect dialect;
+  dialect.delimiter = known ? *known : guess_delimiter(text, stated);
+  const std::vector<SampledRow> rows = RowSampler(text, dialect.delimiter).take(kSampleRows);
+  const std::size_t width = usual_width(rows);
+  if (width > kMostColumns) {
+    throw DataError(
+        fmt::format("{}: it has {} columns, which is past the limit of {}; check "
+                    "`delimiter`, or save rows so wide as a NumPy array",
+                    file, width, kMostColumns));
+  }
+  dialect.columns = 1;
+  for (const SampledRow& row : rows) {
+    if (row.cells <= width) dialect.columns = std::max(dialect.columns, row.filled_end);
+  }
+  dialect.trailing_cells = width - dialect.columns;
+  dialect.is_numeric = find_numeric_columns(rows, dialect);
+  if (width == 1)
+    remarks.emplace_back("the table has one column; if it should have more, set `delimiter`");
+
+  const auto is_header = [&](const Texts& first, Rows below) {
+    const std::optional<bool> by_numbers = is_header_by_numbers(first, dialect);
+    const bool verdict =
+        by_numbers ? *by_numbers : is_header_by_words(first, below, dialect, stated);
+    if (!by_numbers || (!verdict && counts_up(first))) {
+      remarks.push_back(
+          fmt::format("the first row is taken as {}, but could be {}; set `header` to be sure",
+                      verdict ? "a header" : "a record", verdict ? "a record" : "a header"));
+    }
+    return verdict;
+  };
+  Top top = find_top_by(head, rows, dialect, stated, is_header);
+  if (!top.header.empty() && top.names.size() != dialect.columns) {
+    throw DataError(fmt::format(
+        "{}: line {} names {} column{}, but most rows have {}; correct it, or set `skip-lines` to "
+        "the number of lines above the table",
+        file, top.skipped_lines + 1, top.names.size(), top.names.size() == 1 ? "" : "s",
+        dialect.columns));
+  }
+  dialect.names = std::move(top.names);
+  return dialect;
+}
+
+Top find_top(std::string_view head, const Dialect& dialect, const Stated& stated) {
+  const std::vector<SampledRow> rows =
+      RowSampler(after_skipped_lines(head, stated), dialect.delimiter).take(kMostTitleRows + 1);
+  return find_top_by(head, rows, dialect, stated, [&](const Texts& first, Rows /*below*/) {
+    if (is_header_by_numbers(first, dialect) == true) return true;
+    std::unordered_set<std::string> names;
+    for (const std::string& name : dialect.names) {
+      if (!name.empty() && !is_number(name)) names.insert(lower_case(name));
+    }
+    const std::size_t known = std::ranges::count_if(
+        first, [&](const std::string& text) { return names.contains(lower_case(text)); });
+    return 2 * known >= first.size() || are_same_names(first, dialect.names);
+  });
+}
+
+bool are_same_names(const std::vector<std::string>& some, const std::vector<std::string>& others) {
+  return std::ranges::equal(some, others, {}, lower_case, lower_case);
+}
+
+}  // namespace forebay::csv

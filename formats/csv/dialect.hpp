@@ -1,0 +1,43 @@
+#pragma once
+
+#include "formats/csv/sample.hpp"
+#include "formats/csv/stated.hpp"
+
+// How a table was saved.
+namespace forebay::csv {
+
+inline constexpr std::size_t kMostColumns = 65'536;
+inline constexpr std::size_t kSampleRows = 4096;
+
+struct Dialect {
+  char delimiter = ',';
+  std::size_t columns = 0;
+  std::size_t trailing_cells = 0;  // Blank ones, which a row may have besides.
+  std::vector<bool> is_numeric;    // By column, roughly; it tells a header from a row.
+  std::vector<std::string> names;  // Empty without a header.
+};
+
+// What a file has above its first row. Its views are of the text that it was found in.
+struct Top {
+  std::string_view text;           // All of it.
+  std::size_t skipped_lines = 0;   // Above the header.
+  std::string_view title;          // The first of those, if it was a guess to leave it out.
+  std::string_view header;         // Empty if there is none.
+  std::vector<std::string> names;  // No more than the table has columns, but for any with a name.
+};
+
+// These take the start of a file, after its BOM.
+
+// Whether there is anything to guess from.
+bool has_rows(std::string_view head, const Stated& stated);
+
+// `head` has rows. Adds what is in doubt to `remarks`. Throws DataError, naming `file`.
+Dialect guess_dialect(std::string_view head, const Stated& stated, const std::string& file,
+                      std::vector<std::string>& remarks);
+
+// Any file of the table may have a title and a header of its own.
+Top find_top(std::string_view head, const Dialect& dialect, const Stated& stated);
+
+bool are_same_names(const std::vector<std::string>& some, const std::vector<std::string>& others);
+
+}  // namespace forebay::csv

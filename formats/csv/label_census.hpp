@@ -1,0 +1,87 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <unordered_set>
+
+#include "formats/csv/schema.hpp"
+
+namespace forebay::csv {
+
+// Why a row is left out.
+struct Trouble {
+  std::string cause;
+  std::string remedy;
+};
+
+// Sees every label, so that the label's type and classes hold for all of the table.
+class LabelCensus {
+ public:
+  static constexpr std::size_t kMostClasses = 65'536;
+  static constexpr std::size_t kMostClassBytes = std::size_t{4} << 20U;  // Of all their names.
+
+  // The schema must outlive it.
+  explicit LabelCensus(Schema& schema)
+      : schema_(schema),
+        column_(std::ranges::find(schema.columns, Role::label, &Column::role) -
+                schema.columns.begin()) {
+    if (column_ == schema.columns.size()) column_ = SIZE_MAX;
+  }
+
+  // SIZE_MAX if there is no label.
+  [[nodiscard]] std::size_t column() const { return column_; }
+
+  // Takes the label of a row that is otherwise sound.
+  [[nodiscard]] std::optional<Trouble> add(Cell cell) {
+    const bool is_text = schema_.label_type == LabelType::text;
+    if (column_ == SIZE_MAX || (!is_text && parse_count(cell.text))) return std::nullopt;
+    const std::optional<std::string_view> text = text_of(cell, schema_.encoding, spare_);
+    if (!text) return trouble("is not text in " + schema_.encoding, "correct `encoding`");
+    if (is_text ? is_missing(*text) : is_missing_number(*text))
+      return trouble("is missing", "fill it in, or set `label` to another column or to none");
+    if (!is_text) return add_number(*text);
+    if (!classes_.contains(*text)) class_bytes_ += classes_.emplace(*text).first->size();
+    return std::nullopt;
+  }
+
+  [[nodiscard]] bool is_past_limit() const {
+    return classes_.size() > kMostClasses || class_bytes_ > kMostClassBytes;
+  }
+
+  void finish() {
+    schema_.classes.assign(classes_.begin(), classes_.end());
+    std::ranges::sort(schema_.classes);
+  }
+
+ private:
+  struct Hash {
+    using is_transparent = void;
+    std::size_t operator()(std::string_view text) const { return checksum(text); }
+  };
+
+  std::optional<Trouble> add_number(std::string_view text) {
+    if (schema_.label_type == LabelType::whole && parse_whole(text, schema_.decimal))
+      return std::nullopt;
+    const std::optional<double> number = parse_number(text, schema_.decimal);
+    if (!number || !fits_float32(*number)) {
+      return trouble(fmt::format("is {}, which is {}", quote(text),
+                                 number ? "too large for a float32" : "not a number"),
+                     "correct it, or name the column in `categorical` to number its classes");
+    }
+    schema_.label_type = LabelType::real;
+    return std::nullopt;
+  }
+
+  [[nodiscard]] Trouble trouble(std::string_view state, std::string remedy) const {
+    return {fmt::format("the label in {} {}", schema_.describe(column_), state), std::move(remedy)};
+  }
+
+  Schema& schema_;
+  std::size_t column_;
+  std::unordered_set<std::string, Hash, std::equal_to<>> classes_;
+  std::size_t class_bytes_ = 0;
+  Spare spare_;
+};
+
+}  // namespace forebay::csv

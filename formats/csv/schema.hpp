@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/notes.hpp"
+#include "formats/csv/values.hpp"
+#include "formats/decoder.hpp"
+
+namespace forebay::csv {
+
+enum class Role { ignored, label, continuous, categorical };
+
+struct Column {
+  std::string name;  // Empty if it has none.
+  Role role = Role::ignored;
+  // Nobody has been told yet that its whole numbers may not fit a float32.
+  bool warns_of_rounding = false;
+};
+
+enum class LabelType { whole, real, text };
+
+// All that decoding needs. It is stored with the index.
+struct Schema {
+  char delimiter = ',';
+  Decimal decimal;
+  std::string encoding;  // As to_utf8() takes it.
+  std::vector<Column> columns;
+  LabelType label_type = LabelType::whole;
+  std::vector<std::string> classes;  // Of a text label; sorted.
+
+  // "column 3 ('price')", for column 2.
+  [[nodiscard]] std::string describe(std::size_t column) const;
+
+  [[nodiscard]] std::string serialize() const;
+  static Schema parse(std::string_view stored);
+};
+
+// Gives "label", "continuous" and "categorical", or those that have columns, for rows that the scan
+// has passed. `dataset` is for its warnings, and `notes` must outlive it.
+std::unique_ptr<Decoder> make_row_decoder(Schema schema, std::string dataset, Notes& notes);
+
+}  // namespace forebay::csv

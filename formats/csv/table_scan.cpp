@@ -1,0 +1,313 @@
+#include "formats/csv/table_scan.hpp"
+
+#include "forebay/error.hpp"
+#include "formats/csv/encoding.hpp"
+#include "formats/csv/label_census.hpp"
+
+namespace forebay::csv {
+namespace {
+
+// Short enough to leave the reader most of its ring for reading ahead.
+constexpr std::uint64_t kWindowBytes = 128 * kKiB;
+
+struct ScannedRow : Row {
+  Cell label;
+  bool has_surplus = false;  // A value past the table's columns.
+};
+
+class TableScan {
+ public:
+  TableScan(const FileSet& files, const Stated& stated, const Dialect& dialect, Schema& schema,
+            Scan& scan)
+      : files_(files),
+        stated_(stated),
+        dialect_(dialect),
+        schema_(schema),
+        scan_(scan),
+        labels_(schema) {}
+
+  Seen run() {
+    for (file_ = 0; file_ < files_.size(); ++file_) {
+      offset_ = files_.extent(file_).offset;
+      end_ = files_.extent(file_).end();
+      if (offset_ == end_) continue;
+      pass_top();
+      while (offset_ < end_) pass_row();
+    }
+    labels_.finish();
+    return seen_;
+  }
+
+ private:
+  void look(std::uint64_t bytes) {
+    window_ =
+        as_text(scan_.reader().peek(offset_, std::min({bytes, kLongestRowBytes, end_ - offset_})));
+  }
+  [[nodiscard]] bool sees_end() const { return offset_ + window_.size() == end_; }
+  void advance(std::size_t bytes, std::size_t lines) {
+    window_.remove_prefix(bytes);
+    offset_ += bytes;
+    line_ += lines;
+  }
+
+  void pass_top() {
+    look(kLongestRowBytes);
+    line_ = 1;
+    is_utf8_ = window_.starts_with(kUtf8Bom) || stated_.encoding == kUtf8;
+    is_western_ = false;
+    if (const std::string_view wide = wide_encoding_of(window_); !wide.empty())
+      fail(fmt::format("it is in {0}, unlike the first files; set `encoding` to {0}", wide));
+    if (is_utf8_ && !stated_.encoding.empty() && stated_.encoding != kUtf8)
+      fail("it starts with the byte-order mark of UTF-8; leave `encoding` unset");
+    if (window_.starts_with(kUtf8Bom)) advance(kUtf8Bom.size(), 0);
+
+    const Top top = find_top(window_, dialect_, stated_);
+    if (!seen_.skipped_lines && has_rows(window_, stated_)) seen_.skipped_lines = top.skipped_lines;
+    if (!top.header.empty() && !are_same_names(top.names, dialect_.names)) fail_on_names(top);
+    if (!top.title.empty()) {
+      remark_once(has_remarked_title_,
+                  fmt::format("{} is taken as a title, and left out with all up to line {}; set "
+                              "`skip-lines` to be sure",
+                              shown(top.title), top.skipped_lines));
+    }
+    if (!is_utf8(top.header) && stated_.encoding.empty()) seen_.has_western_text = true;
+    header_ = top.header;
+    const Row header =
+        split_row(header_, dialect_.delimiter, Quotes::special, [](std::size_t, Cell) {});
+    most_cells_ = std::max(dialect_.columns + dialect_.trailing_cells, header.cells);
+    advance(top.text.size(), count_line_breaks(top.text));
+  }
+
+  [[nodiscard]] ScannedRow split(std::string_view text, Quotes quotes) const {
+    const std::size_t columns = schema_.columns.size();
+    const std::size_t label_column = labels_.column();
+    Cell label;
+    bool has_surplus = false;
+    const Row row = split_row(text, dialect_.delimiter, quotes, [&](std::size_t column, Cell cell) {
+      if (column == label_column) label = cell;
+      if (column >= columns) has_surplus |= !trimmed(cell.text).empty();
+    });
+    return {row, label, has_surplus};
+  }
+
+  // The row at the offset, with the window widened until it shows the terminator, if it can.
+  ScannedRow next_row() {
+    while (true) {
+      const ScannedRow row =
+          split(offset_ < doubted_end_ ? first_line(window_) : window_, Quotes::special);
+      const std::size_t end =
+          row.flaw == Row::Flaw::none
+              ? row.text.size()
+              : row.text.size() + first_line(window_.substr(row.text.size())).size();
+      if (end + 1 < window_.size() || sees_end() || window_.size() == kLongestRowBytes) return row;
+      look(std::max(kWindowBytes, 2 * window_.size()));
+    }
+  }
+
+  void pass_row() {
+    ScannedRow row = next_row();
+    if (!is_sound(row) && !is_blank(row)) {
+      // Only its first line is given up, or a stray quote would take sound rows with it. The lines
+      // that it ran over are not followed that far again, which keeps the time linear.
+      if (row.has_line_breaks) doubted_end_ = offset_ + row.text.find_last_of("\n\r");
+      const ScannedRow line = split(window_, Quotes::literal);
+      if (!may_have_literal_quotes(dialect_.delimiter) || !is_sound(line))
+        return reject_line(row, line.text);
+      row = line;
+    }
+    if (!is_blank(row) && !repeats_header(row.text)) take(row);
+    advance(past_terminator(window_, row.text.size()),
+            1 + (row.has_line_breaks ? count_line_breaks(row.text) : 0));
+  }
+
+  void take(const ScannedRow& row) {
+    std::optional<Trouble> trouble = check_encoding(row.text);
+    if (!trouble) trouble = labels_.add(row.label);
+    if (trouble) return reject(*trouble);
+    if (labels_.is_past_limit()) {
+      fail(fmt::format(
+          "by line {}, the label in {} is past the limit of {} classes, or of {} MiB for "
+          "their names; set `label` to another column or to none",
+          line_, schema_.describe(labels_.column()), LabelCensus::kMostClasses,
+          LabelCensus::kMostClassBytes / kMiB));
+    }
+    if (end_ - offset_ < row.text.size() + 16 &&
+        lower_case(row.text.substr(0, 6)).find("total") < 2) {
+      remark_once(has_remarked_totals_, fmt::format("line {} looks like a row of totals, but is "
+                                                    "read as a record; if it is one, remove it",
+                                                    line_));
+    }
+    scan_.append({offset_, row.text.size()});
+  }
+
+  [[nodiscard]] bool is_too_long(std::string_view text) const {
+    return text.size() == window_.size() && !sees_end();
+  }
+
+  [[nodiscard]] bool is_sound(const ScannedRow& row) const {
+    return row.flaw == Row::Flaw::none && row.cells >= schema_.columns.size() &&
+           row.cells <= most_cells_ && !row.has_surplus && !is_too_long(row.text) &&
+           !(row.has_line_breaks && joins_rows(row.text));
+  }
+
+  [[nodiscard]] bool is_blank(const Row& row) const {
+    constexpr char kDosEnd = '\x1A';
+    const auto is_filler = [&](char letter) {
+      return letter == dialect_.delimiter || is_space(letter) || letter == '"' || letter == kDosEnd;
+    };
+    // Three quotes together hold a quote.
+    return std::ranges::all_of(row.text, is_filler) && row.flaw == Row::Flaw::none &&
+           row.text.find(R"(""")") == std::string_view::npos && !is_too_long(row.text);
+  }
+
+  // Whether each line is a row by itself, as between two stray quotes in one column.
+  [[nodiscard]] bool joins_rows(std::string_view text) const {
+    bool has_evidence = dialect_.columns > 2;
+    for (; !text.empty(); text = after_first_line(text)) {
+      bool fits = true;
+      const Row line =
+          split_row(text, dialect_.delimiter, Quotes::literal, [&](std::size_t column, Cell cell) {
+            if (column >= dialect_.columns || !dialect_.is_numeric[column]) return;
+            const std::string_view value = trimmed(cell.text);
+            has_evidence = true;
+            fits &= is_missing_number(value) || parse_number(value, schema_.decimal);
+          });
+      if (line.text.empty()) continue;
+      if (!fits || line.cells < dialect_.columns || line.cells > most_cells_) return false;
+    }
+    return has_evidence;
+  }
+
+  // As where files were joined end to end.
+  bool repeats_header(std::string_view text) {
+    if (text.starts_with(kUtf8Bom)) text.remove_prefix(kUtf8Bom.size());
+    if (header_.empty() || text != header_) return false;
+    if (!has_remarked_header_) {
+      remark_once(has_remarked_header_,
+                  fmt::format("line {} repeats the header; such lines are left out", line_));
+    }
+    return true;
+  }
+
+  // A file's first text outside ASCII settles which of the two encodings it is in.
+  std::optional<Trouble> check_encoding(std::string_view text) {
+    if (is_ascii(text) || (!stated_.encoding.empty() && !is_utf8_)) return std::nullopt;
+    if (is_utf8(text)) {
+      is_utf8_ = !is_western_;
+      return std::nullopt;
+    }
+    if (is_utf8_) {
+      return Trouble{"it has bytes that are no text in the file's encoding",
+                     "correct it if it is damaged or cut, or else set `encoding`"};
+    }
+    if (!looks_western(text)) {
+      return Trouble{fmt::format("it is neither {} nor {}", kUtf8, kWestern),
+                     "set `encoding`, for example to windows-1251, gbk, cp932 or cp949"};
+    }
+    is_western_ = seen_.has_western_text = true;
+    return std::nullopt;
+  }
+
+  [[nodiscard]] Trouble trouble_with(const ScannedRow& row, std::string_view line) const {
+    constexpr const char* kAdviceOnQuotes =
+        "put the value in quotes, and double each quote within it";
+    if (is_too_long(line) || (row.flaw == Row::Flaw::none && is_too_long(row.text)))
+      return {
+          fmt::format("it takes {} MiB or more, which is past the limit", kLongestRowBytes / kMiB),
+          "shorten it"};
+    if (row.flaw == Row::Flaw::open_quote) {
+      return {fmt::format("the quote that opens {} is not closed{}", schema_.describe(row.cells),
+                          is_too_long(row.text) ? " within the limit on a row" : ""),
+              fmt::format("restore the file if it is cut, or else {}", kAdviceOnQuotes)};
+    }
+    if (row.flaw == Row::Flaw::text_after_quote)
+      return {fmt::format("{} goes on after its closing quote", schema_.describe(row.cells)),
+              kAdviceOnQuotes};
+    const std::size_t columns = schema_.columns.size();
+    if (row.cells >= columns && row.cells <= most_cells_) {
+      if (!row.has_surplus)
+        return {"a quote joins it to the next lines, which are rows themselves", kAdviceOnQuotes};
+      return {
+          fmt::format("it has a value after column {}, where the first rows have none", columns),
+          "remove it, or give its column's number in `categorical`, `continuous` or `ignore`"};
+    }
+    const std::string cause = fmt::format("it has {} column{}, but the table has {}", row.cells,
+                                          row.cells == 1 ? "" : "s", columns);
+    if (row.cells < columns && offset_ + row.text.size() == end_)
+      return {cause + ", and the file ends within it", "restore the file if it is cut"};
+    return {cause, scan_.records() == 0 ? "correct it, or check `delimiter` and `skip-lines`"
+                                        : "correct it"};
+  }
+
+  void reject_line(const ScannedRow& row, std::string_view line) {
+    reject(trouble_with(row, line));
+    // All of its CRLF must be in view.
+    for (std::size_t size = line.size(); size + 1 >= window_.size() && !sees_end();) {
+      advance(size, 0);
+      look(kWindowBytes);
+      line = first_line(window_);
+      size = line.size();
+    }
+    advance(past_terminator(window_, line.size()), 1);
+  }
+
+  void reject(const Trouble& trouble) {
+    scan_.reject(offset_, fmt::format("line {}: {}", line_, trouble.cause), trouble.remedy);
+  }
+
+  [[noreturn]] void fail_on_names(const Top& top) const {
+    const std::vector<std::string>& names = dialect_.names;
+    const auto [ours, theirs] = std::ranges::mismatch(top.names, names, {}, lower_case, lower_case);
+    fail(fmt::format(
+        "line {} has {} as the name of column {}, where the first file has {}; give all "
+        "files the same columns, or read them apart",
+        top.skipped_lines + 1, ours == top.names.end() ? "nothing" : quote(*ours),
+        ours - top.names.begin() + 1, theirs == names.end() ? "none" : quote(*theirs)));
+  }
+
+  [[noreturn]] void fail(std::string_view trouble) const {
+    throw DataError(fmt::format("{}: {}", printable(files_.path(file_)), trouble));
+  }
+
+  void remark_once(bool& has_remarked, std::string_view text) {
+    if (std::exchange(has_remarked, true)) return;
+    scan_.findings().remarks.push_back(fmt::format("{}: {}", printable(files_.path(file_)), text));
+  }
+
+  [[nodiscard]] std::string shown(std::string_view text) const {
+    return quote(legible_text_of({text}, stated_.encoding));
+  }
+
+  const FileSet& files_;
+  const Stated& stated_;
+  const Dialect& dialect_;
+  const Schema& schema_;
+  Scan& scan_;
+  LabelCensus labels_;
+  Seen seen_;
+  bool has_remarked_title_ = false;
+  bool has_remarked_header_ = false;
+  bool has_remarked_totals_ = false;
+
+  // Of the file in hand.
+  std::size_t file_ = 0;
+  std::uint64_t end_ = 0;
+  std::string header_;
+  std::size_t most_cells_ = 0;
+  bool is_utf8_ = false;
+  bool is_western_ = false;
+
+  std::uint64_t offset_ = 0;
+  std::uint64_t line_ = 0;
+  std::string_view window_;        // From the offset.
+  std::uint64_t doubted_end_ = 0;  // A row that starts before it has one line.
+};
+
+}  // namespace
+
+Seen scan_table(const FileSet& files, const Stated& stated, const Dialect& dialect, Schema& schema,
+                Scan& scan) {
+  return TableScan(files, stated, dialect, schema, scan).run();
+}
+
+}  // namespace forebay::csv

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/checksum.hpp"
+#include "formats/csv/rows.hpp"
+
+// What a cell means. All of it is thread-safe, and independent of the locale.
+namespace forebay::csv {
+
+struct Decimal {
+  char mark = '.';
+  // It was stated, or the sample proves it. Only then can the other mark be told to group digits.
+  bool is_certain = false;
+};
+
+// Room for a cell's text, which is used again for the next cell.
+struct Spare {
+  std::string unescaped;
+  std::string converted;
+};
+
+// In UTF-8, with single quotes for doubled ones, LF for each line break and no spaces around it;
+// nullopt if it is not in the encoding. It points into the cell or into `spare`.
+std::optional<std::string_view> text_of(Cell cell, std::string_view encoding, Spare& spare);
+
+// Likewise, with question marks for what is not in the encoding.
+std::string legible_text_of(Cell cell, std::string_view encoding);
+
+// The rest take such text.
+
+inline bool is_missing(std::string_view text) {
+  if (text.size() > 4) return false;
+  return text.empty() || text == "NA" || text == "N/A" || text == "n/a" || text == "NaN" ||
+         text == "nan" || text == "NULL" || text == "null" || text == "\\N" || text == "#N/A" ||
+         text == "<NA>";
+}
+
+// Also what could well be a category's name, such as "None" or "?".
+bool is_missing_number(std::string_view text);
+
+// Users' trained embeddings depend on these values. A float64 holds each exactly.
+inline std::int64_t category_id(std::string_view text) {
+  if (is_missing(text)) return 0;
+  return std::max<std::int64_t>(1, static_cast<std::int64_t>(checksum(text) % (1ULL << 53)));
+}
+
+// Most numbers in a click log are such: up to seven digits and nothing else. A float32 holds each.
+inline std::optional<std::int32_t> parse_count(std::string_view text) {
+  if (text.empty() || text.size() > 7) return std::nullopt;
+  std::int32_t count = 0;
+  for (const char digit : text) {
+    if (digit < '0' || digit > '9') return std::nullopt;
+    count = 10 * count + (digit - '0');
+  }
+  return count;
+}
+
+// Never NaN; infinite only if it is spelled so. Its digits may be grouped in threes.
+std::optional<double> parse_number(std::string_view text, Decimal decimal);
+
+// Exactly, if it is a whole number that fits; "12.0" is one.
+std::optional<std::int64_t> parse_whole(std::string_view text, Decimal decimal);
+
+bool fits_float32(double number);
+
+}  // namespace forebay::csv
