@@ -61,6 +61,7 @@ struct Tally {
   std::size_t numbers = 0;
   std::size_t fractions = 0;  // Of those.
   std::size_t large = 0;      // Likewise: whole, and past where a float32 holds each.
+  std::size_t marked = 0;     // Likewise: with a decimal mark.
   std::size_t words = 0;
   std::size_t dressed = 0;  // Of those.
   std::string first_word;
@@ -74,6 +75,7 @@ struct Tally {
     if (!is_token || token_size != text.size()) token_size.reset();
     if (const std::optional<double> number = parse_number(text, decimal)) {
       ++numbers;
+      marked += text.find(decimal.mark) != std::string::npos ? 1 : 0;
       fractions += std::trunc(*number) != *number ? 1 : 0;
       large +=
           std::abs(*number) > 0x1p24 && text.find_first_of("eEfF") == std::string::npos ? 1 : 0;
@@ -95,11 +97,12 @@ struct Tally {
 
 class Guesser {
  public:
-  Guesser(Rows rows, Schema& schema, const std::string& dataset, std::vector<std::string>& remarks)
+  Guesser(Rows rows, Schema& schema, const std::string& dataset, Scan& scan)
       : rows_(rows),
         schema_(schema),
         dataset_(dataset),
-        remarks_(remarks),
+        remarks_(scan.findings().remarks),
+        notes_(scan.notes()),
         tallies_(schema.columns.size()),
         stated_(schema.columns.size()) {
     for (const SampledRow& row : rows) {
@@ -195,7 +198,14 @@ class Guesser {
     const std::string& name = schema_.columns[column].name;
     const Tally& tally = tallies_[column];
     if (column == 0 && has_row_numbers()) return Role::ignored;
-    if (is_id_name(name) && tally.fractions == 0) return Role::categorical;
+    if (is_id_name(name) && tally.fractions == 0) {
+      // pandas writes them so once one is missing.
+      if (tally.marked > 0)
+        warn(column,
+             "has ids such as 12.0, which get other hashes than 12; save them as whole numbers, or "
+             "name it in `categorical` to accept that");
+      return Role::categorical;
+    }
     if (!tally.is_numeric()) {
       remark_on_numbers(column);
       return Role::categorical;
@@ -218,16 +228,21 @@ class Guesser {
     const Tally& tally = tallies_[column];
     if (tally.token_size || 2 * (tally.numbers + tally.dressed) <= tally.numbers + tally.words)
       return;
-    remark(column, fmt::format("looks numeric, but is taken as text because of values such as {}; "
-                               "save it as plain numbers, or name it in `categorical`",
-                               quote(tally.first_word)));
+    warn(column, fmt::format("looks numeric, but is taken as text because of values such as {}; "
+                             "save it as plain numbers, or name it in `categorical`",
+                             quote(tally.first_word)));
+  }
+
+  void warn(std::size_t column, std::string_view text) {
+    remark(column, text);
+    notes_.warn(remarks_.back());
   }
 
   void remark(std::size_t column, std::string_view text) {
     constexpr std::size_t kMostRemarks = 20;
-    if (remarks_.size() < kMostRemarks) {
+    if (++doubts_ <= kMostRemarks) {
       remarks_.push_back(fmt::format("{} {}", schema_.describe(column), text));
-    } else if (remarks_.size() == kMostRemarks) {
+    } else if (doubts_ == kMostRemarks + 1) {
       remarks_.emplace_back("more columns are in doubt; `forebay info` shows the role of each");
     }
   }
@@ -236,24 +251,26 @@ class Guesser {
   Schema& schema_;
   const std::string& dataset_;
   std::vector<std::string>& remarks_;
+  Notes& notes_;
   std::vector<Tally> tallies_;
   std::vector<std::optional<Role>> stated_;
+  std::size_t doubts_ = 0;
 };
 
 }  // namespace
 
 Schema guess_schema(Rows rows, const Dialect& dialect, const Stated& stated,
-                    const std::string& dataset, std::vector<std::string>& remarks) {
+                    const std::string& dataset, Scan& scan) {
   Schema schema;
   schema.delimiter = dialect.delimiter;
   schema.encoding = stated.encoding;
   schema.decimal = stated.decimal ? Decimal{*stated.decimal, true}
-                                  : guess_decimal(rows, schema, dataset, remarks);
+                                  : guess_decimal(rows, schema, dataset, scan.findings().remarks);
   schema.columns.resize(dialect.columns + dialect.trailing_cells);
   for (std::size_t column = 0; column < dialect.names.size(); ++column)
     schema.columns[column].name = dialect.names[column];
 
-  Guesser guesser(rows, schema, dataset, remarks);
+  Guesser guesser(rows, schema, dataset, scan);
   guesser.state("continuous", stated.continuous, Role::continuous);
   guesser.state("categorical", stated.categorical, Role::categorical);
   guesser.state("ignore", stated.ignore, Role::ignored);

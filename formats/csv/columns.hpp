@@ -4,14 +4,15 @@
 
 #include "formats/csv/dialect.hpp"
 #include "formats/csv/schema.hpp"
+#include "formats/scan.hpp"
 
 namespace forebay::csv {
 
 // Gives each column its role, as stated or else by its name and its values in `rows`, which fit the
 // dialect. The scan has yet to find the classes, and whether a label of whole numbers stays so.
-// Adds what is in doubt to `remarks`. Throws OptionError or DataError, naming `dataset`.
+// Tells `scan` what is in doubt. Throws OptionError or DataError, naming `dataset`.
 Schema guess_schema(std::span<const SampledRow> rows, const Dialect& dialect, const Stated& stated,
-                    const std::string& dataset, std::vector<std::string>& remarks);
+                    const std::string& dataset, Scan& scan);
 
 // The columns that have a role, as the options take them; empty if there are none.
 std::string list_columns(const Schema& schema, Role role);

@@ -172,7 +172,7 @@ class Csv final : public Format {
     const Dialect dialect =
         guess_dialect(text_for_dialect(heads, stated_), stated_, heads.first_file, remarks);
     return {dialect, guess_schema(sample_rows(heads, dialect, stated_), dialect, stated_,
-                                  files().name(), remarks)};
+                                  files().name(), scan)};
   }
 
   [[nodiscard]] std::string encoding(const Seen& seen) const {

@@ -131,11 +131,12 @@ class TableScan {
           line_, schema_.describe(labels_.column()), LabelCensus::kMostClasses,
           LabelCensus::kMostClassBytes / kMiB));
     }
-    if (end_ - offset_ < row.text.size() + 16 &&
-        lower_case(row.text.substr(0, 6)).find("total") < 2) {
+    const bool is_last = end_ - offset_ <= row.text.size() + 4;
+    if (is_last && !has_remarked_totals_ && lower_case(row.text.substr(0, 6)).find("total") < 2) {
       remark_once(has_remarked_totals_, fmt::format("line {} looks like a row of totals, but is "
                                                     "read as a record; if it is one, remove it",
                                                     line_));
+      scan_.notes().warn(scan_.findings().remarks.back());
     }
     scan_.append({offset_, row.text.size()});
   }
