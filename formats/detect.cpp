@@ -23,7 +23,8 @@ namespace forebay {
 namespace {
 
 FoundFiles find_dataset(const std::string& name, const Opening& opening) {
-  if (is_url(name)) return find_files(name, open_remote_store(name, opening.notes), opening.notes);
+  if (is_url(name))
+    return find_files(without_secrets(name), open_remote_store(name, opening.notes), opening.notes);
   // Whatever else lies beside an LMDB is not even listed.
   const std::string data_file = join_path(name, "data.mdb");
   std::error_code unknown;
@@ -77,6 +78,9 @@ class Detector {
   [[nodiscard]] FormatKind tell_kind(const FileSet& files, std::size_t sample,
                                      const std::string& head) const {
     const std::optional<FormatKind> kind = kind_of(head);
+    // So that a damaged one is told as such.
+    if (!holds_many_records(kind) && files.path(sample).ends_with("data.mdb"))
+      return FormatKind::lmdb;
     if (!kind || kind == FormatKind::files) {
       throw DataError(fmt::format(
           "{}: not a dataset that Forebay reads: {}", printable(files.path(sample)),

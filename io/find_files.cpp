@@ -96,14 +96,11 @@ class Finder {
       : name_(name), store_(store), notes_(notes), listing_(name) {}
 
   FoundFiles find() {
-    // In a URL, what follows a question mark is a query.
-    const std::size_t query =
-        name_.starts_with("http") && name_.find("://") != Text::npos ? name_.find('?') : Text::npos;
-    const bool may_be_pattern = name_.find_first_of("*?[{") < query;
+    const bool may_be_pattern = name_.find_first_of("*?[{") != Text::npos;
     const auto entry = name_.empty() ? std::nullopt : store_->find(std::array{name_}).front();
     if (entry) return entry->is_folder ? folder() : file(*entry);
     if (!may_be_pattern) is_missing(name_, "check the path and its permissions");
-    return pattern(query);
+    return pattern();
   }
 
  private:
@@ -124,11 +121,11 @@ class Finder {
             std::move(folders)};
   }
 
-  FoundFiles pattern(std::size_t query) {
+  FoundFiles pattern() {
     const std::string root = fixed_folder(name_, "*?[{");
     const std::size_t skipped = root.size() + (root.empty() || root == "/" ? 0 : 1);
-    const auto has_wildcard = [&](const std::string& name) {
-      return name.find_first_of(query == Text::npos ? kWildcards : "*") != Text::npos;
+    const auto has_wildcard = [](const std::string& name) {
+      return name.find_first_of(kWildcards) != Text::npos;
     };
     const std::vector<std::string> paths = expand_braces(name_);
     std::vector<std::string> plain;

@@ -1,14 +1,14 @@
 find_package(GTest QUIET)
 forebay_require(GTest_FOUND "libgtest-dev libgmock-dev")
 find_package(nlohmann_json REQUIRED)
+find_library(LEVELDB_LIBRARY leveldb)
+forebay_require(LEVELDB_LIBRARY libleveldb-dev)
 include(GoogleTest)
 
+set(python /usr/bin/python3)
 # These run other people's programs, which a sanitizer's runtime cannot be loaded into.
 function(forebay_add_pytest name file)
-  if(FOREBAY_SANITIZE)
-    return()
-  endif()
-  add_test(NAME ${name} COMMAND /usr/bin/python3 -m pytest --quiet ${CMAKE_CURRENT_SOURCE_DIR}/${file})
+  add_test(NAME ${name} COMMAND ${python} -m pytest --quiet ${CMAKE_CURRENT_SOURCE_DIR}/${file})
   set_tests_properties(${name} PROPERTIES TIMEOUT 900 COST 100 LABELS "${ARGN}"
     ENVIRONMENT "FOREBAY_TEST_COMMAND=$<TARGET_FILE:forebay_cli>;PYTHONDONTWRITEBYTECODE=1")
 endfunction()
@@ -23,24 +23,41 @@ add_executable(forebay_tests
   device/staging_test.cpp
   emulation/disk_test.cpp
   emulation/nvram_test.cpp
+  formats/csv/bad_input_test.cpp
+  formats/csv/columns_test.cpp
+  formats/csv/dialect_test.cpp
   formats/datum_test.cpp
+  formats/detect_test.cpp
   formats/file_tree_test.cpp
   formats/index_test.cpp
+  formats/leveldb_test.cpp
   formats/lmdb_test.cpp
+  formats/loose_files_test.cpp
+  formats/npy_test.cpp
+  formats/recordio_test.cpp
+  formats/tar_test.cpp
+  formats/tfrecord_test.cpp
+  formats/unpacked_test.cpp
   frontends/c_api_test.cpp
   frontends/caffe/feed_test.cpp
   frontends/cli_test.cpp
   frontends/emulate_disk_test.cpp
   frontends/hardware_cli_test.cpp
+  io/find_files_test.cpp
   io/reader_test.cpp
+  io/remote/aws_account_test.cpp
+  io/remote/s3_store_test.cpp
+  io/remote/web_store_test.cpp
   runtime/caching_test.cpp
   runtime/forecast_test.cpp
   runtime/loader_test.cpp
   runtime/media_test.cpp
   runtime/order_test.cpp
   runtime/plan_test.cpp
+  runtime/scan_test.cpp
   runtime/serving_test.cpp
   support/files.cpp
+  support/format_files.cpp
   support/lmdb_fixture.cpp
   support/process.cpp
   support/records.cpp
@@ -51,7 +68,7 @@ target_compile_definitions(forebay_tests PRIVATE
   FOREBAY_TESTS_DIRECTORY="${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(forebay_tests PRIVATE
   forebay_api forebay_caffe_feed
-  GTest::gmock_main nlohmann_json::nlohmann_json PkgConfig::lmdb)
+  GTest::gmock_main nlohmann_json::nlohmann_json PkgConfig::lmdb ${LEVELDB_LIBRARY})
 add_dependencies(forebay_tests forebay_cli)
 # Most of a test file's time in the compiler, and in clang-tidy, goes to GoogleTest's headers.
 set_target_properties(forebay_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6)
@@ -63,8 +80,6 @@ if(CUDAToolkit_FOUND)
   target_link_libraries(forebay_tests PRIVATE CUDA::cudart_static)
   add_dependencies(forebay_tests forebay_cuda)
 endif()
-include(formats/csv/tests.cmake)
-include(io/remote/tests.cmake)
 gtest_discover_tests(forebay_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
 
 if(FOREBAY_SANITIZE)
@@ -74,6 +89,9 @@ endif()
 add_test(NAME Install.AProgramBuildsAndRunsAgainstIt
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install_test.sh ${PROJECT_BINARY_DIR} ${CMAKE_CXX_COMPILER})
 
+forebay_add_pytest(Csv.AgreesWithPython formats/csv/test_python_csv.py)
+forebay_add_pytest(Formats.AgreeWithPython formats/test_python_readers.py)
+forebay_add_pytest(Convert frontends/test_convert.py)
 forebay_add_pytest(Shim.Files frontends/preload/test_files.py)
 forebay_add_pytest(Shim.Lmdb frontends/preload/test_lmdb.py)
 forebay_add_pytest(Shim.Run frontends/preload/test_run.py)
@@ -81,8 +99,11 @@ forebay_add_pytest(Shim.Tiers frontends/preload/test_tiers.py)
 # Only scripts/test --all runs these, so a missing host is a failure.
 forebay_add_pytest(Hosts.Caffe frontends/caffe/test_caffe_hosts.py hosts)
 forebay_add_pytest(Hosts.PyTorch frontends/preload/test_pytorch_hosts.py hosts)
+forebay_add_pytest(Hosts.S3 io/remote/test_seaweed.py hosts)
 forebay_add_pytest(Hosts.Guest cache/test_guest.py hosts)
 forebay_add_pytest(Hosts.Experiments experiments/test_experiments.py hosts)
+set(python ${PROJECT_SOURCE_DIR}/build/hosts/readers/bin/python)
+forebay_add_pytest(Hosts.Readers formats/test_own_readers_hosts.py hosts)
 if(FOREBAY_CAFFE)
   add_executable(caffe_solvers frontends/caffe/caffe_solvers.cpp)
   target_link_libraries(caffe_solvers PRIVATE forebay_caffe_layer)

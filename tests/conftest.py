@@ -15,6 +15,25 @@ import pytest
 import datasets
 import rig
 
+# Importing the SageMaker SDK looks for keys, and would ask a metadata service if it found none.
+os.environ |= {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_ACCESS_KEY_ID": "none",
+    "AWS_SECRET_ACCESS_KEY": "none",
+}
+
+
+def stay_on_loopback(event, arguments):
+    """Raises what no library's handler of errors catches."""
+    if event not in ("socket.getaddrinfo", "socket.connect"):
+        return
+    address = arguments if event == "socket.getaddrinfo" else arguments[1]
+    if isinstance(address, tuple) and address[0] not in ("127.0.0.1", "::1", "localhost"):
+        pytest.fail(f"a test may not talk to {address[0]}")
+
+
+sys.addaudithook(stay_on_loopback)
+
 
 @dataclass
 class Result:

@@ -1,0 +1,71 @@
+#include <fcntl.h>
+
+#include "tests/support/format_files.hpp"
+#include "tests/support/records.hpp"
+
+namespace forebay::test {
+namespace {
+
+class Unpacked : public FormatTest {
+ protected:
+  [[nodiscard]] fs::path copy() const {
+    const std::vector<fs::path> copies = files_under(options_.cache, ".unpacked");
+    EXPECT_EQ(copies.size(), 1);
+    return copies.at(0);
+  }
+
+  std::vector<std::string> payloads_ = random_payloads(random_, 300, 900);
+  fs::path file_ = put("my data.gz", gzipped(framed(payloads_, tfrecord)));
+};
+
+TEST_F(Unpacked, IsMadeOnceAndAgainWhenLostDamagedOrStale) {
+  EXPECT_TRUE(payloads_of(file_) == payloads_);
+  const UniqueFd made(::open(copy().c_str(), O_RDONLY | O_CLOEXEC));
+  EXPECT_TRUE(payloads_of(file_) == payloads_);
+  EXPECT_TRUE(fs::equivalent(copy(), "/proc/self/fd/" + std::to_string(made.get())));
+
+  fs::remove(copy());
+  EXPECT_TRUE(payloads_of(file_) == payloads_);
+  EXPECT_THAT(notes_->warnings(), IsEmpty());
+
+  flip_bit(copy(), 5000);
+  EXPECT_TRUE(payloads_of(file_) == payloads_);
+  EXPECT_THAT(notes_->warnings(), ElementsAre(HasSubstr("unpacking it again")));
+
+  put("my data.gz", gzipped(tfrecord("new")) + gzipped(tfrecord("stream")));
+  EXPECT_THAT(payloads_of(file_), ElementsAre("new", "stream"));
+  EXPECT_LT(fs::file_size(copy()), 3 * kPageBytes);
+}
+
+TEST_F(Unpacked, HasTheLayoutOfVersion1) {
+  open(file_);
+  const std::string content = read_file(copy());
+  EXPECT_TRUE(content.starts_with(framed(payloads_, tfrecord)));
+  EXPECT_EQ(content.substr(content.size() - 40, 16), "FBYUNPCK" + stored<std::uint64_t>({1}));
+}
+
+TEST_F(Unpacked, GivesTheConvertCommandWhereItDoesNotFit) {
+  options_.cache_size = 64 * kKiB;
+  EXPECT_THAT(error_of(file_), HasSubstr("forebay convert '" + file_.string() +
+                                         "' converted.rec --to recordio-protobuf"));
+  EXPECT_EQ(bytes_under(options_.cache), 0);
+}
+
+TEST_F(Unpacked, NamesACutOrKeepsWhatPrecedesIt) {
+  fs::resize_file(file_, fs::file_size(file_) / 2);
+  options_.on_error = OnError::skip;
+  const std::vector<std::string> kept = payloads_of(file_);
+  EXPECT_GT(kept.size(), 100);
+  EXPECT_TRUE(std::equal(kept.begin(), kept.end(), payloads_.begin()));
+  EXPECT_EQ(stats_.skipped, 1);
+  options_.on_error = OnError::fail;
+  EXPECT_THAT(error_of(file_), HasSubstr("my data.gz: its compressed data is cut short at offset"));
+}
+
+TEST_F(Unpacked, ComesOutTheSameEveryWayAndSurvivesAnyDamage) {
+  expect_same_every_way(file_);
+  expect_to_survive_damage(file_, 40);
+}
+
+}  // namespace
+}  // namespace forebay::test

@@ -1,0 +1,104 @@
+"""`forebay convert`. The SageMaker SDK and MXNet read its output in tests/formats."""
+
+import gzip
+import os
+import resource
+import signal
+import subprocess
+
+import lmdb
+import numpy as np
+import pytest
+
+import datasets
+from library import payloads_of, records_of
+
+FORMATS = ["recordio-protobuf", "recordio", "lmdb"]
+
+
+def convert(run, *arguments, status=0):
+    return run.plain(run.forebay.command, "convert", *arguments, status=status)
+
+
+def values_in(path):
+    with lmdb.open(str(path), readonly=True, lock=False) as environment:
+        return list(environment.begin().cursor().iternext(keys=False))
+
+
+@pytest.fixture
+def images(work):
+    pixels = np.random.default_rng(0).integers(0, 256, (3000, 1, 28, 28), np.uint8)
+    np.save(work / "x.npy", pixels)
+    np.save(work / "y.npy", np.arange(3000) // 300)
+    return [datasets.datum(1, 28, image.tobytes(), n // 300) for n, image in enumerate(pixels)]
+
+
+def test_liblmdb_reads_the_datums_that_caffe_would_write(run, work, images):
+    report = convert(run, "{x,y}.npy", "db", "--to=lmdb", "--json").value
+    assert report["records"] == 3000
+    assert values_in(work / "db") == images
+
+
+def test_a_shuffle_depends_on_the_seed_and_not_on_the_memory(run, work, make_lmdb):
+    source = make_lmdb("db", 3000, 20_000)
+    for name, flags in [("a", []), ("b", ["--dram=16M"]), ("c", ["--seed=1"])]:
+        convert(run, source, name, "--to=lmdb", "--shuffle", *flags)
+    stored, a, b, c = (values_in(work / name) for name in ["db", "a", "b", "c"])
+    assert a == b
+    assert sorted(a) == sorted(c) == sorted(stored)
+    place = {value: number for number, value in enumerate(stored)}
+    for shuffled in (a, c):
+        assert abs(np.corrcoef(range(3000), [place[value] for value in shuffled])[0, 1]) < 0.1
+    assert a != c
+
+
+def test_a_table_keeps_its_ids_exactly(run, work):
+    (work / "a.csv").write_text("label,price,city\n1,2.5,Oslo\n0,,Lima\n1,4,\n")
+    convert(run, "a.csv", "out", "--to=recordio-protobuf")
+    for row, record in zip(records_of(work / "a.csv"), records_of(work / "out"), strict=True):
+        assert record["data"].tobytes() == row["continuous"].tobytes()
+        assert record["categorical"].astype(np.int64).tolist() == row["categorical"].tolist()
+    assert "convert to recordio-protobuf" in convert(run, "a.csv", "db", "--to=lmdb", status=1).err
+
+
+def test_the_command_that_an_error_gives_works(run, work, images):
+    (work / "my x.gz").write_bytes(gzip.compress((work / "x.npy").read_bytes(), 1))
+    message = run.plain(run.forebay.command, "read", "my x.gz", "--cache-size=1M", status=1).err
+    path = f"{run.forebay.command.parent}:{os.environ['PATH']}"
+    run.plain("sh", "-c", message.split("convert it once: ")[1], PATH=path, FOREBAY_CACHE_SIZE="1M")
+    converted = np.stack([record["data"] for record in records_of(work / "converted.rec")])
+    assert np.array_equal(converted, np.load(work / "x.npy"))
+
+
+@pytest.mark.parametrize("to", FORMATS)
+def test_nothing_is_overwritten_unasked_and_never_the_input(run, work, images, to):
+    convert(run, "y.npy", "out", f"--to={to}")
+    before = payloads_of(work / "out")
+    assert "--overwrite" in convert(run, "{x,y}.npy", "out", f"--to={to}", status=1).err
+    assert "dataset itself" in convert(run, "out", "out", f"--to={to}", "--overwrite", status=2).err
+    assert payloads_of(work / "out") == before
+    convert(run, "{x,y}.npy", "out", f"--to={to}", "--overwrite")
+    assert len(payloads_of(work / "out")[0]) > 784
+
+
+@pytest.mark.parametrize("handling", [signal.SIG_DFL, signal.SIG_IGN])
+@pytest.mark.parametrize("to", FORMATS)
+def test_a_run_that_dies_or_runs_out_of_room_leaves_nothing(run, work, images, to, handling):
+    def limit():
+        signal.signal(signal.SIGXFSZ, handling)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+
+    (work / "target").mkdir()
+    command = [run.forebay.command, "convert", "{x,y}.npy", "target/out", f"--to={to}"]
+    done = subprocess.run(command, cwd=work, preexec_fn=limit, capture_output=True, text=True)
+    assert done.returncode == -signal.SIGXFSZ or "target/out: cannot write it" in done.stderr
+    assert list((work / "target").iterdir()) == []
+
+
+def test_a_bad_record_stops_it_or_is_counted(run, work):
+    (work / "a.csv").write_text("label,x\n" + "1,2\n" * 20 + "1,2,3\n0,4\n")
+    assert "line 22" in convert(run, "a.csv", "out", "--to=recordio", status=1).err
+    assert not (work / "out").exists()
+    report = convert(run, "a.csv", "out", "--to=recordio", "--on-error=skip", "--json").value
+    assert (report["records"], report["skipped"]) == (21, 1)
