@@ -129,6 +129,7 @@ add_library(forebay_engine STATIC
   runtime/engine.cpp
   runtime/job.cpp
   runtime/open_dataset.cpp
+  runtime/order/permutation.cpp
   runtime/order/stored_order.cpp
   runtime/order/sub_dataset_order.cpp
   runtime/parts.cpp

@@ -4,7 +4,10 @@
 import argparse
 import sys
 
+import csv_table
 import main_job
+import object_store
+import other_formats
 import unmodified
 from bench import add_bench_arguments, open_bench
 
@@ -13,6 +16,11 @@ PARTS = {
     "from-cache": main_job.from_cache,
     "memory": main_job.memory,
     "gpu": main_job.gpu,
+    "formats": other_formats.on_slow_disk,
+    "rows": other_formats.rows_from_cache,
+    "csv": csv_table.csv_table,
+    "long-tables": other_formats.long_tables,
+    "s3": object_store.s3,
     "caffe": unmodified.caffe_on_slow_disk,
     "accuracy": unmodified.accuracy,
     "image-folder": unmodified.image_folder,

@@ -59,7 +59,7 @@ def csv_table(bench: Bench) -> None:
     table = bench.work / "clicks.csv"
     write_click_log(table)
     size = table.stat().st_size
-    peer = [str(rig.HOSTS / "readers/bin/python"), "-c", PYARROW, str(table)]
+    peer = [str(rig.READERS_PYTHON), "-c", PYARROW, str(table)]
     ours, theirs, opens = [], [], []
     for _ in range(3):
         theirs.append(size / float(subprocess.check_output(peer)))

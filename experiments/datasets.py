@@ -41,13 +41,18 @@ def write_lmdb(path: Path, values: Iterable[bytes]) -> None:
         environment.sync(True)
 
 
-def reference_set(records: int = 20_000, side: int = 256) -> Iterator[bytes]:
-    """Raw Datums of colour noise, with shuffled labels."""
+def reference_images(
+    records: int = 20_000, side: int = 256, classes: int = REFERENCE_CLASSES
+) -> Iterator[tuple[bytes, int]]:
+    """Colour noise, with shuffled labels."""
     generator = random.Random(0)
     for _ in range(records):
-        yield datum(
-            3, side, generator.randbytes(3 * side * side), generator.randrange(REFERENCE_CLASSES)
-        )
+        yield generator.randbytes(3 * side * side), generator.randrange(classes)
+
+
+def reference_set(records: int = 20_000, side: int = 256) -> Iterator[bytes]:
+    """As raw Datums."""
+    return (datum(3, side, pixels, label) for pixels, label in reference_images(records, side))
 
 
 def noise(records: int, size: int) -> Iterator[bytes]:

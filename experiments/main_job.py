@@ -91,31 +91,31 @@ def memory_bytes(pid: int, cache: Path) -> int:
     return total
 
 
+def peak_memory(bench: Bench, dataset: Path, **options: object) -> int:
+    """Of a cold run, sampled from outside."""
+    command = bench.forebay.read_command(dataset, cache=bench.cache, **options)
+    peak = 0
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as job:
+        while job.poll() is None:
+            try:
+                peak = max(peak, memory_bytes(job.pid, bench.cache))
+            except OSError:
+                break  # It has just ended.
+            time.sleep(0.002)
+    shutil.rmtree(bench.cache)
+    if job.returncode != 0:
+        sys.exit(f"failed: {command}")
+    return peak
+
+
 def memory(bench: Bench) -> None:
-    """The peak of a cold run of two epochs, sampled from outside."""
     for name in ["reference", "reference-x10", "fashion-mnist", "fashion-mnist-x10"]:
         dataset = bench.dataset(name)
-        base_size = size_of(bench.dataset(name.removesuffix("-x10")))
-        dram = base_size // 10
-        command = bench.forebay.read_command(
-            dataset,
-            cache=bench.cache,
-            cache_size=size_of(dataset) // 2,
-            dram=dram,
-            batch_size=BATCH_SIZE,
-            epochs=2,
+        dram = size_of(bench.dataset(name.removesuffix("-x10"))) // 10
+        cache_size = size_of(dataset) // 2
+        peak = peak_memory(
+            bench, dataset, cache_size=cache_size, dram=dram, batch_size=BATCH_SIZE, epochs=2
         )
-        peak = 0
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as job:
-            while job.poll() is None:
-                try:
-                    peak = max(peak, memory_bytes(job.pid, bench.cache))
-                except OSError:
-                    break  # It has just ended.
-                time.sleep(0.002)
-        shutil.rmtree(bench.cache)
-        if job.returncode != 0:
-            sys.exit(f"failed: {command}")
         measured = f"{peak / 1e6:.0f} MB with dram {dram / 1e6:.0f} MB"
         bench.row(f"{name}, memory / (dram + 64 MB)", measured, peak / (dram + 64e6), "<= 1")
 

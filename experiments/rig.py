@@ -15,6 +15,7 @@ from typing import Any
 DISK_RATE = 150e6
 BAD_USAGE = 2  # An exit status.
 HOSTS = Path(__file__).resolve().parent.parent / "build/hosts"  # From scripts/hosts.
+READERS_PYTHON = HOSTS / "readers/bin/python"
 
 Report = dict[str, Any]
 

@@ -30,6 +30,14 @@ struct FieldSpec {
   }
 };
 
+// A field that is the same stretch of every record, just as it lies.
+struct Slice {
+  ElementType type;
+  Shape shape;
+  std::uint64_t offset;
+  std::uint64_t size_bytes;
+};
+
 // Receives a record's fields.
 class FieldWriter {
  public:
@@ -84,6 +92,9 @@ class Decoder {
   // Adds each field once, and returns the size of the record without its format's framing. Or adds
   // none, and throws BadRecord.
   virtual std::uint64_t decode(StoredRecord record, FieldWriter& out) const = 0;
+  // One for each field, of the size that fields() states, if all that decode() does is to copy them
+  // from records with no framing. A batch is then gathered in one tight loop.
+  [[nodiscard]] virtual std::span<const Slice> slices() const { return {}; }
 
  private:
   std::string_view name_;

@@ -18,6 +18,7 @@ struct Leaf {
 
   // Gathers it from a row, in the machine's byte order.
   void copy(const std::byte* row, std::byte* to) const;
+  [[nodiscard]] bool is_as_stored() const { return repeats.empty() && swap_bytes == 0; }
   bool operator==(const Leaf&) const = default;
 
   std::string name;  // Empty for a plain array; "outer.inner" within structures.

@@ -89,7 +89,13 @@ std::vector<Series> arrange(const FileSet& files, std::span<const Array> arrays)
 class RowDecoder final : public Decoder {
  public:
   explicit RowDecoder(std::span<const Leaf> leaves)
-      : Decoder("array", fields_of(leaves)), leaves_(leaves) {}
+      : Decoder("array", fields_of(leaves)), leaves_(leaves) {
+    if (!std::ranges::all_of(leaves, &Leaf::is_as_stored)) return;
+    for (const Leaf& leaf : leaves)
+      slices_.push_back({leaf.type, leaf.shape, leaf.offset, leaf.size_bytes});
+  }
+
+  [[nodiscard]] std::span<const Slice> slices() const override { return slices_; }
 
   std::uint64_t decode(StoredRecord record, FieldWriter& out) const override {
     for (std::size_t field = 0; field < leaves_.size(); ++field) {
@@ -107,6 +113,7 @@ class RowDecoder final : public Decoder {
   }
 
   std::span<const Leaf> leaves_;
+  std::vector<Slice> slices_;
 };
 
 class Npy final : public Format {

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <span>
 
 namespace forebay {
 
@@ -28,7 +29,7 @@ class Permutation {
       keys_[round] = derive_key(key, round);
   }
 
-  // `place` is below the size, or came from scramble().
+  // `place` is below the size.
   [[nodiscard]] constexpr std::uint64_t operator()(std::uint64_t place) const {
     do {
       place = scramble(place);
@@ -36,7 +37,12 @@ class Permutation {
     return place;
   }
 
-  // One step of operator(), for callers that interleave many. It may land past the size.
+  static constexpr std::size_t kMostAtOnce = 256;
+  // The same for the places from `first` on, several times as fast.
+  void fill(std::uint64_t first, std::span<std::uint64_t> results) const;
+
+ private:
+  // One step. It may land past the size.
   [[nodiscard]] constexpr std::uint64_t scramble(std::uint64_t word) const {
     std::uint64_t low = word & ((std::uint64_t{1} << low_bits_) - 1);
     std::uint64_t high = word >> low_bits_;
@@ -47,7 +53,6 @@ class Permutation {
     return high << low_bits_ | low;
   }
 
- private:
   // Narrower halves would give few and uneven shuffles.
   static constexpr unsigned kFewestBits = 8;
 

@@ -71,7 +71,8 @@ class SubDatasetEpoch final : public EpochOrder {
           sub_dataset_of(interval_of(records_before_, first / settings_.repeat));
       const std::uint64_t drawn = first - from.first_record * settings_.repeat;
       const std::uint64_t place = drawn % from.records;
-      const std::uint64_t count = std::min<std::uint64_t>(draws.size(), from.records - place);
+      const std::uint64_t count =
+          std::min({draws.size(), from.records - place, Permutation::kMostAtOnce});
       draw_from_pass(from, drawn / from.records, place, draws.first(count));
       draws = draws.subspan(count);
       first += count;
@@ -100,14 +101,18 @@ class SubDatasetEpoch final : public EpochOrder {
     const Permutation shuffle(
         from.records, derive_key(derive_key(derive_key(key_, kShuffling), from.number), pass));
     const auto starts = std::span(records_before_).subspan(from.first_visit, from.visits);
-    // Short loops with independent steps, which the processor overlaps.
-    for (Draw& draw : draws) draw.id = shuffle.scramble(first_place++);
-    for (Draw& draw : draws) {
-      if (draw.id >= from.records) draw.id = shuffle(draw.id);
-    }
-    for (Draw& draw : draws) {
-      const std::uint64_t record = from.first_record + draw.id;
-      draw.visit = from.first_visit + interval_of(starts, record);
+    std::array<std::uint64_t, Permutation::kMostAtOnce> places;
+    shuffle.fill(first_place, std::span(places).first(draws.size()));
+    // Where records are small enough for this to matter, blocks hold about as many each.
+    const double visits_per_record =
+        1 / static_cast<double>(records_before_[from.first_visit + 1] - from.first_record);
+    for (const std::uint64_t* place = places.data(); Draw & draw : draws) {
+      const auto guess = static_cast<std::int64_t>(
+          static_cast<double>(static_cast<std::int64_t>(*place)) * visits_per_record);
+      const std::uint64_t record = from.first_record + *place++;
+      draw.visit = from.first_visit + std::min<std::uint64_t>(guess, from.visits - 1);
+      if (record < records_before_[draw.visit] || record >= records_before_[draw.visit + 1])
+        draw.visit = from.first_visit + interval_of(starts, record);
       draw.block = blocks_[draw.visit];
       draw.id = settings_.index.id_at(settings_.layout.blocks()[draw.block].first_position +
                                       record - records_before_[draw.visit]);

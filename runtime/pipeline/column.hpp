@@ -36,6 +36,13 @@ class Column {
     return space_.data() + size_bytes_ - size_bytes;
   }
 
+  // Likewise for the next `count` records, in a column whose values are all alike.
+  std::byte* add_alike(const Slice& value, std::size_t count) {
+    std::byte* const first = add(value.type, value.shape, count * value.size_bytes);
+    records_ += count - 1;
+    return first;
+  }
+
   // After the last add(), and before the rest, which have Tensor's meanings.
   void end();
 

@@ -5,12 +5,16 @@ namespace {
 
 // Small records are scattered, and each would wait for memory in turn. The hardware takes over
 // within a large one.
-constexpr std::size_t kPrefetchRecords = 4;
+constexpr std::uint64_t kBytesInFlight = 6 * kKiB;
 constexpr std::uint64_t kPrefetchBytes = 1024;
 constexpr std::uint64_t kCacheLineBytes = 64;
 
+std::size_t prefetch_distance(const Index& index) {
+  return kBytesInFlight /
+         std::clamp(index.stored_bytes() / index.records(), 2 * kCacheLineBytes, kPrefetchBytes);
+}
+
 void prefetch(const std::byte* data, std::uint64_t size) {
-  if (data == nullptr) return;
   for (std::uint64_t offset = 0; offset < std::min(size, kPrefetchBytes);
        offset += kCacheLineBytes) {
     __builtin_prefetch(data + offset);
@@ -19,6 +23,12 @@ void prefetch(const std::byte* data, std::uint64_t size) {
 }
 
 }  // namespace
+
+Gatherer::Gatherer(const Parts& parts)
+    : parts_(parts),
+      decoder_(parts.dataset.decoder()),
+      prefetch_distance_(prefetch_distance(parts.dataset.index())),
+      orders_(parts.schedule) {}
 
 void Gatherer::run() {
   while (true) {
@@ -118,13 +128,35 @@ void Gatherer::gather_part(std::size_t first, std::size_t end, StagedBatch& stag
   if (!in_tier_.empty()) parts_.medium.did_read(in_tier_, missing_.empty() ? start : Clock::now());
 }
 
-void Gatherer::decode_from_memory(std::size_t first, std::size_t end, StagedBatch& staged) const {
-  for (std::size_t i = first, fetched = first; i < end; ++i) {
-    for (; fetched < std::min(end, i + kPrefetchRecords); ++fetched) {
-      prefetch(records_[fetched].data, records_[fetched].extent.size);
-    }
-    decode(i, records_[i].data, staged);
+template <class Take>
+void Gatherer::with_prefetch(std::span<const Record> records, Take take) const {
+  const std::size_t distance = std::min(prefetch_distance_, records.size());
+  for (const Record& record : records.first(distance)) prefetch(record.data, record.extent.size);
+  for (std::size_t i = 0; i < records.size(); ++i) {
+    if (i + distance < records.size())
+      prefetch(records[i + distance].data, records[i + distance].extent.size);
+    take(i);
   }
+}
+
+void Gatherer::decode_from_memory(std::size_t first, std::size_t end, StagedBatch& staged) {
+  const auto records = std::span(records_).subspan(first, end - first);
+  const std::span<const Slice> slices = decoder_.slices();
+  if (slices.empty())
+    return with_prefetch(records,
+                         [&](std::size_t i) { decode(first + i, records[i].data, staged); });
+
+  columns_.clear();
+  for (const Slice& slice : slices)
+    columns_.push_back(staged.add_alike(columns_.size(), slice, records.size()));
+  with_prefetch(records, [&](std::size_t i) {
+    for (std::size_t field = 0; field < slices.size(); ++field) {
+      const Slice& slice = slices[field];
+      std::memcpy(columns_[field] + i * slice.size_bytes, records[i].data + slice.offset,
+                  slice.size_bytes);
+    }
+    staged.end_record(draws_[first + i].id, records[i].extent.size);
+  });
 }
 
 void Gatherer::read_singly(std::size_t first, std::size_t end, StagedBatch& staged) {

@@ -39,8 +39,7 @@ class Gatherer {
     bool pages_in_records;  // The tier is paged, and whole blocks of it cannot be read ahead.
   };
 
-  explicit Gatherer(const Parts& parts)
-      : parts_(parts), decoder_(parts.dataset.decoder()), orders_(parts.schedule) {}
+  explicit Gatherer(const Parts& parts);
 
   // Ends by throwing Stopped. A batch that fails becomes an error in the ring.
   [[noreturn]] void run();
@@ -54,7 +53,10 @@ class Gatherer {
   std::unique_ptr<StagedBatch> gather(std::uint64_t batch);
   // Draws [first, end) of the batch in hand, which are ready.
   void gather_part(std::size_t first, std::size_t end, StagedBatch& staged);
-  void decode_from_memory(std::size_t first, std::size_t end, StagedBatch& staged) const;
+  void decode_from_memory(std::size_t first, std::size_t end, StagedBatch& staged);
+  // Calls take(i) for each, while later ones are on their way from memory.
+  template <class Take>
+  void with_prefetch(std::span<const Record> records, Take take) const;
   void read_singly(std::size_t first, std::size_t end, StagedBatch& staged);
   void decode(std::size_t index, const std::byte* data, StagedBatch& staged) const;
   // Passes on all that is finished. Due before every wait, since others may be waiting for it.
@@ -63,6 +65,7 @@ class Gatherer {
 
   Parts parts_;
   const Decoder& decoder_;
+  std::size_t prefetch_distance_;  // In records.
   Schedule::Cursor orders_;
   std::uint64_t looked_up_ = 0;  // In the index, since it was last shed.
 
@@ -71,6 +74,7 @@ class Gatherer {
   std::vector<Draw> draws_;
   std::vector<Record> records_;
   std::vector<std::size_t> missing_;
+  std::vector<std::byte*> columns_;     // Where each slice goes.
   std::vector<Medium::Range> in_tier_;  // Only if the medium has to hear of them.
 
   // Finished, and not yet handed over.

@@ -27,6 +27,10 @@ class StagedBatch final : public FieldWriter {
     if (!columns_[field].has_room(size_bytes)) grow(field, size_bytes);
     return columns_[field].add(type, shape, size_bytes);
   }
+  // For `count` records at once. A slice's room is exact, so the place stays valid.
+  std::byte* add_alike(std::size_t field, const Slice& value, std::size_t count) {
+    return columns_[field].add_alike(value, count);
+  }
   // After its fields.
   void end_record(std::uint64_t id, std::uint64_t payload_bytes) {
     ids_.push_back(id);

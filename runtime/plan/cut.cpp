@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <limits>
 
 #include "base/option_table.hpp"
 
@@ -12,6 +13,7 @@ namespace {
 
 // A disk spends 7% of its time seeking between blocks of this size.
 constexpr std::uint64_t kLargestBlockBytes = 16 * kMiB;
+constexpr std::uint64_t kBytesWorthASeek = 1'200'000;
 constexpr std::uint64_t kSmallestBlockBytes = 64 * kKiB;
 // So that a share of a small dataset can still be cached.
 constexpr std::uint64_t kFewestBlocksInAll = 16;
@@ -57,9 +59,28 @@ class Cutter {
   [[nodiscard]] std::uint64_t wanted_blocks() const { return wanted_blocks_; }
 
  private:
-  // One sub-dataset in use, and half of the next on its way.
+  // The index lies in the cache too.
+  [[nodiscard]] std::uint64_t tier_room() const {
+    return left_after(stated_cache_bytes(options_), round_up(16 * geometry_.records) + kPageBytes);
+  }
+  // The default directory may be on the data's own disk, and then goes unused.
+  [[nodiscard]] bool shares_tier() const {
+    return options_.strategy == Strategy::automatic && names_cache(options_);
+  }
+
+  // One sub-dataset in use, and half of the next on its way. Sorted data cannot spare room for the
+  // blocks of those that are resident, but a window must still hold one that has none.
   [[nodiscard]] std::uint64_t window_wanted(std::uint64_t block_bytes) const {
-    return std::min(wanted_blocks_ * block_bytes * 3 / 2, geometry_.total_bytes + 2 * block_bytes);
+    const std::uint64_t in_use = wanted_blocks_ * block_bytes;
+    std::uint64_t bytes = in_use * 3 / 2;
+    if (sorted_ && shares_tier()) {
+      const double resident =
+          static_cast<double>(tier_room()) / static_cast<double>(geometry_.total_bytes);
+      bytes = std::max(
+          in_use + 2 * block_bytes,
+          static_cast<std::uint64_t>(static_cast<double>(bytes) * std::max(0.0, 1 - resident)));
+    }
+    return std::min(bytes, geometry_.total_bytes + 2 * block_bytes);
   }
 
   // What the stated budgets leave for a window. DRAM decides while it suffices, so that strategies
@@ -68,19 +89,37 @@ class Cutter {
     const std::uint64_t in_dram =
         left_after(options_.dram.bytes, overheads_.total_bytes(overheads_.most_buffers, geometry_));
     const bool dram_suffices = in_dram >= window_wanted(block_bytes);
-    // The index lies in the cache too.
-    const std::uint64_t in_tier =
-        left_after(stated_cache_bytes(options_), round_up(16 * geometry_.records) + kPageBytes);
-    if (options_.strategy == Strategy::sliding) {
-      return dram_suffices ? std::min(in_dram, in_tier) : in_tier;
-    }
-    // The default directory may be on the data's own disk, and then goes unused.
-    if (dram_suffices || options_.strategy != Strategy::automatic || !names_cache(options_)) {
-      return in_dram;
-    }
+    if (options_.strategy == Strategy::sliding)
+      return dram_suffices ? std::min(in_dram, tier_room()) : tier_room();
+    if (dram_suffices || !shares_tier()) return in_dram;
+    if (sorted_) return cheapest_window(block_bytes, in_dram);
     // A window in the tier displaces resident blocks, which only accuracy is worth many of.
-    const std::uint64_t spared = sorted_ ? in_tier : in_tier / 4;
-    return spared >= 2 * in_dram ? spared : in_dram;
+    return tier_room() / 4 >= 2 * in_dram ? tier_room() / 4 : in_dram;
+  }
+
+  // Sorted data needs its number of blocks, whatever that costs. Small ones cost seeks; large ones
+  // need a window in the tier, and what that displaces is read in every epoch.
+  [[nodiscard]] std::uint64_t cheapest_window(std::uint64_t block_bytes,
+                                              std::uint64_t in_dram) const {
+    std::uint64_t best = std::max(in_dram, tier_room());
+    double least_cost = std::numeric_limits<double>::infinity();
+    const std::uint64_t smallest = options_.block_size ? block_bytes : kSmallestBlockBytes;
+    for (std::uint64_t bytes = block_bytes; bytes >= smallest; bytes /= 2) {
+      const std::uint64_t wanted = window_wanted(bytes);
+      if (wanted > std::max(in_dram, tier_room())) continue;
+      const std::uint64_t in_tier =
+          std::max(wanted, std::min(2 * wanted_blocks_ * bytes, tier_room() / 2));
+      const std::uint64_t staying =
+          wanted <= in_dram ? tier_room() : tier_room() - in_tier + in_dram;
+      const double cost = static_cast<double>(left_after(geometry_.total_bytes, staying)) *
+                          static_cast<double>(bytes + kBytesWorthASeek) /
+                          static_cast<double>(bytes);
+      if (cost >= least_cost) continue;
+      least_cost = cost;
+      best = wanted <= in_dram ? in_dram : in_tier;
+      if (wanted <= in_dram) break;
+    }
+    return best;
   }
 
   void shrink_blocks(std::uint64_t bytes) {

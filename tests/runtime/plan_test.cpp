@@ -158,6 +158,18 @@ TEST_F(ReferencePlanTest, SortedDataGetsThreeBlocksForEachClassOrAWarning) {
               ElementsAre(HasSubstr("sorted by class")));
 }
 
+TEST_F(ReferencePlanTest, SortedDataHasItsWindowWhereItCostsTheDiskLeast) {
+  const Planned few = plan(Strategy::automatic, 10);
+  EXPECT_EQ(few.cut.geometry.block_bytes, 8 * kMiB);
+  EXPECT_FALSE(few.plan.window_in_tier);
+  EXPECT_GE(few.ordering->most_open_visits(), 30);
+  // Here DRAM would need blocks of 64K.
+  options_.dram = "48M";
+  const Planned many = plan(Strategy::automatic, 100);
+  EXPECT_EQ(many.cut.geometry.block_bytes, 4 * kMiB);
+  EXPECT_TRUE(many.plan.window_in_tier);
+}
+
 TEST(Cut, SortedDataJustOverOneSubDatasetIsNotHalved) {
   const SyntheticIndex made(even_extents(33 * 16, 65'000));
   const Planned planned(made.index, {.batch_size = 1, .block_size = "1M", .dram = "48M"}, 10);
