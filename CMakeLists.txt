@@ -4,6 +4,7 @@ project(Forebay VERSION 0.1.0 LANGUAGES CXX)
 option(FOREBAY_CUDA "Build the CUDA plug-in, if the toolkit is installed" ON)
 option(FOREBAY_MEMKIND "Allocate from KMEM nodes with memkind, if it is installed" ON)
 option(FOREBAY_TESTS "Build the tests, examples and benchmarks" OFF)
+option(FOREBAY_UNITY "Compile a folder at a time: quicker from nothing, for checks" OFF)
 set(FOREBAY_CAFFE "" CACHE PATH "The Caffe to build the ForebayData layer against")
 set(FOREBAY_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
 
@@ -34,6 +35,7 @@ add_compile_definitions(
   FOREBAY_VERSION="${PROJECT_VERSION}" FOREBAY_PLUGINS_FROM_BIN="${plugins_from_bin}")
 
 include(cmake/Dependencies.cmake)
+include(cmake/Unity.cmake)
 
 # The engine. The library exports its public API; the others link what they need of it.
 add_library(forebay_engine STATIC
@@ -74,6 +76,13 @@ add_library(forebay_engine STATIC
   formats/block_layout.cpp
   formats/class_folders.cpp
   formats/crc32c.cpp
+  formats/csv/columns.cpp
+  formats/csv/csv.cpp
+  formats/csv/dialect.cpp
+  formats/csv/encoding.cpp
+  formats/csv/row_decoder.cpp
+  formats/csv/table_scan.cpp
+  formats/csv/values.cpp
   formats/datum_decoder.cpp
   formats/decoder.cpp
   formats/detect.cpp
@@ -119,6 +128,12 @@ add_library(forebay_engine STATIC
   io/local_store.cpp
   io/pread_queue.cpp
   io/probe.cpp
+  io/remote/aws_account.cpp
+  io/remote/http_attempt.cpp
+  io/remote/http_client.cpp
+  io/remote/object_source.cpp
+  io/remote/remote_store.cpp
+  io/remote/s3_store.cpp
   io/sequential_reader.cpp
   io/side_by_side.cpp
   io/store.cpp
@@ -155,12 +170,13 @@ add_library(forebay_engine STATIC
   runtime/serve/shelf.cpp
   runtime/serve/trails.cpp
   runtime/storage.cpp)
-target_include_directories(forebay_engine PUBLIC include . PRIVATE ${PROTOZERO_INCLUDE} ${SNAPPY_INCLUDE} ${XXHASH_INCLUDE} ${libpmem2_INCLUDE_DIRS})
+target_include_directories(forebay_engine PUBLIC include . PRIVATE
+  ${FAST_FLOAT_INCLUDE} ${PROTOZERO_INCLUDE} ${SNAPPY_INCLUDE} ${XXHASH_INCLUDE}
+  ${libcurl_INCLUDE_DIRS} ${libpmem2_INCLUDE_DIRS})
 target_link_libraries(forebay_engine PUBLIC
   fmt::fmt PkgConfig::hwloc PkgConfig::liburing PkgConfig::zlib Threads::Threads ${CMAKE_DL_LIBS})
 
-add_subdirectory(formats/csv)
-add_subdirectory(io/remote)
+forebay_unify(forebay_engine)
 
 if(FOREBAY_MEMKIND AND MEMKIND_INCLUDE)
   target_include_directories(forebay_engine PRIVATE ${MEMKIND_INCLUDE})

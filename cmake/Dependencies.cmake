@@ -18,6 +18,9 @@ forebay_require_module(libpmem2 libpmem2-dev)
 forebay_require_module(hwloc libhwloc-dev)
 forebay_require_module(lmdb liblmdb-dev)  # Only `convert` and the tests link it.
 forebay_require_module(zlib zlib1g-dev)
+forebay_require_module(libcurl libcurl4-openssl-dev)  # Loaded at first use, as Snappy is.
+find_path(FAST_FLOAT_INCLUDE fast_float/fast_float.h)
+forebay_require(FAST_FLOAT_INCLUDE libfast-float-dev)
 find_path(SNAPPY_INCLUDE snappy-c.h)
 forebay_require(SNAPPY_INCLUDE libsnappy-dev)
 find_package(fmt QUIET)

@@ -106,7 +106,7 @@ def long_tables(bench: Bench) -> None:
         table.writelines([lines] * 1000)
     np.save(bench.work / "long.npy", np.tile(rows, (1000, 1)))
     for name in ["long.npy", "long.csv"]:
-        peak = peak_memory(bench, bench.work / name, dram=LONG_DRAM, cache_size="2G", batch_size=2048)
+        peak = peak_memory(bench, bench.work / name, dram=LONG_DRAM, cache_size="1G", batch_size=2048)
         (bench.work / name).unlink()
         measured = f"{peak / 1e6:.0f} MB with dram {LONG_DRAM / 1e6:.0f} MB"
         bench.row(f"{name}, memory / dram", measured, peak / LONG_DRAM, "<= 1")

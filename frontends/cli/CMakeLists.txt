@@ -30,6 +30,7 @@ add_executable(forebay_cli
 target_link_libraries(forebay_cli PRIVATE
   forebay_session Boost::program_options nlohmann_json::nlohmann_json PkgConfig::fuse3 PkgConfig::lmdb)
 target_include_directories(forebay_cli PRIVATE ${PROTOZERO_INCLUDE})
+forebay_unify(forebay_cli)
 set_target_properties(forebay_cli PROPERTIES OUTPUT_NAME forebay)
 if(TARGET forebay_preload)
   add_dependencies(forebay_cli forebay_preload forebay_host)

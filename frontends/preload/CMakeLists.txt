@@ -38,6 +38,7 @@ add_library(forebay_host MODULE
   host/stored_listing.cpp
   host/sweep.cpp
   host/threads.cpp)
+forebay_unify(forebay_host)
 target_include_directories(forebay_host PRIVATE ${lmdb_INCLUDE_DIRS})
 target_link_libraries(forebay_host PRIVATE forebay_session)
 target_link_options(forebay_host PRIVATE -static-libstdc++ -static-libgcc

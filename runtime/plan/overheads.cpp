@@ -14,6 +14,7 @@ constexpr std::uint64_t kBookkeepingPerRecord = 120;
 constexpr std::uint64_t kBookkeepingPerRaggedValue = 24;
 constexpr std::uint64_t kBookkeepingPerField = 512;
 constexpr std::uint64_t kTablesPerBlock = 320;
+constexpr std::uint64_t kNegligibleIndexBytes = 8 * kMiB;
 
 std::uint64_t single_read_share(std::uint64_t dram) {
   return round_down(std::min(dram / 64, 16 * kMiB));
@@ -52,7 +53,14 @@ Overheads::Overheads(const Index& index, std::span<const FieldSpec> fields, cons
           {records_in_batch(index.records(), options),
            divide_up(index.stored_bytes(), index.records()), index.largest_record_bytes(),
            largest_batch_bytes(index, records_in_batch(index.records(), options), options.repeat)},
-          fields, options.dram.bytes) {}
+          fields, options.dram.bytes) {
+  if (index.image_bytes() < kNegligibleIndexBytes) return;
+  whole_index_bytes_ = index.image_bytes();
+  index_fraction_ =
+      std::min(0.5, static_cast<double>(index.image_bytes()) /
+                        static_cast<double>(index.image_bytes() + index.stored_bytes()));
+  index_bytes = index_share(options.dram.bytes);
+}
 
 Overheads::Overheads(std::uint64_t records, std::uint64_t record_bytes, const Options& options)
     : Overheads({records_in_batch(records, options), record_bytes, record_bytes,
@@ -90,7 +98,13 @@ Overheads::Overheads(const Records& records, std::span<const FieldSpec> fields,
   most_buffers = std::max(kFewestBuffers, share / buffer_bytes);
 }
 
+std::uint64_t Overheads::index_share(std::uint64_t dram) const {
+  return std::min(whole_index_bytes_,
+                  static_cast<std::uint64_t>(index_fraction_ * static_cast<double>(dram)));
+}
+
 std::uint64_t Overheads::least_dram(std::uint64_t bytes) const {
+  bytes += left_after(index_share(3 * bytes), index_bytes);
   return round_up(bytes) + left_after(single_read_share(bytes + bytes / 4), single_read_bytes) +
          kPageBytes;
 }

@@ -21,6 +21,7 @@ struct Overheads {
   std::uint64_t buffer_bytes;    // An ordinary buffer, with its bookkeeping.
   std::uint64_t oversize_bytes;  // The buffer of the largest possible batch; 0 if that is ordinary.
   std::uint64_t single_read_bytes;
+  std::uint64_t index_bytes = 0;  // Paged in for the blocks in use.
 
   // One buffer for the trainer to hold, and one to fill.
   static constexpr std::uint64_t kFewestBuffers = 2;
@@ -30,9 +31,9 @@ struct Overheads {
     return buffers * buffer_bytes + oversize_bytes;
   }
   [[nodiscard]] std::uint64_t total_bytes(std::uint64_t buffers, const Geometry& geometry) const {
-    return staging_bytes(buffers) + single_read_bytes + table_bytes(geometry);
+    return staging_bytes(buffers) + single_read_bytes + index_bytes + table_bytes(geometry);
   }
-  // The least `dram` for what now needs `bytes`, given that single reads take more of a larger one.
+  // The least `dram` for what now needs `bytes`, given that some of this grows with it.
   [[nodiscard]] std::uint64_t least_dram(std::uint64_t bytes) const;
   // For the layout, the ranking, the orders of the epochs in flight and the visits under way.
   static std::uint64_t table_bytes(const Geometry& geometry);
@@ -45,6 +46,10 @@ struct Overheads {
     std::uint64_t largest_batch_bytes;
   };
   Overheads(const Records& records, std::span<const FieldSpec> fields, std::uint64_t dram);
+  [[nodiscard]] std::uint64_t index_share(std::uint64_t dram) const;
+
+  std::uint64_t whole_index_bytes_ = 0;
+  double index_fraction_ = 0;  // Of a block and its offsets together.
 };
 
 }  // namespace forebay

@@ -177,6 +177,16 @@ TEST(Cut, SortedDataJustOverOneSubDatasetIsNotHalved) {
   EXPECT_THAT(planned.notes.warnings(), IsEmpty());
 }
 
+TEST(Overheads, TinyRecordsLeaveRoomForTheirOffsets) {
+  std::vector<Extent> extents(2'500'000);
+  for (std::size_t id = 0; id < extents.size(); ++id) extents[id] = {13 * id, 12};
+  const SyntheticIndex made(extents);
+  const Planned planned(made.index, {.dram = "16M", .strategy = Strategy::none});
+  const std::uint64_t offsets = planned.plan.window_bytes / 13 * 5;
+  EXPECT_GT(offsets, 2 * kMiB);
+  EXPECT_LE(planned.plan.window_bytes + offsets, 16 * kMiB);
+}
+
 TEST(Overheads, StagingIsSizedForTheWorstBatchButOnlyOnce) {
   std::vector<Extent> extents = even_extents(10'000, 10 * kMiB);
   for (std::size_t id = 100; id < extents.size(); ++id) extents[id].size = 10 * kKiB;

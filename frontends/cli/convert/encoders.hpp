@@ -4,7 +4,7 @@
 
 #include "runtime/dataset.hpp"
 
-// How a record's fields become the payload of another format. docs/convert.md has the rules. The
+// How a record's fields become the payload of another format. docs/commands.md has the rules. The
 // factories throw Error if the format has no place for the dataset's fields.
 namespace forebay::cli {
 

@@ -97,14 +97,13 @@ def test_the_layer_crops_mirrors_and_decodes_as_data_does(run, work, with_layer)
     )
     run.plain(real_caffe.PREFIX / "bin/python", "-c", code)
     (work / "list").write_text("".join(f"{i}.jpg {i}\n" for i in range(40)))
-    run.plain(
-        real_caffe.PREFIX / "bin/convert_imageset", "-logtostderr", "-encoded", "./", "list", "db"
-    )
+    tool = real_caffe.PREFIX / "bin/convert_imageset"
+    run.plain(tool, "-logtostderr", "-encoded", "./", "list", "db")
+    run.plain(tool, "-logtostderr", "-encoded", "-backend=leveldb", "./", "list", "level")
     stock = train(real_caffe.hungry_net(work / "db"), 5, 1).losses
-    assert (
-        train(real_caffe.hungry_net(work / "db", {"order": "stored"}), 5, 1, with_layer).losses
-        == stock
-    )
+    for source in ["db", "level"]:
+        net = real_caffe.hungry_net(work / source, {"order": "stored"})
+        assert train(net, 5, 1, with_layer).losses == stock
 
 
 @pytest.mark.parametrize("solvers", [1, 3])
