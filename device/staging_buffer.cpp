@@ -3,24 +3,21 @@
 #include "forebay/error.hpp"
 
 namespace forebay {
-namespace {
-
-using Memory = Accelerator::Memory;
-
-struct FreeMemory {
-  Accelerator* gpu;
-  Memory memory;
-  void operator()(std::byte* data) const { gpu->free(memory, data); }
-};
-
-struct DestroyEvent {
-  Accelerator* gpu;
-  void operator()(Accelerator::Event event) const { gpu->destroy_event(event); }
-};
-
-}  // namespace
 
 struct StagingBuffer::Twin {
+  using Memory = Accelerator::Memory;
+
+  struct FreeMemory {
+    Accelerator* gpu;
+    Memory memory;
+    void operator()(std::byte* data) const { gpu->free(memory, data); }
+  };
+
+  struct DestroyEvent {
+    Accelerator* gpu;
+    void operator()(Accelerator::Event event) const { gpu->destroy_event(event); }
+  };
+
   Twin(Accelerator& gpu, std::size_t size_bytes)
       : pinned(gpu.allocate(Memory::pinned_host, size_bytes), {&gpu, Memory::pinned_host}),
         device(gpu.allocate(Memory::device, size_bytes), {&gpu, Memory::device}),

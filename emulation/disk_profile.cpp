@@ -9,7 +9,7 @@ namespace forebay {
 namespace {
 
 // docs/emulation.md gives their sources.
-constexpr auto kProfiles = std::to_array<DiskProfile>({
+constexpr auto kDiskProfiles = std::to_array<DiskProfile>({
     {},
     {.name = "hdd", .rate = 175e6, .slowdown = 1 - 83.0 / 175, .seek_seconds = 0.0124},
     {.name = "gp3",
@@ -23,7 +23,7 @@ constexpr auto kProfiles = std::to_array<DiskProfile>({
 
 }  // namespace
 
-DiskProfile DiskProfile::named(std::string_view name) { return find_named(kProfiles, name); }
+DiskProfile DiskProfile::named(std::string_view name) { return find_named(kDiskProfiles, name); }
 
 double DiskProfile::mean_rate() const {
   return slowdown == 0 ? rate : rate * slowdown / -std::log1p(-slowdown);

@@ -17,7 +17,7 @@ namespace {
 using Text = std::string_view;
 
 // docs/emulation.md gives their sources.
-constexpr auto kProfiles = std::to_array<NvramProfile>({
+constexpr auto kNvramProfiles = std::to_array<NvramProfile>({
     {"optane", 6.5e9, 2.9e9, 2.2e9, 1.5e9, 0.8e9, 305e-9, 256},
     {"optane-x6", 37.6e9, 2.9e9, 12.5e9, 11e9, 7.5e9, 305e-9, 256},
     {"cxl", 36e9, 5e9, 36e9, 36e9, 36e9, 275e-9, 64},
@@ -56,7 +56,7 @@ constexpr auto kFigures = std::to_array<Figure>({
 }  // namespace
 
 NvramProfile NvramProfile::parse(std::string_view text) {
-  NvramProfile profile = kProfiles.front();
+  NvramProfile profile = kNvramProfiles.front();
   std::map<const Figure*, Text> overrides;
   for (bool is_first = true; !text.empty(); is_first = false) {
     const Text part = text.substr(0, text.find_first_of(":,"));
@@ -65,7 +65,7 @@ NvramProfile NvramProfile::parse(std::string_view text) {
     if (sign != Text::npos) {
       overrides[&find_named(kFigures, part.substr(0, sign))] = part.substr(sign + 1);
     } else if (is_first) {
-      profile = find_named(kProfiles, part);
+      profile = find_named(kNvramProfiles, part);
     } else {
       throw OptionError(
           fmt::format("'{}' is not a figure and its value, as in emulated:optane:write=1GB", part));

@@ -68,7 +68,9 @@ def on_slow_disk(bench: Bench) -> None:
 
 def take_rate(array: np.ndarray, batch_size: int) -> float:
     """Of the quicker of its two forms, on an array in memory, with the order drawn beforehand."""
-    batches = np.random.default_rng(0).permutation(len(array))[: len(array) // batch_size * batch_size]
+    batches = np.random.default_rng(0).permutation(len(array))[
+        : len(array) // batch_size * batch_size
+    ]
     rates = []
     for out in [None, np.empty_like(array[:batch_size])]:
         start = time.monotonic()
@@ -106,7 +108,9 @@ def long_tables(bench: Bench) -> None:
         table.writelines([lines] * 1000)
     np.save(bench.work / "long.npy", np.tile(rows, (1000, 1)))
     for name in ["long.npy", "long.csv"]:
-        peak = peak_memory(bench, bench.work / name, dram=LONG_DRAM, cache_size="1G", batch_size=2048)
+        peak = peak_memory(
+            bench, bench.work / name, dram=LONG_DRAM, cache_size="1G", batch_size=2048
+        )
         (bench.work / name).unlink()
         measured = f"{peak / 1e6:.0f} MB with dram {LONG_DRAM / 1e6:.0f} MB"
         bench.row(f"{name}, memory / dram", measured, peak / LONG_DRAM, "<= 1")

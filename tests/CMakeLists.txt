@@ -71,7 +71,7 @@ target_link_libraries(forebay_tests PRIVATE
   GTest::gmock_main nlohmann_json::nlohmann_json PkgConfig::lmdb ${LEVELDB_LIBRARY})
 add_dependencies(forebay_tests forebay_cli)
 # Most of a test file's time in the compiler, and in clang-tidy, goes to GoogleTest's headers.
-set_target_properties(forebay_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6)
+set_target_properties(forebay_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
 if(CMAKE_BUILD_TYPE STREQUAL Release)
   target_compile_options(forebay_tests PRIVATE -O1)  # It builds in half the time.
 endif()

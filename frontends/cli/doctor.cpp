@@ -97,7 +97,7 @@ Json to_json(const Findings& found) {
           {"notes", notes}};
 }
 
-void run(const Arguments& arguments) {
+void run_doctor(const Arguments& arguments) {
   const Findings found;
   arguments.has("json") ? print_json(to_json(found)) : print_findings(found);
 }
@@ -111,7 +111,7 @@ Command doctor_command() {
           .operands = {},
           .flags = {kJsonFlag},
           .takes_loader_options = false,
-          .run = run};
+          .run = run_doctor};
 }
 
 }  // namespace forebay::cli

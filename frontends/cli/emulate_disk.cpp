@@ -43,7 +43,7 @@ std::string describe(const DiskProfile& profile) {
   return fmt::format("{} and {:g} ms a seek", text, profile.seek_seconds * 1000);
 }
 
-void run(const Arguments& arguments) {
+void run_emulate_disk(const Arguments& arguments) {
   DiskMount mount;
   mount.profile = disk_profile_from(arguments, "");
   mount.page_cache_bytes = arguments.size("page-cache");
@@ -94,7 +94,7 @@ Command emulate_disk_command() {
                  "most page cache that the mount may occupy (default: no cap)"},
                 kJsonFlag},
       .takes_loader_options = false,
-      .run = run};
+      .run = run_emulate_disk};
 }
 
 }  // namespace forebay::cli

@@ -18,7 +18,7 @@ std::string describe(const FieldSurvey& field) {
   return fmt::format("{}: {}{}", printable(field.name), field.type, shape);
 }
 
-void run(const Arguments& arguments) {
+void run_info(const Arguments& arguments) {
   const Options options = arguments.loader_options();
   const auto terminal = std::make_shared<Terminal>();
   const Parts parts = choose_parts(options, terminal);
@@ -81,7 +81,7 @@ Command info_command() {
           .operands = {"DATASET"},
           .flags = {kJsonFlag},
           .takes_loader_options = true,
-          .run = run};
+          .run = run_info};
 }
 
 }  // namespace forebay::cli

@@ -104,7 +104,7 @@ double seconds_without_tier(const DescribedData& data, Options options, const Di
   }
 }
 
-void run(const Arguments& arguments) {
+void run_plan(const Arguments& arguments) {
   const Options options = arguments.loader_options();
   const Stated stated(arguments);
   std::optional<DescribedData> data = described_data(arguments);
@@ -170,7 +170,7 @@ Command plan_command() {
                 {"shared-rate", "SIZE", "the most bytes a second that all hosts can read together"},
                 kJsonFlag},
       .takes_loader_options = true,
-      .run = run};
+      .run = run_plan};
 }
 
 }  // namespace forebay::cli

@@ -64,7 +64,7 @@ ReadResult::Epoch run_epoch(Engine& engine, std::uint64_t number, StandInTrainer
   return {engine.stats(), engine.work(), tier_seconds() - tier_seconds_before};
 }
 
-void run(const Arguments& arguments) {
+void run_read(const Arguments& arguments) {
   Options options = arguments.loader_options();
   const std::uint64_t epochs = arguments.count("epochs").value_or(1);
   const double step_seconds = arguments.seconds("step-ms").value_or(0);
@@ -112,7 +112,7 @@ Command read_command() {
                 kDiskRateFlag,
                 kJsonFlag},
       .takes_loader_options = true,
-      .run = run};
+      .run = run_read};
 }
 
 }  // namespace forebay::cli

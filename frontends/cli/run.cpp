@@ -175,7 +175,7 @@ Json to_json(const Outcome& outcome, double seconds) {
           {"notes", notes}};
 }
 
-void run(const Arguments& arguments) {
+void run_under_shim(const Arguments& arguments) {
   const std::vector<std::string> paths = arguments.all("data");
   if (paths.empty())
     throw OptionError("--data is missing; name the dataset that the command reads");
@@ -226,7 +226,7 @@ Command run_command() {
       .flags = {{"data", "PATH", "an LMDB, a file or a directory that it reads; may be repeated"},
                 {"report", "FILE", "write the report there too, as JSON"}},
       .takes_loader_options = true,
-      .run = run,
+      .run = run_under_shim,
       .takes_command_line = true};
 }
 

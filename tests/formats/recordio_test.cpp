@@ -142,9 +142,9 @@ TEST_F(RecordIoProtobuf, NamesARecordOfAnotherKind) {
 }
 
 TEST_F(RecordIoProtobuf, ComesOutTheSameEveryWayAndSurvivesAnyDamage) {
-  std::vector<std::string> records;
+  std::vector<std::string> records(300);
   for (int i = 0; i < 300; ++i)
-    records.push_back(record(dense(std::vector(1 + i % 90, 1.F * static_cast<float>(i))), 0));
+    records[i] = record(dense(std::vector(1 + i % 90, static_cast<float>(i))), 0);
   expect_same_every_way(put("a", framed(records, recordio_record)));
   expect_to_survive_damage(
       put("b", framed({record(sparse({5, 6}, "\1\7"), 1), records[3]}, recordio_record)), 100);

@@ -91,7 +91,9 @@ def test_sagemaker_reads_converted_arrays_and_tables(run, work):
         convert(run, source, "out", "--to=recordio-protobuf", "--overwrite")
         records = sagemaker.read_records(io.BytesIO((work / "out").read_bytes()))
         assert {key for record in records for key in record.features} == {"values"}
-        assert [list(r.features["values"].float32_tensor.values) for r in records] == features.tolist()
+        assert [
+            list(r.features["values"].float32_tensor.values) for r in records
+        ] == features.tolist()
         assert [r.label["values"].float32_tensor.values[0] for r in records] == labels.tolist()
 
 
@@ -126,8 +128,13 @@ def test_class_folders_as_torchvision_numbers_and_orders_them(work):
                  "a/9.jpg", "a/c-d/1.jpg", "a/c/d/1.jpg", "Z/é.bmp", "Z/notes.txt"]:  # fmt: skip
         (work / "images" / name).parent.mkdir(parents=True, exist_ok=True)
         (work / "images" / name).write_text(str(work / "images" / name))
-    code = "import json, sys, torchvision.datasets as d; print(json.dumps(d.ImageFolder(sys.argv[1]).samples))"
-    theirs = subprocess.check_output([rig.HOSTS / "pytorch/bin/python", "-c", code, work / "images"])
+    code = """
+import json, sys, torchvision
+print(json.dumps(torchvision.datasets.ImageFolder(sys.argv[1]).samples))
+"""
+    theirs = subprocess.check_output(
+        [rig.HOSTS / "pytorch/bin/python", "-c", code, work / "images"]
+    )
     assert json.loads(theirs) == [
         [record["data"].tobytes().decode(), int(record["label"])]
         for record in records_of(work / "images")
@@ -137,7 +144,8 @@ def test_class_folders_as_torchvision_numbers_and_orders_them(work):
 def test_a_list_and_the_leveldb_that_caffe_makes_of_it(run, work):
     code = """
 import numpy as np; from PIL import Image
-for i in range(300): Image.fromarray(np.random.randint(0, 256, (90, 90, 3), 'u1')).save('a %d.png' % i)
+for i in range(300):
+    Image.fromarray(np.random.randint(0, 256, (90, 90, 3), 'u1')).save('a %d.png' % i)
 """
     run.plain(real_caffe.PREFIX / "bin/python", "-c", code)
     (work / "list").write_text("".join(f"a {n}.png {n % 9}\n" for n in reversed(range(300))))
@@ -146,4 +154,7 @@ for i in range(300): Image.fromarray(np.random.randint(0, 256, (90, 90, 3), 'u1'
     listed, stored = records_of(work / "list"), records_of(work / "level")
     assert len(listed) == 300
     for ours, theirs in zip(listed, stored, strict=True):
-        assert (ours["data"].tobytes(), ours["label"]) == (theirs["data"].tobytes(), theirs["label"])
+        assert (ours["data"].tobytes(), ours["label"]) == (
+            theirs["data"].tobytes(),
+            theirs["label"],
+        )

@@ -137,7 +137,7 @@ Tally write_shuffled(Engine& engine, const Encoder& encode, const fs::path& outp
   return tally;
 }
 
-void run(const Arguments& arguments) {
+void run_convert(const Arguments& arguments) {
   const OutputFormat& to = *blaming("to", [&] {
     if (!arguments.has("to"))
       throw OptionError("it is missing; add --to recordio-protobuf, recordio or lmdb");
@@ -196,7 +196,7 @@ Command convert_command() {
                     {"overwrite", "", "replace OUT if it exists"},
                     kJsonFlag},
           .takes_loader_options = true,
-          .run = run};
+          .run = run_convert};
 }
 
 }  // namespace forebay::cli

@@ -5,6 +5,7 @@ import random
 
 import numpy as np
 import pytest
+
 from library import records_of
 
 WORDS = ["Zürich", "a,b", "x;y", 'a "b"', '"', "two\nlines", "tab\there", "5 €", "plain", ""]
