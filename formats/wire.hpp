@@ -36,7 +36,8 @@ struct MapEntry {
   explicit MapEntry(Text entry) {
     for (protozero::pbf_reader fields = read(entry); fields.next();) {
       require(fields.tag() <= 2);
-      (fields.tag() == 1 ? key : value) = text(fields);
+      Text& part = fields.tag() == 1 ? key : value;  // The tag is gone once the field is read.
+      part = text(fields);
     }
   }
 
