@@ -96,8 +96,9 @@ add_library(forebay_engine STATIC
   formats/leveldb/log.cpp
   formats/leveldb/table.cpp
   formats/list_file.cpp
-  formats/lmdb.cpp
-  formats/lmdb_pages.cpp
+  formats/lmdb/lmdb.cpp
+  formats/lmdb/pages.cpp
+  formats/lmdb/tree_walker.cpp
   formats/named_fields.cpp
   formats/npy/array.cpp
   formats/npy/c_order.cpp

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import rig
-from bench import BATCH_SIZE, Bench
+from bench import BATCH_SIZE, Bench, size_of
 from datasets import REFERENCE_CLASSES
 from main_job import peak_memory
 
@@ -57,6 +57,11 @@ def on_slow_disk(bench: Bench) -> None:
         source, size = write_reference(bench, name, REFERENCE_CLASSES)
         run_on_rig(bench, name, source, size)
         shutil.rmtree(source)
+    small = bench.dataset("fashion-mnist-x10")
+    with bench.forebay.emulated_disk(small, bench.work / "disk", 0) as mount:
+        seconds = bench.forebay.read(mount, bench.cache)["open"]["seconds"]
+    ratio = size_of(small) / rig.DISK_RATE / seconds
+    bench.row("LMDB of small values, scan / disk", f"{seconds:.1f} s", ratio, ">= 0.85")
     for classes in [10, REFERENCE_CLASSES]:
         source, size = write_reference(bench, "files", classes)
         run_on_rig(bench, f"{classes} class folders", source, size)

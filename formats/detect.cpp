@@ -8,7 +8,7 @@
 #include "formats/csv/csv.hpp"
 #include "formats/gzip.hpp"
 #include "formats/leveldb/leveldb.hpp"
-#include "formats/lmdb.hpp"
+#include "formats/lmdb/lmdb.hpp"
 #include "formats/loose_files.hpp"
 #include "formats/npy/npy.hpp"
 #include "formats/recordio.hpp"

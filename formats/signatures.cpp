@@ -3,7 +3,7 @@
 #include "base/option_table.hpp"
 #include "formats/csv/csv.hpp"
 #include "formats/gzip.hpp"
-#include "formats/lmdb.hpp"
+#include "formats/lmdb/lmdb.hpp"
 #include "formats/npy/npy.hpp"
 #include "formats/recordio.hpp"
 #include "formats/tar.hpp"

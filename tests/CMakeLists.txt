@@ -72,9 +72,7 @@ target_link_libraries(forebay_tests PRIVATE
 add_dependencies(forebay_tests forebay_cli)
 # Most of a test file's time in the compiler, and in clang-tidy, goes to GoogleTest's headers.
 set_target_properties(forebay_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
-if(CMAKE_BUILD_TYPE STREQUAL Release)
-  target_compile_options(forebay_tests PRIVATE -O1)  # It builds in half the time.
-endif()
+target_compile_options(forebay_tests PRIVATE -O0)  # They take longer to build than to run.
 if(CUDAToolkit_FOUND)
   target_sources(forebay_tests PRIVATE device/cuda_test.cpp)
   target_link_libraries(forebay_tests PRIVATE CUDA::cudart_static)

@@ -8,7 +8,7 @@
 
 #include "base/option_table.hpp"
 #include "forebay/error.hpp"
-#include "formats/lmdb.hpp"
+#include "formats/lmdb/lmdb.hpp"
 #include "frontends/cli/child.hpp"
 #include "frontends/cli/commands.hpp"
 #include "frontends/cli/output_file.hpp"

@@ -154,6 +154,22 @@ TEST_F(LmdbTest, IndexingLeavesLargeValuesUnread) {
   EXPECT_LT(open(path_).scanned_bytes(), fs::file_size(file_) / 20);
 }
 
+TEST_F(LmdbTest, IndexingSmallValuesTakesOnePassAndNoFreedPage) {
+  write_lmdb(path_, random_datums(20'000, 700));
+  {
+    LmdbWriter writer(path_);
+    edit_at_random(writer, 1, 13);
+    for (std::uint64_t number = 0; number < 20'000; number += 97) writer.erase(key_for(number));
+    writer.use("named");
+  }
+  const std::uint64_t scanned = open(path_).scanned_bytes();
+  EXPECT_GE(scanned, fs::file_size(file_));
+  EXPECT_LT(scanned, fs::file_size(file_) * 11 / 10);
+  std::vector<std::string> values = read_with_liblmdb(path_);
+  values.pop_back();  // The sub-database's entry.
+  EXPECT_TRUE(read(path_) == values);
+}
+
 TEST_F(LmdbTest, NamesWhatIsWrongWithAPath) {
   EXPECT_THAT(error(path_), HasSubstr(path_.string() + ": cannot open it: No such file"));
   fs::create_directory(path_);

@@ -5,7 +5,7 @@
 
 #include "base/memory.hpp"
 #include "forebay/error.hpp"
-#include "formats/lmdb.hpp"
+#include "formats/lmdb/lmdb.hpp"
 #include "frontends/preload/settings.hpp"
 
 namespace forebay::preload {

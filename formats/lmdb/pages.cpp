@@ -1,4 +1,4 @@
-#include "formats/lmdb_pages.hpp"
+#include "formats/lmdb/pages.hpp"
 
 #include <fmt/core.h>
 
@@ -51,6 +51,7 @@ bool has_word(Bytes head, std::size_t offset, std::uint32_t word) {
 
 Tree Tree::parse(Bytes stored) {
   return {.depth = load<std::uint16_t>(stored, 6),
+          .leaves = load<std::uint64_t>(stored, 16),
           .entries = load<std::uint64_t>(stored, 32),
           .root = load<std::uint64_t>(stored, 40)};
 }
@@ -130,15 +131,19 @@ void File::cut_short(std::uint64_t needed_bytes) const {
       source_.name(), source_.size(), needed_bytes));
 }
 
+bool Page::is_of_kind(const File& file, std::uint64_t number, Kind kind, Bytes bytes) {
+  const auto flags = load<std::uint16_t>(bytes, file.header_bytes() - kFlagsFromEnd);
+  return load<std::uint64_t>(bytes, 0) == number &&
+         (flags & kKindMask) == static_cast<std::uint16_t>(kind);
+}
+
 Page::Page(const File& file, std::uint64_t number, Kind kind, Bytes bytes)
     : file_(file),
       number_(number),
       bytes_(bytes),
       base_(file.is_version_1_0() ? file.header_bytes() : 0) {
   const std::size_t header_bytes = file.header_bytes();
-  const auto flags = load<std::uint16_t>(bytes, header_bytes - kFlagsFromEnd);
-  if (load<std::uint64_t>(bytes, 0) != number ||
-      (flags & kKindMask) != static_cast<std::uint16_t>(kind)) {
+  if (!is_of_kind(file, number, kind, bytes)) {
     file.damaged(number, kind == Kind::leaf ? "it is not the leaf that the tree expects"
                                             : "it is not the branch that the tree expects");
   }

@@ -19,6 +19,7 @@ struct Tree {
   static Tree parse(Bytes stored);
 
   std::uint16_t depth;  // 0 if empty.
+  std::uint64_t leaves;
   std::uint64_t entries;
   std::uint64_t root;
 };
@@ -71,6 +72,9 @@ struct Entry {
 class Page {
  public:
   enum class Kind : std::uint16_t { branch = 1, leaf = 2 };
+
+  // As far as its header says.
+  static bool is_of_kind(const File& file, std::uint64_t number, Kind kind, Bytes bytes);
 
   Page(const File& file, std::uint64_t number, Kind kind, Bytes bytes);
 

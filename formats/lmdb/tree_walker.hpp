@@ -1,0 +1,58 @@
+#pragma once
+
+#include <functional>
+
+#include "base/notes.hpp"
+#include "base/scratch.hpp"
+#include "formats/lmdb/pages.hpp"
+#include "io/extent_reader.hpp"
+
+namespace forebay::lmdb {
+
+// Walks trees a level at a time, each level in file order, so that a disk's head only moves on.
+class TreeWalker {
+ public:
+  enum class Records { values, keys };
+
+  struct Visitor {
+    std::function<void(std::uint64_t rank, Extent record)> record;  // Ranks rise in key order.
+    std::function<void(const Entry& entry)> sub_database;
+  };
+
+  TreeWalker(const File& file, Records records, Notes& notes);
+
+  // Throws DataError.
+  void walk(const Tree& tree, const Visitor& visitor);
+  [[nodiscard]] std::uint64_t bytes_read() const { return swept_bytes_ + reader_.bytes_read(); }
+
+ private:
+  struct Link {
+    std::uint64_t page;
+    std::uint64_t place;  // In key order, within its level.
+  };
+  using Level = ScratchArray<Link>;
+  struct SweptPage {
+    std::uint64_t number;
+    std::uint64_t first_node;
+    std::uint32_t nodes;
+    Page::Kind kind;
+  };
+
+  // Where the values lie in the leaves, the branches lie so close together that reading them takes
+  // a disk as long as the whole file. So one pass notes every page that could be of a tree.
+  void sweep();
+  void note(std::uint64_t number, Page::Kind kind, Bytes bytes);
+  // A leaf's nodes are its records; a branch's have a child's number as their offset.
+  void read(Level& level, Page::Kind kind, const Visitor& visitor);
+  void visit(const Page& page, Page::Kind kind, std::uint64_t place, const Visitor& visitor) const;
+
+  const File& file_;
+  Records records_;
+  Notes& notes_;
+  ExtentReader reader_;
+  ScratchArray<SweptPage> swept_;  // By number.
+  ScratchArray<Extent> swept_nodes_;
+  std::uint64_t swept_bytes_ = 0;
+};
+
+}  // namespace forebay::lmdb
