@@ -58,6 +58,7 @@ add_library(forebay_engine STATIC
   cache/numa_nodes.cpp
   cache/ranking.cpp
   cache/resident_set.cpp
+  cache/turn.cpp
   cache/window.cpp
   device/cuda_loader.cpp
   device/locality.cpp
@@ -104,6 +105,7 @@ add_library(forebay_engine STATIC
   formats/npy/c_order.cpp
   formats/npy/literal.cpp
   formats/npy/npy.cpp
+  formats/npy/series.cpp
   formats/recordio.cpp
   formats/recordio_idx.cpp
   formats/sagemaker_record.cpp

@@ -99,7 +99,7 @@ constexpr auto kOptionTable = std::to_array<OptionSpec>({
      [](Options& o, Text text) { o.categorical = text; }},
     {"continuous", "COLUMNS", "CSV: columns to deliver as numbers",
      [](Options& o, Text text) { o.continuous = text; }},
-    {"ignore", "COLUMNS", "CSV: columns to leave out",
+    {"ignore", "COLUMNS", "fields, or columns of a CSV, to leave out",
      [](Options& o, Text text) { o.ignore = text; }},
     {"header", "yes|no", "CSV: whether the first row names the columns",
      [](Options& o, Text text) { o.header = parse_switch(text); }},

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <charconv>
 #include <cstddef>
 #include <optional>
@@ -23,6 +24,13 @@ std::string lower_case(std::string_view text);
 
 // Without the spaces, tabs and line ends around it.
 std::string_view without_blanks(std::string_view text);
+
+// Removes the text up to the first `separator`, and that too. Returns the former.
+inline std::string_view take_until(std::string_view& text, char separator) {
+  const std::string_view front = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(front.size() + 1, text.size()));
+  return front;
+}
 
 // If all of `text` is one, and it fits.
 template <class Integer>

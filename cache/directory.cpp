@@ -19,8 +19,6 @@ namespace forebay {
 namespace {
 
 constexpr std::string_view kTemporarySuffix = ".tmp";
-// A process that was stopped while it held the directory's lock costs others no more than this.
-constexpr double kLockPatienceSeconds = 2;
 
 [[noreturn]] void fail(const std::filesystem::path& path, std::string_view action,
                        int code = errno) {
@@ -95,7 +93,7 @@ UniqueFd CacheDirectory::open(const std::string& name, int flags) const {
 UniqueFd CacheDirectory::lock() const {
   UniqueFd folder = open(".", O_RDONLY);
   for (const auto start = Clock::now(); !try_lock(folder, LOCK_EX);) {
-    if (errno != EWOULDBLOCK || seconds_since(start) > kLockPatienceSeconds) fail(path_, "lock");
+    if (errno != EWOULDBLOCK || seconds_since(start) > kPatienceSeconds) fail(path_, "lock");
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   return folder;
@@ -207,6 +205,14 @@ CacheFile CacheDirectory::reserve_temporary(std::uint64_t size_bytes) const {
 
 CacheLease CacheDirectory::lease(std::uint64_t size_bytes) const {
   return {reserve_temporary(size_bytes), unnamed_file(size_bytes)};
+}
+
+CacheFile CacheDirectory::try_to_own(const std::string& name) const {
+  const std::string temporary = name + std::string(kTemporarySuffix);
+  const UniqueFd locked = lock();
+  UniqueFd fd = open(temporary, O_RDWR | O_CREAT);
+  if (!fd) fail(path_ / temporary, "create");
+  return {path_ / temporary, try_lock(fd, LOCK_EX) ? std::move(fd) : UniqueFd()};
 }
 
 CacheFile CacheDirectory::unnamed_file(std::uint64_t size_bytes) const {

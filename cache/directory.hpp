@@ -53,6 +53,9 @@ class CacheLease {
 // and kernel locks, which die with their owners, mark those in use. Failures throw Error.
 class CacheDirectory {
  public:
+  // A process that was stopped while it held a lock costs others no more than this.
+  static constexpr double kPatienceSeconds = 2;
+
   // "forebay" under the XDG cache home.
   static std::filesystem::path default_root();
 
@@ -85,6 +88,9 @@ class CacheDirectory {
   // As reserve(), under a new name. If its holder dies, the next process to come removes it.
   [[nodiscard]] CacheFile reserve_temporary(std::uint64_t size_bytes) const;
   [[nodiscard]] CacheLease lease(std::uint64_t size_bytes) const;
+  // An empty temporary file for `name`, with an exclusive lock; without a descriptor if another has
+  // it.
+  [[nodiscard]] CacheFile try_to_own(const std::string& name) const;
   // It does not count against the limit.
   [[nodiscard]] CacheFile unnamed_file(std::uint64_t size_bytes) const;
 

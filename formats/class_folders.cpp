@@ -98,7 +98,8 @@ std::unique_ptr<Format> open_class_folders(const FoundFiles& found) {
   for (std::uint64_t id = 0; id < by_id.size(); ++id) entries[by_id[id]].rank = id;
 
   const std::string names = fmt::to_string(fmt::join(classes, ", "));
-  labelled.identity.version = fmt::format("{} {}", checksum(names), found.files.size());
+  labelled.identity.version = fmt::format("{} {} {}", checksum(names), found.files.size(),
+                                          found.kind == FoundFiles::Kind::folder);
   if (labelled.has_labels) labelled.findings.details.push_back({"classes", names});
   if (const auto empty = std::ranges::find(has_files, false); empty != has_files.end()) {
     labelled.findings.remarks.push_back(

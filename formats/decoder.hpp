@@ -115,4 +115,9 @@ using Unframe = Bytes (*)(Bytes framed, std::vector<std::byte>& spare);
 // `inner`, for framed records; null if that is.
 std::unique_ptr<Decoder> unframing(Unframe unframe, std::unique_ptr<Decoder> inner);
 
+// `inner`, without the fields in `names`, which has commas between them; null if that is. Throws
+// OptionError, naming `dataset`.
+std::unique_ptr<Decoder> ignoring(std::string_view names, std::unique_ptr<Decoder> inner,
+                                  const std::string& dataset);
+
 }  // namespace forebay

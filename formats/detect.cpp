@@ -16,21 +16,19 @@
 #include "formats/signatures.hpp"
 #include "formats/tar.hpp"
 #include "formats/tfrecord.hpp"
-#include "io/local_store.hpp"
-#include "io/remote/remote_store.hpp"
+#include "io/open_store.hpp"
 
 namespace forebay {
 namespace {
 
 FoundFiles find_dataset(const std::string& name, const Opening& opening) {
-  if (is_url(name))
-    return find_files(without_secrets(name), open_remote_store(name, opening.notes), opening.notes);
+  const std::shared_ptr<const Store> store = open_store(name, opening.io, opening.notes);
+  if (is_url(name)) return find_files(without_secrets(name), store, opening.notes);
   // Whatever else lies beside an LMDB is not even listed.
   const std::string data_file = join_path(name, "data.mdb");
   std::error_code unknown;
   const bool is_lmdb = !name.empty() && std::filesystem::exists(data_file, unknown);
-  return find_files(is_lmdb ? data_file : name,
-                    std::make_shared<LocalStore>(opening.io, opening.notes), opening.notes);
+  return find_files(is_lmdb ? data_file : name, store, opening.notes);
 }
 
 class Detector {
@@ -48,7 +46,7 @@ class Detector {
         (!stated_ && is_folder && looks_like_leveldb(found_.files)))
       return open_leveldb(found_.files, opening_);
     if (stated_ == FormatKind::files || (!stated_ && are_mostly_images(found_.files)))
-      return open_class_folders(found_);
+      return open_as_classes();
 
     const Shards shards = choose_shards(found_);
     FileSet files = shards.files;
@@ -58,8 +56,10 @@ class Detector {
         kind_of(is_packed ? inflate_head(head).value_or("") : head);
     if (!stated_ &&
         (seen == FormatKind::files || (shards.may_be_classes && !holds_many_records(seen))))
-      return open_class_folders(found_);
-    if (!shards.remark.empty()) opening_.notes.note(shards.remark);
+      return open_as_classes();
+    for (const std::string& remark : shards.remarks) opening_.notes.note(remark);
+    warn_of_mixed_splits(found_, files, opening_.notes);
+    warn_of_empty_shards(files, opening_.notes);
 
     if (is_packed || shards.has_gzip_names) {
       files = inflate_files(files, is_compressed, opening_);
@@ -70,6 +70,12 @@ class Detector {
   }
 
  private:
+  [[nodiscard]] std::unique_ptr<Format> open_as_classes() const {
+    std::unique_ptr<Format> format = open_class_folders(found_);
+    warn_of_mixed_splits(found_, format->files(), opening_.notes);
+    return format;
+  }
+
   // As opposed to what may itself be one sample of a class.
   static bool holds_many_records(std::optional<FormatKind> kind) {
     return kind && kind != FormatKind::npy && kind != FormatKind::csv;

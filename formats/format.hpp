@@ -31,10 +31,15 @@ class Format {
   // DataError.
   virtual void scan(Scan& scan) const = 0;
 
-  // Both take the schema that the scan left, and their results may refer to this object.
+  // These take the schema that the scan left, and their results may refer to this object.
   // What parses its records, if anything does.
   [[nodiscard]] virtual std::unique_ptr<Decoder> decoder(std::string_view /*schema*/) const {
     return nullptr;
+  }
+  // That, without the fields that `ignore` names. Throws OptionError.
+  [[nodiscard]] virtual std::unique_ptr<Decoder> decoder_for(std::string_view schema,
+                                                             const Options& options) const {
+    return ignoring(options.ignore, decoder(schema), files_.name());
   }
   // What gives each record without its framing, as "data".
   [[nodiscard]] virtual std::unique_ptr<Decoder> raw_decoder(std::string_view /*schema*/) const {

@@ -76,7 +76,7 @@ void inflate_file(SequentialReader& reader, Extent file, const std::string& path
       "{}: its compressed data is cut short at offset {}; copy the file again", path, file.size);
   if (opening.options.on_error == OnError::fail)
     throw DataError(cut + ", or set `on-error` to skip");
-  opening.notes.warn(cut);
+  out.mark_cut(cut);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "formats/labelled_files.hpp"
 #include "formats/loose_files.hpp"
 #include "formats/text_lines.hpp"
+#include "io/open_store.hpp"
 
 namespace forebay {
 namespace {
@@ -24,7 +25,7 @@ struct ListedPath {
 
 // Where the paths of `lists` may start from, the likeliest first.
 std::vector<std::string> possible_roots(const FileSet& lists, const Options& options) {
-  if (!options.root.empty()) return {options.root};
+  if (!options.root.empty()) return {without_secrets(options.root)};
   const std::string list = lists.path(0);
   const std::string folder = list.substr(0, list.rfind('/') + 1);
   if (folder.empty() || folder.find("://") != std::string::npos) return {folder};
@@ -32,15 +33,15 @@ std::vector<std::string> possible_roots(const FileSet& lists, const Options& opt
 }
 
 // The one under which most of these paths are files; nullopt if none is, under any.
-std::optional<std::string> find_root(const FileSet& lists, std::span<const std::string> names,
-                                     const Options& options) {
+std::optional<std::string> find_root(const FileSet& lists, const Store& store,
+                                     std::span<const std::string> names, const Options& options) {
   std::optional<std::string> best;
   std::ptrdiff_t most = 0;
   for (const std::string& root : possible_roots(lists, options)) {
     std::vector<std::string> paths;
     for (const std::string& name : names) paths.push_back(join_path(root, name));
     const auto found = std::ranges::count_if(
-        lists.store()->find(paths), [](const auto& entry) { return entry && !entry->is_folder; });
+        store.find(paths), [](const auto& entry) { return entry && !entry->is_folder; });
     if (found > std::exchange(most, std::max(most, found))) best = root;
   }
   return best;
@@ -73,8 +74,18 @@ class ListLines {
     return names_of(entries_.items().first(std::min<std::size_t>(entries_.size(), 8)), "");
   }
 
+  // As a list from Windows means its paths; or as Caffe does, which puts its root before any.
+  void respell(bool has_root) {
+    std::ranges::replace(names_.items(), '\\', '/');
+    for (Entry& entry : entries_.items()) {
+      if (has_root && name_of(entry).starts_with('/'))
+        entry.name = {entry.name.offset + 1, entry.name.size - 1};
+    }
+  }
+
   // In path order, which a shuffled list is not in, and the disk probably is.
-  Listing find(const std::string& root, ScratchArray<LabelledFiles::Entry>& found, Notes& notes) {
+  Listing find(const Store& store, const std::string& root,
+               ScratchArray<LabelledFiles::Entry>& found, Notes& notes) {
     std::ranges::sort(entries_.items(), [&](const Entry& a, const Entry& b) {
       return name_of(a) == name_of(b) ? a.rank < b.rank : comes_before(name_of(a), name_of(b));
     });
@@ -82,7 +93,7 @@ class ListLines {
     for (std::span<const Entry> rest = entries_.items(); !rest.empty();) {
       const std::vector<std::string> paths =
           names_of(rest.first(std::min<std::size_t>(rest.size(), 4096)), root);
-      const auto files = lists_.store()->find(paths);
+      const auto files = store.find(paths);
       for (std::size_t i = 0; i < paths.size(); ++i) {
         if (!files[i] || files[i]->is_folder) {
           reject(rest[i],
@@ -150,7 +161,7 @@ bool looks_like_list(const FileSet& lists, std::string_view head, const Options&
   if (names.empty() || 2 * names.size() < lines) return false;
   return is_named_like_image(names.back()) ||
          (names.back().find_first_of("./") != std::string::npos && lists.store() &&
-          find_root(lists, names, options));
+          (!options.root.empty() || find_root(lists, *lists.store(), names, options)));
 }
 
 std::unique_ptr<Format> open_lists(const FileSet& lists, const Opening& opening) {
@@ -158,24 +169,30 @@ std::unique_ptr<Format> open_lists(const FileSet& lists, const Opening& opening)
     throw DataError(fmt::format("{}: a list file cannot be compressed; unpack it", lists.name()));
   LabelledFiles labelled{.format = "list", .identity = lists.source().identity()};
   ListLines lines(lists, labelled.findings);
-  const std::vector<std::string> first = lines.first_names();
-  if (first.empty()) {
+  if (lines.first_names().empty()) {
     throw DataError(labelled.findings.skipped > 0
                         ? labelled.findings.first_skipped
                         : lists.name() + ": it lists no files; write it again");
   }
-  const std::string root = find_root(lists, first, opening.options)
-                               .value_or(possible_roots(lists, opening.options).front());
-  Listing listing = lines.find(root, labelled.entries, opening.notes);
+  const Options& options = opening.options;
+  const std::shared_ptr<const Store> store =
+      options.root.empty() ? lists.store() : open_store(options.root, opening.io, opening.notes);
+  std::optional<std::string> found = find_root(lists, *store, lines.first_names(), options);
+  if (!found) {
+    lines.respell(!options.root.empty());
+    found = find_root(lists, *store, lines.first_names(), options);
+  }
+  const std::string root = found.value_or(possible_roots(lists, options).front());
+  const std::string example = join_path(root, lines.first_names().front());
+  Listing listing = lines.find(*store, root, labelled.entries, opening.notes);
   if (listing.size_bytes() == 0) {
     throw DataError(fmt::format(
         "{}: all the files that it lists are missing or empty, such as {}; set `root` to the "
         "directory that its paths start from",
-        lists.name(), printable(join_path(root, first.front()))));
+        lists.name(), printable(example)));
   }
   labelled.findings.details.push_back({"root", root.empty() ? "." : root});
-  return make_file_format({lists.name(), lists.store(), root, std::move(listing)},
-                          std::move(labelled));
+  return make_file_format({lists.name(), store, root, std::move(listing)}, std::move(labelled));
 }
 
 }  // namespace forebay

@@ -7,7 +7,7 @@
 namespace forebay {
 namespace {
 
-enum MessageMark : unsigned { kHasType = 1, kIsNeeded = 2 };
+enum MessageMark : unsigned { kHasType = 1, kIsDerived = 2 };
 
 void parse_message(const MessageKind& kind, Bytes message, std::vector<NamedValue>& values) try {
   values.clear();
@@ -42,7 +42,7 @@ class MessageDecoder final : public Decoder {
     for (const NamedValue& value : values) {
       const std::string_view name = name_of(value, spare);
       const std::optional<std::size_t> field = schema_.find(name);
-      if (!field && value.is_redundant) continue;
+      if (value.is_redundant && (!field || (schema_.marks(*field) & kIsDerived) == 0)) continue;
       if (!field) {
         throw BadRecord(fmt::format("its field {} is past the limits on fields", quote(name)),
                         "set `raw` to get every record's stored bytes");
@@ -78,19 +78,35 @@ class MessageDecoder final : public Decoder {
 void MessageTally::add(Bytes message) {
   parse_message(kind_, message, values_);
   for (const NamedValue& value : values_) {
-    Schema::Tally::Field& field = tally_[name_of(value, name_)];
+    const std::string_view name = name_of(value, name_);
+    const bool is_derived = !value.suffix.empty();
+    if (is_derived) {
+      auto known = derived_.find(name);
+      if (known == derived_.end())
+        known = derived_.emplace(name, Schema::Tally::Field{ElementType::int64, kIsDerived}).first;
+      known->second.count(value.elements * sizeof(std::int64_t));
+    }
+    if (value.is_redundant) continue;
+    Schema::Tally::Field& field = tally_[name];
+    if (field.values > 0 && is_derived != ((field.marks & kIsDerived) != 0)) {
+      throw BadRecord(
+          fmt::format("{} is the name of a stored field, and of one that describes another",
+                      quote(name)),
+          "rename it, set `raw` to get every record's stored bytes");
+    }
     // An empty list says little: some writers give every one the same type.
     if (value.type && (field.marks & kHasType) == 0) field.type = *value.type;
     if (value.elements > 0 && value.type != field.type)
-      throw other_type(name_of(value, name_), value.type.value_or(ElementType::uint8), field.type);
-    field.marks |= (value.elements > 0 ? kHasType : 0U) | (value.is_redundant ? 0U : kIsNeeded);
+      throw other_type(name, value.type.value_or(ElementType::uint8), field.type);
+    field.marks |= (value.elements > 0 ? kHasType : 0U) | (is_derived ? kIsDerived : 0U);
     field.count(value.elements * size_of(field.type));
   }
 }
 
 std::string MessageTally::finish(const Scan& scan) {
-  std::erase_if(tally_.fields(),
-                [](const auto& named) { return (named.second.marks & kIsNeeded) == 0; });
+  for (auto& [name, field] : tally_.fields()) {
+    if ((field.marks & kIsDerived) != 0) field = derived_.at(name);
+  }
   return tally_.serialize(scan.records(), scan.stored_bytes());
 }
 

@@ -18,7 +18,7 @@ struct NamedValue {
   // Together, the field's name.
   std::string_view prefix{};
   std::string_view key{};
-  std::string_view suffix{};
+  std::string_view suffix{};  // Only of a value that is derived from another, such as its lengths.
 
   std::optional<ElementType> type{};  // Unset if it is empty, and does not say.
   std::uint64_t elements = 0;
@@ -52,6 +52,7 @@ class MessageTally {
  private:
   MessageKind kind_;
   Schema::Tally tally_;
+  Schema::Tally::Fields derived_;  // Those with a suffix, needed or not.
   std::vector<NamedValue> values_;
   std::string name_;
 };

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <numeric>
+
 #include "formats/named_fields.hpp"
 #include "formats/recordio_framing.hpp"
 #include "formats/recordio_idx.hpp"
@@ -88,9 +90,13 @@ class PartWalk {
       }
       const Extent part{offset_, kHeaderBytes + header.length()};
       if (part.end() > end_) return cut_short(start, part.end());
-      if (wants_bytes_) keep(part, header, part.end() - start);
       payload_bytes_ += header.length() + (is_first ? 0 : sizeof header.magic);
       offset_ = std::min(end_, offset_ + header.part_bytes());
+      if (!read_to_next(part, header, part.end() - start)) {
+        find_next_start();
+        throw BadRecord("no record starts where it ends, so its length or its end is damaged",
+                        kRestore);
+      }
       if (header.kind() == recordio::Kind::whole || header.kind() == recordio::Kind::last) {
         const Extent record{start, part.end() - start};
         return scan_.is_within_limit(record) ? std::optional(record) : std::nullopt;
@@ -98,9 +104,22 @@ class PartWalk {
     }
   }
 
-  void keep(Extent part, Header header, std::uint64_t record_bytes) {
-    if (record_bytes > IndexBuilder::kLargestRecordBytes) return;
-    framed_ = scan_.read_whole(part);
+  // Whether the end of the file follows the part, or a magic word with one wrong byte at most.
+  bool read_to_next(Extent part, Header header, std::uint64_t record_bytes) {
+    const std::uint64_t word_bytes = std::min<std::uint64_t>(sizeof header.magic, end_ - offset_);
+    const bool keeps = wants_bytes_ && record_bytes <= IndexBuilder::kLargestRecordBytes;
+    if (!keeps && word_bytes == 0) return true;
+    const std::uint64_t from = keeps ? part.offset : offset_;
+    const Bytes read = scan_.read_whole({from, offset_ + word_bytes - from});
+    if (keeps) keep(read.first(part.size), header);
+    const Bytes magic = std::as_bytes(std::span(&recordio::kMagic, 1));
+    const Bytes word = read.last(word_bytes);
+    return std::inner_product(word.begin(), word.end(), magic.begin(), 0, std::plus(),
+                              std::not_equal_to()) <= 1;
+  }
+
+  void keep(Bytes part, Header header) {
+    framed_ = part;
     if (header.kind() == recordio::Kind::whole) return;
     joined_.resize(round_up(joined_.size(), 4));
     joined_.insert(joined_.end(), framed_.begin(), framed_.end());
@@ -176,7 +195,7 @@ class RecordIo final : public Format {
         check.meet(record.offset - whole.offset);
         scan.append(record, walk.payload_bytes());
       });
-      check.finish();
+      check.finish(whole.size);
     }
   }
 
@@ -226,14 +245,11 @@ bool looks_like_recordio(std::string_view head) {
 }
 
 bool holds_sagemaker_records(const FileSet& files, std::size_t file, std::string_view head) {
-  // A Record starts with a field of bytes, of a low number. An IRHeader hardly ever does.
-  const auto first =
-      static_cast<unsigned char>(head.size() > kHeaderBytes ? head[kHeaderBytes] : 0);
-  if (Header::at(head.data()).length() > 0 && (first % 8 != 2 || first / 8 > 5)) return false;
-
   constexpr std::uint64_t kMostBytes = 256 * kMiB;
   std::string start(head);
-  for (std::uint64_t at = 0; at + kHeaderBytes <= start.size();) {
+  std::uint64_t record_start = 0;
+  int tries = 2;  // The first may be damaged.
+  for (std::uint64_t at = 0; tries > 0 && at + kHeaderBytes <= start.size();) {
     const Header header = Header::at(&start[at]);
     const std::uint64_t end = at + kHeaderBytes + header.length();
     if (header.magic != recordio::kMagic || end > std::min(kMostBytes, files.extent(file).size))
@@ -244,7 +260,9 @@ bool holds_sagemaker_records(const FileSet& files, std::size_t file, std::string
           files.read(file, start.size(), std::max(at + kHeaderBytes - start.size(), start.size()));
     if (header.kind() != recordio::Kind::whole && header.kind() != recordio::Kind::last) continue;
     std::vector<std::byte> spare;
-    return is_message(kSageMakerRecord, protobuf_payload(as_bytes(start).first(end), spare));
+    const Bytes framed = as_bytes(start).first(end).subspan(std::exchange(record_start, at));
+    if (is_message(kSageMakerRecord, protobuf_payload(framed, spare))) return true;
+    --tries;
   }
   return false;
 }

@@ -27,11 +27,15 @@ void IdxCheck::meet(std::uint64_t offset) {
   unlisted_ += matched_ == before ? 1 : 0;
 }
 
-void IdxCheck::finish() {
+void IdxCheck::finish(std::uint64_t rec_bytes) {
   if (matched_ < entries_.size()) {
     const Entry& entry = entries_.items()[matched_];
-    disagree(entry.line, fmt::format("it puts record {} at offset {} of {}, where none starts",
-                                     entry.line - 1, entry.offset, rec_path_));
+    const std::string claim = fmt::format("it puts record {} at offset {} of {}", entry.line - 1,
+                                          entry.offset, rec_path_);
+    entry.offset < rec_bytes
+        ? disagree(entry.line, claim + ", where none starts")
+        : disagree(entry.line, fmt::format("{}, which has only {} bytes", claim, rec_bytes),
+                   "that file is cut short, unless the .idx is another's: copy it again");
   }
   if (scan_ == nullptr || unlisted_ == 0) return;
   std::vector<std::string>& remarks = scan_->findings().remarks;
@@ -42,13 +46,10 @@ void IdxCheck::finish() {
   }
 }
 
-void IdxCheck::disagree(std::uint64_t line, const std::string& cause) {
+void IdxCheck::disagree(std::uint64_t line, const std::string& cause, std::string_view remedy) {
   if (scan_ == nullptr) return;
   std::exchange(scan_, nullptr)
-      ->reject(fmt::format("{}: line {}: {}; it is stale or belongs to another file: remove it, as "
-                           "Forebay needs none",
-                           idx_path_, line, cause),
-               0);
+      ->reject(fmt::format("{}: line {}: {}; {}", idx_path_, line, cause, remedy), 0);
 }
 
 IdxFiles::IdxFiles(const FileSet& recs) : recs_(recs) {

@@ -18,14 +18,17 @@ class IdxCheck {
 
   // With the offset in the file of each record in turn.
   void meet(std::uint64_t offset);
-  void finish();
+  void finish(std::uint64_t rec_bytes);
 
  private:
+  static constexpr std::string_view kRemove =
+      "it is stale or belongs to another file: remove it, as Forebay needs none";
+
   struct Entry {
     std::uint64_t offset;
     std::uint64_t line;
   };
-  void disagree(std::uint64_t line, const std::string& cause);
+  void disagree(std::uint64_t line, const std::string& cause, std::string_view remedy = kRemove);
 
   Scan* scan_ = nullptr;  // Null once there is nothing to check.
   std::string idx_path_;

@@ -31,7 +31,8 @@ struct Findings {
 
   std::string schema;  // Whatever the format needs to make its decoders.
   std::vector<Detail> details;
-  std::vector<std::string> remarks;  // Choices that the user should know of.
+  std::vector<std::string> remarks;   // Choices that the user should know of.
+  std::vector<std::string> warnings;  // What the user should mend.
   std::uint64_t skipped = 0;
   std::string first_skipped;  // Why.
 };

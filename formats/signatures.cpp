@@ -25,6 +25,13 @@ constexpr auto kStrangers = std::to_array<Stranger>({
     {"SQLite format 3", "it is an SQLite database; export it as CSV"},
     {"\x80\x04\x95", "it is a pickle, and loading one runs code; write it as .npy"},
     {"\x80\x05\x95", "it is a pickle, and loading one runs code; write it as .npy"},
+    {"<!DOCTYPE ", "it is a web page, as a failed download leaves; download it again"},
+    {"<!doctype ", "it is a web page, as a failed download leaves; download it again"},
+    {"<html", "it is a web page, as a failed download leaves; download it again"},
+    {"<?xml ", "it is XML, such as a server's refusal; download it again, or save it as CSV"},
+    {"version https://git-lfs", "it is only a Git LFS pointer; run `git lfs pull`"},
+    {"{\"", "it is JSON; write it as CSV, or as WebDataset shards"},
+    {"[{\"", "it is JSON; write it as CSV, or as WebDataset shards"},
     {"BZh9", "it is compressed with bzip2; unpack it"},
     {"\xFD"
      "7zXZ",

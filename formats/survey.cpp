@@ -150,7 +150,7 @@ void require_label(const Format& format, const Survey& survey, const std::string
 Survey take_survey(const Format& format, const IndexBuilder& index, Findings findings,
                    const Options& options, std::uint64_t& bytes_read) {
   Trial raw(format.raw_decoder(findings.schema), "");
-  std::unique_ptr<Decoder> decoder = format.decoder(findings.schema);
+  std::unique_ptr<Decoder> decoder = format.decoder_for(findings.schema, options);
   Survey survey{.decoder = std::string(raw.decoder().name()),
                 .fields = {{"data", "uint8", {-1}}},
                 .findings = std::move(findings)};

@@ -17,7 +17,8 @@ enum SurveyTag : protozero::pbf_tag_type {
   kDetailName,
   kDetailValue,  // Of the name before it.
   kSkipped,
-  kFirstSkipped
+  kFirstSkipped,
+  kWarning
 };
 enum FieldTag : protozero::pbf_tag_type { kName = 1, kType, kLength };
 
@@ -55,6 +56,7 @@ std::string Survey::serialize() const {
   }
   message.add_uint64(kSortedClasses, sorted_classes);
   for (const std::string& remark : findings.remarks) message.add_string(kRemark, remark);
+  for (const std::string& warning : findings.warnings) message.add_string(kWarning, warning);
   message.add_string(kLabelName, label);
   message.add_string(kSchema, findings.schema);
   for (const Findings::Detail& detail : findings.details) {
@@ -82,6 +84,9 @@ Survey Survey::parse(std::string_view stored) {
         break;
       case kRemark:
         findings.remarks.push_back(message.get_string());
+        break;
+      case kWarning:
+        findings.warnings.push_back(message.get_string());
         break;
       case kLabelName:
         survey.label = message.get_string();

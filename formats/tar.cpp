@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "formats/loose_files.hpp"
 #include "formats/schema.hpp"
 #include "formats/tar_members.hpp"
 
@@ -39,12 +40,23 @@ bool is_all_zeros(Bytes bytes) {
   return as_text(bytes).find_first_not_of('\0') == std::string_view::npos;
 }
 
+// A writer adds two blocks of zeros, and fills its last record, of 10 KiB unless it is told
+// otherwise.
+bool could_be_padding(std::uint64_t zeros, std::uint64_t archive_bytes) {
+  const std::uint64_t filling = round_up(left_after(zeros, 2 * kBlockBytes), kBlockBytes);
+  if (filling <= 10 * kKiB) return true;
+  for (std::uint64_t record = filling; record <= 4 * kMiB; record += kBlockBytes) {
+    if (archive_bytes % record == 0) return true;
+  }
+  return false;
+}
+
 class TarScan {
  public:
   explicit TarScan(Scan& scan) : scan_(scan) {}
 
   void take_file(Extent file) {
-    offset_ = file.offset;
+    archive_start_ = offset_ = file.offset;
     end_ = file.end();
     while (offset_ < end_) {
       const std::uint64_t start = offset_;
@@ -63,9 +75,18 @@ class TarScan {
   }
 
   std::string finish() {
+    std::uint64_t members = 0;
     for (auto& [name, field] : tally_.fields()) {
+      members += field.values;
       if ((field.marks & kHasText) != 0) continue;
       field = {ElementType::int64, 0, field.values, 8 * field.values, 8};
+    }
+    const bool has_only_images = std::ranges::all_of(
+        tally_.fields(), [](const auto& named) { return is_named_like_image('.' + named.first); });
+    if (tally_.fields().size() > 1 && !has_only_images && members < scan_.records() * 5 / 4) {
+      scan_.findings().warnings.emplace_back(
+          "most samples have only one of the fields, as members are grouped only with their "
+          "neighbours; if they belong together, pack them with `tar --sort=name`");
     }
     if (left_out_ > 0) {
       scan_.findings().remarks.push_back(fmt::format(
@@ -92,8 +113,7 @@ class TarScan {
     do {
       const Bytes block = scan_.reader().peek(offset_, std::min(kBlockBytes, end_ - offset_));
       offset_ += block.size();
-      // They end an archive, but another may follow, as after `cat`.
-      if (is_all_zeros(block) && offset_ == start + block.size()) return end_sample();
+      if (is_all_zeros(block) && offset_ == start + block.size()) return pass_zeros(start);
       if (block.size() < kBlockBytes) throw cut_short();
       if (!tar::is_header(block)) {
         find_next_header();
@@ -111,6 +131,24 @@ class TarScan {
     if (member_.is_regular() || member_.is_incomplete()) take_file_member(start);
     // Nothing else tells a cut between two members from the end.
     if (offset_ == end_) throw cut_short();
+  }
+
+  // They end an archive, and another may follow, as after `cat`. Or they stand for lost data.
+  void pass_zeros(std::uint64_t start) {
+    Bytes block;
+    while (offset_ < end_ && is_all_zeros(block = scan_.reader().peek(
+                                              offset_, std::min(kBlockBytes, end_ - offset_))))
+      offset_ += block.size();
+    const std::uint64_t zeros = offset_ - start;
+    const bool meets_archive =
+        offset_ == end_ || (block.size() == kBlockBytes && tar::is_header(block));
+    if (meets_archive && could_be_padding(zeros, offset_ - std::exchange(archive_start_, offset_)))
+      return end_sample();
+    find_next_header();
+    throw BadRecord(
+        fmt::format("{} bytes of zeros follow it{}", zeros,
+                    meets_archive ? ", more than end an archive" : ", and then no header"),
+        "copy the file again");
   }
 
   static BadRecord cut_short() { return {"the archive is cut short", "copy the file again"}; }
@@ -171,6 +209,7 @@ class TarScan {
   }
 
   Scan& scan_;
+  std::uint64_t archive_start_ = 0;
   std::uint64_t offset_ = 0;
   std::uint64_t end_ = 0;
   tar::Member member_;

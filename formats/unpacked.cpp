@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <protozero/pbf_reader.hpp>
+#include <protozero/pbf_writer.hpp>
+
 #include "forebay/error.hpp"
 #include "formats/element_type.hpp"
 #include "io/extent_reader.hpp"
@@ -10,17 +13,22 @@
 namespace forebay {
 namespace {
 
-// It follows the files' pages and their listing.
+// It follows the files' pages, the message on their cuts, and their listing.
 struct Footer {
   static constexpr std::array<char, 8> kMagic{'F', 'B', 'Y', 'U', 'N', 'P', 'C', 'K'};
 
   std::array<char, 8> magic = kMagic;
   std::uint64_t version = 1;
   std::uint64_t key = 0;
+  std::uint64_t cuts_bytes = 0;
   std::uint64_t listing_bytes = 0;
   std::uint64_t checksum = 0;  // Of all before the footer.
 };
-static_assert(sizeof(Footer) == 40);
+static_assert(sizeof(Footer) == 48);
+
+enum CutTag : protozero::pbf_tag_type { kCutFile = 1, kCutWarning };
+
+constexpr std::uint64_t kMostCutsBytes = 256 * kMiB;
 
 std::uint64_t key_of(const Source::Identity& identity) {
   return checksum(identity.version, checksum(identity.location));
@@ -36,6 +44,12 @@ class Writer final : public CopyWriter {
     pending_.insert(pending_.end(), bytes.begin(), bytes.end());
   }
 
+  void mark_cut(const std::string& warning) override {
+    protozero::pbf_writer message(cuts_);
+    message.add_uint64(kCutFile, listing_.files());
+    message.add_string(kCutWarning, warning);
+  }
+
   void end_file(std::string_view name) override {
     const std::uint64_t size = written_bytes_ + pending_.size() - file_start_;
     listing_.add(name, FileStamp::of_object(size, ""));
@@ -45,10 +59,13 @@ class Writer final : public CopyWriter {
 
   void finish(std::uint64_t key) {
     const Listing listing = listing_.finish();
+    write(as_bytes(cuts_));
     write(listing.image());
     flush();
-    const Footer footer{
-        .key = key, .listing_bytes = listing.image().size(), .checksum = sum_.value()};
+    const Footer footer{.key = key,
+                        .cuts_bytes = cuts_.size(),
+                        .listing_bytes = listing.image().size(),
+                        .checksum = sum_.value()};
     write(std::as_bytes(std::span(&footer, 1)));
     flush();
     file_.keep(written_bytes_);
@@ -70,6 +87,7 @@ class Writer final : public CopyWriter {
 
   CopyStore::File& file_;
   Listing::Builder listing_;
+  std::string cuts_;
   RunningChecksum sum_;
   std::vector<std::byte> pending_;
   std::uint64_t written_bytes_ = 0;
@@ -112,14 +130,20 @@ class CopySource final : public Source {
   LocalFile copy_;
 };
 
-// Reads all of the copy, and returns its listing if it is sound.
-std::optional<Listing> check(const Source& copy, const Opening& opening) try {
+struct CopyContents {
+  Listing listing;
+  std::string cuts;
+};
+
+// Reads all of the copy, and returns what it holds if it is sound.
+std::optional<CopyContents> check(const Source& copy, const Opening& opening) try {
   if (copy.size() < sizeof(Footer)) return std::nullopt;
   const std::uint64_t body_bytes = copy.size() - sizeof(Footer);
   const auto footer =
       load<Footer>(ExtentReader(copy, 2 * kPageBytes).copy({body_bytes, sizeof(Footer)}).data());
   if (footer.magic != Footer::kMagic || footer.version != Footer{}.version ||
-      footer.key != key_of(copy.identity()) || footer.listing_bytes > body_bytes) {
+      footer.key != key_of(copy.identity()) || footer.listing_bytes > body_bytes ||
+      footer.cuts_bytes > std::min(kMostCutsBytes, body_bytes - footer.listing_bytes)) {
     return std::nullopt;
   }
   SequentialReader reader(copy, 0, [&](std::uint64_t offset, Bytes /*pages*/) {
@@ -127,13 +151,20 @@ std::optional<Listing> check(const Source& copy, const Opening& opening) try {
   });
   RunningChecksum sum;
   const Extent listing{body_bytes - footer.listing_bytes, footer.listing_bytes};
-  reader.read({0, listing.offset}, [&](Bytes bytes) { sum.add(bytes); });
+  reader.read({0, listing.offset - footer.cuts_bytes}, [&](Bytes bytes) { sum.add(bytes); });
+  std::string cuts;
+  reader.read({listing.offset - footer.cuts_bytes, footer.cuts_bytes},
+              [&](Bytes bytes) { cuts += as_text(bytes); });
+  sum.add(as_bytes(cuts));
   Mapping image = map_scratch(listing.size);
   reader.read(listing, [&, next = image.data()](Bytes bytes) mutable {
     sum.add(bytes);
     next = std::ranges::copy(bytes, next).out;
   });
-  return sum.value() == footer.checksum ? Listing::open(std::move(image)) : std::nullopt;
+  if (sum.value() != footer.checksum) return std::nullopt;
+  std::optional<Listing> files = Listing::open(std::move(image));
+  if (!files) return std::nullopt;
+  return CopyContents{std::move(*files), std::move(cuts)};
 } catch (const DataError&) {
   return std::nullopt;
 }
@@ -160,16 +191,24 @@ std::unique_ptr<CopyStore::File> make_copy(const FileSet& packed, const Packing&
 
 FileSet unpacked(const FileSet& packed, const Packing& packing, const Opening& opening) {
   Source::Identity identity = packed.source().identity();
-  identity.location += '\0' + std::string(packing.description);
+  // The copy keeps the files' names, which depend on how they were found.
+  identity.location += '\0' + packed.pattern() + (packed.relative_name(0).empty() ? "" : "/") +
+                       '\0' + std::string(packing.description);
   // What was skipped in unpacking must not go missing from a run that skips nothing.
   if (opening.options.on_error == OnError::skip) identity.location += ", skipping";
 
   const auto open = [&](std::unique_ptr<CopyStore::File> file) -> std::optional<FileSet> {
     const std::shared_ptr<const Source> source =
         std::make_shared<CopySource>(std::move(file), packed.name(), identity, opening);
-    std::optional<Listing> listing = check(*source, opening);
-    if (!listing) return std::nullopt;
-    return FileSet(packed.name(), source, packed.root(), std::move(*listing));
+    std::optional<CopyContents> contents = check(*source, opening);
+    if (!contents) return std::nullopt;
+    std::set<std::size_t> cut_files = packed.cut_files();
+    for (protozero::pbf_reader cuts(contents->cuts); cuts.next();) {
+      cuts.tag() == kCutFile ? void(cut_files.insert(cuts.get_uint64()))
+                             : opening.notes.warn(cuts.get_string());
+    }
+    return FileSet(packed.name(), source, packed.root(), std::move(contents->listing),
+                   std::move(cut_files));
   };
   if (std::unique_ptr<CopyStore::File> kept = opening.copies.find(identity)) {
     if (std::optional<FileSet> files = open(std::move(kept))) return *files;

@@ -26,7 +26,7 @@ class CopyStore {
   };
 
   virtual ~CopyStore() = default;
-  // Null if there is none.
+  // Null if there is none. It waits for one that another process is making.
   virtual std::unique_ptr<File> find(const Source::Identity& original) = 0;
   // In place of any that there is.
   virtual std::unique_ptr<File> create(const Source::Identity& original) = 0;
@@ -39,6 +39,8 @@ class CopyWriter {
  public:
   virtual ~CopyWriter() = default;
   virtual void write(Bytes bytes) = 0;
+  // The file in hand lacks its end. Each opening of the copy gives that warning.
+  virtual void mark_cut(const std::string& warning) = 0;
   // `name` is relative to the packed files' root.
   virtual void end_file(std::string_view name) = 0;
 };

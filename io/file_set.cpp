@@ -24,14 +24,20 @@ FileSet::FileSet(std::string name, std::shared_ptr<const Store> store, std::stri
       source_(store_->open(root_, listing_)) {}
 
 FileSet::FileSet(std::string name, std::shared_ptr<const Source> source, std::string root,
-                 Listing listing)
+                 Listing listing, std::set<std::size_t> cut_files)
     : name_(std::move(name)),
       root_(std::move(root)),
       listing_(std::make_shared<Listing>(std::move(listing))),
-      source_(std::move(source)) {}
+      source_(std::move(source)),
+      cut_files_(std::move(cut_files)) {}
 
 FileSet::FileSet(const std::shared_ptr<const Source>& source)
     : FileSet(source->name(), source, source->name(), listing_of(*source)) {}
+
+std::string FileSet::pattern() const {
+  const std::size_t special = name_.find_first_of("*?[{");
+  return special == std::string::npos ? "" : name_.substr(name_.rfind('/', special) + 1);
+}
 
 Place FileSet::place_of(std::uint64_t offset) const {
   const std::size_t file = file_at(offset);

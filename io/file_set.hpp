@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -21,13 +22,15 @@ class FileSet {
   // `name` is the dataset's, as the user gave it. Some file must not be empty.
   FileSet(std::string name, std::shared_ptr<const Store> store, std::string root, Listing listing);
   // Files that `source` holds at the listing's offsets.
-  FileSet(std::string name, std::shared_ptr<const Source> source, std::string root,
-          Listing listing);
+  FileSet(std::string name, std::shared_ptr<const Source> source, std::string root, Listing listing,
+          std::set<std::size_t> cut_files = {});
   // One file.
   explicit FileSet(const std::shared_ptr<const Source>& source);
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const std::string& root() const { return root_; }
+  // The part of the name that chose these among the root's files; empty unless it is a pattern.
+  [[nodiscard]] std::string pattern() const;
   [[nodiscard]] const Source& source() const { return *source_; }
   [[nodiscard]] const std::shared_ptr<const Source>& shared_source() const { return source_; }
   // Null unless it was made from one.
@@ -44,6 +47,8 @@ class FileSet {
   [[nodiscard]] Extent extent(std::size_t file) const {
     return {listing_->files()[file].start, listing_->files()[file].stamp.size};
   }
+  // Those known to lack their ends, as unpacked from a stream that was cut.
+  [[nodiscard]] const std::set<std::size_t>& cut_files() const { return cut_files_; }
   // The file whose pages hold an offset of the source.
   [[nodiscard]] std::size_t file_at(std::uint64_t offset) const {
     return &listing_->file_at(offset) - listing_->files().data();
@@ -61,6 +66,7 @@ class FileSet {
   std::string root_;
   std::shared_ptr<const Listing> listing_;
   std::shared_ptr<const Source> source_;
+  std::set<std::size_t> cut_files_;
 };
 
 }  // namespace forebay

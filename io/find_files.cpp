@@ -4,7 +4,6 @@
 #include <fnmatch.h>
 
 #include <algorithm>
-
 #include <set>
 
 #include "base/text.hpp"
@@ -147,7 +146,11 @@ class Finder {
     if (listing_.files() == 0) {
       throw DataError(fmt::format("{}: no file matches it; check the pattern", name_));
     }
-    return {FoundFiles::Kind::pattern, files_under(root, "all the files that match are empty")};
+    const bool are_named =
+        plain.size() == paths.size() &&
+        std::ranges::none_of(entries, [](const auto& named) { return named->is_folder; });
+    return {are_named ? FoundFiles::Kind::names : FoundFiles::Kind::pattern,
+            files_under(root, "all the files that match are empty")};
   }
 
   void add_matches(const std::string& root, const std::string& pattern) {
@@ -178,6 +181,9 @@ std::vector<std::string> expand_braces(const std::string& pattern) {
   for (Text rest = pattern; !rest.empty();) {
     const std::size_t close = rest.starts_with('{') ? rest.find('}') : Text::npos;
     std::vector<std::string> choices;
+    if (close != Text::npos && rest.find('{', 1) < close)
+      throw DataError(
+          fmt::format("{}: its braces are nested; list the names in one pair", pattern));
     if (close != Text::npos) choices = choices_in(rest.substr(1, close - 1));
     const std::size_t used = choices.empty() ? std::min(rest.find('{', 1), rest.size()) : close + 1;
     if (choices.empty()) choices.emplace_back(rest.substr(0, used));

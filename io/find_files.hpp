@@ -6,7 +6,7 @@ namespace forebay {
 
 // What a dataset's name stands for.
 struct FoundFiles {
-  enum class Kind { file, folder, pattern };
+  enum class Kind { file, folder, pattern, names };  // The last: braces that name each file.
 
   Kind kind;
   FileSet files;

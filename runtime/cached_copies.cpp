@@ -12,8 +12,9 @@ constexpr const char* kCopySuffix = ".unpacked";
 
 class CachedCopy final : public CopyStore::File {
  public:
-  CachedCopy(const CacheDirectory& cache, CacheFile file, std::string name)
-      : cache_(cache), file_(std::move(file)), name_(std::move(name)) {}
+  CachedCopy(const CacheDirectory& cache, CacheFile file, std::string name,
+             std::unique_ptr<Turn> turn = nullptr)
+      : cache_(cache), file_(std::move(file)), name_(std::move(name)), turn_(std::move(turn)) {}
   CachedCopy(const CachedCopy&) = delete;
   CachedCopy& operator=(const CachedCopy&) = delete;
   ~CachedCopy() override {
@@ -38,12 +39,14 @@ class CachedCopy final : public CopyStore::File {
       throw Error("the copy cannot be trimmed: " + errno_text());
     // Not flushed: if a crash tears it, its checksum fails and it is made again.
     cache_.publish(file_, name_);
+    turn_.reset();
   }
 
  private:
   const CacheDirectory& cache_;
   CacheFile file_;
   std::string name_;
+  std::unique_ptr<Turn> turn_;
 };
 
 }  // namespace
@@ -58,7 +61,15 @@ std::unique_ptr<CopyStore::File> CachedCopies::find(const Source::Identity& orig
   const CacheName name(original);
   cache_->tidy(name.family, name.stem);
   std::optional<CacheFile> file = cache_->find(name.stem + kCopySuffix);
-  if (!file) return nullptr;
+  if (!file) {
+    turn_ = std::make_unique<Turn>(*cache_, name.stem + kCopySuffix, [this, start = Clock::now()] {
+      notes_.progress("waiting for another job to unpack it, seconds",
+                      static_cast<std::uint64_t>(seconds_since(start)), 0);
+    });
+    file = cache_->find(name.stem + kCopySuffix);
+    if (!file) return nullptr;
+    turn_.reset();
+  }
   return std::make_unique<CachedCopy>(*cache_, std::move(*file), name.stem + kCopySuffix);
 }
 
@@ -66,7 +77,8 @@ std::unique_ptr<CopyStore::File> CachedCopies::create(const Source::Identity& or
   if (cache_ == nullptr) throw Error("there is no cache to hold the copy");
   const std::string name = CacheName(original).stem + kCopySuffix;
   cache_->remove(name);
-  return std::make_unique<CachedCopy>(*cache_, cache_->reserve_temporary(0), name);
+  return std::make_unique<CachedCopy>(*cache_, cache_->reserve_temporary(0), name,
+                                      std::move(turn_));
 }
 
 std::string CachedCopies::remedy(const std::string& convert_command) const {

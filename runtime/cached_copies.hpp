@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cache/directory.hpp"
+#include "cache/turn.hpp"
 #include "formats/unpacked.hpp"
 
 namespace forebay {
@@ -19,7 +19,7 @@ struct CacheName {
 class CachedCopies final : public CopyStore {
  public:
   // `cache` may be null, and must outlive the files that this hands out.
-  explicit CachedCopies(const CacheDirectory* cache) : cache_(cache) {}
+  CachedCopies(const CacheDirectory* cache, Notes& notes) : cache_(cache), notes_(notes) {}
 
   std::unique_ptr<File> find(const Source::Identity& original) override;
   std::unique_ptr<File> create(const Source::Identity& original) override;
@@ -27,6 +27,8 @@ class CachedCopies final : public CopyStore {
 
  private:
   const CacheDirectory* cache_;
+  Notes& notes_;
+  std::unique_ptr<Turn> turn_;  // From a find() in vain to the create() that follows.
 };
 
 }  // namespace forebay

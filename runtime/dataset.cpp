@@ -12,7 +12,7 @@ constexpr const char* kIndexSuffix = ".index";
 
 Source::Identity identity_of(const Format& format, const Options& options) {
   Source::Identity identity = format.identity();
-  identity.location += reading_options(options);
+  identity.location += format.files().pattern() + reading_options(options);
   return identity;
 }
 
@@ -29,12 +29,16 @@ Dataset::Dataset(std::unique_ptr<Format> format, const CacheDirectory* cache,
   }
   const Findings& findings = survey_.findings;
   for (const std::string& remark : findings.remarks) notes.note(remark);
-  if (!findings.first_skipped.empty()) {
+  for (const std::string& warning : findings.warnings) notes.warn(warning);
+  if (findings.skipped == 0 && !findings.first_skipped.empty()) {
+    notes.warn("going on in spite of this: " + findings.first_skipped);
+  } else if (findings.skipped > 0) {
     notes.warn(fmt::format("skipping {} bad record{}; the first trouble: {}", findings.skipped,
                            findings.skipped == 1 ? "" : "s", findings.first_skipped));
   }
   raw_decoder_ = format_->raw_decoder(findings.schema);
-  if (survey_.decoder != raw_decoder_->name()) parser_ = format_->decoder(findings.schema);
+  if (survey_.decoder != raw_decoder_->name())
+    parser_ = format_->decoder_for(findings.schema, options);
 }
 
 bool Dataset::adopt_image() {

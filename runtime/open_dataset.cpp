@@ -6,7 +6,7 @@ namespace forebay {
 
 std::unique_ptr<Format> open_dataset(const std::string& name, const Options& options,
                                      const IoSetup& io, const CacheDirectory* cache, Notes& notes) {
-  CachedCopies copies(cache);
+  CachedCopies copies(cache, notes);
   return open_format(name, {options, io, notes, copies});
 }
 

@@ -50,6 +50,9 @@ void ScanSpool::start(const IndexBuilder& index) try {
   share_ = static_cast<double>(staying) / static_cast<double>(outline.cut.geometry.total_bytes);
   // Blocks share pages, and these are only estimates.
   if (share_ >= 1 && cache_ == nullptr) limit_bytes_ = round_up(source_.size());
+  const std::uint64_t dram = options_.dram.bytes;
+  const std::uint64_t scan_bytes = std::min(dram / 2, source_.read_ahead_bytes());
+  if (cache_ == nullptr) limit_bytes_ = std::min(limit_bytes_, dram - scan_bytes);
   layout_.emplace(block_bytes);
 } catch (const Error&) {
   close();  // If that matters to the job, its own plan will say so.

@@ -44,7 +44,7 @@ Decimal guess_decimal(Rows rows, const Schema& schema, const std::string& datase
   return {};
 }
 
-// As in "12 kg", "$5.10", "40%" and "(2.25)"; but not "u12", "5a" or a date.
+// As in "12 kg", "$5.10", "40%" and "(2.25)"; but not "u12", "5a", "7.jpg" or a date.
 bool is_dressed_number(std::string_view text, Decimal decimal) {
   const std::size_t first = text.find_first_of("0123456789");
   if (first == std::string_view::npos) return false;
@@ -52,7 +52,8 @@ bool is_dressed_number(std::string_view text, Decimal decimal) {
   const auto is_letter = [](char letter) { return (letter | ' ') >= 'a' && (letter | ' ') <= 'z'; };
   const std::string_view digits = text.substr(first, end - first);
   const bool has_unit = end < text.size() && is_letter(text[end]) && !parse_whole(digits, decimal);
-  if (std::ranges::any_of(text.substr(0, first), is_letter)) return false;
+  const bool has_extension = end + 1 < text.size() && text[end] == '.' && is_letter(text[end + 1]);
+  if (has_extension || std::ranges::any_of(text.substr(0, first), is_letter)) return false;
   return (end == text.size() || !is_letter(text[end]) || has_unit) && parse_number(digits, decimal);
 }
 
@@ -102,7 +103,7 @@ class Guesser {
         schema_(schema),
         dataset_(dataset),
         remarks_(scan.findings().remarks),
-        notes_(scan.notes()),
+        warnings_(scan.findings().warnings),
         tallies_(schema.columns.size()),
         stated_(schema.columns.size()) {
     for (const SampledRow& row : rows) {
@@ -142,7 +143,7 @@ class Guesser {
   }
 
  private:
-  [[nodiscard]] std::optional<std::size_t> find_label(const std::string& stated) const {
+  [[nodiscard]] std::optional<std::size_t> find_label(const std::string& stated) {
     if (stated == "none") return std::nullopt;
     if (!stated.empty()) return Selection("label", schema_.columns, dataset_).one(stated);
     for (const std::string_view usual : kLabelNames) {
@@ -152,14 +153,21 @@ class Guesser {
       }
     }
     const std::size_t first = has_row_numbers() ? 1 : 0;
-    if (could_be_label(first)) return first;
+    if (could_be_label(first)) {
+      if (!schema_.columns[first].name.empty())
+        remark(first,
+               "is taken as the label only because it comes first; set `label` to be sure, or to "
+               "none");
+      return first;
+    }
     remarks_.emplace_back("no column is taken as the label; set `label` to one, or to none");
     return std::nullopt;
   }
 
-  // pandas and R write them under an empty name.
+  // pandas and R write them under an empty name, which pandas reads back as another.
   [[nodiscard]] bool has_row_numbers() const {
-    return schema_.columns.size() > 1 && schema_.columns[0].name.empty() &&
+    const std::string& name = schema_.columns[0].name;
+    return schema_.columns.size() > 1 && (name.empty() || name == "Unnamed: 0") &&
            !schema_.columns[1].name.empty();
   }
 
@@ -233,15 +241,13 @@ class Guesser {
                              quote(tally.first_word)));
   }
 
-  void warn(std::size_t column, std::string_view text) {
-    remark(column, text);
-    notes_.warn(remarks_.back());
-  }
+  void warn(std::size_t column, std::string_view text) { tell(column, text, warnings_); }
+  void remark(std::size_t column, std::string_view text) { tell(column, text, remarks_); }
 
-  void remark(std::size_t column, std::string_view text) {
+  void tell(std::size_t column, std::string_view text, std::vector<std::string>& list) {
     constexpr std::size_t kMostRemarks = 20;
     if (++doubts_ <= kMostRemarks) {
-      remarks_.push_back(fmt::format("{} {}", schema_.describe(column), text));
+      list.push_back(fmt::format("{} {}", schema_.describe(column), text));
     } else if (doubts_ == kMostRemarks + 1) {
       remarks_.emplace_back("more columns are in doubt; `forebay info` shows the role of each");
     }
@@ -251,7 +257,7 @@ class Guesser {
   Schema& schema_;
   const std::string& dataset_;
   std::vector<std::string>& remarks_;
-  Notes& notes_;
+  std::vector<std::string>& warnings_;
   std::vector<Tally> tallies_;
   std::vector<std::optional<Role>> stated_;
   std::size_t doubts_ = 0;

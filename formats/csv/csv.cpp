@@ -146,6 +146,12 @@ class Csv final : public Format {
           "text that is not {} is taken as {}; if it is in another encoding, set `encoding`", kUtf8,
           kWestern));
     }
+    if (!schema.classes.empty()) {
+      findings.remarks.push_back(
+          fmt::format("the label's {} classes are numbered in sorted order, so a table that lacks "
+                      "one numbers them otherwise",
+                      schema.classes.size()));
+    }
     findings.schema = schema.serialize();
     const std::string label = list_columns(schema, Role::label);
     findings.details = {{"encoding", encoding(seen)},
@@ -163,6 +169,11 @@ class Csv final : public Format {
 
   [[nodiscard]] std::unique_ptr<Decoder> decoder(std::string_view schema) const override {
     return make_row_decoder(Schema::parse(schema), files().name(), notes_);
+  }
+  // `ignore` names columns, and the schema has seen to those.
+  [[nodiscard]] std::unique_ptr<Decoder> decoder_for(std::string_view schema,
+                                                     const Options& /*options*/) const override {
+    return decoder(schema);
   }
 
  private:

@@ -64,7 +64,7 @@ class LabelCensus {
     if (schema_.label_type == LabelType::whole && parse_whole(text, schema_.decimal))
       return std::nullopt;
     const std::optional<double> number = parse_number(text, schema_.decimal);
-    if (!number || !fits_float32(*number)) {
+    if (!number || !fits_float32(*number) || std::isinf(*number)) {
       return trouble(fmt::format("is {}, which is {}", quote(text),
                                  number ? "too large for a float32" : "not a number"),
                      "correct it, or name the column in `categorical` to number its classes");

@@ -122,6 +122,8 @@ class TableScan {
 
   void take(const ScannedRow& row) {
     std::optional<Trouble> trouble = check_encoding(row.text);
+    if (offset_ + row.text.size() == end_ && files_.cut_files().contains(file_))
+      trouble = {"the file is cut short within it", "copy the file again"};
     if (!trouble) trouble = labels_.add(row.label);
     if (trouble) return reject(*trouble);
     if (labels_.is_past_limit()) {
@@ -133,10 +135,11 @@ class TableScan {
     }
     const bool is_last = end_ - offset_ <= row.text.size() + 4;
     if (is_last && !has_remarked_totals_ && lower_case(row.text.substr(0, 6)).find("total") < 2) {
-      remark_once(has_remarked_totals_, fmt::format("line {} looks like a row of totals, but is "
-                                                    "read as a record; if it is one, remove it",
-                                                    line_));
-      scan_.notes().warn(scan_.findings().remarks.back());
+      has_remarked_totals_ = true;
+      scan_.findings().warnings.push_back(
+          fmt::format("{}: line {} looks like a row of totals, but is read as a record; if it is "
+                      "one, remove it",
+                      printable(files_.path(file_)), line_));
     }
     scan_.append({offset_, row.text.size()});
   }

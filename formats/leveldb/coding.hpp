@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "io/file_set.hpp"
+#include "formats/unpacked.hpp"
 
 // What LevelDB's kinds of file share. Whatever is wrong with one throws DataError.
 namespace forebay::leveldb {
@@ -65,9 +65,9 @@ class Cursor {
 bool each_log_record(const FileSet& files, std::size_t file,
                      const std::function<void(Input record)>& visit);
 
-// Of the writes in these logs.
+// Of the writes in these logs. `copy` is told of one that is cut.
 std::unique_ptr<Cursor> open_logs(const FileSet& files, std::span<const std::size_t> logs,
-                                  Notes& notes);
+                                  CopyWriter& copy);
 
 // Of tables whose keys follow each other. `files` must outlive it.
 std::unique_ptr<Cursor> open_tables(const FileSet& files, std::vector<std::size_t> tables);

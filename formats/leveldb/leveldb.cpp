@@ -49,16 +49,17 @@ class Manifest {
     if (!first_log_) spot_.damaged("it is cut short");
   }
 
-  [[nodiscard]] std::vector<std::unique_ptr<Cursor>> open_cursors(Notes& notes) const {
+  [[nodiscard]] std::vector<std::unique_ptr<Cursor>> open_cursors(CopyWriter& copy) const {
     std::vector<std::size_t> logs;
     const auto all_logs = numbered(files_, {".log"});
     for (const auto& [number, file] : all_logs) {
       if (number >= first_log_ || number == previous_log_) logs.push_back(file);
     }
-    // LevelDB would open it, and lose the latest writes.
-    if (first_log_ > 0 && logs.empty()) lacks(fmt::format("{:06}.log", first_log_.value_or(0)));
+    // LevelDB would open it, and lose the writes of that log, or of the table that they went to.
+    if (const std::uint64_t first = first_log_.value_or(0); first > 0 && !all_logs.contains(first))
+      lacks(fmt::format("{:06}.log, or the end of its manifest", first));
     std::vector<std::unique_ptr<Cursor>> cursors;
-    cursors.push_back(open_logs(files_, logs, notes));
+    cursors.push_back(open_logs(files_, logs, copy));
 
     // Only those of level 0 overlap.
     std::map<std::uint64_t, std::map<std::pair<Text, std::uint64_t>, std::size_t>> levels;
@@ -159,7 +160,7 @@ void merge(const FileSet& files, CopyWriter& out, Notes& notes) {
     const Write* write;
     Cursor* cursor;
   };
-  const std::vector<std::unique_ptr<Cursor>> cursors = Manifest(files).open_cursors(notes);
+  const std::vector<std::unique_ptr<Cursor>> cursors = Manifest(files).open_cursors(out);
   std::vector<Head> heads;
   const auto is_later = [](const Head& a, const Head& b) {
     return b.write->comes_before(*a.write);

@@ -145,11 +145,11 @@ bool each_log_record(const FileSet& files, std::size_t file,
 }
 
 std::unique_ptr<Cursor> open_logs(const FileSet& files, std::span<const std::size_t> logs,
-                                  Notes& notes) {
+                                  CopyWriter& copy) {
   auto cursor = std::make_unique<LogCursor>();
   for (const std::size_t log : logs) {
     if (!each_log_record(files, log, [&](Input batch) { cursor->take_batch(batch); })) continue;
-    notes.warn(
+    copy.mark_cut(
         fmt::format("{} ends within a write, which is left out, as LevelDB would; if its "
                     "writer did not crash, copy the file again",
                     files.path(log)));

@@ -2,89 +2,15 @@
 
 #include <fmt/core.h>
 
-#include <map>
 #include <set>
 
 #include "forebay/error.hpp"
 #include "formats/npy/c_order.hpp"
+#include "formats/npy/series.hpp"
 #include "io/side_by_side.hpp"
 
 namespace forebay::npy {
 namespace {
-
-// Files whose rows follow each other.
-struct Series {
-  std::string name;
-  std::vector<std::size_t> files{};
-  std::uint64_t rows = 0;
-};
-
-std::string stem_of(std::string_view name) {
-  for (const std::string_view extension : {".gz", ".npy"}) {
-    if (lower_case(name).ends_with(extension)) name.remove_suffix(extension.size());
-  }
-  return std::string(name);
-}
-
-// "features" for "part-1/features_00003-of-00016".
-std::string without_numbers(std::string name) {
-  std::erase_if(name, [](char letter) { return letter >= '0' && letter <= '9'; });
-  if (name.ends_with("-of-")) name.resize(name.size() - 4);
-  const std::size_t start = name.find_first_not_of("-_. ", name.rfind('/') + 1);
-  if (start == std::string::npos) return "data";
-  return name.substr(start, name.find_last_not_of("-_. ") + 1 - start);
-}
-
-std::vector<Series> each_alone(const FileSet& files, std::span<const Array> arrays) {
-  std::vector<Series> all;
-  for (std::size_t file = 0; file < files.size(); ++file)
-    all.push_back({stem_of(files.relative_name(file)), {file}, arrays[file].rows()});
-  return all;
-}
-
-std::vector<Series> by_name(const FileSet& files, std::span<const Array> arrays) {
-  std::vector<Series> all;
-  std::map<std::string, std::size_t> places;
-  for (const Series& alone : each_alone(files, arrays)) {
-    std::string key = alone.name;
-    std::erase_if(key, [](char letter) { return letter >= '0' && letter <= '9'; });
-    const auto [place, is_new] = places.emplace(key, all.size());
-    Series& series = is_new ? all.emplace_back(Series{alone.name}) : all[place->second];
-    if (!is_new) series.name = without_numbers(alone.name);
-    series.files.push_back(alone.files[0]);
-    series.rows += alone.rows;
-  }
-  return all;
-}
-
-std::vector<Series> arrange(const FileSet& files, std::span<const Array> arrays) {
-  const auto other_rows = [](const std::vector<Series>& all) {
-    return std::ranges::find_if(all,
-                                [&](const Series& series) { return series.rows != all[0].rows; });
-  };
-  std::vector<Series> all = by_name(files, arrays);
-  if (const auto other = other_rows(all); other != all.end()) {
-    // As with x1.npy, x2.npy and y.npy.
-    if (std::vector<Series> alone = each_alone(files, arrays); other_rows(alone) == alone.end())
-      return alone;
-    throw DataError(fmt::format(
-        "{}: {} has {} rows and {} has {}, so they cannot lie side by side; name only arrays that "
-        "belong together, as in '{{x,y}}_train.npy'; shards need names that differ only in digits",
-        files.name(), quote(all[0].name), all[0].rows, quote(other->name), other->rows));
-  }
-  for (const Series& series : all) {
-    const Array& first = arrays[series.files[0]];
-    for (const std::size_t file : series.files) {
-      if (arrays[file].leaves == first.leaves && arrays[file].row_bytes == first.row_bytes)
-        continue;
-      throw DataError(fmt::format(
-          "{}: its rows differ in dtype or shape from those of {}; save shards alike, or give "
-          "arrays that are different fields names that differ in more than digits",
-          files.path(file), files.path(series.files[0])));
-    }
-  }
-  return all;
-}
 
 class RowDecoder final : public Decoder {
  public:

@@ -87,8 +87,10 @@ std::optional<Arguments> Arguments::parse(const Command& command, std::vector<st
     throw OptionError(fmt::format("{} is missing; usage: {}", command.operands[given], usage));
   }
   if (given > command.operands.size()) {
-    throw OptionError(fmt::format("'{}' is one argument too many; usage: {}",
-                                  arguments.operands_[command.operands.size()], usage));
+    throw OptionError(fmt::format(
+        "'{}' is one argument too many{}; usage: {}", arguments.operands_[command.operands.size()],
+        command.operands.empty() ? "" : " (put a pattern in quotes, or the shell expands it)",
+        usage));
   }
   return arguments;
 }

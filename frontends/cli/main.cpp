@@ -5,6 +5,7 @@
 #include "base/posix.hpp"
 #include "forebay/error.hpp"
 #include "frontends/cli/commands.hpp"
+#include "io/remote/remote_store.hpp"
 
 namespace forebay::cli {
 namespace {
@@ -46,18 +47,32 @@ int dispatch(const std::vector<std::string>& words) {
   throw OptionError(fmt::format("there is no command '{}'; see `forebay --help`", words[0]));
 }
 
+// Any argument may be quoted in a complaint, whatever it was taken for.
+std::string hiding_secrets(std::string message, const std::vector<std::string>& words) {
+  for (std::string_view word : words) {
+    if (word.starts_with("--")) word.remove_prefix(word.find('=') + 1);
+    const std::string shown = without_secrets(word);
+    for (std::size_t at = 0; shown != word && (at = message.find(word, at)) != std::string::npos;
+         at += shown.size())
+      message.replace(at, word.size(), shown);
+  }
+  return message;
+}
+
 }  // namespace
 }  // namespace forebay::cli
 
 int main(int argc, char** argv) {
+  const std::vector<std::string> words(argv + 1, argv + argc);
   try {
-    const int status = forebay::cli::dispatch({argv + 1, argv + argc});
+    const int status = forebay::cli::dispatch(words);
     if (std::fflush(stdout) != 0) {
       throw forebay::Error("cannot write to standard output: " + forebay::errno_text());
     }
     return status;
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "forebay: %s\n", error.what());
+    std::fprintf(stderr, "forebay: %s\n",
+                 forebay::cli::hiding_secrets(error.what(), words).c_str());
     return dynamic_cast<const forebay::OptionError*>(&error) != nullptr ? 2 : 1;
   }
 }

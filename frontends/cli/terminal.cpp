@@ -1,10 +1,13 @@
 #include "frontends/cli/terminal.hpp"
 
 #include <fmt/core.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <cstdio>
 #include <utility>
+
+#include "base/units.hpp"
 
 namespace forebay::cli {
 namespace {
@@ -12,6 +15,11 @@ namespace {
 constexpr const char* kClearLine = "\r\033[K";
 constexpr std::uint64_t kBarColumns = 30;
 constexpr double kRedrawSeconds = 0.1;
+
+std::uint64_t terminal_columns() {
+  winsize size{};
+  return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
 
 }  // namespace
 
@@ -22,14 +30,16 @@ void Terminal::progress(std::string_view task, std::uint64_t done, std::uint64_t
   drawn_at_ = Clock::now();
   const std::lock_guard lock(mutex_);
   showing_ = true;
-  if (total == 0) {
-    std::fputs(fmt::format("{}{} {}", kClearLine, task, done).c_str(), stderr);
-    return;
+  // A line that wraps cannot be drawn over.
+  const std::uint64_t room = terminal_columns() - 1;
+  std::string line = fmt::format("{} {}", task, done);
+  if (total > 0) {
+    const std::uint64_t columns = std::min(
+        kBarColumns, left_after(room, fmt::format("{} [] {}/{}", task, total, total).size()));
+    line = fmt::format("{} [{:<{}}] {}/{}", task, std::string(done * columns / total, '#'), columns,
+                       done, total);
   }
-  const std::string bar(done * kBarColumns / total, '#');
-  std::fputs(
-      fmt::format("{}{} [{:<{}}] {}/{}", kClearLine, task, bar, kBarColumns, done, total).c_str(),
-      stderr);
+  std::fputs((kClearLine + line.substr(0, room)).c_str(), stderr);
 }
 
 void Terminal::clear() {

@@ -11,18 +11,13 @@
 
 // Takes apart the text of headers, settings and replies.
 
+#include "base/text.hpp"
+
 namespace forebay::remote {
 
 inline std::string_view trimmed(std::string_view text, std::string_view of = " \t\r\n") {
   text.remove_prefix(std::min(text.find_first_not_of(of), text.size()));
   return text.substr(0, text.find_last_not_of(of) + 1);
-}
-
-// Removes the text up to the first `separator`, and that too. Returns the former.
-inline std::string_view take_until(std::string_view& text, char separator) {
-  const std::string_view front = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(front.size() + 1, text.size()));
-  return front;
 }
 
 inline std::optional<std::uint64_t> whole_number(std::string_view text, int base = 10) {

@@ -173,7 +173,8 @@ std::shared_ptr<const Store> open_web_store(const Url& url, Notes& notes) {
 }  // namespace remote
 
 bool is_url(std::string_view name) {
-  return name.starts_with("s3://") || name.starts_with("http://") || name.starts_with("https://");
+  const std::size_t divider = name.find("://");
+  return divider != std::string_view::npos && name.find('/') == divider + 1;
 }
 
 std::string without_secrets(std::string_view name) {
@@ -182,8 +183,12 @@ std::string without_secrets(std::string_view name) {
 
 std::shared_ptr<const Store> open_remote_store(const std::string& url, Notes& notes) {
   const remote::Url parts = remote::Url::parse(url);
-  return parts.scheme == "s3" ? remote::open_s3_store(parts, notes)
-                              : remote::open_web_store(parts, notes);
+  if (parts.scheme == "s3") return remote::open_s3_store(parts, notes);
+  if (parts.scheme == "http" || parts.scheme == "https")
+    return remote::open_web_store(parts, notes);
+  throw OptionError(fmt::format(
+      "{}: {} is no kind of URL that Forebay reads; start it with s3://, http:// or https://",
+      printable(parts.without_secrets()), quote(parts.scheme)));
 }
 
 }  // namespace forebay

@@ -4,7 +4,7 @@
 
 namespace forebay {
 
-// Whether a dataset's name starts with s3://, http:// or https://.
+// Whether a name is meant as one: it has "://" before any other slash.
 bool is_url(std::string_view name);
 
 // A URL without its user, password and query, to show or to store; any other name as it is.

@@ -41,7 +41,8 @@ class Permutation {
   // The same for the places from `first` on, several times as fast.
   void fill(std::uint64_t first, std::span<std::uint64_t> results) const;
 
- private:
+  [[nodiscard]] constexpr std::uint64_t size() const { return size_; }
+
   // One step. It may land past the size.
   [[nodiscard]] constexpr std::uint64_t scramble(std::uint64_t word) const {
     std::uint64_t low = word & ((std::uint64_t{1} << low_bits_) - 1);
@@ -53,6 +54,7 @@ class Permutation {
     return high << low_bits_ | low;
   }
 
+ private:
   // Narrower halves would give few and uneven shuffles.
   static constexpr unsigned kFewestBits = 8;
 

@@ -1,5 +1,7 @@
 #include "runtime/pipeline/staged_batch.hpp"
 
+#include <numeric>
+
 #include "base/units.hpp"
 
 namespace forebay {
@@ -53,6 +55,11 @@ void StagedBatch::begin(std::size_t records, std::uint64_t stored_bytes) {
 }
 
 void StagedBatch::grow(std::size_t field, std::size_t size_bytes) {
+  // Rare fields would each keep their room for ever.
+  if (std::reduce(extra_bytes_.begin(), extra_bytes_.end()) > 2 * capacity_) {
+    for (std::size_t other = 0; other < fields_.size(); ++other)
+      extra_bytes_[other] = std::min(extra_bytes_[other], columns_[other].bytes().size());
+  }
   // Kept for its later batches, so this soon stops happening.
   extra_bytes_[field] += size_bytes + space_for(field, records_, stored_bytes_) / 2;
   const std::unique_ptr<StagingBuffer> smaller = std::exchange(

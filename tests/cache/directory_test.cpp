@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/units.hpp"
+#include "cache/turn.hpp"
 #include "tests/support/files.hpp"
 
 namespace forebay::test {
@@ -101,6 +102,25 @@ TEST_F(CacheDirectoryTest, IsPrivateAndFollowsNoPlantedLink) {
   fs::create_directory(root_ / "shared");
   fs::create_directory_symlink(root_.path(), root_ / "shared" / cache_.path().filename());
   EXPECT_THROW(CacheDirectory(root_ / "shared", kMiB, Role::tenant, notes_), Error);
+}
+
+TEST(Turn, WaitsForARunningHolderAndNotForAStoppedOne) {
+  const TempDirectory root;
+  QuietNotes notes;
+  const CacheDirectory cache(root.path(), kMiB, CacheDirectory::Role::tenant, notes);
+  auto first = std::make_unique<Turn>(cache, "copy", [] { FAIL(); });
+  const auto start = Clock::now();
+  {
+    const Turn second(cache, "copy", [&] {
+      if (seconds_since(start) > CacheDirectory::kPatienceSeconds + 0.3) first.reset();
+    });
+    EXPECT_EQ(first, nullptr);
+    EXPECT_FALSE(cache.try_to_own("copy").fd);
+  }
+  const CacheFile without_pulse = cache.try_to_own("copy");
+  int waits = 0;
+  const Turn third(cache, "copy", [&] { ++waits; });
+  EXPECT_GT(waits, 0);
 }
 
 }  // namespace

@@ -34,6 +34,7 @@ TEST_F(Detect, LeavesOutWhatLiesBesideShards) {
        {"_SUCCESS", ".part-1.crc", "README.md", "dataset_info.json", "part-1.idx"})
     put(name, std::string(100, 'x'));
   EXPECT_THAT(payloads_of(data_), ElementsAre("one", "two"));
+  EXPECT_THAT(notes_->warnings(), ElementsAre(HasSubstr("part-2 is empty")));
 }
 
 TEST_F(Detect, NamesAShardOfAnotherFormat) {
@@ -45,6 +46,8 @@ TEST_F(Detect, NamesAShardOfAnotherFormat) {
 TEST_F(Detect, SaysWhatToDoWithWhatItDoesNotRead) {
   EXPECT_THAT(error_of(put("a.npz", std::string("PK\3\4\0\0", 6))), HasSubstr("unzip it"));
   EXPECT_THAT(error_of(put("a.parquet", "PAR1....")), HasSubstr("Parquet"));
+  EXPECT_THAT(error_of(put("a.csv", "<!DOCTYPE html>\n<p>Not found")), HasSubstr("web page"));
+  EXPECT_THAT(error_of(put("a.jsonl", "{\"a\": 1, \"b\": 2}\n")), HasSubstr("it is JSON"));
   const fs::path noise = put("noise", random_bytes(random_, 5000));
   EXPECT_THAT(error_of(noise), HasSubstr("set `format` to files"));
   options_.format = "files";
@@ -57,6 +60,60 @@ TEST_F(Detect, AsksWhichOfSeveralDatabasesIsMeant) {
   write_lmdb(data_ / "train", {"one"});
   write_lmdb(data_ / "val", {"two"});
   EXPECT_THAT(error_of(data_), HasSubstr("name one, such as " + (data_ / "train").string()));
+}
+
+TEST_F(Detect, KeepsShardsThatAreOnlyNamedLikeWhatLiesBesideThem) {
+  for (const char* name : {"_extra.tfrecord", "a.json", "license_plates-0", "readme_data.rec"})
+    put(name, tfrecord(name));
+  EXPECT_THAT(payloads_of(data_),
+              ElementsAre("_extra.tfrecord", "license_plates-0", "readme_data.rec"));
+  EXPECT_THAT(payloads_of(data_ / "{a.json,_extra.tfrecord}"),
+              ElementsAre("a.json", "_extra.tfrecord"));
+}
+
+TEST_F(Detect, ReadsNeitherCopiesOfAShardNorItsPreviews) {
+  const std::string archive = tar_member("a.txt", "text") + kTarEnd;
+  for (const char* name : {"a.tar", "a.tar.bak"}) put(name, archive);
+  put("a.tar.gz", gzipped(archive));
+  for (const char* name : {"1", "2", "3", "4"})
+    put(std::string("previews/") + name + ".jpg", "image");
+  EXPECT_THAT(payloads_of(data_), ElementsAre("text"));
+  EXPECT_THAT(notes_->all(), Contains(HasSubstr("6 files that are unlike the rest, or copies")));
+}
+
+TEST_F(Detect, WarnsOfTrainingAndTestDataTogether) {
+  for (const char* name : {"shards/x_train.bin", "shards/x_test.bin", "shards/latest.bin"})
+    put(name, tfrecord("text"));
+  for (const char* name : {"images/train/cat/1.jpg", "images/val/cat/1.jpg"}) put(name, "image");
+  for (const char* mixed : {"shards", "images"}) {
+    open(data_ / mixed);
+    EXPECT_THAT(notes_->warnings(), Contains(HasSubstr("training and test data")));
+  }
+  for (const char* meant : {"shards/x_{train,test}.bin", "shards/*a*", "images/train"}) {
+    open(data_ / meant);
+    EXPECT_THAT(notes_->warnings(), IsEmpty());
+  }
+}
+
+TEST_F(Detect, KeepsTheIndexesOfTwoPatternsInOneFolder) {
+  for (const char* name : {"a1", "a2", "b1", "b2"}) put(name, gzipped(tfrecord(name)));
+  for (const char* pattern : {"a*", "b*"}) open(data_ / pattern);
+  EXPECT_EQ(files_under(options_.cache, ".unpacked").size(), 2);
+  EXPECT_EQ(open(data_ / "a*")->job().dataset().scanned_bytes(), 0);
+}
+
+TEST_F(Detect, LeavesOutTheFieldsThatAreIgnored) {
+  const fs::path archive = put("a.tar", tar_member("a.cls", "7") + tar_member("a.json", "{}") +
+                                            tar_member("a.txt", "text") + kTarEnd);
+  const fs::path array = put("a.npy", npy("[('json', '|u1'), ('txt', '|S4')]", "(1,)", "1text"));
+  options_.ignore = "json";
+  for (const fs::path& file : {archive, array}) {
+    const Record record = records_of(file).at(0);
+    EXPECT_FALSE(record.contains("json"));
+    EXPECT_EQ(record.at("txt").bytes, "text");
+  }
+  options_.ignore = "json, jpg";
+  EXPECT_THAT(error_of(archive), HasSubstr("has no field 'jpg'"));
 }
 
 }  // namespace

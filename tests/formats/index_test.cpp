@@ -73,7 +73,7 @@ TEST(Index, Version1IsAsDocumented) {
       "\x52\x01"
       "!";
   EXPECT_EQ(
-      (Survey{"bytes", {{"data", "uint8", {-1}}}, "y", 10, {"s", {{"k", "v"}}, {"hi"}, 3, "!"}}
+      (Survey{"bytes", {{"data", "uint8", {-1}}}, "y", 10, {"s", {{"k", "v"}}, {"hi"}, {}, 3, "!"}}
            .serialize()),
       survey);
   EXPECT_EQ(Survey::parse(survey).serialize(), survey);

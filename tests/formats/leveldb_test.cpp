@@ -82,5 +82,20 @@ TEST_F(LevelDb, ComesOutTheSameEveryWayAndSurvivesAnyDamage) {
   }
 }
 
+TEST_F(LevelDb, LosesNoTableToACutManifest) {
+  const std::vector<std::string> values = churn(1000);
+  const auto files = files_under(data_);
+  const fs::path manifest = *std::ranges::find_if(
+      files, [](const fs::path& file) { return file.filename().string().starts_with("MANIFEST"); });
+  for (std::uint64_t size = fs::file_size(manifest); size > 40;) {
+    fs::resize_file(manifest, size -= 31);
+    try {
+      EXPECT_TRUE(payloads_of(data_) == values) << size;
+    } catch (const DataError& error) {
+      EXPECT_THAT(error.what(), HasSubstr(data_.string()));
+    }
+  }
+}
+
 }  // namespace
 }  // namespace forebay::test

@@ -92,5 +92,19 @@ TEST_F(LooseFiles, ComeOutTheSameEveryWay) {
   expect_to_survive_damage(data_ / "train.txt", 40);
 }
 
+TEST_F(LooseFiles, TakesPathsAsCaffeAndWindowsMeanThem) {
+  put("images/cats/a.jpg", "cat");
+  options_.root = data_ / "images";
+  for (const char* line : {"/cats/a.jpg 1", "cats\\a.jpg 1"})
+    EXPECT_THAT(summary_of(put("train.txt", line)), ElementsAre("cat:1"));
+}
+
+TEST_F(LooseFiles, AreNumberedAlikeWhateverWasOpenedBefore) {
+  put("a/sub/1.jpg", "deep");
+  put("a/z.jpg", "own");
+  EXPECT_THAT(summary_of(data_), ElementsAre("own:0", "deep:0"));
+  EXPECT_THAT(summary_of(data_ / "**"), ElementsAre("deep:0", "own:0"));
+}
+
 }  // namespace
 }  // namespace forebay::test

@@ -95,5 +95,19 @@ TEST_F(Npy, SurvivesAnyDamage) {
   expect_to_survive_damage(put("a", npy(descr, "(3, 2)", random_bytes(random_, 84), true)), 200);
 }
 
+TEST_F(Npy, PairsShardsByTheirNumbers) {
+  for (std::int32_t shard = 0; shard < 12; ++shard) {
+    put(fmt::format("x224_{}.npy", shard), counting(5, 1, 5 * shard));
+    put(fmt::format("y_{:02}.npy", shard), counting(5, 1, 5 * shard));
+  }
+  put("z.npy", counting(60, 1));
+  for (const Record& record : records_of(data_)) {
+    EXPECT_EQ(record.at("x"), record.at("z"));
+    EXPECT_EQ(record.at("y"), record.at("z"));
+  }
+  fs::rename(data_ / "y_03.npy", data_ / "y_12.npy");
+  EXPECT_THAT(error_of(data_), HasSubstr("they differ in their numbers"));
+}
+
 }  // namespace
 }  // namespace forebay::test

@@ -84,6 +84,24 @@ TEST_F(RecordIo, FindsItsWayPastDamage) {
   }
 }
 
+TEST_F(RecordIo, GivesNoRecordWithAWrongLength) {
+  const std::vector<std::string> payloads{"one", std::string(40, 'x'), std::string(40, 'y'),
+                                          "four"};
+  options_.on_error = OnError::skip;
+  for (const char length : {'\x20', '\x38'}) {
+    std::string file = framed(payloads, recordio_record);
+    file[16] = length;
+    EXPECT_THAT(payloads_of(put("a.rec", file)), ::testing::IsSubsetOf(payloads));
+    EXPECT_EQ(stats_.skipped, 1);
+  }
+}
+
+TEST_F(RecordIo, BlamesACutAndNotTheIdx) {
+  put("a.idx", "0\t0\n1\t12\n2\t28\n");
+  fs::resize_file(rec(words_), 28);
+  EXPECT_THAT(error_of(data_), AllOf(HasSubstr("cut short"), Not(HasSubstr("remove it"))));
+}
+
 TEST_F(RecordIo, SurvivesAnyDamage) {
   expect_to_survive_damage(
       put("a.rec", recordio_record(image_record(0, {1, 2}, "dog")) +
@@ -139,6 +157,20 @@ TEST_F(RecordIoProtobuf, NamesARecordOfAnotherKind) {
       HasSubstr(fmt::format("a: record 1 at offset {}: its field 'data' is float64", good.size())));
   options_.on_error = OnError::skip;
   EXPECT_EQ(records_of(put("b", good + recordio_record("text") + good)).size(), 2);
+  EXPECT_TRUE(records_of(put("c", recordio_record("text") + good)).at(0).contains("label"));
+}
+
+TEST_F(RecordIoProtobuf, KeepsAStoredFieldThatIsNamedLikeADerivedOne) {
+  const std::string lengths = map_entry(1, "text.lengths", field(2, dense({5})));
+  const auto text = [](const std::string& strings) {
+    return map_entry(1, "text", field(9, strings));
+  };
+  const Record record =
+      records_of(put("a", recordio_record(lengths + text(field(1, "one"))))).at(0);
+  EXPECT_THAT(record.at("text.lengths").as<float>(), ElementsAre(5));
+  EXPECT_THAT(
+      error_of(put("b", recordio_record(lengths + text(field(1, "one") + field(1, "two"))))),
+      HasSubstr("'text.lengths' is the name of a stored field"));
 }
 
 TEST_F(RecordIoProtobuf, ComesOutTheSameEveryWayAndSurvivesAnyDamage) {

@@ -73,5 +73,27 @@ TEST_F(Tar, ComesOutTheSameEveryWayAndSurvivesAnyDamage) {
                            100);
 }
 
+TEST_F(Tar, TellsLostDataFromTheZerosThatEndAnArchive) {
+  std::string padded = sample("a") + sample("b");
+  padded.resize(kMiB);
+  EXPECT_THAT(payloads_of(put("a.tar", padded)), ElementsAre("image a7", "image b7"));
+  padded.resize(5 * kMiB);
+  EXPECT_THAT(error_of(put("a.tar", padded)),
+              HasSubstr("record 1 at offset 2048: 5238784 bytes of zeros follow it"));
+
+  std::string holed = sample("a") + sample("b") + sample("c");
+  holed.replace(3072, 512, 512, '\0');  // The header of "b.cls".
+  options_.on_error = OnError::skip;
+  EXPECT_THAT(payloads_of(archive(holed)), ElementsAre("image a7", "image c7"));
+}
+
+TEST_F(Tar, WarnsOfSamplesThatLieApart) {
+  std::string members;
+  for (const char* name : {"a.jpg", "b.jpg", "a.cls", "b.cls"}) members += tar_member(name, "7");
+  open(archive(members));
+  open(data_ / "a.tar");
+  EXPECT_THAT(notes_->warnings(), Contains(HasSubstr("--sort=name")));
+}
+
 }  // namespace
 }  // namespace forebay::test

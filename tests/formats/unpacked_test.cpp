@@ -41,7 +41,7 @@ TEST_F(Unpacked, HasTheLayoutOfVersion1) {
   open(file_);
   const std::string content = read_file(copy());
   EXPECT_TRUE(content.starts_with(framed(payloads_, tfrecord)));
-  EXPECT_EQ(content.substr(content.size() - 40, 16), "FBYUNPCK" + stored<std::uint64_t>({1}));
+  EXPECT_EQ(content.substr(content.size() - 48, 16), "FBYUNPCK" + stored<std::uint64_t>({1}));
 }
 
 TEST_F(Unpacked, GivesTheConvertCommandWhereItDoesNotFit) {
@@ -65,6 +65,20 @@ TEST_F(Unpacked, NamesACutOrKeepsWhatPrecedesIt) {
 TEST_F(Unpacked, ComesOutTheSameEveryWayAndSurvivesAnyDamage) {
   expect_same_every_way(file_);
   expect_to_survive_damage(file_, 40);
+}
+
+TEST_F(Unpacked, GivesNoPartOfTheRowThatIsCutAndSaysSoEachTime) {
+  std::string table = "label,amount\n";
+  for (int row = 0; row < 3000; ++row)
+    table += "1," + std::to_string(100'000 + random_() % 900'000) + "\n";
+  options_.on_error = OnError::skip;
+  for (std::size_t size = 5000; size < 5008; ++size) {
+    const fs::path file = put("a.csv.gz", gzipped(table).substr(0, size));
+    for (int run = 0; run < 2; ++run) {
+      EXPECT_EQ(payloads_of(file).back().size(), 8);
+      EXPECT_THAT(notes_->warnings(), Contains(HasSubstr("its compressed data is cut short")));
+    }
+  }
 }
 
 }  // namespace

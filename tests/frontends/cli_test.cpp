@@ -225,6 +225,19 @@ TEST_F(CliTest, FailuresExitWith1) {
   expect_refusals(1, cases);
 }
 
+TEST(CliErrors, NeverShowTheSecretsOfAUrl) {
+  const std::string url = "HTTP://user:secret@127.0.0.1:1/a?sig=secret";
+  for (const Words& words : std::vector<Words>{{url},
+                                               {"info", "a", url},
+                                               {"info", ' ' + url},
+                                               {"info", 'x' + url},
+                                               {"info", "a", "--seed=" + url},
+                                               {"run", "--data", url, "--", "true"}}) {
+    EXPECT_THAT(run_forebay(words).err,
+                AllOf(HasSubstr("127.0.0.1:1/a"), Not(HasSubstr("secret"))));
+  }
+}
+
 TEST(CliHelp, DescribesEveryCommand) {
   for (const std::string command : {"info", "plan", "read", "emulate-disk"}) {
     EXPECT_THAT(run_forebay({"--help"}).out, HasSubstr("  " + command + " "));

@@ -102,3 +102,12 @@ def test_a_bad_record_stops_it_or_is_counted(run, work):
     assert not (work / "out").exists()
     report = convert(run, "a.csv", "out", "--to=recordio", "--on-error=skip", "--json").value
     assert (report["records"], report["skipped"]) == (21, 1)
+
+
+def test_rows_that_start_like_a_header_come_back_whole(run, work):
+    rows = np.zeros((5, 40), np.uint8)
+    np.save(work / "x.npy", rows)
+    convert(run, "x.npy", "a.rec", "--to=recordio")
+    assert np.array_equal([record["data"] for record in records_of(work / "a.rec")], rows)
+    refusal = convert(run, "a.rec", "a", "--to=recordio", "--overwrite", status=2).err
+    assert "index of the input" in refusal

@@ -76,6 +76,18 @@ void require_free(const DatasetWriter& writer, bool may_replace) {
   }
 }
 
+// Whether or not the input has one: it would be held against that file.
+void require_other_than_idx(const FileSet& input, const fs::path& output) {
+  if (output.extension() != ".idx") return;
+  std::error_code absent;
+  const fs::path rec = fs::path(output).replace_extension(".rec");
+  for (std::size_t file = 0; file < input.size(); ++file) {
+    if (!fs::equivalent(rec, input.path(file), absent)) continue;
+    throw OptionError(fmt::format("{} would pass for the index of the input; name another output",
+                                  output.string()));
+  }
+}
+
 // One pass in stored order, which leaves no blocks in the cache.
 Options for_one_pass(Options options, bool shuffles) {
   options.order = Order::stored;
@@ -126,7 +138,8 @@ Tally write_shuffled(Engine& engine, const Encoder& encode, const fs::path& outp
                      DatasetWriter& writer) {
   const Job& job = engine.job();
   const Permutation place_of(job.dataset().index().records(), derive_key(job.options().seed, 0));
-  RecordSorter sorter(output, job.options().dram.bytes);
+  RecordSorter sorter(output,
+                      std::min(job.options().dram.bytes, job.parts().available_memory() / 2));
   const Tally tally = encode_all(
       engine, encode, [&](std::uint64_t id, Bytes record) { sorter.add(place_of(id), record); });
   std::uint64_t written = 0;
@@ -153,7 +166,10 @@ void run_convert(const Arguments& arguments) {
   CopiesBeside copies(output);
   std::unique_ptr<Format> input =
       open_format(arguments.operand(0), {options, parts.io, *terminal, copies});
-  for (const fs::path& path : writer->paths()) require_other_than(input->files(), path);
+  for (const fs::path& path : writer->paths()) {
+    require_other_than(input->files(), path);
+    require_other_than_idx(input->files(), path);
+  }
   options.raw |= input->name() == to.name || (input->name() == "leveldb" && to.name == "lmdb");
   Engine engine([&](const Job& /*job*/) { return std::move(input); }, options, parts, 1);
 

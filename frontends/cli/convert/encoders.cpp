@@ -51,7 +51,8 @@ Roles roles_for_one_feature(const Dataset& dataset, std::string_view format) {
     names.push_back(quote(dataset.decoder().fields()[field].name));
   throw Error(fmt::format(
       "{}: a record of {} holds one field and a label, and this has {}{}; convert to "
-      "recordio-protobuf, name the `label`, or set `raw` to copy the stored bytes",
+      "recordio-protobuf, name the `label`, `ignore` the others, or set `raw` to copy the stored "
+      "bytes",
       dataset.name(), format, names.empty() ? "only a label" : "", fmt::join(names, ", ")));
 }
 
@@ -176,19 +177,21 @@ Encoder protobuf_encoder(const Dataset& dataset) {
 Encoder image_record_encoder(const Dataset& dataset) {
   return [roles = roles_for_one_feature(dataset, "recordio")](auto fields, std::size_t index,
                                                               std::uint64_t id, std::string& out) {
+    // Without a header, the data's first bytes could be taken for one.
+    std::vector<float> labels{0};
     if (roles.label) {
       const Tensor& label = fields[*roles.label];
       if (roles.is_file(label, index))
         throw BadRecord("its label is text", "convert to recordio-protobuf");
-      std::vector<float> labels = numbers_of<float>(label, index);
+      labels = numbers_of<float>(label, index);
       if (labels.empty()) throw BadRecord("it has no label", "give it one");
-      const std::array header{
-          labels.size() == 1
-              ? recordio::ImageHeader{0, labels[0], id, 0}
-              : recordio::ImageHeader{static_cast<std::uint32_t>(labels.size()), 0, id, 0}};
-      out += as_text(std::as_bytes(std::span(header)));
-      if (labels.size() > 1) out += as_text(bytes_of(labels));
     }
+    const std::array header{
+        labels.size() == 1
+            ? recordio::ImageHeader{0, labels[0], id, 0}
+            : recordio::ImageHeader{static_cast<std::uint32_t>(labels.size()), 0, id, 0}};
+    out += as_text(std::as_bytes(std::span(header)));
+    if (labels.size() > 1) out += as_text(bytes_of(labels));
     out += as_text(fields[roles.features[0]].record(index));
   };
 }

@@ -1,0 +1,51 @@
+#include "cache/turn.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <condition_variable>
+
+#include "base/units.hpp"
+#include "forebay/error.hpp"
+
+namespace forebay {
+namespace {
+
+constexpr auto kPulse = std::chrono::milliseconds(200);
+
+void keep_fresh(const std::stop_token& stop, int fd) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any asleep;
+  while (!asleep.wait_for(lock, stop, kPulse, [&] { return stop.stop_requested(); }))
+    ::futimens(fd, nullptr);
+}
+
+}  // namespace
+
+Turn::Turn(const CacheDirectory& cache, const std::string& name,
+           const std::function<void()>& waiting) {
+  std::filesystem::file_time_type latest;
+  for (auto heard_at = Clock::now(); seconds_since(heard_at) < CacheDirectory::kPatienceSeconds;) {
+    try {
+      file_ = cache.try_to_own(name);
+    } catch (const Error&) {
+      return;
+    }
+    if (file_.fd) {
+      pulse_ = std::jthread(keep_fresh, file_.fd.get());
+      return;
+    }
+    std::error_code gone;
+    const auto time = std::filesystem::last_write_time(file_.path, gone);
+    if (time != std::exchange(latest, time)) heard_at = Clock::now();
+    waiting();
+    std::this_thread::sleep_for(kPulse / 10);
+  }
+}
+
+Turn::~Turn() {
+  if (file_.fd) ::unlink(file_.path.c_str());
+}
+
+}  // namespace forebay

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <thread>
+
+#include "cache/directory.hpp"
+
+namespace forebay {
+
+// The right to make something that other processes want too, so that it is made once. It is a lock
+// on an empty file of the cache, whose time a thread keeps fresh. So it passes on at once if its
+// holder dies, and a holder that is stopped costs others two seconds.
+class Turn {
+ public:
+  // Blocks while a running process has the turn of that name, and calls waiting() meanwhile. If the
+  // holder is stopped, or the cache fails, it returns without the lock: the work is then done
+  // twice.
+  Turn(const CacheDirectory& cache, const std::string& name, const std::function<void()>& waiting);
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+  ~Turn();
+
+ private:
+  CacheFile file_;
+  std::jthread pulse_;
+};
+
+}  // namespace forebay
