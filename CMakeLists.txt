@@ -76,6 +76,7 @@ add_library(forebay_engine STATIC
   emulation/power_cut_tier.cpp
   formats/block_layout.cpp
   formats/class_folders.cpp
+  formats/class_table.cpp
   formats/crc32c.cpp
   formats/csv/columns.cpp
   formats/csv/csv.cpp
@@ -141,12 +142,20 @@ add_library(forebay_engine STATIC
   io/side_by_side.cpp
   io/store.cpp
   io/uring_queue.cpp
+  runtime/arrangement.cpp
   runtime/batch.cpp
+  runtime/cache_contents.cpp
   runtime/cached_copies.cpp
   runtime/dataset.cpp
   runtime/engine.cpp
   runtime/job.cpp
+  runtime/kept_image.cpp
   runtime/open_dataset.cpp
+  runtime/order/balance.cpp
+  runtime/order/balanced_order.cpp
+  runtime/order/class_cycle.cpp
+  runtime/order/file_order.cpp
+  runtime/order/lanes.cpp
   runtime/order/permutation.cpp
   runtime/order/stored_order.cpp
   runtime/order/sub_dataset_order.cpp
@@ -165,6 +174,9 @@ add_library(forebay_engine STATIC
   runtime/plan/outline.cpp
   runtime/plan/overheads.cpp
   runtime/plan/plan.cpp
+  runtime/ranks.cpp
+  runtime/residence.cpp
+  runtime/resume_state.cpp
   runtime/scan_spool.cpp
   runtime/serve/block_server.cpp
   runtime/serve/overlays.cpp
@@ -172,13 +184,15 @@ add_library(forebay_engine STATIC
   runtime/serve/served_dataset.cpp
   runtime/serve/shelf.cpp
   runtime/serve/trails.cpp
-  runtime/storage.cpp)
+  runtime/storage.cpp
+  runtime/warm.cpp)
 target_include_directories(forebay_engine PUBLIC include . PRIVATE
   ${FAST_FLOAT_INCLUDE} ${PROTOZERO_INCLUDE} ${SNAPPY_INCLUDE} ${XXHASH_INCLUDE}
   ${libcurl_INCLUDE_DIRS} ${libpmem2_INCLUDE_DIRS})
 target_link_libraries(forebay_engine PUBLIC
   fmt::fmt PkgConfig::hwloc PkgConfig::liburing PkgConfig::zlib Threads::Threads ${CMAKE_DL_LIBS})
 
+target_link_libraries(forebay_engine PRIVATE nlohmann_json::nlohmann_json)
 forebay_unify(forebay_engine)
 
 if(FOREBAY_MEMKIND AND MEMKIND_INCLUDE)

@@ -6,10 +6,12 @@
 #include <array>
 #include <cctype>
 #include <charconv>
+
 #include <cstdlib>
 #include <limits>
 #include <string>
 
+#include "base/text.hpp"
 #include "forebay/error.hpp"
 
 namespace forebay {
@@ -18,7 +20,7 @@ namespace {
 using Text = std::string_view;
 
 // Each in the order of its enum.
-constexpr std::array<Text, 3> kOrders{"sub-dataset", "stored", "full"};
+constexpr std::array<Text, 4> kOrders{"sub-dataset", "stored", "full", "balanced"};
 constexpr std::array<Text, 4> kStrategies{"auto", "sliding", "fixed", "none"};
 constexpr std::array<Text, 3> kIoPaths{"auto", "uring", "pread"};
 constexpr std::array<Text, 2> kOnErrors{"fail", "skip"};
@@ -53,7 +55,7 @@ void assign_count(Count& count, Text text) {
 constexpr auto kOptionTable = std::to_array<OptionSpec>({
     {"batch-size", "N", "records in a batch (default 64)",
      [](Options& o, Text text) { assign_count(o.batch_size, text); }},
-    {"order", "NAME", "sub-dataset (default), stored (default under `run`) or full",
+    {"order", "NAME", "sub-dataset (default), stored (default under `run`), full or balanced",
      [](Options& o, Text text) { o.order = parse_choice<Order>(text, kOrders); }},
     {"seed", "N", "seed of the order (default 0)",
      [](Options& o, Text text) { assign_count(o.seed, text); }},
@@ -66,6 +68,18 @@ constexpr auto kOptionTable = std::to_array<OptionSpec>({
     {"sub-dataset-size", "SIZE",
      "data shuffled together (default 12 to 32 blocks, more if sorted by class)",
      [](Options& o, Text text) { o.sub_dataset_size = parse_size(text); }},
+    {"rare-size", "SIZE",
+     "balanced: most bytes of rare classes to keep at hand (default: what stays cached)",
+     [](Options& o, Text text) { o.rare_size = parse_size(text); }},
+    {"class-weights", "LIST",
+     "balanced: each class's share, as 1,4,2 or as LABEL:WEIGHT,... (default 1)",
+     [](Options& o, Text text) { o.class_weights = text; }},
+    {"rank", "N", "this process's number, from 0 (default: from torchrun, Open MPI or Slurm)",
+     [](Options& o, Text text) { assign_count(o.rank.emplace(), text); }},
+    {"world-size", "N", "the number of ranks (default: likewise, or 1)",
+     [](Options& o, Text text) { assign_count(o.world_size.emplace(), text); }},
+    {"lanes", "N", "shares that the data is dealt into; a multiple of world-size (default: that)",
+     [](Options& o, Text text) { assign_count(o.lanes.emplace(), text); }},
     {"cache", "DIR", "directory on the fast tier (default ~/.cache/forebay)",
      [](Options& o, Text text) { o.cache = with_home(text); }},
     {"cache-size", "SIZE", "bound on all that Forebay keeps there (default 16G, or what is free)",
@@ -176,6 +190,29 @@ TierChoice::TierChoice(std::string_view text)
   }
 }
 
+std::vector<ClassWeight> parse_class_weights(std::string_view text) {
+  std::vector<ClassWeight> weights;
+  while (!text.empty()) {
+    const Text item = without_blanks(take_until(text, ','));
+    const std::size_t colon = item.find(':');
+    const Text number = without_blanks(item.substr(colon + 1));
+    ClassWeight& parsed = weights.emplace_back();
+    if (colon != Text::npos)
+      parsed.label = integer_in<std::int64_t>(without_blanks(item.substr(0, colon)));
+    const auto [end, error] = std::from_chars(number.begin(), number.end(), parsed.weight);
+    if (error != std::errc{} || end != number.end() ||
+        !(parsed.weight >= 0 && parsed.weight <= 1e30) ||
+        parsed.label.has_value() != (colon != Text::npos) ||
+        parsed.label.has_value() != weights[0].label.has_value()) {
+      throw OptionError(
+          fmt::format("{} does not fit; give a weight of 0 or more for every class, as in 1,4,0.5, "
+                      "or for some labels, as in 7:4,9:0.5",
+                      quote(item)));
+    }
+  }
+  return weights;
+}
+
 bool names_cache(const Options& options) {
   const TierChoice::Kind kind = TierChoice(options.tier).kind;
   return !options.cache.empty() || kind == TierChoice::Kind::numa ||
@@ -217,6 +254,12 @@ void validate(const Options& options) {
     require_range("sub-dataset-size", options.sub_dataset_size->bytes,
                   options.block_size.value_or(kPageBytes).bytes, kLargestSize);
   }
+  require_range("world-size", options.world_size.value_or(1), 1, 1U << 20U);
+  require_range("lanes", options.lanes.value_or(1), 1, 1U << 20U);
+  require_range("rare-size", options.rare_size.value_or(0).bytes, 0, kLargestSize);
+  blaming("class-weights", [&] { parse_class_weights(options.class_weights); });
+  if (!options.class_weights.empty() && options.order != Order::balanced)
+    throw OptionError("class-weights: only one order weighs classes; set `order` to balanced");
   blaming("tier", [&] { return TierChoice(options.tier); });
   blaming("device", [&] { gpu_number(options.device); });
 }

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "base/units.hpp"
 #include "forebay/error.hpp"
@@ -46,6 +47,13 @@ struct TierChoice {
   std::optional<unsigned> node;  // Of `numa`, if it is named.
   std::string_view profile;      // Of `emulated`, with any overrides.
 };
+
+struct ClassWeight {
+  std::optional<std::int64_t> label;  // In all of a list, or in none.
+  double weight = 1;
+};
+// A value of `class-weights`. Throws OptionError.
+std::vector<ClassWeight> parse_class_weights(std::string_view text);
 
 // Whether the user has asked for a tier, which is then used even where it may not help.
 bool names_cache(const Options& options);

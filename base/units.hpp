@@ -23,6 +23,10 @@ constexpr std::uint64_t round_up(std::uint64_t value, std::uint64_t unit = kPage
 constexpr std::uint64_t round_down(std::uint64_t value, std::uint64_t unit = kPageBytes) {
   return value / unit * unit;
 }
+// value * times / over, rounded down, without overflow on the way.
+constexpr std::uint64_t scale(std::uint64_t value, std::uint64_t times, std::uint64_t over) {
+  return static_cast<std::uint64_t>(__uint128_t{value} * times / over);
+}
 // What is left of `have` after `spent`; never negative.
 constexpr std::uint64_t left_after(std::uint64_t have, std::uint64_t spent) {
   return have > spent ? have - spent : 0;

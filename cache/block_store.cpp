@@ -7,9 +7,10 @@ namespace forebay {
 BlockStore::BlockStore(const Ranking& ranking, std::unique_ptr<ResidentSet> resident, Mapping dram)
     : ranking_(ranking),
       resident_(std::move(resident)),
-      resident_blocks_(resident_ ? resident_->size() : 0),
       dram_(std::move(dram)),
-      claimed_(resident_blocks_ + ranking.fitting(resident_blocks_, dram_.size())) {
+      first_in_dram_(static_cast<std::uint32_t>(std::ranges::count_if(
+          ranking.blocks(), [&](std::uint32_t block) { return is_resident(block); }))),
+      end_in_dram_(first_in_dram_ + ranking.fitting(first_in_dram_, dram_.size())) {
   if (resident_) committer_ = std::jthread([this] { commit_filled_blocks(); });
 }
 
@@ -20,44 +21,49 @@ BlockStore::~BlockStore() {
 }
 
 std::optional<BlockStore::Home> BlockStore::claim(std::uint32_t block) {
-  const std::uint32_t rank = ranking_.rank_of(block);
-  if (rank >= claimed_.size()) return std::nullopt;
-  const bool in_tier = rank < resident_blocks_;
-  bool must_fill = !claimed_[rank];
-  if (in_tier && must_fill) {
-    const ResidentSet::Claim claim = resident_->claim(rank);
-    if (claim == ResidentSet::Claim::unavailable) return std::nullopt;
-    must_fill = claim == ResidentSet::Claim::to_fill;
+  if (!is_resident(block)) {
+    const std::uint32_t rank = ranking_.rank_of(block);
+    if (rank >= end_in_dram_) return std::nullopt;
+    return Home{dram_.data() + ranking_.bytes(first_in_dram_, rank), false,
+                claimed_.insert(block).second};
   }
-  claimed_[rank] = true;
-  return Home{in_tier ? resident_->place(rank).data()
-                      : dram_.data() + ranking_.bytes(resident_blocks_, rank),
-              in_tier, must_fill};
+  const ResidentSet::Claim claim =
+      claimed_.contains(block) ? ResidentSet::Claim::present : resident_->claim(rank_in_set(block));
+  if (claim == ResidentSet::Claim::unavailable) return std::nullopt;
+  claimed_.insert(block);
+  return Home{resident_->place(rank_in_set(block)).data(), true,
+              claim == ResidentSet::Claim::to_fill};
 }
 
 void BlockStore::filled(std::uint32_t block) {
-  const std::uint32_t rank = ranking_.rank_of(block);
-  if (rank >= resident_blocks_) return;
+  if (!is_resident(block)) return;
   const std::lock_guard lock(mutex_);
-  uncommitted_.push_back(rank);
+  uncommitted_.push_back(rank_in_set(block));
   changed_.notify_all();
 }
 
 void BlockStore::abandon(std::uint32_t block) {
-  const std::uint32_t rank = ranking_.rank_of(block);
-  claimed_[rank] = false;
-  if (rank < resident_blocks_) resident_->abandon(rank);
+  claimed_.erase(block);
+  if (is_resident(block)) resident_->abandon(rank_in_set(block));
 }
 
 bool BlockStore::is_on_its_way(std::uint32_t block) const {
+  if (given_up_.contains(block)) return false;
   // In this order, since a filler seals before it unlocks.
-  return resident_->is_being_filled_elsewhere(ranking_.rank_of(block)) || is_sealed(block);
+  return resident_->is_being_filled_elsewhere(rank_in_set(block)) || is_sealed(block);
+}
+
+void BlockStore::give_up_on_fillers() {
+  for (std::uint32_t rank = 0; rank < resident_->size(); ++rank) {
+    if (resident_->is_being_filled_elsewhere(rank))
+      given_up_.insert(resident_->ranking().blocks()[rank]);
+  }
 }
 
 void BlockStore::await_commit(std::optional<std::uint32_t> block) {
   std::unique_lock lock(mutex_);
   if (uncommitted_.empty()) return;
-  const std::uint32_t rank = block ? ranking_.rank_of(*block) : uncommitted_.back();
+  const std::uint32_t rank = block ? rank_in_set(*block) : uncommitted_.back();
   changed_.wait(lock, [&] { return std::ranges::count(uncommitted_, rank) == 0; });
 }
 

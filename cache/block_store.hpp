@@ -5,6 +5,7 @@
 #include <mutex>
 #include <optional>
 #include <thread>
+#include <unordered_set>
 
 #include "cache/resident_set.hpp"
 
@@ -20,8 +21,8 @@ class BlockStore {
     bool must_fill;  // Then call filled() or abandon() once the reads have ended.
   };
 
-  // `resident` may be null. As many of the next blocks as fit stay in `dram`. `ranking` must
-  // outlive it.
+  // `resident` may be null, and may hold other jobs' blocks too. Of the blocks in `ranking` that it
+  // lacks, as many as fit stay in `dram`. `ranking` must outlive it.
   BlockStore(const Ranking& ranking, std::unique_ptr<ResidentSet> resident, Mapping dram);
   BlockStore(const BlockStore&) = delete;
   BlockStore& operator=(const BlockStore&) = delete;
@@ -34,26 +35,33 @@ class BlockStore {
   void abandon(std::uint32_t block);
   // Of a resident block that claim() refused: whether it is worth asking again soon.
   [[nodiscard]] bool is_on_its_way(std::uint32_t block) const;
+  // Takes no block that others are filling now to be on its way: one of them has stopped.
+  void give_up_on_fillers();
 
   // These are for any thread.
   [[nodiscard]] bool is_resident(std::uint32_t block) const {
-    return ranking_.rank_of(block) < resident_blocks_;
+    return resident_ && rank_in_set(block) < resident_->size();
   }
   // Whether a resident block seems to have been filled.
   [[nodiscard]] bool is_sealed(std::uint32_t block) const {
-    return resident_->is_sealed(ranking_.rank_of(block));
+    return resident_->is_sealed(rank_in_set(block));
   }
   // Blocks until `block` is not awaiting its commit; or, with nullopt, until none that is now.
   void await_commit(std::optional<std::uint32_t> block);
 
  private:
+  [[nodiscard]] std::uint32_t rank_in_set(std::uint32_t block) const {
+    return resident_->ranking().rank_of(block);
+  }
   void commit_filled_blocks();
 
   const Ranking& ranking_;
   std::unique_ptr<ResidentSet> resident_;
-  std::uint32_t resident_blocks_;
   Mapping dram_;
-  std::vector<bool> claimed_;  // By rank, for each block with a home.
+  std::uint32_t first_in_dram_;  // Of the ranks in `ranking_`.
+  std::uint32_t end_in_dram_;
+  std::unordered_set<std::uint32_t> claimed_;
+  std::unordered_set<std::uint32_t> given_up_;
 
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <random>
 #include <thread>
@@ -32,6 +33,17 @@ std::uint64_t size_of(const UniqueFd& fd) {
   return ::fstat(fd.get(), &status) == 0 ? static_cast<std::uint64_t>(status.st_size) : 0;
 }
 
+std::filesystem::path own_folder_under(const std::filesystem::path& root) {
+  return std::filesystem::absolute(root) / fmt::format("forebay-{}", ::geteuid());
+}
+
+bool is_own_name(std::string_view name) {
+  constexpr std::array<std::string_view, 6> kSuffixes{".blocks", ".classes",  ".files",
+                                                      ".index",  ".unpacked", kTemporarySuffix};
+  return name.find_first_not_of("0123456789abcdef") == 16 &&
+         std::ranges::any_of(kSuffixes, [&](std::string_view end) { return name.ends_with(end); });
+}
+
 std::string temporary_name() {
   std::random_device random;
   return fmt::format("{:08x}{:08x}{}", random(), random(), kTemporarySuffix);
@@ -48,14 +60,6 @@ CacheLease::~CacheLease() {
   if (marker_.fd) ::unlink(marker_.path.c_str());
 }
 
-struct CacheDirectory::Listed {
-  std::string name;
-  std::uint64_t size_bytes;
-  std::uint64_t allocated_bytes;
-  std::pair<std::int64_t, std::int64_t> last_used;
-  bool in_use;
-};
-
 std::filesystem::path CacheDirectory::default_root() {
   const char* const xdg = std::getenv("XDG_CACHE_HOME");
   if (xdg != nullptr && *xdg == '/') return std::filesystem::path(xdg) / "forebay";
@@ -64,9 +68,15 @@ std::filesystem::path CacheDirectory::default_root() {
   return std::filesystem::path(home) / ".cache" / "forebay";
 }
 
+bool CacheDirectory::exists_under(const std::filesystem::path& root) {
+  std::error_code unknown;
+  return std::filesystem::symlink_status(own_folder_under(root), unknown).type() !=
+         std::filesystem::file_type::not_found;
+}
+
 CacheDirectory::CacheDirectory(const std::filesystem::path& root, std::uint64_t limit_bytes,
                                Role role, Notes& notes, FreeBytes free_bytes)
-    : path_(std::filesystem::absolute(root) / fmt::format("forebay-{}", ::geteuid())),
+    : path_(own_folder_under(root)),
       limit_bytes_(limit_bytes),
       role_(role),
       notes_(&notes),
@@ -104,6 +114,7 @@ std::vector<CacheDirectory::Listed> CacheDirectory::list() const {
   std::error_code gone;  // Then it holds nothing.
   for (const auto& entry : std::filesystem::directory_iterator(path_, gone)) {
     const std::string name = entry.path().filename().string();
+    if (!is_own_name(name)) continue;
     const UniqueFd fd = open(name, O_RDONLY);
     struct stat status {};
     if (!fd || ::fstat(fd.get(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
@@ -163,11 +174,25 @@ bool CacheDirectory::evict_for(std::string_view name, std::uint64_t size_bytes) 
   return true;
 }
 
-std::optional<CacheFile> CacheDirectory::find(const std::string& name) const {
+std::vector<CacheDirectory::Listed> CacheDirectory::files() const {
+  const UniqueFd locked = lock();
+  return list();
+}
+
+bool CacheDirectory::remove_unless_used(const std::string& name) const {
+  const UniqueFd locked = lock();
+  const UniqueFd fd = open(name, O_RDONLY);
+  if (fd && !try_lock(fd, LOCK_EX)) return false;
+  if (::unlinkat(folder_.get(), name.c_str(), 0) != 0 && errno != ENOENT)
+    fail(path_ / name, "remove");
+  return true;
+}
+
+std::optional<CacheFile> CacheDirectory::find(const std::string& name, Purpose purpose) const {
   const UniqueFd locked = lock();
   UniqueFd fd = open(name, O_RDWR);
   if (!fd || !try_lock(fd, LOCK_SH)) return std::nullopt;
-  ::futimens(fd.get(), nullptr);
+  if (purpose == Purpose::use) ::futimens(fd.get(), nullptr);
   const std::uint64_t size_bytes = size_of(fd);
   return CacheFile{path_ / name, std::move(fd), size_bytes};
 }

@@ -59,6 +59,9 @@ class CacheDirectory {
   // "forebay" under the XDG cache home.
   static std::filesystem::path default_root();
 
+  // Whether this user has had a cache there.
+  static bool exists_under(const std::filesystem::path& root);
+
   // A guest adds files where there is room, and evicts none.
   enum class Role { tenant, guest };
 
@@ -78,7 +81,23 @@ class CacheDirectory {
   // Says how much of the file system this process holds outside the limit, and is about to free.
   void count_as_free(std::uint64_t bytes) { soon_free_bytes_ = bytes; }
 
-  [[nodiscard]] std::optional<CacheFile> find(const std::string& name) const;
+  // A look does not count as a use when it comes to eviction.
+  enum class Purpose { use, look };
+  [[nodiscard]] std::optional<CacheFile> find(const std::string& name,
+                                              Purpose purpose = Purpose::use) const;
+
+  struct Listed {
+    std::string name;
+    std::uint64_t size_bytes;
+    std::uint64_t allocated_bytes;
+    std::pair<std::int64_t, std::int64_t> last_used;  // Seconds and nanoseconds.
+    bool in_use;
+  };
+  // Oldest first. Here and in all else, a file that is not named as Forebay names its own is left
+  // alone.
+  [[nodiscard]] std::vector<Listed> files() const;
+  // Whether it is gone.
+  bool remove_unless_used(const std::string& name) const;
 
   // Opens or creates `name`, with a length of `size_bytes`, not yet allocated. Evicts files that
   // nobody uses, oldest first, to stay within the limit.
@@ -103,7 +122,6 @@ class CacheDirectory {
   void tidy(std::string_view family, std::string_view current) const;
 
  private:
-  struct Listed;
   [[nodiscard]] UniqueFd lock() const;
   [[nodiscard]] std::vector<Listed> list() const;
   [[nodiscard]] std::uint64_t capacity(const std::vector<Listed>& files) const;

@@ -1,19 +1,21 @@
 #include "cache/ranking.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 namespace forebay {
 
-Ranking::Ranking(std::span<const std::uint64_t> block_sizes)
-    : ranks_(block_sizes.size()), starts_(block_sizes.size() + 1) {
-  std::vector<std::uint32_t> blocks(block_sizes.size());
-  std::iota(blocks.begin(), blocks.end(), 0);
-  std::sort(blocks.begin(), blocks.end(),
-            [](std::uint32_t a, std::uint32_t b) { return priority(a) < priority(b); });
+Ranking::Ranking(std::span<const std::uint64_t> block_sizes, std::span<const double> demand)
+    : ranks_(block_sizes.size(), kUnranked), starts_{0} {
+  const auto demand_for = [&](std::uint32_t block) { return demand.empty() ? 1 : demand[block]; };
+  for (std::uint32_t block = 0; block < block_sizes.size(); ++block) {
+    if (demand_for(block) > 0) blocks_.push_back(block);
+  }
+  std::ranges::sort(blocks_, {}, [&](std::uint32_t block) {
+    return std::pair(-demand_for(block), priority(block));
+  });
   for (std::uint32_t rank = 0; rank < size(); ++rank) {
-    ranks_[blocks[rank]] = rank;
-    starts_[rank + 1] = starts_[rank] + block_sizes[blocks[rank]];
+    ranks_[blocks_[rank]] = rank;
+    starts_.push_back(starts_.back() + block_sizes[blocks_[rank]]);
   }
 }
 

@@ -18,15 +18,23 @@ struct Header {
   std::array<char, 8> magic;
   std::uint64_t version;
   std::uint64_t key;
+  std::uint64_t blocks;
 
   bool operator==(const Header&) const = default;
 };
-static_assert(sizeof(Header) == 24);
+static_assert(sizeof(Header) == 32);
 
-// One word for each block follows the header: its seal, or this.
+// One word for each block follows the header: its seal, or this. Then one for where each ends.
 constexpr std::uint64_t kEmpty = 0;
 
-Header header_for(std::uint64_t key) { return {{'F', 'B', 'Y', 'B', 'L', 'O', 'C', 'K'}, 1, key}; }
+Header header_for(std::uint64_t key, std::uint64_t blocks) {
+  return {{'F', 'B', 'Y', 'B', 'L', 'O', 'C', 'K'}, 1, key, blocks};
+}
+
+// Seeded, so that the right bytes of another block or dataset do not pass.
+std::uint64_t seal_of(std::span<const std::byte> block, std::uint64_t key, std::uint64_t rank) {
+  return std::max(kEmpty + 1, checksum(block, key + rank));
+}
 
 // A lock on one byte for each block. It belongs to our open file, and so dies with this process.
 struct flock fill_lock(std::uint32_t rank, short type) {
@@ -41,7 +49,7 @@ struct flock fill_lock(std::uint32_t rank, short type) {
 }  // namespace
 
 std::uint64_t ResidentSet::table_bytes(std::uint64_t blocks) {
-  return round_up(sizeof(Header) + blocks * sizeof(std::uint64_t));
+  return round_up(sizeof(Header) + 2 * blocks * sizeof(std::uint64_t));
 }
 
 std::uint64_t ResidentSet::file_bytes(const Ranking& ranking, std::uint32_t count) {
@@ -51,7 +59,32 @@ std::uint64_t ResidentSet::file_bytes(const Ranking& ranking, std::uint32_t coun
 bool ResidentSet::is_usable(const CacheFile& file, std::uint64_t key) {
   Header header{};
   return ::pread(file.fd.get(), &header, sizeof header, 0) == sizeof header &&
-         (header == Header{} || header == header_for(key));
+         (header == Header{} || header == header_for(key, header.blocks));
+}
+
+std::optional<ResidentSet::Census> ResidentSet::take_census(
+    std::span<const std::byte> file, std::uint64_t key, bool checks,
+    const std::function<void()>& after_block) {
+  if (file.size() < kPageBytes) return std::nullopt;
+  const Header header = *reinterpret_cast<const Header*>(file.data());
+  if (header == Header{}) return Census{};
+  if (header != header_for(key, header.blocks) || header.blocks > file.size() ||
+      table_bytes(header.blocks) > file.size())
+    return std::nullopt;
+  const auto* const seals = reinterpret_cast<const std::uint64_t*>(file.data() + sizeof(Header));
+  const std::uint64_t* const ends = seals + header.blocks;
+  Census census{header.blocks};
+  for (std::uint64_t rank = 0; rank < header.blocks; ++rank) {
+    const std::uint64_t seal = seals[rank];
+    if (seal == kEmpty || ends[rank] > file.size()) continue;
+    ++census.sealed;
+    if (!checks) continue;
+    const std::uint64_t start =
+        std::min(ends[rank], rank == 0 ? table_bytes(header.blocks) : ends[rank - 1]);
+    census.damaged += seal == seal_of(file.first(ends[rank]).subspan(start), key, rank) ? 0 : 1;
+    after_block();
+  }
+  return census;
 }
 
 ResidentSet::ResidentSet(CacheFile file, std::unique_ptr<Tier> tier, std::uint64_t key,
@@ -66,8 +99,10 @@ ResidentSet::ResidentSet(CacheFile file, std::unique_ptr<Tier> tier, std::uint64
       size_(ranking_.fitting(0, file_.size_bytes - table_bytes(ranking_.size()))) {
   const auto table = tier_->bytes().first(table_bytes(ranking_.size()));
   tier_->back(table);
+  for (std::uint32_t rank = 0; rank < ranking_.size(); ++rank)
+    std::atomic_ref(seal_word(ranking_.size() + rank)).store(file_bytes(ranking_, rank + 1));
   // One system call, so that a process that opens the file now sees all of the header or none.
-  const Header header = header_for(key);
+  const Header header = header_for(key, ranking_.size());
   struct stat status {};
   if (::pwrite(file_.fd.get(), &header, sizeof header, 0) != sizeof header ||
       ::fstat(file_.fd.get(), &status) != 0) {
@@ -93,10 +128,9 @@ std::uint64_t& ResidentSet::seal_word(std::uint32_t rank) const {
 std::uint64_t ResidentSet::seal_for(std::uint32_t rank) const {
   const Medium::Range block = place(rank);
   const auto start = Clock::now();
-  // Seeded, so that the right bytes of another block or dataset do not pass.
-  const std::uint64_t sum = checksum(block, key_ + rank);
+  const std::uint64_t seal = seal_of(block, key_, rank);
   medium_.did_read({&block, 1}, start);
-  return std::max(kEmpty + 1, sum);
+  return seal;
 }
 
 bool ResidentSet::is_sealed(std::uint32_t rank) const {

@@ -31,6 +31,16 @@ class ResidentSet {
   // Whether `file` is new, or a resident set of this version for this `key`.
   static bool is_usable(const CacheFile& file, std::uint64_t key);
 
+  // What a file holds, told without its dataset.
+  struct Census {
+    std::uint64_t blocks = 0;  // That it ranks.
+    std::uint64_t sealed = 0;
+    std::uint64_t damaged = 0;  // Of those, if they were checked.
+  };
+  // nullopt unless it is a resident set of this version, for this `key`. It changes nothing.
+  static std::optional<Census> take_census(std::span<const std::byte> file, std::uint64_t key,
+                                           bool checks, const std::function<void()>& after_block);
+
   // All of these must outlive it.
   struct Parts {
     Medium& medium;
@@ -46,6 +56,7 @@ class ResidentSet {
 
   // How many blocks it has places for: those ranked below this.
   [[nodiscard]] std::uint32_t size() const { return size_; }
+  [[nodiscard]] const Ranking& ranking() const { return ranking_; }
   [[nodiscard]] std::span<std::byte> place(std::uint32_t rank) const;
 
   // Hints, which cost no read of the block.

@@ -23,10 +23,11 @@ void keep_fresh(const std::stop_token& stop, int fd) {
 
 }  // namespace
 
-Turn::Turn(const CacheDirectory& cache, const std::string& name,
-           const std::function<void()>& waiting) {
+Turn::Turn(const CacheDirectory& cache, const std::string& name, std::string_view task,
+           Notes& notes) {
+  const auto start = Clock::now();
   std::filesystem::file_time_type latest;
-  for (auto heard_at = Clock::now(); seconds_since(heard_at) < CacheDirectory::kPatienceSeconds;) {
+  for (auto heard_at = start; seconds_since(heard_at) < CacheDirectory::kPatienceSeconds;) {
     try {
       file_ = cache.try_to_own(name);
     } catch (const Error&) {
@@ -39,7 +40,7 @@ Turn::Turn(const CacheDirectory& cache, const std::string& name,
     std::error_code gone;
     const auto time = std::filesystem::last_write_time(file_.path, gone);
     if (time != std::exchange(latest, time)) heard_at = Clock::now();
-    waiting();
+    notes.progress(task, static_cast<std::uint64_t>(seconds_since(start)), 0);
     std::this_thread::sleep_for(kPulse / 10);
   }
 }

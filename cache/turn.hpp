@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <thread>
 
 #include "cache/directory.hpp"
@@ -12,10 +11,10 @@ namespace forebay {
 // holder dies, and a holder that is stopped costs others two seconds.
 class Turn {
  public:
-  // Blocks while a running process has the turn of that name, and calls waiting() meanwhile. If the
-  // holder is stopped, or the cache fails, it returns without the lock: the work is then done
-  // twice.
-  Turn(const CacheDirectory& cache, const std::string& name, const std::function<void()>& waiting);
+  // Blocks while a running process has the turn of that name, and shows `task` as progress
+  // meanwhile. If the holder is stopped, or the cache fails, it returns without the lock: the work
+  // is then done twice.
+  Turn(const CacheDirectory& cache, const std::string& name, std::string_view task, Notes& notes);
   Turn(const Turn&) = delete;
   Turn& operator=(const Turn&) = delete;
   ~Turn();

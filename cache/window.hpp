@@ -27,10 +27,12 @@ class Window {
   // the file system is full; the window has then shrunk.
   [[nodiscard]] std::byte* at(std::uint64_t offset, std::uint64_t size_bytes);
 
-  // For one that frees first what it took first. Null if there is no room now.
+  // Frees all of it for the calls below. It is a ring, in which room comes free in the order in
+  // which it was taken; or, if `slot_bytes` is above 0, slots of that size, which come free in any.
+  void reset(std::uint64_t slot_bytes);
+  // Null if there is no room now.
   [[nodiscard]] std::byte* take(std::uint64_t size_bytes);
-  void free_oldest() { space_.free_oldest(); }
-  void free_all() { space_ = RingAllocator(bytes_.size()); }
+  void give_back(const std::byte* data);
 
  private:
   Mapping dram_;
@@ -40,6 +42,9 @@ class Window {
   std::span<std::byte> bytes_;
   std::uint64_t backed_bytes_;
   RingAllocator space_;
+  std::deque<const std::byte*> in_ring_;  // Oldest first; null if given back.
+  std::uint64_t slot_bytes_ = 0;
+  std::vector<std::uint64_t> free_slots_;  // Offsets.
 };
 
 }  // namespace forebay

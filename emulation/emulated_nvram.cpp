@@ -36,7 +36,7 @@ Mapping map_timeline(const CacheDirectory* cache, std::string& why_unshared) {
   static_assert(sizeof(NvramModel::Timeline) <= kPageBytes);
   // Its times mean nothing to another host, or after another boot.
   const std::string name =
-      fmt::format("emulated-nvram-{:016x}.tmp",
+      fmt::format("{:016x}-emulated-nvram.tmp",
                   checksum(FOREBAY_VERSION + read_start("/proc/sys/kernel/random/boot_id")));
   try {
     if (cache != nullptr) {

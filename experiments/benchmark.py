@@ -4,8 +4,10 @@
 import argparse
 import sys
 
+import balanced
 import csv_table
 import main_job
+import many_jobs
 import object_store
 import other_formats
 import unmodified
@@ -21,6 +23,10 @@ PARTS = {
     "csv": csv_table.csv_table,
     "long-tables": other_formats.long_tables,
     "s3": object_store.s3,
+    "balanced": balanced.on_slow_disk,
+    "balanced-accuracy": balanced.accuracy,
+    "ranks": many_jobs.ranks,
+    "shared-cache": many_jobs.shared_cache,
     "caffe": unmodified.caffe_on_slow_disk,
     "accuracy": unmodified.accuracy,
     "image-folder": unmodified.image_folder,

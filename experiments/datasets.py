@@ -3,6 +3,7 @@
 
 import argparse
 import gzip
+import math
 import random
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -53,6 +54,17 @@ def reference_images(
 def reference_set(records: int = 20_000, side: int = 256) -> Iterator[bytes]:
     """As raw Datums."""
     return (datum(3, side, pixels, label) for pixels, label in reference_images(records, side))
+
+
+def long_tail_labels(fewer: int = 1) -> list[int]:
+    """Sorted: 52 classes of 10 to 1,800 records, in geometric steps; or of a `fewer`th as many."""
+    last = REFERENCE_CLASSES - 1
+    return [n for n in range(last + 1) for _ in range(math.ceil(10 * 180 ** (n / last) / fewer))]
+
+
+def labelled_noise(labels: list[int], side: int) -> Iterator[bytes]:
+    generator = random.Random(0)
+    return (datum(3, side, generator.randbytes(3 * side * side), label) for label in labels)
 
 
 def noise(records: int, size: int) -> Iterator[bytes]:

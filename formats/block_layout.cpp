@@ -51,6 +51,25 @@ void BlockLayout::append(Extent extent, std::uint64_t records) {
   largest_block_bytes_ = std::max(largest_block_bytes_, block.size_bytes);
 }
 
+std::uint32_t BlockLayout::gather(std::span<const Extent> records) {
+  Block block{0, records.size(), records[0].offset, 0, static_cast<std::uint32_t>(extents_.size()),
+              0};
+  for (const Extent& record : records) {
+    const Growth growth(
+        block.extent_count > 0 ? std::optional(extents_.back().pages.end()) : std::nullopt, record);
+    if (growth.seeks) {
+      extents_.push_back({{record.pages().offset, 0}, block.size_bytes});
+      ++block.extent_count;
+    }
+    extents_.back().pages.size += growth.bytes;
+    block.size_bytes += growth.bytes;
+  }
+  largest_block_bytes_ = std::max(largest_block_bytes_, block.size_bytes);
+  blocks_.push_back(block);
+  ++gathered_;
+  return static_cast<std::uint32_t>(blocks_.size() - 1);
+}
+
 std::vector<std::uint64_t> BlockLayout::block_sizes() const {
   std::vector<std::uint64_t> sizes;
   sizes.reserve(blocks_.size());
@@ -59,10 +78,10 @@ std::vector<std::uint64_t> BlockLayout::block_sizes() const {
 }
 
 std::uint32_t BlockLayout::block_at(std::uint64_t offset) const {
-  const auto after = std::partition_point(blocks_.begin(), blocks_.end(), [&](const Block& block) {
-    return block.first_offset <= offset;
-  });
-  return static_cast<std::uint32_t>(after - blocks_.begin() - 1);
+  const std::span<const Block> all = file_blocks();
+  const auto after = std::partition_point(
+      all.begin(), all.end(), [&](const Block& block) { return block.first_offset <= offset; });
+  return static_cast<std::uint32_t>(after - all.begin() - 1);
 }
 
 std::optional<std::uint32_t> BlockLayout::find_block(std::uint64_t offset) const {

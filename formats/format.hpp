@@ -31,6 +31,11 @@ class Format {
   // DataError.
   virtual void scan(Scan& scan) const = 0;
 
+  // The label of the record at an offset, if that is known without reading it.
+  [[nodiscard]] virtual std::optional<std::int64_t> listed_label(std::uint64_t /*offset*/) const {
+    return std::nullopt;
+  }
+
   // These take the schema that the scan left, and their results may refer to this object.
   // What parses its records, if anything does.
   [[nodiscard]] virtual std::unique_ptr<Decoder> decoder(std::string_view /*schema*/) const {

@@ -74,6 +74,9 @@ class Index {
   // earlier.
   [[nodiscard]] std::optional<std::uint64_t> find(Extent record) const;
 
+  // Of all of an image but its last word.
+  static std::uint64_t checksum_of(std::span<const std::byte> image, const Shed& shed);
+
  private:
   friend class IndexBuilder;
 
@@ -113,8 +116,6 @@ class Index {
     std::memcpy(&word, from, sizeof word);
     return word & (~std::uint64_t{0} >> (64 - 8 * width));
   }
-  // Of all of an image but its last word.
-  static std::uint64_t checksum_of(std::span<const std::byte> image, const Shed& shed);
 
   Header header_{};
   std::span<const Run> runs_;

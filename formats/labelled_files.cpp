@@ -53,6 +53,10 @@ class FileFormat final : public Format {
     }
   }
 
+  [[nodiscard]] std::optional<std::int64_t> listed_label(std::uint64_t offset) const override {
+    return labelled_.entries.items()[files().file_at(offset)].label;
+  }
+
   [[nodiscard]] std::unique_ptr<Decoder> decoder(std::string_view /*schema*/) const override {
     if (!labelled_.has_labels) return nullptr;
     return std::make_unique<FileDecoder>(files(), labelled_.entries.items());

@@ -5,6 +5,7 @@
 #include <map>
 #include <numeric>
 
+#include "base/checksum.hpp"
 #include "forebay/error.hpp"
 #include "io/extent_reader.hpp"
 
@@ -136,6 +137,23 @@ std::vector<Extent> choose_pairs(const IndexBuilder& index, std::uint64_t source
   return sample;
 }
 
+// Records that can only be bytes have nothing else to show, so this reads little.
+std::uint64_t digest_of_starts(const Source& source, const IndexBuilder& index,
+                               std::uint64_t& bytes_read) {
+  const std::uint64_t count = std::min<std::uint64_t>(index.records(), 4);
+  ExtentReader reader(source, 4 * count * kPageBytes);
+  std::uint64_t digest = 0;
+  reader.read(
+      count,
+      [&](std::uint64_t i) {
+        const Extent record = index.extent_at(i * index.records() / count);
+        return Extent{record.offset, std::min(record.size, kPageBytes)};
+      },
+      [&](std::uint64_t /*i*/, Bytes start) { digest = checksum(start, digest); });
+  bytes_read += reader.bytes_read();
+  return digest;
+}
+
 void require_label(const Format& format, const Survey& survey, const std::string& wanted) {
   if (wanted.empty() || !survey.label.empty()) return;
   std::string names;
@@ -153,9 +171,12 @@ Survey take_survey(const Format& format, const IndexBuilder& index, Findings fin
   std::unique_ptr<Decoder> decoder = format.decoder_for(findings.schema, options);
   Survey survey{.decoder = std::string(raw.decoder().name()),
                 .fields = {{"data", "uint8", {-1}}},
-                .findings = std::move(findings)};
-  // Records that can only be bytes have nothing to show.
-  if (!decoder) return survey;
+                .findings = std::move(findings),
+                .full_name = format.files().full_name()};
+  if (!decoder) {
+    survey.sample_digest = digest_of_starts(format.source(), index, bytes_read);
+    return survey;
+  }
   Trial parsed(std::move(decoder), options.label == "none" ? "" : options.label);
 
   std::vector<Extent> sample = choose_pairs(index, format.source().size());
@@ -168,9 +189,12 @@ Survey take_survey(const Format& format, const IndexBuilder& index, Findings fin
   reader.read(
       sample.size(), [&](std::uint64_t i) { return sample[i]; },
       [&](std::uint64_t i, Bytes bytes) {
+        survey.sample_digest = checksum(bytes, survey.sample_digest);
         for (Trial* trial : {&raw, &parsed}) trial->take({bytes, sample[i].offset});
       });
   bytes_read += reader.bytes_read();
+
+  survey.sample_digest = checksum(std::as_bytes(std::span(parsed.labels())), survey.sample_digest);
 
   const bool is_mostly = 2 * parsed.accepted() >= sample.size();
   const bool is_parsed = parsed.decoder().basis() == Decoder::Basis::format ||

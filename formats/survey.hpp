@@ -23,6 +23,8 @@ struct Survey {
   // If neighbours in the file tend to share a label, an estimate of the classes; otherwise 0.
   std::uint64_t sorted_classes = 0;
   Findings findings{};
+  std::uint64_t sample_digest = 0;  // Of the sample's bytes and labels.
+  std::string full_name{};          // The dataset's, for a list of what is cached.
 
   [[nodiscard]] std::string serialize() const;
   static Survey parse(std::string_view stored);

@@ -18,7 +18,9 @@ enum SurveyTag : protozero::pbf_tag_type {
   kDetailValue,  // Of the name before it.
   kSkipped,
   kFirstSkipped,
-  kWarning
+  kWarning,
+  kSampleDigest,
+  kFullName
 };
 enum FieldTag : protozero::pbf_tag_type { kName = 1, kType, kLength };
 
@@ -65,6 +67,8 @@ std::string Survey::serialize() const {
   }
   message.add_uint64(kSkipped, findings.skipped);
   message.add_string(kFirstSkipped, findings.first_skipped);
+  message.add_fixed64(kSampleDigest, sample_digest);
+  message.add_string(kFullName, full_name);
   return stored;
 }
 
@@ -87,6 +91,12 @@ Survey Survey::parse(std::string_view stored) {
         break;
       case kWarning:
         findings.warnings.push_back(message.get_string());
+        break;
+      case kSampleDigest:
+        survey.sample_digest = message.get_fixed64();
+        break;
+      case kFullName:
+        survey.full_name = message.get_string();
         break;
       case kLabelName:
         survey.label = message.get_string();

@@ -7,28 +7,41 @@
 
 #include "forebay/error.hpp"
 #include "formats/element_type.hpp"
+#include "formats/index.hpp"
 #include "io/extent_reader.hpp"
 #include "io/sequential_reader.hpp"
 
 namespace forebay {
 namespace {
 
-// It follows the files' pages, the message on their cuts, and their listing.
+// It follows the files' pages, a protobuf message, and their listing.
 struct Footer {
   static constexpr std::array<char, 8> kMagic{'F', 'B', 'Y', 'U', 'N', 'P', 'C', 'K'};
 
   std::array<char, 8> magic = kMagic;
   std::uint64_t version = 1;
   std::uint64_t key = 0;
-  std::uint64_t cuts_bytes = 0;
+  std::uint64_t message_bytes = 0;
   std::uint64_t listing_bytes = 0;
   std::uint64_t checksum = 0;  // Of all before the footer.
 };
 static_assert(sizeof(Footer) == 48);
+constexpr std::uint64_t kMostMessageBytes = 256 * kMiB;
 
-enum CutTag : protozero::pbf_tag_type { kCutFile = 1, kCutWarning };
+enum CopyTag : protozero::pbf_tag_type { kCutFile = 1, kCutWarning, kOriginalName };
 
-constexpr std::uint64_t kMostCutsBytes = 256 * kMiB;
+// Whether it could end a copy with so many bytes before it.
+bool fits(const Footer& footer, std::uint64_t body_bytes) {
+  return footer.magic == Footer::kMagic && footer.version == Footer{}.version &&
+         footer.listing_bytes <= body_bytes &&
+         footer.message_bytes <= std::min(kMostMessageBytes, body_bytes - footer.listing_bytes);
+}
+
+std::optional<Footer> footer_of(Bytes copy) {
+  if (copy.size() < sizeof(Footer)) return std::nullopt;
+  const auto footer = load<Footer>(copy.last(sizeof(Footer)).data());
+  return fits(footer, copy.size() - sizeof(Footer)) ? std::optional(footer) : std::nullopt;
+}
 
 std::uint64_t key_of(const Source::Identity& identity) {
   return checksum(identity.version, checksum(identity.location));
@@ -36,7 +49,9 @@ std::uint64_t key_of(const Source::Identity& identity) {
 
 class Writer final : public CopyWriter {
  public:
-  Writer(CopyStore::File& file, const std::string& name) : file_(file), listing_(name) {}
+  Writer(CopyStore::File& file, const std::string& name) : file_(file), listing_(name) {
+    protozero::pbf_writer(message_).add_string(kOriginalName, name);
+  }
 
   void write(Bytes bytes) override {
     if (pending_.size() + bytes.size() > kMiB) flush();
@@ -45,7 +60,7 @@ class Writer final : public CopyWriter {
   }
 
   void mark_cut(const std::string& warning) override {
-    protozero::pbf_writer message(cuts_);
+    protozero::pbf_writer message(message_);
     message.add_uint64(kCutFile, listing_.files());
     message.add_string(kCutWarning, warning);
   }
@@ -59,11 +74,11 @@ class Writer final : public CopyWriter {
 
   void finish(std::uint64_t key) {
     const Listing listing = listing_.finish();
-    write(as_bytes(cuts_));
+    write(as_bytes(message_));
     write(listing.image());
     flush();
     const Footer footer{.key = key,
-                        .cuts_bytes = cuts_.size(),
+                        .message_bytes = message_.size(),
                         .listing_bytes = listing.image().size(),
                         .checksum = sum_.value()};
     write(std::as_bytes(std::span(&footer, 1)));
@@ -87,7 +102,7 @@ class Writer final : public CopyWriter {
 
   CopyStore::File& file_;
   Listing::Builder listing_;
-  std::string cuts_;
+  std::string message_;
   RunningChecksum sum_;
   std::vector<std::byte> pending_;
   std::uint64_t written_bytes_ = 0;
@@ -132,7 +147,7 @@ class CopySource final : public Source {
 
 struct CopyContents {
   Listing listing;
-  std::string cuts;
+  std::string message;
 };
 
 // Reads all of the copy, and returns what it holds if it is sound.
@@ -141,21 +156,17 @@ std::optional<CopyContents> check(const Source& copy, const Opening& opening) tr
   const std::uint64_t body_bytes = copy.size() - sizeof(Footer);
   const auto footer =
       load<Footer>(ExtentReader(copy, 2 * kPageBytes).copy({body_bytes, sizeof(Footer)}).data());
-  if (footer.magic != Footer::kMagic || footer.version != Footer{}.version ||
-      footer.key != key_of(copy.identity()) || footer.listing_bytes > body_bytes ||
-      footer.cuts_bytes > std::min(kMostCutsBytes, body_bytes - footer.listing_bytes)) {
-    return std::nullopt;
-  }
+  if (!fits(footer, body_bytes) || footer.key != key_of(copy.identity())) return std::nullopt;
   SequentialReader reader(copy, 0, [&](std::uint64_t offset, Bytes /*pages*/) {
     opening.notes.progress("checking the copy, MiB", offset / kMiB, divide_up(copy.size(), kMiB));
   });
   RunningChecksum sum;
   const Extent listing{body_bytes - footer.listing_bytes, footer.listing_bytes};
-  reader.read({0, listing.offset - footer.cuts_bytes}, [&](Bytes bytes) { sum.add(bytes); });
-  std::string cuts;
-  reader.read({listing.offset - footer.cuts_bytes, footer.cuts_bytes},
-              [&](Bytes bytes) { cuts += as_text(bytes); });
-  sum.add(as_bytes(cuts));
+  reader.read({0, listing.offset - footer.message_bytes}, [&](Bytes bytes) { sum.add(bytes); });
+  std::string message;
+  reader.read({listing.offset - footer.message_bytes, footer.message_bytes},
+              [&](Bytes bytes) { message += as_text(bytes); });
+  sum.add(as_bytes(message));
   Mapping image = map_scratch(listing.size);
   reader.read(listing, [&, next = image.data()](Bytes bytes) mutable {
     sum.add(bytes);
@@ -164,7 +175,7 @@ std::optional<CopyContents> check(const Source& copy, const Opening& opening) tr
   if (sum.value() != footer.checksum) return std::nullopt;
   std::optional<Listing> files = Listing::open(std::move(image));
   if (!files) return std::nullopt;
-  return CopyContents{std::move(*files), std::move(cuts)};
+  return CopyContents{std::move(*files), std::move(message)};
 } catch (const DataError&) {
   return std::nullopt;
 }
@@ -173,7 +184,7 @@ std::unique_ptr<CopyStore::File> make_copy(const FileSet& packed, const Packing&
                                            const Source::Identity& identity,
                                            CopyStore& copies) try {
   std::unique_ptr<CopyStore::File> file = copies.create(identity);
-  Writer writer(*file, packed.name());
+  Writer writer(*file, packed.full_name());
   packing.unpack(writer);
   writer.finish(key_of(identity));
   return file;
@@ -189,6 +200,27 @@ std::unique_ptr<CopyStore::File> make_copy(const FileSet& packed, const Packing&
 
 }  // namespace
 
+std::string original_of_copy(Bytes copy) try {
+  const std::optional<Footer> footer = footer_of(copy);
+  if (!footer) return "";
+  const std::string_view text =
+      as_text(copy.last(sizeof(Footer) + footer->listing_bytes + footer->message_bytes)
+                  .first(footer->message_bytes));
+  protozero::pbf_reader message(text.data(), text.size());
+  return message.next(kOriginalName, protozero::pbf_wire_type::length_delimited)
+             ? message.get_string()
+             : "";
+} catch (const protozero::exception&) {
+  return "";
+}
+
+bool is_sound_copy(Bytes copy, const std::function<void()>& shed) {
+  const std::optional<Footer> footer = footer_of(copy);
+  return footer &&
+         footer->checksum ==
+             Index::checksum_of(copy.first(copy.size() - sizeof(Footer) + kChecksumBytes), shed);
+}
+
 FileSet unpacked(const FileSet& packed, const Packing& packing, const Opening& opening) {
   Source::Identity identity = packed.source().identity();
   // The copy keeps the files' names, which depend on how they were found.
@@ -203,9 +235,9 @@ FileSet unpacked(const FileSet& packed, const Packing& packing, const Opening& o
     std::optional<CopyContents> contents = check(*source, opening);
     if (!contents) return std::nullopt;
     std::set<std::size_t> cut_files = packed.cut_files();
-    for (protozero::pbf_reader cuts(contents->cuts); cuts.next();) {
-      cuts.tag() == kCutFile ? void(cut_files.insert(cuts.get_uint64()))
-                             : opening.notes.warn(cuts.get_string());
+    for (protozero::pbf_reader cuts(contents->message); cuts.next(kCutFile);) {
+      cut_files.insert(cuts.get_uint64());
+      if (cuts.next(kCutWarning)) opening.notes.warn(cuts.get_string());
     }
     return FileSet(packed.name(), source, packed.root(), std::move(contents->listing),
                    std::move(cut_files));

@@ -55,4 +55,8 @@ struct Packing {
 // sound, and otherwise from a new one. Throws Error.
 FileSet unpacked(const FileSet& packed, const Packing& packing, const Opening& opening);
 
+// Of a copy's whole file, without its original. The name is empty if the copy is damaged.
+std::string original_of_copy(Bytes copy);
+bool is_sound_copy(Bytes copy, const std::function<void()>& shed);
+
 }  // namespace forebay

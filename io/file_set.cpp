@@ -1,5 +1,7 @@
 #include "io/file_set.hpp"
 
+#include <filesystem>
+
 #include "base/text.hpp"
 #include "forebay/error.hpp"
 #include "io/extent_reader.hpp"
@@ -33,6 +35,12 @@ FileSet::FileSet(std::string name, std::shared_ptr<const Source> source, std::st
 
 FileSet::FileSet(const std::shared_ptr<const Source>& source)
     : FileSet(source->name(), source, source->name(), listing_of(*source)) {}
+
+std::string FileSet::full_name() const {
+  if (name_.find("://") != std::string::npos) return name_;
+  std::error_code unknown;
+  return std::filesystem::absolute(name_, unknown).lexically_normal();
+}
 
 std::string FileSet::pattern() const {
   const std::size_t special = name_.find_first_of("*?[{");

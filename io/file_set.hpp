@@ -29,6 +29,8 @@ class FileSet {
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const std::string& root() const { return root_; }
+  // The name, for any working directory.
+  [[nodiscard]] std::string full_name() const;
   // The part of the name that chose these among the root's files; empty unless it is a pattern.
   [[nodiscard]] std::string pattern() const;
   [[nodiscard]] const Source& source() const { return *source_; }

@@ -32,6 +32,8 @@ Batch& Batch::operator=(Batch&& other) noexcept {
 
 std::size_t Batch::size() const { return ids().size(); }
 
+std::size_t Batch::padding() const { return staged_->padding(); }
+
 std::span<const std::uint64_t> Batch::ids() const { return staged_->ids(); }
 
 std::vector<Tensor> Batch::fields() const {

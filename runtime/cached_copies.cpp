@@ -62,10 +62,8 @@ std::unique_ptr<CopyStore::File> CachedCopies::find(const Source::Identity& orig
   cache_->tidy(name.family, name.stem);
   std::optional<CacheFile> file = cache_->find(name.stem + kCopySuffix);
   if (!file) {
-    turn_ = std::make_unique<Turn>(*cache_, name.stem + kCopySuffix, [this, start = Clock::now()] {
-      notes_.progress("waiting for another job to unpack it, seconds",
-                      static_cast<std::uint64_t>(seconds_since(start)), 0);
-    });
+    turn_ = std::make_unique<Turn>(*cache_, name.stem + kCopySuffix,
+                                   "waiting for another job to unpack it, seconds", notes_);
     file = cache_->find(name.stem + kCopySuffix);
     if (!file) return nullptr;
     turn_.reset();

@@ -2,13 +2,12 @@
 
 #include <fmt/core.h>
 
+#include "base/checksum.hpp"
 #include "base/option_table.hpp"
 #include "forebay/error.hpp"
 
 namespace forebay {
 namespace {
-
-constexpr const char* kIndexSuffix = ".index";
 
 Source::Identity identity_of(const Format& format, const Options& options) {
   Source::Identity identity = format.identity();
@@ -22,11 +21,12 @@ Dataset::Dataset(std::unique_ptr<Format> format, const CacheDirectory* cache,
                  const Options& options, Notes& notes, const Scan::Onlooker& onlooker)
     : format_(std::move(format)),
       cache_name_(identity_of(*format_, options)),
-      is_raw_(options.raw) {
-  if (cache == nullptr || !load_index(*cache, notes)) {
-    Scan scan(*format_, options, notes, onlooker);
-    build_index(scan, cache, options, notes);
-  }
+      is_raw_(options.raw),
+      index_image_(cache, cache_name() + ".index", "index"),
+      classes_image_(cache, cache_name() + ".classes", "list of classes") {
+  if (cache != nullptr) wait_for_turn(*cache, notes);
+  const bool is_indexed = index_image_.load([this] { return adopt_index(); }, notes);
+  if (!is_indexed) build_index(options, notes, onlooker);
   const Findings& findings = survey_.findings;
   for (const std::string& remark : findings.remarks) notes.note(remark);
   for (const std::string& warning : findings.warnings) notes.warn(warning);
@@ -39,63 +39,74 @@ Dataset::Dataset(std::unique_ptr<Format> format, const CacheDirectory* cache,
   raw_decoder_ = format_->raw_decoder(findings.schema);
   if (survey_.decoder != raw_decoder_->name())
     parser_ = format_->decoder_for(findings.schema, options);
+  if (options.order == Order::balanced) open_classes(options, notes);
+  if (is_indexed || !onlooker) let_others_open();
 }
 
-bool Dataset::adopt_image() {
-  std::optional<Index> index =
-      Index::open(index_image_.bytes(), key(), [this] { index_image_.shed(); });
+void Dataset::wait_for_turn(const CacheDirectory& cache, Notes& notes) {
+  turn_.emplace(cache, cache_name(), "waiting for another job to index it, seconds", notes);
+  try {
+    cache.tidy(cache_name_.family, cache_name());
+  } catch (const Error& error) {
+    notes.warn(fmt::format("{}; the cache is not tidied", error.what()));
+  }
+}
+
+bool Dataset::adopt_index() {
+  std::optional<Index> index = Index::open(index_image_.bytes(), key(), index_image_.shedder());
   if (!index) return false;
   index_ = std::move(*index);
   survey_ = Survey::parse(index_.attachment());
   return true;
 }
 
-bool Dataset::load_index(const CacheDirectory& cache, Notes& notes) {
-  try {
-    cache.tidy(cache_name_.family, cache_name());
-    std::optional<CacheFile> file = cache.find(cache_name() + kIndexSuffix);
-    if (!file) return false;
-    index_image_ = Mapping::of_file(file->fd.get(), file->size_bytes);
-    if (adopt_image()) {
-      index_file_ = std::move(file);
-      return true;
-    }
-    notes.warn(fmt::format("{} is damaged, or from another release; indexing the dataset again",
-                           file->path.string()));
-    cache.remove(cache_name() + kIndexSuffix);
-  } catch (const Error& error) {
-    notes.warn(fmt::format("{}; indexing the dataset again", error.what()));
-  }
-  return false;
-}
-
-void Dataset::build_index(Scan& scan, const CacheDirectory* cache, const Options& options,
-                          Notes& notes) {
+void Dataset::build_index(const Options& options, Notes& notes, const Scan::Onlooker& onlooker) {
+  Scan scan(*format_, options, notes, onlooker);
   const IndexBuilder& builder = scan.run();
   scanned_bytes_ = scan.bytes_read();
   const std::string attachment =
       take_survey(*format_, builder, std::move(scan.findings()), options, scanned_bytes_)
           .serialize();
-  const std::uint64_t image_bytes = builder.image_bytes(attachment);
-  const auto write_to = [&](Mapping image) {
-    index_image_ = std::move(image);
-    builder.write(index_image_.bytes(), key(), attachment, [&] { index_image_.shed(); });
-  };
+  index_image_.make(
+      builder.image_bytes(attachment),
+      [&] { builder.write(index_image_.bytes(), key(), attachment, index_image_.shedder()); },
+      notes);
+  if (!adopt_index()) throw std::logic_error("a new index does not open");
+}
 
-  if (cache != nullptr) {
-    try {
-      CacheFile file = cache->reserve_temporary(image_bytes);
-      file.allocate(0, image_bytes);
-      // Not flushed: if a crash tears it, its checksum fails and it is built again.
-      write_to(Mapping::of_file(file.fd.get(), image_bytes));
-      cache->publish(file, cache_name() + kIndexSuffix);
-      index_file_ = std::move(file);
-    } catch (const Error& error) {
-      notes.note(fmt::format("the index is not kept for the next run: {}", error.what()));
-    }
+void Dataset::open_classes(const Options& options, Notes& notes) {
+  if (survey_.label.empty()) {
+    throw OptionError(
+        fmt::format("order: balanced needs a label, and {} has none; `forebay info` lists its "
+                    "fields, and `label` names one",
+                    name()));
   }
-  if (!index_file_) write_to(map_scratch(image_bytes));
-  if (!adopt_image()) throw std::logic_error("a new index does not open");
+  const auto adopt = [this] {
+    classes_ = ClassTable::open(classes_image_.bytes(), key(), classes_image_.shedder());
+    return classes_.has_value();
+  };
+  if (!classes_image_.load(adopt, notes)) {
+    const LabelScan scan({*format_, index_, parser(), survey_.label}, options, notes);
+    scanned_bytes_ += scan.bytes_read();
+    classes_image_.make(
+        scan.image_bytes(),
+        [&] { scan.write(classes_image_.bytes(), key(), classes_image_.shedder()); }, notes);
+    if (!adopt()) throw std::logic_error("a new list of classes does not open");
+  }
+  if (const std::uint64_t classless = index_.records() - classes()->records(); classless > 0)
+    notes.warn(fmt::format("{} of the records have no class, and are never drawn", classless));
+}
+
+std::uint64_t Dataset::fingerprint() const {
+  RunningChecksum sum;
+  const auto add = [&](const auto& words) { sum.add(std::as_bytes(std::span(words))); };
+  add(std::array{survey_.sample_digest, classes_ ? classes_->digest() : 0});
+  std::uint64_t position = 0;
+  index_.sweep([&](Extent first, std::uint64_t count) {
+    add(std::array{index_.id_at(std::exchange(position, position + count)), first.offset,
+                   first.size, count});
+  });
+  return sum.value();
 }
 
 }  // namespace forebay

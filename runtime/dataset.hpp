@@ -3,33 +3,43 @@
 #include <memory>
 #include <optional>
 
-#include "formats/format.hpp"
+#include "formats/class_table.hpp"
 #include "formats/survey.hpp"
 #include "runtime/cached_copies.hpp"
+#include "runtime/kept_image.hpp"
 
 namespace forebay {
 
-// An opened dataset with its index: from the cache directory if it is there, else scanned and left
-// there. Immutable.
+// An opened dataset with its index, and for the balanced order its classes: from the cache
+// directory if they are there, else scanned and left there. Jobs that start together scan once.
+// Immutable.
 class Dataset {
  public:
-  // `cache` may be null. `onlooker` sees the scan, if there is one. Throws Error.
+  // `cache` may be null. `onlooker` sees the scan, if there is one; other jobs then wait until
+  // let_others_open(), so that they find what it kept. Throws Error.
   Dataset(std::unique_ptr<Format> format, const CacheDirectory* cache, const Options& options,
           Notes& notes, const Scan::Onlooker& onlooker = {});
   Dataset(const Dataset&) = delete;
   Dataset& operator=(const Dataset&) = delete;
   ~Dataset() = default;
 
+  void let_others_open() const { turn_.reset(); }
+
   [[nodiscard]] const std::string& name() const { return format_->files().name(); }
   [[nodiscard]] const Format& format() const { return *format_; }
   [[nodiscard]] const Source& source() const { return format_->source(); }
   [[nodiscard]] const Index& index() const { return index_; }
   [[nodiscard]] const Survey& survey() const { return survey_; }
+  // Null unless the order is balanced.
+  [[nodiscard]] const ClassTable* classes() const { return classes_ ? &*classes_ : nullptr; }
   // The one that makes its batches; and the one that would if `raw` were not set.
   [[nodiscard]] const Decoder& decoder() const { return is_raw_ ? *raw_decoder_ : parser(); }
   [[nodiscard]] const Decoder& parser() const { return parser_ ? *parser_ : *raw_decoder_; }
   // What indexing read from the source; 0 if the index was in the cache.
   [[nodiscard]] std::uint64_t scanned_bytes() const { return scanned_bytes_; }
+
+  // Tells it from other datasets, but not from a copy of it. It sweeps the index.
+  [[nodiscard]] std::uint64_t fingerprint() const;
 
   // Names this dataset in this version, as these options read it. The names of its files in the
   // cache start with cache_name().
@@ -37,18 +47,21 @@ class Dataset {
   [[nodiscard]] const std::string& cache_name() const { return cache_name_.stem; }
 
  private:
-  bool load_index(const CacheDirectory& cache, Notes& notes);
-  void build_index(Scan& scan, const CacheDirectory* cache, const Options& options, Notes& notes);
+  void wait_for_turn(const CacheDirectory& cache, Notes& notes);
+  void build_index(const Options& options, Notes& notes, const Scan::Onlooker& onlooker);
+  void open_classes(const Options& options, Notes& notes);
   // Whether the mapped image is a sound index of this dataset.
-  bool adopt_image();
+  bool adopt_index();
 
   std::unique_ptr<Format> format_;
   CacheName cache_name_;
   bool is_raw_;
-  std::optional<CacheFile> index_file_;
-  Mapping index_image_;
+  mutable std::optional<Turn> turn_;
+  KeptImage index_image_;
   Index index_;
   Survey survey_;
+  KeptImage classes_image_;
+  std::optional<ClassTable> classes_;
   std::unique_ptr<Decoder> parser_;
   std::unique_ptr<Decoder> raw_decoder_;
   std::uint64_t scanned_bytes_ = 0;

@@ -5,22 +5,37 @@
 #include "runtime/open_dataset.hpp"
 
 namespace forebay {
+namespace {
+
+Position position_in(const Job& job, const std::optional<ResumeState>& resumed) {
+  if (!resumed) return {};
+  resumed->require_fit(job);
+  job.notes().note(fmt::format("resuming epoch {} after {} batches of {}", resumed->position.epoch,
+                               resumed->position.batch, job.options().batch_size));
+  return resumed->position;
+}
+
+}  // namespace
 
 Engine::Engine(const std::filesystem::path& path, const Options& options, const Parts& parts,
-               std::uint64_t end_epoch)
-    : Engine(opening_of(path), options, parts, end_epoch) {}
+               std::uint64_t end_epoch, const std::optional<ResumeState>& resumed)
+    : Engine(opening_of(path), options, parts, end_epoch, resumed) {}
 
 Engine::Engine(const Job::OpenFormat& open, const Options& options, const Parts& parts,
-               std::uint64_t end_epoch)
+               std::uint64_t end_epoch, const std::optional<ResumeState>& resumed)
     : gpu_(parts.open_gpu()),
       locality_(gpu_ ? gpu_->pci_address() : ""),
-      job_(open, options, parts, CacheDirectory::Role::tenant),
+      job_(open, resumed ? resumed->applied_to(options) : options, parts,
+           CacheDirectory::Role::tenant),
+      state_(resumed),
+      position_(position_in(job_, resumed)),
       storage_(allocate_storage(job_)),
       bad_records_(job_.dataset().format(), options.on_error, job_.notes()),
       end_epoch_(end_epoch) {}
 
 std::uint64_t Engine::start_epoch(std::uint64_t number, Accelerator::Stream stream) {
   const std::uint64_t batches = job_.epoch_shape().batches;
+  if (ticket_ > 0 || number != position_.epoch) position_ = {number, 0};
   const bool follows = pipeline_ && current_.batches_left == 0 && number == current_.number + 1;
   current_ = {.number = number,
               .number_in_pipeline = follows ? current_.number_in_pipeline + 1 : 0,
@@ -35,9 +50,10 @@ std::uint64_t Engine::start_epoch(std::uint64_t number, Accelerator::Stream stre
     pipeline_ = std::make_unique<Pipeline>(
         Pipeline::Parts{job_, storage_.plan, *storage_.store, *storage_.window, locality_,
                         bad_records_, gpu_},
-        number, end_epoch_ == Schedule::kEndless ? end_epoch_ : end_epoch_ - number);
+        position_, end_epoch_ == Schedule::kEndless ? end_epoch_ : end_epoch_ - number);
   }
-  current_.batches_left = batches;
+  current_.batches_left = batches - position_.batch;
+  if (batches == 0) ++position_.epoch;
   return ticket_;
 }
 
@@ -50,11 +66,14 @@ std::optional<Batch> Engine::next(std::uint64_t ticket) {
   try {
     while (current_.batches_left > 0) {
       std::unique_ptr<StagedBatch> staged = pipeline_->take(current_.stream, stats.stall_seconds);
-      --current_.batches_left;
-      stats.records += staged->ids().size();
+      position_ = --current_.batches_left > 0 ? Position{position_.epoch, position_.batch + 1}
+                                              : Position{position_.epoch + 1, 0};
+      stats.records += staged->ids().size() - staged->padding();
       stats.bytes += staged->payload_bytes();
       stats.skipped += staged->skipped();
-      if (Batch batch(std::move(staged)); batch.size() > 0) return batch;
+      // Ranks must stay in step, even if all that one had for a batch was skipped.
+      if (Batch batch(std::move(staged)); batch.size() > 0 || job_.options().world_size > 1U)
+        return batch;
     }
   } catch (...) {
     current_.batches_left = 0;
@@ -64,6 +83,12 @@ std::optional<Batch> Engine::next(std::uint64_t ticket) {
   // The epoch ends when the trainer comes back from its last step.
   if (stats.seconds == 0) stats.seconds = seconds_since(current_.start);
   return std::nullopt;
+}
+
+std::string Engine::state() const {
+  ResumeState& state = state_ ? *state_ : state_.emplace(job_);
+  state.position = position_;
+  return state.to_json();
 }
 
 Work Engine::work() const {

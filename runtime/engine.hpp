@@ -6,6 +6,7 @@
 #include "forebay/loader.hpp"
 #include "runtime/job.hpp"
 #include "runtime/pipeline/pipeline.hpp"
+#include "runtime/resume_state.hpp"
 #include "runtime/storage.hpp"
 
 namespace forebay {
@@ -17,14 +18,20 @@ class Engine {
  public:
   // No epoch from `end_epoch` on is read ahead, and none may be started.
   Engine(const Job::OpenFormat& open, const Options& options, const Parts& parts,
-         std::uint64_t end_epoch = Schedule::kEndless);
+         std::uint64_t end_epoch = Schedule::kEndless,
+         const std::optional<ResumeState>& resumed = {});
   Engine(const std::filesystem::path& path, const Options& options, const Parts& parts,
-         std::uint64_t end_epoch = Schedule::kEndless);
+         std::uint64_t end_epoch = Schedule::kEndless,
+         const std::optional<ResumeState>& resumed = {});
 
   // Returns the ticket that next() wants.
   std::uint64_t start_epoch(std::uint64_t number, Accelerator::Stream stream = nullptr);
   // As Epoch::next().
   [[nodiscard]] std::optional<Batch> next(std::uint64_t ticket);
+
+  // After the batches that next() has returned.
+  [[nodiscard]] Position position() const { return position_; }
+  [[nodiscard]] std::string state() const;
 
   // Of the latest epoch, so far.
   [[nodiscard]] EpochStats stats() const;
@@ -48,6 +55,8 @@ class Engine {
   std::shared_ptr<Accelerator> gpu_;  // First: a missing GPU is told before a long scan.
   Locality locality_;
   Job job_;
+  mutable std::optional<ResumeState> state_;  // Made when it is first wanted.
+  Position position_;
   Storage storage_;
   BadRecords bad_records_;
   std::uint64_t end_epoch_;

@@ -3,20 +3,16 @@
 #include <fmt/core.h>
 #include <sched.h>
 
-#include "base/checksum.hpp"
 #include "base/option_table.hpp"
 #include "cache/resident_set.hpp"
 #include "forebay/error.hpp"
+#include "runtime/ranks.hpp"
 
 namespace forebay {
 namespace {
 
-std::unique_ptr<Ordering> make_ordering(const Index& index, const BlockLayout& layout,
-                                        const Cut& cut, const Options& options) {
-  if (options.order == Order::stored) return make_stored_order(index, layout, options.repeat);
-  return make_sub_dataset_order(index, layout, options.order == Order::full ? 1 : cut.sub_datasets,
-                                options.repeat, options.seed);
-}
+// A lot, the count of its draws, and its grants in the epochs in flight.
+constexpr std::uint64_t kTablesPerLot = 96;
 
 CacheDirectory::FreeBytes free_bytes_of(const Medium& medium) {
   if (!medium.traits().is_shared) return {};
@@ -43,18 +39,25 @@ std::uint32_t usable_cpus() {
 }  // namespace
 
 Job::Job(const OpenFormat& open, Options options, Parts parts, CacheDirectory::Role role)
-    : options_(std::move(options)),
+    : options_(with_ranks(std::move(options))),
       parts_(std::move(parts)),
       cache_(open_cache(options_, role, notes(), free_bytes_of(medium()))),
       dataset_(index(open(*this), role)),
       overheads_(dataset_.index(), dataset_.parser().fields(), options_),
-      cut_(choose_cut(cut_into(dataset_.index(), layout_), dataset_.survey().sorted_classes,
-                      overheads_, options_, notes())),
-      ranking_(layout().block_sizes()),
-      ordering_(make_ordering(dataset_.index(), layout(), cut_, options_)),
-      page_ahead_bytes_(bytes_to_page_ahead(parts_, dataset_.source(), *ordering_)) {
+      arrangement_(dataset_, overheads_, options_, notes()),
+      ranking_(layout().block_sizes(), own_demand()),
+      geometry_(own_geometry()),
+      residence_(choose_residence()),
+      page_ahead_bytes_(bytes_to_page_ahead(parts_, dataset_.source(), ordering())) {
+  const Balance* const balance = arrangement_.balance();
+  overheads_.order_bytes = (layout().blocks().size() - ranking_.size()) * sizeof(Block) +
+                           (balance != nullptr ? balance->lots.size() * kTablesPerLot : 0);
   require_workable_budgets(plan_inputs(), stated_tier_bytes(), kept_bytes());
 
+  if (const auto launcher = launcher_of(options_); launcher && launcher->world_size > 1) {
+    notes().note(fmt::format("this is rank {} of {}, as {} says", launcher->rank,
+                             launcher->world_size, launcher->name));
+  }
   if (epoch_shape().batches == 0) {
     notes().warn(fmt::format(
         "epochs are empty: `drop-last` is set, and their {} records do not fill a batch",
@@ -66,7 +69,8 @@ Dataset Job::index(std::unique_ptr<Format> format, CacheDirectory::Role role) {
   const Source& source = format->source();
   const bool keeps_blocks =
       options_.strategy == Strategy::automatic || options_.strategy == Strategy::fixed;
-  if (role == CacheDirectory::Role::guest || !keeps_blocks || source.is_unpacked_copy())
+  if (role == CacheDirectory::Role::guest || !keeps_blocks || source.is_unpacked_copy() ||
+      options_.order == Order::balanced)
     return {std::move(format), cache(), options_, notes()};
 
   const bool is_shared = medium().traits().is_shared;
@@ -78,21 +82,64 @@ Dataset Job::index(std::unique_ptr<Format> format, CacheDirectory::Role role) {
           std::bind_front(&ScanSpool::take, spool_.get())};
 }
 
-std::string Job::resident_name() const {
-  return fmt::format("{}-{}{}.blocks", dataset_.cache_name(), layout().block_bytes(),
-                     medium().traits().name_suffix);
+std::vector<double> Job::own_demand() const {
+  return arrangement_.demand(arrangement_.lanes().first, arrangement_.lanes().own);
 }
 
-std::uint64_t Job::resident_key() const { return checksum(resident_name()); }
+Geometry Job::own_geometry() const {
+  Geometry geometry = cut().geometry;
+  geometry.records = epoch_shape().draws / options_.repeat;
+  geometry.blocks = ranking_.size();
+  geometry.extents = layout().extent_count();
+  geometry.largest_block_bytes = layout().largest_block_bytes();
+  geometry.total_bytes = ranking_.bytes(0, ranking_.size());
+  return geometry;
+}
+
+// The set for all lanes, which any job can share, if that fits. Otherwise one for this host's.
+Residence Job::choose_residence() const {
+  const Lanes& lanes = arrangement_.lanes();
+  const auto for_lanes = [&](std::uint64_t first, std::uint64_t count) {
+    return Residence(arrangement_, first, count, dataset_.cache_name(),
+                     medium().traits().name_suffix);
+  };
+  if (lanes.own == lanes.total || !cache_ || !medium().traits().is_shared)
+    return for_lanes(lanes.first, lanes.own);
+  try {
+    Residence whole = for_lanes(0, lanes.total);
+    if (whole.blocks_within(cache_->room_for(whole.name()).bytes) == whole.ranking().size())
+      return whole;
+  } catch (const Error& error) {
+    notes().warn(fmt::format("going on without a cache: {}", error.what()));
+  }
+  const std::optional<Launcher> launcher = launcher_of(options_);
+  return launcher ? for_lanes(launcher->first_local * lanes.own, launcher->local_size * lanes.own)
+                  : for_lanes(lanes.first, lanes.own);
+}
+
+std::uint64_t Job::standing_bytes() const {
+  std::uint32_t end = 0;
+  if (const Balance* const balance = arrangement_.balance()) {
+    for (const std::uint32_t block : balance->standing_blocks)
+      end = std::max(end, ranking_.rank_of(block) + 1);
+  }
+  return ranking_.bytes(0, end);
+}
 
 PlanInputs Job::plan_inputs(std::optional<Hosting> hosting) const {
-  return {options_,
-          cut_.geometry,
-          [this](std::uint32_t blocks) { return ranking_.bytes(0, blocks); },
-          ordering_->most_open_bytes(),
-          overheads_,
-          usable_cpus(),
-          hosting};
+  const std::optional<Launcher> launcher =
+      medium().traits().is_shared ? launcher_of(options_) : std::nullopt;
+  return {
+      options_,
+      geometry_,
+      [this](std::uint32_t blocks) { return ranking_.bytes(0, blocks); },
+      ordering().most_open_bytes(),
+      overheads_,
+      usable_cpus(),
+      hosting,
+      standing_bytes(),
+      launcher ? launcher->local_size : 1,
+      [this](std::uint64_t file_bytes) { return residence_.blocks_within(file_bytes, ranking_); }};
 }
 
 bool Job::shuns_cache(const Source& source) const {
@@ -103,7 +150,9 @@ bool Job::shuns_cache(const Source& source) const {
 
 std::uint64_t Job::kept_bytes() const {
   const Source& source = dataset_.source();
+  const ClassTable* const classes = dataset_.classes();
   return round_up(dataset_.index().image_bytes()) +
+         (classes != nullptr ? round_up(classes->image_bytes()) : 0) +
          (source.is_unpacked_copy() ? round_up(source.size()) : 0);
 }
 
@@ -129,10 +178,11 @@ CacheRoom Job::tier_room(const std::optional<Hosting>& hosting) const {
   }
   try {
     const CacheRoom room =
-        is_shared ? cache_->room_for(options_.strategy == Strategy::sliding ? "" : resident_name())
-                  : CacheRoom{std::min(
-                        left_after(stated_tier_bytes(), hosting ? hosting->private_tier_bytes : 0),
-                        medium().free_bytes())};
+        is_shared
+            ? cache_->room_for(options_.strategy == Strategy::sliding ? "" : residence_.name())
+            : CacheRoom{std::min(
+                  left_after(stated_tier_bytes(), hosting ? hosting->private_tier_bytes : 0),
+                  medium().free_bytes())};
     comment_on_room(room.bytes, !hosting || hosting->is_first);
     return room;
   } catch (const Error& error) {
@@ -143,7 +193,7 @@ CacheRoom Job::tier_room(const std::optional<Hosting>& hosting) const {
 
 void Job::comment_on_room(std::uint64_t room_bytes, bool expects_all) const {
   // A little goes to other small files, such as a listing.
-  const std::uint64_t expected = std::min(stated_tier_bytes(), layout().total_bytes());
+  const std::uint64_t expected = std::min(stated_tier_bytes(), geometry_.total_bytes);
   const bool is_short = room_bytes < expected - expected / 16;
   if (is_short && !expects_all) {
     notes().note(
@@ -170,20 +220,43 @@ Plan Job::plan_without_tier(std::optional<Hosting> hosting) const {
 }
 
 Outline Job::outline(const Plan& plan) const {
+  Cut own_cut = cut();
+  own_cut.geometry = geometry_;
+  std::uint64_t visits = ordering().visits_per_epoch();
+  if (arrangement_.balance() != nullptr && plan.streamed_bytes > 0) {
+    // As if all blocks were visited as often as those that do not stay.
+    const std::vector<double> demand = own_demand();
+    double bytes = 0;
+    for (const std::uint32_t block :
+         ranking_.blocks().subspan(plan.resident_blocks + plan.dram_blocks))
+      bytes += std::min(demand[block], static_cast<double>(cut().sub_datasets)) *
+               static_cast<double>(layout().blocks()[block].size_bytes);
+    visits = scale(geometry_.blocks, static_cast<std::uint64_t>(bytes), plan.streamed_bytes);
+  }
   return {.options = options_,
-          .payload_bytes = dataset_.index().payload_bytes(),
-          .cut = cut_,
-          .visits = ordering_->visits_per_epoch(),
+          .payload_bytes = scale(dataset_.index().payload_bytes(), geometry_.records,
+                                 dataset_.index().records()),
+          .cut = own_cut,
+          .visits = visits,
           .buffer_bytes = overheads_.buffer_bytes,
           .plan = plan};
 }
 
 void Job::comment_on(const Plan& plan) const {
+  if (const std::uint64_t staying = plan.resident_bytes + plan.dram_resident_bytes;
+      staying < standing_bytes()) {
+    notes().warn(fmt::format(
+        "{}: the classes that must be at hand take {}, and only {} stays cached, so the rest is "
+        "read a record at a time, which is slow on a disk; raise `cache-size` or `dram`, or {}",
+        dataset_.name(), format_size(standing_bytes()), format_size(staying),
+        standing_bytes() > arrangement_.balance()->rare_bytes ? "raise `sub-dataset-size`"
+                                                              : "lower `rare-size`"));
+  }
   if (plan.streams()) return;
   // In file order, a visit overlaps only its neighbours and a stray or two.
   constexpr std::uint64_t kMostVisitsInFileOrder = 4;
-  const bool jumps =
-      options_.order == Order::stored && ordering_->most_open_visits() > kMostVisitsInFileOrder;
+  const bool jumps = options_.order == Order::stored && options_.lanes == 1U &&
+                     ordering().most_open_visits() > kMostVisitsInFileOrder;
   const bool is_full = options_.order == Order::full;
   const char* const cause = is_full ? "a full shuffle needs every block at once"
                             : jumps ? "stored order jumps about the file"

@@ -4,11 +4,10 @@
 #include <memory>
 #include <optional>
 
-#include "cache/ranking.hpp"
-#include "runtime/dataset.hpp"
 #include "runtime/parts.hpp"
 #include "runtime/pipeline/schedule.hpp"
 #include "runtime/plan/outline.hpp"
+#include "runtime/residence.hpp"
 #include "runtime/scan_spool.hpp"
 
 namespace forebay {
@@ -25,6 +24,7 @@ class Job {
   Job& operator=(const Job&) = delete;
   ~Job() = default;
 
+  // With their ranks.
   [[nodiscard]] const Options& options() const { return options_; }
   [[nodiscard]] const Parts& parts() const { return parts_; }
   [[nodiscard]] Notes& notes() const { return *parts_.notes; }
@@ -35,21 +35,20 @@ class Job {
   // What its scan has kept for the cache; null if it was to keep nothing.
   [[nodiscard]] ScanSpool* spool() const { return spool_.get(); }
   [[nodiscard]] const Overheads& overheads() const { return overheads_; }
-  [[nodiscard]] const Cut& cut() const { return cut_; }
-  [[nodiscard]] const BlockLayout& layout() const { return *layout_; }
+  [[nodiscard]] const Arrangement& arrangement() const { return arrangement_; }
+  [[nodiscard]] const Cut& cut() const { return arrangement_.cut(); }
+  [[nodiscard]] const BlockLayout& layout() const { return arrangement_.layout(); }
+  [[nodiscard]] const Ordering& ordering() const { return arrangement_.ordering(); }
+  // Of the blocks that this rank reads.
   [[nodiscard]] const Ranking& ranking() const { return ranking_; }
-  [[nodiscard]] const Ordering& ordering() const { return *ordering_; }
+  [[nodiscard]] const Residence& residence() const { return residence_; }
   [[nodiscard]] EpochShape epoch_shape() const {
-    return {dataset_.index().records(), ordering_->visits_per_epoch(), options_};
+    return {dataset_.index().records(), ordering().visits_per_epoch(), options_};
   }
 
   // How far ahead whole blocks of a paged tier are read. 0 if the tier is not paged, or if the page
   // cache cannot even hold the blocks in use.
   [[nodiscard]] std::uint64_t page_ahead_bytes() const { return page_ahead_bytes_; }
-
-  // The resident set's file in the cache, and what its content must have been made for.
-  [[nodiscard]] std::string resident_name() const;
-  [[nodiscard]] std::uint64_t resident_key() const;
 
   // The best plan for the room that the cache has now. `hosting` is set under the shim.
   [[nodiscard]] Plan plan(std::optional<Hosting> hosting = {}) const;
@@ -60,6 +59,10 @@ class Job {
 
  private:
   [[nodiscard]] PlanInputs plan_inputs(std::optional<Hosting> hosting = {}) const;
+  [[nodiscard]] std::vector<double> own_demand() const;
+  [[nodiscard]] Geometry own_geometry() const;
+  [[nodiscard]] Residence choose_residence() const;
+  [[nodiscard]] std::uint64_t standing_bytes() const;
   // Whether `auto` puts no blocks in the cache, as no faster than the source.
   [[nodiscard]] bool shuns_cache(const Source& source) const;
   [[nodiscard]] Dataset index(std::unique_ptr<Format> format, CacheDirectory::Role role);
@@ -75,10 +78,10 @@ class Job {
   std::unique_ptr<ScanSpool> spool_;
   Dataset dataset_;
   Overheads overheads_;
-  std::optional<BlockLayout> layout_;  // Always set; choosing the cut may try several.
-  Cut cut_;
+  Arrangement arrangement_;
   Ranking ranking_;
-  std::unique_ptr<Ordering> ordering_;
+  Geometry geometry_;  // Of the blocks in `ranking_`.
+  Residence residence_;
   std::uint64_t page_ahead_bytes_;
 };
 

@@ -12,6 +12,13 @@ std::optional<Batch> Epoch::next() { return engine_->next(ticket_); }
 Loader::Loader(const std::filesystem::path& dataset, const Options& options)
     : engine_(std::make_shared<Engine>(dataset, options, choose_parts(options))) {}
 
+Loader::Loader(const std::filesystem::path& dataset, const Options& options,
+               std::string_view state) {
+  const ResumeState resumed(state);
+  engine_ = std::make_shared<Engine>(dataset, options, choose_parts(resumed.applied_to(options)),
+                                     Schedule::kEndless, resumed);
+}
+
 std::uint64_t Loader::records() const { return engine_->job().dataset().index().records(); }
 
 std::uint64_t Loader::batches_per_epoch() const { return engine_->job().epoch_shape().batches; }
@@ -19,6 +26,10 @@ std::uint64_t Loader::batches_per_epoch() const { return engine_->job().epoch_sh
 Epoch Loader::epoch(std::uint64_t number, void* stream) {
   return {engine_, engine_->start_epoch(number, stream)};
 }
+
+std::uint64_t Loader::next_epoch() const { return engine_->position().epoch; }
+
+std::string Loader::state() const { return engine_->state(); }
 
 EpochStats Loader::stats() const { return engine_->stats(); }
 

@@ -22,6 +22,7 @@ class Allocator {
                                               map_dram(plan_.dram_resident_bytes));
     if (ScanSpool* spool = job_.spool()) spool->empty_into(*store, job_.layout());
     std::unique_ptr<Window> window = open_window();
+    job_.dataset().let_others_open();
     job_.comment_on(plan_);
     return {plan_, std::move(store), std::move(window), std::move(twins_)};
   }
@@ -71,9 +72,9 @@ class Allocator {
 
   [[nodiscard]] CacheFile reserve_resident_file(std::uint64_t size_bytes) const {
     const CacheDirectory& cache = *job_.cache();
-    const std::string name = job_.resident_name();
+    const std::string name = job_.residence().name();
     CacheFile file = cache.reserve(name, size_bytes);
-    if (ResidentSet::is_usable(file, job_.resident_key())) return file;
+    if (ResidentSet::is_usable(file, job_.residence().key())) return file;
     job_.notes().warn(fmt::format("{} is damaged, or from another release; starting it afresh",
                                   file.path.string()));
     cache.remove(name);
@@ -83,9 +84,12 @@ class Allocator {
 
   std::unique_ptr<ResidentSet> open_resident_set() {
     if (plan_.resident_blocks == 0) return nullptr;
-    const std::uint64_t size_bytes = ResidentSet::file_bytes(job_.ranking(), plan_.resident_blocks);
+    const Residence& residence = job_.residence();
+    const std::uint64_t size_bytes = ResidentSet::file_bytes(
+        residence.ranking(), residence.blocks_within(plan_.resident_file_bytes));
     CacheFile file = is_shared_ ? reserve_resident_file(size_bytes) : private_file(size_bytes);
-    file.is_allocated_late = job_.spool() != nullptr && job_.spool()->holds_tier();
+    file.is_allocated_late = (job_.spool() != nullptr && job_.spool()->holds_tier()) ||
+                             residence.ranking().size() > job_.ranking().size();
     std::unique_ptr<Tier> tier;
     try {
       tier = map(file);
@@ -95,8 +99,8 @@ class Allocator {
       throw;
     }
     return std::make_unique<ResidentSet>(
-        std::move(file), std::move(tier), job_.resident_key(),
-        ResidentSet::Parts{job_.medium(), job_.ranking(), job_.notes(),
+        std::move(file), std::move(tier), residence.key(),
+        ResidentSet::Parts{job_.medium(), residence.ranking(), job_.notes(),
                            job_.parts().checked_seals});
   }
 

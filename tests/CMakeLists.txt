@@ -1,6 +1,5 @@
 find_package(GTest QUIET)
 forebay_require(GTest_FOUND "libgtest-dev libgmock-dev")
-find_package(nlohmann_json REQUIRED)
 find_library(LEVELDB_LIBRARY leveldb)
 forebay_require(LEVELDB_LIBRARY libleveldb-dev)
 include(GoogleTest)
@@ -48,12 +47,15 @@ add_executable(forebay_tests
   io/remote/aws_account_test.cpp
   io/remote/s3_store_test.cpp
   io/remote/web_store_test.cpp
+  runtime/balanced_test.cpp
   runtime/caching_test.cpp
   runtime/forecast_test.cpp
   runtime/loader_test.cpp
   runtime/media_test.cpp
   runtime/order_test.cpp
   runtime/plan_test.cpp
+  runtime/ranks_test.cpp
+  runtime/resume_test.cpp
   runtime/scan_test.cpp
   runtime/serving_test.cpp
   support/files.cpp
@@ -90,6 +92,9 @@ add_test(NAME Install.AProgramBuildsAndRunsAgainstIt
 forebay_add_pytest(Csv.AgreesWithPython formats/csv/test_python_csv.py)
 forebay_add_pytest(Formats.AgreeWithPython formats/test_python_readers.py)
 forebay_add_pytest(Convert frontends/test_convert.py)
+forebay_add_pytest(CacheCommands frontends/test_cache_commands.py)
+forebay_add_pytest(ManyJobs frontends/test_many_jobs.py)
+forebay_add_pytest(Resume.FromTheCommandLine frontends/test_resume.py)
 forebay_add_pytest(Shim.Files frontends/preload/test_files.py)
 forebay_add_pytest(Shim.Lmdb frontends/preload/test_lmdb.py)
 forebay_add_pytest(Shim.Run frontends/preload/test_run.py)
@@ -97,6 +102,7 @@ forebay_add_pytest(Shim.Tiers frontends/preload/test_tiers.py)
 # Only scripts/test --all runs these, so a missing host is a failure.
 forebay_add_pytest(Hosts.Caffe frontends/caffe/test_caffe_hosts.py hosts)
 forebay_add_pytest(Hosts.PyTorch frontends/preload/test_pytorch_hosts.py hosts)
+forebay_add_pytest(Hosts.Launchers frontends/test_launchers_hosts.py hosts)
 forebay_add_pytest(Hosts.S3 io/remote/test_seaweed.py hosts)
 forebay_add_pytest(Hosts.Guest cache/test_guest.py hosts)
 forebay_add_pytest(Hosts.Experiments experiments/test_experiments.py hosts)

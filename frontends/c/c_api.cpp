@@ -16,6 +16,7 @@ struct forebay_loader {
   forebay::Loader loader;
   std::optional<forebay::Epoch> epoch{};
   std::string note{};
+  std::string state{};
 };
 
 struct forebay_batch {
@@ -84,6 +85,14 @@ forebay_status forebay_loader_create(const char* dataset, const forebay_options*
   });
 }
 
+forebay_status forebay_loader_resume(const char* dataset, const forebay_options* options,
+                                     const char* state, forebay_loader** loader) {
+  return translated([&] {
+    *loader = new forebay_loader{forebay::Loader(
+        dataset, options != nullptr ? options->options : forebay::Options{}, state)};
+  });
+}
+
 void forebay_loader_destroy(forebay_loader* loader) { delete loader; }
 
 uint64_t forebay_loader_records(const forebay_loader* loader) { return loader->loader.records(); }
@@ -111,6 +120,14 @@ forebay_status forebay_loader_next(forebay_loader* loader, forebay_batch** batch
   });
 }
 
+uint64_t forebay_loader_next_epoch(const forebay_loader* loader) {
+  return loader->loader.next_epoch();
+}
+
+forebay_status forebay_loader_state(forebay_loader* loader, const char** state) {
+  return translated([&] { *state = (loader->state = loader->loader.state()).c_str(); });
+}
+
 void forebay_loader_stats(const forebay_loader* loader, forebay_epoch_stats* stats, size_t size) {
   const forebay::EpochStats from = loader->loader.stats();
   const forebay_epoch_stats all{
@@ -131,6 +148,8 @@ const char* forebay_loader_note(forebay_loader* loader, size_t index) {
 }
 
 size_t forebay_batch_size(const forebay_batch* batch) { return batch->batch.size(); }
+
+size_t forebay_batch_padding(const forebay_batch* batch) { return batch->batch.padding(); }
 
 const uint64_t* forebay_batch_ids(const forebay_batch* batch) { return batch->batch.ids().data(); }
 

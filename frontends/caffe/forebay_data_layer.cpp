@@ -17,11 +17,15 @@ Feed::Request request_for(const caffe::LayerParameter& layer, caffe::Phase phase
   if (data.source().empty() || data.batch_size() == 0)
     throw std::runtime_error("data_param needs a source and a batch_size");
   // Whatever the variables say of the training set, a test set keeps its order.
-  Settings settings =
-      phase == caffe::TEST ? Settings{{"order", "stored"}, {"repeat", "1"}} : Settings{};
+  Settings settings = phase == caffe::TEST
+                          ? Settings{{"order", "stored"}, {"repeat", "1"}, {"class_weights", ""}}
+                          : Settings{};
   const Settings fixed{
       {"batch_size", std::to_string(std::uint64_t{data.batch_size()} * ranks.count)},
       {"drop_last", "false"},
+      {"rank", "0"},
+      {"world_size", "1"},
+      {"lanes", "1"},
       {"device", "cpu"},
       {"raw", "true"}};
   for (auto setting : parse_settings(settings_of(layer))) {

@@ -1,15 +1,13 @@
 find_package(Boost CONFIG QUIET COMPONENTS program_options)
 forebay_require(Boost_FOUND libboost-program-options-dev)
-find_package(nlohmann_json QUIET)
-forebay_require(nlohmann_json_FOUND nlohmann-json3-dev)
 forebay_require_module(fuse3 libfuse3-dev)
 
 add_executable(forebay_cli
   arguments.cpp
+  cache.cpp
   child.cpp
   convert/convert.cpp
   convert/encoders.cpp
-  convert/pending_file.cpp
   convert/sorter.cpp
   convert/writers.cpp
   disk_flags.cpp
@@ -19,14 +17,17 @@ add_executable(forebay_cli
   info.cpp
   main.cpp
   output_file.cpp
+  pending_file.cpp
   plan.cpp
   plan_report.cpp
   read.cpp
   read_report.cpp
   report.cpp
   run.cpp
+  state_file.cpp
   terminal.cpp
-  tier_offers.cpp)
+  tier_offers.cpp
+  warm.cpp)
 target_link_libraries(forebay_cli PRIVATE
   forebay_session Boost::program_options nlohmann_json::nlohmann_json PkgConfig::fuse3 PkgConfig::lmdb)
 target_include_directories(forebay_cli PRIVATE ${PROTOZERO_INCLUDE})

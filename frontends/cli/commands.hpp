@@ -8,6 +8,8 @@ Command info_command();
 Command plan_command();
 Command read_command();
 Command run_command();
+Command warm_command();
+Command cache_command();
 Command convert_command();
 Command doctor_command();
 Command emulate_disk_command();

@@ -26,6 +26,10 @@ void OutputFile::write(std::span<const std::byte> bytes) {
   if (std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) != bytes.size()) fail();
 }
 
+void OutputFile::flush() {
+  if (std::fflush(file_.get()) != 0) fail();
+}
+
 void OutputFile::close() {
   if (std::fclose(file_.release()) != 0) fail();
 }

@@ -18,6 +18,7 @@ class OutputFile {
   explicit OutputFile(std::filesystem::path path);
 
   void write(std::span<const std::byte> bytes);
+  void flush();
   void close();
 
  private:

@@ -119,6 +119,10 @@ void run_plan(const Arguments& arguments) {
     probed = open_for_probing(arguments.operand(0), *job);
     if (stated.hosts) data = description_of(*job);
   }
+  if (data && options.order == Order::balanced)
+    throw OptionError(
+        "order: balanced depends on the labels, so it is planned only for a DATASET; use "
+        "--world-size for --hosts");
   if (data) {
     prediction.described = data;
     prediction.outline =
@@ -133,10 +137,13 @@ void run_plan(const Arguments& arguments) {
   stated.describe_disk(probed ? &probed->source() : nullptr, prediction);
   prediction.forecast =
       forecast_epoch(prediction.outline, prediction.disk, prediction.tier, stated.step_seconds);
-  if (prediction.outline.plan.uses_tier()) {
+  if (prediction.outline.plan.uses_tier() && options.order != Order::balanced) {
+    const std::uint64_t ranks = prediction.outline.options.world_size.value_or(1);
     prediction.seconds_without_tier = seconds_without_tier(
-        share_of_one_host(data ? *data : description_of(*job), prediction.hosts), options,
-        prediction.disk, stated.step_seconds);
+        share_of_one_host(data ? *data : description_of(*job),
+                          std::min(prediction.hosts * ranks,
+                                   data ? data->records : job->dataset().index().records())),
+        options, prediction.disk, stated.step_seconds);
   }
   if (!probed && stated.has_rate && !stated.has_seek && !stated.has_profile)
     terminal->note("the disk is taken to seek like a hard disk; for an SSD, add --disk-seek-ms 0");

@@ -82,7 +82,7 @@ void print_prediction(const Prediction& prediction, const Notes& notes) {
     return format_rate(epoch_bytes(prediction) / seconds) +
            (prediction.hosts > 1 ? " for all hosts" : "");
   };
-  if (plan.streamed_bytes > 0)
+  if (plan.streamed_bytes > 0 && prediction.outline.options.order != Order::balanced)
     print_row("ceiling", rate_for(ceiling_seconds(plan, prediction.disk.rate)));
   if (forecast.seconds > 0) {
     print_row("predicted",

@@ -48,9 +48,10 @@ std::string describe_ceiling(const Engine& engine, const ReadResult& result) {
                        format_rate(result.disk_rate.value_or(0)),
                        result.disk_rate_probed ? "probed" : "stated");
   }
-  return engine.plan().streamed_bytes == 0
-             ? "the disk sets none, since all of the data stays cached"
-             : "it applies to warm epochs: run with --epochs 2 or more";
+  if (engine.plan().streamed_bytes == 0)
+    return "the disk sets none, since all of the data stays cached";
+  return has_ceiling(engine) ? "it applies to warm epochs: run with --epochs 2 or more"
+                             : "none applies, since a balanced epoch need not read every record";
 }
 
 std::string describe_bottleneck(const Engine& engine, const ReadResult& result) {
@@ -99,7 +100,8 @@ void print_read_report(const Engine& engine, const ReadResult& result) {
              "tier written");
   for (std::size_t number = 0; number < result.epochs.size(); ++number) {
     const EpochStats& stats = result.epochs[number].stats;
-    fmt::print(kColumns, number, stats.records, fmt::format("{:.3f}", stats.seconds),
+    fmt::print(kColumns, result.first_epoch + number, stats.records,
+               fmt::format("{:.3f}", stats.seconds),
                format_rate(static_cast<double>(stats.bytes) / stats.seconds),
                format_share(stats.stall_seconds, stats.seconds),
                format_share(static_cast<double>(stats.hit_bytes),
@@ -145,6 +147,7 @@ void print_read_json(const Engine& engine, const ReadResult& result) {
   print_json(
       {{"plan", plan_to_json(job, engine.plan())},
        {"open", {{"seconds", result.open_seconds}, {"disk_bytes", job.dataset().scanned_bytes()}}},
+       {"first_epoch", result.first_epoch},
        {"epochs", epochs},
        {"disk_rate", result.disk_rate ? Json(*result.disk_rate) : Json()},
        {"ceiling_share", share ? Json(*share) : Json()},

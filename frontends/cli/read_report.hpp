@@ -15,11 +15,17 @@ struct ReadResult {
     double tier_seconds;  // For which an emulated tier was busy meanwhile.
   };
 
+  std::uint64_t first_epoch = 0;
   double open_seconds = 0;
-  std::vector<Epoch> epochs;
-  std::optional<double> disk_rate;  // Stated or probed; unset if the run has no ceiling to meet.
+  std::vector<Epoch> epochs{};
+  std::optional<double> disk_rate{};  // Stated or probed; unset if the run has no ceiling to meet.
   bool disk_rate_probed = false;
 };
+
+// Only an order that shows every record must read all that is not cached.
+inline bool has_ceiling(const Engine& engine) {
+  return engine.plan().streamed_bytes > 0 && engine.job().options().order != Order::balanced;
+}
 
 void print_read_report(const Engine& engine, const ReadResult& result);
 void print_read_json(const Engine& engine, const ReadResult& result);

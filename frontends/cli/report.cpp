@@ -16,9 +16,24 @@ std::string describe_order(const Outline& outline) {
   std::string text =
       fmt::format("{}, repeat {}; block-size {} ({} blocks)", name_of(options.order),
                   options.repeat, format_exact_size(cut.geometry.block_bytes), cut.geometry.blocks);
-  if (options.order != Order::sub_dataset) return text;
+  if (options.order == Order::stored || options.order == Order::full) return text;
   return fmt::format("{}, sub-dataset-size {} ({} an epoch)", text,
                      format_exact_size(cut.sub_dataset_bytes), cut.sub_datasets);
+}
+
+std::string describe_balance(const Job& job, const Balance& balance) {
+  const auto count = [&](Balance::Kind kind) {
+    return std::ranges::count(balance.classes, kind, &Balance::Class::kind);
+  };
+  std::string text =
+      fmt::format("{} rare, in {} (rare-size {}); {} streamed", count(Balance::Kind::rare),
+                  format_size(balance.rare_bytes), format_exact_size(job.arrangement().rare_size()),
+                  count(Balance::Kind::own) + count(Balance::Kind::mixed));
+  if (const auto loose = count(Balance::Kind::loose); loose > 0)
+    text += fmt::format("; {} drawn from all over the file", loose);
+  if (const auto left_out = count(Balance::Kind::left_out); left_out > 0)
+    text += fmt::format("; {} left out", left_out);
+  return text;
 }
 
 }  // namespace
@@ -63,6 +78,13 @@ void print_plan(const Job& job, const Plan& plan) {
   const Medium::Traits& medium = job.medium().traits();
   print_row("dataset", fmt::format("{}: {} records, {}", job.dataset().name(), index.records(),
                                    format_size(index.payload_bytes())));
+  if (const Lanes& lanes = job.arrangement().lanes(); lanes.total > 1) {
+    print_row("rank", fmt::format("{} of {}, with {} of {} lanes; what follows is of its share",
+                                  lanes.first / lanes.own, lanes.total / lanes.own, lanes.own,
+                                  lanes.total));
+  }
+  if (const Balance* const balance = job.arrangement().balance())
+    print_row("classes", describe_balance(job, *balance));
   print_outline(job.outline(plan), medium.is_shared && job.cache() != nullptr
                                        ? job.cache()->path().string()
                                        : "the tier");
@@ -86,6 +108,11 @@ Json outline_to_json(const Outline& outline) {
 
 Json plan_to_json(const Job& job, const Plan& plan) {
   Json json = outline_to_json(job.outline(plan));
+  const Lanes& lanes = job.arrangement().lanes();
+  json["rank"] = lanes.first / lanes.own;
+  json["world_size"] = lanes.total / lanes.own;
+  json["lanes"] = lanes.total;
+  json["rare_size"] = job.arrangement().rare_size();
   json["tier"] = plan.uses_tier() ? Json(job.medium().traits().kind) : Json();
   json["reads"] = job.dataset().source().method();
   return json;

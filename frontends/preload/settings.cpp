@@ -6,6 +6,7 @@
 
 #include "base/option_table.hpp"
 #include "forebay/error.hpp"
+#include "runtime/ranks.hpp"
 
 namespace forebay::preload {
 
@@ -16,15 +17,20 @@ Options shim_options() {
   validate(options);
   if (options.tier.find("power-cut") != std::string::npos)
     throw OptionError("tier: a power cut cannot be emulated under the shim; use `forebay read`");
+  if (options.world_size > 1U)
+    throw OptionError(
+        "world-size: under the shim each process is offered all of the data, and the program "
+        "shares it out; leave it unset");
   options.drop_last = false;
   options.raw = true;
-  return options;
+  return as_only_rank(options);
 }
 
 Options without_reordering(Options options) {
   options.order = Order::stored;
   options.repeat = 1;
   options.sub_dataset_size.reset();
+  options.class_weights.clear();
   options.batch_size = 1;  // It matters only to the computed sizes of an order.
   return options;
 }

@@ -70,6 +70,9 @@ class FOREBAY_API Batch {
   ~Batch();
 
   [[nodiscard]] std::size_t size() const;
+  // How many of its last records are only repeats, which give every rank a batch of the same size.
+  // Leave them out of an evaluation.
+  [[nodiscard]] std::size_t padding() const;
   // Each record's position in the dataset's stored order. On the host.
   [[nodiscard]] std::span<const std::uint64_t> ids() const;
   [[nodiscard]] std::vector<Tensor> fields() const;

@@ -44,6 +44,9 @@ void forebay_options_destroy(forebay_options* options);
 /* Indexes the dataset unless the cache holds its index. `options` may be null, and is copied. */
 forebay_status forebay_loader_create(const char* dataset, const forebay_options* options,
                                      forebay_loader** loader);
+/* Likewise, to go on from what forebay_loader_state() gave. */
+forebay_status forebay_loader_resume(const char* dataset, const forebay_options* options,
+                                     const char* state, forebay_loader** loader);
 /* Null is allowed. Its batches stay valid. */
 void forebay_loader_destroy(forebay_loader* loader);
 
@@ -56,6 +59,12 @@ forebay_status forebay_loader_start_epoch(forebay_loader* loader, uint64_t numbe
 /* Blocks for the next batch, which the caller must destroy. Null ends the epoch; so does a failure.
  */
 forebay_status forebay_loader_next(forebay_loader* loader, forebay_batch** batch);
+
+/* The one that the next batch belongs to. If a resumed loader starts this one first, it starts with
+ * that batch. */
+uint64_t forebay_loader_next_epoch(const forebay_loader* loader);
+/* A little JSON that counts the batches handed over so far. Valid until the next call of this. */
+forebay_status forebay_loader_state(forebay_loader* loader, const char** state);
 
 /* As forebay::EpochStats. Later releases add members at the end. */
 typedef struct forebay_epoch_stats {
@@ -107,6 +116,8 @@ typedef struct forebay_tensor {
 } forebay_tensor;
 
 size_t forebay_batch_size(const forebay_batch* batch);
+/* How many of its last records are only repeats, which give every rank a batch of the same size. */
+size_t forebay_batch_padding(const forebay_batch* batch);
 /* Each record's position in the dataset's stored order. */
 const uint64_t* forebay_batch_ids(const forebay_batch* batch);
 /* Null past the last. */

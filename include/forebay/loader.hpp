@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "forebay/batch.hpp"
@@ -20,8 +21,8 @@ class Engine;
 
 // What one epoch took. A read counts for the epoch it serves, even if made ahead of it.
 struct EpochStats {
-  std::uint64_t records = 0;
-  std::uint64_t bytes = 0;  // The records as stored, without the format's framing.
+  std::uint64_t records = 0;  // Padding aside.
+  std::uint64_t bytes = 0;    // The records as stored, without the format's framing.
   double seconds = 0;
   double stall_seconds = 0;               // Spent waiting for a batch.
   std::uint64_t disk_bytes = 0;           // Read from the source.
@@ -81,11 +82,16 @@ class FOREBAY_API Loader {
   // budgets, the dataset or the device cannot work. Trouble with the cache is only a warning, on
   // standard error.
   explicit Loader(const std::filesystem::path& dataset, const Options& options = {});
+  // Goes on from what state() gave, with that run's order options, on any number of ranks that
+  // divides its lanes. Throws OptionError if `options` sets one of them otherwise, and DataError if
+  // the state is of another dataset.
+  Loader(const std::filesystem::path& dataset, const Options& options, std::string_view state);
   Loader(Loader&&) noexcept = default;
   Loader& operator=(Loader&&) noexcept = default;
   ~Loader() = default;
 
   [[nodiscard]] std::uint64_t records() const;
+  // The same on every rank.
   [[nodiscard]] std::uint64_t batches_per_epoch() const;
 
   // The batches of epoch `number`. Any epoch may come at any time, but the one after a finished
@@ -93,6 +99,12 @@ class FOREBAY_API Loader {
   // (null: the legacy default stream); it must outlive them. With cudaStreamPerThread, destroy them
   // on the thread that took them.
   [[nodiscard]] Epoch epoch(std::uint64_t number, void* stream = nullptr);
+
+  // The one that the next batch belongs to. If a resumed loader's first epoch() is this one, it
+  // starts with that batch.
+  [[nodiscard]] std::uint64_t next_epoch() const;
+  // A little JSON that counts the batches handed over so far. Any one rank's serves all.
+  [[nodiscard]] std::string state() const;
 
   // Of the latest epoch, so far.
   [[nodiscard]] EpochStats stats() const;

@@ -26,6 +26,7 @@ enum class Order {
   sub_dataset,  // Sets of blocks drawn afresh each epoch, with their records shuffled together.
   stored,       // By id.
   full,         // One shuffle of everything. What is not cached is read a record at a time.
+  balanced,     // The classes in turn, or by `class_weights`.
 };
 
 enum class Strategy {
@@ -54,7 +55,14 @@ struct FOREBAY_API Options {
   std::optional<Size> block_size{};        // Unset: computed from the dataset and the budgets.
   std::optional<Size> sub_dataset_size{};  // Likewise.
 
-  // With the two sizes set, these change speed alone.
+  std::optional<Size> rare_size{};  // Likewise; for Order::balanced.
+  std::string class_weights{};      // For Order::balanced: "7:2.5,9:0", or one for each class.
+  // Unset: as torchrun, Open MPI or Slurm gives them; otherwise 0 and 1.
+  std::optional<std::uint32_t> rank{};
+  std::optional<std::uint32_t> world_size{};
+  std::optional<std::uint32_t> lanes{};  // Unset: the world size.
+
+  // With the sizes above set, these change speed alone.
   std::filesystem::path cache{};     // Empty: "forebay" under the XDG cache home.
   std::optional<Size> cache_size{};  // Unset: 16G, or what is free.
   Size dram = std::uint64_t{2} << 30U;

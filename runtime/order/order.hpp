@@ -4,19 +4,26 @@
 #include <memory>
 #include <span>
 
-#include "formats/block_layout.hpp"
+#include "runtime/order/lanes.hpp"
 
 namespace forebay {
 
 // An epoch is a sequence of draws, each of one record. A visit is a stretch of draws during which
 // one block is needed.
 struct Visit {
+  // One of no draws comes at an epoch's start. If its block stays, it puts it in place for the
+  // draws that have no visit.
+  [[nodiscard]] bool is_standing() const { return first_draw == end_draw; }
+
   std::uint32_t block;
   std::uint64_t first_draw;
   std::uint64_t end_draw;
 };
 
 struct Draw {
+  // The record is then read singly, unless its block stays.
+  static constexpr std::uint64_t kNoVisit = ~std::uint64_t{0};
+
   std::uint64_t id;
   std::uint64_t visit;  // The number, within the epoch, of the visit that covers it.
   std::uint32_t block;
@@ -33,7 +40,7 @@ class EpochOrder {
 };
 
 // The order of every epoch: a pure function of the dataset and the order options, which knows
-// nothing of caches or threads. Every epoch draws each record `repeat` times. Immutable.
+// nothing of caches or threads. Every epoch has `repeat` draws for each record. Thread-safe.
 class Ordering {
  public:
   virtual ~Ordering() = default;
@@ -43,24 +50,37 @@ class Ordering {
   [[nodiscard]] virtual std::uint64_t most_open_visits() const = 0;
   // The most bytes that those visits' blocks can have, in any epoch.
   [[nodiscard]] virtual std::uint64_t most_open_bytes() const = 0;
+  // Above 0 if visits end in no particular order, so that a ring would hold them badly. Each then
+  // takes this much of the window, and most_open_bytes() is of those that overlap.
+  [[nodiscard]] virtual std::uint64_t slot_bytes() const { return 0; }
   // It must not outlive the Ordering.
   [[nodiscard]] virtual std::unique_ptr<EpochOrder> epoch(std::uint64_t number) const = 0;
 };
 
-// In both factories, `index` and `layout` must outlive the result.
+// In these factories, `index` and `layout` must outlive the result.
 
-// Deals each stretch of `sub_datasets` consecutive blocks, one to each sub-dataset, so that every
+// Deals each stretch of `sub_datasets` consecutive pieces, one to each sub-dataset, so that every
 // sub-dataset spans the whole file. Each gets `repeat` passes, shuffled anew. With one sub-dataset
 // this is a full shuffle, which does not depend on the layout.
 std::unique_ptr<Ordering> make_sub_dataset_order(const Index& index, const BlockLayout& layout,
-                                                 std::uint64_t sub_datasets, std::uint32_t repeat,
-                                                 std::uint64_t seed);
+                                                 Share share, std::uint64_t sub_datasets,
+                                                 std::uint32_t repeat, std::uint64_t seed);
 
 // The most bytes that one of those sub-datasets can have.
-std::uint64_t largest_sub_dataset_bytes(const BlockLayout& layout, std::uint64_t sub_datasets);
+std::uint64_t largest_sub_dataset_bytes(const BlockLayout& layout, const Share& share,
+                                        std::uint64_t sub_datasets);
 
 // By id, `repeat` times over.
 std::unique_ptr<Ordering> make_stored_order(const Index& index, const BlockLayout& layout,
                                             std::uint32_t repeat);
+
+// In file order, `repeat` times over.
+std::unique_ptr<Ordering> make_file_order(const Index& index, const BlockLayout& layout,
+                                          Share share, std::uint32_t repeat);
+
+// A rank's order, from one for each of its lanes. `slot_bytes` is 0 if their visits end together.
+std::unique_ptr<Ordering> merge_lanes(const Lanes& lanes,
+                                      std::vector<std::unique_ptr<Ordering>> orderings,
+                                      std::uint64_t slot_bytes);
 
 }  // namespace forebay

@@ -2,6 +2,7 @@
 #include <numeric>
 #include <vector>
 
+#include "runtime/order/intervals.hpp"
 #include "runtime/order/order.hpp"
 #include "runtime/order/permutation.hpp"
 
@@ -14,31 +15,23 @@ enum Purpose : std::uint64_t { kDealing, kShuffling };
 struct Settings {
   const Index& index;
   const BlockLayout& layout;
+  Share share;
   std::uint64_t sub_datasets;
   std::uint32_t repeat;
   std::uint64_t seed;
 };
 
-// The last of `starts` that is at most `value`. Branch-free: the answers are random by design.
-std::size_t interval_of(std::span<const std::uint64_t> starts, std::uint64_t value) {
-  std::size_t first = 0;
-  for (std::size_t size = starts.size(); size > 1; size -= size / 2) {
-    first += starts[first + size / 2] <= value ? size / 2 : 0;
-  }
-  return first;
-}
-
 class SubDatasetEpoch final : public EpochOrder {
  public:
   SubDatasetEpoch(const Settings& settings, std::uint64_t epoch)
       : settings_(settings), key_(derive_key(settings.seed, epoch)) {
-    const std::span<const Block> blocks = settings.layout.blocks();
+    const Share& pieces = settings.share;
     const std::uint64_t count = settings.sub_datasets;
-    std::vector<std::uint32_t> owners(blocks.size());
+    std::vector<std::uint32_t> owners(pieces.size());
     first_visits_.resize(count + 1);
-    for (std::uint64_t stretch = 0; stretch * count < blocks.size(); ++stretch) {
+    for (std::uint64_t stretch = 0; stretch * count < pieces.size(); ++stretch) {
       const Permutation deal(count, derive_key(derive_key(key_, kDealing), stretch));
-      for (std::uint64_t i = 0; i < std::min(count, blocks.size() - stretch * count); ++i) {
+      for (std::uint64_t i = 0; i < std::min(count, pieces.size() - stretch * count); ++i) {
         const std::uint64_t owner = deal(i);
         owners[stretch * count + i] = static_cast<std::uint32_t>(owner);
         ++first_visits_[owner + 1];
@@ -47,21 +40,21 @@ class SubDatasetEpoch final : public EpochOrder {
     std::partial_sum(first_visits_.begin(), first_visits_.end(), first_visits_.begin());
 
     // Within a sub-dataset, blocks stay in file order: one sweep of a disk's head.
-    blocks_.resize(blocks.size());
+    pieces_.resize(pieces.size());
     std::vector<std::uint64_t> next_visits = first_visits_;
-    for (std::uint32_t block = 0; block < blocks.size(); ++block) {
-      blocks_[next_visits[owners[block]]++] = block;
+    for (std::size_t piece = 0; piece < pieces.size(); ++piece) {
+      pieces_[next_visits[owners[piece]]++] = pieces[piece];
     }
-    records_before_.reserve(blocks.size() + 1);
+    records_before_.reserve(pieces.size() + 1);
     records_before_.push_back(0);
-    for (const std::uint32_t block : blocks_) {
-      records_before_.push_back(records_before_.back() + blocks[block].records);
+    for (const Piece& piece : pieces_) {
+      records_before_.push_back(records_before_.back() + piece.records);
     }
   }
 
   [[nodiscard]] Visit visit(std::uint64_t number) const override {
     const SubDataset owner = sub_dataset_of(number);
-    return {blocks_[number], owner.first_record * settings_.repeat,
+    return {pieces_[number].block, owner.first_record * settings_.repeat,
             (owner.first_record + owner.records) * settings_.repeat};
   }
 
@@ -113,31 +106,29 @@ class SubDatasetEpoch final : public EpochOrder {
       draw.visit = from.first_visit + std::min<std::uint64_t>(guess, from.visits - 1);
       if (record < records_before_[draw.visit] || record >= records_before_[draw.visit + 1])
         draw.visit = from.first_visit + interval_of(starts, record);
-      draw.block = blocks_[draw.visit];
-      draw.id = settings_.index.id_at(settings_.layout.blocks()[draw.block].first_position +
-                                      record - records_before_[draw.visit]);
+      draw.block = pieces_[draw.visit].block;
+      draw.id = settings_.index.id_at(pieces_[draw.visit].first_position + record -
+                                      records_before_[draw.visit]);
     }
   }
 
   const Settings& settings_;
   std::uint64_t key_;
   std::vector<std::uint64_t> first_visits_;    // By sub-dataset, and one more.
-  std::vector<std::uint32_t> blocks_;          // By visit.
+  std::vector<Piece> pieces_;                  // By visit.
   std::vector<std::uint64_t> records_before_;  // By visit, and one more.
 };
 
 class SubDatasetOrder final : public Ordering {
  public:
-  explicit SubDatasetOrder(const Settings& settings) : settings_(settings) {}
+  explicit SubDatasetOrder(Settings settings) : settings_(std::move(settings)) {}
 
-  [[nodiscard]] std::uint64_t visits_per_epoch() const override {
-    return settings_.layout.blocks().size();
-  }
+  [[nodiscard]] std::uint64_t visits_per_epoch() const override { return settings_.share.size(); }
   [[nodiscard]] std::uint64_t most_open_visits() const override {
     return divide_up(visits_per_epoch(), settings_.sub_datasets);
   }
   [[nodiscard]] std::uint64_t most_open_bytes() const override {
-    return largest_sub_dataset_bytes(settings_.layout, settings_.sub_datasets);
+    return largest_sub_dataset_bytes(settings_.layout, settings_.share, settings_.sub_datasets);
   }
   [[nodiscard]] std::unique_ptr<EpochOrder> epoch(std::uint64_t number) const override {
     return std::make_unique<SubDatasetEpoch>(settings_, number);
@@ -149,20 +140,23 @@ class SubDatasetOrder final : public Ordering {
 
 }  // namespace
 
-std::uint64_t largest_sub_dataset_bytes(const BlockLayout& layout, std::uint64_t sub_datasets) {
+std::uint64_t largest_sub_dataset_bytes(const BlockLayout& layout, const Share& share,
+                                        std::uint64_t sub_datasets) {
+  const auto size_of = [&](const Piece& piece) { return layout.blocks()[piece.block].size_bytes; };
   std::uint64_t bytes = 0;
-  for (std::span<const Block> rest = layout.blocks(); !rest.empty();) {
+  for (std::span<const Piece> rest = share; !rest.empty();) {
     const auto stretch = rest.first(std::min<std::size_t>(sub_datasets, rest.size()));
-    bytes += std::ranges::max(stretch, {}, &Block::size_bytes).size_bytes;
+    bytes += size_of(std::ranges::max(stretch, {}, size_of));
     rest = rest.subspan(stretch.size());
   }
   return bytes;
 }
 
 std::unique_ptr<Ordering> make_sub_dataset_order(const Index& index, const BlockLayout& layout,
-                                                 std::uint64_t sub_datasets, std::uint32_t repeat,
-                                                 std::uint64_t seed) {
-  return std::make_unique<SubDatasetOrder>(Settings{index, layout, sub_datasets, repeat, seed});
+                                                 Share share, std::uint64_t sub_datasets,
+                                                 std::uint32_t repeat, std::uint64_t seed) {
+  return std::make_unique<SubDatasetOrder>(
+      Settings{index, layout, std::move(share), sub_datasets, repeat, seed});
 }
 
 }  // namespace forebay

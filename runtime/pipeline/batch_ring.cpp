@@ -6,8 +6,12 @@
 
 namespace forebay {
 
-BatchRing::BatchRing(std::uint64_t depth, std::uint64_t per_claim, std::uint64_t total_batches)
-    : per_claim_(per_claim), total_batches_(total_batches), slots_(depth) {}
+BatchRing::BatchRing(std::uint64_t depth, std::uint64_t per_claim, Claim all)
+    : per_claim_(per_claim),
+      total_batches_(all.end),
+      slots_(depth),
+      claimed_(all.first),
+      taken_(all.first) {}
 
 BatchRing::Claim BatchRing::claim() {
   std::unique_lock lock(mutex_);

@@ -26,7 +26,7 @@ class BatchRing {
   };
 
   // `per_claim` is at most `depth`.
-  BatchRing(std::uint64_t depth, std::uint64_t per_claim, std::uint64_t total_batches);
+  BatchRing(std::uint64_t depth, std::uint64_t per_claim, Claim all);
 
   // Blocks until there is room for a whole claim. Throws Stopped too when all have been claimed.
   [[nodiscard]] Claim claim();
@@ -50,8 +50,8 @@ class BatchRing {
   std::condition_variable advanced_;
   std::condition_variable published_;
   std::vector<Outcome> slots_;
-  std::uint64_t claimed_ = 0;
-  std::uint64_t taken_ = 0;
+  std::uint64_t claimed_;
+  std::uint64_t taken_;
   bool stopped_ = false;
 };
 

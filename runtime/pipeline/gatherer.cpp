@@ -86,6 +86,7 @@ std::unique_ptr<StagedBatch> Gatherer::gather(std::uint64_t batch) {
   staged->begin(count, stored_bytes);
 
   const std::uint64_t first_draw = first_draw_of(batch);
+  const std::size_t unpadded = shape.unpadded(batch % shape.batches);
   for (std::size_t done = 0; done < count;) {
     if (parts_.supply.ready() <= first_draw + done) {
       hand_over();
@@ -93,7 +94,9 @@ std::unique_ptr<StagedBatch> Gatherer::gather(std::uint64_t batch) {
       parts_.supply.wait_for_ready(first_draw + done);
       work_.starved_seconds += seconds_since(start);
     }
-    const std::size_t end = std::min<std::uint64_t>(count, parts_.supply.ready() - first_draw);
+    if (done == unpadded) staged->begin_padding();
+    const std::size_t end = std::min<std::uint64_t>(done < unpadded ? unpadded : count,
+                                                    parts_.supply.ready() - first_draw);
     gather_part(done, end, *staged);
     done = end;
     end_gathered_ = first_draw + done;
@@ -108,7 +111,9 @@ void Gatherer::gather_part(std::size_t first, std::size_t end, StagedBatch& stag
   missing_.clear();
   in_tier_.clear();
   for (std::size_t i = first; i < end; ++i) {
-    const BlockAddress address = parts_.supply.address(first_visit + draws_[i].visit);
+    const BlockAddress address = draws_[i].visit == Draw::kNoVisit
+                                     ? parts_.supply.home(draws_[i].block)
+                                     : parts_.supply.address(first_visit + draws_[i].visit);
     Record& record = records_[i];
     if (address.data == nullptr) {
       missing_.push_back(i);

@@ -22,14 +22,15 @@ std::jthread start_thread(const char* name, const Locality& locality, Body body)
 
 }  // namespace
 
-Pipeline::Pipeline(const Parts& parts, std::uint64_t first_epoch, std::uint64_t epochs)
+Pipeline::Pipeline(const Parts& parts, Position start, std::uint64_t epochs)
     : parts_(parts),
-
-      schedule_(parts.job.ordering(), parts.job.epoch_shape(), first_epoch, epochs),
+      first_draw_(start.batch * parts.job.options().batch_size),
+      schedule_(parts.job.ordering(), parts.job.epoch_shape(), start.epoch, epochs),
       // An epoch's visits may be open at once, and the next sub-dataset's after them.
-      supply_(parts.job.layout().blocks().size() + parts.job.ordering().most_open_visits()),
+      supply_(parts.job.ranking().size() + parts.job.ordering().most_open_visits(),
+              parts.job.layout().blocks().size(), first_draw_),
       ring_(parts.plan.ring_depth, parts.plan.batches_per_claim,
-            schedule_.total(schedule_.shape().batches)),
+            {start.batch, schedule_.total(schedule_.shape().batches)}),
       pool_(std::make_shared<BatchPool>(
           parts.gpu, BatchPool::Shape{.fields = parts.job.dataset().decoder().fields(),
                                       .records = std::min(schedule_.shape().batch_size,
@@ -62,7 +63,8 @@ void Pipeline::refill() {
   const Job& job = parts_.job;
   try {
     Refill({job.dataset().source(), job.layout(), parts_.store, parts_.window, schedule_, supply_,
-            ledger_, job.medium(), job.page_ahead_bytes()})
+            ledger_, job.medium(), job.notes(), job.page_ahead_bytes(), job.ordering().slot_bytes(),
+            first_draw_})
         .run();
   } catch (const std::exception&) {
     supply_.fail(std::current_exception());

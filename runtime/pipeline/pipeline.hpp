@@ -29,8 +29,8 @@ class Pipeline {
     std::shared_ptr<Accelerator> gpu;
   };
 
-  // As for Schedule.
-  Pipeline(const Parts& parts, std::uint64_t first_epoch, std::uint64_t epochs);
+  // `epochs` is as for Schedule, the first included.
+  Pipeline(const Parts& parts, Position start, std::uint64_t epochs);
   Pipeline(const Pipeline&) = delete;
   Pipeline& operator=(const Pipeline&) = delete;
   ~Pipeline();
@@ -49,7 +49,7 @@ class Pipeline {
   void stop();
 
   Parts parts_;
-
+  std::uint64_t first_draw_;
   Schedule schedule_;
   Supply supply_;
   BatchRing ring_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 
 #include "cache/block_store.hpp"
 #include "cache/window.hpp"
@@ -14,7 +15,8 @@ namespace forebay {
 
 // The one thread that reads blocks. It runs down the schedule's visits as far ahead as the window
 // allows, heedless of where sub-datasets and epochs end, so the disk idles only if memory is full.
-// Each block is read to the place where it will be used.
+// Each block is read to the place where it will be used. One that another process is filling is
+// left to that, while this goes on to the next.
 class Refill {
  public:
   struct Parts {
@@ -26,7 +28,10 @@ class Refill {
     Supply& supply;
     Ledger& ledger;
     Medium& medium;
+    Notes& notes;
     std::uint64_t page_ahead_bytes;  // How far a paged tier is read ahead; 0 for not at all.
+    std::uint64_t slot_bytes;        // As the ordering has it.
+    std::uint64_t first_draw;        // Visits that end by it are passed over.
   };
 
   explicit Refill(const Parts& parts);
@@ -40,26 +45,33 @@ class Refill {
   void run();
 
  private:
-  enum class Fetch { nothing, into_store, into_window };
   struct OpenVisit {
     Visit visit;  // In the schedule's draws.
     std::uint32_t reads_left = 0;
+    bool has_home = false;
     bool fills_store = false;
+    std::optional<Clock::time_point> awaited_since{};  // While another process fills it.
     std::exception_ptr error{};
   };
   struct Lease {
     std::uint64_t visit;
-    std::uint64_t end_draw;
+    const std::byte* data;
   };
 
   // Whether it could open the next visit. If not, sets `awaited_`.
   bool open_next();
-  void open(const Visit& visit, std::byte* data, bool in_tier, Fetch fetch);
+  // These say whether they found a place for the block of that open visit.
+  bool place_at_home(std::uint64_t number);
+  bool place_in_window(std::uint64_t number);
+  void fetch(std::uint64_t number, std::byte* data, bool in_tier);
+  // Whether the first visit that is not loaded need wait no longer for another process.
+  bool settle_awaited();
   void take(std::span<const Reader::Finished> reads);
   // Whether the block of the first visit that is not loaded need wait no longer to be paged in.
   bool page_in();
   void publish();
   void close_gathered();
+  [[nodiscard]] OpenVisit& open(std::uint64_t number) { return open_[number - closed_]; }
   [[nodiscard]] std::uint64_t next_number() const { return closed_ + open_.size(); }
 
   Parts parts_;
@@ -67,10 +79,11 @@ class Refill {
   std::uint64_t total_visits_;
   std::unique_ptr<Reader> reader_;
   std::deque<OpenVisit> open_;
-  std::deque<Lease> leases_;   // Of the window, oldest first.
-  std::uint64_t closed_ = 0;   // The number of the first open visit.
-  std::uint64_t loaded_ = 0;   // The number of the first visit whose block is not in place.
-  std::uint64_t awaited_ = 0;  // The gathered mark that lets the next visit open.
+  std::multimap<std::uint64_t, Lease> leases_;  // Of the window, by their visits' ends.
+  std::uint64_t closed_ = 0;                    // The number of the first open visit.
+  std::uint64_t loaded_ = 0;        // The number of the first visit whose block is not in place.
+  std::uint64_t awaited_ = 0;       // The gathered mark that lets the next visit open.
+  Clock::time_point last_arrival_;  // Of a block from another process.
   PageAllowance allowance_;
   std::optional<std::uint64_t> awaited_for_pages_;  // Likewise, to be paged in.
 };

@@ -10,18 +10,32 @@
 
 namespace forebay {
 
-// How many of each thing an epoch has.
+// How many of each thing one rank's epoch has. Every rank's has as many draws and batches.
 struct EpochShape {
   EpochShape(std::uint64_t records, std::uint64_t epoch_visits, const Options& options)
-      : batch_size(options.batch_size),
-        draws(records * options.repeat),
-        batches(options.drop_last ? draws / batch_size : divide_up(draws, batch_size)),
+      : lanes(records, options),
+        batch_size(options.batch_size),
+        draws(lanes.own * lanes.longest),
+        batches(options.drop_last ? lanes.shortest / lanes.slice
+                                  : divide_up(lanes.longest, lanes.slice)),
         visits(epoch_visits) {}
 
+  // Of a batch's draws, how many come before its padding.
+  [[nodiscard]] std::uint64_t unpadded(std::uint64_t batch) const {
+    return lanes.start_of(lanes.own, batch) - batch * batch_size;
+  }
+
+  Lanes lanes;
   std::uint64_t batch_size;
   std::uint64_t draws;
   std::uint64_t batches;
   std::uint64_t visits;
+};
+
+// Between two batches.
+struct Position {
+  std::uint64_t epoch = 0;
+  std::uint64_t batch = 0;  // Of that epoch.
 };
 
 // A run of consecutive epochs as one stream, so that nothing in the pipeline pauses between them.

@@ -50,6 +50,7 @@ void StagedBatch::begin(std::size_t records, std::uint64_t stored_bytes) {
   records_ = records;
   stored_bytes_ = stored_bytes;
   payload_bytes_ = 0;
+  unpadded_.reset();
   ids_.clear();
   lay_out(&Column::begin);
 }

@@ -36,17 +36,30 @@ class StagedBatch final : public FieldWriter {
     ids_.push_back(id);
     payload_bytes_ += payload_bytes;
   }
+  // The records that follow are padding.
+  void begin_padding() { unpadded_ = {ids_.size(), payload_bytes_}; }
   // Once every record has been added. Starts the copy to a GPU.
   void send();
 
   [[nodiscard]] std::span<const std::uint64_t> ids() const { return ids_; }
   [[nodiscard]] std::span<const Column> columns() const { return columns_; }
-  [[nodiscard]] std::uint64_t payload_bytes() const { return payload_bytes_; }
+  [[nodiscard]] std::size_t padding() const {
+    return unpadded_ ? ids_.size() - unpadded_->records : 0;
+  }
+  // Padding aside.
+  [[nodiscard]] std::uint64_t payload_bytes() const {
+    return unpadded_ ? unpadded_->payload_bytes : payload_bytes_;
+  }
   // Of the records that it was begun for, those that were not added.
   [[nodiscard]] std::size_t skipped() const { return records_ - ids_.size(); }
 
  private:
   friend class BatchPool;
+
+  struct Count {
+    std::size_t records;
+    std::uint64_t payload_bytes;
+  };
 
   [[nodiscard]] std::uint64_t space_for(std::size_t field, std::size_t records,
                                         std::uint64_t stored_bytes) const;
@@ -65,6 +78,7 @@ class StagedBatch final : public FieldWriter {
   std::size_t records_ = 0;
   std::uint64_t stored_bytes_ = 0;
   std::uint64_t payload_bytes_ = 0;
+  std::optional<Count> unpadded_;
   std::shared_ptr<BatchPool> home_;  // Only while the user has it.
 };
 

@@ -26,13 +26,26 @@ struct BlockAddress {
 // Waits throw Stopped after stop().
 class Supply {
  public:
-  // Keeps the addresses of `visits` consecutive visits, at least.
-  explicit Supply(std::uint64_t visits) : addresses_(std::bit_ceil(visits)) {}
+  // Keeps the addresses of `visits` consecutive visits, at least. No draw before `first_draw` is
+  // wanted.
+  Supply(std::uint64_t visits, std::uint64_t blocks, std::uint64_t first_draw)
+      : addresses_(std::bit_ceil(visits)), homes_(blocks), gathered_(first_draw) {}
 
   [[nodiscard]] std::uint64_t visit_capacity() const { return addresses_.size(); }
   // Written before the visit's draws are ready, and read until they are gathered.
   [[nodiscard]] BlockAddress& address(std::uint64_t visit) {
     return addresses_[visit & (addresses_.size() - 1)];
+  }
+
+  // Where a block stays, once it is known to be there; for draws that have no visit.
+  [[nodiscard]] BlockAddress home(std::uint32_t block) const {
+    return homes_[block].is_set.load(std::memory_order_acquire) ? homes_[block].address
+                                                                : BlockAddress{};
+  }
+  void set_home(std::uint32_t block, BlockAddress address) {
+    if (homes_[block].is_set) return;
+    homes_[block].address = address;
+    homes_[block].is_set = true;
   }
 
   // Draws below this can be gathered.
@@ -56,12 +69,18 @@ class Supply {
   }
 
  private:
+  struct Home {
+    BlockAddress address;
+    std::atomic<bool> is_set;
+  };
+
   std::vector<BlockAddress> addresses_;
+  std::vector<Home> homes_;
   std::mutex mutex_;
   std::condition_variable more_ready_;
   std::condition_variable more_gathered_;
   std::atomic<std::uint64_t> ready_ = 0;
-  std::atomic<std::uint64_t> gathered_ = 0;
+  std::atomic<std::uint64_t> gathered_;
   std::atomic<bool> stopped_ = false;
   std::map<std::uint64_t, std::uint64_t> gathered_early_;  // First draw to end, past the mark.
   std::uint64_t awaited_ = 0;

@@ -13,10 +13,12 @@ namespace {
 
 // A disk spends 7% of its time seeking between blocks of this size.
 constexpr std::uint64_t kLargestBlockBytes = 16 * kMiB;
-constexpr std::uint64_t kBytesWorthASeek = 1'200'000;
+
 constexpr std::uint64_t kSmallestBlockBytes = 64 * kKiB;
 // So that a share of a small dataset can still be cached.
 constexpr std::uint64_t kFewestBlocksInAll = 16;
+
+constexpr std::uint64_t kFewestBlocksInLane = 4;
 
 // Blocks in a sub-dataset. On data that is already shuffled, more only delay the first batch.
 constexpr std::uint64_t kFewestBlocks = 12;
@@ -32,16 +34,24 @@ class Cutter {
       : cut_into_(cut_into),
         overheads_(overheads),
         options_(options),
-        sorted_(options.order == Order::sub_dataset && sorted_classes > 0),
+        lanes_(options.lanes.value_or(1)),
+        own_lanes_(lanes_ / options.world_size.value_or(1)),
+        sorted_((options.order == Order::sub_dataset || options.order == Order::balanced) &&
+                sorted_classes > 0),
         wanted_blocks_(std::max(
-            kFewestBlocks,
-            sorted_ ? kBlocksPerSortedClass * std::min(sorted_classes, kMostSortedClasses) : 0)),
+            kFewestBlocks, sorted_
+                               ? (options.order == Order::balanced ? 1 : kBlocksPerSortedClass) *
+                                     std::min(sorted_classes, kMostSortedClasses)
+                               : 0)),
         geometry_(cut_into(options.block_size.value_or(kLargestBlockBytes).bytes)) {}
 
   Cut cut() && {
+    const std::uint64_t fewest =
+        std::max(kFewestBlocksInAll,
+                 lanes_ == 1 ? 0 : lanes_ * (sorted_ ? wanted_blocks_ : kFewestBlocksInLane));
     const std::uint64_t full_block_bytes =
         options_.block_size ? geometry_.block_bytes
-                            : std::clamp(std::bit_floor(geometry_.total_bytes / kFewestBlocksInAll),
+                            : std::clamp(std::bit_floor(geometry_.total_bytes / fewest),
                                          kSmallestBlockBytes, kLargestBlockBytes);
     if (!options_.block_size) shrink_blocks(full_block_bytes);
     const std::uint64_t blocks = geometry_.blocks;
@@ -52,13 +62,17 @@ class Cutter {
         options_.sub_dataset_size
             ? std::max<std::uint64_t>(1, options_.sub_dataset_size->bytes / unit)
             : blocks_in_sub_dataset(unit, window_room(std::max(full_block_bytes, unit)));
-    return {std::move(geometry_), each * unit, divide_up(blocks, each)};
+    return {std::move(geometry_), each * unit, divide_up(divide_up(blocks, lanes_), each), each};
   }
 
   [[nodiscard]] bool sorted() const { return sorted_; }
   [[nodiscard]] std::uint64_t wanted_blocks() const { return wanted_blocks_; }
 
  private:
+  [[nodiscard]] std::uint64_t own_bytes() const {
+    return scale(geometry_.total_bytes, own_lanes_, lanes_);
+  }
+
   // The index lies in the cache too.
   [[nodiscard]] std::uint64_t tier_room() const {
     return left_after(stated_cache_bytes(options_), round_up(16 * geometry_.records) + kPageBytes);
@@ -71,16 +85,16 @@ class Cutter {
   // One sub-dataset in use, and half of the next on its way. Sorted data cannot spare room for the
   // blocks of those that are resident, but a window must still hold one that has none.
   [[nodiscard]] std::uint64_t window_wanted(std::uint64_t block_bytes) const {
-    const std::uint64_t in_use = wanted_blocks_ * block_bytes;
+    const std::uint64_t in_use = own_lanes_ * wanted_blocks_ * block_bytes;
     std::uint64_t bytes = in_use * 3 / 2;
     if (sorted_ && shares_tier()) {
-      const double resident =
-          static_cast<double>(tier_room()) / static_cast<double>(geometry_.total_bytes);
+      const double resident = static_cast<double>(tier_room()) /
+                              static_cast<double>(std::max<std::uint64_t>(1, own_bytes()));
       bytes = std::max(
-          in_use + 2 * block_bytes,
+          in_use + 2 * own_lanes_ * block_bytes,
           static_cast<std::uint64_t>(static_cast<double>(bytes) * std::max(0.0, 1 - resident)));
     }
-    return std::min(bytes, geometry_.total_bytes + 2 * block_bytes);
+    return std::min(bytes, own_bytes() + 2 * own_lanes_ * block_bytes);
   }
 
   // What the stated budgets leave for a window. DRAM decides while it suffices, so that strategies
@@ -108,10 +122,10 @@ class Cutter {
       const std::uint64_t wanted = window_wanted(bytes);
       if (wanted > std::max(in_dram, tier_room())) continue;
       const std::uint64_t in_tier =
-          std::max(wanted, std::min(2 * wanted_blocks_ * bytes, tier_room() / 2));
+          std::max(wanted, std::min(2 * own_lanes_ * wanted_blocks_ * bytes, tier_room() / 2));
       const std::uint64_t staying =
           wanted <= in_dram ? tier_room() : tier_room() - in_tier + in_dram;
-      const double cost = static_cast<double>(left_after(geometry_.total_bytes, staying)) *
+      const double cost = static_cast<double>(left_after(own_bytes(), staying)) *
                           static_cast<double>(bytes + kBytesWorthASeek) /
                           static_cast<double>(bytes);
       if (cost >= least_cost) continue;
@@ -140,15 +154,20 @@ class Cutter {
   }
 
   [[nodiscard]] std::uint64_t blocks_in_sub_dataset(std::uint64_t unit, std::uint64_t room) const {
-    const std::uint64_t blocks = geometry_.blocks;
+    room /= own_lanes_;
+    // A lane may start and end within blocks.
+    const std::uint64_t blocks = divide_up(geometry_.blocks, lanes_) + (lanes_ > 1 ? 2 : 0);
+    const auto largest_with = [&](std::uint64_t each) {
+      return lanes_ > 1 ? each * geometry_.largest_block_bytes
+                        : geometry_.largest_sub_dataset_bytes(divide_up(blocks, each));
+    };
     const std::uint64_t plenty = std::max(kPlentyOfBlocks, 2 * wanted_blocks_);
     // Sub-datasets come out equal, so 33 blocks at 30 each would make two of only 17.
     const std::uint64_t least =
         sorted_ ? divide_up(blocks, std::max<std::uint64_t>(1, blocks / wanted_blocks_))
                 : wanted_blocks_;
     std::uint64_t each = std::min(blocks, std::clamp(room / unit / 2, least, plenty));
-    while (each > 1 && geometry_.window_to_hold(
-                           geometry_.largest_sub_dataset_bytes(divide_up(blocks, each))) > room) {
+    while (each > 1 && geometry_.window_to_hold(largest_with(each)) > room) {
       each -= divide_up(each, 16);
     }
     return each;
@@ -157,6 +176,8 @@ class Cutter {
   const CutInto& cut_into_;
   const Overheads& overheads_;
   const Options& options_;
+  std::uint64_t lanes_;
+  std::uint64_t own_lanes_;
   bool sorted_;
   std::uint64_t wanted_blocks_;
   Geometry geometry_;
@@ -174,12 +195,13 @@ const char* how_to_mix_more(const Options& options) {
 Cut choose_cut(const CutInto& cut_into, std::uint64_t sorted_classes, const Overheads& overheads,
                const Options& options, Notes& notes) {
   Cutter cutter(cut_into, sorted_classes, overheads, options);
-  const bool sorted = cutter.sorted();
+  const bool sorted = cutter.sorted() && options.order == Order::sub_dataset;
   const std::uint64_t ideal = cutter.wanted_blocks();
   Cut cut = std::move(cutter).cut();
-  const std::uint64_t wanted = std::min<std::uint64_t>(ideal, cut.geometry.blocks);
+  const std::uint64_t blocks = divide_up(cut.geometry.blocks, options.lanes.value_or(1));
+  const std::uint64_t wanted = std::min(ideal, blocks);
 
-  const std::uint64_t each = divide_up(cut.geometry.blocks, cut.sub_datasets);
+  const std::uint64_t each = divide_up(blocks, cut.sub_datasets);
   if (sorted && cut.sub_datasets > 1 && each < wanted * 3 / 4) {
     notes.warn(fmt::format(
         "the data looks sorted by class (about {} classes), and a sub-dataset mixes only {} blocks "

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "runtime/pipeline/schedule.hpp"
+#include "runtime/ranks.hpp"
 
 namespace forebay {
 namespace {
@@ -71,7 +72,8 @@ class Model {
                       (plan_.window_in_tier ? whole_ * streamed_ : 0));
   }
   [[nodiscard]] bool is_one_sweep() const {
-    return outline_.options.order != Order::sub_dataset || outline_.cut.sub_datasets == 1;
+    const Order order = outline_.options.order;
+    return order == Order::stored || order == Order::full || outline_.cut.sub_datasets == 1;
   }
 
   // What the head spends between streamed blocks, for each block of the file. It reads through a
@@ -99,7 +101,8 @@ Forecast forecast_epoch(const Outline& outline, const DiskSpeed& disk,
                         const std::optional<TierSpeed>& tier, double step_seconds) {
   using Limit = Forecast::Limit;
   const Model model(outline);
-  const EpochShape shape(outline.cut.geometry.records, outline.visits, outline.options);
+  const EpochShape shape(outline.cut.geometry.records, outline.visits,
+                         as_only_rank(outline.options));
   const double trainer = step_seconds * real(shape.batches);
   const double blocks = model.block_read_seconds(disk);
   const double singles = model.single_read_seconds(disk);

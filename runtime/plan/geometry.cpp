@@ -7,14 +7,15 @@
 namespace forebay {
 
 Geometry Geometry::of(const BlockLayout& layout) {
-  return {.records = layout.records(),
-          .blocks = layout.blocks().size(),
-          .extents = layout.extent_count(),
-          .block_bytes = layout.block_bytes(),
-          .largest_block_bytes = layout.largest_block_bytes(),
-          .total_bytes = layout.total_bytes(),
-          .largest_sub_dataset_bytes =
-              std::bind_front(forebay::largest_sub_dataset_bytes, std::cref(layout))};
+  return {
+      .records = layout.records(),
+      .blocks = layout.blocks().size(),
+      .extents = layout.extent_count(),
+      .block_bytes = layout.block_bytes(),
+      .largest_block_bytes = layout.largest_block_bytes(),
+      .total_bytes = layout.total_bytes(),
+      .largest_sub_dataset_bytes = std::bind_front(
+          forebay::largest_sub_dataset_bytes, std::cref(layout), deal_lanes(layout, 1).front())};
 }
 
 Geometry Geometry::even(std::uint64_t records, std::uint64_t record_bytes,

@@ -6,11 +6,13 @@
 #include <limits>
 
 #include "base/option_table.hpp"
+#include "runtime/ranks.hpp"
 
 namespace forebay {
 
-Outline outline_described(const DescribedData& data, const Options& options, Notes& notes) {
-  validate(options);
+Outline outline_described(const DescribedData& data, const Options& stated, Notes& notes) {
+  validate(stated);
+  const Options options = as_only_rank(stated);
   const std::uint64_t payload_bytes = data.records * data.record_bytes;
   const Overheads overheads(data.records, data.record_bytes, options);
   const Cut cut = choose_cut(

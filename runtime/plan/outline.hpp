@@ -5,7 +5,7 @@
 
 namespace forebay {
 
-// A planned job in figures: all that a forecast or a report needs.
+// A planned job in figures: all that a forecast or a report needs. They are of one rank's share.
 struct Outline {
   Options options;
   std::uint64_t payload_bytes;
@@ -25,6 +25,6 @@ struct DescribedData {
 
 // The plan of a host with CPUs to spare, and with all the room that the budgets state. It takes no
 // time or memory to speak of, whatever the sizes. Throws Error if the budgets cannot work.
-Outline outline_described(const DescribedData& data, const Options& options, Notes& notes);
+Outline outline_described(const DescribedData& data, const Options& stated, Notes& notes);
 
 }  // namespace forebay

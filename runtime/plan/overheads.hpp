@@ -23,6 +23,8 @@ struct Overheads {
   std::uint64_t single_read_bytes;
   std::uint64_t index_bytes = 0;  // Paged in for the blocks in use.
 
+  std::uint64_t order_bytes = 0;  // Tables besides those for the blocks that are planned.
+
   // One buffer for the trainer to hold, and one to fill.
   static constexpr std::uint64_t kFewestBuffers = 2;
   std::uint64_t most_buffers;  // That the share of `dram` set aside for staging can hold.
@@ -31,7 +33,8 @@ struct Overheads {
     return buffers * buffer_bytes + oversize_bytes;
   }
   [[nodiscard]] std::uint64_t total_bytes(std::uint64_t buffers, const Geometry& geometry) const {
-    return staging_bytes(buffers) + single_read_bytes + index_bytes + table_bytes(geometry);
+    return staging_bytes(buffers) + single_read_bytes + index_bytes + order_bytes +
+           table_bytes(geometry);
   }
   // The least `dram` for what now needs `bytes`, given that some of this grows with it.
   [[nodiscard]] std::uint64_t least_dram(std::uint64_t bytes) const;

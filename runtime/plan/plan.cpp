@@ -32,7 +32,10 @@ class Planner {
       // Scraps that other jobs have left are no use, if DRAM can do better.
       if (window_room_ >= window_needed() ||
           window_room_ > dram_for_blocks(Overheads::kFewestBuffers)) {
-        place_window_in_tier(std::max(window_wanted(), all_bytes));
+        const std::uint64_t share =
+            std::max(window_needed(), stated_cache_bytes(in_.options) / in_.neighbours * 7 / 8);
+        place_window_in_tier(std::min(std::max(window_wanted(), all_bytes),
+                                      in_.neighbours > 1 ? share : window_room_));
       }
     } else if (strategy == Strategy::fixed) {
       place_resident_set(tier_bytes_);
@@ -42,17 +45,19 @@ class Planner {
     plan_staging();
 
     std::uint64_t spare = dram_for_blocks(plan_.ring_depth + 1);
+    std::uint64_t for_staying =
+        std::min(standing_in_dram(), left_after(spare, plan_.window_in_tier ? 0 : window_needed()));
     if (strategy == Strategy::automatic) {
       // A host keeps half for the next dataset that it opens.
       const std::uint64_t shares = in_.hosting ? 2 : 1;
       const bool rest_fits = streamed_bytes() <= spare / shares;
       const std::uint64_t window = rest_fits || plan_.window_in_tier ? 0 : dram_window_wanted();
-      const std::uint32_t staying =
-          fitting(plan_.resident_bytes + left_after(spare, window) / shares);
-      plan_.dram_blocks = staying - plan_.resident_blocks;
-      plan_.dram_resident_bytes = in_.ranked_bytes(staying) - plan_.resident_bytes;
-      spare -= plan_.dram_resident_bytes;
+      for_staying = std::max(for_staying, left_after(spare, window) / shares);
     }
+    const std::uint32_t staying = fitting(plan_.resident_bytes + for_staying);
+    plan_.dram_blocks = staying - plan_.resident_blocks;
+    plan_.dram_resident_bytes = in_.ranked_bytes(staying) - plan_.resident_bytes;
+    spare -= plan_.dram_resident_bytes;
     // Even with nothing to stream: a block that another process is filling passes through it.
     if (!plan_.window_in_tier) plan_.window_bytes = std::min(spare, window_wanted());
     plan_.streamed_bytes = streamed_bytes();
@@ -71,8 +76,11 @@ class Planner {
     const std::uint64_t least = in_.geometry.window_to_hold(in_.open_bytes);
     if (std::min(window_needed(), streamed_bytes()) <= dram || least > window_room_) return;
     // The window takes what it must; room to read ahead only up to half of the tier.
-    place_window_in_tier(std::max(least, std::min(window_wanted(), round_down(tier_bytes_ / 2))));
-    place_resident_set(tier_bytes_ - plan_.window_bytes);
+    place_window_in_tier(
+        std::max(least, std::min(window_wanted(), round_down(tier_bytes_ / 2 / in_.neighbours))));
+    // The first rank on a host leaves room for the others' windows.
+    const std::uint64_t left = left_after(tier_bytes_, in_.neighbours * plan_.window_bytes);
+    place_resident_set(std::max(left, tier_bytes_ - window_room_));
   }
 
   void place_window_in_tier(std::uint64_t bytes) {
@@ -81,8 +89,11 @@ class Planner {
   }
 
   void place_resident_set(std::uint64_t bytes) {
+    plan_.resident_file_bytes = bytes;
     plan_.resident_blocks =
-        fitting(left_after(bytes, ResidentSet::table_bytes(in_.geometry.blocks)));
+        in_.resident_within
+            ? in_.resident_within(bytes)
+            : fitting(left_after(bytes, ResidentSet::table_bytes(in_.geometry.blocks)));
     plan_.resident_bytes = in_.ranked_bytes(plan_.resident_blocks);
   }
 
@@ -108,6 +119,7 @@ class Planner {
     std::uint64_t needed = plan_.window_in_tier ? 0 : window_needed();
     if (in_.options.strategy == Strategy::automatic) needed = std::min(needed, streamed_bytes());
     const std::uint64_t dram = dram_for_blocks(Overheads::kFewestBuffers);
+    if (needed <= dram) needed = std::min(dram, needed + standing_in_dram());
     const std::uint64_t affordable =
         Overheads::kFewestBuffers +
         (needed <= dram ? dram - needed : dram) / overheads.buffer_bytes;
@@ -127,6 +139,9 @@ class Planner {
     }
     return round_down(
         left_after(in_.options.dram.bytes, in_.overheads.total_bytes(buffers, in_.geometry)));
+  }
+  [[nodiscard]] std::uint64_t standing_in_dram() const {
+    return left_after(in_.standing_bytes, plan_.resident_bytes);
   }
   [[nodiscard]] std::uint64_t streamed_bytes() const {
     return in_.geometry.total_bytes - plan_.resident_bytes - plan_.dram_resident_bytes;

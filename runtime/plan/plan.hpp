@@ -14,6 +14,7 @@ struct Plan {
   std::uint32_t resident_blocks = 0;  // The best-ranked blocks, in the tier.
   std::uint32_t dram_blocks = 0;      // The next, which stay in spare DRAM.
   std::uint64_t resident_bytes = 0;
+  std::uint64_t resident_file_bytes = 0;  // At most; it may have blocks for other ranks too.
   std::uint64_t dram_resident_bytes = 0;
   std::uint64_t streamed_bytes = 0;  // Of all the others.
 
@@ -47,6 +48,11 @@ struct PlanInputs {
   const Overheads& overheads;
   std::uint32_t cpus;
   std::optional<Hosting> hosting{};
+  std::uint64_t standing_bytes =
+      0;  // Of the best-ranked blocks, that are read singly unless they stay.
+  std::uint32_t neighbours = 1;  // The ranks that share the tier, this one among them.
+  // How many of the best-ranked are in a resident set of a size, if that has other blocks as well.
+  std::function<std::uint32_t(std::uint64_t file_bytes)> resident_within{};
 };
 
 // The best use of `dram`, and of `room` in the cache. A pure function.

@@ -9,7 +9,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kPatienceWithOtherFillers = 2s;
 constexpr auto kPollInterval = 1ms;
 constexpr auto kLookAgainAfter = 30s;
 
@@ -82,7 +81,10 @@ BlockServer::Hold BlockServer::touch(Lock& lock, std::uint32_t block) {
   };
 
   bool asked = false;
-  while (!stopped_ && storage_.store->is_resident(block) && is_due()) {
+  // A rare block may have its home in spare DRAM, and no trail waits for it.
+  const bool may_stay =
+      storage_.store->is_resident(block) || block >= job_.layout().file_blocks().size();
+  while (!stopped_ && may_stay && is_due()) {
     if (entry.state == State::filling_elsewhere && asked) {
       if (progress_.wait_for(lock, kPollInterval, [&] { return !is_due(); })) continue;
     }
@@ -197,7 +199,7 @@ bool BlockServer::start_something(Lock& lock) {
     const Visit visit = Trails::next_of(*trail);
     const State state = entries_[visit.block].state;
     if (state != State::present && state != State::reading && state != State::failed)
-      bring(lock, visit.block, trail.get());
+      bring(lock, visit.block, visit.is_standing() ? nullptr : trail.get());
     // Its reader may have moved it meanwhile.
     if (!trail->is_stuck() && Trails::next_of(*trail).first_draw == visit.first_draw &&
         Trails::next_of(*trail).block == visit.block) {
@@ -249,10 +251,11 @@ void BlockServer::bring(Lock& lock, std::uint32_t block, Trail* trail) {
     return home->must_fill ? read(block, home->data) : arrive(block);
   }
   if (is_coming && !entry.awaited_since) entry.awaited_since = Clock::now();
-  if (is_coming && Clock::now() < *entry.awaited_since + kPatienceWithOtherFillers) {
+  if (is_coming && seconds_since(*entry.awaited_since) < CacheDirectory::kPatienceSeconds) {
     entry.state = State::filling_elsewhere;
     return;
   }
+  if (is_coming) store.give_up_on_fillers();
   entry.state = State::left;
   entry.left_since = Clock::now();
   entry.awaited_by_hook = false;

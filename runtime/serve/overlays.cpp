@@ -20,6 +20,14 @@ class Overlays::View {
   std::size_t index;
   std::uint64_t copied_bytes = 0;  // A copy has no spare, and takes no blocks.
   std::unordered_map<std::uint32_t, Laid> blocks{};
+
+  // Of gathered blocks that last. They lie among the pages of others, and must outlast those.
+  struct Inlay {
+    std::uint64_t size;
+    const std::byte* data;
+    std::uint32_t block;
+  };
+  std::map<std::uint64_t, Inlay> inlays{};  // By offset from the view's start.
 };
 
 namespace {
@@ -118,6 +126,8 @@ std::uint64_t Overlays::lay_locked(View& view, const BlockLayout& layout, std::u
       restore(view);
       return 0;
     }
+    if (lasts && block >= layout.file_blocks().size())
+      view.inlays[pages.offset] = {pages.size, from, block};
     bytes += pages.size;
   }
   return bytes;
@@ -128,6 +138,13 @@ bool Overlays::take_off(View& view, std::uint32_t block) {
   for (const Extent& pages : all_pages) {
     if (!mirror(view.spare + pages.offset, view.mapped.address + pages.offset, pages.size))
       return restore(view);
+    for (auto inlay = view.inlays.lower_bound(pages.offset);
+         inlay != view.inlays.end() && inlay->first < pages.end();) {
+      const auto [size, data, owner] = inlay->second;
+      if (owner != block && !mirror(data, view.mapped.address + inlay->first, size))
+        return restore(view);
+      inlay = owner == block ? view.inlays.erase(inlay) : std::next(inlay);
+    }
   }
   overlays_ -= all_pages.size();
   view.blocks.erase(block);
@@ -160,6 +177,7 @@ bool Overlays::restore(View& view) {
   view.spare = nullptr;
   for (const auto& [block, laid] : view.blocks) overlays_ -= laid.pages.size();
   view.blocks.clear();
+  view.inlays.clear();
   std::erase_if(renewable_, [&](const auto& entry) { return entry.first == &view; });
   bounds_[view.index].end = 0;
   views_[view.index] = nullptr;  // Last, as it may end the view.

@@ -55,7 +55,8 @@ TEST(Options, ErrorsNameTheOptionAndTheChoices) {
       validate(options);
     });
   };
-  EXPECT_EQ(error("order", "random"), "order: 'random' is not one of sub-dataset, stored, full");
+  EXPECT_EQ(error("order", "random"),
+            "order: 'random' is not one of sub-dataset, stored, full, balanced");
   EXPECT_THAT(error("colour", "red"), HasSubstr("no option 'colour'"));
   EXPECT_THAT(error("batch-size", "0"), HasSubstr("batch-size: 0 is out of range"));
   EXPECT_THAT(error("batch-size", "-1"), HasSubstr("batch-size: '-1' is not a whole number"));

@@ -11,17 +11,25 @@ namespace {
 
 using Role = CacheDirectory::Role;
 
+constexpr std::string_view kStem = "0123456789abcdef-";
+
+// As Forebay names its files.
+std::string own(const std::string& name) {
+  return std::string(kStem) + name + (name.find('.') == std::string::npos ? ".blocks" : "");
+}
+
 class CacheDirectoryTest : public ::testing::Test {
  protected:
   // A file that nobody uses, last used `age` hours ago.
   void leave(const std::string& name, std::uint64_t size_bytes, int age = 0) const {
-    const fs::path path = cache_.reserve(name, size_bytes).path;
+    const fs::path path = cache_.reserve(own(name), size_bytes).path;
     fs::last_write_time(path, fs::last_write_time(path) - std::chrono::hours(age));
   }
 
   [[nodiscard]] std::vector<std::string> names() const {
     std::vector<std::string> result;
-    for (const fs::path& file : files_under(cache_.path())) result.push_back(file.filename());
+    for (const fs::path& file : files_under(cache_.path()))
+      result.push_back(file.stem().string().substr(kStem.size()));
     return result;
   }
 
@@ -34,10 +42,10 @@ TEST_F(CacheDirectoryTest, EvictsTheOldestUnusedFilesAndNoMore) {
   leave("held", 3 * kMiB, 3);
   leave("old", 3 * kMiB, 2);
   leave("recent", 3 * kMiB, 1);
-  const auto held = cache_.find("held");
-  EXPECT_EQ(cache_.room_for("new").bytes, 7 * kMiB);
-  EXPECT_EQ(cache_.room_for("held").bytes, 10 * kMiB);
-  EXPECT_EQ(cache_.room_for("held").held_bytes, 3 * kMiB);
+  const auto held = cache_.find(own("held"));
+  EXPECT_EQ(cache_.room_for(own("new")).bytes, 7 * kMiB);
+  EXPECT_EQ(cache_.room_for(own("held")).bytes, 10 * kMiB);
+  EXPECT_EQ(cache_.room_for(own("held")).held_bytes, 3 * kMiB);
   leave("new", 4 * kMiB);
   EXPECT_THAT(names(), ElementsAre("held", "new", "recent"));
   EXPECT_THAT(notes_.all(), ElementsAre(HasSubstr("evicted")));
@@ -45,7 +53,7 @@ TEST_F(CacheDirectoryTest, EvictsTheOldestUnusedFilesAndNoMore) {
 
 TEST_F(CacheDirectoryTest, EvictsNothingForAFileThatCannotFit) {
   leave("unused", kMiB);
-  const CacheFile held = cache_.reserve("held", 8 * kMiB);
+  const CacheFile held = cache_.reserve(own("held"), 8 * kMiB);
   EXPECT_THAT(message_of<Error>([&] { leave("new", 3 * kMiB); }), HasSubstr("no room"));
   EXPECT_THAT(names(), ElementsAre("held", "unused"));
 }
@@ -53,14 +61,14 @@ TEST_F(CacheDirectoryTest, EvictsNothingForAFileThatCannotFit) {
 TEST_F(CacheDirectoryTest, AGuestEvictsNothing) {
   leave("unused", 9 * kMiB);
   const CacheDirectory guest(root_.path(), 10 * kMiB, Role::guest, notes_);
-  EXPECT_THROW((void)guest.reserve("large", 2 * kMiB), Error);
-  EXPECT_EQ(guest.reserve("small", kMiB).size_bytes, kMiB);
+  EXPECT_THROW((void)guest.reserve(own("large"), 2 * kMiB), Error);
+  EXPECT_EQ(guest.reserve(own("small"), kMiB).size_bytes, kMiB);
   EXPECT_THAT(names(), ElementsAre("small", "unused"));
 }
 
 TEST_F(CacheDirectoryTest, NeverShrinksAFileInUse) {
   {
-    const CacheFile held = cache_.reserve("file", 4 * kMiB);
+    const CacheFile held = cache_.reserve(own("file"), 4 * kMiB);
     leave("file", kMiB);
     EXPECT_EQ(bytes_under(root_.path()), 4 * kMiB);
   }
@@ -70,7 +78,8 @@ TEST_F(CacheDirectoryTest, NeverShrinksAFileInUse) {
 
 TEST_F(CacheDirectoryTest, CancellingGivesBackOnlyTheGrowth) {
   leave("old", kMiB);
-  for (const char* name : {"old", "new"}) CacheDirectory::cancel(cache_.reserve(name, 4 * kMiB));
+  for (const char* name : {"old", "new"})
+    CacheDirectory::cancel(cache_.reserve(own(name), 4 * kMiB));
   EXPECT_THAT(names(), ElementsAre("old"));
   EXPECT_EQ(bytes_under(root_.path()), kMiB);
 }
@@ -85,17 +94,18 @@ TEST_F(CacheDirectoryTest, ALeaseCountsWhileItLasts) {
 }
 
 TEST_F(CacheDirectoryTest, TidyingRemovesOnlyWhatCanServeNobody) {
-  for (const char* name : {"a-new.index", "a-old.index", "a-old.held", "b-old.index", "dead.tmp"})
+  for (const char* name :
+       {"a-new.index", "a-old.index", "a-old-held.index", "b-old.index", "dead.tmp"})
     leave(name, 1);
-  const auto held = cache_.find("a-old.held");
-  cache_.tidy("a-", "a-new");
-  EXPECT_THAT(names(), ElementsAre("a-new.index", "a-old.held", "b-old.index"));
+  const auto held = cache_.find(own("a-old-held.index"));
+  cache_.tidy(std::string(kStem) + "a-", own("a-new."));
+  EXPECT_THAT(names(), ElementsAre("a-new", "a-old-held", "b-old"));
 }
 
 TEST_F(CacheDirectoryTest, IsPrivateAndFollowsNoPlantedLink) {
   EXPECT_EQ(fs::status(cache_.path()).permissions(), fs::perms::owner_all);
   write_file(root_ / "precious", "content");
-  fs::create_symlink(root_ / "precious", cache_.path() / "file");
+  fs::create_symlink(root_ / "precious", cache_.path() / own("file"));
   EXPECT_THROW(leave("file", 1), Error);
   EXPECT_EQ(read_file(root_ / "precious"), "content");
 
@@ -104,23 +114,33 @@ TEST_F(CacheDirectoryTest, IsPrivateAndFollowsNoPlantedLink) {
   EXPECT_THROW(CacheDirectory(root_ / "shared", kMiB, Role::tenant, notes_), Error);
 }
 
-TEST(Turn, WaitsForARunningHolderAndNotForAStoppedOne) {
-  const TempDirectory root;
-  QuietNotes notes;
-  const CacheDirectory cache(root.path(), kMiB, CacheDirectory::Role::tenant, notes);
-  auto first = std::make_unique<Turn>(cache, "copy", [] { FAIL(); });
-  const auto start = Clock::now();
+TEST_F(CacheDirectoryTest, NeitherCountsNorEvictsWhatItDidNotMake) {
+  write_file(cache_.path() / "my notes.index", std::string(kMiB, 'x'));
+  leave("all", 10 * kMiB);
+  EXPECT_EQ(files_under(cache_.path()).size(), 2);
+  EXPECT_EQ(cache_.files().size(), 1);
+}
+
+TEST_F(CacheDirectoryTest, ATurnWaitsForARunningHolderAndNotForAStoppedOne) {
+  struct Waiting final : Notes {
+    void progress(std::string_view /*task*/, std::uint64_t seconds,
+                  std::uint64_t /*total*/) override {
+      ++calls;
+      if (seconds > 2) holder.reset();
+    }
+    std::optional<Turn> holder;
+    int calls = 0;
+  } waiting;
+  waiting.holder.emplace(cache_, "copy", "", notes_);
   {
-    const Turn second(cache, "copy", [&] {
-      if (seconds_since(start) > CacheDirectory::kPatienceSeconds + 0.3) first.reset();
-    });
-    EXPECT_EQ(first, nullptr);
-    EXPECT_FALSE(cache.try_to_own("copy").fd);
+    const Turn second(cache_, "copy", "", waiting);
+    EXPECT_FALSE(waiting.holder);
+    EXPECT_FALSE(cache_.try_to_own("copy").fd);
   }
-  const CacheFile without_pulse = cache.try_to_own("copy");
-  int waits = 0;
-  const Turn third(cache, "copy", [&] { ++waits; });
-  EXPECT_GT(waits, 0);
+  const CacheFile without_pulse = cache_.try_to_own("copy");
+  waiting.calls = 0;
+  const Turn third(cache_, "copy", "", waiting);
+  EXPECT_GT(waiting.calls, 0);
 }
 
 }  // namespace

@@ -142,8 +142,9 @@ TEST_F(ResidentSetTest, Version1IsAsDocumented) {
     return as_string(std::as_bytes(std::span(&value, 1)));
   };
   const std::string block(12288, 'b');  // Block 2 ranks second.
-  std::string expected =
-      "FBYBLOCK" + word(1) + word(kKey) + word(0) + word(checksum(block, kKey + 1));
+  std::string expected = "FBYBLOCK" + word(1) + word(kKey) + word(4) + word(0) +
+                         word(checksum(block, kKey + 1)) + word(0) + word(0);
+  for (const std::uint64_t pages : {2, 5, 7, 8}) expected += word(pages * kPageBytes);
   expected.resize(2 * kPageBytes);
   EXPECT_TRUE(read_file(path_) == expected + block);
 

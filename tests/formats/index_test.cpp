@@ -71,11 +71,20 @@ TEST(Index, Version1IsAsDocumented) {
       "v"
       "\x48\x03"
       "\x52\x01"
-      "!";
-  EXPECT_EQ(
-      (Survey{"bytes", {{"data", "uint8", {-1}}}, "y", 10, {"s", {{"k", "v"}}, {"hi"}, {}, 3, "!"}}
-           .serialize()),
-      survey);
+      "!"
+      "\x61"
+      "DIGEST!!"
+      "\x6a\x02"
+      "/a";
+  EXPECT_EQ((Survey{"bytes",
+                    {{"data", "uint8", {-1}}},
+                    "y",
+                    10,
+                    {"s", {{"k", "v"}}, {"hi"}, {}, 3, "!"},
+                    load<std::uint64_t>("DIGEST!!"),
+                    "/a"}
+                 .serialize()),
+            survey);
   EXPECT_EQ(Survey::parse(survey).serialize(), survey);
 
   const auto word = [](std::uint64_t value) {

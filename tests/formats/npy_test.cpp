@@ -54,11 +54,7 @@ TEST_F(Npy, RefusesArraysThatDoNotBelongTogether) {
 
 TEST_F(Npy, NeedsNoIndexEntryForARow) {
   const auto index_bytes = [&](std::size_t rows) {
-    return open(put(std::to_string(rows), counting(rows, 2)))
-        ->job()
-        .dataset()
-        .index()
-        .image_bytes();
+    return open(put("a.npy", counting(rows, 2)))->job().dataset().index().image_bytes();
   };
   EXPECT_EQ(index_bytes(100'000), index_bytes(100));
 }

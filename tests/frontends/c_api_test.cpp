@@ -100,5 +100,29 @@ TEST_F(CApiTest, EachKindOfFailureHasItsStatus) {
   EXPECT_EQ(forebay_loader_next(loader_, &batch_), FOREBAY_ERROR);
 }
 
+TEST_F(CApiTest, ResumesFromItsStateAndMarksPadding) {
+  write(random_datums(5, 10));
+  for (const auto& [name, value] :
+       std::map<const char*, const char*>{{"batch_size", "1"}, {"rank", "1"}, {"world_size", "2"}})
+    set(name, value);
+  ASSERT_EQ(create(), FOREBAY_OK);
+  forebay_loader_start_epoch(loader_, 7, nullptr);
+  for (int batch = 0; batch < 2; ++batch) {
+    ASSERT_EQ(forebay_loader_next(loader_, &batch_), FOREBAY_OK);
+    EXPECT_EQ(forebay_batch_padding(batch_), 0);
+    forebay_batch_destroy(batch_);
+  }
+  const char* state = nullptr;
+  ASSERT_EQ(forebay_loader_state(loader_, &state), FOREBAY_OK);
+  forebay_loader* resumed = nullptr;
+  ASSERT_EQ(forebay_loader_resume(dataset_.c_str(), c_options_, state, &resumed), FOREBAY_OK);
+  forebay_loader_destroy(std::exchange(loader_, resumed));
+  forebay_loader_start_epoch(loader_, forebay_loader_next_epoch(loader_), nullptr);
+  ASSERT_EQ(forebay_loader_next(loader_, &batch_), FOREBAY_OK);
+  EXPECT_EQ(forebay_batch_padding(batch_), 1);
+  EXPECT_EQ(forebay_loader_next_epoch(loader_), 8);
+  forebay_batch_destroy(batch_);
+}
+
 }  // namespace
 }  // namespace forebay::test

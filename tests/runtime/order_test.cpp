@@ -95,7 +95,8 @@ TEST(Order, EveryOrderKeepsItsContract) {
     const BlockLayout layout(made.index, 4096 + random() % 100'000);
     const auto repeat = static_cast<std::uint32_t>(1 + random() % 3);
     const std::uint64_t sub_datasets = 1 + random() % layout.blocks().size();
-    expect_contract(*make_sub_dataset_order(made.index, layout, sub_datasets, repeat, seed),
+    expect_contract(*make_sub_dataset_order(made.index, layout, deal_lanes(layout, 1)[0],
+                                            sub_datasets, repeat, seed),
                     made.index, layout, repeat);
     expect_contract(*make_stored_order(made.index, layout, repeat), made.index, layout, repeat);
   }
@@ -108,7 +109,8 @@ class SubDatasetOrderTest : public ::testing::Test {
 };
 
 TEST_F(SubDatasetOrderTest, EachSubDatasetTakesOneBlockFromEveryStretch) {
-  const auto ordering = make_sub_dataset_order(made_.index, layout_, 5, 1, 0);
+  const auto ordering =
+      make_sub_dataset_order(made_.index, layout_, deal_lanes(layout_, 1)[0], 5, 1, 0);
   const auto order = ordering->epoch(0);
   for (std::uint64_t number = 0; number < 100; ++number) {
     EXPECT_EQ(order->visit(number).block / 5, number % 20);
@@ -117,7 +119,8 @@ TEST_F(SubDatasetOrderTest, EachSubDatasetTakesOneBlockFromEveryStretch) {
 }
 
 TEST_F(SubDatasetOrderTest, PassesRepeatTheRecordsButNotTheirOrder) {
-  const auto ids = ids_of(*make_sub_dataset_order(made_.index, layout_, 5, 2, 0), 0, 400);
+  const auto ids = ids_of(
+      *make_sub_dataset_order(made_.index, layout_, deal_lanes(layout_, 1)[0], 5, 2, 0), 0, 400);
   const auto second = ids.begin() + 200;
   EXPECT_TRUE(std::is_permutation(ids.begin(), second, second));
   EXPECT_FALSE(std::equal(ids.begin(), second, second));
@@ -127,8 +130,9 @@ TEST_F(SubDatasetOrderTest, EpochsAndSeedsDrawOtherSubDatasets) {
   std::set<std::set<std::uint64_t>> first_sub_datasets;
   for (std::uint64_t seed = 0; seed < 4; ++seed) {
     for (std::uint64_t epoch = 0; epoch < 4; ++epoch) {
-      const auto ids =
-          ids_of(*make_sub_dataset_order(made_.index, layout_, 5, 1, seed), epoch, 200);
+      const auto ids = ids_of(
+          *make_sub_dataset_order(made_.index, layout_, deal_lanes(layout_, 1)[0], 5, 1, seed),
+          epoch, 200);
       first_sub_datasets.emplace(ids.begin(), ids.end());
     }
   }
@@ -137,14 +141,19 @@ TEST_F(SubDatasetOrderTest, EpochsAndSeedsDrawOtherSubDatasets) {
 
 TEST_F(SubDatasetOrderTest, AFullShuffleDoesNotDependOnTheBlocks) {
   const BlockLayout other(made_.index, kMiB);
-  EXPECT_EQ(ids_of(*make_sub_dataset_order(made_.index, layout_, 1, 1, 0), 0, 1000),
-            ids_of(*make_sub_dataset_order(made_.index, other, 1, 1, 0), 0, 1000));
+  EXPECT_EQ(
+      ids_of(*make_sub_dataset_order(made_.index, layout_, deal_lanes(layout_, 1)[0], 1, 1, 0), 0,
+             1000),
+      ids_of(*make_sub_dataset_order(made_.index, other, deal_lanes(other, 1)[0], 1, 1, 0), 0,
+             1000));
 }
 
 // Seeded runs must repeat across machines and releases.
 TEST_F(SubDatasetOrderTest, IsPinned) {
-  EXPECT_THAT(ids_of(*make_sub_dataset_order(made_.index, layout_, 5, 1, 1), 2, 6),
-              ElementsAre(338, 269, 762, 863, 128, 761));
+  EXPECT_THAT(
+      ids_of(*make_sub_dataset_order(made_.index, layout_, deal_lanes(layout_, 1)[0], 5, 1, 1), 2,
+             6),
+      ElementsAre(338, 269, 762, 863, 128, 761));
 }
 
 TEST(StoredOrder, AStrayRecordCostsAReadAndNotTheWindow) {

@@ -17,7 +17,8 @@ struct Planned {
         overheads(index, make_datum_decoder()->fields(), options),
         cut(choose_cut(cut_into(index, layout), sorted_classes, overheads, options, notes)),
         ranking(layout->block_sizes()),
-        ordering(make_sub_dataset_order(index, *layout, cut.sub_datasets, options.repeat, 0)) {
+        ordering(make_sub_dataset_order(index, *layout, deal_lanes(*layout, 1)[0], cut.sub_datasets,
+                                        options.repeat, 0)) {
     const PlanInputs inputs{options,
                             cut.geometry,
                             [&](std::uint32_t blocks) { return ranking.bytes(0, blocks); },

@@ -35,9 +35,26 @@ Batches EngineTest::run_epoch(Engine& engine, std::uint64_t number) const {
   const std::uint64_t ticket = engine.start_epoch(number);
   while (const std::optional<Batch> batch = engine.next(ticket)) {
     expect_true_bytes(*batch);
-    batches.emplace_back(batch->ids().begin(), batch->ids().end());
+    batches.emplace_back(batch->ids().begin(),
+                         batch->ids().end() - static_cast<std::ptrdiff_t>(batch->padding()));
   }
   return batches;
+}
+
+Batches EngineTest::run_ranks(std::uint32_t ranks, std::uint32_t global_batch,
+                              std::uint64_t epoch) {
+  Batches all;
+  options_.world_size = ranks;
+  options_.batch_size = global_batch / ranks;
+  for (std::uint32_t rank = 0; rank < ranks; ++rank) {
+    options_.rank = rank;
+    const Batches own = run_epoch(*open(), epoch);
+    if (rank == 0) all.resize(own.size());
+    EXPECT_EQ(own.size(), all.size()) << "rank " << rank;
+    for (std::size_t i = 0; i < std::min(all.size(), own.size()); ++i)
+      all[i].insert(all[i].end(), own[i].begin(), own[i].end());
+  }
+  return all;
 }
 
 void EngineTest::expect_true_bytes(const Batch& batch) const {

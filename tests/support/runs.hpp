@@ -24,8 +24,11 @@ class EngineTest : public ::testing::Test {
   std::unique_ptr<Engine> open() { return open(parts()); }
   std::unique_ptr<Engine> open(const Parts& parts) const;
 
-  // Runs an epoch of raw records, comparing each with the truth.
+  // Runs an epoch of raw records, comparing each with the truth. Padding is left out of the result.
   Batches run_epoch(Engine& engine, std::uint64_t number) const;
+  // Likewise on each of so many ranks, which share `global_batch` records; a batch has all of
+  // theirs.
+  Batches run_ranks(std::uint32_t ranks, std::uint32_t global_batch, std::uint64_t epoch);
   void expect_true_bytes(const Batch& batch) const;
   void expect_each_record(const Batches& batches, std::size_t times) const;
 

@@ -14,6 +14,7 @@
 #include "io/remote/remote_store.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/order/permutation.hpp"
+#include "runtime/ranks.hpp"
 
 namespace forebay::cli {
 namespace {
@@ -92,11 +93,12 @@ void require_other_than_idx(const FileSet& input, const fs::path& output) {
 Options for_one_pass(Options options, bool shuffles) {
   options.order = Order::stored;
   options.strategy = Strategy::none;
+  options.class_weights.clear();
   options.repeat = 1;
   options.drop_last = false;
   options.device = "cpu";
   if (shuffles) options.dram = options.dram.bytes / 2;
-  return options;
+  return as_only_rank(options);
 }
 
 struct Tally {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "frontends/cli/convert/pending_file.hpp"
+#include "frontends/cli/pending_file.hpp"
 
 namespace forebay::cli {
 

@@ -6,7 +6,7 @@
 #include "forebay/error.hpp"
 #include "formats/decoder.hpp"
 #include "formats/recordio_framing.hpp"
-#include "frontends/cli/convert/pending_file.hpp"
+#include "frontends/cli/pending_file.hpp"
 
 namespace forebay::cli {
 namespace {

@@ -49,7 +49,8 @@ BlockServer::Hold Sweep::hold(const std::shared_ptr<ServedDataset>& served) {
     trail_draw_ = draw;
   }
   // A look back, or at the last record, is no reason to move what is read ahead.
-  if (draw < trail_draw_ || (place_ + 1 == shape_.draws && !has_finished_))
+  if (draw_.visit == Draw::kNoVisit || draw < trail_draw_ ||
+      (place_ + 1 == shape_.draws && !has_finished_))
     return served->server().touch(draw_.block);
   trail_draw_ = draw;
   return served->server().follow(

@@ -57,15 +57,15 @@ def test_the_layer_in_stored_order_changes_no_loss(sets, stock_losses, with_laye
     assert lenet(sets, with_layer, {"order": "stored"}).losses == stock_losses
 
 
+@pytest.mark.parametrize("order", ["sub-dataset", "balanced"])
 def test_the_layer_and_the_shim_shuffle_alike_and_leave_the_test_set_alone(
-    run, sets, stock_losses, with_layer
+    run, sets, stock_losses, with_layer, order
 ):
     options = {"block_size": "64K", "sub_dataset_size": "256K", "repeat": 2, "seed": 3}
+    options |= {"order": order} | ({"class_weights": "3:2"} if order == "balanced" else {})
     variables = [f"FOREBAY_{name.upper()}={value}" for name, value in options.items()]
     by_layer = lenet(sets, [*with_layer, *variables], {}).losses
-    by_shim = lenet(
-        sets, run.launcher(sets / "short", sets / "short test", order="sub-dataset", **options)
-    ).losses
+    by_shim = lenet(sets, run.launcher(sets / "short", sets / "short test", **options)).losses
     assert by_layer == by_shim != stock_losses
 
 

@@ -7,6 +7,7 @@ import shutil
 import lmdb
 import pytest
 
+import datasets
 import lmdb_programs as programs
 
 STRATEGIES = ["auto", "sliding", "fixed", "none"]
@@ -163,6 +164,25 @@ def test_reordered_sweeps_follow_the_loaders_order(run, database, count, evict, 
     assert first + second == expected
     assert sorted(first) == sorted([*range(count)] * 2)
     assert result.report["disk_bytes"] < 2 * size_of(database) + (5 << 20)
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("lying", [sorted, list])
+def test_balanced_sweeps_follow_the_loaders_order(run, work, evict, strategy, lying):
+    generator = random.Random(0)
+    labels = lying(generator.choices(range(6), [1, 2, 4, 20, 30, 40], k=1500))
+    database = work / "db"
+    datasets.write_lmdb(
+        database, (datasets.datum(1, 80, generator.randbytes(6400), n) for n in labels)
+    )
+    options = SHUFFLED | {"order": "balanced", "strategy": strategy}
+    expected = loaders_order(run, database, 3, **options)
+    evict(database)
+    result = run.shim(database, *run.call(programs.epochs, [database], 3, False), **options)
+    assert [number for epoch in result.value for number in epoch] == expected
+    evict(database)
+    report = run.shim(database, *run.call(programs.sweep, database, 3), **options).report
+    assert report["passed_bytes"] < report["bytes"] / 20
 
 
 def test_only_the_first_database_is_reordered(run, make_lmdb, work):

@@ -1,4 +1,4 @@
-#include "frontends/cli/convert/pending_file.hpp"
+#include "frontends/cli/pending_file.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>

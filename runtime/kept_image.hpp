@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+
+#include "cache/directory.hpp"
+
+namespace forebay {
+
+// Something that took a scan to make, mapped from its file in the cache; or from scratch memory, if
+// the cache cannot keep it.
+class KeptImage {
+ public:
+  // `noun` is for messages: "index". `cache` may be null.
+  KeptImage(const CacheDirectory* cache, std::string name, std::string_view noun)
+      : cache_(cache), name_(std::move(name)), noun_(noun) {}
+
+  // Whether the cache has it, and `adopt` finds bytes() sound.
+  bool load(const std::function<bool()>& adopt, Notes& notes);
+  // `write` fills bytes(). Throws Error.
+  void make(std::uint64_t size_bytes, const std::function<void()>& write, Notes& notes);
+
+  [[nodiscard]] std::span<std::byte> bytes() const { return mapping_.bytes(); }
+  // As Mapping::shed(). It must not outlive this.
+  [[nodiscard]] std::function<void()> shedder() const {
+    return [this] { mapping_.shed(); };
+  }
+
+ private:
+  const CacheDirectory* cache_;
+  std::string name_;
+  std::string_view noun_;
+  std::optional<CacheFile> file_;
+  Mapping mapping_;
+};
+
+}  // namespace forebay

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "forebay/options.hpp"
+#include "formats/block_layout.hpp"
+
+// The data is dealt once into lanes, each with an order of its own. A global batch takes an equal
+// slice of every lane, and a rank owns whole lanes, so it matters little how many ranks there are.
+namespace forebay {
+
+// Records that are neighbours in one block.
+struct Piece {
+  std::uint32_t block;
+  std::uint64_t first_position;
+  std::uint64_t records;
+};
+
+// A lane's records, in file order.
+using Share = std::vector<Piece>;
+
+// Shares of as many records each, the first few with one more. They take the blocks in turn, so
+// each spans the file, and has two at most in common with others. One that would be empty borrows a
+// record, to pad with.
+std::vector<Share> deal_lanes(const BlockLayout& layout, std::uint64_t lanes);
+
+// One rank's lanes, and where their draws lie in its epoch. A batch has its lanes' slices one after
+// the other, and then whatever padding the shorter lanes need.
+class Lanes {
+ public:
+  // Unset ranks are taken for a single one.
+  Lanes(std::uint64_t records, const Options& options)
+      : total(options.lanes.value_or(1)),
+        own(total / options.world_size.value_or(1)),
+        first(own * options.rank.value_or(0)),
+        slice(options.batch_size / own),
+        longest(divide_up(records, total) * options.repeat),
+        shortest(records / total * options.repeat),
+        own_long_(longest == shortest ? own : std::min(own, left_after(records % total, first))) {}
+
+  std::uint64_t total;
+  std::uint64_t own;
+  std::uint64_t first;    // Of its own, from which the functions below count.
+  std::uint64_t slice;    // Of each lane in a batch.
+  std::uint64_t longest;  // In draws.
+  std::uint64_t shortest;
+
+  [[nodiscard]] std::uint64_t draws_of(std::uint64_t lane) const {
+    return lane < own_long_ ? longest : shortest;
+  }
+
+  // How many of a lane's draws a batch has.
+  [[nodiscard]] std::uint64_t slice_of(std::uint64_t lane, std::uint64_t batch) const {
+    return std::min(slice, left_after(draws_of(lane), batch * slice));
+  }
+  // Where in the epoch those start. With `own` for the lane, where the batch's padding does.
+  [[nodiscard]] std::uint64_t start_of(std::uint64_t lane, std::uint64_t batch) const {
+    const std::uint64_t longs = std::min(lane, own_long_);
+    return batch * own * slice + longs * slice_of(0, batch) +
+           (lane - longs) * slice_of(own - 1, batch);
+  }
+  // The number in the epoch of one of a lane's draws.
+  [[nodiscard]] std::uint64_t draw_of(std::uint64_t lane, std::uint64_t place) const {
+    return start_of(lane, place / slice) + place % slice;
+  }
+
+ private:
+  std::uint64_t own_long_;  // They come first.
+};
+
+}  // namespace forebay

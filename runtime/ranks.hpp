@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "forebay/options.hpp"
+
+namespace forebay {
+
+// What the program that started this one says of it.
+struct Launcher {
+  // torchrun's word comes first, since Slurm or Open MPI may have started torchrun. Throws
+  // OptionError.
+  static std::optional<Launcher> from_environment();
+
+  std::string_view name;
+  std::uint32_t rank;
+  std::uint32_t world_size;
+  // The ranks on this host, this one among them.
+  std::uint32_t first_local;
+  std::uint32_t local_size;
+};
+
+// With `rank`, `world_size` and `lanes` set. Throws OptionError unless they fit each other and the
+// batch size.
+Options with_ranks(Options options);
+
+// The launcher, if it is where those `options` have their ranks from, or agrees with them.
+std::optional<Launcher> launcher_of(const Options& options);
+
+// For a program that splits the data by itself, or not at all.
+inline Options as_only_rank(Options options) {
+  options.rank = 0;
+  options.world_size = options.lanes = 1;
+  return options;
+}
+
+}  // namespace forebay

@@ -1,0 +1,162 @@
+#include "runtime/resume_state.hpp"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "base/option_table.hpp"
+#include "runtime/ranks.hpp"
+
+namespace forebay {
+namespace {
+
+using StateJson = nlohmann::ordered_json;
+
+constexpr std::uint64_t kStateVersion = 1;
+
+// Under their names as options. Each is null if it is unset.
+StateJson order_options(const Options& options) {
+  const auto size = [](const std::optional<Size>& stated) {
+    return stated ? StateJson(stated->bytes) : StateJson();
+  };
+  return {{"order", name_of(options.order)},
+          // As text, which every reader of JSON keeps whole.
+          {"seed", std::to_string(options.seed)},
+          {"repeat", options.repeat},
+          {"drop-last", options.drop_last},
+          {"lanes", options.lanes ? StateJson(*options.lanes) : StateJson()},
+          {"block-size", size(options.block_size)},
+          {"sub-dataset-size", size(options.sub_dataset_size)},
+          {"rare-size", size(options.rare_size)},
+          {"class-weights", options.class_weights}};
+}
+
+std::string as_option(const StateJson& value) {
+  return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+[[noreturn]] void is_no_state(std::string_view cause) {
+  throw OptionError(fmt::format(
+      "the resume state is damaged, or is none: {}; give one that a loader saved, unchanged",
+      cause));
+}
+
+template <class Action>
+void as_damage(Action action) try {
+  action();
+} catch (const OptionError& error) {
+  is_no_state(printable(error.what()));
+}
+
+// Nesting is refused as it is met, since printing a deep value would overflow the stack.
+StateJson parse_state(std::string_view text) try {
+  if (text.size() > ResumeState::kLongestBytes) is_no_state("it takes over 64 MiB");
+  return StateJson::parse(text, [](int depth, auto /*event*/, auto& /*value*/) {
+    if (depth > 4) is_no_state("it is nested too deeply");
+    return true;
+  });
+} catch (const StateJson::parse_error& error) {
+  is_no_state(fmt::format("it stops being JSON at byte {}", error.byte));
+} catch (const StateJson::exception&) {
+  is_no_state("one of its numbers is too large");
+}
+
+std::string member(const StateJson& object, const std::string& name) {
+  if (!object.is_object() || !object.contains(name))
+    is_no_state(fmt::format("it lacks \"{}\"", name));
+  return as_option(object[name]);
+}
+
+std::uint64_t count_member(const StateJson& object, const std::string& name, int base = 10) {
+  const auto count = integer_in<std::uint64_t>(member(object, name), base);
+  if (!count) is_no_state(fmt::format("its \"{}\" is no whole number", name));
+  return *count;
+}
+
+}  // namespace
+
+ResumeState::ResumeState(const Job& job)
+    : fingerprint_(job.dataset().fingerprint()),
+      records_(job.dataset().index().records()),
+      global_batch_size_(job.arrangement().lanes().total * job.arrangement().lanes().slice),
+      order_(job.options()) {
+  order_.block_size = job.cut().geometry.block_bytes;
+  order_.sub_dataset_size = job.cut().sub_dataset_bytes;
+  order_.rare_size = job.arrangement().rare_size();
+}
+
+ResumeState::ResumeState(std::string_view json) {
+  const StateJson state = parse_state(json);
+  if (const std::uint64_t version = count_member(state, "version"); version != kStateVersion) {
+    throw OptionError(
+        fmt::format("the resume state has version {}, and this release reads only {}; use the "
+                    "release that saved it, or a later one",
+                    version, kStateVersion));
+  }
+  fingerprint_ = count_member(state, "dataset", 16);
+  records_ = count_member(state, "records");
+  position = {count_member(state, "epoch"), count_member(state, "batches")};
+  global_batch_size_ = count_member(state, "global-batch-size");
+  const StateJson names = order_options({});
+  for (const auto& [name, unset] : names.items()) {
+    const std::string value = member(state, name);
+    as_damage([&, &option = name] { order_.set(option, value); });
+  }
+  as_damage([&] { validate(order_); });
+  if (global_batch_size_ == 0 || global_batch_size_ % order_.lanes.value_or(1) != 0)
+    is_no_state("its batch does not fit its lanes");
+}
+
+std::string ResumeState::to_json() const {
+  StateJson state{{"version", kStateVersion},  {"dataset", fmt::format("{:016x}", fingerprint_)},
+                  {"records", records_},       {"epoch", position.epoch},
+                  {"batches", position.batch}, {"global-batch-size", global_batch_size_}};
+  state.update(order_options(order_));
+  return state.dump();
+}
+
+Options ResumeState::applied_to(Options options) const {
+  const StateJson saved = order_options(order_);
+  const StateJson stated = order_options(options);
+  const StateJson defaults = order_options({});
+  for (const auto& [name, value] : saved.items()) {
+    // The size that is saved is rounded to whole blocks.
+    const bool is_rounded = name == "sub-dataset-size";
+    if (stated[name] != defaults[name] && stated[name] != value && !is_rounded) {
+      throw OptionError(
+          fmt::format("{}: it is {}, but the resume state was saved with {}; leave it unset", name,
+                      quote(as_option(stated[name])), quote(as_option(value))));
+    }
+    options.set(name, as_option(value));
+  }
+  // Any multiple of the lanes will do to learn the ranks.
+  const std::uint32_t stated_batch_size =
+      std::exchange(options.batch_size, order_.lanes.value_or(1));
+  options = blaming("the resume state", [&] { return with_ranks(options); });
+  const std::uint32_t ranks = options.world_size.value_or(1);
+  options.set("batch-size", std::to_string(global_batch_size_ / ranks));
+  if (stated_batch_size != options.batch_size && stated_batch_size != Options{}.batch_size) {
+    throw OptionError(
+        fmt::format("batch-size: it is {}, but the resume state has a global batch of {}, which is "
+                    "{} for each of {} ranks; set that, or leave it unset",
+                    stated_batch_size, global_batch_size_, options.batch_size, ranks));
+  }
+  validate(options);
+  return options;
+}
+
+void ResumeState::require_fit(const Job& job) const {
+  const Dataset& dataset = job.dataset();
+  if (dataset.fingerprint() != fingerprint_) {
+    const std::uint64_t records = dataset.index().records();
+    throw DataError(
+        fmt::format("{}: the resume state is of another dataset, with {} records{}; name that one "
+                    "or a copy of it, with the options that say how to read it, or start afresh",
+                    dataset.name(), records_,
+                    records == records_ ? " too" : fmt::format(" where this has {}", records)));
+  }
+  if (position.batch > 0 && position.batch >= job.epoch_shape().batches)
+    is_no_state("it is past the end of its epoch");
+}
+
+}  // namespace forebay

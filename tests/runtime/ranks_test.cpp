@@ -1,0 +1,179 @@
+#include "runtime/ranks.hpp"
+
+#include "tests/support/runs.hpp"
+#include "tests/support/synthetic_index.hpp"
+
+namespace forebay::test {
+namespace {
+
+TEST(Lanes, AreDealtEvenlyAndShareFewBlocks) {
+  for (std::uint64_t seed = 0; seed < 100; ++seed) {
+    std::mt19937_64 random(seed);
+    const SyntheticIndex made(random_extents(random));
+    const BlockLayout layout(made.index, kPageBytes << random() % 6);
+    const std::uint64_t records = made.index.records();
+    const std::uint64_t lanes = 1 + random() % std::min<std::uint64_t>(records, 40);
+    std::vector<int> times(records);
+    std::uint64_t pieces = 0;
+    for (const Share& share : deal_lanes(layout, lanes)) {
+      std::uint64_t own = 0;
+      for (const Piece& piece : share) {
+        for (std::uint64_t i = 0; i < piece.records; ++i, ++own)
+          ++times.at(piece.first_position + i);
+      }
+      pieces += share.size();
+      ASSERT_LE(own - records / lanes, 1) << seed;
+    }
+    ASSERT_THAT(times, ::testing::Each(1)) << seed;
+    ASSERT_LT(pieces, layout.blocks().size() + lanes) << seed;
+  }
+}
+
+class Ranks : public EngineTest {
+ protected:
+  Ranks() {
+    options_.cache = fast_ / "cache";
+    options_.block_size = 16 * kKiB;
+    options_.sub_dataset_size = 64 * kKiB;
+  }
+
+  TempDirectory fast_{"/dev/shm"};
+};
+
+TEST_F(Ranks, ShowEachRecordOnceInTheSameGlobalBatchesHoweverManyTheyAre) {
+  std::mt19937_64 random(0);
+  for (const std::size_t records : {1, 4, 7, 60, 61, 203}) {
+    write(random_datums(records, 2500));
+    for (const Order order : {Order::sub_dataset, Order::stored, Order::full}) {
+      options_.order = order;
+      options_.lanes = 6;
+      options_.repeat = static_cast<std::uint32_t>(1 + random() % 3);
+      options_.strategy = static_cast<Strategy>(random() % 4);
+      const auto global_batch = static_cast<std::uint32_t>(6 * (1 + random() % 4));
+      const Batches alone = run_ranks(1, global_batch, 1);
+      expect_each_record(alone, options_.repeat);
+      for (const std::uint32_t ranks : {2, 6})
+        ASSERT_EQ(run_ranks(ranks, global_batch, 1), alone) << records << " records on " << ranks;
+    }
+  }
+}
+
+TEST_F(Ranks, PadToBatchesOfOneSizeUnlessTheLastIsDropped) {
+  write(random_datums(10, 100));
+  options_.world_size = 4;
+  options_.batch_size = 2;
+  std::vector<std::pair<std::size_t, std::size_t>> last;
+  for (options_.rank = 0; options_.rank < 4U; options_.rank = options_.rank.value_or(0) + 1) {
+    const std::unique_ptr<Engine> engine = open();
+    const std::uint64_t ticket = engine->start_epoch(0);
+    std::ignore = engine->next(ticket);
+    const Batch batch = engine->next(ticket).value();
+    last.emplace_back(batch.size(), batch.padding());
+    EXPECT_EQ(engine->stats().records, 3 - batch.padding());
+  }
+  using Pair = std::pair<std::size_t, std::size_t>;
+  EXPECT_THAT(last, ElementsAre(Pair(1, 0), Pair(1, 0), Pair(1, 1), Pair(1, 1)));
+  options_.drop_last = true;
+  EXPECT_THAT(run_ranks(4, 8, 0), ElementsAre(::testing::SizeIs(8)));
+}
+
+TEST_F(Ranks, StreamSeveralLanesThroughTheLeastWindow) {
+  std::vector<std::string> values = random_datums(900, 3000);
+  for (std::size_t i = 0; i < 450; ++i) values[i].resize(300 + i);
+  write(values);
+  options_.strategy = Strategy::sliding;
+  options_.cache_size = 512 * kKiB;
+  options_.lanes = 6;
+  options_.batch_size = 12;
+  const std::unique_ptr<Engine> engine = open();
+  for (const std::uint64_t epoch : {0, 1}) {
+    expect_each_record(run_epoch(*engine, epoch), 1);
+    EXPECT_EQ(engine->work().single_reads, 0);
+  }
+}
+
+TEST_F(Ranks, EachCacheOnlyTheirShareUnlessAllFits) {
+  write(random_datums(4000, 3500));
+  options_.block_size = 64 * kKiB;
+  options_.sub_dataset_size = 512 * kKiB;
+  options_.strategy = Strategy::fixed;
+  options_.world_size = 4;
+  const auto read_by = [&](std::uint32_t rank) {
+    options_.rank = rank;
+    const std::unique_ptr<Engine> engine = open();
+    run_epoch(*engine, options_.seed++);
+    return engine->stats().disk_bytes;
+  };
+  options_.cache_size = fs::file_size(data_file_) * 27 / 100;
+  for (std::uint32_t rank = 0; rank < 4; ++rank) {
+    options_.cache = fast_ / std::to_string(rank);
+    EXPECT_LT(read_by(rank), options_.cache_size->bytes);
+    EXPECT_EQ(read_by(rank), 0);
+  }
+
+  options_.cache_size = 2 * fs::file_size(data_file_);
+  for (std::uint32_t rank = 0; rank < 4; ++rank) read_by(rank);
+  options_.world_size = 1;
+  EXPECT_EQ(read_by(0), 0);
+}
+
+class Launchers : public ::testing::Test {
+ protected:
+  ~Launchers() override { set({}); }
+
+  void set(const std::map<const char*, const char*>& variables) {
+    for (const auto& [name, value] : variables_) ::unsetenv(name);
+    for (const auto& [name, value] : variables_ = variables) ::setenv(name, value, 1);
+  }
+  static std::string place(const Options& stated = {}) {
+    const Options options = with_ranks(stated);
+    return std::to_string(options.rank.value()) + " of " +
+           std::to_string(options.world_size.value());
+  }
+
+ private:
+  std::map<const char*, const char*> variables_;
+};
+
+TEST_F(Launchers, SayWhichRankThisIsUnlessThatIsStated) {
+  EXPECT_EQ(place(), "0 of 1");
+  set({{"RANK", "5"},
+       {"WORLD_SIZE", "8"},
+       {"LOCAL_RANK", "1"},
+       {"LOCAL_WORLD_SIZE", "4"},
+       {"SLURM_PROCID", "1"},
+       {"SLURM_NTASKS", "2"}});
+  EXPECT_EQ(place(), "5 of 8");
+  EXPECT_EQ(Launcher::from_environment().value().first_local, 4);
+  EXPECT_EQ(place({.world_size = 1}), "0 of 1");
+  EXPECT_EQ(place({.rank = 1, .world_size = 2}), "1 of 2");
+  EXPECT_THAT(message_of<OptionError>([] { place({.world_size = 2}); }),
+              HasSubstr("rank: it is not set"));
+
+  set({{"SLURM_JOB_ID", "7"}, {"SLURM_PROCID", "0"}, {"SLURM_NTASKS", "4"}});
+  EXPECT_EQ(place(), "0 of 1");
+  for (const auto& [tasks, neighbours] : std::map<const char*, int>{{"2,3", 2}, {"1,3", 1}}) {
+    set({{"SLURM_JOB_ID", "7"},
+         {"SLURM_STEP_ID", "0"},
+         {"SLURM_PROCID", "3"},
+         {"SLURM_STEP_NUM_TASKS", "4"},
+         {"SLURM_LOCALID", "1"},
+         {"SLURM_GTIDS", tasks}});
+    EXPECT_EQ(place(), "3 of 4");
+    EXPECT_EQ(Launcher::from_environment().value().local_size, neighbours);
+  }
+  set({{"RANK", "two"}, {"WORLD_SIZE", "8"}});
+  EXPECT_THAT(message_of<OptionError>([] { place(); }), HasSubstr("RANK: 'two'"));
+}
+
+TEST_F(Launchers, AreNotNeededToRefuseRanksThatDoNotFit) {
+  const auto refusal = [](const Options& options) {
+    return message_of<OptionError>([&] { place(options); });
+  };
+  EXPECT_THAT(refusal({.rank = 2, .world_size = 2}), HasSubstr("count from 0"));
+  EXPECT_THAT(refusal({.rank = 0, .world_size = 3, .lanes = 8}), HasSubstr("divides `lanes`"));
+  EXPECT_THAT(refusal({.batch_size = 10, .lanes = 4}), HasSubstr("a multiple of 4"));
+}
+
+}  // namespace
+}  // namespace forebay::test
