@@ -144,13 +144,13 @@ TEST_F(Resume, Version1GoesOnAsItAlwaysHas) {
         table, {.cache = options_.cache},
         R"({"version":1,"dataset":")" + dataset +
             R"(","records":5000,"epoch":4,"batches":70,"global-batch-size":6,"order":")" + order +
-            R"(","seed":"9","repeat":1,"drop-last":false,"lanes":2,"block-size":4096,"sub-dataset-size":8192,"rare-size":40960,"class-weights":""})");
+            R"(","seed":"9","repeat":1,"drop-last":false,"lanes":2,"block-size":4096,"sub-dataset-size":6827,"rare-size":40960,"class-weights":""})");
     const Batch batch = loader.epoch(loader.next_epoch()).next().value();
     return Ids(batch.ids().begin(), batch.ids().end());
   };
-  EXPECT_THAT(next_ids("PLAIN", "sub-dataset"), ElementsAre(0));
-  EXPECT_THAT(next_ids("PLAIN", "stored"), ElementsAre(0));
-  EXPECT_THAT(next_ids("WITHCLASSES", "balanced"), ElementsAre(0));
+  EXPECT_THAT(next_ids("30c463cdf5dd92d1", "sub-dataset"), ElementsAre(4108, 4160, 4228, 1151, 947, 1127));
+  EXPECT_THAT(next_ids("30c463cdf5dd92d1", "stored"), ElementsAre(210, 211, 212, 909, 910, 911));
+  EXPECT_THAT(next_ids("aa4f46fb92d3bd9b", "balanced"), ElementsAre(2068, 1350, 4507, 828, 850, 3841));
 }
 
 }  // namespace
