@@ -206,7 +206,7 @@ std::vector<ClassWeight> parse_class_weights(std::string_view text) {
         parsed.label.has_value() != weights[0].label.has_value()) {
       throw OptionError(
           fmt::format("{} does not fit; give a weight of 0 or more for every class, as in 1,4,0.5, "
-                      "or for some labels, as in 7:4,9:0.5",
+                      "or for some labels by their numbers, as in 7:4,9:0.5",
                       quote(item)));
     }
   }

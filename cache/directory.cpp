@@ -110,6 +110,7 @@ UniqueFd CacheDirectory::lock() const {
 }
 
 std::vector<CacheDirectory::Listed> CacheDirectory::list() const {
+  const auto is_index = [](const Listed& file) { return file.name.ends_with(".index"); };
   std::vector<Listed> files;
   std::error_code gone;  // Then it holds nothing.
   for (const auto& entry : std::filesystem::directory_iterator(path_, gone)) {
@@ -124,8 +125,16 @@ std::vector<CacheDirectory::Listed> CacheDirectory::list() const {
                      {status.st_mtim.tv_sec, status.st_mtim.tv_nsec},
                      !try_lock(fd, LOCK_EX)});
   }
-  std::sort(files.begin(), files.end(),
-            [](const Listed& a, const Listed& b) { return a.last_used < b.last_used; });
+  // An index outlasts its dataset's other files, which only it can put a name to.
+  for (Listed& index : files) {
+    if (!is_index(index)) continue;
+    const std::string stem = index.name.substr(0, index.name.rfind('.'));
+    for (const Listed& file : files) {
+      if (file.name.starts_with(stem)) index.last_used = std::max(index.last_used, file.last_used);
+    }
+  }
+  std::ranges::sort(files, {},
+                    [&](const Listed& file) { return std::pair(file.last_used, is_index(file)); });
   return files;
 }
 

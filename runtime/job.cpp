@@ -38,8 +38,8 @@ std::uint32_t usable_cpus() {
 
 }  // namespace
 
-Job::Job(const OpenFormat& open, Options options, Parts parts, CacheDirectory::Role role)
-    : options_(with_ranks(std::move(options))),
+Job::Job(const OpenFormat& open, const Options& options, Parts parts, CacheDirectory::Role role)
+    : options_(with_ranks(options)),
       parts_(std::move(parts)),
       cache_(open_cache(options_, role, notes(), free_bytes_of(medium()))),
       dataset_(index(open(*this), role)),
@@ -54,6 +54,7 @@ Job::Job(const OpenFormat& open, Options options, Parts parts, CacheDirectory::R
                            (balance != nullptr ? balance->lots.size() * kTablesPerLot : 0);
   require_workable_budgets(plan_inputs(), stated_tier_bytes(), kept_bytes());
 
+  if (const auto doubt = doubt_about_ranks(options)) notes().warn(*doubt);
   if (const auto launcher = launcher_of(options_); launcher && launcher->world_size > 1) {
     notes().note(fmt::format("this is rank {} of {}, as {} says", launcher->rank,
                              launcher->world_size, launcher->name));

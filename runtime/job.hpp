@@ -19,7 +19,7 @@ class Job {
   using OpenFormat = std::function<std::unique_ptr<Format>(const Job& job)>;
 
   // `open` may use the job's options, parts and cache. Throws Error.
-  Job(const OpenFormat& open, Options options, Parts parts, CacheDirectory::Role role);
+  Job(const OpenFormat& open, const Options& options, Parts parts, CacheDirectory::Role role);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
   ~Job() = default;

@@ -109,6 +109,18 @@ Options with_ranks(Options options) {
   return options;
 }
 
+std::optional<std::string> doubt_about_ranks(const Options& stated) {
+  if (stated.world_size || Launcher::from_environment()) return std::nullopt;
+  const LauncherVariables& names = kLaunchers[0];
+  const bool has_rank = !variable(names.rank).empty() && variable(names.rank) != "0";
+  if (!has_rank && (variable(names.world_size).empty() || variable(names.world_size) == "1"))
+    return std::nullopt;
+  return fmt::format(
+      "{} is set but {} is not, so this process gets all of the data; set both, or `world-size` to "
+      "1",
+      has_rank ? names.rank : names.world_size, has_rank ? names.world_size : names.rank);
+}
+
 std::optional<Launcher> launcher_of(const Options& options) try {
   const std::optional<Launcher> launcher = Launcher::from_environment();
   const bool agrees =

@@ -25,6 +25,9 @@ struct Launcher {
 // batch size.
 Options with_ranks(Options options);
 
+// A warning, if `stated` leaves the ranks to a launcher, and only half of its word is there.
+std::optional<std::string> doubt_about_ranks(const Options& stated);
+
 // The launcher, if it is where those `options` have their ranks from, or agrees with them.
 std::optional<Launcher> launcher_of(const Options& options);
 

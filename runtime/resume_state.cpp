@@ -115,14 +115,17 @@ std::string ResumeState::to_json() const {
   return state.dump();
 }
 
-Options ResumeState::applied_to(Options options) const {
+Options ResumeState::applied_to(Options options, std::span<const std::string> named) const {
+  const auto is_named = [&](std::string_view name) { return std::ranges::count(named, name) > 0; };
   const StateJson saved = order_options(order_);
   const StateJson stated = order_options(options);
   const StateJson defaults = order_options({});
   for (const auto& [name, value] : saved.items()) {
     // The size that is saved is rounded to whole blocks.
     const bool is_rounded = name == "sub-dataset-size";
-    if (stated[name] != defaults[name] && stated[name] != value && !is_rounded) {
+    const bool is_unused = name == "rare-size" && order_.order != Order::balanced;
+    const bool is_stated = stated[name] != defaults[name] || is_named(name);
+    if (is_stated && stated[name] != value && !is_rounded && !is_unused) {
       throw OptionError(
           fmt::format("{}: it is {}, but the resume state was saved with {}; leave it unset", name,
                       quote(as_option(stated[name])), quote(as_option(value))));
@@ -135,7 +138,8 @@ Options ResumeState::applied_to(Options options) const {
   options = blaming("the resume state", [&] { return with_ranks(options); });
   const std::uint32_t ranks = options.world_size.value_or(1);
   options.set("batch-size", std::to_string(global_batch_size_ / ranks));
-  if (stated_batch_size != options.batch_size && stated_batch_size != Options{}.batch_size) {
+  if (stated_batch_size != options.batch_size &&
+      (stated_batch_size != Options{}.batch_size || is_named("batch-size"))) {
     throw OptionError(
         fmt::format("batch-size: it is {}, but the resume state has a global batch of {}, which is "
                     "{} for each of {} ranks; set that, or leave it unset",

@@ -21,8 +21,9 @@ class ResumeState {
   [[nodiscard]] std::string to_json() const;
 
   // `options` with this state's order, for as many ranks as they have. Throws OptionError if one of
-  // them is neither its default nor the state's, or if those ranks cannot share the lanes.
-  [[nodiscard]] Options applied_to(Options options) const;
+  // them is stated and is not the state's, or if those ranks cannot share the lanes. One that has
+  // its default value counts as stated only if `named` has it, with dashes.
+  [[nodiscard]] Options applied_to(Options options, std::span<const std::string> named = {}) const;
   // Throws DataError unless it is of the job's dataset; or OptionError, if it lies outside its
   // epoch.
   void require_fit(const Job& job) const;

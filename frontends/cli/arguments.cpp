@@ -95,6 +95,14 @@ std::optional<Arguments> Arguments::parse(const Command& command, std::vector<st
   return arguments;
 }
 
+std::vector<std::string> Arguments::named_options() const {
+  std::vector<std::string> names;
+  for (const OptionSpec& spec : option_table()) {
+    if (has(std::string(spec.name))) names.emplace_back(spec.name);
+  }
+  return names;
+}
+
 Options Arguments::loader_options() const {
   Options options = Options::from_environment();
   for (const OptionSpec& spec : option_table()) {

@@ -41,6 +41,8 @@ class Arguments {
   [[nodiscard]] const std::vector<std::string>& command_line() const { return command_line_; }
   // From the FOREBAY_* variables, and then the flags.
   [[nodiscard]] Options loader_options() const;
+  // Those of them that are flags here.
+  [[nodiscard]] std::vector<std::string> named_options() const;
 
   [[nodiscard]] bool has(const std::string& flag) const { return values_.contains(flag); }
   // Of a flag that may be repeated. The others give its last value.

@@ -34,6 +34,8 @@ struct CacheSubject {
     Options options = Options::from_environment();
     if (const auto stated = arguments.text("cache")) options.set("cache", *stated);
     root = options.cache.empty() ? CacheDirectory::default_root() : options.cache;
+    if (arguments.has_operand(1))
+      of_dataset = fmt::format("of {} ", printable(arguments.operand(1)));
     if (!CacheDirectory::exists_under(root)) return;
     Terminal terminal;
     files =
@@ -53,6 +55,8 @@ struct CacheSubject {
     return sum;
   }
 
+  [[nodiscard]] std::string place() const { return of_dataset + "under " + root.string(); }
+
   [[nodiscard]] Json to_json() const {
     Json list = Json::array();
     for (const CachedFile& file : files) {
@@ -71,6 +75,7 @@ struct CacheSubject {
 
   bool as_json;
   fs::path root;
+  std::string of_dataset;
   Notes notes;
   std::optional<CacheDirectory> cache;
   std::vector<CachedFile> files;
@@ -96,12 +101,16 @@ void list_files(const Arguments& arguments) {
                format_size(file.listed.size_bytes), describe_content(file),
                file.dataset.empty() ? "-" : printable(file.dataset));
   }
-  fmt::print("{} in {} files under {}\n", format_size(subject.bytes()), subject.files.size(),
-             subject.root.string());
+  fmt::print("{} in {} files {}\n", format_size(subject.bytes()), subject.files.size(),
+             subject.place());
 }
 
 void verify_files(const Arguments& arguments) {
   const CacheSubject subject(arguments, Scrutiny::every_byte);
+  if (subject.files.empty() && (!subject.cache || arguments.has_operand(1))) {
+    throw Error(fmt::format(
+        "there is nothing {} to verify; check the names with `forebay cache ls`", subject.place()));
+  }
   std::size_t damaged = 0;
   for (const CachedFile& file : subject.files) {
     if (file.damage.empty()) continue;
@@ -118,7 +127,7 @@ void verify_files(const Arguments& arguments) {
                     subject.root.string(), damaged, subject.files.size()));
   }
   if (!subject.as_json)
-    fmt::print("all {} files under {} are sound\n", subject.files.size(), subject.root.string());
+    fmt::print("all {} files {} are sound\n", subject.files.size(), subject.place());
 }
 
 void clear_files(const Arguments& arguments) {
@@ -132,8 +141,8 @@ void clear_files(const Arguments& arguments) {
     report["removed_bytes"] = before - subject.bytes();
     return print_json(report);
   }
-  fmt::print("removed {} in {} files under {}\n", format_size(before - subject.bytes()), removed,
-             subject.root.string());
+  fmt::print("removed {} in {} files {}\n", format_size(before - subject.bytes()), removed,
+             subject.place());
   if (!subject.files.empty())
     fmt::print("kept {} in {} files that jobs are using\n", format_size(subject.bytes()),
                subject.files.size());

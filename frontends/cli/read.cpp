@@ -119,7 +119,7 @@ void run_read(const Arguments& arguments) {
   Options options = arguments.loader_options();
   std::optional<ResumeState> resumed;
   if (const auto file = arguments.text("resume"))
-    options = resumed.emplace(read_state(*file)).applied_to(options);
+    options = resumed.emplace(read_state(*file)).applied_to(options, arguments.named_options());
   ReadResult result{.first_epoch = resumed ? resumed->position.epoch : 0};
   const std::uint64_t end_epoch = end_epoch_of(arguments, result.first_epoch);
   std::ignore = arguments.seconds("step-ms");  // A mistake should show before a long scan.

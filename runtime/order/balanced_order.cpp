@@ -30,7 +30,7 @@ struct Lane {
   std::uint64_t number;
   std::uint64_t draws;
   std::uint64_t epoch_stride;  // Through the class cycle.
-  std::uint64_t offset;        // Likewise, so that a global batch is one stretch of it.
+  std::uint64_t offset;  // Likewise. Spaced evenly, lanes cover it evenly in any run of batches.
   std::uint64_t seed;
   std::uint64_t visits = 0;
 
@@ -312,9 +312,9 @@ std::unique_ptr<Ordering> make_balanced_order(const Index& index, const BlockLay
                                               const Balance& balance, const Lanes& lanes,
                                               std::uint64_t lane, std::uint64_t seed) {
   const std::uint64_t number = lanes.first + lane;
-  return std::make_unique<BalancedOrder>(Lane{index, layout, balance, number,
-                                              std::max<std::uint64_t>(1, lanes.draws_of(lane)),
-                                              lanes.longest, number * lanes.slice, seed});
+  return std::make_unique<BalancedOrder>(
+      Lane{index, layout, balance, number, std::max<std::uint64_t>(1, lanes.draws_of(lane)),
+           lanes.longest, scale(balance.cycle.length(), number, lanes.total), seed});
 }
 
 }  // namespace forebay

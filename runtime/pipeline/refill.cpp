@@ -13,9 +13,7 @@ Refill::Refill(const Parts& parts)
 
 Refill::~Refill() {
   reader_.reset();
-  for (const OpenVisit& opened : open_) {
-    if (opened.fills_store && opened.reads_left > 0) parts_.store.abandon(opened.visit.block);
-  }
+  for (const std::uint32_t block : filling_) parts_.store.abandon(block);
 }
 
 void Refill::run() {
@@ -68,6 +66,7 @@ bool Refill::place_at_home(std::uint64_t number) {
   opened.has_home = true;
   opened.fills_store = home->must_fill;
   if (home->must_fill) {
+    filling_.insert(opened.visit.block);
     fetch(number, home->data, home->in_tier);
   } else {
     parts_.supply.address(number) = {home->data, home->in_tier};
@@ -103,6 +102,8 @@ void Refill::fetch(std::uint64_t number, std::byte* data, bool in_tier) {
 bool Refill::settle_awaited() {
   OpenVisit& awaited = open(loaded_);
   if (!awaited.awaited_since) return true;
+  // A later visit has taken it over from a filler that died. The store offers it as present.
+  if (filling_.contains(awaited.visit.block)) return false;
   if (place_at_home(loaded_)) {
     last_arrival_ = Clock::now();
   } else {
@@ -127,6 +128,7 @@ void Refill::take(std::span<const Reader::Finished> reads) {
     OpenVisit& reading = open(read.tag);
     if (read.error) reading.error = read.error;
     if (--reading.reads_left > 0 || !reading.fills_store) continue;
+    filling_.erase(reading.visit.block);
     reading.error ? parts_.store.abandon(reading.visit.block)
                   : parts_.store.filled(reading.visit.block);
   }

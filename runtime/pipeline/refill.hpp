@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <map>
+#include <unordered_set>
 
 #include "cache/block_store.hpp"
 #include "cache/window.hpp"
@@ -80,6 +81,7 @@ class Refill {
   std::unique_ptr<Reader> reader_;
   std::deque<OpenVisit> open_;
   std::multimap<std::uint64_t, Lease> leases_;  // Of the window, by their visits' ends.
+  std::unordered_set<std::uint32_t> filling_;   // The store's blocks whose reads are under way.
   std::uint64_t closed_ = 0;                    // The number of the first open visit.
   std::uint64_t loaded_ = 0;        // The number of the first visit whose block is not in place.
   std::uint64_t awaited_ = 0;       // The gathered mark that lets the next visit open.

@@ -38,6 +38,13 @@ class CacheDirectoryTest : public ::testing::Test {
   CacheDirectory cache_{root_.path(), 10 * kMiB, Role::tenant, notes_};
 };
 
+TEST_F(CacheDirectoryTest, EvictsADatasetsBlocksBeforeItsIndex) {
+  leave("a.index", kMiB, 2);
+  leave("a-4096", 8 * kMiB, 1);
+  leave("b", 2 * kMiB);
+  EXPECT_THAT(names(), ElementsAre("a", "b"));
+}
+
 TEST_F(CacheDirectoryTest, EvictsTheOldestUnusedFilesAndNoMore) {
   leave("held", 3 * kMiB, 3);
   leave("old", 3 * kMiB, 2);

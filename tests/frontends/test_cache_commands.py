@@ -106,3 +106,10 @@ def test_the_dataset_that_was_used_longest_ago_makes_way(run, forebay, make_lmdb
     assert [dataset[-1] for dataset, kind in kinds(report) if kind == "blocks"] == ["a", "c"]
     assert report["bytes"] <= 10 << 20
     assert all(file.stat().st_mode & 0o077 == 0 for file in run.cache.rglob("*"))
+
+
+def test_verify_does_not_pass_a_mistyped_name(run, forebay, table):
+    forebay("warm", table)
+    for names in [["--cache", "absent"], ["absent", "--cache", run.cache]]:
+        result = run.plain(run.forebay.command, "cache", "verify", *names, status=1)
+        assert "absent" in result.err

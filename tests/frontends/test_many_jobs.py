@@ -7,12 +7,29 @@ import signal
 import subprocess
 import tarfile
 import time
+from contextlib import contextmanager
 
+import numpy
 import pytest
 
 import rig
 
 SIZES = {"block_size": "256K", "sub_dataset_size": "2M", "dram": "16M", "strategy": "fixed"}
+
+
+@contextmanager
+def slow_disk(run, source, **figures):
+    try:
+        with run.forebay.emulated_disk(source, run.work / "disk", 0, seek_ms=0, **figures) as mount:
+            yield mount
+    except rig.NoFuseError:
+        assert "CI" not in os.environ
+        pytest.skip("this machine lacks FUSE")
+
+
+def wait_for_reads(disk, size):
+    while rig.disk_counters(disk)["bytes"] < size:
+        time.sleep(0.005)
 
 
 @pytest.fixture
@@ -24,14 +41,8 @@ def disk(run, work, make_lmdb):
             member = tarfile.TarInfo(f"{start}.bin")
             member.size = min(10_000, len(content) - start)
             archive.addfile(member, io.BytesIO(content[start : start + 10_000]))
-    try:
-        with run.forebay.emulated_disk(
-            work / "source", work / "disk", 0, rate="40MB", seek_ms=0
-        ) as mount:
-            yield mount
-    except rig.NoFuseError:
-        assert "CI" not in os.environ
-        pytest.skip("this machine lacks FUSE")
+    with slow_disk(run, work / "source", rate="40MB") as mount:
+        yield mount
 
 
 def start(run, dataset, environment=None, **options):
@@ -65,8 +76,7 @@ def test_jobs_that_start_together_read_and_store_the_data_once(run, disk, name, 
 def test_a_filler_that_dies_or_stops_holds_nobody_up(run, work, disk, stop):
     finish(start(run, work / "source/db", dump="expected", strategy="none"))
     with start(run, disk / "db") as filler:
-        while rig.disk_counters(disk)["bytes"] < size_of(disk / "db") / 5:
-            time.sleep(0.005)
+        wait_for_reads(disk, size_of(disk / "db") / 5)
         other = start(run, disk / "db", dump="got")
         filler.send_signal(stop)
         try:
@@ -77,6 +87,26 @@ def test_a_filler_that_dies_or_stops_holds_nobody_up(run, work, disk, stop):
     assert any("has stopped" in note for note in notes) == (stop == signal.SIGSTOP)
     left = finish(start(run, disk / "db"))["epochs"][0]["disk_bytes"]
     assert (left == 0) == (stop == signal.SIGKILL)
+
+
+def test_a_block_that_a_later_epoch_takes_over_is_not_used_before_it_is_read(run, work):
+    """With 254 blocks, a job looks ahead just far enough to meet each of them twice."""
+    rows = numpy.random.default_rng(0).integers(1, 256, (3807, 4096), numpy.uint8)
+    (work / "rows").mkdir()
+    numpy.save(work / "rows/a.npy", rows)
+    options = {"order": "stored", "block_size": "64K", "sub_dataset_size": "64K", "dram": "2G"}
+    options |= {"batch_size": 4, "epochs": 2}
+    with (
+        slow_disk(run, work / "rows", rate="5MB", buffer=0) as disk,
+        start(run, disk / "a.npy", **options) as filler,
+    ):
+        wait_for_reads(disk, 1_000_000)
+        other = start(run, disk / "a.npy", dump="got", **options)
+        wait_for_reads(disk, 4_000_000)
+        filler.kill()
+        finish(other)
+    got = numpy.fromfile(work / "got", numpy.uint8).reshape(2, *rows.shape)
+    assert (got != rows).any(axis=2).sum() == 0
 
 
 def test_the_ranks_of_a_host_share_a_cache_evenly(run, disk):
@@ -96,3 +126,10 @@ def test_the_ranks_of_a_host_share_a_cache_evenly(run, disk):
     for report in map(finish, jobs):
         assert report["epochs"][1]["disk_bytes"] == pytest.approx(size / 16, rel=0.2)
     assert len(list(run.cache.rglob("*.blocks"))) == 1
+
+
+@pytest.mark.parametrize("variable", ["RANK", "WORLD_SIZE"])
+def test_half_of_a_launchers_word_gets_a_warning(run, make_lmdb, variable):
+    command = run.forebay.read_command(make_lmdb("db", 10, 100))
+    assert f"{variable} is set but" in run.plain(*command, **{variable: 2}).err
+    assert run.plain(*command, "--world-size=1", **{variable: 2}).warnings == []

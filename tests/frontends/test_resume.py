@@ -62,3 +62,9 @@ def test_a_state_survives_an_editor_and_names_its_troubles(run, work, database, 
     assert "ids: the resume state is damaged" in read(run, database, resume="ids", status=2)
     assert "another dataset" in read(run, make_lmdb("other", 500, 9000), resume="state", status=1)
     assert "dataset itself" in read(run, database, save_state=database / "data.mdb", status=2)
+
+
+def test_a_flag_that_contradicts_the_state_is_refused_even_at_its_default(run, database):
+    read(run, database, batches=3, save_state="state", seed=5, batch_size=8)
+    assert "seed: it is '0'" in read(run, database, resume="state", seed=0, status=2)
+    assert "batch-size: it is 64" in read(run, database, resume="state", batch_size=64, status=2)

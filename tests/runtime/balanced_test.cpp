@@ -150,6 +150,16 @@ TEST_F(Balanced, KeepsItsPromisesForAnyClassesAndOptions) {
   }
 }
 
+TEST_F(Balanced, GoesThroughManyClassesInTurnOnAnyLanes) {
+  write_classes(std::vector(200, 4), Lying::shuffled, 100);
+  for (const std::uint32_t lanes : {1, 2, 8}) {
+    options_.lanes = lanes;
+    const Ids ids = drawn_in(*job(), 1);
+    for (std::size_t batches = 1; batches < 20; ++batches)
+      ASSERT_LE(spread_in(std::span(ids).subspan(64, 32 * batches)), 1) << lanes;
+  }
+}
+
 TEST_F(Balanced, GivesRanksRecordsOfTheirOwn) {
   write_long_tail(Lying::shuffled, 2);
   options_.world_size = 4;

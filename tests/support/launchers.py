@@ -1,0 +1,24 @@
+"""What goes before a command to start it on several ranks."""
+
+import os
+
+import rig
+
+# Both launchers listen on every interface, and torchrun asks a name server about its own address.
+# So they get a network of their own, with nothing in it but loopback.
+ALONE = [
+    *["unshare", "--net", *(["--map-root-user"] if os.geteuid() != 0 else [])],
+    *["sh", "-c", 'ip link set lo up && exec "$@"', "sh"],
+]
+
+
+def torchrun(ranks):
+    places = ["--master-addr=127.0.0.1", "--master-port=29500", "--local-addr=127.0.0.1"]
+    program = rig.HOSTS / "pytorch/bin/torchrun"
+    return [*ALONE, program, f"--nproc-per-node={ranks}", *places, "--no-python"]
+
+
+def mpirun(ranks):
+    loopback = ["--mca", "oob_tcp_if_include", "lo", "--mca", "plm_rsh_agent", "false"]
+    program = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe"]
+    return [*ALONE, *program, *loopback, "-np", ranks]
