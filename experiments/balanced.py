@@ -106,7 +106,6 @@ def accuracy(bench: Bench) -> None:
             for seed in SEEDS
         ]
         each = accuracies(bench, images, runs)
-        measured = f"{statistics.mean(each):.2f}% (deviation {statistics.stdev(each):.2f}) and {baseline:.2f}%"
-        bench.row(
-            f"balanced, {lying}: points lost", measured, baseline - statistics.mean(each), "<= 0.5"
-        )
+        mean = statistics.mean(each)
+        measured = f"{mean:.2f}% (deviation {statistics.stdev(each):.2f}) and {baseline:.2f}%"
+        bench.row(f"balanced, {lying}: points lost", measured, baseline - mean, "<= 0.5")

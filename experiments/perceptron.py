@@ -1,4 +1,4 @@
-"""Trains a small net on given batches of Fashion-MNIST, to compare orders that Caffe cannot take."""
+"""Trains a small net on batches of Fashion-MNIST, to compare orders that Caffe cannot take."""
 
 import json
 import subprocess

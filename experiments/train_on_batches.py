@@ -1,4 +1,4 @@
-"""For perceptron.py, in PyTorch's environment: reads runs of batches, and prints their accuracies."""
+"""For perceptron.py, in PyTorch's environment: from runs of batches to their accuracies."""
 
 import json
 import multiprocessing

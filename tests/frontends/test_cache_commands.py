@@ -26,7 +26,7 @@ def table(work):
 
 
 def kinds(report):
-    return sorted((file["dataset"], file["kind"]) for file in report["files"])
+    return sorted((file["dataset"] or "", file["kind"]) for file in report["files"])
 
 
 @pytest.mark.parametrize("flags", [[], ["--rank=1", "--world-size=2"]])
