@@ -3,6 +3,7 @@ project(Forebay VERSION 0.1.0 LANGUAGES CXX)
 
 option(FOREBAY_CUDA "Build the CUDA plug-in, if the toolkit is installed" ON)
 option(FOREBAY_MEMKIND "Allocate from KMEM nodes with memkind, if it is installed" ON)
+option(FOREBAY_PYTHON "Build the Python module, as `pip install` does" OFF)
 option(FOREBAY_TESTS "Build the tests, examples and benchmarks" OFF)
 option(FOREBAY_UNITY "Compile a folder at a time: quicker from nothing, for checks" OFF)
 set(FOREBAY_CAFFE "" CACHE PATH "The Caffe to build the ForebayData layer against")
@@ -40,6 +41,7 @@ include(cmake/Unity.cmake)
 # The engine. The library exports its public API; the others link what they need of it.
 add_library(forebay_engine STATIC
   base/checksum.cpp
+  base/image_options.cpp
   base/memory.cpp
   base/notes.cpp
   base/option_table.cpp
@@ -148,6 +150,13 @@ add_library(forebay_engine STATIC
   runtime/cached_copies.cpp
   runtime/dataset.cpp
   runtime/engine.cpp
+  runtime/image/filter.cpp
+  runtime/image/jpeg.cpp
+  runtime/image/kernels.cpp
+  runtime/image/png.cpp
+  runtime/image/reader.cpp
+  runtime/image/transform.cpp
+  runtime/image/view.cpp
   runtime/job.cpp
   runtime/kept_image.cpp
   runtime/open_dataset.cpp
@@ -163,7 +172,9 @@ add_library(forebay_engine STATIC
   runtime/pipeline/batch_pool.cpp
   runtime/pipeline/batch_ring.cpp
   runtime/pipeline/column.cpp
+  runtime/pipeline/crew.cpp
   runtime/pipeline/gatherer.cpp
+  runtime/pipeline/image_stage.cpp
   runtime/pipeline/pipeline.cpp
   runtime/pipeline/refill.cpp
   runtime/pipeline/staged_batch.cpp
@@ -174,6 +185,7 @@ add_library(forebay_engine STATIC
   runtime/plan/outline.cpp
   runtime/plan/overheads.cpp
   runtime/plan/plan.cpp
+  runtime/random_access.cpp
   runtime/ranks.cpp
   runtime/residence.cpp
   runtime/resume_state.cpp
@@ -188,7 +200,7 @@ add_library(forebay_engine STATIC
   runtime/warm.cpp)
 target_include_directories(forebay_engine PUBLIC include . PRIVATE
   ${FAST_FLOAT_INCLUDE} ${PROTOZERO_INCLUDE} ${SNAPPY_INCLUDE} ${XXHASH_INCLUDE}
-  ${libcurl_INCLUDE_DIRS} ${libpmem2_INCLUDE_DIRS})
+  ${libcurl_INCLUDE_DIRS} ${libjpeg_INCLUDE_DIRS} ${libpng_INCLUDE_DIRS} ${libpmem2_INCLUDE_DIRS})
 target_link_libraries(forebay_engine PUBLIC
   fmt::fmt PkgConfig::hwloc PkgConfig::liburing PkgConfig::zlib Threads::Threads ${CMAKE_DL_LIBS})
 
@@ -210,7 +222,13 @@ target_link_options(forebay PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR
 set_target_properties(forebay PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 if(CUDAToolkit_FOUND)
-  add_library(forebay_cuda MODULE device/cuda_plugin.cpp)
+  # By hand, since enabling CUDA as a language would make every configuration slower.
+  add_custom_command(OUTPUT cuda_widen.o
+    COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -ccbin ${CMAKE_CXX_COMPILER} -std=c++17 -O2
+      -arch=all-major --expt-relaxed-constexpr -Xcompiler -fPIC,-fvisibility=hidden
+      -I${PROJECT_SOURCE_DIR} -c ${PROJECT_SOURCE_DIR}/device/cuda_widen.cu -o cuda_widen.o
+    DEPENDS device/cuda_widen.cu device/cuda_widen.hpp device/normalization.hpp VERBATIM)
+  add_library(forebay_cuda MODULE device/cuda_plugin.cpp cuda_widen.o)
   target_include_directories(forebay_cuda PRIVATE include .)
   # A private copy of the runtime, so that it cannot clash with the trainer's own.
   target_link_libraries(forebay_cuda PRIVATE CUDA::cudart_static)
@@ -226,6 +244,9 @@ install(DIRECTORY include/forebay TYPE INCLUDE)
 add_subdirectory(frontends/preload)
 add_subdirectory(frontends/cli)
 add_subdirectory(frontends/caffe)
+if(FOREBAY_PYTHON)
+  add_subdirectory(frontends/python)
+endif()
 if(FOREBAY_TESTS)
   enable_testing()
   add_subdirectory(examples)

@@ -11,6 +11,7 @@
 #include <limits>
 #include <string>
 
+#include "base/image_options.hpp"
 #include "base/text.hpp"
 #include "forebay/error.hpp"
 
@@ -24,6 +25,9 @@ constexpr std::array<Text, 4> kOrders{"sub-dataset", "stored", "full", "balanced
 constexpr std::array<Text, 4> kStrategies{"auto", "sliding", "fixed", "none"};
 constexpr std::array<Text, 3> kIoPaths{"auto", "uring", "pread"};
 constexpr std::array<Text, 2> kOnErrors{"fail", "skip"};
+constexpr std::array<Text, 3> kCrops{"center", "random", "none"};
+constexpr std::array<Text, 3> kChannelSets{"rgb", "bgr", "grey"};
+constexpr std::array<Text, 2> kLayouts{"chw", "hwc"};
 constexpr std::array<Text, 5> kTiers{"auto", "dax", "file", "numa", "emulated"};
 
 template <class Choice = std::size_t>
@@ -50,6 +54,11 @@ std::filesystem::path with_home(Text path) {
 template <class Count>
 void assign_count(Count& count, Text text) {
   count = static_cast<Count>(parse_count(text, std::numeric_limits<Count>::max()));
+}
+
+void assign_levels(std::vector<float>& levels, Text text) {
+  levels.clear();
+  for (const double real : parse_reals(text)) levels.push_back(static_cast<float>(real));
 }
 
 constexpr auto kOptionTable = std::to_array<OptionSpec>({
@@ -93,7 +102,7 @@ constexpr auto kOptionTable = std::to_array<OptionSpec>({
      [](Options& o, Text text) { o.strategy = parse_choice<Strategy>(text, kStrategies); }},
     {"device", "NAME", "cpu (default), cuda or cuda:N",
      [](Options& o, Text text) { o.device = text; }},
-    {"threads", "N", "threads that gather batches (default: one for each CPU, up to 4)",
+    {"threads", "N", "threads that gather batches (default: one a CPU, up to 4) or decode images (all)",
      [](Options& o, Text text) { assign_count(o.threads, text); }},
     {"io", "NAME", "auto (default), uring or pread",
      [](Options& o, Text text) { o.io = parse_choice<Io>(text, kIoPaths); }},
@@ -125,7 +134,34 @@ constexpr auto kOptionTable = std::to_array<OptionSpec>({
      [](Options& o, Text text) { o.decimal = text; }},
     {"encoding", "NAME", "CSV: the text encoding, such as utf-8, utf-16 or windows-1252",
      [](Options& o, Text text) { o.encoding = text; }},
-
+    {"decode", "", "deliver JPEGs and PNGs as pixels; each option below implies it",
+     [](Options& o, Text text) { o.decode = parse_switch(text); }},
+    {"image", "NAME", "the field that is the image (default: found by its name)",
+     [](Options& o, Text text) { o.image = text; }},
+    {"image-size", "N|HxW", "the size to deliver images at (default: each one's own)",
+     [](Options& o, Text text) { o.image_size = parse_image_size(text); }},
+    {"crop", "NAME", "how they get that size: center (default), random, or none to stretch",
+     [](Options& o, Text text) { o.crop = parse_choice<Crop>(text == "centre" ? "center" : text, kCrops); }},
+    {"resize", "N", "the shorter side before a centre crop (default: as small as fits)",
+     [](Options& o, Text text) { assign_count(o.resize.emplace(), text); }},
+    {"crop-area", "LOW,HIGH", "a random crop's share of the image (default 0.08,1)",
+     [](Options& o, Text text) { o.crop_area = parse_bounds(text); }},
+    {"crop-aspect", "LOW,HIGH", "its width over its height (default 0.75,1.333)",
+     [](Options& o, Text text) { o.crop_aspect = parse_bounds(text); }},
+    {"flip", "", "mirror half of the images, at random",
+     [](Options& o, Text text) { o.flip = parse_switch(text); }},
+    {"mean", "LIST", "subtracted from each channel, on a scale of 0 to 1",
+     [](Options& o, Text text) { assign_levels(o.mean, text); }},
+    {"std", "LIST", "what each channel is then divided by",
+     [](Options& o, Text text) { assign_levels(o.std, text); }},
+    {"channels", "NAME", "rgb (default), bgr or grey",
+     [](Options& o, Text text) { o.channels = parse_choice<Channels>(text == "gray" ? "grey" : text, kChannelSets); }},
+    {"layout", "NAME", "chw (default) or hwc",
+     [](Options& o, Text text) { o.layout = parse_choice<Layout>(lower_case(text), kLayouts); }},
+    {"dtype", "NAME", "uint8, or float32 (default with mean or std)",
+     [](Options& o, Text text) {
+       o.dtype = parse_choice(text, std::array<Text, 2>{"uint8", "float32"}) == 0 ? ElementType::uint8 : ElementType::float32;
+     }},
 });
 
 void require_range(Text name, std::uint64_t value, std::uint64_t least, std::uint64_t most) {
@@ -262,6 +298,7 @@ void validate(const Options& options) {
     throw OptionError("class-weights: only one order weighs classes; set `order` to balanced");
   blaming("tier", [&] { return TierChoice(options.tier); });
   blaming("device", [&] { gpu_number(options.device); });
+  validate_image_options(options);
 }
 
 Size::Size(const char* text) : bytes(parse_size(text)) {}

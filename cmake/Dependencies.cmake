@@ -1,8 +1,18 @@
 # Finds what the build needs. scripts/setup installs all of it but CUDA.
 
+# Notes a package that is missing, so that one message can name them all.
 function(forebay_require found package)
   if(NOT ${found})
-    message(FATAL_ERROR "A library is missing. Run scripts/setup, or: apt-get install ${package}")
+    set_property(GLOBAL APPEND PROPERTY forebay_missing ${package})
+  endif()
+endfunction()
+
+function(forebay_stop_if_missing)
+  get_property(missing GLOBAL PROPERTY forebay_missing)
+  if(missing)
+    list(JOIN missing " " missing)
+    message(FATAL_ERROR "Libraries are missing. On Debian or Ubuntu, run:\n"
+      "  sudo apt-get install ${missing}")
   endif()
 endfunction()
 
@@ -12,13 +22,16 @@ macro(forebay_require_module module package)
 endmacro()
 
 find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
+find_package(PkgConfig QUIET)
+forebay_require(PkgConfig_FOUND pkg-config)
 forebay_require_module(liburing liburing-dev)
 forebay_require_module(libpmem2 libpmem2-dev)
 forebay_require_module(hwloc libhwloc-dev)
 forebay_require_module(lmdb liblmdb-dev)  # Only `convert` and the tests link it.
 forebay_require_module(zlib zlib1g-dev)
-forebay_require_module(libcurl libcurl4-openssl-dev)  # Loaded at first use, as Snappy is.
+forebay_require_module(libcurl libcurl4-openssl-dev)  # Loaded at first use, as the next two and Snappy are.
+forebay_require_module(libjpeg libjpeg-dev)
+forebay_require_module(libpng libpng-dev)
 find_path(FAST_FLOAT_INCLUDE fast_float/fast_float.h)
 forebay_require(FAST_FLOAT_INCLUDE libfast-float-dev)
 find_path(SNAPPY_INCLUDE snappy-c.h)
@@ -31,6 +44,15 @@ find_path(PROTOZERO_INCLUDE protozero/pbf_reader.hpp)
 forebay_require(PROTOZERO_INCLUDE libprotozero-dev)
 find_path(XXHASH_INCLUDE xxhash.h)
 forebay_require(XXHASH_INCLUDE libxxhash-dev)
+
+find_package(Boost CONFIG QUIET COMPONENTS program_options)
+forebay_require(Boost_FOUND libboost-program-options-dev)
+forebay_require_module(fuse3 libfuse3-dev)
+if(FOREBAY_PYTHON)
+  find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module)
+  forebay_require(Python_FOUND python3-dev)
+endif()
+forebay_stop_if_missing()
 
 find_path(MEMKIND_INCLUDE memkind.h)  # Optional: mbind stands in.
 

@@ -4,6 +4,8 @@
 #include <memory>
 #include <string>
 
+#include "device/normalization.hpp"
+
 namespace forebay {
 
 // The few calls that staging needs of one GPU, with CUDA's meanings. Thread-safe; no call changes
@@ -28,9 +30,10 @@ class Accelerator {
 
   // A stream of its own, which never waits for another unless told to.
   [[nodiscard]] virtual Stream copy_stream() const = 0;
-  // These three queue work on a stream, and return at once.
+  // These four queue work on a stream, and return at once.
   virtual void copy_to_device(Stream stream, std::byte* to, const std::byte* from,
                               std::size_t size_bytes) = 0;
+  virtual void widen(Stream stream, const Widening& widening) = 0;
   virtual void record(Stream stream, Event event) = 0;
   virtual void wait(Stream stream, Event event) = 0;
   // Blocks the calling thread.

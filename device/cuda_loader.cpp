@@ -26,8 +26,8 @@ std::filesystem::path engine_directory() {
 
 std::shared_ptr<Accelerator> open_cuda(int number) {
   const std::filesystem::path directory = engine_directory();
-  // From the installed library, and from the installed command.
-  for (const char* const relative : {"forebay", FOREBAY_PLUGINS_FROM_BIN}) {
+  // From the installed library, from the installed command, and from the Python module.
+  for (const char* const relative : {"forebay", FOREBAY_PLUGINS_FROM_BIN, "."}) {
     const std::filesystem::path path = directory / relative / "libforebay_cuda.so";
     std::error_code ignored;
     if (!std::filesystem::exists(path, ignored)) continue;

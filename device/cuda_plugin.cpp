@@ -7,6 +7,7 @@
 #include <string>
 
 #include "device/accelerator.hpp"
+#include "device/cuda_widen.hpp"
 #include "forebay/error.hpp"
 
 namespace forebay {
@@ -138,6 +139,10 @@ class CudaAccelerator final : public Accelerator {
     call("copying a batch", [&] {
       return cudaMemcpyAsync(to, from, size_bytes, cudaMemcpyHostToDevice, as_stream(stream));
     });
+  }
+
+  void widen(Stream stream, const Widening& widening) override {
+    call("normalising images", [&] { return launch_widening(as_stream(stream), widening); });
   }
 
   void record(Stream stream, Event event) override {

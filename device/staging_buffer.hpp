@@ -1,8 +1,8 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <span>
+#include <vector>
 
 #include "base/posix.hpp"
 #include "device/accelerator.hpp"
@@ -17,8 +17,9 @@ namespace forebay {
 // do nothing. For one thread at a time. Failures throw DeviceError.
 class StagingBuffer {
  public:
-  // `gpu` may be null.
-  StagingBuffer(std::shared_ptr<Accelerator> gpu, std::size_t size_bytes);
+  // `gpu` may be null. The twin has `spare_bytes` more, after the others.
+  StagingBuffer(std::shared_ptr<Accelerator> gpu, std::size_t size_bytes,
+                std::size_t spare_bytes = 0);
   StagingBuffer(const StagingBuffer&) = delete;
   StagingBuffer& operator=(const StagingBuffer&) = delete;
   // Waits for the copy, and for the trainer's work on it.
@@ -26,15 +27,16 @@ class StagingBuffer {
 
   [[nodiscard]] std::size_t size() const { return size_bytes_; }
   // Where the trainer finds the bytes.
-  [[nodiscard]] const std::byte* delivered() const;
+  [[nodiscard]] std::byte* delivered() const;
 
   // Blocks while the last copy is still reading the buffer.
   [[nodiscard]] std::byte* begin_filling();
-  // Queues the copy of the first `size_bytes`, to start once the trainer has done with the last.
-  void send(std::size_t size_bytes);
-  // Makes later work on `stream` wait for the copy.
+  // Queues the copy of the first `size_bytes`, to start once the trainer has done with the last;
+  // and after it, the kernels.
+  void send(std::size_t size_bytes, std::span<const Widening> kernels = {});
+  // Makes later work on `stream` wait for those. It may be lent to several.
   void lend_to(Accelerator::Stream stream);
-  // Marks the work queued on that stream so far as the last use. Does nothing unless lent.
+  // Marks the work queued on those streams so far as the last use.
   void take_back();
 
  private:
@@ -44,7 +46,7 @@ class StagingBuffer {
   std::size_t size_bytes_;
   Mapping plain_;
   std::unique_ptr<Twin> twin_;
-  std::optional<Accelerator::Stream> borrower_;
+  std::vector<Accelerator::Stream> borrowers_;
 };
 
 }  // namespace forebay

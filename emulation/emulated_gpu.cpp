@@ -85,9 +85,17 @@ void EmulatedGpu::destroy_event(Event event) noexcept { delete &point_of(event);
 
 void EmulatedGpu::copy_to_device(Stream stream, std::byte* to, const std::byte* from,
                                  std::size_t size_bytes) {
+  copied_bytes_ += size_bytes;
   launch(stream, [=, delay = copy_delay_] {
     std::this_thread::sleep_for(delay);
     std::memcpy(to, from, size_bytes);
+  });
+}
+
+void EmulatedGpu::widen(Stream stream, const Widening& widening) {
+  launch(stream, [widening, delay = copy_delay_] {
+    std::this_thread::sleep_for(delay);
+    for (std::size_t i = 0; i < widening.count; ++i) widening.apply_to(i);
   });
 }
 

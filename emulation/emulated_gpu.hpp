@@ -17,6 +17,8 @@ class EmulatedGpu final : public Accelerator {
   explicit EmulatedGpu(std::chrono::microseconds copy_delay);
   ~EmulatedGpu() override;
 
+  [[nodiscard]] std::size_t copied_bytes() const { return copied_bytes_; }
+
   // For the trainer's side. Streams live as long as the GPU.
   [[nodiscard]] Stream create_stream();
   void launch(Stream stream, std::function<void()> kernel);
@@ -33,6 +35,7 @@ class EmulatedGpu final : public Accelerator {
   [[nodiscard]] Stream copy_stream() const override { return copy_stream_; }
   void copy_to_device(Stream stream, std::byte* to, const std::byte* from,
                       std::size_t size_bytes) override;
+  void widen(Stream stream, const Widening& widening) override;
   void record(Stream stream, Event event) override;
   void wait(Stream stream, Event event) override;
   void synchronize(Event event) override;
@@ -43,6 +46,7 @@ class EmulatedGpu final : public Accelerator {
 
   std::chrono::microseconds copy_delay_;
   std::atomic<std::size_t> live_allocations_ = 0;
+  std::atomic<std::size_t> copied_bytes_ = 0;
   std::mutex mutex_;
   std::list<Queue> queues_;
   Stream default_stream_;

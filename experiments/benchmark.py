@@ -6,6 +6,7 @@ import sys
 
 import balanced
 import csv_table
+import from_python
 import main_job
 import many_jobs
 import object_store
@@ -27,6 +28,8 @@ PARTS = {
     "balanced-accuracy": balanced.accuracy,
     "ranks": many_jobs.ranks,
     "shared-cache": many_jobs.shared_cache,
+    "python": from_python.from_memory,
+    "python-disk": from_python.on_slow_disk,
     "caffe": unmodified.caffe_on_slow_disk,
     "accuracy": unmodified.accuracy,
     "image-folder": unmodified.image_folder,

@@ -101,14 +101,17 @@ def sorted_set() -> Iterator[bytes]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("name", choices=["fashion-mnist", "reference"])
+    sets = {
+        "fashion-mnist": fashion_mnist(),
+        "fashion-mnist-test": fashion_mnist(part="t10k"),
+        "reference": reference_set(),
+    }
+    parser.add_argument("name", choices=sets)
     parser.add_argument("directory", type=Path, help="the LMDB to create")
     arguments = parser.parse_args()
     if arguments.directory.exists():
         parser.error(f"{arguments.directory} exists; name a new directory")
-    write_lmdb(
-        arguments.directory, reference_set() if arguments.name == "reference" else fashion_mnist()
-    )
+    write_lmdb(arguments.directory, sets[arguments.name])
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ RECORDS_PER_SHARD = 1250
 
 
 def write_recordio(directory: Path, samples: Samples) -> None:
-    np.bool = bool  # MXNet needs it.
+    vars(np)["bool"] = bool  # MXNet needs it.
     from mxnet import recordio
 
     writer = recordio.MXIndexedRecordIO(str(directory / "a.idx"), str(directory / "a.rec"), "w")

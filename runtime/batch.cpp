@@ -42,6 +42,8 @@ std::vector<Tensor> Batch::fields() const {
   return fields;
 }
 
+void Batch::use_on(void* stream) const { staged_->lend_to(stream); }
+
 Tensor Batch::operator[](std::string_view name) const {
   for (const Column& column : staged_->columns()) {
     if (column.name() == name) return Tensor(column);

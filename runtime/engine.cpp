@@ -85,6 +85,11 @@ std::optional<Batch> Engine::next(std::uint64_t ticket) {
   return std::nullopt;
 }
 
+bool Engine::wait_for_next(Clock::duration patience) {
+  return current_.batches_left == 0 ||
+         pipeline_->wait_for_next(patience, current_.stats.stall_seconds);
+}
+
 std::string Engine::state() const {
   ResumeState& state = state_ ? *state_ : state_.emplace(job_);
   state.position = position_;

@@ -29,6 +29,9 @@ class Engine {
   // As Epoch::next().
   [[nodiscard]] std::optional<Batch> next(std::uint64_t ticket);
 
+  // Whether that would now return at once, after waiting no longer than `patience` for it to.
+  [[nodiscard]] bool wait_for_next(Clock::duration patience);
+
   // After the batches that next() has returned.
   [[nodiscard]] Position position() const { return position_; }
   [[nodiscard]] std::string state() const;

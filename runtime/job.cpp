@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <sched.h>
 
+#include "base/image_options.hpp"
 #include "base/option_table.hpp"
 #include "cache/resident_set.hpp"
 #include "forebay/error.hpp"
@@ -36,6 +37,24 @@ std::uint32_t usable_cpus() {
   return static_cast<std::uint32_t>(CPU_COUNT(&cpus));
 }
 
+std::unique_ptr<ImageTransform> transform_for(const Dataset& dataset, const Options& options,
+                                              Notes& notes) {
+  if (!decodes_images(options)) return nullptr;
+  if (!options.raw)
+    return std::make_unique<ImageTransform>(options, dataset.parser().fields(), dataset.survey(),
+                                            dataset.name());
+  notes.warn("the image options do nothing, since records are delivered as they are stored");
+  return nullptr;
+}
+
+// A batch of images is staged twice: parsed, and then decoded.
+std::vector<FieldSpec> fields_to_budget(const Dataset& dataset, const ImageTransform* images) {
+  std::vector<FieldSpec> fields;
+  if (images != nullptr) fields = images->fields_with(images->type());
+  std::ranges::copy(dataset.parser().fields(), std::back_inserter(fields));
+  return fields;
+}
+
 }  // namespace
 
 Job::Job(const OpenFormat& open, const Options& options, Parts parts, CacheDirectory::Role role)
@@ -43,7 +62,8 @@ Job::Job(const OpenFormat& open, const Options& options, Parts parts, CacheDirec
       parts_(std::move(parts)),
       cache_(open_cache(options_, role, notes(), free_bytes_of(medium()))),
       dataset_(index(open(*this), role)),
-      overheads_(dataset_.index(), dataset_.parser().fields(), options_),
+      image_transform_(transform_for(dataset_, options_, notes())),
+      overheads_(dataset_.index(), fields_to_budget(dataset_, image_transform()), options_),
       arrangement_(dataset_, overheads_, options_, notes()),
       ranking_(layout().block_sizes(), own_demand()),
       geometry_(own_geometry()),
@@ -81,6 +101,12 @@ Dataset Job::index(std::unique_ptr<Format> format, CacheDirectory::Role role) {
   spool_ = std::make_unique<ScanSpool>(source, foreseen, parts_, has_files ? &*cache_ : nullptr);
   return {std::move(format), cache(), options_, notes(),
           std::bind_front(&ScanSpool::take, spool_.get())};
+}
+
+std::vector<FieldSpec> Job::staged_fields(bool is_for_gpu) const {
+  if (const ImageTransform* const images = image_transform())
+    return images->fields_with(is_for_gpu ? ElementType::uint8 : images->type());
+  return {dataset_.decoder().fields().begin(), dataset_.decoder().fields().end()};
 }
 
 std::vector<double> Job::own_demand() const {

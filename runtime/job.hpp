@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "runtime/image/transform.hpp"
 #include "runtime/parts.hpp"
 #include "runtime/pipeline/schedule.hpp"
 #include "runtime/plan/outline.hpp"
@@ -32,6 +33,10 @@ class Job {
   // Null if there is none to use.
   [[nodiscard]] const CacheDirectory* cache() const { return cache_ ? &*cache_ : nullptr; }
   [[nodiscard]] const Dataset& dataset() const { return dataset_; }
+  // Null unless images are decoded.
+  [[nodiscard]] const ImageTransform* image_transform() const { return image_transform_.get(); }
+  // Of its batches, as they are in the host's memory.
+  [[nodiscard]] std::vector<FieldSpec> staged_fields(bool is_for_gpu) const;
   // What its scan has kept for the cache; null if it was to keep nothing.
   [[nodiscard]] ScanSpool* spool() const { return spool_.get(); }
   [[nodiscard]] const Overheads& overheads() const { return overheads_; }
@@ -77,6 +82,7 @@ class Job {
   std::optional<CacheDirectory> cache_;
   std::unique_ptr<ScanSpool> spool_;
   Dataset dataset_;
+  std::unique_ptr<ImageTransform> image_transform_;
   Overheads overheads_;
   Arrangement arrangement_;
   Ranking ranking_;

@@ -1,42 +1,57 @@
 #include "runtime/warm.hpp"
 
-#include <unordered_map>
-
 namespace forebay {
 
-Warmed warm(const Job& job, BlockStore& store) {
-  const Source& source = job.dataset().source();
-  const std::span<const Block> blocks = job.layout().blocks();
-  const Target target = job.medium().traits().is_paged ? Target::paged_file : Target::memory;
-  const std::unique_ptr<Reader> reader = source.open_reader();
-  std::unordered_map<std::uint64_t, std::uint32_t> reads_left;  // By block.
-  const auto read_until = [&](std::uint64_t most_pending) {
-    while (reader->pending_bytes() > most_pending) {
-      for (const Reader::Finished& read : reader->wait()) {
-        if (read.error) std::rethrow_exception(read.error);
-        if (--reads_left[read.tag] == 0) store.filled(static_cast<std::uint32_t>(read.tag));
-      }
-    }
-  };
+BlockFiller::BlockFiller(const Job& job, BlockStore& store)
+    : job_(job), store_(store), reader_(job.dataset().source().open_reader()) {}
 
+BlockFiller::~BlockFiller() {
+  reader_.reset();
+  for (const auto& [block, reads] : reads_left_) store_.abandon(block);
+}
+
+void BlockFiller::start(std::uint32_t block, const BlockStore::Home& home) {
+  const bool is_paged = home.in_tier && job_.medium().traits().is_paged;
+  for (const BlockExtent& extent : job_.layout().extents(job_.layout().blocks()[block])) {
+    ++reads_left_[block];
+    reader_->submit(extent.pages.offset, {home.data + extent.offset_in_block, extent.pages.size},
+                    block, is_paged ? Target::paged_file : Target::memory);
+  }
+  read_until(job_.dataset().source().read_ahead_bytes());
+}
+
+void BlockFiller::finish() {
+  read_until(0);
+  store_.await_commit(std::nullopt);
+}
+
+void BlockFiller::read_until(std::uint64_t most_pending_bytes) {
+  while (reader_->pending_bytes() > most_pending_bytes) {
+    for (const Reader::Finished& read : reader_->wait()) {
+      if (read.error) std::rethrow_exception(read.error);
+      const auto block = static_cast<std::uint32_t>(read.tag);
+      if (--reads_left_[block] > 0) continue;
+      reads_left_.erase(block);
+      store_.filled(block);
+    }
+  }
+}
+
+Warmed warm(const Job& job, BlockStore& store) {
+  const std::span<const Block> blocks = job.layout().blocks();
+  BlockFiller filler(job, store);
   Warmed warmed;
   for (std::uint32_t number = 0; number < blocks.size(); ++number) {
     job.notes().progress("warming, blocks", number, blocks.size());
     if (!store.is_resident(number)) continue;
-    const Block& block = blocks[number];
     const std::optional<BlockStore::Home> home = store.claim(number);
-    warmed.resident_bytes += block.size_bytes;
-    warmed.left_bytes += home ? 0 : block.size_bytes;
+    warmed.resident_bytes += blocks[number].size_bytes;
+    warmed.left_bytes += home ? 0 : blocks[number].size_bytes;
     if (!home || !home->must_fill) continue;
-    for (const BlockExtent& extent : job.layout().extents(block))
-      reader->submit(extent.pages.offset, {home->data + extent.offset_in_block, extent.pages.size},
-                     number, target);
-    reads_left[number] = block.extent_count;
-    warmed.disk_bytes += block.size_bytes;
-    read_until(source.read_ahead_bytes());
+    filler.start(number, *home);
+    warmed.disk_bytes += blocks[number].size_bytes;
   }
-  read_until(0);
-  store.await_commit(std::nullopt);
+  filler.finish();
   return warmed;
 }
 

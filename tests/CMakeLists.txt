@@ -2,6 +2,7 @@ find_package(GTest QUIET)
 forebay_require(GTest_FOUND "libgtest-dev libgmock-dev")
 find_library(LEVELDB_LIBRARY leveldb)
 forebay_require(LEVELDB_LIBRARY libleveldb-dev)
+forebay_stop_if_missing()
 include(GoogleTest)
 
 set(python /usr/bin/python3)
@@ -50,6 +51,7 @@ add_executable(forebay_tests
   runtime/balanced_test.cpp
   runtime/caching_test.cpp
   runtime/forecast_test.cpp
+  runtime/image_test.cpp
   runtime/loader_test.cpp
   runtime/media_test.cpp
   runtime/order_test.cpp
@@ -70,7 +72,8 @@ target_compile_definitions(forebay_tests PRIVATE
   FOREBAY_TESTS_DIRECTORY="${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(forebay_tests PRIVATE
   forebay_api forebay_caffe_feed
-  GTest::gmock_main nlohmann_json::nlohmann_json PkgConfig::lmdb ${LEVELDB_LIBRARY})
+  GTest::gmock_main nlohmann_json::nlohmann_json PkgConfig::lmdb ${LEVELDB_LIBRARY}
+  PkgConfig::libjpeg PkgConfig::libpng)
 add_dependencies(forebay_tests forebay_cli)
 # Most of a test file's time in the compiler, and in clang-tidy, goes to GoogleTest's headers.
 set_target_properties(forebay_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
@@ -108,6 +111,13 @@ forebay_add_pytest(Hosts.Guest cache/test_guest.py hosts)
 forebay_add_pytest(Hosts.Experiments experiments/test_experiments.py hosts)
 set(python ${PROJECT_SOURCE_DIR}/build/hosts/readers/bin/python)
 forebay_add_pytest(Hosts.Readers formats/test_own_readers_hosts.py hosts)
+forebay_add_pytest(Python.JaxAndGluon frontends/python/test_jax_and_gluon.py hosts)
+forebay_add_pytest(Python.Loader frontends/python/test_loader.py hosts)
+set(python ${PROJECT_SOURCE_DIR}/build/hosts/pytorch/bin/python)
+forebay_add_pytest(Python.Images frontends/python/test_images.py hosts)
+forebay_add_pytest(Python.Interrupts frontends/python/test_interrupts.py hosts)
+forebay_add_pytest(Python.Torch frontends/python/test_torch.py hosts)
+forebay_add_pytest(Python.TorchExamples frontends/python/test_torch_examples.py hosts)
 if(FOREBAY_CAFFE)
   add_executable(caffe_solvers frontends/caffe/caffe_solvers.cpp)
   target_link_libraries(caffe_solvers PRIVATE forebay_caffe_layer)

@@ -179,4 +179,8 @@ forebay_status forebay_batch_record(const forebay_batch* batch, const char* name
   });
 }
 
+forebay_status forebay_batch_use_on(const forebay_batch* batch, void* stream) {
+  return translated([&] { batch->batch.use_on(stream); });
+}
+
 void forebay_batch_destroy(forebay_batch* batch) { delete batch; }

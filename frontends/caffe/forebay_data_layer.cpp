@@ -11,6 +11,17 @@
 namespace forebay_caffe {
 namespace {
 
+// Whether Forebay, and not Caffe, is to decode the images.
+bool decodes(const caffe::LayerParameter& layer) {
+  bool is_asked = false;
+  for (const auto& setting : parse_settings(settings_of(layer))) {
+    const std::string& value = setting.second;
+    if (setting.first == "image_size" || setting.first == "image-size") return true;
+    if (setting.first == "decode") is_asked = value == "true" || value == "yes" || value == "1";
+  }
+  return is_asked;
+}
+
 Feed::Request request_for(const caffe::LayerParameter& layer, caffe::Phase phase) {
   const caffe::DataParameter& data = layer.data_param();
   const Ranks ranks = ranks_in(phase);
@@ -20,14 +31,17 @@ Feed::Request request_for(const caffe::LayerParameter& layer, caffe::Phase phase
   Settings settings = phase == caffe::TEST
                           ? Settings{{"order", "stored"}, {"repeat", "1"}, {"class_weights", ""}}
                           : Settings{};
-  const Settings fixed{
-      {"batch_size", std::to_string(std::uint64_t{data.batch_size()} * ranks.count)},
-      {"drop_last", "false"},
-      {"rank", "0"},
-      {"world_size", "1"},
-      {"lanes", "1"},
-      {"device", "cpu"},
-      {"raw", "true"}};
+  // As OpenCV decodes them, which mean files and trained nets expect.
+  if (decodes(layer)) settings.emplace_back("channels", "bgr");
+  Settings fixed{{"batch_size", std::to_string(std::uint64_t{data.batch_size()} * ranks.count)},
+                 {"drop_last", "false"},
+                 {"rank", "0"},
+                 {"world_size", "1"},
+                 {"lanes", "1"},
+                 {"device", "cpu"},
+                 {"raw", decodes(layer) ? "false" : "true"}};
+  if (decodes(layer))
+    fixed.insert(fixed.end(), {{"mean", ""}, {"std", ""}, {"dtype", "uint8"}, {"layout", "chw"}});
   for (auto setting : parse_settings(settings_of(layer))) {
     std::replace(setting.first.begin(), setting.first.end(), '-', '_');
     for (const auto& own : fixed) {
@@ -65,6 +79,7 @@ class ForebayDataLayer : public PrefetchingLayer<Dtype> {
     or_die([&] {
       const Feed::Request request = request_for(this->layer_param_, this->phase_);
       rank_ = request.rank;
+      decodes_ = decodes(this->layer_param_);
       feed_ = Feed::join(request);
       parse(feed_->peek(rank_));
     });
@@ -99,7 +114,25 @@ class ForebayDataLayer : public PrefetchingLayer<Dtype> {
     }
   }
 
+  void take_pixels(const Feed::Record& record) {
+    forebay_tensor pixels{};
+    forebay_tensor label{};
+    if (forebay_batch_record(record.owner.get(), "data", record.index, &pixels) != FOREBAY_OK ||
+        forebay_batch_record(record.owner.get(), "label", record.index, &label) != FOREBAY_OK)
+      throw std::runtime_error(forebay_error_message());
+    if (label.type != FOREBAY_INT64 || label.size_bytes != sizeof(std::int64_t))
+      throw std::runtime_error(
+          "the source's labels are not whole numbers; use a database of Datums, class folders or a "
+          "list file");
+    datum_.set_channels(static_cast<int>(pixels.shape[0]));
+    datum_.set_height(static_cast<int>(pixels.shape[1]));
+    datum_.set_width(static_cast<int>(pixels.shape[2]));
+    datum_.set_data(pixels.data, pixels.size_bytes);
+    datum_.set_label(static_cast<int>(*static_cast<const std::int64_t*>(label.data)));
+  }
+
   void parse(const Feed::Record& record) {
+    if (decodes_) return take_pixels(record);
     if (record.size <= INT_MAX && datum_.ParseFromArray(record.data, static_cast<int>(record.size)))
       return;
     throw std::runtime_error(this->layer_param_.data_param().source() + ": record " +
@@ -120,6 +153,7 @@ class ForebayDataLayer : public PrefetchingLayer<Dtype> {
 
   std::shared_ptr<Feed> feed_;
   unsigned rank_ = 0;
+  bool decodes_ = false;
   caffe::Datum datum_;  // The latest record; kept, so that its memory is.
 };
 

@@ -100,7 +100,7 @@ Feed::Record Feed::record_at(std::uint64_t place) {
     index -= forebay_batch_size(batch->get());
   forebay_tensor bytes{};
   check(forebay_batch_record(batch->get(), "data", index, &bytes));
-  return {*batch, bytes.data, bytes.size_bytes, forebay_batch_ids(batch->get())[index]};
+  return {*batch, bytes.data, bytes.size_bytes, forebay_batch_ids(batch->get())[index], index};
 }
 
 }  // namespace forebay_caffe

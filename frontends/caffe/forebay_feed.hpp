@@ -13,7 +13,7 @@
 
 namespace forebay_caffe {
 
-// A dataset's stored records, epoch after epoch without end, dealt to ranks in turn. The ranks of
+// A dataset's records, epoch after epoch without end, dealt to ranks in turn. The ranks of
 // one process share a feed, so that the disk is read once for all. Thread-safe. Failures throw
 // std::runtime_error.
 class Feed {
@@ -31,6 +31,7 @@ class Feed {
     const void* data;
     std::size_t size;
     std::uint64_t id;
+    std::size_t index;  // In its batch.
   };
 
   // Blocks while the dataset is indexed. The rank leaves when the result is dropped.

@@ -1,7 +1,3 @@
-find_package(Boost CONFIG QUIET COMPONENTS program_options)
-forebay_require(Boost_FOUND libboost-program-options-dev)
-forebay_require_module(fuse3 libfuse3-dev)
-
 add_executable(forebay_cli
   arguments.cpp
   cache.cpp

@@ -3,6 +3,7 @@
 #include <csignal>
 #include <thread>
 
+#include "base/image_options.hpp"
 #include "frontends/cli/commands.hpp"
 #include "frontends/cli/output_file.hpp"
 #include "frontends/cli/read_report.hpp"
@@ -53,8 +54,9 @@ class StandInTrainer {
       const std::string line = fmt::format("{}\n", fmt::join(batch.ids().first(records), " "));
       ids_->write(std::as_bytes(std::span(line)));
     }
+    const ImageTransform* const images = engine_.job().image_transform();
     for (std::size_t record = 0; dump_ && record < records; ++record)
-      dump_->write(batch["data"].record(record));
+      dump_->write(batch.fields()[images != nullptr ? images->field() : 0].record(record));
     std::this_thread::sleep_for(step_);
     --batches_left_;
     if (state_file_ && seconds_since(saved_at_) >= 1) checkpoint();
@@ -126,7 +128,7 @@ void run_read(const Arguments& arguments) {
   const std::optional<double> stated_rate = arguments.rate("disk-rate");
   if (arguments.has("dump")) {
     if (options.device != "cpu") throw OptionError("dump: it needs `device` to be cpu");
-    options.raw = true;
+    options.raw = options.raw || !decodes_images(options);
   }
 
   const auto terminal = std::make_shared<Terminal>();
@@ -173,7 +175,8 @@ Command read_command() {
                 {"resume", "FILE", "go on from a saved state, with its order options"},
                 kStepFlag,
                 {"ids", "FILE", "write the ids delivered, one batch a line"},
-                {"dump", "FILE", "write each delivered record's stored bytes, back to back"},
+                {"dump", "FILE",
+                 "write each delivered record's stored bytes, or its pixels, back to back"},
                 kDiskRateFlag,
                 kJsonFlag},
       .takes_loader_options = true,

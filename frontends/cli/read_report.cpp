@@ -63,10 +63,11 @@ std::string describe_bottleneck(const Engine& engine, const ReadResult& result) 
   if (steady.tier_seconds > 0.95 * steady.seconds)
     return "the emulated tier: it gave all that it can";
   if (steady.starved_seconds / engine.plan().threads < 0.5 * steady.stall_seconds) {
+    const bool decodes = engine.plan().image_threads > 0;
     return fmt::format(
-        "gathering: the trainer waited {} of the time for records to be copied; with spare CPUs, "
-        "raise `threads`",
-        waited);
+        "{}: the trainer waited {} of the time for {}; with spare CPUs, raise `threads`",
+        decodes ? "decoding" : "gathering", waited,
+        decodes ? "images to be decoded" : "records to be copied");
   }
   if (steady.disk_bytes == 0) return "the cache: each block is checked at its first use in a run";
   if (engine.plan().streamed_bytes == 0)

@@ -71,6 +71,9 @@ void print_outline(const Outline& outline, std::string_view tier_place) {
   print_row("staging", fmt::format("{} buffers of {}, filled by {} thread{}", plan.ring_depth + 1,
                                    format_size(outline.buffer_bytes), plan.threads,
                                    plan.threads == 1 ? "" : "s"));
+  if (plan.image_threads > 0)
+    print_row("images", fmt::format("decoded by {} thread{}", plan.image_threads,
+                                    plan.image_threads == 1 ? "" : "s"));
 }
 
 void print_plan(const Job& job, const Plan& plan) {
@@ -103,7 +106,8 @@ Json outline_to_json(const Outline& outline) {
           {"streamed_bytes", plan.streamed_bytes},
           {"window_bytes", plan.window_bytes},
           {"window_in", plan.window_in_tier ? "tier" : "dram"},
-          {"threads", plan.threads}};
+          {"threads", plan.threads},
+          {"image_threads", plan.image_threads}};
 }
 
 Json plan_to_json(const Job& job, const Plan& plan) {

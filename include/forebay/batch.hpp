@@ -78,6 +78,9 @@ class FOREBAY_API Batch {
   [[nodiscard]] std::vector<Tensor> fields() const;
   // Throws Error if there is no such field.
   [[nodiscard]] Tensor operator[](std::string_view name) const;
+  // On a GPU, makes it ready for work on one more cudaStream_t, as for the epoch's. The stream must
+  // outlive the batch.
+  void use_on(void* stream) const;
 
  private:
   friend class Engine;

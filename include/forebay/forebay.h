@@ -127,6 +127,8 @@ forebay_status forebay_batch_field(const forebay_batch* batch, const char* name,
                                    forebay_tensor* tensor);
 forebay_status forebay_batch_record(const forebay_batch* batch, const char* name, size_t index,
                                     forebay_tensor* tensor);
+/* On a GPU, makes it ready for work on one more cudaStream_t, which must outlive it. */
+forebay_status forebay_batch_use_on(const forebay_batch* batch, void* stream);
 /* Null is allowed. */
 void forebay_batch_destroy(forebay_batch* batch);
 

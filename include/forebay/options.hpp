@@ -1,12 +1,15 @@
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "forebay/batch.hpp"
 #include "forebay/export.hpp"
 
 namespace forebay {
@@ -42,6 +45,25 @@ enum class OnError {
   fail,
   skip,  // Leave out bad records, and count them.
 };
+
+// In pixels: one side of a square, or {height, width}.
+struct ImageSize {
+  constexpr ImageSize(std::uint32_t side) : height(side), width(side) {}
+  constexpr ImageSize(std::uint32_t rows, std::uint32_t columns) : height(rows), width(columns) {}
+
+  std::uint32_t height;
+  std::uint32_t width;
+};
+
+enum class Crop {
+  center,  // Resized with its proportions kept, and then its middle.
+  random,  // A region of random area and shape, resized.
+  none,    // All of it, stretched.
+};
+
+enum class Channels { rgb, bgr, grey };
+
+enum class Layout { chw, hwc };
 
 // docs/options.md describes each option. Set them by name, as in {.batch_size = 256}: later
 // releases add members, and keep the present ones in their order.
@@ -90,6 +112,21 @@ struct FOREBAY_API Options {
   std::string delimiter{};
   std::string decimal{};
   std::string encoding{};
+
+  // These make pixels of images, as docs/images.md says. Setting any of them implies `decode`.
+  bool decode = false;
+  std::string image{};                    // The field. Empty: found by its name.
+  std::optional<ImageSize> image_size{};  // Unset: each image's own.
+  Crop crop = Crop::center;
+  std::optional<std::uint32_t> resize{};  // The shorter side, before Crop::center.
+  std::array<double, 2> crop_area{0.08, 1};
+  std::array<double, 2> crop_aspect{3.0 / 4, 4.0 / 3};
+  bool flip = false;
+  std::vector<float> mean{};  // On a scale of 0 to 1: one value, or one for each channel.
+  std::vector<float> std{};
+  std::optional<Channels> channels{};  // Unset: rgb, but an array of grey pixels stays grey.
+  Layout layout = Layout::chw;
+  std::optional<ElementType> dtype{};  // Unset: float32 with `mean` or `std`, else uint8.
 
   // Sets one option from text, by its name with dashes or underscores. Throws OptionError.
   void set(std::string_view name, std::string_view value);

@@ -65,6 +65,21 @@ class Lanes {
     return start_of(lane, place / slice) + place % slice;
   }
 
+  // A number for a batch's draw that no other in the epoch has on any rank, and that does not
+  // depend on how many ranks there are. Padding gets the number that its lane's next draw would.
+  [[nodiscard]] std::uint64_t global_number(std::uint64_t batch, std::uint64_t index) const {
+    const std::uint64_t longer = slice_of(0, batch);
+    const std::uint64_t shorter = slice_of(own - 1, batch);
+    const auto number = [&](std::uint64_t lane, std::uint64_t place) {
+      return (batch * slice + place) * total + first + lane;
+    };
+    if (index < own_long_ * longer) return number(index / longer, index % longer);
+    index -= own_long_ * longer;
+    const std::uint64_t rest = (own - own_long_) * shorter;
+    if (index < rest) return number(own_long_ + index / shorter, index % shorter);
+    return number(own_long_ + index - rest, shorter);
+  }
+
  private:
   std::uint64_t own_long_;  // They come first.
 };

@@ -20,11 +20,12 @@ std::unique_ptr<StagedBatch> BatchPool::take(std::uint64_t stored_bytes) {
   }
   if (batch) return batch;
   return std::make_unique<StagedBatch>(gpu_, shape_.fields, shape_.records,
-                                       std::max(stored_bytes, shape_.ordinary_bytes));
+                                       std::max(stored_bytes, shape_.ordinary_bytes),
+                                       shape_.widened);
 }
 
 void BatchPool::lend(StagedBatch& batch, Accelerator::Stream stream) {
-  batch.buffer_->lend_to(stream);
+  batch.lend_to(stream);
   batch.home_ = shared_from_this();
   const std::lock_guard lock(mutex_);
   --staging_;

@@ -17,6 +17,7 @@ class BatchPool : public std::enable_shared_from_this<BatchPool> {
     std::size_t records;
     std::uint64_t ordinary_bytes;  // Larger batches get a buffer for one use.
     std::size_t most_kept;
+    std::optional<WidenedField> widened;
   };
 
   // `gpu` may be null.

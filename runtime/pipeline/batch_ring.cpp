@@ -36,16 +36,23 @@ void BatchRing::publish(std::uint64_t first, std::span<Outcome> outcomes) {
   if (awaited) published_.notify_one();
 }
 
+bool BatchRing::wait_for_next(Clock::duration patience, double& stall_seconds) {
+  std::unique_lock lock(mutex_);
+  if (has_next() || patience == Clock::duration::zero()) return has_next();
+  const auto start = Clock::now();
+  published_.wait_for(lock, patience, [&] { return has_next(); });
+  stall_seconds += seconds_since(start);
+  return has_next();
+}
+
 BatchRing::Outcome BatchRing::take(double& stall_seconds) {
   std::unique_lock lock(mutex_);
-  Outcome& slot = slots_[taken_ % slots_.size()];
-  const auto filled = [&] { return slot.batch || slot.error; };
-  if (!filled()) {
+  if (!has_next()) {
     const auto start = Clock::now();
-    published_.wait(lock, filled);
+    published_.wait(lock, [&] { return has_next(); });
     stall_seconds += seconds_since(start);
   }
-  Outcome outcome = std::exchange(slot, {});
+  Outcome outcome = std::exchange(next_slot(), {});
   ++taken_;
   const bool room = has_room();
   lock.unlock();

@@ -47,6 +47,13 @@ void Column::end() {
   shape_.assign(1, static_cast<std::int64_t>(size_bytes_ / size_of(type_)));
 }
 
+void Column::widen(const std::byte* delivered) {
+  delivered_ = delivered;
+  type_ = ElementType::float32;
+  size_bytes_ *= sizeof(float);
+  for (std::uint64_t& offset : offsets_) offset *= sizeof(float);
+}
+
 std::span<const std::byte> Column::record(std::size_t index) const {
   if (dense()) return bytes().subspan(size_bytes_ / records_ * index, size_bytes_ / records_);
   return bytes().subspan(offsets_[index], offsets_[index + 1] - offsets_[index]);

@@ -46,6 +46,10 @@ class Column {
   // After the last add(), and before the rest, which have Tensor's meanings.
   void end();
 
+  // Later still: each of its bytes is to be a float, at `delivered`.
+  void widen(const std::byte* delivered);
+
+  [[nodiscard]] std::byte* space() const { return space_.data(); }
   [[nodiscard]] std::string_view name() const { return name_; }
   [[nodiscard]] ElementType type() const { return type_; }
   [[nodiscard]] std::span<const std::byte> bytes() const { return {delivered_, size_bytes_}; }

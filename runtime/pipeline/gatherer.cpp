@@ -28,7 +28,8 @@ Gatherer::Gatherer(const Parts& parts)
     : parts_(parts),
       decoder_(parts.dataset.decoder()),
       prefetch_distance_(prefetch_distance(parts.dataset.index())),
-      orders_(parts.schedule) {}
+      orders_(parts.schedule),
+      images_(parts.images) {}
 
 void Gatherer::run() {
   while (true) {
@@ -83,7 +84,8 @@ std::unique_ptr<StagedBatch> Gatherer::gather(std::uint64_t batch) {
     parts_.ring.wait_until_next(batch);
   }
   std::unique_ptr<StagedBatch> staged = parts_.pool.take(stored_bytes);
-  staged->begin(count, stored_bytes);
+  if (!images_) staged->begin(count, stored_bytes);
+  StagedBatch& parsed = images_ ? images_->begin(count, stored_bytes) : *staged;
 
   const std::uint64_t first_draw = first_draw_of(batch);
   const std::size_t unpadded = shape.unpadded(batch % shape.batches);
@@ -94,15 +96,30 @@ std::unique_ptr<StagedBatch> Gatherer::gather(std::uint64_t batch) {
       parts_.supply.wait_for_ready(first_draw + done);
       work_.starved_seconds += seconds_since(start);
     }
-    if (done == unpadded) staged->begin_padding();
+    if (done == unpadded) parsed.begin_padding();
     const std::size_t end = std::min<std::uint64_t>(done < unpadded ? unpadded : count,
                                                     parts_.supply.ready() - first_draw);
-    gather_part(done, end, *staged);
+    gather_part(done, end, parsed);
     done = end;
     end_gathered_ = first_draw + done;
   }
+  decode_images(batch % shape.batches, *staged);
   staged->send();
   return staged;
+}
+
+void Gatherer::decode_images(std::uint64_t batch_in_epoch, StagedBatch& staged) {
+  if (!images_) return;
+  hand_over();
+  const Schedule& schedule = parts_.schedule;
+  std::vector<ImageStage::Ticket> tickets;
+  for (std::size_t i = 0; i < draws_.size(); ++i) {
+    tickets.push_back(
+        {draws_[i].id, records_[i].extent.offset,
+         images_->transform().luck_of(schedule.first_epoch() + epoch_,
+                                      schedule.shape().lanes.global_number(batch_in_epoch, i))});
+  }
+  images_->finish(tickets, staged);
 }
 
 void Gatherer::gather_part(std::size_t first, std::size_t end, StagedBatch& staged) {

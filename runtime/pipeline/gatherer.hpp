@@ -9,6 +9,7 @@
 #include "runtime/pipeline/bad_records.hpp"
 #include "runtime/pipeline/batch_pool.hpp"
 #include "runtime/pipeline/batch_ring.hpp"
+#include "runtime/pipeline/image_stage.hpp"
 #include "runtime/pipeline/ledger.hpp"
 #include "runtime/pipeline/schedule.hpp"
 #include "runtime/pipeline/supply.hpp"
@@ -37,6 +38,7 @@ class Gatherer {
     BadRecords& bad_records;
     Medium& medium;
     bool pages_in_records;  // The tier is paged, and whole blocks of it cannot be read ahead.
+    std::optional<ImageStage::Parts> images;
   };
 
   explicit Gatherer(const Parts& parts);
@@ -51,6 +53,7 @@ class Gatherer {
   };
 
   std::unique_ptr<StagedBatch> gather(std::uint64_t batch);
+  void decode_images(std::uint64_t batch_in_epoch, StagedBatch& staged);
   // Draws [first, end) of the batch in hand, which are ready.
   void gather_part(std::size_t first, std::size_t end, StagedBatch& staged);
   void decode_from_memory(std::size_t first, std::size_t end, StagedBatch& staged);
@@ -67,6 +70,7 @@ class Gatherer {
   const Decoder& decoder_;
   std::size_t prefetch_distance_;  // In records.
   Schedule::Cursor orders_;
+  std::optional<ImageStage> images_;
   std::uint64_t looked_up_ = 0;  // In the index, since it was last shed.
 
   // The batch in hand.

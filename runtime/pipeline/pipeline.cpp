@@ -20,6 +20,14 @@ std::jthread start_thread(const char* name, const Locality& locality, Body body)
   });
 }
 
+std::optional<WidenedField> widened_field(const Pipeline::Parts& parts) {
+  const ImageTransform* const images = parts.job.image_transform();
+  if (!parts.gpu || images == nullptr) return std::nullopt;
+  const std::optional<Normalization> to_float = images->to_float();
+  if (!to_float) return std::nullopt;
+  return WidenedField{images->field(), images->is_planar(), *to_float};
+}
+
 }  // namespace
 
 Pipeline::Pipeline(const Parts& parts, Position start, std::uint64_t epochs)
@@ -31,17 +39,22 @@ Pipeline::Pipeline(const Parts& parts, Position start, std::uint64_t epochs)
               parts.job.layout().blocks().size(), first_draw_),
       ring_(parts.plan.ring_depth, parts.plan.batches_per_claim,
             {start.batch, schedule_.total(schedule_.shape().batches)}),
+      fields_(parts.job.staged_fields(parts.gpu != nullptr)),
       pool_(std::make_shared<BatchPool>(
-          parts.gpu, BatchPool::Shape{.fields = parts.job.dataset().decoder().fields(),
+          parts.gpu, BatchPool::Shape{.fields = fields_,
                                       .records = std::min(schedule_.shape().batch_size,
                                                           schedule_.shape().draws),
                                       .ordinary_bytes = parts.job.overheads().ordinary_batch_bytes,
-                                      .most_kept = parts.plan.ring_depth + 1})),
+                                      .most_kept = parts.plan.ring_depth + 1,
+                                      .widened = widened_field(parts)})),
       singles_{{}, {parts.job.dataset().source(), parts.job.overheads().single_read_bytes}} {
   try {
     threads_.push_back(start_thread("forebay-refill", parts.locality, [this] { refill(); }));
     for (std::uint32_t i = 0; i < parts.plan.threads; ++i) {
       threads_.push_back(start_thread("forebay-gather", parts.locality, [this] { gather(); }));
+    }
+    for (std::uint32_t i = 0; i < parts.plan.image_threads; ++i) {
+      threads_.push_back(start_thread("forebay-image", parts.locality, [this] { crew_.work(); }));
     }
   } catch (...) {
     stop();
@@ -57,6 +70,7 @@ Pipeline::~Pipeline() {
 void Pipeline::stop() {
   supply_.stop();
   ring_.stop();
+  crew_.stop();
 }
 
 void Pipeline::refill() {
@@ -73,9 +87,15 @@ void Pipeline::refill() {
 
 void Pipeline::gather() {
   const Job& job = parts_.job;
+  std::optional<ImageStage::Parts> images;
+  if (const ImageTransform* const transform = job.image_transform()) {
+    images.emplace(ImageStage::Parts{*transform, job.dataset().decoder().fields(),
+                                     job.overheads().ordinary_batch_bytes, parts_.bad_records,
+                                     &crew_});
+  }
   Gatherer({job.dataset(), job.layout(), schedule_, supply_, ring_, *pool_, singles_, ledger_,
             parts_.bad_records, job.medium(),
-            job.medium().traits().is_paged && job.page_ahead_bytes() == 0})
+            job.medium().traits().is_paged && job.page_ahead_bytes() == 0, images})
       .run();
 }
 

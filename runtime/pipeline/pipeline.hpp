@@ -14,6 +14,8 @@ namespace forebay {
 // The threads that turn a run of consecutive epochs into batches:
 //
 //   Refill --Supply--> Gatherers --BatchRing--> the trainer
+//                         |
+//                       Crew, which decodes any images
 //
 // For one thread at a time. Its destructor stops the threads.
 class Pipeline {
@@ -40,6 +42,11 @@ class Pipeline {
   [[nodiscard]] std::unique_ptr<StagedBatch> take(Accelerator::Stream stream,
                                                   double& stall_seconds);
 
+  // Whether take() would now return at once.
+  [[nodiscard]] bool wait_for_next(Clock::duration patience, double& stall_seconds) {
+    return ring_.wait_for_next(patience, stall_seconds);
+  }
+
   // By the schedule's count of epochs.
   [[nodiscard]] Ledger& ledger() { return ledger_; }
 
@@ -53,7 +60,9 @@ class Pipeline {
   Schedule schedule_;
   Supply supply_;
   BatchRing ring_;
+  std::vector<FieldSpec> fields_;
   std::shared_ptr<BatchPool> pool_;
+  Crew crew_;
   SingleReads singles_;
   Ledger ledger_;
   std::vector<std::jthread> threads_;  // Last, so that they are joined first.

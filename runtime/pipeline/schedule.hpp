@@ -51,6 +51,7 @@ class Schedule {
       : ordering_(ordering), shape_(shape), first_epoch_(first_epoch), epochs_(epochs) {}
 
   [[nodiscard]] const EpochShape& shape() const { return shape_; }
+  [[nodiscard]] std::uint64_t first_epoch() const { return first_epoch_; }
   // The count, over the whole run, of something that each epoch has `each` of.
   [[nodiscard]] std::uint64_t total(std::uint64_t each) const {
     return epochs_ > kEndless / each ? kEndless : epochs_ * each;

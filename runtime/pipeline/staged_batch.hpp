@@ -11,6 +11,13 @@ namespace forebay {
 
 class BatchPool;
 
+// A field of images that crosses the bus as bytes, and becomes floats on the GPU.
+struct WidenedField {
+  std::size_t field;
+  bool is_planar;
+  Normalization normalization;
+};
+
 // What a Batch owns: a staging buffer, and the description of what is in it. It is used again and
 // again, so that staging a batch allocates nothing. For one thread at a time.
 class StagedBatch final : public FieldWriter {
@@ -18,7 +25,10 @@ class StagedBatch final : public FieldWriter {
   // Room for `records` whose stored sizes add up to `stored_bytes`. `fields` must be valid while it
   // is being filled.
   StagedBatch(std::shared_ptr<Accelerator> gpu, std::span<const FieldSpec> fields,
-              std::size_t records, std::uint64_t stored_bytes);
+              std::size_t records, std::uint64_t stored_bytes,
+              std::optional<WidenedField> widened = {});
+
+  [[nodiscard]] bool is_widened() const { return widened_.has_value(); }
 
   // Empties it for up to `records` of `stored_bytes` in all. May wait for its last copy to a GPU.
   void begin(std::size_t records, std::uint64_t stored_bytes);
@@ -31,6 +41,9 @@ class StagedBatch final : public FieldWriter {
   std::byte* add_alike(std::size_t field, const Slice& value, std::size_t count) {
     return columns_[field].add_alike(value, count);
   }
+  // Where its values lie, until the next add().
+  [[nodiscard]] std::byte* space_of(std::size_t field) const { return columns_[field].space(); }
+  void count_payload(std::uint64_t bytes) { payload_bytes_ += bytes; }
   // After its fields.
   void end_record(std::uint64_t id, std::uint64_t payload_bytes) {
     ids_.push_back(id);
@@ -40,6 +53,8 @@ class StagedBatch final : public FieldWriter {
   void begin_padding() { unpadded_ = {ids_.size(), payload_bytes_}; }
   // Once every record has been added. Starts the copy to a GPU.
   void send();
+  // As Batch::use_on().
+  void lend_to(Accelerator::Stream stream) { buffer_->lend_to(stream); }
 
   [[nodiscard]] std::span<const std::uint64_t> ids() const { return ids_; }
   [[nodiscard]] std::span<const Column> columns() const { return columns_; }
@@ -64,11 +79,14 @@ class StagedBatch final : public FieldWriter {
   [[nodiscard]] std::uint64_t space_for(std::size_t field, std::size_t records,
                                         std::uint64_t stored_bytes) const;
   [[nodiscard]] std::uint64_t buffer_bytes(std::size_t records, std::uint64_t stored_bytes) const;
+  [[nodiscard]] std::unique_ptr<StagingBuffer> new_buffer() const;
+  std::vector<Widening> widen(const WidenedField& images);
   void lay_out(void (Column::*place)(std::span<std::byte>, const std::byte*));
   void grow(std::size_t field, std::size_t size_bytes);
 
   std::shared_ptr<Accelerator> gpu_;
   std::span<const FieldSpec> fields_;
+  std::optional<WidenedField> widened_;
   std::vector<std::uint64_t> extra_bytes_;  // By field: what it has needed beyond its estimate.
   std::size_t most_records_;
   std::uint64_t capacity_;  // In stored bytes.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/image_options.hpp"
 #include "base/option_table.hpp"
 #include "cache/resident_set.hpp"
 #include "forebay/error.hpp"
@@ -13,6 +14,8 @@ namespace {
 
 // More than this rarely helps: gathering is bound by memory.
 constexpr std::uint32_t kMostDefaultThreads = 4;
+// One parses a batch while the images of the other's are decoded.
+constexpr std::uint32_t kGatherersForImages = 2;
 // Enough work to hide the cost of waking a thread.
 constexpr std::uint64_t kClaimBytes = 512 * kKiB;
 // With small sub-datasets, a window still wants this much to keep a disk's queue full.
@@ -109,8 +112,12 @@ class Planner {
 
   void plan_staging() {
     const Overheads& overheads = in_.overheads;
-    const std::uint64_t threads =
-        in_.options.threads > 0 ? in_.options.threads : std::min(in_.cpus, kMostDefaultThreads);
+    const std::uint32_t stated = in_.options.threads;
+    std::uint64_t threads = stated > 0 ? stated : std::min(in_.cpus, kMostDefaultThreads);
+    if (decodes_images(in_.options) && !in_.options.raw) {
+      threads = kGatherersForImages;
+      plan_.image_threads = stated > 0 ? stated : std::max(1U, in_.cpus / in_.neighbours);
+    }
     // A claim for each thread, one for the trainer to work through, and one to even out jitter.
     const std::uint64_t claims = threads + 2;
     const std::uint64_t wanted = claims * divide_up(kClaimBytes, overheads.buffer_bytes) + 1;

@@ -22,7 +22,8 @@ struct Plan {
   bool window_in_tier = false;
   std::uint64_t window_needed_bytes = 0;  // For every streamed block to be read whole.
 
-  std::uint32_t threads = 1;
+  std::uint32_t threads = 1;  // That gather.
+  std::uint32_t image_threads = 0;
   std::uint64_t ring_depth = 1;         // Batches staged ahead of the trainer.
   std::uint64_t batches_per_claim = 1;  // Small batches change hands several at a time.
 

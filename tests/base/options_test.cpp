@@ -78,7 +78,8 @@ TEST(Options, ComeFromTheEnvironment) {
 }
 
 TEST(Options, AreAllInTheManual) {
-  const std::string manual = read_file(FOREBAY_TESTS_DIRECTORY "/../docs/options.md");
+  const std::string manual = read_file(FOREBAY_TESTS_DIRECTORY "/../docs/options.md") +
+                             read_file(FOREBAY_TESTS_DIRECTORY "/../docs/images.md");
   for (const OptionSpec& spec : option_table()) {
     EXPECT_TRUE(manual.find(std::string(spec.name) + "` |") != std::string::npos ||
                 manual.find(std::string(spec.name) + "`, `") != std::string::npos)

@@ -55,6 +55,25 @@ TEST_F(CudaTest, BatchesArriveOnTheTrainersStream) {
   cudaStreamDestroy(stream);
 }
 
+TEST_F(CudaTest, TheKernelGivesTheHostsFloats) {
+  std::mt19937_64 random(0);
+  std::vector<std::string> images;
+  images.reserve(16);
+  for (int i = 0; i < 16; ++i)
+    images.push_back(make_datum({3, 20, 30}, random_bytes(random, 1800), i));
+  write(images);
+  options_.raw = false;
+  options_.mean = {0.1F, 0.5F, 0.9F};
+  const Batch on_gpu = Loader(dataset_, options_).epoch(0).next().value();
+  options_.device = "cpu";
+  const Batch on_host = Loader(dataset_, options_).epoch(0).next().value();
+  std::string floats(on_gpu["data"].size_bytes(), '\0');
+  ASSERT_EQ(cudaMemcpy(floats.data(), on_gpu["data"].data(), floats.size(), cudaMemcpyDeviceToHost),
+            cudaSuccess);
+  EXPECT_TRUE(floats == std::string_view(static_cast<const char*>(on_host["data"].data()),
+                                         on_host["data"].size_bytes()));
+}
+
 TEST_F(CudaTest, EachLoaderUsesItsOwnGpuAndLeavesTheCurrentOneAlone) {
   ASSERT_EQ(cudaSetDevice(0), cudaSuccess);
   std::vector<Loader> loaders;

@@ -59,6 +59,21 @@ TEST_F(StagingTest, CopiesWaitForSlowKernels) {
   EXPECT_EQ(right_records_, 600);
 }
 
+TEST_F(StagingTest, ABatchWaitsForEveryStreamThatUsesIt) {
+  for (const auto copy_time : {0ms, 2ms}) {
+    const auto gpu = std::make_shared<EmulatedGpu>(copy_time);
+    const std::array streams{gpu->create_stream(), gpu->create_stream()};
+    const auto engine = open_on(gpu);
+    const std::uint64_t ticket = engine->start_epoch(0);
+    while (const auto batch = engine->next(ticket)) {
+      for (const Accelerator::Stream stream : streams) batch->use_on(stream);
+      launch_check(*gpu, streams[batch->ids()[0] % 2], *batch, 2ms - copy_time);
+    }
+    for (const Accelerator::Stream stream : streams) gpu->finish(stream);
+    EXPECT_EQ(right_records_.exchange(0), 600);
+  }
+}
+
 TEST_F(StagingTest, TheTrainersThreadDoesNotWaitForTheGpu) {
   const auto gpu = std::make_shared<EmulatedGpu>(0ms);
   std::promise<void> go;

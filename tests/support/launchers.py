@@ -5,9 +5,11 @@ import os
 import rig
 
 # Both launchers listen on every interface, and torchrun asks a name server about its own address.
-# So they get a network of their own, with nothing in it but loopback.
+# So they get a network of their own, with nothing in it but loopback. Killing the first process
+# kills all, as when a machine fails.
 ALONE = [
     *["unshare", "--net", *(["--map-root-user"] if os.geteuid() != 0 else [])],
+    *["--pid", "--kill-child", "--mount-proc"],
     *["sh", "-c", 'ip link set lo up && exec "$@"', "sh"],
 ]
 
@@ -21,4 +23,4 @@ def torchrun(ranks):
 def mpirun(ranks):
     loopback = ["--mca", "oob_tcp_if_include", "lo", "--mca", "plm_rsh_agent", "false"]
     program = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe"]
-    return [*ALONE, *program, *loopback, "-np", ranks]
+    return [*ALONE, *program, *loopback, "-np", str(ranks)]

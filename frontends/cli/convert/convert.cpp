@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/image_options.hpp"
 #include "base/option_table.hpp"
 #include "formats/detect.hpp"
 #include "frontends/cli/commands.hpp"
@@ -159,6 +160,8 @@ void run_convert(const Arguments& arguments) {
     return &find_named(kOutputFormats, arguments.text("to").value_or(""));
   });
   Options options = for_one_pass(arguments.loader_options(), arguments.has("shuffle"));
+  if (decodes_images(options))
+    throw OptionError("convert copies images as they are stored; leave the image options out");
   const fs::path output = output_of(arguments);
   const std::unique_ptr<DatasetWriter> writer = to.make_writer(output);
   require_free(*writer, arguments.has("overwrite"));

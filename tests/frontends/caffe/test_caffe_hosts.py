@@ -106,6 +106,25 @@ def test_the_layer_crops_mirrors_and_decodes_as_data_does(run, work, with_layer)
         assert train(net, 5, 1, with_layer).losses == stock
 
 
+@pytest.mark.parametrize("kind", ["png", "jpg"])
+def test_the_layer_decodes_a_list_of_images_as_caffe_would(run, work, with_layer, kind):
+    """That process has a libjpeg and a libpng of its own."""
+    code = (
+        "import numpy as np; from PIL import Image\n"
+        "for i in range(40):\n"
+        "    grey = np.random.randint(0, 256, (200, 210), np.uint8)\n"
+        f"    pixels = grey if '{kind}' == 'jpg' else np.dstack([grey, grey // 2, ~grey])\n"
+        f"    Image.fromarray(pixels).save('%d.{kind}' % i)"
+    )
+    run.plain(real_caffe.PREFIX / "bin/python", "-c", code)
+    (work / "list").write_text("".join(f"{i}.{kind} {i}\n" for i in range(40)))
+    run.plain(real_caffe.PREFIX / "bin/convert_imageset", "-logtostderr", "./", "list", "db")
+    stock = train(real_caffe.hungry_net(work / "db"), 5, 1).losses
+    for source, asking in [("list", {"decode": "true"}), ("db", {"image_size": "200x210"})]:
+        net = real_caffe.hungry_net(work / source, {"order": "stored"} | asking)
+        assert train(net, 5, 1, with_layer).losses == stock
+
+
 @pytest.mark.parametrize("solvers", [1, 3])
 def test_each_solver_gets_what_data_would_give_it(run, sets, solvers):
     """That program has the layer compiled in, as a Caffe tree would."""

@@ -1,0 +1,69 @@
+"""The parts of the benchmark that measure the Python package, beside DALI and PyTorch's loader."""
+
+import json
+import shutil
+import statistics
+import subprocess
+from pathlib import Path
+
+import rig
+from bench import BATCH_SIZE, Bench, size_of
+
+HERE = Path(__file__).parent
+JPEGS = 2048
+ROUNDS = 5
+AUGMENTED: dict[str, object] = {"image_size": 224, "crop": "random", "flip": True, "threads": 2}
+
+
+def rate_of(
+    bench: Bench, loader: str, kind: str, dataset: Path, epochs: int, options: dict[str, object]
+) -> float:
+    """Records a second, after the first epoch."""
+    options = {"batch_size": BATCH_SIZE} | options
+    if loader == "C++":
+        report = bench.forebay.read(dataset, bench.cache, epochs=epochs, **options)
+        return rig.warm_mean(report, "records") / rig.warm_mean(report, "seconds")
+    python = rig.HOSTS / ("dali" if loader == "dali" else "pytorch") / "bin/python"
+    stated = json.dumps(options | {"cache": str(bench.cache)})
+    arguments = [loader, kind, str(dataset), str(epochs), stated]
+    rate = float(subprocess.check_output([python, "-B", HERE / "feed_python.py", *arguments]))
+    shutil.rmtree(bench.cache, ignore_errors=True)
+    return rate
+
+
+def from_memory(bench: Bench) -> None:
+    """In turns; the medians."""
+    jpegs = bench.work / "photos"
+    python = rig.HOSTS / "pytorch/bin/python"
+    subprocess.run([python, "-B", HERE / "photos.py", jpegs, str(JPEGS)], check=True)
+    size = statistics.mean(file.stat().st_size for file in jpegs.rglob("*.jpg"))
+    for title, kind, dataset, epochs, options, targets in [
+        (f"{size / 1e3:.0f} KB JPEGs", "jpeg", jpegs, 3, AUGMENTED, {"dali": 1.5, "pytorch": 2}),
+        ("196 KB Datums", "datums", bench.dataset("reference"), 4, {}, {"dali": 2.5}),
+        ("795 B Datums", "datums", bench.dataset("fashion-mnist"), 20, {}, {"dali": 2.5}),
+    ]:
+        targets = {**targets, "C++": 0.9}
+        rates: dict[str, list[float]] = {name: [] for name in ["forebay", *targets]}
+        for _ in range(ROUNDS):
+            for name, measured in rates.items():
+                measured.append(rate_of(bench, name, kind, dataset, epochs, options))
+        ours = statistics.median(rates["forebay"])
+        for name, target in targets.items():
+            theirs = statistics.median(rates[name])
+            both = f"{ours:,.0f} of {theirs:,.0f} records/s"
+            bench.row(f"{title}, from Python / {name}", both, ours / theirs, f">= {target}")
+    shutil.rmtree(jpegs)
+
+
+def on_slow_disk(bench: Bench) -> None:
+    """The reference rig."""
+    source = bench.dataset("reference")
+    size = size_of(source)
+    with bench.forebay.emulated_disk(source, bench.work / "disk", int(0.6 * size)) as mount:
+        budgets: dict[str, object] = {"cache_size": size // 2, "dram": size // 10}
+        rate = rate_of(bench, "forebay", "datums", mount, 4, budgets)
+    facts = bench.forebay.report("info", source, cache=bench.cache)
+    shutil.rmtree(bench.cache)
+    seconds = facts["records"] / rate
+    measured = f"{facts['bytes'] / seconds / 1e6:.0f} MB/s"
+    bench.row("from Python / ceiling", measured, size / 2 / rig.DISK_RATE / seconds, ">= 0.85")

@@ -1,0 +1,28 @@
+# The module forebay._native. `pip install` builds it, through scikit-build-core.
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_native NB_SUPPRESS_WARNINGS arrays.cpp module.cpp patience.cpp)
+target_link_libraries(_native PRIVATE forebay_engine)
+# It has an engine of its own, which must not mix with one that the process has loaded.
+target_link_options(_native PRIVATE LINKER:--as-needed,--exclude-libs,ALL)
+set_target_properties(nanobind-static PROPERTIES
+  COMPILE_WARNING_AS_ERROR OFF EXPORT_COMPILE_COMMANDS OFF)
+forebay_unify(_native)
+
+if(NOT SKBUILD)
+  return()
+endif()
+# The environment gets the command and the shim as a prefix would.
+set(as_wheel COMPONENT wheel EXCLUDE_FROM_ALL)
+set(libraries ${SKBUILD_DATA_DIR}/${CMAKE_INSTALL_LIBDIR})
+install(TARGETS _native DESTINATION forebay ${as_wheel})
+install(TARGETS forebay_cli DESTINATION ${SKBUILD_SCRIPTS_DIR} ${as_wheel})
+install(TARGETS forebay_preload DESTINATION ${libraries} ${as_wheel})
+install(TARGETS forebay_host DESTINATION ${libraries}/forebay ${as_wheel})
+if(TARGET forebay_cuda)
+  add_dependencies(_native forebay_cuda)
+  install(TARGETS forebay_cuda DESTINATION ${libraries}/forebay ${as_wheel})
+  install(TARGETS forebay_cuda DESTINATION forebay ${as_wheel})
+endif()

@@ -1,0 +1,215 @@
+#include "frontends/python/arrays.hpp"
+
+#include <fmt/format.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "frontends/python/patience.hpp"
+
+namespace forebay::python {
+namespace {
+
+namespace nb = nanobind;
+using namespace nb::literals;
+
+using DeviceCode = std::pair<int, int>;  // DLPack's type, and a number.
+constexpr DeviceCode kHost{nb::device::cpu::value, 0};
+// DLPack's numbers for streams are CUDA's handles, but for this.
+constexpr std::intptr_t kNoStream = -1;
+
+struct Array {
+  const void* data;
+  ElementType type;
+  Shape shape;
+};
+
+nb::dlpack::dtype dlpack_type(ElementType type) {
+  using Code = nb::dlpack::dtype_code;
+  constexpr std::array kCodes{Code::Bool, Code::Int, Code::UInt, Code::Float, Code::Complex};
+  const Code code = kCodes.at(std::string_view("biufc").find(traits_of(type).kind));
+  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(type)), 1};
+}
+
+// With a null `owner`, it is a copy.
+template <class Framework>
+nb::object wrap(const Array& array, nb::handle owner, DeviceCode device = kHost) {
+  const std::vector<std::size_t> shape(array.shape.begin(), array.shape.end());
+  // The batch is the user's own, to write to as well.
+  return nb::ndarray<Framework>(const_cast<void*>(array.data), shape.size(), shape.data(), owner,
+                                nullptr, dlpack_type(array.type), device.first, device.second)
+      .cast(owner.is_valid() ? nb::rv_policy(nb::rv_policy::reference)
+                             : nb::rv_policy(nb::rv_policy::copy));
+}
+
+class HeldBatch {
+ public:
+  HeldBatch(Batch batch, DeviceCode place)
+      : device(place), batch_(std::make_unique<Batch>(std::move(batch))) {}
+  HeldBatch(HeldBatch&&) = default;
+  HeldBatch& operator=(HeldBatch&&) = delete;
+  ~HeldBatch() {
+    // Giving it back takes a lock, which a thread that the fork left behind may hold.
+    if (forks_at_birth_ != fork_count()) std::ignore = batch_.release();
+  }
+
+  const Batch* operator->() const { return batch_.get(); }
+
+  DeviceCode device;
+
+ private:
+  unsigned forks_at_birth_ = fork_count();
+  std::unique_ptr<Batch> batch_;
+};
+
+// A tensor, or one record of it.
+struct Field {
+  nb::object owner;
+  Tensor tensor;
+  std::optional<std::size_t> record{};
+
+  [[nodiscard]] const HeldBatch& batch() const { return *nb::inst_ptr<HeldBatch>(owner); }
+  [[nodiscard]] bool is_dense() const { return record || tensor.dense(); }
+  [[nodiscard]] Array array() const {
+    if (!record) return {tensor.data(), tensor.type(), tensor.shape()};
+    return {tensor.record(*record).data(), tensor.type(), tensor.record_shape(*record)};
+  }
+
+  [[nodiscard]] std::size_t length() const {
+    if (record) throw nb::type_error("this is one record; convert it to an array first");
+    return batch()->size();
+  }
+
+  [[nodiscard]] Field at(std::ptrdiff_t index) const {
+    const auto count = static_cast<std::ptrdiff_t>(length());
+    if (index < -count || index >= count) throw nb::index_error("the batch has no such record");
+    return {owner, tensor, index < 0 ? index + count : index};
+  }
+
+  [[nodiscard]] nb::object numpy() const {
+    if (batch().device != kHost)
+      throw nb::type_error("this field is on a GPU; use from_dlpack(), or set `device` to cpu");
+    return wrap<nb::numpy>(array(), owner);
+  }
+
+  [[nodiscard]] nb::object dlpack(std::optional<std::intptr_t> stream,
+                                  const nb::kwargs& rest) const {
+    if (batch().device != kHost && stream != kNoStream)
+      batch()->use_on(std::bit_cast<void*>(stream.value_or(0)));
+    return wrap<nb::array_api>(array(), owner, batch().device).attr("__dlpack__")(**rest);
+  }
+};
+
+template <class Numbers>
+nb::tuple as_tuple(const Numbers& numbers) {
+  return nb::tuple(nb::cast(std::vector(numbers.begin(), numbers.end())));
+}
+
+// As int64, which every framework can index with.
+nb::object counts_to_numpy(std::span<const std::uint64_t> counts) {
+  const std::array shape{static_cast<std::int64_t>(counts.size())};
+  return wrap<nb::numpy>({counts.empty() ? shape.data() : static_cast<const void*>(counts.data()),
+                          ElementType::int64, shape},
+                         {});
+}
+
+std::vector<std::string_view> names_in(const HeldBatch& batch) {
+  std::vector<std::string_view> names;
+  for (const Tensor& field : batch->fields()) names.push_back(field.name());
+  return names;
+}
+
+Field field_of(nb::pointer_and_handle<HeldBatch> batch, std::string_view name) {
+  for (const Tensor& field : (*batch.p)->fields()) {
+    if (field.name() == name) return {nb::borrow(batch.h), field};
+  }
+  throw nb::key_error(fmt::format("the dataset has no field '{}'; it has {}", name,
+                                  fmt::join(names_in(*batch.p), ", "))
+                          .c_str());
+}
+
+void bind_field(nb::module_& module) {
+  nb::class_<Field>(
+      module, "Field",
+      "One field of a batch. Pass it to from_dlpack() of NumPy, PyTorch or JAX.\n\n"
+      "That makes no copy, and the result stays right for as long as you keep it. If the\n"
+      "records differ in shape, it is flat; field[i] is always one record.")
+      .def_prop_ro("name", [](const Field& field) { return field.tensor.name(); })
+      .def_prop_ro(
+          "dtype", [](const Field& field) { return name_of(field.tensor.type()); },
+          "NumPy's name for the type of its elements.")
+      .def_prop_ro("shape", [](const Field& field) { return as_tuple(field.array().shape); })
+      .def_prop_ro("dense", &Field::is_dense, "Whether its records agree in type and shape.")
+      .def_prop_ro(
+          "offsets",
+          [](const Field& field) {
+            return counts_to_numpy(
+                field.tensor.offsets().first(field.is_dense() ? 0 : field.length() + 1));
+          },
+          "Empty if dense; otherwise each record's byte offset, and then the total.")
+      .def("numpy", &Field::numpy, "As a NumPy array, without a copy.")
+      .def("__len__", &Field::length)
+      .def("__getitem__", &Field::at)
+      .def("__iter__",
+           [](const Field& field) {
+             nb::list records;
+             for (std::size_t i = 0; i < field.length(); ++i)
+               records.append(Field{field.owner, field.tensor, i});
+             return nb::iter(records);
+           })
+      .def(
+          "__array__",
+          [](const Field& field, nb::handle dtype, std::optional<bool> copy) {
+            return field.numpy().attr("astype")(
+                dtype.is_none() ? nb::cast(name_of(field.tensor.type())) : dtype,
+                "copy"_a = copy.value_or(false));
+          },
+          "dtype"_a.none() = nb::none(), "copy"_a = nb::none())
+      .def("__dlpack__", &Field::dlpack, "stream"_a = nb::none(), "rest"_a)
+      .def("__dlpack_device__", [](const Field& field) { return field.batch().device; })
+      .def("__repr__", [](const Field& field) {
+        return fmt::format("<forebay.Field '{}': {}[{}]>", field.tensor.name(),
+                           name_of(field.tensor.type()), fmt::join(field.array().shape, ", "));
+      });
+}
+
+}  // namespace
+
+void bind_arrays(nb::module_& module) {
+  bind_field(module);
+  nb::class_<HeldBatch>(module, "Batch",
+                        "Records by field, as in batch['data']. Keep it for as long as you like.")
+      .def("__getitem__", field_of)
+      .def("__contains__",
+           [](const HeldBatch& batch, std::string_view name) {
+             return std::ranges::count(names_in(batch), name) > 0;
+           })
+      .def("__iter__", [](const HeldBatch& batch) { return nb::iter(nb::cast(names_in(batch))); })
+      .def("keys", names_in, "The names of its fields.")
+      .def_prop_ro(
+          "size", [](const HeldBatch& batch) { return batch->size(); }, "How many records it has.")
+      .def_prop_ro(
+          "padding", [](const HeldBatch& batch) { return batch->padding(); },
+          "How many of the last are only repeats, which keep ranks in step.")
+      .def_prop_ro(
+          "ids", [](const HeldBatch& batch) { return counts_to_numpy(batch->ids()); },
+          "Each record's position in the dataset's stored order.")
+      .def("__repr__", [](const HeldBatch& batch) {
+        return fmt::format("<forebay.Batch of {}: {}>", batch->size(),
+                           fmt::join(names_in(batch), ", "));
+      });
+}
+
+nb::object to_python(Batch batch, std::optional<int> gpu) {
+  return nb::cast(
+      HeldBatch(std::move(batch), gpu ? DeviceCode(nb::device::cuda::value, *gpu) : kHost));
+}
+
+nb::object copy_to_numpy(const Column& column) {
+  return wrap<nb::numpy>({column.record(0).data(), column.type(), column.record_shape(0)}, {});
+}
+
+}  // namespace forebay::python

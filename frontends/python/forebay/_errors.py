@@ -1,0 +1,14 @@
+class Error(Exception):
+    """The base of Forebay's exceptions. Messages name the place, the cause and the remedy."""
+
+
+class OptionError(Error, ValueError):
+    """An option is unknown, or its value is malformed or out of range."""
+
+
+class DataError(Error, OSError):
+    """The dataset is missing, unreadable, damaged, or changed while it was being read."""
+
+
+class DeviceError(Error, RuntimeError):
+    """The GPU that was asked for is not there, or a call to it failed."""

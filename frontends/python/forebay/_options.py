@@ -1,0 +1,121 @@
+"""From Python's values to the text that the engine's options take."""
+
+import difflib
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypedDict
+
+import numpy
+
+from forebay import _native
+from forebay._errors import OptionError
+
+Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+Size = int | str
+Columns = str | int | Sequence[str | int]
+
+
+class Options(TypedDict, total=False):
+    """The options of the command line, with underscores. They override FOREBAY_* variables.
+
+    None leaves one unset. `forebay read --help` describes each.
+    """
+
+    batch_size: int
+    order: str
+    seed: int
+    repeat: int
+    drop_last: bool
+    block_size: Size | None
+    sub_dataset_size: Size | None
+    rare_size: Size | None
+    class_weights: Sequence[float] | Mapping[int, float] | str | None
+    rank: int | None
+    world_size: int | None
+    lanes: int | None
+
+    cache: Path | None
+    cache_size: Size | None
+    dram: Size
+    tier: str
+    strategy: str
+    device: Any
+    threads: int
+    io: str
+
+    database: str
+    raw: bool
+    on_error: str
+    format: str
+    label: str | int
+    root: Path | None
+    categorical: Columns
+    continuous: Columns
+    ignore: Columns
+    header: bool | None
+    skip_lines: int | None
+    delimiter: str
+    decimal: str
+    encoding: str
+
+    decode: bool
+    image: str
+    image_size: int | tuple[int, int] | str | None
+    crop: str
+    resize: int | None
+    crop_area: tuple[float, float] | str
+    crop_aspect: tuple[float, float] | str
+    flip: bool
+    mean: float | Sequence[float] | str | None
+    std: float | Sequence[float] | str | None
+    channels: str
+    layout: str
+    dtype: Any
+
+
+def _as_text(value: object) -> str:
+    if hasattr(value, "tolist"):  # An array or a scalar, of any framework.
+        value = value.tolist()
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, str | bytes | os.PathLike):
+        return os.fsdecode(value)
+    if isinstance(value, Mapping):
+        return ",".join(f"{_as_text(key)}:{_as_text(item)}" for key, item in value.items())
+    if isinstance(value, Iterable):
+        return ",".join(map(_as_text, value))
+    return str(value)
+
+
+def as_settings(options: Mapping[str, Any]) -> list[tuple[str, bytes]]:
+    settings = []
+    for name, value in options.items():
+        if name not in Options.__annotations__:
+            near = difflib.get_close_matches(name, Options.__annotations__, 1)
+            advice = f"did you mean '{near[0]}'?" if near else "help(forebay.Options) lists them"
+            raise OptionError(f"there is no option '{name}'; {advice}")
+        if name == "dtype" and value is not None:
+            is_class = isinstance(value, type)
+            value = numpy.dtype(value).name if is_class else str(value).removeprefix("torch.")
+        if value is not None:
+            settings.append((name.replace("_", "-"), os.fsencode(_as_text(value))))
+    return settings
+
+
+def choose_fields(facts: "_native.Facts", wanted: Sequence[str] | None) -> list[str]:
+    """Those of a sample: the input and its label, if that is plain; or all, with the label last."""
+    names, label = facts["fields"], facts["label"]
+    if wanted is None:
+        chief = facts["image"] or "data"
+        inputs = [chief] if chief in names else names
+        parts = [name for name in names if name.startswith(f"{chief}.")]  # As of a sparse tensor.
+        return [name for name in names if name in inputs + parts and name != label] + (
+            [label] if label else []
+        )
+    wanted = [wanted] if isinstance(wanted, str) else list(wanted)
+    for name in wanted:
+        if name not in names:
+            raise OptionError(f"fields: the dataset has no '{name}'; name some of {names}")
+    return wanted

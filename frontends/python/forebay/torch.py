@@ -1,0 +1,171 @@
+"""A DataLoader for PyTorch."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy
+import torch
+import torch.distributed
+import torch.utils.data
+
+from forebay._dataset import BATCH_OPTIONS, Dataset, Sample
+from forebay._errors import DeviceError, OptionError
+from forebay._loader import Epochs
+from forebay._native import Batch, Field
+from forebay._options import Options, Path, choose_fields
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+__all__ = ["DataLoader"]
+
+
+def _own_device(stated: Any) -> torch.device:
+    """Unless it is stated: the GPU that the program has chosen, or else its local rank's."""
+    stated = os.environ.get("FOREBAY_DEVICE") if stated is None else stated
+    device = torch.device(stated) if stated not in (None, "") else None
+    if not torch.cuda.is_available():
+        return device or torch.device("cpu")
+    if device is not None and (device.type != "cuda" or device.index is not None):
+        return device
+    if device is not None or torch.cuda.is_initialized():
+        return torch.device("cuda", torch.cuda.current_device())
+    names = ["LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "SLURM_LOCALID"]
+    local_rank = next((int(os.environ[name]) for name in names if os.environ.get(name)), 0)
+    return torch.device("cuda", local_rank % torch.cuda.device_count())
+
+
+def _own_ranks() -> dict[str, int]:
+    """Without a process group, the engine asks the launcher."""
+    if not (torch.distributed.is_available() and torch.distributed.is_initialized()):
+        return {}
+    return {"rank": torch.distributed.get_rank(), "world_size": torch.distributed.get_world_size()}
+
+
+def _moved(value: Any, device: torch.device) -> Any:
+    if isinstance(value, torch.Tensor):
+        return value.to(device, non_blocking=True)
+    if isinstance(value, dict):
+        return {key: _moved(item, device) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(_moved(item, device) for item in value)
+    return value
+
+
+def _tensors_of(field: Field) -> torch.Tensor | list[torch.Tensor]:
+    if field.dense:
+        return torch.from_dlpack(field)
+    return [torch.from_dlpack(record) for record in field]
+
+
+def _values_of(field: Field) -> Sequence[Any]:
+    if field.dense:
+        return list(field.numpy())
+    return [record.numpy() for record in field]
+
+
+class DataLoader(Epochs):
+    """In place of torch.utils.data.DataLoader, on the dataset's path. Each loop is the next epoch.
+
+        loader = DataLoader("train", batch_size=256, image_size=224, crop="random", flip=True)
+        for images, labels in loader: ...
+
+    A batch is a tuple with a tensor for each of `fields`, or a list of them if the records differ
+    in shape. They are on `device`: by default this process's GPU, if it has one. Each rank gets its
+    own share, with no sampler. It shuffles unless `shuffle` is False.
+
+    `transform` gets each sample, a tuple of NumPy values, on `num_workers` threads. `collate_fn`
+    makes a batch of the list of its results. `pin_memory`, `persistent_workers` and
+    `prefetch_factor` are accepted, and have nothing to do. Other options are in forebay.Options.
+    """
+
+    def __init__(
+        self,
+        dataset: Path | Dataset,
+        *,
+        shuffle: bool | None = None,
+        fields: Sequence[str] | None = None,
+        transform: Callable[[Sample], Any] | None = None,
+        collate_fn: Callable[[list[Any]], Any] | None = None,
+        num_workers: int = 0,
+        pin_memory: bool = False,
+        persistent_workers: bool = False,
+        prefetch_factor: int | None = None,
+        state: Mapping[str, Any] | None = None,
+        **options: Unpack[Options],
+    ) -> None:
+        stated: dict[str, Any] = {k: value for k, value in options.items() if value is not None}
+        if isinstance(dataset, Dataset):
+            stated = {**dataset._options, **stated}
+            fields = dataset.fields if fields is None else fields
+            transform = transform or dataset.transform
+            dataset = dataset._path
+        if not isinstance(dataset, str | bytes | os.PathLike):
+            raise TypeError(f"give the path of the data, in place of a {type(dataset).__name__}")
+        if shuffle is not None and not shuffle:
+            stated.setdefault("order", "stored")
+        if shuffle is not None and shuffle == (stated.get("order") == "stored"):
+            raise OptionError(f"shuffle: {shuffle} contradicts `order`; leave one of them out")
+        if "world_size" not in stated and "rank" not in stated:
+            stated |= _own_ranks()
+
+        self.device = _own_device(stated.get("device"))
+        """Where its tensors are."""
+        self.transform = transform
+        self.collate_fn = collate_fn
+        self.ids: numpy.typing.NDArray[numpy.int64] = numpy.empty(0, numpy.int64)
+        """Each record's position in the dataset, for the batch last given."""
+        self.padding = 0
+        """How many of its last records are only repeats. Leave them out of an evaluation."""
+        self._threads = num_workers
+        self._path, self._stated = dataset, stated
+        self._is_direct = self.device.type in ("cpu", "cuda") and not (transform or collate_fn)
+        self._open_for_device(state)
+        self.fields = choose_fields(self._facts, fields)
+        """The names of a batch's members."""
+
+    def _open_for_device(self, state: Mapping[str, Any] | None) -> None:
+        on_gpu = self._is_direct and self.device.type == "cuda"
+        try:
+            device = str(self.device) if on_gpu else "cpu"
+            super().__init__(self._path, self._stated | {"device": device}, state)
+        except DeviceError as error:
+            if not torch.cuda.is_available():
+                raise
+            warnings.warn(f"PyTorch copies each batch to the GPU, since {error}", stacklevel=3)
+            self._is_direct = False
+            super().__init__(self._path, self._stated | {"device": "cpu"}, state)
+
+    def __iter__(self) -> Iterator[Any]:
+        with ThreadPoolExecutor(max(1, self._threads), "forebay-transform") as pool:
+            # With no variable, which would hold each batch's buffer while the next is awaited.
+            yield from map(lambda batch: self._deliver(batch, pool), self._batches())
+
+    def _deliver(self, batch: Batch, pool: ThreadPoolExecutor) -> Any:
+        self.ids, self.padding = batch.ids, batch.padding
+        result: Any
+        if self.transform is None and self.collate_fn is None:
+            result = tuple(_tensors_of(batch[name]) for name in self.fields)
+        else:
+            samples = list(zip(*(_values_of(batch[name]) for name in self.fields), strict=True))
+            if self.transform is not None:
+                samples = list((pool.map if self._threads > 0 else map)(self.transform, samples))
+            result = (self.collate_fn or torch.utils.data.default_collate)(samples)
+        return result if self._is_direct else _moved(result, self.device)
+
+    @property
+    def sampler(self) -> Self:
+        """Itself, for programs that call loader.sampler.set_epoch()."""
+        return self
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        """The same records by index, for programs that ask len(loader.dataset)."""
+        options = {name: value for name, value in self._stated.items() if name not in BATCH_OPTIONS}
+        return Dataset(self._path, fields=self.fields, transform=self.transform, **options)

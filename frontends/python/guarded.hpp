@@ -1,0 +1,87 @@
+#pragma once
+
+#include "forebay/error.hpp"
+#include "frontends/python/patience.hpp"
+
+namespace forebay::python {
+
+// Python's hold on something of the engine's, which is for one thread at a time, may be slow to
+// open or to close, and does not survive a fork. Called with the GIL held.
+template <class Thing>
+class Guarded {
+  struct Shared {
+    std::unique_ptr<Thing> thing;
+    std::timed_mutex turn;
+  };
+
+ public:
+  // The only use of the thing, for as long as it lasts.
+  class Turn {
+   public:
+    Thing* operator->() const { return shared_->thing.get(); }
+    Thing& operator*() const { return *shared_->thing; }
+
+   private:
+    friend class Guarded;
+    explicit Turn(std::shared_ptr<Shared> shared)
+        : shared_(std::move(shared)), lock_(shared_->turn, std::try_to_lock) {
+      if (!lock_)
+        wait_until([&](Clock::duration patience) { return lock_.try_lock_for(patience); });
+    }
+
+    std::shared_ptr<Shared> shared_;
+    std::unique_lock<std::timed_mutex> lock_;
+  };
+
+  // `open` takes the notes to use, and must own all else that it needs.
+  template <class Open>
+  explicit Guarded(Open open) {
+    const auto notes = std::make_shared<CancellingNotes>();
+    try {
+      interruptibly([shared = shared_, notes, open] { shared->thing = open(notes); });
+    } catch (...) {
+      notes->cancel();
+      close();
+      throw;
+    }
+  }
+  Guarded(const Guarded&) = delete;
+  Guarded& operator=(const Guarded&) = delete;
+  ~Guarded() { close(); }
+
+  void close() noexcept {
+    if (!shared_) return;
+    if (!is_inherited()) return dispose_of(std::move(shared_));
+    // Its destructor would wait for threads that are not here.
+    static auto* const left_behind = new std::vector<std::shared_ptr<Shared>>;
+    left_behind->push_back(std::move(shared_));
+  }
+
+  [[nodiscard]] bool is_inherited() const { return forks_at_birth_ != fork_count(); }
+  [[nodiscard]] Turn take_turn() const { return Turn(usable()); }
+
+  // For work that may block. It gets the thing, and must own all else that it needs.
+  template <class Work>
+  void slowly(Work work) const {
+    interruptibly([shared = usable(), work] {
+      const std::lock_guard lock(shared->turn);
+      work(*shared->thing);
+    });
+  }
+
+ private:
+  [[nodiscard]] const std::shared_ptr<Shared>& usable() const {
+    if (is_inherited()) {
+      throw Error(
+          "a loader does not survive fork(); make it in the process that uses it, or give worker "
+          "processes a forebay.Dataset");
+    }
+    if (!shared_) throw Error("this loader is closed; make another");
+    return shared_;
+  }
+
+  unsigned forks_at_birth_ = fork_count();
+  std::shared_ptr<Shared> shared_ = std::make_shared<Shared>();
+};
+
+}  // namespace forebay::python

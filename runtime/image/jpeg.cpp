@@ -1,0 +1,129 @@
+#include <cstdio>  // jpeglib.h needs it first.
+
+#include <fmt/core.h>
+#include <jpeglib.h>
+
+#include <jerror.h>
+
+#include "base/shared_library.hpp"
+#include "base/units.hpp"
+#include "runtime/image/reader.hpp"
+
+namespace forebay {
+namespace {
+
+// Each scan of a progressive file is a pass over the whole image. Encoders write about ten.
+constexpr int kMostScans = 500;
+
+struct Libjpeg {
+  SharedLibrary library = JPEG_LIB_VERSION == 62 ? SharedLibrary("libjpeg.so.62", "libjpeg62-turbo")
+                                                 : SharedLibrary("libjpeg.so.8", "libjpeg-turbo8");
+  decltype(&jpeg_std_error) std_error = FOREBAY_SYMBOL(library, jpeg_std_error);
+  decltype(&jpeg_CreateDecompress) create = FOREBAY_SYMBOL(library, jpeg_CreateDecompress);
+  decltype(&jpeg_destroy_decompress) destroy = FOREBAY_SYMBOL(library, jpeg_destroy_decompress);
+  decltype(&jpeg_mem_src) mem_src = FOREBAY_SYMBOL(library, jpeg_mem_src);
+  decltype(&jpeg_read_header) read_header = FOREBAY_SYMBOL(library, jpeg_read_header);
+  decltype(&jpeg_start_decompress) start = FOREBAY_SYMBOL(library, jpeg_start_decompress);
+  decltype(&jpeg_crop_scanline) crop = FOREBAY_SYMBOL(library, jpeg_crop_scanline);
+  decltype(&jpeg_skip_scanlines) skip_rows = FOREBAY_SYMBOL(library, jpeg_skip_scanlines);
+  decltype(&jpeg_read_scanlines) read_rows = FOREBAY_SYMBOL(library, jpeg_read_scanlines);
+};
+
+[[noreturn]] void refuse_jpeg(std::string_view cause) {
+  throw BadRecord(fmt::format("its JPEG cannot be decoded: {}", cause), "replace the image");
+}
+
+// Through libjpeg's frames, which own nothing that destroying the decompressor does not free.
+[[noreturn]] void on_jpeg_error(j_common_ptr state) {
+  std::array<char, JMSG_LENGTH_MAX> message{};
+  state->err->format_message(state, message.data());
+  refuse_jpeg(message.data());
+}
+
+// After these, libjpeg would make pixels up. Its other warnings are of harmless quirks.
+void on_jpeg_message(j_common_ptr state, int level) {
+  constexpr std::array kDamage{JWRN_JPEG_EOF, JWRN_HIT_MARKER, JWRN_HUFF_BAD_CODE,
+                               JWRN_MUST_RESYNC};
+  if (level < 0 && std::ranges::count(kDamage, state->err->msg_code) > 0) on_jpeg_error(state);
+}
+
+void on_jpeg_progress(j_common_ptr state) {
+  if (reinterpret_cast<j_decompress_ptr>(state)->input_scan_number > kMostScans)
+    refuse_jpeg(fmt::format("it is past the limit of {} scans", kMostScans));
+}
+
+// Files store ink inverted, as Photoshop does, so each colour is its channel dimmed by the last.
+void ink_to_light(std::uint8_t* pixel, std::size_t count) {
+  for (; count > 0; --count, pixel += Picture::kPixelBytes) {
+    for (int channel = 0; channel < 3; ++channel)
+      pixel[channel] = static_cast<std::uint8_t>((pixel[channel] * pixel[3] + 127) / 255);
+  }
+}
+
+class JpegReader final : public ImageReader {
+ public:
+  JpegReader() {
+    state_.err = jpeg_.std_error(&errors_);
+    errors_.error_exit = on_jpeg_error;
+    errors_.emit_message = on_jpeg_message;
+    jpeg_.create(&state_, JPEG_LIB_VERSION, sizeof state_);
+    progress_.progress_monitor = on_jpeg_progress;
+    state_.progress = &progress_;
+  }
+  ~JpegReader() override { jpeg_.destroy(&state_); }
+
+  void read_header(Bytes file) {
+    jpeg_.mem_src(&state_, reinterpret_cast<const unsigned char*>(file.data()), file.size());
+    jpeg_.read_header(&state_, TRUE);
+    // Or whether a cut is noticed would depend on the crop.
+    if (as_text(file.last(state_.src->bytes_in_buffer)).rfind("\xFF\xD9") == std::string_view::npos)
+      refuse_jpeg("it is cut short");
+  }
+
+  [[nodiscard]] Dimensions size() const override {
+    return {state_.image_width, state_.image_height};
+  }
+  [[nodiscard]] std::uint32_t most_shrink() const override { return 8; }
+
+  void read(Region region, std::uint32_t shrink, Picture& picture) override {
+    const bool is_ink = state_.num_components == 4;
+    state_.out_color_space = is_ink ? JCS_CMYK : JCS_EXT_RGBX;
+    state_.scale_num = 1;
+    state_.scale_denom = shrink;
+    jpeg_.start(&state_);
+
+    // Colour is interpolated from both sides, which the edges of a crop would lack.
+    constexpr std::uint32_t kMargin = 4;
+    JDIMENSION left = region.left - std::min(region.left, kMargin);
+    JDIMENSION width = std::min(state_.output_width, region.right + kMargin) - left;
+    jpeg_.crop(&state_, &left, &width);
+    picture.cover({left, region.top, left + width, region.bottom});
+    if (region.top > 0) jpeg_.skip_rows(&state_, region.top);
+    for (std::uint32_t y = region.top; y < region.bottom; ++y) {
+      JSAMPROW row = picture.at(left, y);
+      if (jpeg_.read_rows(&state_, &row, 1) != 1) refuse_jpeg("it lacks rows");
+      if (is_ink) ink_to_light(row, width);
+    }
+  }
+
+ private:
+  static const Libjpeg& libjpeg() {
+    static const Libjpeg library;
+    return library;
+  }
+
+  const Libjpeg& jpeg_ = libjpeg();
+  jpeg_error_mgr errors_{};
+  jpeg_progress_mgr progress_{};
+  jpeg_decompress_struct state_{};
+};
+
+}  // namespace
+
+std::unique_ptr<ImageReader> open_jpeg(Bytes file) {
+  auto reader = std::make_unique<JpegReader>();
+  reader->read_header(file);
+  return reader;
+}
+
+}  // namespace forebay

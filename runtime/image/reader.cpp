@@ -1,0 +1,98 @@
+#include "runtime/image/reader.hpp"
+
+#include <fmt/format.h>
+
+#include "base/units.hpp"
+
+namespace forebay {
+namespace {
+
+constexpr std::size_t kMostKeptBytes = 64 * kMiB;
+
+bool has_channels_first(Shape shape) {
+  return shape.size() == 3 && (shape[0] == 1 || shape[0] == 3);
+}
+
+// Pixels as they are: a raw Datum, or a row of an array.
+class ArrayReader final : public ImageReader {
+ public:
+  explicit ArrayReader(const FieldValue& value)
+      : pixels_(reinterpret_cast<const std::uint8_t*>(value.bytes.data())) {
+    const bool is_planar = has_channels_first(value.shape);
+    const Shape sides = value.shape.subspan(is_planar ? 1 : 0, 2);
+    size_ = {static_cast<std::uint32_t>(sides[1]), static_cast<std::uint32_t>(sides[0])};
+    if (!is_planar && value.shape.size() == 3) pixel_step_ = value.shape[2];
+    if (channels_of_array(value.shape) == 3) channel_step_ = is_planar ? sides[0] * sides[1] : 1;
+  }
+
+  [[nodiscard]] Dimensions size() const override { return size_; }
+  [[nodiscard]] bool knows_colours() const override { return false; }
+
+  void read(Region region, std::uint32_t /*shrink*/, Picture& picture) override {
+    picture.cover(region);
+    const std::size_t across = pixel_step_;
+    const std::size_t deeper = channel_step_;
+    for (std::uint32_t y = region.top; y < region.bottom; ++y) {
+      const std::uint8_t* from = pixels_ + (std::size_t{y} * size_.width + region.left) * across;
+      auto* const to = reinterpret_cast<std::uint32_t*>(picture.at(region.left, y));
+      for (std::size_t x = 0; x < region.right - region.left; ++x, from += across)
+        to[x] = from[0] | from[deeper] << 8U | from[2 * deeper] << 16U;
+    }
+  }
+
+ private:
+  const std::uint8_t* pixels_;
+  Dimensions size_{};
+  std::size_t pixel_step_ = 1;
+  std::size_t channel_step_ = 0;
+};
+
+std::unique_ptr<ImageReader> open_by_content(const FieldValue& value) {
+  if (value.shape.size() > 1 || value.type != ElementType::uint8) {
+    std::size_t count = 1;
+    for (const std::int64_t length : value.shape) count *= length;
+    if (channels_of_array(value.shape) > 0 && value.type == ElementType::uint8 &&
+        count == value.bytes.size() && count > 0)
+      return std::make_unique<ArrayReader>(value);
+    throw BadRecord(fmt::format("it is an array of {} x {}, and no image", name_of(value.type),
+                                fmt::join(value.shape, " x ")),
+                    "store it as uint8, with one or three channels first or last");
+  }
+  if (as_text(value.bytes).starts_with("\xFF\xD8\xFF")) return open_jpeg(value.bytes);
+  if (as_text(value.bytes).starts_with("\x89PNG")) return open_png(value.bytes);
+  throw BadRecord(
+      fmt::format("it is neither JPEG nor PNG: it {}",
+                  value.bytes.empty() ? "is empty"
+                                      : "starts with " + quote(as_text(value.bytes).substr(0, 12))),
+      "save it as one of those");
+}
+
+}  // namespace
+
+void Picture::cover(Region region) {
+  region_ = region;
+  row_bytes_ = round_up((region.right - region.left) * kPixelBytes, 32);
+  const std::size_t bytes = row_bytes_ * (region.bottom - region.top) + kSlackBytes;
+  if (bytes <= memory_.size() && memory_.size() <= std::max(kMostKeptBytes, 2 * bytes)) return;
+  memory_ = {};
+  memory_ = Mapping::anonymous(bytes + bytes / 2);
+}
+
+std::uint32_t channels_of_array(Shape shape) {
+  if (has_channels_first(shape)) return static_cast<std::uint32_t>(shape[0]);
+  if (shape.size() == 2 || (shape.size() == 3 && shape[2] == 1)) return 1;
+  return shape.size() == 3 && (shape[2] == 3 || shape[2] == 4) ? 3 : 0;
+}
+
+std::unique_ptr<ImageReader> open_image(const FieldValue& value) {
+  std::unique_ptr<ImageReader> reader = open_by_content(value);
+  const auto [width, height] = reader->size();
+  if (std::uint64_t{width} * height > ImageReader::kMostPixels) {
+    throw BadRecord(fmt::format("its image of {} x {} is past the limit of {} pixels", width,
+                                height, ImageReader::kMostPixels),
+                    "make it smaller");
+  }
+  return reader;
+}
+
+}  // namespace forebay

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <memory>
+
+#include "base/posix.hpp"
+#include "formats/decoder.hpp"
+
+namespace forebay {
+
+// One record's value of a field.
+struct FieldValue {
+  ElementType type;
+  Shape shape;
+  Bytes bytes;
+};
+
+struct Dimensions {
+  std::uint32_t width;
+  std::uint32_t height;
+};
+
+// The pixels from `left` and `top` up to, but without, `right` and `bottom`.
+struct Region {
+  std::uint32_t left;
+  std::uint32_t top;
+  std::uint32_t right;
+  std::uint32_t bottom;
+};
+
+// Part of an image, at four bytes a pixel: three channels, and one that means nothing. Vector loads
+// may run `kSlackBytes` past the end of any row.
+class Picture {
+ public:
+  static constexpr std::size_t kPixelBytes = 4;
+  static constexpr std::size_t kSlackBytes = 64;
+
+  // Its pixels are then undefined. Memory is kept for the next image, unless it is a great deal.
+  void cover(Region region);
+  [[nodiscard]] std::uint8_t* at(std::uint32_t x, std::uint32_t y) const {
+    return reinterpret_cast<std::uint8_t*>(memory_.data()) + (y - region_.top) * row_bytes_ +
+           (x - region_.left) * kPixelBytes;
+  }
+
+ private:
+  Mapping memory_;
+  Region region_{};
+  std::size_t row_bytes_ = 0;
+};
+
+// An image whose header has been read. Its bytes must outlive it. All calls throw BadRecord.
+class ImageReader {
+ public:
+  static constexpr std::uint64_t kMostPixels = std::uint64_t{1} << 27U;
+
+  ImageReader() = default;
+  ImageReader(const ImageReader&) = delete;
+  ImageReader& operator=(const ImageReader&) = delete;
+  virtual ~ImageReader() = default;
+
+  [[nodiscard]] virtual Dimensions size() const = 0;
+  // The largest power of two by which it can shrink the image as it decodes.
+  [[nodiscard]] virtual std::uint32_t most_shrink() const { return 1; }
+  // Whether three channels are red, green and blue, rather than in an order that it cannot tell.
+  [[nodiscard]] virtual bool knows_colours() const { return true; }
+  // Once. Covers at least `region` of the image as shrunk, whose sides are rounded up.
+  virtual void read(Region region, std::uint32_t shrink, Picture& picture) = 0;
+};
+
+// Tells its kind from its content.
+std::unique_ptr<ImageReader> open_image(const FieldValue& value);
+
+// These also throw Error, if their library is missing.
+std::unique_ptr<ImageReader> open_jpeg(Bytes file);
+std::unique_ptr<ImageReader> open_png(Bytes file);
+
+// How many channels an array of bytes with this shape has as an image; 0 if it is none.
+std::uint32_t channels_of_array(Shape shape);
+
+}  // namespace forebay

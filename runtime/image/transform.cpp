@@ -1,0 +1,159 @@
+#include "runtime/image/transform.hpp"
+
+#include <fmt/core.h>
+
+#include "base/units.hpp"
+#include "forebay/error.hpp"
+#include "runtime/order/permutation.hpp"
+
+namespace forebay {
+namespace {
+
+// A guess, for images of any size: pixels for each byte of a file.
+constexpr double kPixelsPerStoredByte = 4;
+// A decoder's own shrinking is cruder than the filter, which is left to do this much.
+constexpr double kLeastFilteredShrink = 2;
+constexpr std::uint64_t kImagePurpose = 0x696D616765;
+
+// A thread's memory, from one image to the next.
+struct Easel {
+  Picture picture;
+  Filter across;
+  Filter down;
+  std::vector<const std::uint8_t*> rows;
+  std::vector<std::uint8_t> wide_row;
+  std::vector<std::uint32_t> row;
+};
+
+bool is_named_like_image(const std::string& field) {
+  const std::string name = fmt::format(".{}", lower_case(field));
+  return std::ranges::any_of(
+      std::array{".data", ".jpg", ".jpeg", ".png", ".image", ".images", ".img", ".image/encoded"},
+      [&](std::string_view usual) { return name.ends_with(usual); });
+}
+
+std::size_t find_image(const Survey& survey, const std::string& wanted,
+                       const std::string& dataset) {
+  std::vector<std::size_t> named;
+  std::vector<std::size_t> of_bytes;
+  std::string names;
+  for (std::size_t field = 0; field < survey.fields.size(); ++field) {
+    const FieldSurvey& seen = survey.fields[field];
+    const bool is_bytes = seen.type == "uint8" && !seen.shape.empty();
+    if (seen.name == wanted && is_bytes) return field;
+    if (is_bytes) of_bytes.push_back(field);
+    if (is_bytes && is_named_like_image(seen.name)) named.push_back(field);
+    names += fmt::format("{}{} ({})", field > 0 ? ", " : "", quote(seen.name), seen.type);
+  }
+  const std::vector<std::size_t>& likely = named.empty() ? of_bytes : named;
+  if (wanted.empty() && likely.size() == 1) return likely[0];
+  throw OptionError(fmt::format(
+      "image: {} has {}; it has {}; name the uint8 field of its images, or leave the image options "
+      "out",
+      dataset,
+      !wanted.empty()  ? "no field of bytes " + quote(wanted)
+      : likely.empty() ? "no field of bytes"
+                       : "several fields that may be the image",
+      names));
+}
+
+Normalization normalization_of(const Options& options, std::uint32_t channels) {
+  const auto value_for = [&](const char* name, const std::vector<float>& values,
+                             std::size_t channel, float unset) {
+    if (values.size() > channels) {
+      throw OptionError(fmt::format(
+          "{}: it has {} values, but the images are grey; give one, or set `channels` to rgb", name,
+          values.size()));
+    }
+    return 255 * (values.empty() ? unset : values[channel % values.size()]);
+  };
+  Normalization result{.channels = channels};
+  for (std::size_t channel = 0; channel < channels; ++channel) {
+    result.offset[channel] = value_for("mean", options.mean, channel, 0);
+    result.factor[channel] = 1 / value_for("std", options.std, channel, 1);
+  }
+  return result;
+}
+
+std::uint32_t shrink_for(const View& view, std::uint32_t most) {
+  const double least =
+      std::min(view.across.length / view.across.delivered, view.down.length / view.down.delivered);
+  std::uint32_t shrink = most;
+  while (shrink > 1 && shrink * kLeastFilteredShrink > least) shrink /= 2;
+  return shrink;
+}
+
+}  // namespace
+
+ImageTransform::ImageTransform(const Options& options, std::span<const FieldSpec> fields,
+                               const Survey& survey, const std::string& dataset,
+                               const Kernels& kernels)
+    : options_(options),
+      kernels_(kernels),
+      fields_(fields.begin(), fields.end()),
+      field_(find_image(survey, options.image, dataset)),
+      stored_channels_(channels_of_array(survey.fields[field_].shape)),
+      channels_(options.channels.value_or(stored_channels_ == 1 ? Channels::grey : Channels::rgb)) {
+  if (options.dtype == ElementType::float32 || !options.mean.empty() || !options.std.empty())
+    to_float_ = normalization_of(options, channel_count());
+}
+
+std::vector<FieldSpec> ImageTransform::fields_with(ElementType type) const {
+  std::vector<FieldSpec> fields = fields_;
+  FieldSpec& image = fields[field_];
+  const std::uint64_t pixel_bytes = channel_count() * size_of(type);
+  if (const std::optional<ImageSize> size = options_.image_size) {
+    image = {image.name, pixel_bytes * size->height * size->width, 0};
+  } else {
+    const double pixels = stored_channels_ > 0 ? 1.0 / stored_channels_ : kPixelsPerStoredByte;
+    image = {image.name, 0, pixels * static_cast<double>(pixel_bytes)};
+  }
+  return fields;
+}
+
+ImageTransform::Axes ImageTransform::shape_of(const FieldValue& image) const {
+  const std::optional<ImageSize> size = options_.image_size;
+  const auto [width, height] =
+      size ? Dimensions{size->width, size->height} : open_image(image)->size();
+  return is_planar() ? Axes{channel_count(), height, width} : Axes{height, width, channel_count()};
+}
+
+void ImageTransform::apply(const FieldValue& image, std::uint64_t luck, ElementType type,
+                           std::byte* pixels) const {
+  thread_local Easel easel;
+  auto& [picture, across, down, rows, wide_row, row] = easel;
+
+  const std::unique_ptr<ImageReader> reader = open_image(image);
+  const View view = choose_view(options_, reader->size(), luck);
+  const std::uint32_t shrink = shrink_for(view, reader->most_shrink());
+  across.design(view.across.shrunk(shrink));
+  down.design(view.down.shrunk(shrink));
+  reader->read({across.first, down.first, across.end, down.end}, shrink, picture);
+
+  const std::size_t wide_bytes = (across.end - across.first) * Picture::kPixelBytes;
+  rows.resize(down.taps);
+  wide_row.resize(wide_bytes + across.taps * Picture::kPixelBytes + Picture::kSlackBytes);
+  row.resize(across.starts.size());
+  const bool has_planes = is_planar() || channels_ == Channels::grey;
+  RowTarget target{
+      pixels, has_planes ? std::size_t{across.delivered} * down.delivered : 0,
+      channels_ == Channels::bgr && !reader->knows_colours() ? Channels::rgb : channels_,
+      to_float_ && type == ElementType::float32 ? &*to_float_ : nullptr};
+
+  // Down first: that pass is the cheaper for each pixel, and leaves the other only one row.
+  for (std::uint32_t y = 0; y < down.delivered; ++y) {
+    for (std::uint32_t tap = 0; tap < down.taps; ++tap)
+      rows[tap] =
+          picture.at(across.first, std::min(down.first + down.starts[y] + tap, down.end - 1));
+    kernels_.blend_rows(rows, down.weights_of(y), wide_bytes, wide_row.data());
+    kernels_.blend_columns(wide_row.data(), across, row.data());
+    kernels_.deliver(std::span(row).first(across.delivered), target);
+    target.data += across.delivered * size_of(type) * (has_planes ? 1 : 3);
+  }
+}
+
+std::uint64_t ImageTransform::luck_of(std::uint64_t epoch, std::uint64_t draw) const {
+  return derive_key(derive_key(derive_key(options_.seed, kImagePurpose), epoch), draw);
+}
+
+}  // namespace forebay

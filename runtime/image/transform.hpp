@@ -1,0 +1,48 @@
+#pragma once
+
+#include "formats/survey.hpp"
+#include "runtime/image/kernels.hpp"
+
+namespace forebay {
+
+// Turns one field's values into pixels, as the image options say. Thread-safe.
+class ImageTransform {
+ public:
+  using Axes = std::array<std::int64_t, 3>;
+
+  // `fields` are those of `survey`. Throws OptionError, naming `dataset`, if none is the image.
+  ImageTransform(const Options& options, std::span<const FieldSpec> fields, const Survey& survey,
+                 const std::string& dataset, const Kernels& kernels = fastest_kernels());
+
+  [[nodiscard]] std::size_t field() const { return field_; }
+  [[nodiscard]] bool is_planar() const { return options_.layout == Layout::chw; }
+  // Set if the trainer gets floats.
+  [[nodiscard]] const std::optional<Normalization>& to_float() const { return to_float_; }
+  [[nodiscard]] ElementType type() const {
+    return to_float_ ? ElementType::float32 : ElementType::uint8;
+  }
+  // All of them, with room for pixels of `type` in the image's.
+  [[nodiscard]] std::vector<FieldSpec> fields_with(ElementType type) const;
+
+  // These throw BadRecord.
+  [[nodiscard]] Axes shape_of(const FieldValue& image) const;
+  // `type` is type(), or uint8 if the floats are to be made later. `pixels` is aligned for it.
+  void apply(const FieldValue& image, std::uint64_t luck, ElementType type,
+             std::byte* pixels) const;
+
+  // What decides the random choices for one draw of an epoch.
+  [[nodiscard]] std::uint64_t luck_of(std::uint64_t epoch, std::uint64_t draw) const;
+
+ private:
+  [[nodiscard]] std::uint32_t channel_count() const { return channels_ == Channels::grey ? 1 : 3; }
+
+  Options options_;
+  const Kernels& kernels_;
+  std::vector<FieldSpec> fields_;
+  std::size_t field_;
+  std::uint32_t stored_channels_;  // 0 for image files.
+  Channels channels_;
+  std::optional<Normalization> to_float_;
+};
+
+}  // namespace forebay

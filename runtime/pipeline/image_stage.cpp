@@ -1,0 +1,105 @@
+#include "runtime/pipeline/image_stage.hpp"
+
+namespace forebay {
+
+StagedBatch& ImageStage::begin(std::size_t records, std::uint64_t stored_bytes) {
+  stored_bytes_ = stored_bytes;
+  const std::uint64_t capacity = std::max(stored_bytes, parts_.ordinary_bytes);
+  if (capacity != capacity_ || records > most_records_) {
+    parsed_.reset();
+    parsed_ = std::make_unique<StagedBatch>(nullptr, parts_.parsed_fields, records, capacity);
+    most_records_ = records;
+    capacity_ = capacity;
+  }
+  parsed_->begin(records, stored_bytes);
+  return *parsed_;
+}
+
+FieldValue ImageStage::value_of(std::size_t field, std::size_t record) const {
+  const Column& column = parsed_->columns()[field];
+  return {column.type(), column.record_shape(record), column.record(record)};
+}
+
+template <class Action>
+void ImageStage::attempt(std::size_t record, Action action) {
+  Image& image = images_[record];
+  try {
+    if (!image.failure) action(image, value_of(parts_.transform.field(), record));
+  } catch (const std::exception&) {
+    image.failure = std::current_exception();
+  }
+}
+
+void ImageStage::finish(std::span<const Ticket> tickets, StagedBatch& staged) {
+  const ImageTransform& transform = parts_.transform;
+  parsed_->send();
+  type_ = staged.is_widened() ? ElementType::uint8 : transform.type();
+  images_.clear();
+  for (const Ticket& ticket : tickets) {
+    const std::size_t record = images_.size();
+    if (record == parsed_->ids().size() || parsed_->ids()[record] != ticket.id) continue;
+    images_.push_back({ticket});
+    attempt(record, [&](Image& image, const FieldValue& value) {
+      image.shape = transform.shape_of(value);
+      image.size_bytes = image.shape[0] * image.shape[1] * image.shape[2] * size_of(type_);
+    });
+  }
+
+  lay_out(tickets.size(), staged);
+  std::byte* const pixels = staged.space_of(transform.field());
+  const auto decode = [&](std::size_t record) {
+    attempt(record, [&](const Image& image, const FieldValue& value) {
+      transform.apply(value, image.ticket.luck, type_, pixels + image.offset);
+    });
+  };
+  if (parts_.crew != nullptr) {
+    parts_.crew->for_each(images_.size(), decode);
+  } else {
+    for (std::size_t record = 0; record < images_.size(); ++record) decode(record);
+  }
+  if (std::ranges::all_of(images_, std::logical_not(), &Image::failure)) return;
+
+  report_failures();
+  std::byte* end = pixels;
+  for (const Image& image : images_) {
+    if (image.failure) continue;
+    std::memmove(end, pixels + image.offset, image.size_bytes);
+    end += image.size_bytes;
+  }
+  // With fewer records nothing grows, so the pixels stay where they now are.
+  lay_out(tickets.size(), staged);
+}
+
+// Everything but the pixels themselves.
+void ImageStage::lay_out(std::size_t records, StagedBatch& staged) {
+  staged.begin(records, stored_bytes_);
+  staged.count_payload(parsed_->payload_bytes());
+  std::size_t offset = 0;
+  for (std::size_t record = 0; record < images_.size(); ++record) {
+    if (record + parsed_->padding() == images_.size()) staged.begin_padding();
+    Image& image = images_[record];
+    if (image.failure) continue;
+    image.offset = std::exchange(offset, offset + image.size_bytes);
+    for (std::size_t field = 0; field < parts_.parsed_fields.size(); ++field) {
+      if (field == parts_.transform.field()) {
+        staged.add(field, type_, image.shape, image.size_bytes);
+      } else {
+        const FieldValue value = value_of(field, record);
+        staged.add_copy(field, value.type, value.shape, value.bytes);
+      }
+    }
+    staged.end_record(image.ticket.id, 0);
+  }
+}
+
+void ImageStage::report_failures() const {
+  for (const Image& image : images_) {
+    try {
+      if (image.failure) std::rethrow_exception(image.failure);
+    } catch (const BadRecord& bad) {
+      parts_.bad_records.meet(image.ticket.id, image.ticket.offset, bad);
+    }
+  }
+}
+
+}  // namespace forebay

@@ -1,0 +1,62 @@
+#pragma once
+
+#include "runtime/image/transform.hpp"
+#include "runtime/pipeline/bad_records.hpp"
+#include "runtime/pipeline/crew.hpp"
+#include "runtime/pipeline/staged_batch.hpp"
+
+namespace forebay {
+
+// The second step of a batch whose images are decoded. Its records are parsed into a batch that the
+// stage keeps, so their blocks can go at once, and are then staged with pixels in place of files.
+// For one thread at a time.
+class ImageStage {
+ public:
+  struct Parts {
+    const ImageTransform& transform;
+    std::span<const FieldSpec> parsed_fields;
+    std::uint64_t ordinary_bytes;  // As for BatchPool.
+    BadRecords& bad_records;
+    Crew* crew;  // Null to decode on the calling thread.
+  };
+  struct Ticket {
+    std::uint64_t id;
+    std::uint64_t offset;  // In the source.
+    std::uint64_t luck;
+  };
+
+  explicit ImageStage(const Parts& parts) : parts_(parts) {}
+
+  [[nodiscard]] const ImageTransform& transform() const { return parts_.transform; }
+
+  // Where to parse up to `records`, of `stored_bytes` in all.
+  [[nodiscard]] StagedBatch& begin(std::size_t records, std::uint64_t stored_bytes);
+  // Begins and fills `staged`. `tickets` are of all those records, even any that were left out.
+  // Throws as BadRecords does, and Stopped.
+  void finish(std::span<const Ticket> tickets, StagedBatch& staged);
+
+ private:
+  struct Image {
+    Ticket ticket;
+    ImageTransform::Axes shape{};
+    std::size_t size_bytes = 0;
+    std::size_t offset = 0;  // In its column.
+    std::exception_ptr failure{};
+  };
+
+  [[nodiscard]] FieldValue value_of(std::size_t field, std::size_t record) const;
+  template <class Action>
+  void attempt(std::size_t record, Action action);
+  void lay_out(std::size_t records, StagedBatch& staged);
+  void report_failures() const;
+
+  Parts parts_;
+  std::unique_ptr<StagedBatch> parsed_;
+  std::size_t most_records_ = 0;
+  std::uint64_t capacity_ = 0;
+  std::uint64_t stored_bytes_ = 0;
+  ElementType type_ = ElementType::uint8;
+  std::vector<Image> images_;  // By parsed record.
+};
+
+}  // namespace forebay

@@ -1,0 +1,131 @@
+"""forebay.torch.DataLoader, and forebay.Dataset inside PyTorch's own."""
+
+import io
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from torchvision import datasets, transforms
+
+import forebay
+import forebay.torch
+from forebay.torch import DataLoader
+from photos import photo
+
+
+@pytest.fixture
+def folder(work):
+    for number in range(30):
+        (work / f"images/{number % 3}").mkdir(parents=True, exist_ok=True)
+        photo(number, 40 + number, 50).save(work / f"images/{number % 3}/{number:02}.png")
+    return work / "images"
+
+
+def same(first, second):
+    pairs = zip(first, second, strict=True)
+    return all(torch.equal(a, b) for one, other in pairs for a, b in zip(one, other, strict=True))
+
+
+@pytest.fixture
+def stock(folder):
+    steps = transforms.Compose([transforms.CenterCrop(40), transforms.PILToTensor()])
+    return list(torch.utils.data.DataLoader(datasets.ImageFolder(folder, steps), batch_size=8))
+
+
+def crop_by_pillow(sample):
+    image = Image.open(io.BytesIO(sample[0]))
+    return transforms.PILToTensor()(transforms.CenterCrop(40)(image)), sample[1]
+
+
+def test_it_stands_in_for_image_folder(folder):
+    steps = [transforms.Resize(36), transforms.CenterCrop(32), transforms.ToTensor()]
+    files = datasets.ImageFolder(folder, transforms.Compose([*steps, transforms.Normalize(0.5, 1)]))
+    usual = {"batch_size": 8, "shuffle": False, "num_workers": 0, "pin_memory": False}
+    loader = DataLoader(folder, resize=36, image_size=32, mean=0.5, std=1, device="cpu", **usual)
+    loader.sampler.set_epoch(3)
+    assert (len(loader), len(loader.dataset)) == (4, 30)
+    for ours, theirs in zip(loader, torch.utils.data.DataLoader(files, **usual), strict=True):
+        torch.testing.assert_close(list(ours), theirs, rtol=0, atol=2.01 / 255)
+
+
+@pytest.mark.parametrize("workers", [0, 3])
+def test_a_transform_and_a_collate_fn_get_what_is_not_decoded(folder, stock, workers):
+    options = {"batch_size": 8, "shuffle": False, "num_workers": workers, "device": "cpu"}
+    assert same(DataLoader(folder, transform=crop_by_pillow, **options), stock)
+    assert same(DataLoader(forebay.Dataset(folder, transform=crop_by_pillow), **options), stock)
+    assert list(DataLoader(folder, collate_fn=len, **options)) == [8, 8, 8, 6]
+    with pytest.raises(ZeroDivisionError):
+        list(DataLoader(folder, transform=lambda _: 1 / 0, **options))
+
+
+def test_tensors_of_any_shape_may_be_kept_and_written_to(folder):
+    loader = DataLoader(folder, batch_size=4, decode=True, fields=["data"], dram="2M", device="cpu")
+    kept = [(loader.ids, images) for _ in range(20) for (images,) in loader]
+    loader.close()
+    files = datasets.ImageFolder(folder, transforms.PILToTensor())
+    for ids, images in kept:
+        for number, image in zip(ids, images, strict=True):
+            assert torch.equal(image, files[number][0])
+            image.zero_()
+
+
+def test_random_crops_resume_exactly_on_other_ranks(folder):
+    options = {"image_size": 16, "crop": "random", "flip": True, "device": "cpu"}
+    loader = DataLoader(folder, batch_size=6, lanes=2, seed=1, **options)
+    first = list(loader)
+    batches = iter(loader)
+    next(batches)
+    state, rest = loader.state_dict(), list(batches)
+    ranks = [
+        DataLoader(folder, rank=r, world_size=2, state=state, threads=1 + r, **options)
+        for r in [0, 1]
+    ]
+    assert same(
+        ([*map(torch.cat, zip(*step, strict=True))] for step in zip(*ranks, strict=True)), rest
+    )
+    assert len({image.numpy().tobytes() for images, _ in first + rest for image in images}) == 54
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_a_dataset_feeds_pytorchs_own_workers(run, folder, stock, method):
+    dataset = forebay.Dataset(folder, cache=run.cache, transform=crop_by_pillow)
+    loader = torch.utils.data.DataLoader(dataset, 8, num_workers=1, multiprocessing_context=method)
+    assert same(loader, stock)
+
+
+def test_a_datasets_crops_change_with_its_epoch_alone(folder):
+    dataset = forebay.Dataset(folder, image_size=16, crop="random")
+    first, again = dataset[5][0], dataset[5][0]
+    dataset.set_epoch(1)
+    assert np.array_equal(first, again)
+    assert not np.array_equal(first, dataset[5][0])
+
+
+def test_it_chooses_the_programs_gpu_or_else_its_ranks(monkeypatch):
+    answers = {
+        "is_available": True,
+        "is_initialized": False,
+        "device_count": 4,
+        "current_device": 1,
+    }
+    for name in answers:
+        monkeypatch.setattr(torch.cuda, name, lambda name=name: answers[name])
+    monkeypatch.setenv("LOCAL_RANK", "6")
+    chosen = [str(forebay.torch._own_device(stated)) for stated in [None, "cpu", "cuda", "cuda:3"]]
+    assert chosen == ["cuda:2", "cpu", "cuda:1", "cuda:3"]
+    answers["is_initialized"] = True
+    assert str(forebay.torch._own_device(None)) == "cuda:1"
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+def test_a_gpu_gets_the_same_floats_on_any_stream(folder):
+    options = {"batch_size": 4, "image_size": 32, "mean": 0.4, "std": 0.2}
+    copies = []
+    with torch.cuda.stream(torch.cuda.Stream()):
+        for batch in DataLoader(folder, **options):
+            torch.cuda._sleep(10_000_000)
+            copies.append([tensor.clone() for tensor in batch])
+    torch.cuda.synchronize()
+    on_host = [[tensor.cpu() for tensor in batch] for batch in copies]
+    assert same(on_host, DataLoader(folder, device="cpu", **options))
