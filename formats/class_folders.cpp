@@ -103,7 +103,10 @@ std::unique_ptr<Format> open_class_folders(const FoundFiles& found) {
   std::string numbered;
   for (std::size_t label = 0; label < classes.size(); ++label)
     numbered += fmt::format("{}{} {}", label > 0 ? ", " : "", label, quote(classes[label]));
-  if (labelled.has_labels) labelled.findings.details.push_back({"classes", numbered});
+  if (labelled.has_labels) {
+    labelled.findings.details.push_back({"classes", numbered});
+    labelled.class_names.assign(classes.begin(), classes.end());
+  }
   if (const auto empty = std::ranges::find(has_files, false); empty != has_files.end()) {
     labelled.findings.remarks.push_back(
         fmt::format("the class {} has no files, and keeps its number",

@@ -36,6 +36,9 @@ class Format {
     return std::nullopt;
   }
 
+  // By label, if the dataset's own layout names them.
+  [[nodiscard]] virtual std::span<const std::string> class_names() const { return {}; }
+
   // These take the schema that the scan left, and their results may refer to this object.
   // What parses its records, if anything does.
   [[nodiscard]] virtual std::unique_ptr<Decoder> decoder(std::string_view /*schema*/) const {

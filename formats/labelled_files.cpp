@@ -57,6 +57,10 @@ class FileFormat final : public Format {
     return labelled_.entries.items()[files().file_at(offset)].label;
   }
 
+  [[nodiscard]] std::span<const std::string> class_names() const override {
+    return labelled_.class_names;
+  }
+
   [[nodiscard]] std::unique_ptr<Decoder> decoder(std::string_view /*schema*/) const override {
     if (!labelled_.has_labels) return nullptr;
     return std::make_unique<FileDecoder>(files(), labelled_.entries.items());

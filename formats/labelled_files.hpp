@@ -15,6 +15,7 @@ struct LabelledFiles {
   Source::Identity identity{};    // Of what listed them, if anything did.
   ScratchArray<Entry> entries{};  // By file.
   bool has_labels = true;
+  std::vector<std::string> class_names{};
   Findings findings{};  // With what is bad in the list as skipped, whatever `on-error` says.
 };
 

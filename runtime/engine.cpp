@@ -58,36 +58,40 @@ std::uint64_t Engine::start_epoch(std::uint64_t number, Accelerator::Stream stre
 }
 
 std::optional<Batch> Engine::next(std::uint64_t ticket) {
+  std::optional<Batch> batch;
+  while (!try_next(ticket, std::chrono::hours(1), batch)) continue;
+  return batch;
+}
+
+bool Engine::try_next(std::uint64_t ticket, Clock::duration patience, std::optional<Batch>& batch) {
   if (ticket != ticket_) {
     throw Error(
         "this epoch has ended, because another was started on its loader; use one loader for each");
   }
+  batch.reset();
   EpochStats& stats = current_.stats;
+  if (current_.batches_left == 0) {
+    // The epoch ends when the trainer comes back from its last step.
+    if (stats.seconds == 0) stats.seconds = seconds_since(current_.start);
+    return true;
+  }
+  std::unique_ptr<StagedBatch> staged;
   try {
-    while (current_.batches_left > 0) {
-      std::unique_ptr<StagedBatch> staged = pipeline_->take(current_.stream, stats.stall_seconds);
-      position_ = --current_.batches_left > 0 ? Position{position_.epoch, position_.batch + 1}
-                                              : Position{position_.epoch + 1, 0};
-      stats.records += staged->ids().size() - staged->padding();
-      stats.bytes += staged->payload_bytes();
-      stats.skipped += staged->skipped();
-      // Ranks must stay in step, even if all that one had for a batch was skipped.
-      if (Batch batch(std::move(staged)); batch.size() > 0 || job_.options().world_size > 1U)
-        return batch;
-    }
+    staged = pipeline_->take(current_.stream, patience, stats.stall_seconds);
   } catch (...) {
     current_.batches_left = 0;
     pipeline_.reset();
     throw;
   }
-  // The epoch ends when the trainer comes back from its last step.
-  if (stats.seconds == 0) stats.seconds = seconds_since(current_.start);
-  return std::nullopt;
-}
-
-bool Engine::wait_for_next(Clock::duration patience) {
-  return current_.batches_left == 0 ||
-         pipeline_->wait_for_next(patience, current_.stats.stall_seconds);
+  if (!staged) return false;
+  position_ = --current_.batches_left > 0 ? Position{position_.epoch, position_.batch + 1}
+                                          : Position{position_.epoch + 1, 0};
+  stats.records += staged->ids().size() - staged->padding();
+  stats.bytes += staged->payload_bytes();
+  stats.skipped += staged->skipped();
+  batch = Batch(std::move(staged));
+  // Ranks must stay in step, even if all that one had for a batch was skipped.
+  return batch->size() > 0 || job_.options().world_size > 1U;
 }
 
 std::string Engine::state() const {

@@ -29,8 +29,9 @@ class Engine {
   // As Epoch::next().
   [[nodiscard]] std::optional<Batch> next(std::uint64_t ticket);
 
-  // Whether that would now return at once, after waiting no longer than `patience` for it to.
-  [[nodiscard]] bool wait_for_next(Clock::duration patience);
+  // Likewise, into `batch`; or false, if that takes longer than about `patience`.
+  [[nodiscard]] bool try_next(std::uint64_t ticket, Clock::duration patience,
+                              std::optional<Batch>& batch);
 
   // After the batches that next() has returned.
   [[nodiscard]] Position position() const { return position_; }

@@ -27,7 +27,7 @@ RandomAccess::RandomAccess(const Job::OpenFormat& open, const Options& options, 
   if (const ImageTransform* const transform = job_.image_transform()) {
     images_.emplace(ImageStage::Parts{*transform, job_.dataset().decoder().fields(),
                                       job_.dataset().index().largest_record_bytes(), bad_records_,
-                                      nullptr});
+                                      job_.notes(), nullptr});
   }
 }
 

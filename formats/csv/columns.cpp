@@ -155,9 +155,9 @@ class Guesser {
     const std::size_t first = has_row_numbers() ? 1 : 0;
     if (could_be_label(first)) {
       if (!schema_.columns[first].name.empty())
-        remark(first,
-               "is taken as the label only because it comes first; set `label` to be sure, or to "
-               "none");
+        warn(first,
+             "is taken as the label only because it comes first; set `label` to be sure, or to "
+             "none");
       return first;
     }
     remarks_.emplace_back("no column is taken as the label; set `label` to one, or to none");

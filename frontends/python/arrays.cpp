@@ -8,6 +8,9 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <numeric>
+
+#include "forebay/error.hpp"
 #include "frontends/python/patience.hpp"
 
 namespace forebay::python {
@@ -48,7 +51,7 @@ nb::object wrap(const Array& array, nb::handle owner, DeviceCode device = kHost)
 class HeldBatch {
  public:
   HeldBatch(Batch batch, DeviceCode place)
-      : device(place), batch_(std::make_unique<Batch>(std::move(batch))) {}
+      : device(std::move(place)), batch_(std::make_unique<Batch>(std::move(batch))) {}
   HeldBatch(HeldBatch&&) = default;
   HeldBatch& operator=(HeldBatch&&) = delete;
   ~HeldBatch() {
@@ -75,7 +78,15 @@ struct Field {
   [[nodiscard]] bool is_dense() const { return record || tensor.dense(); }
   [[nodiscard]] Array array() const {
     if (!record) return {tensor.data(), tensor.type(), tensor.shape()};
-    return {tensor.record(*record).data(), tensor.type(), tensor.record_shape(*record)};
+    const Shape shape = tensor.record_shape(*record);
+    if (std::reduce(shape.begin(), shape.end(), size_of(tensor.type()),
+                    std::multiplies<std::size_t>()) != tensor.record(*record).size()) {
+      throw DataError(
+          fmt::format("record {}: its '{}' differs in type from others in its batch; store all "
+                      "alike, or read them with a forebay.Dataset",
+                      batch()->ids()[*record], tensor.name()));
+    }
+    return {tensor.record(*record).data(), tensor.type(), shape};
   }
 
   [[nodiscard]] std::size_t length() const {
@@ -95,8 +106,9 @@ struct Field {
     return wrap<nb::numpy>(array(), owner);
   }
 
-  [[nodiscard]] nb::object dlpack(std::optional<std::intptr_t> stream,
+  [[nodiscard]] nb::object dlpack(std::optional<std::intptr_t> stream, std::optional<bool> copy,
                                   const nb::kwargs& rest) const {
+    if (copy.value_or(false)) return numpy().attr("copy")().attr("__dlpack__")(**rest);
     if (batch().device != kHost && stream != kNoStream)
       batch()->use_on(std::bit_cast<void*>(stream.value_or(0)));
     return wrap<nb::array_api>(array(), owner, batch().device).attr("__dlpack__")(**rest);
@@ -168,7 +180,7 @@ void bind_field(nb::module_& module) {
                 "copy"_a = copy.value_or(false));
           },
           "dtype"_a.none() = nb::none(), "copy"_a = nb::none())
-      .def("__dlpack__", &Field::dlpack, "stream"_a = nb::none(), "rest"_a)
+      .def("__dlpack__", &Field::dlpack, "stream"_a = nb::none(), "copy"_a = nb::none(), "rest"_a)
       .def("__dlpack_device__", [](const Field& field) { return field.batch().device; })
       .def("__repr__", [](const Field& field) {
         return fmt::format("<forebay.Field '{}': {}[{}]>", field.tensor.name(),

@@ -52,9 +52,8 @@ class Guarded {
   void close() noexcept {
     if (!shared_) return;
     if (!is_inherited()) return dispose_of(std::move(shared_));
-    // Its destructor would wait for threads that are not here.
-    static auto* const left_behind = new std::vector<std::shared_ptr<Shared>>;
-    left_behind->push_back(std::move(shared_));
+    // Forgotten, since its destructor would wait for threads that are not here.
+    std::construct_at(&shared_);
   }
 
   [[nodiscard]] bool is_inherited() const { return forks_at_birth_ != fork_count(); }

@@ -45,7 +45,11 @@ nb::dict describe(const Job& job) {
   const ImageTransform* const images = job.image_transform();
   nb::list names;
   for (const FieldSpec& field : fields) names.append(to_text(field.name));
+  nb::list classes;
+  for (const std::string& name : dataset.format().class_names()) classes.append(to_text(name));
   nb::dict facts;
+  facts["classes"] = classes;
+  facts["draws"] = job.epoch_shape().draws;
   facts["records"] = dataset.index().records();
   facts["batches"] = job.epoch_shape().batches;
   facts["batch_size"] = job.options().batch_size;
@@ -84,15 +88,15 @@ class NativeLoader : public Guarded<Engine> {
 
   // None ends the epoch.
   [[nodiscard]] nb::object next(std::uint64_t ticket) const {
-    // The turn is given up between waits, as a signal's handler may ask for the state.
-    while (!take_turn()->wait_for_next({})) {
+    std::optional<Batch> batch;
+    for (bool has_come = false; !has_come;) {
       {
         const Turn engine = take_turn();
-        without_gil([&] { std::ignore = engine->wait_for_next(kBetweenSignalChecks); });
+        without_gil([&] { has_come = engine->try_next(ticket, kBetweenSignalChecks, batch); });
       }
-      if (PyErr_CheckSignals() != 0) throw nb::python_error();
+      // With the turn given up, since a handler may ask for the state.
+      if (!has_come && PyErr_CheckSignals() != 0) throw nb::python_error();
     }
-    std::optional<Batch> batch = take_turn()->next(ticket);
     return batch ? to_python(std::move(*batch), gpu_) : nb::none();
   }
 
@@ -206,6 +210,9 @@ void bind(nb::module_& module) {
       .def("stats", &NativeLoader::stats);
   bind_guarded<NativeDataset>(module, "Dataset")
       .def(nb::init<const nb::bytes&, const Settings&>())
+      .def(
+          "fingerprint",
+          [](const NativeDataset& self) { return self.take_turn()->job().dataset().fingerprint(); })
       .def("read", &NativeDataset::read);
 }
 

@@ -67,6 +67,7 @@ enum class Layout { chw, hwc };
 
 // docs/options.md describes each option. Set them by name, as in {.batch_size = 256}: later
 // releases add members, and keep the present ones in their order.
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): they are in order of topic.
 struct FOREBAY_API Options {
   // These decide which records make each batch.
   std::uint32_t batch_size = 64;

@@ -98,16 +98,18 @@ ImageTransform::ImageTransform(const Options& options, std::span<const FieldSpec
     to_float_ = normalization_of(options, channel_count());
 }
 
+FieldSpec ImageTransform::room_for(ElementType type) const {
+  const std::string& name = fields_[field_].name;
+  const std::uint64_t pixel_bytes = channel_count() * size_of(type);
+  if (const std::optional<ImageSize> size = options_.image_size)
+    return {name, pixel_bytes * size->height * size->width, 0};
+  const double pixels = stored_channels_ > 0 ? 1.0 / stored_channels_ : kPixelsPerStoredByte;
+  return {name, 0, pixels * static_cast<double>(pixel_bytes)};
+}
+
 std::vector<FieldSpec> ImageTransform::fields_with(ElementType type) const {
   std::vector<FieldSpec> fields = fields_;
-  FieldSpec& image = fields[field_];
-  const std::uint64_t pixel_bytes = channel_count() * size_of(type);
-  if (const std::optional<ImageSize> size = options_.image_size) {
-    image = {image.name, pixel_bytes * size->height * size->width, 0};
-  } else {
-    const double pixels = stored_channels_ > 0 ? 1.0 / stored_channels_ : kPixelsPerStoredByte;
-    image = {image.name, 0, pixels * static_cast<double>(pixel_bytes)};
-  }
+  fields[field_] = room_for(type);
   return fields;
 }
 

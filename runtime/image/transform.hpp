@@ -21,7 +21,8 @@ class ImageTransform {
   [[nodiscard]] ElementType type() const {
     return to_float_ ? ElementType::float32 : ElementType::uint8;
   }
-  // All of them, with room for pixels of `type` in the image's.
+  // The image's field, for pixels of `type`; and all the fields, with that one among them.
+  [[nodiscard]] FieldSpec room_for(ElementType type) const;
   [[nodiscard]] std::vector<FieldSpec> fields_with(ElementType type) const;
 
   // These throw BadRecord.

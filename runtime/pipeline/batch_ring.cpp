@@ -36,23 +36,17 @@ void BatchRing::publish(std::uint64_t first, std::span<Outcome> outcomes) {
   if (awaited) published_.notify_one();
 }
 
-bool BatchRing::wait_for_next(Clock::duration patience, double& stall_seconds) {
+BatchRing::Outcome BatchRing::take(Clock::duration patience, double& stall_seconds) {
   std::unique_lock lock(mutex_);
-  if (has_next() || patience == Clock::duration::zero()) return has_next();
-  const auto start = Clock::now();
-  published_.wait_for(lock, patience, [&] { return has_next(); });
-  stall_seconds += seconds_since(start);
-  return has_next();
-}
-
-BatchRing::Outcome BatchRing::take(double& stall_seconds) {
-  std::unique_lock lock(mutex_);
-  if (!has_next()) {
+  Outcome& slot = slots_[taken_ % slots_.size()];
+  const auto filled = [&] { return slot.batch || slot.error; };
+  if (!filled()) {
     const auto start = Clock::now();
-    published_.wait(lock, [&] { return has_next(); });
+    published_.wait_for(lock, patience, filled);
     stall_seconds += seconds_since(start);
+    if (!filled()) return {};
   }
-  Outcome outcome = std::exchange(next_slot(), {});
+  Outcome outcome = std::exchange(slot, {});
   ++taken_;
   const bool room = has_room();
   lock.unlock();

@@ -36,17 +36,14 @@ class BatchRing {
   // Moves from the outcomes of the batches from `first` on.
   void publish(std::uint64_t first, std::span<Outcome> outcomes);
 
-  // For the trainer. Both block, and add the time for which they did to `stall_seconds`.
-  [[nodiscard]] bool wait_for_next(Clock::duration patience, double& stall_seconds);
-  [[nodiscard]] Outcome take(double& stall_seconds);
+  // For the trainer. It is empty if none comes within `patience`. Adds the time that it waits to
+  // `stall_seconds`.
+  [[nodiscard]] Outcome take(Clock::duration patience, double& stall_seconds);
 
   void stop();
 
  private:
   [[nodiscard]] bool has_room() const { return claimed_ + per_claim_ <= taken_ + slots_.size(); }
-
-  [[nodiscard]] Outcome& next_slot() { return slots_[taken_ % slots_.size()]; }
-  [[nodiscard]] bool has_next() { return next_slot().batch || next_slot().error; }
 
   std::uint64_t per_claim_;
   std::uint64_t total_batches_;

@@ -90,6 +90,15 @@ void ImageStage::lay_out(std::size_t records, StagedBatch& staged) {
     }
     staged.end_record(image.ticket.id, 0);
   }
+  warn_if_past_budget(offset);
+}
+
+void ImageStage::warn_if_past_budget(std::uint64_t pixel_bytes) const {
+  if (pixel_bytes <= 2 * parts_.transform.room_for(type_).room_for(most_records_, capacity_) + kMiB)
+    return;
+  parts_.notes.warn(
+      "the images have far more pixels than their files' sizes suggest, so their batches take more "
+      "than `dram` allows for; set `image-size`");
 }
 
 void ImageStage::report_failures() const {

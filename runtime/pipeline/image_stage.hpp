@@ -17,6 +17,7 @@ class ImageStage {
     std::span<const FieldSpec> parsed_fields;
     std::uint64_t ordinary_bytes;  // As for BatchPool.
     BadRecords& bad_records;
+    Notes& notes;
     Crew* crew;  // Null to decode on the calling thread.
   };
   struct Ticket {
@@ -48,6 +49,7 @@ class ImageStage {
   template <class Action>
   void attempt(std::size_t record, Action action);
   void lay_out(std::size_t records, StagedBatch& staged);
+  void warn_if_past_budget(std::uint64_t pixel_bytes) const;
   void report_failures() const;
 
   Parts parts_;

@@ -91,7 +91,7 @@ void Pipeline::gather() {
   if (const ImageTransform* const transform = job.image_transform()) {
     images.emplace(ImageStage::Parts{*transform, job.dataset().decoder().fields(),
                                      job.overheads().ordinary_batch_bytes, parts_.bad_records,
-                                     &crew_});
+                                     job.notes(), &crew_});
   }
   Gatherer({job.dataset(), job.layout(), schedule_, supply_, ring_, *pool_, singles_, ledger_,
             parts_.bad_records, job.medium(),
@@ -99,10 +99,11 @@ void Pipeline::gather() {
       .run();
 }
 
-std::unique_ptr<StagedBatch> Pipeline::take(Accelerator::Stream stream, double& stall_seconds) {
-  BatchRing::Outcome outcome = ring_.take(stall_seconds);
+std::unique_ptr<StagedBatch> Pipeline::take(Accelerator::Stream stream, Clock::duration patience,
+                                            double& stall_seconds) {
+  BatchRing::Outcome outcome = ring_.take(patience, stall_seconds);
   if (outcome.error) std::rethrow_exception(outcome.error);
-  pool_->lend(*outcome.batch, stream);
+  if (outcome.batch) pool_->lend(*outcome.batch, stream);
   return std::move(outcome.batch);
 }
 

@@ -37,15 +37,11 @@ class Pipeline {
   Pipeline& operator=(const Pipeline&) = delete;
   ~Pipeline();
 
-  // The next batch, lent for work on `stream`. Blocks, and adds that time to `stall_seconds`.
-  // Throws what kept the batch from being staged; the pipeline is then of no more use.
+  // The next batch, lent for work on `stream`; or null after `patience`. Adds the time that it
+  // waits to `stall_seconds`. Throws what kept the batch from being staged; the pipeline is then of
+  // no more use.
   [[nodiscard]] std::unique_ptr<StagedBatch> take(Accelerator::Stream stream,
-                                                  double& stall_seconds);
-
-  // Whether take() would now return at once.
-  [[nodiscard]] bool wait_for_next(Clock::duration patience, double& stall_seconds) {
-    return ring_.wait_for_next(patience, stall_seconds);
-  }
+                                                  Clock::duration patience, double& stall_seconds);
 
   // By the schedule's count of epochs.
   [[nodiscard]] Ledger& ledger() { return ledger_; }

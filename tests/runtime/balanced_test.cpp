@@ -44,7 +44,7 @@ class Balanced : public EngineTest {
   }
 
   // From the order alone, which is quicker.
-  Ids drawn_in(const Job& job, std::uint64_t epoch) const {
+  static Ids drawn_in(const Job& job, std::uint64_t epoch) {
     std::vector<Draw> draws(job.epoch_shape().draws);
     job.ordering().epoch(epoch)->draw(0, draws);
     Ids ids;
@@ -221,14 +221,14 @@ TEST_F(BalancedFormats, FindTheLabelInEach) {
     files["a.csv"] += (id == 0 ? "cat," : "dog,") + key + "\n";
     files["a.tar"] +=
         tar_member(key + ".cls", std::to_string(label)) + tar_member(key + ".txt", key);
-    files["a.rec"] += recordio_record(std::string(4, '\0') + real + std::string(16, '\0') + key);
+    files["a.rec"] +=
+        recordio_record(std::string(4, '\0').append(real).append(16, '\0').append(key));
     files["a.pb"] += recordio_record(map_entry(2, "values", field(2, field(1, real))));
     files["a.tfrecord"] += tfrecord(field(
         1, map_entry(1, "label", field(3, field(1, std::string(1, static_cast<char>(label)))))));
-    files["list.txt"] +=
-        fs::relative(put("folders/" + std::to_string(label) + "/" + key + ".jpg", key), data_)
-            .string() +
-        " " + std::to_string(label) + "\n";
+    const fs::path image = fs::path("folders") / std::to_string(label) / (key + ".jpg");
+    put(image, key);
+    files["list.txt"] += image.string() + " " + std::to_string(label) + "\n";
   }
   files["a.tar"] += kTarEnd;
   files["a.npy"] = npy("[('y', '<f4')]", "(10,)", stored(labels));

@@ -176,7 +176,7 @@ TEST_F(Images, CrossTheBusAsBytesAndBecomeTheSameFloats) {
     if (round == 2) options_.image_size = ImageSize(40, 50);
     const auto gpu = std::make_shared<EmulatedGpu>(std::chrono::milliseconds(1));
     Parts parts = choose_parts(options_, std::make_shared<QuietNotes>());
-    parts.open_gpu = [gpu] { return gpu; };
+    parts.open_gpu = [&gpu] { return std::shared_ptr<Accelerator>(gpu); };
     Engine engine(data_, options_, parts, 1);
     EXPECT_EQ(drawn_from(engine, 0, gpu.get()), drawn_from(*open(data_), 0));
     if (round < 2) continue;
@@ -195,6 +195,13 @@ TEST_F(Images, BadOnesLeaveTheRestOfTheirBatchAsItWas) {
   options_.on_error = OnError::skip;
   EXPECT_EQ(records_of(data_), whole);
   EXPECT_EQ(stats_.skipped, 2);
+}
+
+TEST_F(Images, ThatOutgrowTheBudgetGetAWarning) {
+  put("a/flat.png", png_of(std::string(3'000'000, 'x'), 1000));
+  options_.decode = true;
+  EXPECT_EQ(records_of(data_).at(0).at("data").bytes, std::string(3'000'000, 'x'));
+  EXPECT_THAT(notes_->warnings(), Contains(HasSubstr("set `image-size`")));
 }
 
 TEST_F(Images, ComeOutTheSameByIndexAndUnderEveryOrder) {

@@ -1,19 +1,19 @@
 from __future__ import annotations
 
+import multiprocessing.context
 import operator
-import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from ctypes import c_uint64
 from typing import TYPE_CHECKING, Any
 
 from forebay import _native
-from forebay._errors import OptionError
+from forebay._errors import DataError, OptionError
 from forebay._loader import as_epoch
-from forebay._options import Options, Path, as_settings, choose_fields
+from forebay._options import Path, Place, UnsizedOptions, as_settings
+from forebay._samples import Transform, choose_fields, on_samples, options_for
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-Sample = tuple[Any, ...]
 
 BATCH_OPTIONS = {"batch_size", "order", "repeat", "drop_last", "class_weights", "rare_size"}
 BATCH_OPTIONS |= {"sub_dataset_size", "rank", "world_size", "lanes", "device"}
@@ -23,8 +23,9 @@ class Dataset:
     """A dataset's records by index, through the cache, for PyTorch's or Gluon's own DataLoader.
 
     dataset[i] is a tuple of NumPy values, such as (data, label), or what `transform` makes of that
-    tuple. `fields` chooses its members. Each process opens the dataset for itself, so it may be
-    pickled and forked. Records that are not cached are read one at a time, which is slow on a disk.
+    tuple; one of torchvision's gets just the image, as a PIL image. `fields` chooses the members.
+    Each process opens the dataset for itself, so it may be pickled and forked. Records that are not
+    cached are read one at a time, which is slow on a disk.
     """
 
     def __init__(
@@ -32,28 +33,44 @@ class Dataset:
         dataset: Path,
         *,
         fields: Sequence[str] | None = None,
-        transform: Callable[[Sample], Any] | None = None,
-        **options: Unpack[Options],
+        transform: Transform | None = None,
+        **options: Unpack[UnsizedOptions],
     ) -> None:
         for name in sorted(BATCH_OPTIONS.intersection(options)):
             raise OptionError(f"{name}: a Dataset has no batches; give that to its loader")
-        self.transform = transform
-        self._path = os.fsencode(dataset)
-        self._options = options
+        self._transform = transform
+        self._place = Place(dataset)
+        self._fingerprint: int | None = None
+        self._options = dict(options)
         self._native: _native.Dataset | None = None
-        self._epoch = 0
+        self._epoch = multiprocessing.RawValue(c_uint64)  # Workers see it change.
         facts = self._opened().describe()
         self._records = facts["records"]
         self._fields = choose_fields(facts, fields)
+        self._finish = on_samples(transform, facts, self._fields)
         self._numbers = [facts["fields"].index(name) for name in self._fields]
 
     def _opened(self) -> _native.Dataset:
         if self._native is None or self._native.is_inherited():
-            self._native = _native.Dataset(self._path, as_settings(self._options))
+            settings = as_settings(options_for(self._transform, self._options))
+            native = _native.Dataset(self._place.path, settings)
+            fingerprint = native.fingerprint()
+            if self._fingerprint not in (None, fingerprint):
+                name = self._place.path.decode(errors="replace")
+                raise DataError(f"{name}: it has changed since this Dataset was made; make another")
+            self._native, self._fingerprint = native, fingerprint
         return self._native
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_native": None}
+        # Shared memory can be pickled only for a process that is being started.
+        is_for_worker = multiprocessing.context.get_spawning_popen() is not None
+        epoch = self._epoch if is_for_worker else self._epoch.value
+        return self.__dict__ | {"_native": None, "_epoch": epoch}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        if isinstance(state["_epoch"], int):
+            self._epoch = multiprocessing.RawValue(c_uint64, state["_epoch"])
 
     def __len__(self) -> int:
         return self._records
@@ -61,21 +78,27 @@ class Dataset:
     def __getitem__(self, index: int) -> Any:
         if not -self._records <= operator.index(index) < self._records:
             raise IndexError(f"there is no record {index}: the dataset has {self._records}")
-        values = self._opened().read(int(index) % self._records, self._epoch, self._numbers)
+        values = self._opened().read(int(index) % self._records, self._epoch.value, self._numbers)
         sample = tuple(value if value.ndim > 0 else value[()] for value in values)
-        return sample if self.transform is None else self.transform(sample)
+        return sample if self._finish is None else self._finish(sample)
 
     @property
     def fields(self) -> list[str]:
         """The names of a sample's members."""
         return list(self._fields)
 
-    def set_epoch(self, epoch: int) -> None:
-        """Random crops and flips depend on this, on `seed` and on the index.
+    @property
+    def transform(self) -> Transform | None:
+        return self._transform
 
-        Workers that have already started do not hear of it.
-        """
-        self._epoch = as_epoch(epoch)
+    @property
+    def classes(self) -> list[str]:
+        """The names of class folders, by label. Empty for other formats."""
+        return self._opened().describe()["classes"]
+
+    def set_epoch(self, epoch: int) -> None:
+        """Random crops and flips depend on this, on `seed` and on the index. Workers follow it."""
+        self._epoch.value = as_epoch(epoch)
 
     def notes(self) -> list[str]:
         """Every fallback and warning so far, in this process."""

@@ -2,7 +2,6 @@ from __future__ import annotations
 
 import json
 import operator
-import os
 import weakref
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from forebay import _native
 from forebay._errors import Error, OptionError
-from forebay._options import Options, Path, as_settings
+from forebay._options import Options, Path, Place, as_settings
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -63,11 +62,12 @@ class Epochs:
     def __init__(
         self, dataset: Path, options: Mapping[str, Any], state: Mapping[str, Any] | None
     ) -> None:
-        self._reopen = partial(_native.Loader, os.fsencode(dataset), as_settings(options))
+        self._place, self._settings = Place(dataset), as_settings(options)
         self._open(state)
 
     def _open(self, state: Mapping[str, Any] | None) -> None:
-        self._native = self._reopen(None if state is None else json.dumps(state))
+        text = None if state is None else json.dumps(state)
+        self._native = _native.Loader(self._place.path, self._settings, text)
         # Also at exit, while there is still a process for its threads to end in.
         self._close = weakref.finalize(self, self._native.close)
         self._facts = self._native.describe()
@@ -90,6 +90,11 @@ class Epochs:
         return self._facts["records"]
 
     @property
+    def classes(self) -> list[str]:
+        """The names of class folders, by label. Empty for other formats."""
+        return list(self._facts["classes"])
+
+    @property
     def batch_size(self) -> int:
         return self._facts["batch_size"]
 
@@ -108,8 +113,8 @@ class Epochs:
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses that number. A loader that was resumed within this epoch still goes on there."""
-        self._has_jumped |= epoch != self._epoch
         self._epoch = as_epoch(epoch)
+        self._has_jumped = epoch != self._native.next_epoch()
 
     def state_dict(self) -> dict[str, Any]:
         """Its place, after the batches handed over. It is small, and any rank's serves all."""
@@ -117,13 +122,14 @@ class Epochs:
         return state | {"epoch": self._epoch, "batches": 0} if self._has_jumped else state
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Makes the next loop give exactly what the saved loader's would have gone on with."""
-        before = self.state_dict()
+        """Makes the next loop go on from that place, within its epoch too."""
+        before, epoch = self.state_dict(), self._epoch
         self.close()  # First, so that there is never a second claim on the budgets.
         try:
             self._open(state)
         except (Error, TypeError):
             self._open(before)
+            self._epoch = epoch
             raise
 
     def stats(self) -> Stats:

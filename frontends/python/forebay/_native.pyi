@@ -28,7 +28,9 @@ class Field:
     def __array__(
         self, dtype: DTypeLike | None = None, copy: bool | None = None
     ) -> NDArray[Any]: ...
-    def __dlpack__(self, stream: int | None = None, **rest: Any) -> Any: ...
+    def __dlpack__(
+        self, stream: int | None = None, copy: bool | None = None, **rest: Any
+    ) -> Any: ...
     def __dlpack_device__(self) -> tuple[int, int]: ...
 
 @final
@@ -50,7 +52,9 @@ class Batch:
 class Facts(TypedDict):
     records: int
     batches: int
+    draws: int
     batch_size: int
+    classes: list[str]
     fields: list[str]
     label: str
     image: str
@@ -76,4 +80,5 @@ class Loader(_Guarded):
 
 class Dataset(_Guarded):
     def __init__(self, path: bytes, settings: Sequence[tuple[str, bytes]], /) -> None: ...
+    def fingerprint(self) -> int: ...
     def read(self, index: int, epoch: int, fields: Sequence[int], /) -> list[NDArray[Any]]: ...

@@ -7,7 +7,6 @@ from typing import Any, TypedDict
 
 import numpy
 
-from forebay import _native
 from forebay._errors import OptionError
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
@@ -15,13 +14,21 @@ Size = int | str
 Columns = str | int | Sequence[str | int]
 
 
-class Options(TypedDict, total=False):
-    """The options of the command line, with underscores. They override FOREBAY_* variables.
+# For the arguments of PyTorch's that people bring.
+_INSTEAD = {
+    "sampler": 'ranks share the data out by themselves, and order="balanced" weighs classes',
+    "batch_sampler": "give a forebay.Dataset to PyTorch's own loader",
+    "generator": "set `seed`",
+    "shuffle": 'set order="stored" not to shuffle',
+    "target_transform": "a `transform` of your own gets the label too",
+    "timeout": "leave it out",
+    "worker_init_fn": "there are no worker processes, so leave it out",
+}
 
-    None leaves one unset. `forebay read --help` describes each.
-    """
 
-    batch_size: int
+class UnsizedOptions(TypedDict, total=False):
+    """For where `batch_size` is a parameter of its own, or has no meaning."""
+
     order: str
     seed: int
     repeat: int
@@ -73,6 +80,28 @@ class Options(TypedDict, total=False):
     dtype: Any
 
 
+class Options(UnsizedOptions, total=False):
+    """The options of the command line, with underscores. They override FOREBAY_* variables.
+
+    None leaves one unset. `forebay read --help` describes each.
+    """
+
+    batch_size: int
+
+
+class Place:
+    """A dataset's name, which means the same after the process has changed its directory."""
+
+    def __init__(self, name: Path) -> None:
+        self._name, self._directory = os.fsencode(name), os.getcwdb()
+
+    @property
+    def path(self) -> bytes:
+        if b"://" in self._name or os.getcwdb() == self._directory:
+            return self._name
+        return os.path.join(self._directory, self._name)
+
+
 def _as_text(value: object) -> str:
     if hasattr(value, "tolist"):  # An array or a scalar, of any framework.
         value = value.tolist()
@@ -95,27 +124,10 @@ def as_settings(options: Mapping[str, Any]) -> list[tuple[str, bytes]]:
         if name not in Options.__annotations__:
             near = difflib.get_close_matches(name, Options.__annotations__, 1)
             advice = f"did you mean '{near[0]}'?" if near else "help(forebay.Options) lists them"
-            raise OptionError(f"there is no option '{name}'; {advice}")
+            raise OptionError(f"there is no option '{name}'; {_INSTEAD.get(name, advice)}")
         if name == "dtype" and value is not None:
             is_class = isinstance(value, type)
             value = numpy.dtype(value).name if is_class else str(value).removeprefix("torch.")
         if value is not None:
             settings.append((name.replace("_", "-"), os.fsencode(_as_text(value))))
     return settings
-
-
-def choose_fields(facts: "_native.Facts", wanted: Sequence[str] | None) -> list[str]:
-    """Those of a sample: the input and its label, if that is plain; or all, with the label last."""
-    names, label = facts["fields"], facts["label"]
-    if wanted is None:
-        chief = facts["image"] or "data"
-        inputs = [chief] if chief in names else names
-        parts = [name for name in names if name.startswith(f"{chief}.")]  # As of a sparse tensor.
-        return [name for name in names if name in inputs + parts and name != label] + (
-            [label] if label else []
-        )
-    wanted = [wanted] if isinstance(wanted, str) else list(wanted)
-    for name in wanted:
-        if name not in names:
-            raise OptionError(f"fields: the dataset has no '{name}'; name some of {names}")
-    return wanted

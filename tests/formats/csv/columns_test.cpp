@@ -138,8 +138,8 @@ TEST_F(CsvColumns, RefuseOptionsThatMakeNoSense) {
 TEST_F(CsvColumns, IsNotMisledByRowNumbersOrFileNames) {
   const auto guesses = guesses_for("Unnamed: 0,age,image\n0,31,0.jpg\n1,42,1.jpg\n2,53,2.jpg\n");
   EXPECT_EQ(guesses.at("ignore"), "Unnamed: 0");
-  EXPECT_THAT(notes_->all(), Contains(HasSubstr("('age') is taken as the label only because")));
-  EXPECT_THAT(notes_->warnings(), IsEmpty());
+  EXPECT_THAT(notes_->warnings(),
+              ElementsAre(HasSubstr("('age') is taken as the label only because")));
   EXPECT_THAT(refusal_of("label,x\n1,2\n0,3\ninf,4\n"), HasSubstr("line 4: the label"));
 }
 

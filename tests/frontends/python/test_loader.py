@@ -15,6 +15,7 @@ import lmdb
 import numpy as np
 import pytest
 
+import datasets
 import forebay
 
 SMALL = {"block_size": "64K", "dram": "2M", "batch_size": 16}
@@ -130,6 +131,34 @@ def test_a_state_resumes_at_the_very_batch(arrays):
     assert ids_of(other) + ids_of(other) == whole[73:]
     with pytest.raises(forebay.OptionError, match="batch-size: it is 64"):
         forebay.Loader(arrays[0], state=state, batch_size=64)
+
+
+def test_a_state_follows_set_epoch_after_a_break(arrays):
+    loader = forebay.Loader(arrays[0], **SMALL)
+    next(iter(loader))
+    with pytest.raises(forebay.OptionError):
+        loader.load_state_dict({})
+    assert (loader.next_epoch, loader.state_dict()["batches"]) == (1, 1)
+    loader.set_epoch(1)
+    assert ids_of(forebay.Loader(arrays[0], state=loader.state_dict())) == ids_of(loader)
+
+
+def test_records_of_two_types_are_not_misread(work):
+    floats = b"\x08\x01\x10\x01\x18\x01\x35" + np.float32(1.5).tobytes()
+    datasets.write_lmdb(work / "db", [datasets.datum(1, 1, b"x", 0), floats])
+    [batch] = forebay.Loader(work / "db", order="stored")
+    with pytest.raises(forebay.DataError, match="record 1: its 'data' differs in type"):
+        batch["data"][1].numpy()
+
+
+def test_a_dataset_finds_its_files_again_and_notices_a_change(work, arrays, monkeypatch):
+    monkeypatch.chdir(work)
+    saved = pickle.dumps(forebay.Dataset("arrays"))
+    monkeypatch.chdir("/")
+    assert pickle.loads(saved)[8][1] == 1
+    np.save(work / "arrays/y.npy", np.zeros(1000, int))
+    with pytest.raises(forebay.DataError, match="has changed"):
+        pickle.loads(saved)[8]
 
 
 def test_errors_are_ordinary_exceptions(work, arrays):

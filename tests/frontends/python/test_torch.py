@@ -1,12 +1,13 @@
 """forebay.torch.DataLoader, and forebay.Dataset inside PyTorch's own."""
 
 import io
+import pickle
 
-import numpy as np
 import pytest
 import torch
 from PIL import Image
 from torchvision import datasets, transforms
+from torchvision.transforms import v2
 
 import forebay
 import forebay.torch
@@ -44,7 +45,8 @@ def test_it_stands_in_for_image_folder(folder):
     usual = {"batch_size": 8, "shuffle": False, "num_workers": 0, "pin_memory": False}
     loader = DataLoader(folder, resize=36, image_size=32, mean=0.5, std=1, device="cpu", **usual)
     loader.sampler.set_epoch(3)
-    assert (len(loader), len(loader.dataset)) == (4, 30)
+    assert (len(loader), len(loader.dataset), len(loader.sampler)) == (4, 30, 30)
+    assert loader.classes == loader.dataset.classes == files.classes
     for ours, theirs in zip(loader, torch.utils.data.DataLoader(files, **usual), strict=True):
         torch.testing.assert_close(list(ours), theirs, rtol=0, atol=2.01 / 255)
 
@@ -57,6 +59,28 @@ def test_a_transform_and_a_collate_fn_get_what_is_not_decoded(folder, stock, wor
     assert list(DataLoader(folder, collate_fn=len, **options)) == [8, 8, 8, 6]
     with pytest.raises(ZeroDivisionError):
         list(DataLoader(folder, transform=lambda _: 1 / 0, **options))
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        list(DataLoader(folder, transform=lambda _: next(iter(())), **options))
+
+
+@pytest.mark.parametrize(("kit", "last"), [(transforms, transforms.PILToTensor), (v2, v2.ToImage)])
+def test_torchvisions_transforms_get_what_image_folder_gives_them(folder, stock, kit, last):
+    steps = kit.Compose([kit.CenterCrop(40), last()])
+    assert same(DataLoader(folder, 8, False, transform=steps, device="cpu"), stock)
+    assert same(torch.utils.data.DataLoader(forebay.Dataset(folder, transform=steps), 8), stock)
+    with pytest.raises(forebay.OptionError, match="leave this to the transform"):
+        DataLoader(folder, transform=steps, mean=0.5)
+
+
+@pytest.mark.parametrize("transform", [None, tuple])
+def test_a_rank_that_skips_a_whole_batch_gets_padding(folder, transform):
+    (folder / "0/03.png").write_bytes(b"no image")
+    options = {"image_size": 8, "on_error": "skip", "world_size": 2, "transform": transform}
+    steps = []
+    for rank in range(2):
+        loader = DataLoader(folder, 1, rank=rank, **options)
+        steps += [(images.shape, loader.padding) for images, _ in loader]
+    assert sorted(steps) == 29 * [((1, 3, 8, 8), 0)] + [((1, 3, 8, 8), 1)]
 
 
 def test_tensors_of_any_shape_may_be_kept_and_written_to(folder):
@@ -94,12 +118,16 @@ def test_a_dataset_feeds_pytorchs_own_workers(run, folder, stock, method):
     assert same(loader, stock)
 
 
-def test_a_datasets_crops_change_with_its_epoch_alone(folder):
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_datasets_crops_change_with_its_epoch_alone(folder, method):
     dataset = forebay.Dataset(folder, image_size=16, crop="random")
-    first, again = dataset[5][0], dataset[5][0]
+    workers = {"num_workers": 1, "persistent_workers": True, "multiprocessing_context": method}
+    loader = torch.utils.data.DataLoader(dataset, 30, **workers)
+    first = list(loader)
+    assert same(loader, first)
     dataset.set_epoch(1)
-    assert np.array_equal(first, again)
-    assert not np.array_equal(first, dataset[5][0])
+    assert not same(loader, first)
+    assert same(loader, torch.utils.data.DataLoader(pickle.loads(pickle.dumps(dataset)), 30))
 
 
 def test_it_chooses_the_programs_gpu_or_else_its_ranks(monkeypatch):
