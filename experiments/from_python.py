@@ -12,6 +12,7 @@ from bench import BATCH_SIZE, Bench, size_of
 HERE = Path(__file__).parent
 JPEGS = 2048
 ROUNDS = 5
+LARGER: dict[str, object] = {"batch_size": 256}
 AUGMENTED: dict[str, object] = {"image_size": 224, "crop": "random", "flip": True, "threads": 2}
 
 
@@ -41,6 +42,7 @@ def from_memory(bench: Bench) -> None:
         (f"{size / 1e3:.0f} KB JPEGs", "jpeg", jpegs, 3, AUGMENTED, {"dali": 1.5, "pytorch": 2}),
         ("196 KB Datums", "datums", bench.dataset("reference"), 4, {}, {"dali": 2.5}),
         ("795 B Datums", "datums", bench.dataset("fashion-mnist"), 20, {}, {"dali": 2.5}),
+        ("795 B Datums, 256 at once", "datums", bench.dataset("fashion-mnist"), 100, LARGER, {}),
     ]:
         targets = {**targets, "C++": 0.9}
         rates: dict[str, list[float]] = {name: [] for name in ["forebay", *targets]}

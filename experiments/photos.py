@@ -20,11 +20,11 @@ def photo(seed: int, width: int, height: int) -> Image.Image:
 
 
 def write_class_folders(folder: Path, count: int) -> None:
-    """JPEGs like ImageNet's: 500 x 375, and about 89 KB."""
+    """JPEGs like ImageNet's: 500 x 375, and about 90 KB."""
     for number in range(count):
         path = folder / str(number % 10) / f"{number:05}.jpg"
         path.parent.mkdir(parents=True, exist_ok=True)
-        photo(number, 500, 375).save(path, quality=90)
+        photo(number, 500, 375).save(path, quality=93)
 
 
 if __name__ == "__main__":

@@ -123,9 +123,9 @@ nb::tuple as_tuple(const Numbers& numbers) {
 // As int64, which every framework can index with.
 nb::object counts_to_numpy(std::span<const std::uint64_t> counts) {
   const std::array shape{static_cast<std::int64_t>(counts.size())};
-  return wrap<nb::numpy>({counts.empty() ? shape.data() : static_cast<const void*>(counts.data()),
-                          ElementType::int64, shape},
-                         {});
+  // Cheaper than a copy that NumPy makes.
+  const nb::bytearray copy(counts.data(), counts.size_bytes());
+  return wrap<nb::numpy>({copy.data(), ElementType::int64, shape}, copy);
 }
 
 std::vector<std::string_view> names_in(const HeldBatch& batch) {

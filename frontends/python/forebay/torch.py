@@ -62,9 +62,10 @@ def _moved(value: Any, device: torch.device) -> Any:
     return value
 
 
-def _tensors_of(field: Field) -> torch.Tensor | list[torch.Tensor]:
+def _tensors_of(field: Field, is_on_host: bool) -> torch.Tensor | list[torch.Tensor]:
     if field.dense:
-        return torch.from_dlpack(field)
+        # With no stream to agree on, the bare capsule is quicker.
+        return torch.from_dlpack(field.__dlpack__() if is_on_host else field)
     return [torch.from_dlpack(record) for record in field]
 
 
@@ -150,16 +151,16 @@ class DataLoader(Epochs):
         self._finish = on_samples(transform, self._facts, self.fields)
 
     def _open_for_device(self, dataset: Path, state: Mapping[str, Any] | None) -> None:
-        on_gpu = self._is_direct and self.device.type == "cuda"
+        self._is_on_host = not self._is_direct or self.device.type != "cuda"
         options = options_for(self._transform, self._stated)
         try:
-            device = str(self.device) if on_gpu else "cpu"
+            device = "cpu" if self._is_on_host else str(self.device)
             super().__init__(dataset, options | {"device": device}, state)
         except DeviceError as error:
             if not torch.cuda.is_available():
                 raise
             warnings.warn(f"PyTorch copies each batch to the GPU, since {error}", stacklevel=3)
-            self._is_direct = False
+            self._is_direct, self._is_on_host = False, True
             super().__init__(dataset, options | {"device": "cpu"}, state)
 
     def __iter__(self) -> Iterator[Any]:
@@ -172,7 +173,7 @@ class DataLoader(Epochs):
         self.ids, self.padding = batch.ids, batch.padding
         result: Any
         if self._finish is None and self._collate is None:
-            result = tuple(_tensors_of(batch[name]) for name in self.fields)
+            result = tuple([_tensors_of(batch[name], self._is_on_host) for name in self.fields])
         else:
             samples = list(zip(*(_values_of(batch[name]) for name in self.fields), strict=True))
             if self._finish is not None:
