@@ -18,7 +18,7 @@ std::uint64_t choose_rare_size(const Index& index, const Options& options) {
   if (options.block_size && options.sub_dataset_size)
     return std::max(index.stored_bytes() / 4, 16 * kMiB);
   return round_down(keeps_blocks_in_tier(options) ? stated_cache_bytes(options) / 10 * 9
-                                                  : options.dram.bytes / 4);
+                                                  : options.dram.bytes / 3);
 }
 
 // Roughly: those that are neither small nor fit `rare_size`.
@@ -42,7 +42,7 @@ Cut cut_dataset(const Dataset& dataset, std::optional<BlockLayout>& layout, Over
   if (const ClassTable* const classes = dataset.classes()) {
     if (sorted_classes > 0) sorted_classes = count_streamed(*classes, dataset.index(), rare_size);
     if (!keeps_blocks_in_tier(options))
-      overheads.order_bytes += std::min(rare_size, options.dram.bytes / 4);
+      overheads.order_bytes += std::min(rare_size, options.dram.bytes / 3);
   }
   return choose_cut(cut_into(dataset.index(), layout), sorted_classes, overheads, options, notes);
 }
