@@ -8,8 +8,6 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include <numeric>
-
 #include "forebay/error.hpp"
 #include "frontends/python/patience.hpp"
 
@@ -79,8 +77,9 @@ struct Field {
   [[nodiscard]] Array array() const {
     if (!record) return {tensor.data(), tensor.type(), tensor.shape()};
     const Shape shape = tensor.record_shape(*record);
-    if (std::reduce(shape.begin(), shape.end(), size_of(tensor.type()),
-                    std::multiplies<std::size_t>()) != tensor.record(*record).size()) {
+    std::size_t size_bytes = size_of(tensor.type());
+    for (const std::int64_t length : shape) size_bytes *= length;
+    if (size_bytes != tensor.record(*record).size()) {
       throw DataError(
           fmt::format("record {}: its '{}' differs in type from others in its batch; store all "
                       "alike, or read them with a forebay.Dataset",

@@ -23,6 +23,13 @@ std::uint64_t key_from(std::uint64_t key, Labels... labels) {
   return key;
 }
 
+// Of items that are sorted by `member`. Clang 14 cannot compile ranges::equal_range.
+template <class Item>
+std::span<Item> those_with(std::span<Item> items, std::uint32_t value, auto member) {
+  return {std::ranges::lower_bound(items, value, {}, member),
+          std::ranges::upper_bound(items, value, {}, member)};
+}
+
 struct Lane {
   const Index& index;
   const BlockLayout& layout;
@@ -41,7 +48,7 @@ struct Lane {
     return balance.sub_datasets * balance.epochs_in_sweep;
   }
   [[nodiscard]] std::span<const Balance::Lot> lots_in(std::uint32_t block) const {
-    return std::ranges::equal_range(balance.lots, block, {}, &Balance::Lot::block);
+    return those_with(std::span(balance.lots), block, &Balance::Lot::block);
   }
   [[nodiscard]] std::size_t number_of(const Balance::Lot& lot) const {
     return &lot - balance.lots.data();
@@ -172,7 +179,7 @@ class BalancedEpoch final : public EpochOrder {
     for (; !rest.empty(); rest = rest.subspan(claimants.size())) {
       const std::uint32_t number = rest[0].class_number;
       claimants.clear();
-      for (const Grant& own : std::ranges::equal_range(rest, number, {}, &Grant::class_number))
+      for (const Grant& own : those_with(rest, number, &Grant::class_number))
         claimants.push_back({balance_.lots[own.lot].records, drawn[own.lot],
                              key_from(lane_.seed, kTies, era_, own.lot)});
       allot(claimants, turns_in(number, first, end));
@@ -193,7 +200,7 @@ class BalancedEpoch final : public EpochOrder {
     const auto all = std::span(grants_)
                          .first(first_grants_[sub_dataset + 1])
                          .subspan(first_grants_[sub_dataset]);
-    const auto grants = std::ranges::equal_range(all, number, {}, &Grant::class_number);
+    const auto grants = those_with(all, number, &Grant::class_number);
     if (grants.empty()) return draw_at_hand(number, place);
 
     const Permutation shuffle(grants.back().end, key_from(lane_.seed, kDrawShuffle, epoch_,

@@ -4,7 +4,6 @@
 
 #include <cmath>
 #include <numeric>
-#include <ranges>
 
 #include "base/option_table.hpp"
 #include "runtime/order/permutation.hpp"
@@ -24,7 +23,8 @@ std::vector<double> weights_by_class(const ClassTable& classes, std::string_view
   }
   std::vector<double> weights(classes.size(), 1);
   std::vector<bool> is_named(classes.size());
-  const auto numbers = std::views::iota(std::size_t{0}, classes.size());
+  std::vector<std::size_t> numbers(classes.size());
+  std::iota(numbers.begin(), numbers.end(), 0);
   for (std::size_t i = 0; i < stated.size(); ++i) {
     const std::int64_t label = stated[i].label ? stated[i].label.value_or(0) : classes.label(i);
     const auto found = std::ranges::partition_point(
