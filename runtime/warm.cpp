@@ -1,5 +1,7 @@
 #include "runtime/warm.hpp"
 
+#include "runtime/block_reads.hpp"
+
 namespace forebay {
 
 BlockFiller::BlockFiller(const Job& job, BlockStore& store)
@@ -11,12 +13,8 @@ BlockFiller::~BlockFiller() {
 }
 
 void BlockFiller::start(std::uint32_t block, const BlockStore::Home& home) {
-  const bool is_paged = home.in_tier && job_.medium().traits().is_paged;
-  for (const BlockExtent& extent : job_.layout().extents(job_.layout().blocks()[block])) {
-    ++reads_left_[block];
-    reader_->submit(extent.pages.offset, {home.data + extent.offset_in_block, extent.pages.size},
-                    block, is_paged ? Target::paged_file : Target::memory);
-  }
+  reads_left_[block] =
+      submit_block(*reader_, job_.layout(), block, {home.data, home.in_tier}, job_.medium(), block);
   read_until(job_.dataset().source().read_ahead_bytes());
 }
 

@@ -1,5 +1,7 @@
 #include "runtime/pipeline/refill.hpp"
 
+#include "runtime/block_reads.hpp"
+
 namespace forebay {
 
 Refill::Refill(const Parts& parts)
@@ -88,12 +90,8 @@ bool Refill::place_in_window(std::uint64_t number) {
 void Refill::fetch(std::uint64_t number, std::byte* data, bool in_tier) {
   const Block& block = parts_.layout.blocks()[open(number).visit.block];
   parts_.supply.address(number) = {data, in_tier};
-  open(number).reads_left = block.extent_count;
-  const bool is_paged = in_tier && parts_.medium.traits().is_paged;
-  for (const BlockExtent& extent : parts_.layout.extents(block)) {
-    reader_->submit(extent.pages.offset, {data + extent.offset_in_block, extent.pages.size}, number,
-                    is_paged ? Target::paged_file : Target::memory);
-  }
+  open(number).reads_left = submit_block(*reader_, parts_.layout, open(number).visit.block,
+                                         {data, in_tier}, parts_.medium, number);
   parts_.ledger.add(
       number / parts_.schedule.shape().visits,
       {.disk_bytes = block.size_bytes, .cache_written_bytes = in_tier ? block.size_bytes : 0});

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/option_table.hpp"
+#include "runtime/block_reads.hpp"
 
 namespace forebay {
 namespace {
@@ -279,15 +280,10 @@ void BlockServer::bring(Lock& lock, std::uint32_t block, Trail* trail) {
 }
 
 void BlockServer::read(std::uint32_t block, std::byte* into) {
-  const Block& layout = job_.layout().blocks()[block];
   Entry& entry = entries_[block];
   entry.state = State::reading;
-  entry.reads_left = layout.extent_count;
-  const bool is_paged = entry.in_tier && job_.medium().traits().is_paged;
-  for (const BlockExtent& extent : job_.layout().extents(layout)) {
-    reader_->submit(extent.pages.offset, {into + extent.offset_in_block, extent.pages.size}, block,
-                    is_paged ? Target::paged_file : Target::memory);
-  }
+  entry.reads_left =
+      submit_block(*reader_, job_.layout(), block, {into, entry.in_tier}, job_.medium(), block);
 }
 
 void BlockServer::finish(const Reader::Finished& read) {
