@@ -2,6 +2,7 @@
 #include <numeric>
 #include <vector>
 
+#include "cache/ranking.hpp"
 #include "runtime/order/intervals.hpp"
 #include "runtime/order/order.hpp"
 #include "runtime/order/permutation.hpp"
@@ -10,7 +11,7 @@ namespace forebay {
 namespace {
 
 // Labels for the keys derived from an epoch's.
-enum Purpose : std::uint64_t { kDealing, kShuffling };
+enum Purpose : std::uint64_t { kSeating, kShuffling, kTakingTurns, kNudging };
 
 struct Settings {
   const Index& index;
@@ -21,22 +22,38 @@ struct Settings {
   std::uint64_t seed;
 };
 
+// Each piece's sub-dataset. A stretch of `count` pieces is dealt one to each. It is lined up by
+// claim to the cache, and the stretches start their deals at evenly spread seats, as in a Latin
+// square. So whatever the cache's size, all sub-datasets find about as many blocks in it.
+std::vector<std::uint32_t> deal(const Share& pieces, std::uint64_t count, std::uint64_t key) {
+  const std::uint64_t stretches = divide_up(pieces.size(), count);
+  const Permutation seats(count, derive_key(key, kSeating));
+  const Permutation turns(stretches, derive_key(key, kTakingTurns));
+  std::vector<std::uint32_t> owners(pieces.size());
+  std::vector<std::size_t> line;
+  for (std::uint64_t stretch = 0; stretch < stretches; ++stretch) {
+    line.resize(std::min(count, pieces.size() - stretch * count));
+    std::iota(line.begin(), line.end(), stretch * count);
+    std::ranges::stable_sort(line, {},
+                             [&](std::size_t i) { return Ranking::priority(pieces[i].block); });
+    const std::uint64_t nudge = derive_key(derive_key(key, kNudging), stretch) % count;
+    const std::uint64_t first_seat = (turns(stretch) * count + nudge) / stretches;
+    for (std::size_t i = 0; i < line.size(); ++i) {
+      owners[line[i]] =
+          static_cast<std::uint32_t>(seats((first_seat + i * count / line.size()) % count));
+    }
+  }
+  return owners;
+}
+
 class SubDatasetEpoch final : public EpochOrder {
  public:
   SubDatasetEpoch(const Settings& settings, std::uint64_t epoch)
       : settings_(settings), key_(derive_key(settings.seed, epoch)) {
     const Share& pieces = settings.share;
-    const std::uint64_t count = settings.sub_datasets;
-    std::vector<std::uint32_t> owners(pieces.size());
-    first_visits_.resize(count + 1);
-    for (std::uint64_t stretch = 0; stretch * count < pieces.size(); ++stretch) {
-      const Permutation deal(count, derive_key(derive_key(key_, kDealing), stretch));
-      for (std::uint64_t i = 0; i < std::min(count, pieces.size() - stretch * count); ++i) {
-        const std::uint64_t owner = deal(i);
-        owners[stretch * count + i] = static_cast<std::uint32_t>(owner);
-        ++first_visits_[owner + 1];
-      }
-    }
+    const std::vector<std::uint32_t> owners = deal(pieces, settings.sub_datasets, key_);
+    first_visits_.resize(settings.sub_datasets + 1);
+    for (const std::uint32_t owner : owners) ++first_visits_[owner + 1];
     std::partial_sum(first_visits_.begin(), first_visits_.end(), first_visits_.begin());
 
     // Within a sub-dataset, blocks stay in file order: one sweep of a disk's head.

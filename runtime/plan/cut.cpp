@@ -20,8 +20,10 @@ constexpr std::uint64_t kFewestBlocksInAll = 16;
 
 constexpr std::uint64_t kFewestBlocksInLane = 4;
 
-// Blocks in a sub-dataset. On data that is already shuffled, more only delay the first batch.
+// Blocks in a sub-dataset. On data that is already shuffled, more only delay the first batch. But
+// data may be sorted by what no label shows, and with ten classes, 16 halve what 12 lose to that.
 constexpr std::uint64_t kFewestBlocks = 12;
+constexpr std::uint64_t kEnoughBlocks = 16;
 constexpr std::uint64_t kPlentyOfBlocks = 32;
 constexpr std::uint64_t kBlocksPerSortedClass = 3;
 // Past this, classes are usually so small that each block holds many.
@@ -153,6 +155,14 @@ class Cutter {
     if (bytes != geometry_.block_bytes) geometry_ = cut_into_(bytes);
   }
 
+  // The most in a sub-dataset, if a window of `slots` holds only what two find missing from the
+  // cache. All ranks may have to share that.
+  [[nodiscard]] std::uint64_t blocks_beside_cache(std::uint64_t slots) const {
+    const std::uint64_t all = geometry_.total_bytes;
+    const std::uint64_t missing = left_after(all, shares_tier() ? tier_room() : 0);
+    return scale(left_after(slots, 1), all, std::max(all, 2 * missing));
+  }
+
   [[nodiscard]] std::uint64_t blocks_in_sub_dataset(std::uint64_t unit, std::uint64_t room) const {
     room /= own_lanes_;
     // A lane may start and end within blocks.
@@ -165,7 +175,7 @@ class Cutter {
     // Sub-datasets come out equal, so 33 blocks at 30 each would make two of only 17.
     const std::uint64_t least =
         sorted_ ? divide_up(blocks, std::max<std::uint64_t>(1, blocks / wanted_blocks_))
-                : wanted_blocks_;
+                : std::clamp(blocks_beside_cache(room / unit), kFewestBlocks, kEnoughBlocks);
     std::uint64_t each = std::min(blocks, std::clamp(room / unit / 2, least, plenty));
     while (each > 1 && geometry_.window_to_hold(largest_with(each)) > room) {
       each -= divide_up(each, 16);

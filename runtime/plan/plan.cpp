@@ -158,15 +158,21 @@ class Planner {
     return in_.geometry.window_to_hold(std::min(in_.open_bytes, streamed_bytes()));
   }
   // The largest sub-dataset in use, and the next one arriving.
-  [[nodiscard]] std::uint64_t window_wanted() const {
+  [[nodiscard]] std::uint64_t window_wanted() const { return window_for(2 * in_.open_bytes); }
+  [[nodiscard]] std::uint64_t window_for(std::uint64_t bytes) const {
     return std::max(
-        in_.geometry.window_to_hold(2 * in_.open_bytes),
+        in_.geometry.window_to_hold(bytes),
         kFewestWindowBlocks * std::min(in_.geometry.block_bytes, in_.geometry.largest_block_bytes));
   }
-  // An order that cannot stream gains more from blocks that stay than from a window.
+  // What is better spent on the window than on blocks that stay.
   [[nodiscard]] std::uint64_t dram_window_wanted() const {
-    const bool streams = in_.options.order == Order::sub_dataset ||
-                         window_needed() <= dram_for_blocks(plan_.ring_depth + 1);
+    if (in_.options.order == Order::sub_dataset) {
+      // The deal gives each sub-dataset its share of the blocks that are not resident.
+      const std::uint64_t missed =
+          scale(in_.open_bytes, streamed_bytes(), in_.geometry.total_bytes);
+      return window_for(std::max(in_.open_bytes, 2 * missed));
+    }
+    const bool streams = window_needed() <= dram_for_blocks(plan_.ring_depth + 1);
     return streams ? window_wanted() : 0;
   }
 

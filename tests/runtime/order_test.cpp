@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "cache/ranking.hpp"
 #include "runtime/order/permutation.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/synthetic_index.hpp"
@@ -116,6 +117,37 @@ TEST_F(SubDatasetOrderTest, EachSubDatasetTakesOneBlockFromEveryStretch) {
     EXPECT_EQ(order->visit(number).block / 5, number % 20);
     EXPECT_EQ(order->visit(number).first_draw, number / 20 * 200);
   }
+}
+
+// By chance alone, their deviation would be 2 blocks of 20, and a window would need room for that.
+TEST_F(SubDatasetOrderTest, AllFindAboutAsManyBlocksInACacheOfAnySize) {
+  const Ranking ranking(std::vector<std::uint64_t>(100, 1));
+  const auto ordering =
+      make_sub_dataset_order(made_.index, layout_, deal_lanes(layout_, 1)[0], 5, 1, 0);
+  for (std::uint32_t resident = 0; resident <= 100; ++resident) {
+    const auto order = ordering->epoch(resident);
+    std::vector<double> hits(5);
+    for (std::uint64_t number = 0; number < 100; ++number)
+      hits[number / 20] += ranking.rank_of(order->visit(number).block) < resident ? 1 : 0;
+    EXPECT_THAT(hits, ::testing::Each(::testing::DoubleNear(resident / 5.0, 3))) << resident;
+  }
+}
+
+TEST_F(SubDatasetOrderTest, ABlockComesAnywhereAndMeetsThoseOfOtherStretches) {
+  const auto ordering =
+      make_sub_dataset_order(made_.index, layout_, deal_lanes(layout_, 1)[0], 5, 1, 0);
+  std::vector<int> places(5);
+  std::vector<int> meetings(100);
+  for (std::uint64_t epoch = 0; epoch < 1000; ++epoch) {
+    const auto order = ordering->epoch(epoch);
+    std::uint64_t first = 0;
+    while (order->visit(first).block != 0) first += 20;
+    ++places[first / 20];
+    for (std::uint64_t i = 1; i < 20; ++i) ++meetings[order->visit(first + i).block];
+  }
+  const auto about_200 = ::testing::AllOf(::testing::Gt(120), ::testing::Lt(280));
+  EXPECT_THAT(places, ::testing::Each(about_200));
+  EXPECT_THAT(std::span(meetings).subspan(5), ::testing::Each(about_200));
 }
 
 TEST_F(SubDatasetOrderTest, PassesRepeatTheRecordsButNotTheirOrder) {
