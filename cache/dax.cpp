@@ -36,7 +36,7 @@ bool has_bad_blocks(const CacheFile& file) {
 
 }  // namespace
 
-bool DaxMapping::has_library() { return static_cast<bool>(pmem2()); }
+void DaxMapping::require_library() { static_cast<void>(PMEM2(map_new)); }
 
 bool DaxMapping::is_offered(const CacheFile& file) {
   void* const page = ::mmap(nullptr, kPageBytes, PROT_READ | PROT_WRITE,

@@ -13,7 +13,8 @@ namespace forebay {
 // A file on NVRAM, mapped by libpmem2, whose stores are made durable by flushing cache lines.
 class DaxMapping {
  public:
-  static bool has_library();
+  // Throws Error, naming the package, if libpmem2 is missing.
+  static void require_library();
   // Whether the file is on a DAX file system, or libpmem2 is told to act as if it were.
   static bool is_offered(const CacheFile& file);
   // Null if it is not. Throws Error.

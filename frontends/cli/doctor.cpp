@@ -28,8 +28,11 @@ struct Findings {
     } catch (const DeviceError& error) {
       why_no_gpu = error.what();
     }
-    if (has(Kind::dax) && !DaxMapping::has_library())
-      notes.note("DAX needs a library; install the package libpmem2");
+    try {
+      if (has(Kind::dax)) DaxMapping::require_library();
+    } catch (const Error& error) {
+      notes.note(fmt::format("for DAX: {}", error.what()));
+    }
     if (has(Kind::numa) && !has_memkind()) notes.note("no memkind: NUMA memory is placed by mbind");
     if (::access("/dev/fuse", R_OK | W_OK) != 0)
       notes.note("`emulate-disk` needs access to /dev/fuse");

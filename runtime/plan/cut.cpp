@@ -159,7 +159,8 @@ class Cutter {
   // cache. All ranks may have to share that.
   [[nodiscard]] std::uint64_t blocks_beside_cache(std::uint64_t slots) const {
     const std::uint64_t all = geometry_.total_bytes;
-    const std::uint64_t missing = left_after(all, shares_tier() ? tier_room() : 0);
+    const bool has_cache = options_.strategy != Strategy::none && names_cache(options_);
+    const std::uint64_t missing = left_after(all, has_cache ? tier_room() : 0);
     return scale(left_after(slots, 1), all, std::max(all, 2 * missing));
   }
 

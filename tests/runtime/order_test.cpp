@@ -185,7 +185,7 @@ TEST_F(SubDatasetOrderTest, IsPinned) {
   EXPECT_THAT(
       ids_of(*make_sub_dataset_order(made_.index, layout_, deal_lanes(layout_, 1)[0], 5, 1, 1), 2,
              6),
-      ElementsAre(338, 269, 762, 863, 128, 761));
+      ElementsAre(318, 269, 762, 853, 108, 761));
 }
 
 TEST(StoredOrder, AStrayRecordCostsAReadAndNotTheWindow) {

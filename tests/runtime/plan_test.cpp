@@ -111,18 +111,28 @@ class ReferencePlanTest : public ::testing::Test {
   Options options_{.batch_size = 32, .cache = "named", .cache_size = "2GB", .dram = "400MB"};
 };
 
-TEST_F(ReferencePlanTest, StrategiesPlaceBlocksAsNamedAndAgreeOnTheCut) {
+TEST_F(ReferencePlanTest, StrategiesPlaceBlocksAsNamedAndThoseWithACacheAgreeOnTheCut) {
   for (const Strategy strategy :
        {Strategy::automatic, Strategy::sliding, Strategy::fixed, Strategy::none}) {
     const Planned planned = plan(strategy);
     EXPECT_EQ(planned.cut.geometry.block_bytes, 16 * kMiB);
-    EXPECT_EQ(planned.cut.sub_dataset_bytes, 192 * kMiB);
+    EXPECT_EQ(planned.cut.sub_dataset_bytes, (strategy == Strategy::none ? 192 : 256) * kMiB);
     EXPECT_EQ(planned.plan.window_in_tier, strategy == Strategy::sliding);
     EXPECT_EQ(planned.plan.resident_blocks,
               strategy == Strategy::automatic || strategy == Strategy::fixed ? 120 : 0);
     EXPECT_NEAR(static_cast<double>(planned.tier_bytes()), strategy == Strategy::none ? 0 : 2e9,
                 16e6);
   }
+}
+
+TEST_F(ReferencePlanTest, DramThatTwoSubDatasetsMissesLeaveKeepsBlocks) {
+  const Plan half = plan(Strategy::automatic).plan;
+  EXPECT_EQ(half.dram_blocks, 4);
+  EXPECT_TRUE(half.streams());
+  options_.cache_size = "1GB";
+  const Planned quarter = plan(Strategy::automatic);
+  EXPECT_EQ(quarter.plan.dram_blocks, 2);
+  EXPECT_EQ(quarter.cut.sub_dataset_bytes, 192 * kMiB);
 }
 
 TEST_F(ReferencePlanTest, ThreadsDoNotChangeTheCut) {

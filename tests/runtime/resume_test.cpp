@@ -150,7 +150,7 @@ TEST_F(Resume, Version1GoesOnAsItAlwaysHas) {
     return Ids(batch.ids().begin(), batch.ids().end());
   };
   EXPECT_THAT(next_ids("30c463cdf5dd92d1", "sub-dataset"),
-              ElementsAre(4108, 4160, 4228, 1151, 947, 1127));
+              ElementsAre(2938, 2990, 3058, 2365, 2161, 2341));
   EXPECT_THAT(next_ids("30c463cdf5dd92d1", "stored"), ElementsAre(210, 211, 212, 909, 910, 911));
   EXPECT_THAT(next_ids("aa4f46fb92d3bd9b", "balanced"),
               ElementsAre(2068, 1350, 4507, 850, 3841, 828));

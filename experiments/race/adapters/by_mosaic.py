@@ -5,8 +5,8 @@ from typing import Any
 import streaming
 import torch
 
-from race.adapters.by_pytorch import workers_of
 from race.adapters.datums import Datums
+from race.adapters.workers import workers_of
 from race.trainer import Job, main
 
 

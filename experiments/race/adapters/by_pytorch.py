@@ -5,15 +5,8 @@ from typing import Any
 import torch
 
 from race.adapters.datums import Datums
+from race.adapters.workers import workers_of
 from race.trainer import Job, main
-
-torch.set_num_threads(1)  # As in a worker. A second would spin on the core that reads.
-
-
-def workers_of(job: Job) -> dict[str, Any]:
-    """Arguments of a DataLoader."""
-    count = job.tuning["workers"]
-    return {"num_workers": count, "persistent_workers": count > 0}
 
 
 def open_loader(job: Job) -> Any:

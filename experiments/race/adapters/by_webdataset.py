@@ -9,8 +9,8 @@ import numpy as np
 import torch
 import webdataset
 
-from race.adapters.by_pytorch import workers_of
 from race.adapters.datums import Datums
+from race.adapters.workers import workers_of
 from race.trainer import Job, main
 
 
