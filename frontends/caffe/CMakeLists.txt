@@ -5,6 +5,7 @@
 add_library(forebay_caffe_feed STATIC forebay_feed.cpp forebay_settings.cpp)
 target_include_directories(forebay_caffe_feed PRIVATE ${PROJECT_SOURCE_DIR}/include)
 set_target_properties(forebay_caffe_feed PROPERTIES CXX_STANDARD 11 EXCLUDE_FROM_ALL ON)
+forebay_unify(forebay_caffe_feed)
 if(NOT FOREBAY_CAFFE)
   return()
 endif()

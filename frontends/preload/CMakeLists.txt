@@ -1,6 +1,7 @@
 # What `forebay run` shares with the host.
 add_library(forebay_session STATIC session.cpp settings.cpp)
 target_link_libraries(forebay_session PUBLIC forebay_core)
+forebay_unify(forebay_session)
 
 # A sanitizer's runtime cannot be loaded into a program that was built without it.
 if(FOREBAY_SANITIZE)
@@ -24,6 +25,7 @@ target_compile_options(forebay_preload PRIVATE
 set_source_files_properties(shim/stdio_hooks.cpp PROPERTIES COMPILE_DEFINITIONS __NO_INLINE__)
 target_link_libraries(forebay_preload PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 target_link_options(forebay_preload PRIVATE LINKER:--as-needed,--no-undefined)
+forebay_unify(forebay_preload)
 install(TARGETS forebay_preload)
 
 # The engine again, for other people's processes. Whichever libstdc++ is loaded first is the one
