@@ -37,15 +37,27 @@ def test_a_target_takes_both_the_rate_and_the_shuffle():
     assert [row[-1] for row in standings.verdicts(heats)] == ["1.3 MISSED", "1.8", "1.8 MISSED"]
 
 
-def test_a_race_goes_on_from_its_results(run, work):
+def race(run, work, *flags, **expected):
     command = [sys.executable, "-m", "race", "--programs", run.forebay.command.parent]
-    command += ["--records=640", "--side=128", "--rounds=1", "--only=forebay", "--work", work]
-    search = {"PYTHONPATH": Path(rig.__file__).parent}
-    first = run.plain(*command, **search)
-    [heat] = json.loads((work / "results/race.json").read_text())["heats"]["forebay"]
-    assert 45 < heat["disk_share"] < 70
+    command += ["--records=640", "--side=128", "--rounds=1", "--work", work, *flags]
+    return run.plain(*command, PYTHONPATH=Path(rig.__file__).parent, **expected)
+
+
+def only_heat(work, name):
+    [heat] = json.loads((work / "results/race.json").read_text())["heats"][name]
+    return heat
+
+
+def test_a_race_goes_on_from_its_results(run, work):
+    first = race(run, work, "--only=forebay")
+    assert 45 < only_heat(work, "forebay")["disk_share"] < 70
     assert (work / "results/race.png").read_bytes().startswith(b"\x89PNG")
 
-    again = run.plain(*command, **search)
+    again = race(run, work, "--only=forebay")
     assert (again.out, again.err) == (first.out, "")
-    assert "another dataset" in run.plain(*command, "--side=64", status=1, **search).err
+    assert "another dataset" in race(run, work, "--only=forebay", "--side=64", status=1).err
+
+
+def test_copying_by_hand_delivers_every_record_and_spares_the_disk_half(run, work):
+    race(run, work, "--only=by-hand")
+    assert 40 < only_heat(work, "by-hand")["disk_share"] < 70
