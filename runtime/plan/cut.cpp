@@ -75,6 +75,10 @@ class Cutter {
     return scale(geometry_.total_bytes, own_lanes_, lanes_);
   }
 
+  [[nodiscard]] std::uint64_t dram_room() const {
+    return left_after(options_.dram.bytes,
+                      overheads_.total_bytes(overheads_.most_buffers, geometry_));
+  }
   // The index lies in the cache too.
   [[nodiscard]] std::uint64_t tier_room() const {
     return left_after(stated_cache_bytes(options_), round_up(16 * geometry_.records) + kPageBytes);
@@ -102,8 +106,7 @@ class Cutter {
   // What the stated budgets leave for a window. DRAM decides while it suffices, so that strategies
   // agree on the order wherever they can.
   [[nodiscard]] std::uint64_t window_room(std::uint64_t block_bytes) const {
-    const std::uint64_t in_dram =
-        left_after(options_.dram.bytes, overheads_.total_bytes(overheads_.most_buffers, geometry_));
+    const std::uint64_t in_dram = dram_room();
     const bool dram_suffices = in_dram >= window_wanted(block_bytes);
     if (options_.strategy == Strategy::sliding)
       return dram_suffices ? std::min(in_dram, tier_room()) : tier_room();
@@ -155,13 +158,18 @@ class Cutter {
     if (bytes != geometry_.block_bytes) geometry_ = cut_into_(bytes);
   }
 
-  // The most in a sub-dataset, if a window of `slots` holds only what two find missing from the
-  // cache. All ranks may have to share that.
-  [[nodiscard]] std::uint64_t blocks_beside_cache(std::uint64_t slots) const {
-    const std::uint64_t all = geometry_.total_bytes;
+  // The most in a sub-dataset, if a window in DRAM holds only what two find missing from the cache,
+  // which all ranks may have to share. In the tier, more blocks would displace resident ones.
+  [[nodiscard]] std::uint64_t blocks_beside_cache(std::uint64_t unit, std::uint64_t room) const {
     const bool has_cache = options_.strategy != Strategy::none && names_cache(options_);
-    const std::uint64_t missing = left_after(all, has_cache ? tier_room() : 0);
-    return scale(left_after(slots, 1), all, std::max(all, 2 * missing));
+    if (!has_cache || options_.order != Order::sub_dataset || room > dram_room() / own_lanes_)
+      return 0;
+    const std::uint64_t all = geometry_.total_bytes;
+    const std::uint64_t blocks =
+        scale(left_after(room / unit, 1), all, std::max(all, 2 * left_after(all, tier_room())));
+    if (options_.strategy != Strategy::sliding) return blocks;
+    // It misses everything, so it agrees with the others only while it can still read half ahead.
+    return std::min(blocks, tier_room() / own_lanes_ / unit * 2 / 3);
   }
 
   [[nodiscard]] std::uint64_t blocks_in_sub_dataset(std::uint64_t unit, std::uint64_t room) const {
@@ -176,7 +184,7 @@ class Cutter {
     // Sub-datasets come out equal, so 33 blocks at 30 each would make two of only 17.
     const std::uint64_t least =
         sorted_ ? divide_up(blocks, std::max<std::uint64_t>(1, blocks / wanted_blocks_))
-                : std::clamp(blocks_beside_cache(room / unit), kFewestBlocks, kEnoughBlocks);
+                : std::clamp(blocks_beside_cache(unit, room), kFewestBlocks, kEnoughBlocks);
     std::uint64_t each = std::min(blocks, std::clamp(room / unit / 2, least, plenty));
     while (each > 1 && geometry_.window_to_hold(largest_with(each)) > room) {
       each -= divide_up(each, 16);

@@ -167,6 +167,8 @@ class Planner {
   // What is better spent on the window than on blocks that stay.
   [[nodiscard]] std::uint64_t dram_window_wanted() const {
     if (in_.options.order == Order::sub_dataset) {
+      // A host has DRAM left over, from which the window would grow to this anyway.
+      if (in_.hosting) return window_wanted();
       // The deal gives each sub-dataset its share of the blocks that are not resident.
       const std::uint64_t missed =
           scale(in_.open_bytes, streamed_bytes(), in_.geometry.total_bytes);

@@ -19,14 +19,17 @@ struct Planned {
         ranking(layout->block_sizes()),
         ordering(make_sub_dataset_order(index, *layout, deal_lanes(*layout, 1)[0], cut.sub_datasets,
                                         options.repeat, 0)) {
-    const PlanInputs inputs{options,
-                            cut.geometry,
-                            [&](std::uint32_t blocks) { return ranking.bytes(0, blocks); },
-                            ordering->most_open_bytes(),
-                            overheads,
-                            2};
-    require_workable_budgets(inputs, stated_cache_bytes(options), 0);
-    plan = make_plan(inputs, {stated_cache_bytes(options)});
+    require_workable_budgets(inputs(), stated_cache_bytes(options), 0);
+    plan = make_plan(inputs(), {stated_cache_bytes(options)});
+  }
+
+  [[nodiscard]] PlanInputs inputs() const {
+    return {options,
+            cut.geometry,
+            [this](std::uint32_t blocks) { return ranking.bytes(0, blocks); },
+            ordering->most_open_bytes(),
+            overheads,
+            2};
   }
 
   [[nodiscard]] std::uint64_t tier_bytes() const {
@@ -133,6 +136,35 @@ TEST_F(ReferencePlanTest, DramThatTwoSubDatasetsMissesLeaveKeepsBlocks) {
   const Planned quarter = plan(Strategy::automatic);
   EXPECT_EQ(quarter.plan.dram_blocks, 2);
   EXPECT_EQ(quarter.cut.sub_dataset_bytes, 192 * kMiB);
+}
+
+TEST_F(ReferencePlanTest, SubDatasetsGrowOnlyWhereThatCostsTheDiskNothing) {
+  options_.order = Order::balanced;
+  EXPECT_EQ(plan(Strategy::automatic).cut.blocks_each, 12);
+
+  options_.order = Order::sub_dataset;
+  options_.cache_size = "1600M";
+  options_.dram = "64M";
+  const Planned in_tier = plan(Strategy::automatic);
+  EXPECT_TRUE(in_tier.plan.window_in_tier);
+  EXPECT_EQ(in_tier.cut.blocks_each, 12);
+}
+
+TEST(Cut, ASlidingWindowIsNotCreditedWithHits) {
+  const SyntheticIndex made(even_extents(2'700, 196'625));
+  Options options{.batch_size = 32, .cache = "named", .cache_size = "320M", .dram = "400MB"};
+  EXPECT_EQ(Planned(made.index, options).cut.blocks_each, 16);
+  options.strategy = Strategy::sliding;
+  EXPECT_EQ(Planned(made.index, options).cut.blocks_each, 12);
+}
+
+TEST_F(ReferencePlanTest, AHostKeepsHalfOfWhatItsWindowLeavesForTheNextDataset) {
+  const Planned planned = plan(Strategy::automatic);
+  PlanInputs inputs = planned.inputs();
+  inputs.hosting = Hosting{.dram_bytes = 1024 * kMiB};
+  const Plan hosted = make_plan(inputs, {stated_cache_bytes(options_)});
+  EXPECT_GT(hosted.dram_blocks, 0);
+  EXPECT_LE(hosted.window_bytes + 2 * hosted.dram_resident_bytes, 896 * kMiB);
 }
 
 TEST_F(ReferencePlanTest, ThreadsDoNotChangeTheCut) {
