@@ -1,6 +1,9 @@
 #include "base/checksum.hpp"
 
 #define XXH_INLINE_ALL
+#ifndef NDEBUG
+#define XXH_NO_INLINE_HINTS 1  // At -Og, GCC fails to inline what xxHash says it must.
+#endif
 #include <xxhash.h>
 
 namespace forebay {
