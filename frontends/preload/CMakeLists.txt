@@ -25,7 +25,7 @@ target_compile_options(forebay_preload PRIVATE
 set_source_files_properties(shim/stdio_hooks.cpp PROPERTIES COMPILE_DEFINITIONS __NO_INLINE__)
 target_link_libraries(forebay_preload PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 target_link_options(forebay_preload PRIVATE LINKER:--as-needed,--no-undefined)
-forebay_unify(forebay_preload)
+# Not unified: a unified source lies in the build folder, where shim/.clang-tidy does not apply.
 install(TARGETS forebay_preload)
 
 # The engine again, for other people's processes. Whichever libstdc++ is loaded first is the one
