@@ -10,6 +10,7 @@
 #include "formats/index.hpp"
 #include "formats/wire.hpp"
 #include "io/extent_reader.hpp"
+#include "io/local_file.hpp"
 #include "io/sequential_reader.hpp"
 
 namespace forebay {
