@@ -41,6 +41,12 @@ std::string as_option(const StateJson& value) {
       cause));
 }
 
+[[noreturn]] void differs(std::string_view name, const StateJson& stated, const StateJson& saved) {
+  throw OptionError(
+      fmt::format("{}: it is {}, but the resume state was saved with {}; leave it unset", name,
+                  quote(as_option(stated)), quote(as_option(saved))));
+}
+
 template <class Action>
 void as_damage(Action action) try {
   action();
@@ -124,15 +130,11 @@ Options ResumeState::applied_to(Options options, std::span<const std::string> na
   const StateJson stated = order_options(options);
   const StateJson defaults = order_options({});
   for (const auto& [name, value] : saved.items()) {
-    // The size that is saved is rounded to whole blocks.
-    const bool is_rounded = name == "sub-dataset-size";
     const bool is_unused = name == "rare-size" && order_.order != Order::balanced;
     const bool is_stated = stated[name] != defaults[name] || is_named(name);
-    if (is_stated && stated[name] != value && !is_rounded && !is_unused) {
-      throw OptionError(
-          fmt::format("{}: it is {}, but the resume state was saved with {}; leave it unset", name,
-                      quote(as_option(stated[name])), quote(as_option(value))));
-    }
+    // The size that is saved is rounded to whole blocks, so only require_fit() can compare it.
+    if (name == "sub-dataset-size" && options.sub_dataset_size) continue;
+    if (is_stated && stated[name] != value && !is_unused) differs(name, stated[name], value);
     options.set(name, as_option(value));
   }
   // Any multiple of the lanes will do to learn the ranks.
@@ -162,6 +164,10 @@ void ResumeState::require_fit(const Job& job) const {
                     dataset.name(), records_,
                     records == records_ ? " too" : fmt::format(" where this has {}", records)));
   }
+  const std::uint64_t stated = job.options().sub_dataset_size.value_or(0).bytes;
+  const std::uint64_t saved = order_.sub_dataset_size.value_or(0).bytes;
+  if (stated != saved && job.cut().sub_dataset_bytes != saved)
+    differs("sub-dataset-size", stated, saved);
   if (position.batch > 0 && position.batch >= job.epoch_shape().batches)
     is_no_state("it is past the end of its epoch");
 }

@@ -25,7 +25,7 @@ class ResumeState {
   // its default value counts as stated only if `named` has it, with dashes.
   [[nodiscard]] Options applied_to(Options options, std::span<const std::string> named = {}) const;
   // Throws DataError unless it is of the job's dataset; or OptionError, if it lies outside its
-  // epoch.
+  // epoch or the job's `sub-dataset-size` makes another cut.
   void require_fit(const Job& job) const;
 
   Position position;

@@ -115,6 +115,18 @@ TEST_F(Resume, RefusesOptionsThatWouldChangeTheOrder) {
   EXPECT_THAT(refusal_of(state), HasSubstr("2 ranks cannot share 1 lanes"));
 }
 
+TEST_F(Resume, TakesOnlyASubDatasetSizeThatMakesTheSavedCut) {
+  options_.block_size = "16K";
+  options_.sub_dataset_size = "70K";
+  const std::string state = state_after(5);
+  EXPECT_THAT(state, HasSubstr(R"("sub-dataset-size":65536)"));
+  EXPECT_EQ(Loader(dataset_, options_, state).state(), state);
+  options_.sub_dataset_size = "80K";
+  EXPECT_THAT(
+      refusal_of(state),
+      HasSubstr("sub-dataset-size: it is '81920', but the resume state was saved with '65536'"));
+}
+
 TEST_F(Resume, RefusesOrTakesAnyDamagedState) {
   const std::string state = state_after(5);
   EXPECT_THAT(refusal_of(R"({"version": 2})"), HasSubstr("has version 2"));
