@@ -83,6 +83,15 @@ std::unique_ptr<Ordering> Arrangement::order_lane(const Index& index, std::uint6
       lanes_.total == 1 ? options.seed : derive_key(~options.seed, lanes_.first + lane));
 }
 
+std::uint64_t Arrangement::most_open_bytes_of_any_rank() const {
+  std::uint64_t blocks = 0;
+  for (const Share& share : shares_) {
+    if (!share.empty())
+      blocks = std::max(blocks, divide_up(share.size(), divide_up(share.size(), cut_.blocks_each)));
+  }
+  return lanes_.own * blocks * layout().largest_block_bytes();
+}
+
 std::vector<double> Arrangement::demand(std::uint64_t first_lane, std::uint64_t lane_count) const {
   if (balance_) return balance_->demand(layout().blocks().size(), first_lane, lane_count);
   std::vector<double> reads(layout().blocks().size());

@@ -29,6 +29,8 @@ class Arrangement {
   // By block, as Balance::demand(); for the other orders, 1 if any of the lanes has a part of it.
   [[nodiscard]] std::vector<double> demand(std::uint64_t first_lane,
                                            std::uint64_t lane_count) const;
+  // The most that any rank has open at once under the sub-dataset order.
+  [[nodiscard]] std::uint64_t most_open_bytes_of_any_rank() const;
 
  private:
   [[nodiscard]] std::unique_ptr<Ordering> order_lane(const Index& index, std::uint64_t lane,

@@ -153,9 +153,12 @@ std::uint64_t Job::standing_bytes() const {
   return ranking_.bytes(0, end);
 }
 
+std::uint32_t Job::neighbours() const {
+  const std::optional<Launcher> launcher = launcher_of(options_);
+  return launcher && medium().traits().is_shared ? launcher->local_size : 1;
+}
+
 PlanInputs Job::plan_inputs(std::optional<Hosting> hosting) const {
-  const std::optional<Launcher> launcher =
-      medium().traits().is_shared ? launcher_of(options_) : std::nullopt;
   return {
       options_,
       geometry_,
@@ -165,7 +168,10 @@ PlanInputs Job::plan_inputs(std::optional<Hosting> hosting) const {
       usable_cpus(),
       hosting,
       standing_bytes(),
-      launcher ? launcher->local_size : 1,
+      neighbours(),
+      neighbours() > 1 && options_.order == Order::sub_dataset
+          ? arrangement_.most_open_bytes_of_any_rank()
+          : 0,
       [this](std::uint64_t file_bytes) { return residence_.blocks_within(file_bytes, ranking_); }};
 }
 
@@ -203,6 +209,13 @@ CacheRoom Job::tier_room(const std::optional<Hosting>& hosting) const {
         cache_->path().parent_path().string()));
     return {};
   }
+  if (is_shared && !medium().traits().is_timed && !dataset_.source().is_unpacked_copy() &&
+      dataset_.source().is_on_device(cache_->device())) {
+    notes().note(
+        fmt::format("the cache, {}, is on the dataset's own device, and so no faster; is the fast "
+                    "tier mounted there?",
+                    cache_->path().parent_path().string()));
+  }
   try {
     const CacheRoom room =
         is_shared
@@ -220,7 +233,8 @@ CacheRoom Job::tier_room(const std::optional<Hosting>& hosting) const {
 
 void Job::comment_on_room(std::uint64_t room_bytes, bool expects_all) const {
   // A little goes to other small files, such as a listing.
-  const std::uint64_t expected = std::min(stated_tier_bytes(), geometry_.total_bytes);
+  const std::uint64_t expected =
+      std::min(stated_tier_bytes() / neighbours(), geometry_.total_bytes);
   const bool is_short = room_bytes < expected - expected / 16;
   if (is_short && !expects_all) {
     notes().note(
@@ -290,9 +304,7 @@ void Job::comment_on(const Plan& plan) const {
                                     : "the window is smaller than planned";
   notes().warn(fmt::format(
       "{}: {}, so records that are not cached are read one at a time, which is slow on a disk; {}",
-      dataset_.name(), cause,
-      is_full || jumps ? "raise `cache-size` or `dram`, or set `order` to sub-dataset"
-                       : "make room in the cache, or raise `dram`"));
+      dataset_.name(), cause, how_to_stream(options_.order)));
 }
 
 }  // namespace forebay

@@ -63,6 +63,8 @@ class Job {
   void comment_on(const Plan& plan) const;
 
  private:
+  // The ranks that share the tier, this one among them.
+  [[nodiscard]] std::uint32_t neighbours() const;
   [[nodiscard]] PlanInputs plan_inputs(std::optional<Hosting> hosting = {}) const;
   [[nodiscard]] std::vector<double> own_demand() const;
   [[nodiscard]] Geometry own_geometry() const;

@@ -129,8 +129,7 @@ std::string advice_for_slow_disk(const Outline& outline) {
   const Options& options = outline.options;
   const Plan& plan = outline.plan;
   if (!plan.streams())
-    return "records are read one at a time; raise `cache-size` or `dram`, or set `order` to "
-           "sub-dataset";
+    return fmt::format("records are read one at a time; {}", how_to_stream(options.order));
   std::string more_cache = "raise `cache-size`";
   if (options.strategy == Strategy::sliding || options.strategy == Strategy::none) {
     more_cache = "set `strategy` to auto to keep part of the data";

@@ -29,6 +29,9 @@ constexpr std::uint64_t kBlocksPerSortedClass = 3;
 // Past this, classes are usually so small that each block holds many.
 constexpr std::uint64_t kMostSortedClasses = 1024;
 
+// The cut may not depend on how ranks are placed, so it allows for this many on one host's cache.
+constexpr std::uint64_t kRanksOnAHost = 8;
+
 class Cutter {
  public:
   Cutter(const CutInto& cut_into, std::uint64_t sorted_classes, const Overheads& overheads,
@@ -47,7 +50,7 @@ class Cutter {
                                : 0)),
         geometry_(cut_into(options.block_size.value_or(kLargestBlockBytes).bytes)) {}
 
-  Cut cut() && {
+  Cut cut() {
     const std::uint64_t fewest =
         std::max(kFewestBlocksInAll,
                  lanes_ == 1 ? 0 : lanes_ * (sorted_ ? wanted_blocks_ : kFewestBlocksInLane));
@@ -56,6 +59,30 @@ class Cutter {
                             : std::clamp(std::bit_floor(geometry_.total_bytes / fewest),
                                          kSmallestBlockBytes, kLargestBlockBytes);
     if (!options_.block_size) shrink_blocks(full_block_bytes);
+    Cut cut = group_blocks(full_block_bytes);
+    // Sub-datasets come out equal, so 63 blocks with room for 30 make three of only 21.
+    const bool is_rounded_down = mixes_too_little(cut) && cut.blocks_each > mixed_blocks(cut);
+    if (!is_rounded_down || options_.block_size || options_.sub_dataset_size ||
+        geometry_.block_bytes == kSmallestBlockBytes) {
+      return cut;
+    }
+    geometry_ = cut_into_(geometry_.block_bytes / 2);
+    return group_blocks(full_block_bytes);
+  }
+
+  [[nodiscard]] std::uint64_t mixed_blocks(const Cut& cut) const {
+    return divide_up(divide_up(cut.geometry.blocks, lanes_), cut.sub_datasets);
+  }
+  [[nodiscard]] std::uint64_t blocks_to_mix(const Cut& cut) const {
+    return std::min(wanted_blocks_, divide_up(cut.geometry.blocks, lanes_));
+  }
+  [[nodiscard]] bool mixes_too_little(const Cut& cut) const {
+    return sorted_ && options_.order == Order::sub_dataset && cut.sub_datasets > 1 &&
+           mixed_blocks(cut) < blocks_to_mix(cut) * 3 / 4;
+  }
+
+ private:
+  [[nodiscard]] Cut group_blocks(std::uint64_t full_block_bytes) const {
     const std::uint64_t blocks = geometry_.blocks;
     // Records larger than the block size make blocks that are.
     const std::uint64_t unit =
@@ -64,13 +91,9 @@ class Cutter {
         options_.sub_dataset_size
             ? std::max<std::uint64_t>(1, options_.sub_dataset_size->bytes / unit)
             : blocks_in_sub_dataset(unit, window_room(std::max(full_block_bytes, unit)));
-    return {std::move(geometry_), each * unit, divide_up(divide_up(blocks, lanes_), each), each};
+    return {geometry_, each * unit, divide_up(divide_up(blocks, lanes_), each), each};
   }
 
-  [[nodiscard]] bool sorted() const { return sorted_; }
-  [[nodiscard]] std::uint64_t wanted_blocks() const { return wanted_blocks_; }
-
- private:
   [[nodiscard]] std::uint64_t own_bytes() const {
     return scale(geometry_.total_bytes, own_lanes_, lanes_);
   }
@@ -80,8 +103,12 @@ class Cutter {
                       overheads_.total_bytes(overheads_.most_buffers, geometry_));
   }
   // The index lies in the cache too.
-  [[nodiscard]] std::uint64_t tier_room() const {
+  [[nodiscard]] std::uint64_t whole_tier_room() const {
     return left_after(stated_cache_bytes(options_), round_up(16 * geometry_.records) + kPageBytes);
+  }
+  // This rank's part of it.
+  [[nodiscard]] std::uint64_t tier_room() const {
+    return whole_tier_room() / std::min(lanes_ / own_lanes_, kRanksOnAHost);
   }
   // The default directory may be on the data's own disk, and then goes unused.
   [[nodiscard]] bool shares_tier() const {
@@ -165,8 +192,8 @@ class Cutter {
     if (!has_cache || options_.order != Order::sub_dataset || room > dram_room() / own_lanes_)
       return 0;
     const std::uint64_t all = geometry_.total_bytes;
-    const std::uint64_t blocks =
-        scale(left_after(room / unit, 1), all, std::max(all, 2 * left_after(all, tier_room())));
+    const std::uint64_t missed = left_after(all, whole_tier_room());
+    const std::uint64_t blocks = scale(left_after(room / unit, 1), all, std::max(all, 2 * missed));
     if (options_.strategy != Strategy::sliding) return blocks;
     // It misses everything, so it agrees with the others only while it can still read half ahead.
     return std::min(blocks, tier_room() / own_lanes_ / unit * 2 / 3);
@@ -214,19 +241,13 @@ const char* how_to_mix_more(const Options& options) {
 Cut choose_cut(const CutInto& cut_into, std::uint64_t sorted_classes, const Overheads& overheads,
                const Options& options, Notes& notes) {
   Cutter cutter(cut_into, sorted_classes, overheads, options);
-  const bool sorted = cutter.sorted() && options.order == Order::sub_dataset;
-  const std::uint64_t ideal = cutter.wanted_blocks();
-  Cut cut = std::move(cutter).cut();
-  const std::uint64_t blocks = divide_up(cut.geometry.blocks, options.lanes.value_or(1));
-  const std::uint64_t wanted = std::min(ideal, blocks);
-
-  const std::uint64_t each = divide_up(blocks, cut.sub_datasets);
-  if (sorted && cut.sub_datasets > 1 && each < wanted * 3 / 4) {
+  Cut cut = cutter.cut();
+  if (cutter.mixes_too_little(cut)) {
     notes.warn(fmt::format(
-        "the data looks sorted by class (about {} classes), and a sub-dataset mixes only {} blocks "
-        "where accuracy wants {}; {}{}",
-        sorted_classes, each, wanted, how_to_mix_more(options),
-        options.block_size ? ", or lower `block-size`" : ""));
+        "the data looks sorted by class (about {} classes), and a sub-dataset mixes only {} of the "
+        "{} blocks that accuracy wants; {}{}",
+        sorted_classes, cutter.mixed_blocks(cut), cutter.blocks_to_mix(cut),
+        how_to_mix_more(options), options.block_size ? ", or lower `block-size`" : ""));
   }
   return cut;
 }

@@ -82,7 +82,9 @@ class Planner {
     place_window_in_tier(
         std::max(least, std::min(window_wanted(), round_down(tier_bytes_ / 2 / in_.neighbours))));
     // The first rank on a host leaves room for the others' windows.
-    const std::uint64_t left = left_after(tier_bytes_, in_.neighbours * plan_.window_bytes);
+    const std::uint64_t each =
+        std::max(plan_.window_bytes, in_.geometry.window_to_hold(in_.neighbours_open_bytes));
+    const std::uint64_t left = left_after(tier_bytes_, in_.neighbours * each);
     place_resident_set(std::max(left, tier_bytes_ - window_room_));
   }
 
@@ -190,6 +192,12 @@ Plan make_plan(const PlanInputs& inputs, CacheRoom room) {
   Plan plan = Planner(inputs, room).plan();
   plan.window_bytes = round_down(plan.window_bytes);
   return plan;
+}
+
+const char* how_to_stream(Order order) {
+  if (order == Order::full || order == Order::stored)
+    return "raise `cache-size` or `dram`, or set `order` to sub-dataset";
+  return "make room in the cache, lower `cache-size` to the room that it has, or raise `dram`";
 }
 
 void require_workable_budgets(const PlanInputs& inputs, std::uint64_t tier_bytes,

@@ -51,13 +51,17 @@ struct PlanInputs {
   std::optional<Hosting> hosting{};
   std::uint64_t standing_bytes =
       0;  // Of the best-ranked blocks, that are read singly unless they stay.
-  std::uint32_t neighbours = 1;  // The ranks that share the tier, this one among them.
+  std::uint32_t neighbours = 1;             // The ranks that share the tier, this one among them.
+  std::uint64_t neighbours_open_bytes = 0;  // Of any of those, where it may exceed `open_bytes`.
   // How many of the best-ranked are in a resident set of a size, if that has other blocks as well.
   std::function<std::uint32_t(std::uint64_t file_bytes)> resident_within{};
 };
 
 // The best use of `dram`, and of `room` in the cache. A pure function.
 Plan make_plan(const PlanInputs& inputs, CacheRoom room);
+
+// What the user can do about a plan that does not stream.
+const char* how_to_stream(Order order);
 
 // Throws Error, naming the least budget that would do, unless the stated ones can hold two batches
 // and the largest sub-dataset. Of `cache-size`, `tier_bytes` are for blocks and `index_bytes` are

@@ -257,6 +257,12 @@ TEST_F(CachingTest, AutoLeavesTheDefaultCacheUnusedOnTheDatasOwnDisk) {
   ::unsetenv("XDG_CACHE_HOME");
 }
 
+TEST_F(CachingTest, ANamedCacheOnTheDatasOwnDeviceIsUsedWithANote) {
+  options_.cache = directory_ / "unmounted";
+  EXPECT_GT(run().cache_written_bytes, 0);
+  EXPECT_THAT(notes_->all(), Contains(HasSubstr("is on the dataset's own device")));
+}
+
 TEST_F(CachingTest, BudgetsThatCannotWorkAreRefusedWithTheLeastThatCan) {
   options_.dram = "300K";
   EXPECT_THAT(message_of<Error>([&] { open(); }), HasSubstr("set `dram` to at least"));

@@ -231,6 +231,15 @@ TEST(Cut, SortedDataJustOverOneSubDatasetIsNotHalved) {
   EXPECT_THAT(planned.notes.warnings(), IsEmpty());
 }
 
+TEST(Cut, ALargerCacheNeverLeavesSortedDataTooLittleMixed) {
+  const SyntheticIndex made(even_extents(8'003, 4'096));
+  for (std::uint64_t mib = 8; mib <= 40; ++mib) {
+    const Options options{
+        .batch_size = 16, .cache = "named", .cache_size = mib * kMiB, .dram = "3M"};
+    EXPECT_THAT(Planned(made.index, options, 10).notes.warnings(), IsEmpty()) << mib;
+  }
+}
+
 TEST(Overheads, TinyRecordsLeaveRoomForTheirOffsets) {
   std::vector<Extent> extents(2'500'000);
   for (std::size_t id = 0; id < extents.size(); ++id) extents[id] = {13 * id, 12};

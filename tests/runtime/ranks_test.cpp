@@ -117,7 +117,7 @@ TEST_F(Ranks, EachCacheOnlyTheirShareUnlessAllFits) {
   EXPECT_EQ(read_by(0), 0);
 }
 
-class Launchers : public ::testing::Test {
+class Launchers : public Ranks {
  protected:
   ~Launchers() override { set({}); }
 
@@ -164,6 +164,31 @@ TEST_F(Launchers, SayWhichRankThisIsUnlessThatIsStated) {
   }
   set({{"RANK", "two"}, {"WORLD_SIZE", "8"}});
   EXPECT_THAT(message_of<OptionError>([] { place(); }), HasSubstr("RANK: 'two'"));
+}
+
+TEST_F(Launchers, LetAHostsRanksAllHaveTheirWindowsInOneCache) {
+  std::vector<std::string> sorted(4000);
+  for (std::size_t id = 0; id < sorted.size(); ++id)
+    sorted[id] = make_datum({3, 32, 32}, std::string(3072, 'x'), static_cast<int>(id / 400));
+  write(sorted);
+  for (const Strategy strategy : {Strategy::automatic, Strategy::sliding}) {
+    for (std::uint64_t mib = 6; mib <= 14; ++mib) {
+      SCOPED_TRACE(mib);
+      fs::remove_all(options_.cache);
+      options_ = {.batch_size = 16,
+                  .cache = options_.cache,
+                  .cache_size = mib * kMiB,
+                  .dram = kMiB,
+                  .strategy = strategy};
+      std::vector<std::unique_ptr<Engine>> ranks;
+      for (const char* rank : {"0", "1", "2", "3"}) {
+        set({{"RANK", rank}, {"WORLD_SIZE", "4"}, {"LOCAL_RANK", rank}, {"LOCAL_WORLD_SIZE", "4"}});
+        ranks.push_back(open());
+        EXPECT_TRUE(ranks.back()->plan().streams());
+        EXPECT_THAT(notes_->warnings(), Not(Contains(HasSubstr("has room for only"))));
+      }
+    }
+  }
 }
 
 TEST_F(Launchers, AreNotNeededToRefuseRanksThatDoNotFit) {
