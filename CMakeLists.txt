@@ -44,6 +44,8 @@ add_library(forebay_core STATIC
   base/aside.cpp
   base/checksum.cpp
   base/copy.cpp
+  base/encoding.cpp
+  base/error.cpp
   base/image_options.cpp
   base/memory.cpp
   base/notes.cpp
@@ -53,6 +55,7 @@ add_library(forebay_core STATIC
   base/shared_library.cpp
   base/text.cpp
   base/units.cpp
+  base/url.cpp
   cache/block_store.cpp
   cache/dax.cpp
   cache/directory.cpp
@@ -79,38 +82,49 @@ add_library(forebay_core STATIC
   emulation/page_cache_cap.cpp
   emulation/power_cut_tier.cpp
   formats/block_layout.cpp
-  formats/class_folders.cpp
+  formats/class_paths.cpp
   formats/class_table.cpp
+  formats/classes.cpp
   formats/crc32c.cpp
   formats/csv/columns.cpp
   formats/csv/csv.cpp
   formats/csv/dialect.cpp
-  formats/csv/encoding.cpp
   formats/csv/row_decoder.cpp
+  formats/csv/schema.cpp
+  formats/csv/stated.cpp
   formats/csv/table_scan.cpp
   formats/csv/values.cpp
   formats/datum_decoder.cpp
   formats/decoder.cpp
   formats/detect.cpp
   formats/element_type.cpp
+  formats/field_choice.cpp
   formats/file_tree.cpp
+  formats/files/class_folders.cpp
+  formats/files/labelled_files.cpp
+  formats/files/list_file.cpp
+  formats/files/list_layout.cpp
+  formats/files/samples.cpp
+  formats/files/sidecars.cpp
   formats/gzip.cpp
   formats/index.cpp
   formats/index_builder.cpp
-  formats/labelled_files.cpp
+  formats/label.cpp
+  formats/left_out.cpp
   formats/leveldb/leveldb.cpp
   formats/leveldb/log.cpp
   formats/leveldb/table.cpp
-  formats/list_file.cpp
   formats/lmdb/lmdb.cpp
   formats/lmdb/pages.cpp
   formats/lmdb/tree_walker.cpp
   formats/named_fields.cpp
+  formats/names.cpp
   formats/npy/array.cpp
   formats/npy/c_order.cpp
   formats/npy/literal.cpp
   formats/npy/npy.cpp
   formats/npy/series.cpp
+  formats/opening.cpp
   formats/recordio.cpp
   formats/recordio_idx.cpp
   formats/sagemaker_record.cpp
@@ -118,11 +132,15 @@ add_library(forebay_core STATIC
   formats/schema.cpp
   formats/shards.cpp
   formats/signatures.cpp
+  formats/splits.cpp
   formats/survey.cpp
   formats/survey_storage.cpp
-  formats/tar.cpp
-  formats/tar_members.cpp
+  formats/tar/members.cpp
+  formats/tar/sample_tally.cpp
+  formats/tar/scan.cpp
+  formats/tar/tar.cpp
   formats/tensorflow_example.cpp
+  formats/text_copy.cpp
   formats/text_lines.cpp
   formats/tfrecord.cpp
   formats/unpacked.cpp
@@ -154,11 +172,14 @@ add_library(forebay_core STATIC
   runtime/block_filler.cpp
   runtime/cache_contents.cpp
   runtime/cached_copies.cpp
+  runtime/class_numbers.cpp
   runtime/dataset.cpp
   runtime/engine.cpp
+  runtime/image/deep_rows.cpp
   runtime/image/filter.cpp
   runtime/image/jpeg.cpp
   runtime/image/kernels.cpp
+  runtime/image/orientation.cpp
   runtime/image/png.cpp
   runtime/image/reader.cpp
   runtime/image/transform.cpp

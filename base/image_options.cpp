@@ -92,7 +92,7 @@ std::array<double, 2> parse_bounds(std::string_view text) {
 
 bool decodes_images(const Options& options) {
   return options.decode || !options.image.empty() || options.channels || options.image_size ||
-         options.crop != Crop::center || options.flip || !options.mean.empty() ||
+         options.crop != Crop::center || options.flip || options.upright || !options.mean.empty() ||
          !options.std.empty() || options.layout != Layout::chw || options.dtype;
 }
 

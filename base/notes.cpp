@@ -3,12 +3,16 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "base/url.hpp"
+
 namespace forebay {
 
-void Notes::note(const std::string& text) { add(text); }
+void Notes::note(const std::string& text) {
+  if (const std::string safe = redacted(text); add(safe)) log(safe);
+}
 
 void Notes::warn(const std::string& text) {
-  if (add(text)) show(text);
+  if (const std::string safe = redacted(text); add(safe)) show(safe);
 }
 
 std::vector<std::string> Notes::all() const {

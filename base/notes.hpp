@@ -8,7 +8,8 @@
 
 namespace forebay {
 
-// What a run has to tell its user. Each text is kept once. Thread-safe.
+// What a run has to tell its user. Each text is kept once, without the secrets of any URL in it.
+// Thread-safe.
 class Notes {
  public:
   virtual ~Notes() = default;
@@ -28,12 +29,29 @@ class Notes {
   virtual bool is_news(const std::string& /*text*/) { return true; }
   // By default, to standard error.
   virtual void show(const std::string& warning);
+  // By default, a note waits for the report.
+  virtual void log(const std::string& /*note*/) {}
 
  private:
   bool add(const std::string& text);
 
   mutable std::mutex mutex_;
   std::vector<std::string> texts_;
+};
+
+// For a look at a dataset that is not the user's concern just now. Only its progress is passed on.
+class MutedNotes final : public Notes {
+ public:
+  explicit MutedNotes(Notes& outer) : outer_(outer) {}
+
+  void progress(std::string_view task, std::uint64_t done, std::uint64_t total) override {
+    outer_.progress(task, done, total);
+  }
+
+ private:
+  void show(const std::string& /*warning*/) override {}
+
+  Notes& outer_;
 };
 
 }  // namespace forebay

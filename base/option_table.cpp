@@ -12,6 +12,7 @@
 #include <string>
 
 #include "base/image_options.hpp"
+#include "base/posix.hpp"
 #include "base/text.hpp"
 #include "forebay/error.hpp"
 
@@ -42,13 +43,6 @@ Choice parse_choice(Text text, std::span<const Text> names) {
 bool parse_switch(Text text) {
   constexpr std::array<Text, 6> kWords{"false", "true", "0", "1", "no", "yes"};
   return parse_choice(text, kWords) % 2 == 1;
-}
-
-// No shell expands it after "--cache=", or in a Caffe layer.
-std::filesystem::path with_home(Text path) {
-  const char* const home = std::getenv("HOME");
-  if (home == nullptr || (path != "~" && !path.starts_with("~/"))) return path;
-  return home + std::string(path.substr(1));
 }
 
 template <class Count>
@@ -116,6 +110,10 @@ constexpr auto kOptionTable = std::to_array<OptionSpec>({
      [](Options& o, Text text) { o.format = text; }},
     {"label", "NAME", "the field or column that is the label, or none",
      [](Options& o, Text text) { o.label = text; }},
+    {"classes", "LIST", "class names in the order of their numbers; or a file with one a line",
+     [](Options& o, Text text) { o.classes = text; }},
+    {"fields", "LIST", "the fields to deliver; `name` is each file's or sample's name",
+     [](Options& o, Text text) { o.fields = text; }},
     {"root", "DIR", "what the paths in a list file are relative to",
      [](Options& o, Text text) { o.root = with_home(text); }},
     {"categorical", "COLUMNS", "CSV: columns to deliver as hashed ids",
@@ -132,7 +130,7 @@ constexpr auto kOptionTable = std::to_array<OptionSpec>({
      [](Options& o, Text text) { o.delimiter = text; }},
     {"decimal", "CHAR", "CSV: the decimal mark, a point or a comma",
      [](Options& o, Text text) { o.decimal = text; }},
-    {"encoding", "NAME", "CSV: the text encoding, such as utf-8, utf-16 or windows-1252",
+    {"encoding", "NAME", "of a table, list or classes file, such as windows-1252 (default utf-8)",
      [](Options& o, Text text) { o.encoding = text; }},
     {"decode", "", "deliver JPEGs and PNGs as pixels; a change to any below implies it",
      [](Options& o, Text text) { o.decode = parse_switch(text); }},
@@ -150,6 +148,8 @@ constexpr auto kOptionTable = std::to_array<OptionSpec>({
      [](Options& o, Text text) { o.crop_aspect = parse_bounds(text); }},
     {"flip", "", "mirror half of the images, at random",
      [](Options& o, Text text) { o.flip = parse_switch(text); }},
+    {"upright", "", "turn images as their EXIF orientation says",
+     [](Options& o, Text text) { o.upright = parse_switch(text); }},
     {"mean", "LIST", "subtracted from each channel, on a scale of 0 to 1",
      [](Options& o, Text text) { assign_levels(o.mean, text); }},
     {"std", "LIST", "what each channel is then divided by",
@@ -257,7 +257,8 @@ bool names_cache(const Options& options) {
 
 std::string reading_options(const Options& options) {
   const auto text_of = [](const Options& o) {
-    const std::array<std::string, 12> values{
+    const std::array<std::string, 13> values{
+        std::to_string(o.state_version),
         std::string(kOnErrors.at(static_cast<std::size_t>(o.on_error))),
         o.format,
         o.label,
@@ -309,8 +310,11 @@ void Options::set(std::string_view name, std::string_view value) {
   for (const OptionSpec& spec : kOptionTable) {
     if (spec.name == dashed) return blaming(spec.name, [&] { spec.assign(*this, value); });
   }
-  throw OptionError(
-      fmt::format("there is no option {}; `forebay read --help` lists them all", quote(name)));
+  std::vector<std::string> names;
+  for (const OptionSpec& spec : kOptionTable) names.emplace_back(spec.name);
+  const std::string guess = did_you_mean(name, names);
+  throw OptionError(fmt::format("there is no option {}; {}", quote(name),
+                                guess.empty() ? "`forebay read --help` lists them all" : guess));
 }
 
 Options Options::from_environment() {

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "forebay/error.hpp"
 #include "forebay/options.hpp"
@@ -29,6 +30,10 @@ std::string variable_name(std::string_view option);
 
 // The options that change what a scan finds, as one text; empty for the defaults.
 std::string reading_options(const Options& options);
+
+// Whether the run goes on from a resume state of version 1. It must get the very batches that
+// release would have given, so the dataset is read by that release's rules, guesses and all.
+inline bool reads_as_version_1(const Options& options) { return options.state_version == 1; }
 
 // Throws OptionError for a value out of range.
 void validate(const Options& options);
@@ -79,7 +84,7 @@ const auto& find_named(const Table& table, std::string_view name) {
     if (item.name == name) return item;
     names += (names.empty() ? "" : ", ") + std::string(item.name);
   }
-  throw OptionError("'" + std::string(name) + "' is not one of " + names);
+  throw OptionError(quote(name) + " is not one of " + names);
 }
 
 // A whole number from 0 to `most`. Throws OptionError.

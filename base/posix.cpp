@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <glob.h>
 #include <linux/magic.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -76,6 +77,18 @@ int preallocate(int fd, std::uint64_t offset, std::uint64_t size_bytes) {
     done += step;
   }
   return 0;
+}
+
+std::string with_home(std::string_view path) {
+  const std::string first(path.substr(0, path.find('/')));
+  glob_t found{};
+  // Any other special character would be matched against the working directory.
+  const bool is_expanded = first.starts_with('~') &&
+                           first.find_first_of("*?[\\") == std::string::npos &&
+                           ::glob(first.c_str(), GLOB_TILDE | GLOB_NOCHECK, nullptr, &found) == 0;
+  const std::string home = is_expanded ? found.gl_pathv[0] : first;
+  ::globfree(&found);
+  return home + std::string(path.substr(first.size()));
 }
 
 bool is_on_tmpfs(int fd) {

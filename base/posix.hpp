@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 
 namespace forebay {
@@ -45,6 +46,10 @@ UniqueFd unnamed_file_in(const std::string& directory);
 [[nodiscard]] int preallocate(int fd, std::uint64_t offset, std::uint64_t size_bytes);
 
 bool is_on_tmpfs(int fd);
+
+// With a leading "~" or "~user" expanded. No shell does that in Python, in a quoted pattern, or
+// after "--cache=".
+std::string with_home(std::string_view path);
 
 // The first page of one of the kernel's small files; empty if it cannot be read.
 std::string read_start(const std::string& file);

@@ -6,8 +6,38 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <numeric>
+#include <utility>
+
+#include "base/url.hpp"
 
 namespace forebay {
+namespace {
+
+// The letters to insert, remove or replace, or the pairs to swap, to make one of the other.
+std::size_t edits_between(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> earlier;
+  std::vector<std::size_t> last(b.size() + 1);
+  std::iota(last.begin(), last.end(), 0);
+  for (std::size_t i = 1; i <= a.size(); ++i) {
+    std::vector<std::size_t> row{i};
+    for (std::size_t j = 1; j <= b.size(); ++j) {
+      row.push_back(
+          std::min({last[j] + 1, row[j - 1] + 1, last[j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1)}));
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+        row[j] = std::min(row[j], earlier[j - 2] + 1);
+    }
+    earlier = std::exchange(last, std::move(row));
+  }
+  return last.back();
+}
+
+std::string without_any_secrets(std::string_view text) {
+  // A whole URL may have blanks in its password.
+  return redacted(without_secrets(text));
+}
+
+}  // namespace
 
 std::string lower_case(std::string_view text) {
   std::string lower(text);
@@ -44,6 +74,8 @@ std::size_t utf8_character_bytes(std::string_view text) {
 }
 
 std::string printable(std::string_view text) {
+  const std::string shown = without_any_secrets(text);
+  text = shown;
   std::string safe;
   while (!text.empty()) {
     const auto lead = static_cast<unsigned char>(text.front());
@@ -57,10 +89,31 @@ std::string printable(std::string_view text) {
 
 std::string quote(std::string_view text) {
   constexpr std::size_t kLongest = 80;
+  // First, or the cut could fall within a password.
+  const std::string shown = without_any_secrets(text);
+  text = shown;
   std::size_t end = std::min(kLongest, text.size());
   // Not within a character of UTF-8.
   while (end > 0 && end < text.size() && (text[end] & 0xC0) == 0x80) --end;
   return fmt::format("'{}{}'", printable(text.substr(0, end)), end < text.size() ? "..." : "");
+}
+
+std::string did_you_mean(std::string_view word, std::span<const std::string> known,
+                         std::string_view prefix) {
+  std::string typed = lower_case(word.substr(0, 64));
+  std::ranges::replace(typed, '_', '-');
+  const std::string* best = nullptr;
+  std::size_t fewest = 0;
+  for (const std::string& name : known) {
+    const std::size_t edits = edits_between(typed, lower_case(name));
+    const bool is_near = edits <= std::max<std::size_t>(1, typed.size() / 3) ||
+                         (typed.size() >= 3 && name.find(typed) != std::string::npos) ||
+                         (name.size() >= 4 && typed.find(name) != std::string::npos);
+    if (!is_near || (best != nullptr && edits >= fewest)) continue;
+    best = &name;
+    fewest = edits;
+  }
+  return best == nullptr ? "" : fmt::format("did you mean {}{}?", prefix, printable(*best));
 }
 
 std::string shell_word(std::string_view text) {

@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace forebay {
 
@@ -33,6 +34,18 @@ inline std::string_view take_until(std::string_view& text, char separator) {
   return front;
 }
 
+// The items between its commas, or its lines if it has a line break. Each is trimmed.
+inline std::vector<std::string_view> items_of(std::string_view list) {
+  const char separator = list.find('\n') == std::string_view::npos ? ',' : '\n';
+  std::vector<std::string_view> items;
+  while (!list.empty()) items.push_back(trimmed(take_until(list, separator)));
+  return items;
+}
+
+inline bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::ranges::find(words, word) != words.end();
+}
+
 // If all of `text` is one, and it fits.
 template <class Integer>
 std::optional<Integer> integer_in(std::string_view text, int base = 10) {
@@ -48,11 +61,16 @@ std::size_t utf8_character_bytes(std::string_view text);
 void append_utf8(std::string& text, std::uint32_t code);
 
 // Valid UTF-8 that cannot drive a terminal: control characters and stray bytes become question
-// marks.
+// marks. URLs lose their secrets.
 std::string printable(std::string_view text);
 
 // For text from a user's file in a message: printable, in quotes, and cut short if it is long.
 std::string quote(std::string_view text);
+
+// "did you mean --seed?", for the known name that is nearest to a mistyped word, with `prefix`
+// before it; empty if none is near.
+std::string did_you_mean(std::string_view word, std::span<const std::string> known,
+                         std::string_view prefix = "");
 
 // As one word of a command that the user may paste into a shell.
 std::string shell_word(std::string_view text);

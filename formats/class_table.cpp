@@ -5,49 +5,21 @@
 #include "base/checksum.hpp"
 #include "base/copy.hpp"
 #include "forebay/error.hpp"
+#include "formats/label.hpp"
 #include "io/extent_reader.hpp"
 
 namespace forebay {
 namespace {
 
-// Keeps one field of a record, and drops the rest.
-class LabelCatcher final : public FieldWriter {
- public:
-  LabelCatcher(const Decoder& decoder, std::string_view label)
-      : decoder_(decoder),
-        field_(std::ranges::find(decoder.fields(), label, &FieldSpec::name) -
-               decoder.fields().begin()) {}
-
-  // Throws BadRecord.
-  std::int64_t label_of(StoredRecord record) {
-    decoder_.decode(record, *this);
-    const auto label = values_ == 1 ? load_whole(type_, label_.data()) : std::nullopt;
-    if (label) return *label;
-    throw BadRecord(values_ == 1 ? fmt::format("its label is {}, which is no class",
-                                               load_real(type_, label_.data()))
-                                 : fmt::format("its label has {} values", values_),
-                    "the balanced order needs one whole number: name another `label`");
-  }
-
- private:
-  std::byte* add(std::size_t field, ElementType type, Shape /*shape*/,
-                 std::size_t size_bytes) override {
-    if (field == field_) {
-      type_ = type;
-      values_ = size_bytes / size_of(type);
-      if (values_ == 1) return label_.data();
-    }
-    if (size_bytes > dropped_.size()) dropped_ = map_scratch(size_bytes);
-    return dropped_.data();
-  }
-
-  const Decoder& decoder_;
-  std::size_t field_;
-  ElementType type_ = ElementType::uint8;
-  std::uint64_t values_ = 0;
-  std::array<std::byte, 16> label_{};
-  Mapping dropped_;
-};
+// Throws BadRecord.
+std::int64_t class_of(const FieldCatcher& label) {
+  if (const std::optional<std::int64_t> whole = label.whole()) return *whole;
+  const std::size_t values = label.value().size() / size_of(label.type());
+  throw BadRecord(values == 1 ? fmt::format("its label is {}, which is no class",
+                                            load_real(label.type(), label.value().data()))
+                              : fmt::format("its label has {} values", values),
+                  "the balanced order needs one whole number: name another `label`");
+}
 
 }  // namespace
 
@@ -93,9 +65,15 @@ LabelScan::LabelScan(const Subject& subject, const Options& options, Notes& note
         fmt::format("{}: its {} records are past the balanced order's limit of 2^32; split it",
                     format.files().name(), index.records()));
   }
-  if (format.listed_label(index.extent(0).offset)) {
-    for (std::uint64_t position = 0; position < index.records(); ++position)
-      add(format.listed_label(index.extent(index.id_at(position)).offset).value_or(0), format);
+  if (subject.label == "label" && format.listed_label(index.extent(0).offset)) {
+    for (std::uint64_t position = 0; position < index.records(); ++position) {
+      const std::uint64_t offset = index.extent(index.id_at(position)).offset;
+      try {
+        add(subject.numbering.number_of(format.listed_label(offset).value_or(0)), format);
+      } catch (const BadRecord& bad) {
+        throw DataError(describe_bad_record(format, index.id_at(position), offset, bad.what()));
+      }
+    }
   } else {
     read_labels(subject, options, notes);
   }
@@ -107,7 +85,7 @@ void LabelScan::read_labels(const Subject& subject, const Options& options, Note
   ExtentReader reader(source,
                       std::max(ExtentReader::buffer_bytes_for(index.largest_record_bytes()),
                                std::min(options.dram.bytes / 2, source.read_ahead_bytes())));
-  LabelCatcher catcher(subject.decoder, subject.label);
+  FieldCatcher label(find_field(subject.decoder.fields(), subject.label).value_or(0));
   const auto extent_at = [&](std::uint64_t position) {
     return index.extent(index.id_at(position));
   };
@@ -115,7 +93,8 @@ void LabelScan::read_labels(const Subject& subject, const Options& options, Note
   reader.read(index.records(), extent_at, [&](std::uint64_t position, Bytes bytes) {
     const std::uint64_t offset = extent_at(position).offset;
     try {
-      add(catcher.label_of({bytes, offset}), subject.format);
+      subject.decoder.decode({bytes, offset}, label);
+      add(class_of(label), subject.format);
     } catch (const BadRecord& bad) {
       if (options.on_error == OnError::fail)
         fail_on_bad_record(subject.format, index.id_at(position), offset, bad.what());

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "formats/classes.hpp"
 #include "formats/format.hpp"
 #include "formats/index.hpp"
 
@@ -71,7 +72,8 @@ class LabelScan {
     const Format& format;
     const Index& index;
     const Decoder& decoder;
-    std::string_view label;  // The decoder's field.
+    std::string_view label;           // The decoder's field.
+    const ClassNumbering& numbering;  // The decoder has applied it already.
   };
 
   // Throws DataError; for a label that is no whole number, unless `on-error` is skip.

@@ -22,6 +22,7 @@ struct Datum {
   std::size_t float_count = 0;
   std::int64_t label = 0;
   bool encoded = false;
+  bool is_rgb = false;
 };
 
 protozero::pbf_reader read_message(std::span<const std::byte> record) {
@@ -63,6 +64,7 @@ std::optional<Datum> parse(std::span<const std::byte> record) try {
       }
       default:
         if (tag <= kEncoded) return std::nullopt;
+        datum.is_rgb |= tag == kIsRgb;
         message.skip();
         continue;
     }
@@ -97,7 +99,8 @@ bool shape_holds(const std::array<std::int64_t, 3>& shape, std::int64_t count) {
 class DatumDecoder final : public Decoder {
  public:
   DatumDecoder()
-      : Decoder("caffe-datum", {{"data", 0, 1}, {"label", sizeof(std::int64_t)}}, Basis::sample) {}
+      : Decoder(kDatumDecoderName, {{"data", 0, 1}, {"label", sizeof(std::int64_t)}},
+                Basis::sample) {}
 
   std::uint64_t decode(StoredRecord record, FieldWriter& out) const override {
     const std::optional<Datum> datum = parse(record.bytes);
@@ -127,5 +130,10 @@ class DatumDecoder final : public Decoder {
 }  // namespace
 
 std::unique_ptr<Decoder> make_datum_decoder() { return std::make_unique<DatumDecoder>(); }
+
+bool is_bgr_datum(Bytes record) {
+  const std::optional<Datum> datum = parse(record);
+  return datum && !datum->is_rgb;
+}
 
 }  // namespace forebay

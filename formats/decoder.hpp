@@ -24,12 +24,19 @@ struct FieldSpec {
   std::string name;
   std::uint64_t bytes_per_record = 0;
   double share_of_stored = 0;  // Of the records' extents, besides.
+  bool is_scalar = false;      // Known to be one number.
 
   [[nodiscard]] std::uint64_t room_for(std::uint64_t records, std::uint64_t stored_bytes) const {
     return bytes_per_record * records +
            static_cast<std::uint64_t>(share_of_stored * static_cast<double>(stored_bytes));
   }
 };
+
+inline std::optional<std::size_t> find_field(std::span<const FieldSpec> fields,
+                                             std::string_view name) {
+  const auto found = std::ranges::find(fields, name, &FieldSpec::name);
+  return found == fields.end() ? std::nullopt : std::optional<std::size_t>(found - fields.begin());
+}
 
 // A field that is the same stretch of every record, just as it lies.
 struct Slice {
@@ -75,6 +82,12 @@ class BadRecord : public std::runtime_error {
       : runtime_error(cause + "; " + remedy) {}
 };
 
+// It is of the decoder's kind, but lacks a field that every record needs.
+class IncompleteRecord : public BadRecord {
+ public:
+  using BadRecord::BadRecord;
+};
+
 // Turns a record's stored bytes into fields. Thread-safe.
 class Decoder {
  public:
@@ -107,7 +120,10 @@ class Decoder {
 std::unique_ptr<Decoder> make_bytes_decoder();
 
 // Caffe's Datum, as "data" and "label".
+inline constexpr std::string_view kDatumDecoderName = "caffe-datum";
 std::unique_ptr<Decoder> make_datum_decoder();
+// Whether a record is a Datum whose channels are in Caffe's order, blue first.
+bool is_bgr_datum(Bytes record);
 
 // Takes a format's framing off a record. The result points into the record, or into `spare`. May
 // throw BadRecord.
@@ -115,10 +131,5 @@ using Unframe = Bytes (*)(Bytes framed, std::vector<std::byte>& spare);
 
 // `inner`, for framed records; null if that is.
 std::unique_ptr<Decoder> unframing(Unframe unframe, std::unique_ptr<Decoder> inner);
-
-// `inner`, without the fields in `names`, which has commas between them; null if that is. Throws
-// OptionError, naming `dataset`.
-std::unique_ptr<Decoder> ignoring(std::string_view names, std::unique_ptr<Decoder> inner,
-                                  const std::string& dataset);
 
 }  // namespace forebay

@@ -4,41 +4,45 @@
 
 #include <filesystem>
 
-#include "forebay/error.hpp"
+#include "base/option_table.hpp"
 #include "formats/csv/csv.hpp"
+#include "formats/files/loose_files.hpp"
 #include "formats/gzip.hpp"
 #include "formats/leveldb/leveldb.hpp"
 #include "formats/lmdb/lmdb.hpp"
-#include "formats/loose_files.hpp"
 #include "formats/npy/npy.hpp"
 #include "formats/recordio.hpp"
 #include "formats/shards.hpp"
 #include "formats/signatures.hpp"
-#include "formats/tar.hpp"
+#include "formats/splits.hpp"
+#include "formats/tar/tar.hpp"
 #include "formats/tfrecord.hpp"
 #include "io/open_store.hpp"
 
 namespace forebay {
 namespace {
 
-FoundFiles find_dataset(const std::string& name, const Opening& opening) {
-  const std::shared_ptr<const Store> store = open_store(name, opening.io, opening.notes);
-  if (is_url(name)) return find_files(without_secrets(name), store, opening.notes);
+using SharedStore = std::shared_ptr<const Store>;
+
+FoundFiles find_dataset(const std::string& name, const SharedStore& store, Notes& notes) {
   // Whatever else lies beside an LMDB is not even listed.
   const std::string data_file = join_path(name, "data.mdb");
   std::error_code unknown;
-  const bool is_lmdb = !name.empty() && std::filesystem::exists(data_file, unknown);
-  return find_files(is_lmdb ? data_file : name, store, opening.notes);
+  const bool is_lmdb =
+      !name.empty() && !is_url(name) && std::filesystem::exists(data_file, unknown);
+  return find_files(is_lmdb ? data_file : name, store, notes);
 }
 
 class Detector {
  public:
-  Detector(const std::string& name, const Opening& opening)
+  Detector(const std::string& name, const SharedStore& store, const Opening& opening,
+           const FindTrainingSplit& find_training)
       : opening_(opening),
+        find_training_(find_training),
         stated_(opening.options.format.empty()
                     ? std::nullopt
                     : std::optional(format_named(opening.options.format))),
-        found_(find_dataset(name, opening)) {}
+        found_(find_dataset(name, store, opening.notes)) {}
 
   std::unique_ptr<Format> open() {
     const bool is_folder = found_.kind == FoundFiles::Kind::folder;
@@ -46,20 +50,17 @@ class Detector {
         (!stated_ && is_folder && looks_like_leveldb(found_.files)))
       return open_leveldb(found_.files, opening_);
     if (stated_ == FormatKind::files || (!stated_ && are_mostly_images(found_.files)))
-      return open_as_classes();
+      return open_class_folders(found_, opening_);
 
-    const Shards shards = choose_shards(found_);
+    const Shards shards = choose_shards(found_, opening_.options);
     FileSet files = shards.files;
     std::string head = files.read(shards.sample, 0, kPageBytes);
     const bool is_packed = is_compressed(head);
     const std::optional<FormatKind> seen =
         kind_of(is_packed ? inflate_head(head).value_or("") : head);
-    if (!stated_ &&
-        (seen == FormatKind::files || (shards.may_be_classes && !holds_many_records(seen))))
-      return open_as_classes();
-    for (const std::string& remark : shards.remarks) opening_.notes.note(remark);
-    warn_of_mixed_splits(found_, files, opening_.notes);
-    warn_of_empty_shards(files, opening_.notes);
+    if (!stated_ && (seen == FormatKind::files || are_classes(shards, seen)))
+      return open_class_folders(found_, opening_);
+    check_shards(found_, shards, opening_);
 
     if (is_packed || shards.has_gzip_names) {
       files = inflate_files(files, is_compressed, opening_);
@@ -70,10 +71,18 @@ class Detector {
   }
 
  private:
-  [[nodiscard]] std::unique_ptr<Format> open_as_classes() const {
-    std::unique_ptr<Format> format = open_class_folders(found_);
-    warn_of_mixed_splits(found_, format->files(), opening_.notes);
-    return format;
+  [[nodiscard]] bool are_classes(const Shards& shards, std::optional<FormatKind> seen) const {
+    if (!shards.may_be_classes || holds_many_records(seen)) return false;
+    if (seen && are_named_like_shards(shards.files)) {
+      refuse_to_guess(
+          opening_.options,
+          fmt::format("{}: {} could be part of one {}, or one sample of its folder's class; set "
+                      "`format` to {}, or to files",
+                      shards.files.name(), quote(shards.files.relative_name(0)),
+                      seen == FormatKind::csv ? "table" : "array",
+                      seen == FormatKind::csv ? "csv" : "npy"));
+    }
+    return true;
   }
 
   // As opposed to what may itself be one sample of a class.
@@ -83,7 +92,10 @@ class Detector {
 
   [[nodiscard]] FormatKind tell_kind(const FileSet& files, std::size_t sample,
                                      const std::string& head) const {
-    const std::optional<FormatKind> kind = kind_of(head);
+    std::optional<FormatKind> kind = kind_of(head);
+    // UTF-16 without a byte-order mark looks like no text.
+    if (!kind && !opening_.options.encoding.empty() && describe_stranger(head, "").empty())
+      kind = FormatKind::csv;
     // So that a damaged one is told as such.
     if (!holds_many_records(kind) && files.path(sample).ends_with("data.mdb"))
       return FormatKind::lmdb;
@@ -94,7 +106,7 @@ class Detector {
     }
     if (kind == FormatKind::recordio && holds_sagemaker_records(files, sample, head))
       return FormatKind::recordio_protobuf;
-    if (kind == FormatKind::csv && looks_like_list(files, head, opening_.options))
+    if (kind == FormatKind::csv && looks_like_list(files, opening_.options))
       return FormatKind::list;
     return *kind;
   }
@@ -110,11 +122,11 @@ class Detector {
       case FormatKind::tfrecord:
         return open_tfrecord(files);
       case FormatKind::tar:
-        return open_tar(files);
+        return open_tar(files, opening_.options);
       case FormatKind::npy:
         return open_npy(files, opening_);
       case FormatKind::csv:
-        return open_csv(files, opening_);
+        return open_csv(files, opening_, find_training_);
       case FormatKind::list:
         return open_lists(files, opening_);
       default:
@@ -126,14 +138,60 @@ class Detector {
   }
 
   const Opening& opening_;
+  const FindTrainingSplit& find_training_;
   std::optional<FormatKind> stated_;
   FoundFiles found_;
 };
 
+// The folders directly in `name`, if that is there. A pattern has none.
+std::optional<std::vector<std::string>> look_for(const std::string& name, const SharedStore& store,
+                                                 Notes& notes) try {
+  std::vector<std::string> folders;
+  const std::optional<Store::Entry> entry = store->find(std::array{name}).front();
+  if (!entry) find_files(name, store, notes);
+  if (!entry || !entry->is_folder) return folders;
+  for (const Store::Entry& each : store->list(name)) {
+    if (each.is_folder && !each.name.starts_with('.') && each.name != "__MACOSX")
+      folders.push_back(each.name);
+  }
+  std::ranges::sort(folders);
+  return folders;
+} catch (const DataError&) {
+  return std::nullopt;
+}
+
+FindTrainingSplit finder_of_training_split(const std::string& name, const SharedStore& store,
+                                           const Opening& opening) {
+  if (reads_as_version_1(opening.options)) return {};
+  std::error_code unknown;
+  const std::string full_name =
+      is_url(name) ? name : std::filesystem::absolute(name, unknown).lexically_normal().string();
+  return [=, options = opening.options, io = opening.io,
+          &notes = opening.notes]() -> std::optional<TrainingSplit> {
+    for (const std::string& training : training_names_for(full_name)) {
+      std::optional<std::vector<std::string>> folders = look_for(training, store, notes);
+      if (!folders) continue;
+      // Only its classes and columns are wanted, so none of its guesses is refused.
+      Options lenient = options;
+      lenient.raw = true;
+      return TrainingSplit{
+          training, std::move(*folders), [=](CopyStore& copies, Notes& muted) {
+            return Detector(training, store, {lenient, io, muted, copies}, {}).open();
+          }};
+    }
+    return std::nullopt;
+  };
+}
+
 }  // namespace
 
 std::unique_ptr<Format> open_format(const std::string& name, const Opening& opening) {
-  return Detector(name, opening).open();
+  const SharedStore store = open_store(name, opening.io, opening.notes);
+  const std::string path = with_home(without_secrets(name));
+  const FindTrainingSplit find_training = finder_of_training_split(path, store, opening);
+  std::unique_ptr<Format> format = Detector(path, store, opening, find_training).open();
+  format->set_finder_of_training_split(find_training);
+  return format;
 }
 
 }  // namespace forebay

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "formats/decoder.hpp"
+#include "formats/opening.hpp"
 #include "formats/scan.hpp"
 #include "io/file_set.hpp"
 
@@ -36,18 +37,24 @@ class Format {
     return std::nullopt;
   }
 
-  // By label, if the dataset's own layout names them.
-  [[nodiscard]] virtual std::span<const std::string> class_names() const { return {}; }
+  // Whether its records have names, as files do; and the name of one that has been decoded.
+  [[nodiscard]] virtual bool has_names() const { return false; }
+  [[nodiscard]] virtual std::string name_of(StoredRecord /*record*/) const { return ""; }
+
+  // Whether `label` and `ignore` name a table's columns, which it has seen to, and not fields.
+  [[nodiscard]] virtual bool has_columns() const { return false; }
+
+  // The training split beside it, if it is a held-out one. Each call looks for that anew.
+  [[nodiscard]] std::optional<TrainingSplit> training_split() const {
+    return find_training_ ? find_training_() : std::nullopt;
+  }
+  // For whoever opens it.
+  void set_finder_of_training_split(FindTrainingSplit find) { find_training_ = std::move(find); }
 
   // These take the schema that the scan left, and their results may refer to this object.
   // What parses its records, if anything does.
   [[nodiscard]] virtual std::unique_ptr<Decoder> decoder(std::string_view /*schema*/) const {
     return nullptr;
-  }
-  // That, without the fields that `ignore` names. Throws OptionError.
-  [[nodiscard]] virtual std::unique_ptr<Decoder> decoder_for(std::string_view schema,
-                                                             const Options& options) const {
-    return ignoring(options.ignore, decoder(schema), files_.name());
   }
   // What gives each record without its framing, as "data".
   [[nodiscard]] virtual std::unique_ptr<Decoder> raw_decoder(std::string_view /*schema*/) const {
@@ -56,6 +63,7 @@ class Format {
 
  private:
   FileSet files_;
+  FindTrainingSplit find_training_;
 };
 
 }  // namespace forebay

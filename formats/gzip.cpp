@@ -136,7 +136,7 @@ FileSet inflate_files(const FileSet& files, bool (*is_compressed)(std::string_vi
       out.end_file(files.relative_name(file));
     }
   };
-  return unpacked(files, {"compressed", "recordio-protobuf", unpack}, opening);
+  return unpacked(files, {"compressed", "unpack it once with gunzip", unpack}, opening);
 }
 
 }  // namespace forebay

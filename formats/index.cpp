@@ -71,7 +71,7 @@ std::optional<Index> Index::open(std::span<const std::byte> image, std::uint64_t
            head.runs <= image.size() && head.attachment_bytes <= image.size() &&
            head.largest_record_bytes <= IndexBuilder::kLargestRecordBytes;
   };
-  if (header.magic != Header::kMagic || header.version != Header::kVersion || header.key != key ||
+  if (header.magic != Header::kMagic || header.version != kVersion || header.key != key ||
       !is_possible(header) || header.image_bytes() != image.size() ||
       load(image.last(kChecksumBytes).data(), kChecksumBytes) != checksum_of(image, shed)) {
     return std::nullopt;

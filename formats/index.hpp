@@ -28,6 +28,8 @@ class MalformedIndex : public DataError {
 // A record's id is its place in stored order; its position is its place in file order.
 class Index {
  public:
+  static constexpr std::uint32_t kVersion = 2;
+
   // Takes the image's pages out of this process, as Mapping::shed() does.
   using Shed = std::function<void()>;
 
@@ -93,7 +95,6 @@ class Index {
 
   struct Header {
     static constexpr std::array<char, 8> kMagic{'F', 'B', 'Y', 'I', 'N', 'D', 'E', 'X'};
-    static constexpr std::uint32_t kVersion = 1;
 
     std::array<char, 8> magic;
     std::uint32_t version;

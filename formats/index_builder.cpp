@@ -8,9 +8,9 @@
 
 namespace forebay {
 
-void IndexBuilder::add(std::uint64_t rank, Extent extent) {
+void IndexBuilder::add(std::uint64_t rank, Extent extent, std::uint64_t payload_bytes) {
   ranked_.push_back({rank, extent});
-  count(extent.size, extent.size, 1);
+  count(extent.size, payload_bytes, 1);
 }
 
 void IndexBuilder::append_rows(Extent first, std::uint64_t rows) {
@@ -49,7 +49,7 @@ Index::Header IndexBuilder::header(std::uint64_t key, std::string_view attachmen
     return static_cast<std::uint8_t>(is_needed ? divide_up(std::bit_width(largest | 1U), 8) : 0);
   };
   return {.magic = Index::Header::kMagic,
-          .version = Index::Header::kVersion,
+          .version = Index::kVersion,
           .offset_width = width_for(runs_.size() == 0, source_.size()),
           .size_width = width_for(runs_.size() == 0, largest_record_bytes_),
           .id_width = width_for(!in_file_order_, records_),

@@ -18,7 +18,8 @@ class IndexBuilder {
   }
   // In any order. Ids go to records in the order of their ranks, which must differ and may have
   // gaps.
-  void add(std::uint64_t rank, Extent extent);
+  void add(std::uint64_t rank, Extent extent, std::uint64_t payload_bytes);
+  void add(std::uint64_t rank, Extent extent) { add(rank, extent, extent.size); }
   // The next `rows`, end to end. All of a dataset's are of one size, above 0.
   void append_rows(Extent first, std::uint64_t rows);
 

@@ -51,6 +51,11 @@ class MessageDecoder final : public Decoder {
         throw other_type(name, value.type.value_or(ElementType::uint8), schema_.type(*field));
       by_field[*field] = &value;  // The last of a name counts, as in any protobuf map.
     }
+    // A list of labels may well be empty.
+    schema_.require_essentials([&](std::size_t field) {
+      const bool is_list = !fields()[field].is_scalar && schema_.type(field) != ElementType::uint8;
+      return by_field[field] != nullptr && (by_field[field]->elements > 0 || is_list);
+    });
 
     for (std::size_t field = 0; field < by_field.size(); ++field) {
       const NamedValue* const value = by_field[field];
@@ -110,11 +115,11 @@ void MessageTally::add(Bytes message) {
   }
 }
 
-std::string MessageTally::finish(const Scan& scan) {
+std::string MessageTally::finish(Scan& scan) {
   for (auto& [name, field] : tally_.fields()) {
     if ((field.marks & kIsDerived) != 0) field = derived_.at(name);
   }
-  return tally_.serialize(scan.records(), scan.stored_bytes());
+  return tally_.serialize(scan);
 }
 
 bool is_message(const MessageKind& kind, Bytes bytes) try {

@@ -51,7 +51,7 @@ class MessageTally {
   // Throws BadRecord.
   void add(Bytes message);
   // The schema; empty if no message had a field.
-  [[nodiscard]] std::string finish(const Scan& scan);
+  [[nodiscard]] std::string finish(Scan& scan);
 
  private:
   MessageKind kind_;

@@ -4,9 +4,11 @@
 
 #include <numeric>
 
+#include "base/option_table.hpp"
 #include "formats/named_fields.hpp"
 #include "formats/recordio_framing.hpp"
 #include "formats/recordio_idx.hpp"
+#include "formats/signatures.hpp"
 
 namespace forebay {
 namespace {
@@ -56,11 +58,11 @@ class PartWalk {
  public:
   PartWalk(Scan& scan, Extent file) : scan_(scan), offset_(file.offset), end_(file.end()) {}
 
-  // Calls take(extent, framed) for each. With `wants_bytes` unset, `framed` is empty.
-  // payload_bytes() then has its size under dmlc's rule.
+  // Calls take(extent, framed) for each. `framed` has its bytes only if they are `most_kept_bytes`
+  // or fewer. payload_bytes() then has its size under dmlc's rule.
   template <class Take>
-  void run(bool wants_bytes, Take take) {
-    wants_bytes_ = wants_bytes;
+  void run(std::uint64_t most_kept_bytes, Take take) {
+    most_kept_bytes_ = most_kept_bytes;
     while (offset_ < end_) {
       const std::uint64_t start = offset_;
       try {
@@ -108,7 +110,7 @@ class PartWalk {
   // Whether the end of the file follows the part, or a magic word with one wrong byte at most.
   bool read_to_next(Extent part, Header header, std::uint64_t record_bytes) {
     const std::uint64_t word_bytes = std::min<std::uint64_t>(sizeof header.magic, end_ - offset_);
-    const bool keeps = wants_bytes_ && record_bytes <= IndexBuilder::kLargestRecordBytes;
+    const bool keeps = record_bytes <= most_kept_bytes_;
     if (!keeps && word_bytes == 0) return true;
     const std::uint64_t from = keeps ? part.offset : offset_;
     const Bytes read = scan_.read_whole({from, offset_ + word_bytes - from});
@@ -145,18 +147,41 @@ class PartWalk {
   Scan& scan_;
   std::uint64_t offset_;
   std::uint64_t end_;
-  bool wants_bytes_ = false;
+  std::uint64_t most_kept_bytes_ = 0;
   std::vector<std::byte> joined_;
   Bytes framed_;
   std::uint64_t payload_bytes_ = 0;
 };
 
+// InsightFace keeps its index among its faces. Each such record has no image, and its two labels
+// are a range of other records.
+constexpr std::uint64_t kRangeRecordBytes = kHeaderBytes + sizeof(ImageHeader) + 2 * sizeof(float);
+
+bool is_range_record(Bytes framed) {
+  return framed.size() == kRangeRecordBytes && load<ImageHeader>(&framed[kHeaderBytes]).labels == 2;
+}
+
+// `head` is the start of a file.
+bool starts_with_images(std::string_view head) {
+  if (is_range_record(as_bytes(head.substr(0, kRangeRecordBytes))) &&
+      Header::at(head.data()).part_bytes() == kRangeRecordBytes)
+    head.remove_prefix(kRangeRecordBytes);
+  if (head.size() < kHeaderBytes + sizeof(ImageHeader)) return false;
+  const std::uint64_t labels = load<ImageHeader>(&head[kHeaderBytes]).labels;
+  const std::uint64_t start = kHeaderBytes + sizeof(ImageHeader) + labels * sizeof(float);
+  return start < head.size() && looks_like_image(head.substr(start));
+}
+
+// The schema of a dataset whose records have to have one.
+constexpr std::string_view kHasImages = "images";
+
 class ImageRecordDecoder final : public Decoder {
  public:
-  ImageRecordDecoder()
+  explicit ImageRecordDecoder(bool needs_image)
       : Decoder("mxnet-image",
                 {{"data", 0, 1}, {"label", sizeof(float)}, {"id", sizeof(std::int64_t)}},
-                Basis::sample) {}
+                Basis::sample),
+        needs_image_(needs_image) {}
 
   std::uint64_t decode(StoredRecord record, FieldWriter& out) const override {
     const Bytes rest = record.bytes.subspan(std::min(sizeof(ImageHeader), record.bytes.size()));
@@ -167,6 +192,8 @@ class ImageRecordDecoder final : public Decoder {
                       "mend it, set `raw` to get every record's stored bytes");
     }
     const Bytes labels = rest.first(header.labels * sizeof(float));
+    if (needs_image_ && labels.size() == rest.size())
+      throw IncompleteRecord("it lacks its image", "write it again");
     out.add_flat(0, ElementType::uint8, rest.subspan(labels.size()));
     labels.empty()
         ? out.add_copy(1, ElementType::float32, {}, std::as_bytes(std::span(&header.label, 1)))
@@ -174,6 +201,9 @@ class ImageRecordDecoder final : public Decoder {
     out.add_integer(2, static_cast<std::int64_t>(header.id));
     return record.bytes.size();
   }
+
+ private:
+  bool needs_image_;
 };
 
 class RecordIo final : public Format {
@@ -188,20 +218,33 @@ class RecordIo final : public Format {
   }
 
   void scan(Scan& scan) const override {
+    Findings& findings = scan.findings();
+    const Bytes head = scan.reader().peek(0, std::min(kPageBytes, source().size()));
+    const bool has_images =
+        !reads_as_version_1(scan.options()) && starts_with_images(as_text(head));
+    if (has_images) findings.schema = kHasImages;
     for (std::size_t file = 0; file < files().size(); ++file) {
       const Extent whole = files().extent(file);
       IdxCheck check = idx_.check(file, scan);
       PartWalk walk(scan, whole);
-      walk.run(false, [&](Extent record, Bytes /*framed*/) {
+      walk.run(has_images ? kRangeRecordBytes : 0, [&](Extent record, Bytes framed) {
         check.meet(record.offset - whole.offset);
-        scan.append(record, walk.payload_bytes());
+        if (record.size == framed.size() && is_range_record(framed)) {
+          ++findings.left_out;
+        } else {
+          scan.append(record, walk.payload_bytes());
+        }
       });
       check.finish(whole.size);
     }
+    if (findings.left_out == 0) return;
+    findings.remarks.push_back(fmt::format(
+        "{} records have no image, and are left out as InsightFace's index of identities",
+        findings.left_out));
   }
 
-  [[nodiscard]] std::unique_ptr<Decoder> decoder(std::string_view /*schema*/) const override {
-    return unframing(mxnet_payload, std::make_unique<ImageRecordDecoder>());
+  [[nodiscard]] std::unique_ptr<Decoder> decoder(std::string_view schema) const override {
+    return unframing(mxnet_payload, std::make_unique<ImageRecordDecoder>(schema == kHasImages));
   }
   [[nodiscard]] std::unique_ptr<Decoder> raw_decoder(std::string_view /*schema*/) const override {
     return unframing(mxnet_payload, make_bytes_decoder());
@@ -221,11 +264,12 @@ class RecordIoProtobuf final : public Format {
     MessageTally tally(kSageMakerRecord);
     std::vector<std::byte> spare;
     for (std::size_t file = 0; file < files().size(); ++file) {
-      PartWalk(scan, files().extent(file)).run(true, [&](Extent record, Bytes framed) {
-        const Bytes payload = protobuf_payload(framed, spare);
-        tally.add(payload);
-        scan.append(record, payload.size());
-      });
+      PartWalk(scan, files().extent(file))
+          .run(IndexBuilder::kLargestRecordBytes, [&](Extent record, Bytes framed) {
+            const Bytes payload = protobuf_payload(framed, spare);
+            tally.add(payload);
+            scan.append(record, payload.size());
+          });
     }
     scan.findings().schema = tally.finish(scan);
   }

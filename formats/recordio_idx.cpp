@@ -9,8 +9,8 @@ namespace forebay {
 
 IdxCheck::IdxCheck(const FileSet& idx_files, std::size_t file, std::string rec_path, Scan& scan)
     : scan_(&scan), idx_path_(idx_files.path(file)), rec_path_(std::move(rec_path)) {
-  each_line(idx_files, file, [&](const Line& line) {
-    // A key may be any text.
+  // A key may be any bytes.
+  each_line(idx_files, file, "latin1", [&](const Line& line) {
     const std::size_t blank = line.text.find_last_of(" \t");
     const auto offset = integer_in<std::uint64_t>(line.text.substr(blank + 1));
     if (blank == std::string_view::npos || !offset)
@@ -38,12 +38,17 @@ void IdxCheck::finish(std::uint64_t rec_bytes) {
                    "that file is cut short, unless the .idx is another's: copy it again");
   }
   if (scan_ == nullptr || unlisted_ == 0) return;
-  std::vector<std::string>& remarks = scan_->findings().remarks;
-  if (remarks.empty()) {
-    remarks.push_back(
-        fmt::format("{} leaves out {} of the records of {}; they are read all the same", idx_path_,
-                    unlisted_, rec_path_));
-  }
+  // MXNet would read only those that it lists, and people make splits that way.
+  Findings& findings = scan_->findings();
+  std::vector<std::string>& told =
+      scan_->options().format.empty() ? findings.doubts : findings.remarks;
+  if (!told.empty()) return;
+  told.push_back(
+      fmt::format("{} leaves out {} of the records of {}, and Forebay reads all of a file; {}",
+                  idx_path_, unlisted_, rec_path_,
+                  &told == &findings.doubts ? "write the wanted records to a file of their own, or "
+                                              "set `format` to recordio to read all"
+                                            : "so they are read all the same"));
 }
 
 void IdxCheck::disagree(std::uint64_t line, const std::string& cause, std::string_view remedy) {

@@ -1,10 +1,11 @@
 #include "formats/scan.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/copy.hpp"
 #include "forebay/error.hpp"
 #include "formats/format.hpp"
+#include "formats/signatures.hpp"
 
 namespace forebay {
 namespace {
@@ -23,6 +24,13 @@ std::string describe_bad_record(const Format& format, std::uint64_t id, std::uin
 void fail_on_bad_record(const Format& format, std::uint64_t id, std::uint64_t offset,
                         std::string_view trouble) {
   throw DataError(describe_bad_record(format, id, offset, trouble) + kAdviceToSkip);
+}
+
+void Findings::require_no_doubts(const Options& options) const {
+  constexpr std::size_t kMostShown = 5;
+  if (doubts.empty() || options.raw) return;
+  const auto shown = std::span(doubts).first(std::min(doubts.size(), kMostShown));
+  refuse_to_guess(options, fmt::to_string(fmt::join(shown, "\n")));
 }
 
 Scan::Scan(const Format& format, const Options& options, Notes& notes, Onlooker onlooker)
@@ -57,16 +65,24 @@ Bytes Scan::read_whole(Extent extent) {
 
 void Scan::reject(std::uint64_t offset, std::string_view cause, std::string_view remedy,
                   std::uint64_t count) {
+  reject_at(offset, fmt::format("{}; {}", cause, remedy), count);
+}
+
+void Scan::reject(std::uint64_t offset, const BadRecord& bad) { reject_at(offset, bad.what(), 1); }
+
+void Scan::reject_at(std::uint64_t offset, std::string_view trouble, std::uint64_t count) {
   if (!findings_.first_skipped.empty()) {
     findings_.skipped += count;
     return;
   }
-  reject(describe_bad_record(format_, records(), offset, fmt::format("{}; {}", cause, remedy)),
+  const FileSet& files = format_.files();
+  const std::size_t file = files.file_at(offset);
+  const std::string stranger =
+      offset == files.extent(file).offset
+          ? describe_stranger(files.read(file, 0, kPageBytes), format_.name())
+          : "";
+  reject(describe_bad_record(format_, records(), offset, stranger.empty() ? trouble : stranger),
          count);
-}
-
-void Scan::reject(std::uint64_t offset, const BadRecord& bad) {
-  reject(describe_bad_record(format_, records(), offset, bad.what()));
 }
 
 void Scan::reject_cut(std::uint64_t offset, std::uint64_t needed_bytes, std::uint64_t left_bytes) {
@@ -95,9 +111,10 @@ const IndexBuilder& Scan::run() {
                                 findings_.first_skipped));
   }
   if (records() == 0) {
-    throw DataError(fmt::format(
-        "{}: the dataset has no records; check that the program that wrote it committed them",
-        format_.files().name()));
+    throw DataError(fmt::format("{}: the dataset has no records; {}", format_.files().name(),
+                                findings_.warnings.empty()
+                                    ? "check that the program that wrote it committed them"
+                                    : findings_.warnings.front()));
   }
   index_.seal();
   return index_;

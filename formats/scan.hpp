@@ -33,8 +33,15 @@ struct Findings {
   std::vector<Detail> details;
   std::vector<std::string> remarks;   // Choices that the user should know of.
   std::vector<std::string> warnings;  // What the user should mend.
+  // Guesses about the records' fields that could be wrong, each with the option that settles it.
+  std::vector<std::string> doubts;
+  std::vector<std::string> classes;  // By label, if the dataset names them; sorted.
+  std::uint64_t left_out = 0;        // Entries that are no samples, such as an LMDB's `__len__`.
   std::uint64_t skipped = 0;
   std::string first_skipped;  // Why.
+
+  // Refuses the dataset if there are doubts, as refuse_to_guess() does. They do not touch `raw`.
+  void require_no_doubts(const Options& options) const;
 };
 
 // One pass over a dataset, in which its format says where the records lie.
@@ -55,6 +62,7 @@ class Scan {
   // For one that reads in its own way.
   void count_read(std::uint64_t bytes) { bytes_read_ += bytes; }
   [[nodiscard]] Notes& notes() const { return notes_; }
+  [[nodiscard]] const Options& options() const { return options_; }
 
   // A format gives all of its records in one of three ways, as for IndexBuilder. One that is too
   // large is rejected.
@@ -62,9 +70,10 @@ class Scan {
     if (is_within_limit(record)) index_.append(record, payload_bytes);
   }
   void append(Extent record) { append(record, record.size); }
-  void add(std::uint64_t rank, Extent record) {
-    if (is_within_limit(record)) index_.add(rank, record);
+  void add(std::uint64_t rank, Extent record, std::uint64_t payload_bytes) {
+    if (is_within_limit(record)) index_.add(rank, record, payload_bytes);
   }
+  void add(std::uint64_t rank, Extent record) { add(rank, record, record.size); }
   void append_rows(Extent first, std::uint64_t count) {
     if (count > 0 && is_within_limit(first)) index_.append_rows(first, count);
   }
@@ -95,6 +104,9 @@ class Scan {
   [[nodiscard]] std::uint64_t bytes_read() const { return bytes_read_; }
 
  private:
+  // Bad bytes at the very start of a file may only show that it is of another kind.
+  void reject_at(std::uint64_t offset, std::string_view trouble, std::uint64_t count);
+
   const Format& format_;
   const Options& options_;
   Notes& notes_;

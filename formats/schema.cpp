@@ -4,19 +4,32 @@
 
 #include <protozero/pbf_writer.hpp>
 
-#include "base/units.hpp"
+#include "base/option_table.hpp"
 #include "formats/index.hpp"
+#include "formats/label.hpp"
+#include "formats/names.hpp"
 #include "formats/wire.hpp"
 
 namespace forebay {
 namespace {
 
 // The stored form is a protobuf message that has all of these for each field, in this order.
-enum SchemaTag : protozero::pbf_tag_type { kFieldName = 1, kFieldType, kMarks, kPerRecord, kShare };
+enum SchemaTag : protozero::pbf_tag_type {
+  kFieldName = 1,
+  kFieldType,
+  kMarks,
+  kPerRecord,
+  kShare,
+  kIsEssential
+};
 
 // Of a value, over its record. A byte of a varint becomes eight.
 constexpr double kMostGrowth = 16;
 constexpr std::uint64_t kMostValueBytes = 64 * kGiB;
+
+bool is_one_number(ElementType type, std::uint64_t most_bytes) {
+  return type != ElementType::uint8 && most_bytes == size_of(type);
+}
 
 }  // namespace
 
@@ -31,6 +44,9 @@ Schema::Schema(std::string_view stored) try {
         wire::expect(message, kShare, protozero::pbf_wire_type::fixed64).get_double();
     wire::require(field.bytes_per_record <= kMostValueBytes && field.share_of_stored >= 0 &&
                   field.share_of_stored <= kMostGrowth);
+    field.is_scalar = is_one_number(types_.back(), field.bytes_per_record);
+    if (wire::expect(message, kIsEssential).get_uint64() != 0)
+      essentials_.push_back(fields_.size() - 1);
   }
 } catch (const protozero::exception&) {
   throw MalformedIndex();
@@ -41,6 +57,12 @@ std::optional<std::size_t> Schema::find(std::string_view name) const {
       fields_.begin(), fields_.end(), [&](const FieldSpec& field) { return field.name < name; });
   if (found == fields_.end() || found->name != name) return std::nullopt;
   return found - fields_.begin();
+}
+
+IncompleteRecord Schema::lack_of(std::size_t field) const {
+  const std::string& name = fields_[field].name;
+  if (is_image_field(name)) return {"it lacks its image, " + quote(name), "add it"};
+  return {"it lacks its label, " + quote(name), "add it, set `label` to none"};
 }
 
 Schema::Tally::Field& Schema::Tally::operator[](std::string_view name) {
@@ -54,7 +76,39 @@ Schema::Tally::Field& Schema::Tally::operator[](std::string_view name) {
   return fields_[std::string(name)];
 }
 
-std::string Schema::Tally::serialize(std::uint64_t records, std::uint64_t stored_bytes) const {
+std::vector<std::string> Schema::Tally::essentials(Scan& scan) const {
+  const Options& options = scan.options();
+  if (reads_as_version_1(options)) return {};
+  const std::vector<std::string_view> ignored = items_of(options.ignore);
+  std::vector<FieldSpec> specs;
+  std::string image;
+  std::uint64_t images = scan.records() / 2;  // Those that most records lack are optional.
+  for (const auto& [name, field] : fields_) {
+    if (std::ranges::count(ignored, name) > 0) continue;
+    specs.push_back({name, field.most_bytes, 0, is_one_number(field.type, field.most_bytes)});
+    if (field.values <= images || !is_image_field(name)) continue;
+    image = name;
+    images = field.values;
+  }
+  std::vector<std::string> names;
+  if (!image.empty()) names.push_back(image);
+  // A sparse label of zeros has no values.
+  const std::optional<std::size_t> label = find_label(specs, options);
+  if (label && !fields_.contains(specs[*label].name + ".keys")) names.push_back(specs[*label].name);
+  for (const std::string& name : names) {
+    if (const std::uint64_t values = fields_.at(name).values; values < scan.records()) {
+      scan.findings().warnings.push_back(
+          fmt::format("{} of the {} records lack {}, and are bad records", scan.records() - values,
+                      scan.records(), quote(name)));
+    }
+  }
+  return names;
+}
+
+std::string Schema::Tally::serialize(Scan& scan) const {
+  const std::uint64_t records = scan.records();
+  const std::uint64_t stored_bytes = scan.stored_bytes();
+  const std::vector<std::string> essential = essentials(scan);
   std::string stored;
   protozero::pbf_writer message(stored);
   for (const auto& [name, field] : fields_) {
@@ -70,6 +124,7 @@ std::string Schema::Tally::serialize(std::uint64_t records, std::uint64_t stored
     message.add_uint32(kMarks, field.marks);
     message.add_uint64(kPerRecord, is_even ? std::min(field.most_bytes, kMostValueBytes) : 0);
     message.add_double(kShare, is_even ? 0 : share);
+    message.add_bool(kIsEssential, std::ranges::count(essential, name) > 0);
   }
   return stored;
 }

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/decoder.hpp"
+#include "formats/scan.hpp"
 
 namespace forebay {
 
@@ -23,7 +23,15 @@ class Schema {
   [[nodiscard]] unsigned marks(std::size_t field) const { return marks_[field]; }
   [[nodiscard]] std::optional<std::size_t> find(std::string_view name) const;
 
-  // Gives a field that the record lacks an empty value.
+  // Throws IncompleteRecord unless has(field) holds for the label and the image, where the dataset
+  // has those. A batch would otherwise have fewer of them than it has records.
+  template <class Has>
+  void require_essentials(Has has) const {
+    for (const std::size_t field : essentials_) {
+      if (!has(field)) throw lack_of(field);
+    }
+  }
+  // Gives any other field that the record lacks an empty value.
   void add_missing(std::size_t field, FieldWriter& out) const {
     out.add_flat(field, types_[field], {});
   }
@@ -50,17 +58,22 @@ class Schema {
     Field& operator[](std::string_view name);
     [[nodiscard]] Fields& fields() { return fields_; }
 
-    // For a dataset of so many records, whose extents add up to `stored_bytes`.
-    [[nodiscard]] std::string serialize(std::uint64_t records, std::uint64_t stored_bytes) const;
+    // At the end of the scan, which it warns of records that lack their label or image.
+    [[nodiscard]] std::string serialize(Scan& scan) const;
 
    private:
+    [[nodiscard]] std::vector<std::string> essentials(Scan& scan) const;
+
     Fields fields_;
   };
 
  private:
+  [[nodiscard]] IncompleteRecord lack_of(std::size_t field) const;
+
   std::vector<FieldSpec> fields_;
   std::vector<ElementType> types_;
   std::vector<unsigned> marks_;
+  std::vector<std::size_t> essentials_;
 };
 
 }  // namespace forebay

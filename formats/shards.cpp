@@ -5,8 +5,9 @@
 #include <numeric>
 #include <unordered_set>
 
-#include "forebay/error.hpp"
-#include "formats/loose_files.hpp"
+#include "base/option_table.hpp"
+#include "formats/names.hpp"
+#include "formats/splits.hpp"
 
 namespace forebay {
 namespace {
@@ -36,21 +37,19 @@ bool is_leftover(Text name) {
   return ends_with_any(name, {"~", ".bak", ".orig", ".old", ".tmp", ".partial", ".crdownload"});
 }
 
-bool is_document(Text name) {
-  return ends_with_any(
-      name, {".json", ".yaml", ".yml", ".toml", ".xml", ".md", ".pdf", ".html", ".log", ".py",
-             ".sh", ".ipynb", ".pbtxt", ".prototxt", ".binaryproto"});
-}
-
 bool is_nested(Text name) { return name.find('/') != Text::npos; }
 
 class Chooser {
  public:
-  explicit Chooser(const FileSet& all) : all_(all), chosen_(all.size()) {
+  // Whether what is dropped may have held samples.
+  enum class Loss { none_worth_a_word, none, possible };
+
+  explicit Chooser(const FileSet& all) : all_(all), chosen_(all.size()), left_out_(all) {
     std::iota(chosen_.begin(), chosen_.end(), 0);
   }
 
   [[nodiscard]] const std::vector<std::size_t>& chosen() const { return chosen_; }
+  [[nodiscard]] const LeftOut& left_out() const { return left_out_; }
 
   // Of those chosen so far.
   template <class Holds>
@@ -63,11 +62,12 @@ class Chooser {
 
   // Unless that would leave nothing.
   template <class Holds>
-  void drop(Holds holds, bool is_worth_saying = true) {
+  void drop(Holds holds, Loss loss) {
     if (bytes_where([&](Text name) { return !holds(name); }) == 0) return;
     std::erase_if(chosen_, [&](std::size_t file) {
       if (!holds(all_.relative_name(file))) return false;
-      if (is_worth_saying && dropped_++ == 0) first_dropped_ = file;
+      if (loss == Loss::none) left_out_.add_known(file);
+      if (loss == Loss::possible) left_out_.add(file);
       return true;
     });
   }
@@ -75,30 +75,43 @@ class Chooser {
   // If they are the smaller part.
   template <class Holds>
   void drop_lesser(Holds holds) {
-    if (bytes_where(holds) < bytes_where([&](Text name) { return !holds(name); })) drop(holds);
+    if (bytes_where(holds) < bytes_where([&](Text name) { return !holds(name); }))
+      drop(holds, Loss::possible);
   }
 
   // As `gunzip --keep` leaves them.
   void drop_packed_twins() {
     std::unordered_set<Text> names;
     for (const std::size_t file : chosen_) names.insert(all_.relative_name(file));
-    drop([&](Text name) {
-      return name.ends_with(".gz") && names.contains(name.substr(0, name.size() - 3));
-    });
+    drop(
+        [&](Text name) {
+          return name.ends_with(".gz") && names.contains(name.substr(0, name.size() - 3));
+        },
+        Loss::none);
   }
 
-  [[nodiscard]] std::vector<std::string> remarks() const {
-    if (dropped_ == 0) return {};
-    return {
-        fmt::format("{} files that are unlike the rest, or copies, are left out; the first is {}",
-                    dropped_, printable(all_.path(first_dropped_)))};
+  // As img2dataset leaves "00000.parquet" beside "00000.tar".
+  void drop_companions_of_archives() {
+    const auto stem_of = [](Text name) {
+      return name.substr(0, name.find('.', name.size() - base_name(name).size()));
+    };
+    std::unordered_set<Text> stems;
+    for (const std::size_t file : chosen_) {
+      if (is_named_like_archive(all_.relative_name(file)))
+        stems.insert(stem_of(all_.relative_name(file)));
+    }
+    drop(
+        [&](Text name) {
+          return stems.contains(stem_of(name)) &&
+                 (is_named_like_text(name) || is_one_of(extension_of(name), {"parquet", "npy"}));
+        },
+        Loss::none);
   }
 
  private:
   const FileSet& all_;
   std::vector<std::size_t> chosen_;
-  std::size_t dropped_ = 0;
-  std::size_t first_dropped_ = 0;
+  LeftOut left_out_;
 };
 
 void refuse_folder_of_databases(const FileSet& all) {
@@ -112,19 +125,46 @@ void refuse_folder_of_databases(const FileSet& all) {
   }
 }
 
-void drop_strays(Chooser& chooser, const FileSet& all, bool is_folder) {
-  chooser.drop(is_companion, false);
-  chooser.drop(is_leftover);
-  chooser.drop(is_named_like_image);
+// Shards lie either in a folder itself, or in its subfolders.
+void choose_level(Chooser& chooser, const FileSet& all, const Options& options) {
+  using Loss = Chooser::Loss;
+  const auto is_top = [](Text name) { return !is_nested(name); };
+  const auto has = [&](auto holds, auto is_on_level) {
+    return chooser.bytes_where([&](Text name) { return holds(name) && is_on_level(name); }) > 0;
+  };
+  const auto is_data = [](Text name) {
+    return !is_named_like_document(name) && !is_bookkeeping(name);
+  };
+  if (!reads_as_version_1(options) && has(is_data, is_top)) {
+    for (const std::size_t file : chooser.chosen()) {
+      const Text name = all.relative_name(file);
+      const auto is_alike = [&](Text other) { return extension_of(other) == extension_of(name); };
+      if (is_nested(name) || !is_data(name) || extension_of(name) == "txt") continue;
+      if (!has(is_alike, is_nested)) break;
+      throw DataError(fmt::format(
+          "{}: it has files like {} both in itself and in its folders, which may be other splits "
+          "or copies; name the dataset's own with a pattern, as in '*.{}' or '**/*.{}'",
+          all.name(), quote(name), extension_of(name), extension_of(name)));
+    }
+  }
   const std::size_t nested = std::ranges::count_if(
       chooser.chosen(), [&](std::size_t file) { return is_nested(all.relative_name(file)); });
-  if (is_folder && 2 * nested > chooser.chosen().size()) {
-    refuse_folder_of_databases(all);
-    chooser.drop([](Text name) { return !is_nested(name); });
-  } else if (is_folder) {
-    chooser.drop(is_nested);
-  }
-  chooser.drop(is_document);
+  const bool has_archives = has(is_named_like_archive, is_top);
+  if (has_archives != has(is_named_like_archive, is_nested) ? has_archives
+                                                            : 2 * nested <= chooser.chosen().size())
+    return chooser.drop(is_nested, Loss::possible);
+  refuse_folder_of_databases(all);
+  chooser.drop(is_top, Loss::possible);
+}
+
+void drop_strays(Chooser& chooser, const FoundFiles& found, const Options& options) {
+  using Loss = Chooser::Loss;
+  chooser.drop(is_companion, Loss::none_worth_a_word);
+  chooser.drop(is_leftover, Loss::none);
+  chooser.drop(is_named_like_image, Loss::possible);
+  chooser.drop_companions_of_archives();
+  if (found.kind == FoundFiles::Kind::folder) choose_level(chooser, found.files, options);
+  chooser.drop(is_named_like_document, Loss::none);
   chooser.drop_packed_twins();
   // Names of classes, say, beside archives or tables.
   chooser.drop_lesser([](Text name) { return ends_with_any(name, {".txt"}); });
@@ -134,77 +174,18 @@ void drop_strays(Chooser& chooser, const FileSet& all, bool is_folder) {
     chooser.drop_lesser([](Text name) { return ends_with_any(name, {".csv", ".tsv"}); });
 }
 
-bool has_word(Text name, std::initializer_list<Text> words) {
-  std::string spaced = ' ' + lower_case(name) + ' ';
-  std::ranges::replace_if(
-      spaced, [](char letter) { return letter < 'a' || letter > 'z'; }, ' ');
-  return std::ranges::any_of(
-      words, [&](Text word) { return spaced.find(fmt::format(" {} ", word)) != Text::npos; });
-}
-
-}  // namespace
-
-bool are_mostly_images(const FileSet& files) {
-  std::size_t images = 0;
-  std::uint64_t image_bytes = 0;
-  std::uint64_t archive_bytes = 0;
-  for (std::size_t file = 0; file < files.size(); ++file) {
-    const Text name = files.relative_name(file);
-    if (is_named_like_image(name)) {
-      ++images;
-      image_bytes += files.extent(file).size;
-    } else if (ends_with_any(name, {".tar", ".rec", ".tfrecord", ".tfrecords"})) {
-      archive_bytes += files.extent(file).size;
-    }
+// A shard that is named for no split may be of the training data, but of no other.
+void require_one_split(const FileSet& shards, const Options& options) {
+  const auto kind_of_shard = [&](std::size_t file) {
+    return std::max(split_of(shards.relative_name(file)), Split::training);
+  };
+  for (std::size_t file = 1; file < shards.size(); ++file) {
+    if (kind_of_shard(file) == kind_of_shard(0)) continue;
+    return refuse_mixed_splits(
+        shards.name(),
+        fmt::format("{} and {}", quote(shards.relative_name(0)), quote(shards.relative_name(file))),
+        options);
   }
-  // An archive may lie beside what came out of it; or a few previews beside an archive.
-  return 2 * images > files.size() && archive_bytes <= 8 * image_bytes;
-}
-
-Shards choose_shards(const FoundFiles& found) {
-  const FileSet& all = found.files;
-  if (found.kind == FoundFiles::Kind::file) return {all};
-  const bool is_folder = found.kind == FoundFiles::Kind::folder;
-  Chooser chooser(all);
-  if (found.kind != FoundFiles::Kind::names) drop_strays(chooser, all, is_folder);
-
-  Shards shards{.files = all.select(chooser.chosen()), .remarks = chooser.remarks()};
-  const FileSet& files = shards.files;
-  for (std::size_t file = 0; file < files.size(); ++file) {
-    if (files.extent(file).size > files.extent(shards.sample).size) shards.sample = file;
-    shards.has_gzip_names |= ends_with_any(files.relative_name(file), {".gz", ".tgz"});
-  }
-  const Text first = files.relative_name(0);
-  // "day=3/part-0.csv" is a table in partitions.
-  shards.may_be_classes =
-      is_folder && is_nested(first) && first.substr(0, first.find('/')).find('=') == Text::npos;
-  if (shards.may_be_classes && found.folders.size() > 1) {
-    shards.remarks.push_back(fmt::format(
-        "the files of {} folders, such as {} and {}, are read as one dataset", found.folders.size(),
-        quote(found.folders.front()), quote(found.folders.back())));
-  }
-  return shards;
-}
-
-void warn_of_mixed_splits(const FoundFiles& found, const FileSet& chosen, Notes& notes) {
-  if (found.kind == FoundFiles::Kind::names) return;
-  Text previous;
-  Text training;
-  Text held_out;
-  for (std::size_t file = 0; file < chosen.size() && (training.empty() || held_out.empty());
-       ++file) {
-    const Text name = chosen.relative_name(file);
-    const Text top = name.substr(0, name.find('/'));
-    if (top == std::exchange(previous, top)) continue;
-    const bool trains = has_word(top, {"train", "training"});
-    if (trains != has_word(top, {"test", "testing", "val", "valid", "validation", "eval"}))
-      (trains ? training : held_out) = top;
-  }
-  if (training.empty() || held_out.empty()) return;
-  notes.warn(
-      fmt::format("{}: {} and {} are read as one dataset; if they are its training and test data, "
-                  "name only one part, as a folder or with a pattern",
-                  chosen.name(), quote(training), quote(held_out)));
 }
 
 void warn_of_empty_shards(const FileSet& shards, Notes& notes) {
@@ -217,6 +198,46 @@ void warn_of_empty_shards(const FileSet& shards, Notes& notes) {
   notes.warn(fmt::format("{} is empty{}; copy it again, or remove it if it never had records",
                          printable(shards.path(first)),
                          empty == 1 ? "" : fmt::format(", like {} more of the files", empty - 1)));
+}
+
+}  // namespace
+
+Shards choose_shards(const FoundFiles& found, const Options& options) {
+  const FileSet& all = found.files;
+  if (found.kind == FoundFiles::Kind::file) return {all, LeftOut(all)};
+  Chooser chooser(all);
+  if (found.kind != FoundFiles::Kind::names) drop_strays(chooser, found, options);
+
+  Shards shards{all.select(chooser.chosen()), chooser.left_out()};
+  const FileSet& files = shards.files;
+  for (std::size_t file = 0; file < files.size(); ++file) {
+    if (files.extent(file).size > files.extent(shards.sample).size) shards.sample = file;
+    shards.has_gzip_names |= ends_with_any(files.relative_name(file), {".gz", ".tgz"});
+  }
+  const Text first = files.relative_name(0);
+  // "day=3/part-0.csv" is a table in partitions.
+  shards.may_be_classes = found.kind == FoundFiles::Kind::folder && is_nested(first) &&
+                          first.substr(0, first.find('/')).find('=') == Text::npos;
+  return shards;
+}
+
+bool are_named_like_shards(const FileSet& shards) {
+  const Text name = shards.relative_name(0);
+  return ends_with_any(name, {".csv", ".tsv", ".csv.gz", ".tsv.gz"}) ||
+         std::ranges::any_of(letter_runs(name), [](Text word) {
+           return is_one_of(lower_case(word), {"part", "shard", "chunk", "batch", "x", "features"});
+         });
+}
+
+void check_shards(const FoundFiles& found, const Shards& shards, const Opening& opening) {
+  if (!found.has_braces) require_one_split(shards.files, opening.options);
+  shards.left_out.tell(opening.notes);
+  if (shards.may_be_classes && found.folders.size() > 1) {
+    opening.notes.note(fmt::format(
+        "the files of {} folders, such as {} and {}, are read as one dataset", found.folders.size(),
+        quote(found.folders.front()), quote(found.folders.back())));
+  }
+  warn_of_empty_shards(shards.files, opening.notes);
 }
 
 }  // namespace forebay

@@ -1,43 +1,78 @@
 #include "formats/signatures.hpp"
 
+#include <fmt/core.h>
+
+#include "base/encoding.hpp"
 #include "base/option_table.hpp"
-#include "formats/csv/csv.hpp"
 #include "formats/gzip.hpp"
 #include "formats/lmdb/lmdb.hpp"
 #include "formats/npy/npy.hpp"
 #include "formats/recordio.hpp"
-#include "formats/tar.hpp"
+#include "formats/tar/tar.hpp"
 #include "formats/tfrecord.hpp"
 
 namespace forebay {
 namespace {
 
+struct NamedFormat {
+  std::string_view name;
+};
+// In the order of FormatKind.
+constexpr auto kFormatNames = std::to_array<NamedFormat>({{"lmdb"},
+                                                          {"leveldb"},
+                                                          {"recordio"},
+                                                          {"recordio-protobuf"},
+                                                          {"tfrecord"},
+                                                          {"tar"},
+                                                          {"npy"},
+                                                          {"csv"},
+                                                          {"files"},
+                                                          {"list"}});
+
+// A table would hash text, and round numbers to float32; a tar keeps any bytes.
+constexpr std::string_view kRewrite =
+    "write its columns of numbers as .npy, or its rows as WebDataset shards";
+constexpr std::string_view kDownload = "download it again";
+
 struct Stranger {
   std::string_view magic;
-  std::string_view advice;
+  std::string_view kind;
+  std::string_view remedy;
 };
 constexpr auto kStrangers = std::to_array<Stranger>({
-    {"PK\3\4",
-     "it is a ZIP archive, such as an .npz or a spreadsheet; unzip it, or save it as CSV"},
-    {"PAR1", "it is a Parquet file; write it as CSV or .npy"},
-    {"ARROW1", "it is an Arrow file; write it as CSV or .npy"},
-    {"\x89HDF\r\n", "it is an HDF5 file; write its arrays as .npy"},
-    {"SQLite format 3", "it is an SQLite database; export it as CSV"},
-    {"\x80\x04\x95", "it is a pickle, and loading one runs code; write it as .npy"},
-    {"\x80\x05\x95", "it is a pickle, and loading one runs code; write it as .npy"},
-    {"<!DOCTYPE ", "it is a web page, as a failed download leaves; download it again"},
-    {"<!doctype ", "it is a web page, as a failed download leaves; download it again"},
-    {"<html", "it is a web page, as a failed download leaves; download it again"},
-    {"<?xml ", "it is XML, such as a server's refusal; download it again, or save it as CSV"},
-    {"version https://git-lfs", "it is only a Git LFS pointer; run `git lfs pull`"},
-    {"{\"", "it is JSON; write it as CSV, or as WebDataset shards"},
-    {"[{\"", "it is JSON; write it as CSV, or as WebDataset shards"},
-    {"BZh9", "it is compressed with bzip2; unpack it"},
+    {"PK\3\4", "a ZIP archive, such as an .npz or a spreadsheet",
+     "unzip it, or export a spreadsheet as CSV"},
+    {"PAR1", "a Parquet file", kRewrite},
+    {"ARROW1", "an Arrow file", kRewrite},
+    {"\x89HDF\r\n", "an HDF5 file", "write its arrays as .npy"},
+    {"SQLite format 3", "an SQLite database", kRewrite},
+    {"\x80\x04\x95", "a pickle, and loading one runs code", "write its arrays as .npy"},
+    {"\x80\x05\x95", "a pickle, and loading one runs code", "write its arrays as .npy"},
+    {"<!DOCTYPE ", "a web page, as a failed download leaves", kDownload},
+    {"<!doctype ", "a web page, as a failed download leaves", kDownload},
+    {"<html", "a web page, as a failed download leaves", kDownload},
+    {"<?xml ", "XML", "if that is a server's refusal, download it again"},
+    {"version https://git-lfs", "only a Git LFS pointer", "run `git lfs pull`"},
+    {"{\"", "JSON", kRewrite},
+    {"[{\"", "JSON", kRewrite},
+    {"BZh9", "compressed with bzip2", "unpack it"},
     {"\xFD"
      "7zXZ",
-     "it is compressed with xz; unpack it"},
-    {"\x28\xB5\x2F\xFD", "it is compressed with zstd; unpack it"},
+     "compressed with xz", "unpack it"},
+    {"\x28\xB5\x2F\xFD", "compressed with zstd", "unpack it"},
 });
+
+// Colour codes, a NUL that pads a name and DOS's end of file do turn up in tables. Most binary data
+// has one control character in nine.
+bool looks_like_text(std::string_view head) {
+  if (!marked_encoding(head).empty()) return true;
+  const std::size_t controls = std::ranges::count_if(head, [](unsigned char letter) {
+    return letter < ' ' && (letter < '\t' || letter > '\r') && letter != '\x1B';
+  });
+  const bool has_lines = head.find_first_of("\n\r") != std::string_view::npos;
+  return has_lines ? controls <= 1 + head.size() / 100
+                   : controls == 0 && is_utf8(head.substr(0, 1));
+}
 
 const Stranger* find_stranger(std::string_view head) {
   const auto* const found = std::ranges::find_if(
@@ -62,23 +97,15 @@ bool looks_like_image(std::string_view head) {
   return head.starts_with("\xFF\xD8\xFF") || head.starts_with("\x89PNG");
 }
 
+bool is_png_of_16_bits(std::string_view head) {
+  constexpr std::size_t kDepthAt = 24;
+  return head.starts_with("\x89PNG") && head.size() > kDepthAt && head[kDepthAt] == 16;
+}
+
 FormatKind format_named(std::string_view name) {
-  struct Named {
-    std::string_view name;
-  };
-  // In the order of the enum.
-  static constexpr auto kNames = std::to_array<Named>({{"lmdb"},
-                                                       {"leveldb"},
-                                                       {"recordio"},
-                                                       {"recordio-protobuf"},
-                                                       {"tfrecord"},
-                                                       {"tar"},
-                                                       {"npy"},
-                                                       {"csv"},
-                                                       {"files"},
-                                                       {"list"}});
-  return blaming(
-      "format", [&] { return static_cast<FormatKind>(&find_named(kNames, name) - kNames.data()); });
+  return blaming("format", [&] {
+    return static_cast<FormatKind>(&find_named(kFormatNames, name) - kFormatNames.data());
+  });
 }
 
 std::optional<FormatKind> kind_of(std::string_view head) {
@@ -90,12 +117,30 @@ std::optional<FormatKind> kind_of(std::string_view head) {
 
 bool is_compressed(std::string_view head) { return !binary_kind_of(head) && inflate_head(head); }
 
-std::string_view advice_on_stranger(std::string_view head) {
-  const Stranger* const stranger = find_stranger(head);
-  return stranger != nullptr ? stranger->advice
-                             : "no header of a format is at offset 0; if its start is damaged, "
-                               "restore it from a copy; "
-                               "if each file is one record, set `format` to files";
+std::string advice_on_stranger(std::string_view head) {
+  if (const Stranger* const stranger = find_stranger(head))
+    return fmt::format("it is {}; {}", stranger->kind, stranger->remedy);
+  return "no header of a format is at offset 0; if each file is one record, set `format` to "
+         "files; if it is text in UTF-16 with no byte-order mark, set `encoding`";
+}
+
+std::string describe_stranger(std::string_view head, std::string_view format) {
+  const std::optional<FormatKind> kind = kind_of(head);
+  const Stranger* const stranger = kind ? nullptr : find_stranger(head);
+  std::string what = stranger != nullptr ? std::string(stranger->kind) : "";
+  if (kind) {
+    const std::string_view name = kFormatNames[static_cast<std::size_t>(*kind)].name;
+    if (format.starts_with(name)) return "";
+    what = kind == FormatKind::csv     ? "text"
+           : kind == FormatKind::files ? "an image"
+                                       : fmt::format("in the format {}", name);
+  }
+  if (what.empty()) return "";
+  if (stranger != nullptr && stranger->remedy == kDownload) return advice_on_stranger(head);
+  return fmt::format(
+      "the dataset is read as {}, but this file is {}; name only the dataset's "
+      "files, with a pattern, and check `format`",
+      format, what);
 }
 
 }  // namespace forebay

@@ -6,7 +6,11 @@
 #include <numeric>
 
 #include "base/checksum.hpp"
+#include "base/option_table.hpp"
 #include "forebay/error.hpp"
+#include "formats/field_choice.hpp"
+#include "formats/label.hpp"
+#include "formats/signatures.hpp"
 #include "io/extent_reader.hpp"
 
 namespace forebay {
@@ -16,31 +20,12 @@ namespace {
 constexpr std::uint64_t kMostPairs = 32;
 constexpr std::uint64_t kMostSampleBytes = 128 * kMiB;
 
-// The field that `wanted` names; or else the one that is named as labels usually are.
-std::optional<std::size_t> find_label(std::span<const FieldSpec> fields,
-                                      const std::string& wanted) {
-  for (const std::string& name : {wanted, std::string("label")}) {
-    const auto found = std::ranges::find(fields, name, &FieldSpec::name);
-    if (found != fields.end()) return found - fields.begin();
-  }
-  if (!wanted.empty()) return std::nullopt;
-  for (const std::string_view usual :
-       {"image/class/label", "label", "labels", "cls", "target", "targets", "y"}) {
-    for (std::size_t field = 0; field < fields.size(); ++field) {
-      // Whole words: "train_labels" and "y_train", but not "day".
-      const std::string name = fmt::format("_{}_", lower_case(fields[field].name));
-      if (name.find(fmt::format("_{}_", usual)) != std::string::npos) return field;
-    }
-  }
-  return std::nullopt;
-}
-
 // Tries a decoder on the sample.
 class Trial final : public FieldWriter {
  public:
-  Trial(std::unique_ptr<Decoder> decoder, const std::string& label)
+  Trial(std::unique_ptr<Decoder> decoder, std::optional<std::size_t> label_field)
       : decoder_(std::move(decoder)),
-        label_field_(find_label(decoder_->fields(), label)),
+        label_field_(label_field),
         fields_(decoder_->fields().size()) {
     for (std::size_t field = 0; field < fields_.size(); ++field)
       fields_[field].name = decoder_->fields()[field].name;
@@ -50,9 +35,13 @@ class Trial final : public FieldWriter {
     label_type_.reset();
     try {
       decoder_->decode(record, *this);
+    } catch (const IncompleteRecord&) {
+      ++accepted_;
+      return;
     } catch (const BadRecord&) {
       return;
     }
+    look_at_latest();
     ++accepted_;
     const auto label = label_type_ ? load_whole(*label_type_, label_.data()) : std::nullopt;
     if (label) labels_.push_back(*label);
@@ -69,8 +58,9 @@ class Trial final : public FieldWriter {
  private:
   std::byte* add(std::size_t field, ElementType type, Shape shape,
                  std::size_t size_bytes) override {
+    look_at_latest();
     FieldSurvey& seen = fields_[field];
-    if (accepted_ == 0) {
+    if (seen.type.empty()) {
       seen.type = name_of(type);
       seen.shape.assign(shape.begin(), shape.end());
     }
@@ -84,13 +74,21 @@ class Trial final : public FieldWriter {
       return label_.data();
     }
     if (size_bytes > scratch_.size()) scratch_ = map_scratch(size_bytes);
+    latest_ = {&seen, {scratch_.data(), size_bytes}};
     return scratch_.data();
+  }
+
+  // The value that was added last is written by now.
+  void look_at_latest() {
+    const auto [seen, value] = std::exchange(latest_, {});
+    if (seen != nullptr) seen->has_16_bit_images |= is_png_of_16_bits(as_text(value));
   }
 
   std::unique_ptr<Decoder> decoder_;
   std::optional<std::size_t> label_field_;
   std::vector<FieldSurvey> fields_;
   Mapping scratch_;
+  std::pair<FieldSurvey*, Bytes> latest_{};
   std::array<std::byte, 16> label_{};
   std::optional<ElementType> label_type_;  // If the record in hand has one number as its label.
   std::uint64_t accepted_ = 0;
@@ -137,25 +135,34 @@ std::vector<Extent> choose_pairs(const IndexBuilder& index, std::uint64_t source
   return sample;
 }
 
-// Records that can only be bytes have nothing else to show, so this reads little.
-std::uint64_t digest_of_starts(const Source& source, const IndexBuilder& index,
-                               std::uint64_t& bytes_read) {
+// Records that can only be bytes have little to show, so this reads only the starts of a few.
+void survey_starts(const Source& source, const IndexBuilder& index, Survey& survey,
+                   std::uint64_t& bytes_read) {
   const std::uint64_t count = std::min<std::uint64_t>(index.records(), 4);
   ExtentReader reader(source, 4 * count * kPageBytes);
-  std::uint64_t digest = 0;
   reader.read(
       count,
       [&](std::uint64_t i) {
         const Extent record = index.extent_at(i * index.records() / count);
         return Extent{record.offset, std::min(record.size, kPageBytes)};
       },
-      [&](std::uint64_t /*i*/, Bytes start) { digest = checksum(start, digest); });
+      [&](std::uint64_t /*i*/, Bytes start) {
+        survey.sample_digest = checksum(start, survey.sample_digest);
+        survey.fields[0].has_16_bit_images |= is_png_of_16_bits(as_text(start));
+      });
   bytes_read += reader.bytes_read();
-  return digest;
+}
+
+// The field whose values go into the digest. That is so even if `label` is none.
+std::optional<std::size_t> label_to_sample(const Format& format, const Decoder& decoder,
+                                           const Options& options) {
+  const std::optional<std::size_t> stated =
+      format.has_columns() ? std::nullopt : find_field(decoder.fields(), options.label);
+  return stated ? stated : usual_label(decoder.fields(), options);
 }
 
 void require_label(const Format& format, const Survey& survey, const std::string& wanted) {
-  if (wanted.empty() || !survey.label.empty()) return;
+  if (is_one_of(wanted, {"", "none", survey.label}) || format.has_columns()) return;
   std::string names;
   for (const FieldSurvey& field : survey.fields)
     names += (names.empty() ? "" : ", ") + quote(field.name);
@@ -167,17 +174,19 @@ void require_label(const Format& format, const Survey& survey, const std::string
 
 Survey take_survey(const Format& format, const IndexBuilder& index, Findings findings,
                    const Options& options, std::uint64_t& bytes_read) {
-  Trial raw(format.raw_decoder(findings.schema), "");
-  std::unique_ptr<Decoder> decoder = format.decoder_for(findings.schema, options);
+  Trial raw(format.raw_decoder(findings.schema), std::nullopt);
+  std::unique_ptr<Decoder> decoder = make_parser(format, findings.schema, options);
   Survey survey{.decoder = std::string(raw.decoder().name()),
                 .fields = {{"data", "uint8", {-1}}},
                 .findings = std::move(findings),
                 .full_name = format.files().full_name()};
   if (!decoder) {
-    survey.sample_digest = digest_of_starts(format.source(), index, bytes_read);
+    survey_starts(format.source(), index, survey, bytes_read);
+    require_label(format, survey, options.label);
     return survey;
   }
-  Trial parsed(std::move(decoder), options.label == "none" ? "" : options.label);
+  const std::optional<std::size_t> label = label_to_sample(format, *decoder, options);
+  Trial parsed(std::move(decoder), label);
 
   std::vector<Extent> sample = choose_pairs(index, format.source().size());
   // Keys such as __len__ sort to one end, wherever their values lie in the file.
@@ -191,21 +200,16 @@ Survey take_survey(const Format& format, const IndexBuilder& index, Findings fin
       [&](std::uint64_t i, Bytes bytes) {
         survey.sample_digest = checksum(bytes, survey.sample_digest);
         for (Trial* trial : {&raw, &parsed}) trial->take({bytes, sample[i].offset});
+        survey.is_bgr |= parsed.decoder().name() == kDatumDecoderName && is_bgr_datum(bytes);
       });
   bytes_read += reader.bytes_read();
 
   survey.sample_digest = checksum(std::as_bytes(std::span(parsed.labels())), survey.sample_digest);
 
-  const bool is_mostly = 2 * parsed.accepted() >= sample.size();
+  // The few that do not parse are bad records. In version 1, they made all records plain bytes.
+  const bool needs_all = reads_as_version_1(options) && options.on_error == OnError::fail;
   const bool is_parsed = parsed.decoder().basis() == Decoder::Basis::format ||
-                         parsed.accepted() == sample.size() ||
-                         (is_mostly && options.on_error == OnError::skip);
-  if (!is_parsed && is_mostly) {
-    survey.findings.remarks.push_back(
-        fmt::format("only {} of {} sampled records are of the kind {}, so none is parsed as such; "
-                    "set `on-error` to skip to parse those and leave out the rest",
-                    parsed.accepted(), sample.size(), parsed.decoder().name()));
-  }
+                         (needs_all ? 1 : 2) * parsed.accepted() >= sample.size();
   const Trial& chosen = is_parsed ? parsed : raw;
   survey.decoder = chosen.decoder().name();
   survey.fields = chosen.fields();

@@ -12,6 +12,7 @@ struct FieldSurvey {
   std::string name;
   std::string type;                 // "mixed" if it differed within the sample.
   std::vector<std::int64_t> shape;  // -1 for a length that differed.
+  bool has_16_bit_images = false;
 };
 
 // What the scan and a sample of a dataset's records showed. It is stored with the index, so that a
@@ -22,9 +23,16 @@ struct Survey {
   std::string label{};  // The field that is, if any.
   // If neighbours in the file tend to share a label, an estimate of the classes; otherwise 0.
   std::uint64_t sorted_classes = 0;
+  bool is_bgr = false;  // Arrays of pixels have blue first, as Caffe's have.
   Findings findings{};
   std::uint64_t sample_digest = 0;  // Of the sample's bytes and labels.
   std::string full_name{};          // The dataset's, for a list of what is cached.
+
+  // Null if it has none of that name.
+  [[nodiscard]] const FieldSurvey* field(std::string_view name) const {
+    const auto found = std::ranges::find(fields, name, &FieldSurvey::name);
+    return found == fields.end() ? nullptr : &*found;
+  }
 
   [[nodiscard]] std::string serialize() const;
   static Survey parse(std::string_view stored);

@@ -21,9 +21,13 @@ enum SurveyTag : protozero::pbf_tag_type {
   kFirstSkipped,
   kWarning,
   kSampleDigest,
-  kFullName
+  kFullName,
+  kDoubt,
+  kClassName,
+  kLeftOut,
+  kIsBgr
 };
-enum FieldTag : protozero::pbf_tag_type { kName = 1, kType, kLength };
+enum FieldTag : protozero::pbf_tag_type { kName = 1, kType, kLength, kHas16BitImages };
 
 FieldSurvey parse_field(protozero::pbf_reader message) {
   FieldSurvey field;
@@ -37,6 +41,9 @@ FieldSurvey parse_field(protozero::pbf_reader message) {
         break;
       case kLength:
         field.shape.push_back(protozero::decode_zigzag64(wire::number(message)));
+        break;
+      case kHas16BitImages:
+        field.has_16_bit_images = wire::number(message) != 0;
         break;
       default:
         message.skip();
@@ -56,6 +63,7 @@ std::string Survey::serialize() const {
     nested.add_string(kName, field.name);
     nested.add_string(kType, field.type);
     for (const std::int64_t length : field.shape) nested.add_sint64(kLength, length);
+    nested.add_bool(kHas16BitImages, field.has_16_bit_images);
   }
   message.add_uint64(kSortedClasses, sorted_classes);
   for (const std::string& remark : findings.remarks) message.add_string(kRemark, remark);
@@ -70,6 +78,10 @@ std::string Survey::serialize() const {
   message.add_string(kFirstSkipped, findings.first_skipped);
   message.add_fixed64(kSampleDigest, sample_digest);
   message.add_string(kFullName, full_name);
+  for (const std::string& doubt : findings.doubts) message.add_string(kDoubt, doubt);
+  for (const std::string& name : findings.classes) message.add_string(kClassName, name);
+  message.add_uint64(kLeftOut, findings.left_out);
+  message.add_bool(kIsBgr, is_bgr);
   return stored;
 }
 
@@ -99,6 +111,18 @@ Survey Survey::parse(std::string_view stored) try {
         break;
       case kFullName:
         survey.full_name = wire::text(message);
+        break;
+      case kDoubt:
+        findings.doubts.emplace_back(wire::text(message));
+        break;
+      case kClassName:
+        findings.classes.emplace_back(wire::text(message));
+        break;
+      case kLeftOut:
+        findings.left_out = wire::number(message);
+        break;
+      case kIsBgr:
+        survey.is_bgr = wire::number(message) != 0;
         break;
       case kLabelName:
         survey.label = wire::text(message);

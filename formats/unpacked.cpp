@@ -5,6 +5,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "base/copy.hpp"
+#include "base/option_table.hpp"
 #include "forebay/error.hpp"
 #include "formats/element_type.hpp"
 #include "formats/index.hpp"
@@ -21,7 +22,7 @@ struct Footer {
   static constexpr std::array<char, 8> kMagic{'F', 'B', 'Y', 'U', 'N', 'P', 'C', 'K'};
 
   std::array<char, 8> magic = kMagic;
-  std::uint64_t version = 1;
+  std::uint64_t version = 2;
   std::uint64_t key = 0;
   std::uint64_t message_bytes = 0;
   std::uint64_t listing_bytes = 0;
@@ -30,7 +31,7 @@ struct Footer {
 static_assert(sizeof(Footer) == 48);
 constexpr std::uint64_t kMostMessageBytes = 256 * kMiB;
 
-enum CopyTag : protozero::pbf_tag_type { kCutFile = 1, kCutWarning, kOriginalName };
+enum CopyTag : protozero::pbf_tag_type { kCutFile = 1, kCutWarning, kOriginalName, kCopyRemark };
 
 // Whether it could end a copy with so many bytes before it.
 bool fits(const Footer& footer, std::uint64_t body_bytes) {
@@ -65,6 +66,10 @@ class Writer final : public CopyWriter {
     protozero::pbf_writer message(message_);
     message.add_uint64(kCutFile, listing_.files());
     message.add_string(kCutWarning, warning);
+  }
+
+  void remark(const std::string& note) override {
+    protozero::pbf_writer(message_).add_string(kCopyRemark, note);
   }
 
   void end_file(std::string_view name) override {
@@ -154,11 +159,14 @@ struct CopyContents {
       cut_files.insert(wire::number(cuts));
       if (cuts.next(kCutWarning)) warnings.emplace_back(wire::text(cuts));
     }
+    wire::each_text(message, kCopyRemark,
+                    [&](std::string_view note) { remarks.emplace_back(note); });
   }
 
   Listing listing;
   std::set<std::size_t> cut_files;
   std::vector<std::string> warnings;
+  std::vector<std::string> remarks;
 };
 
 // Reads all of the copy, and returns what it holds if it is sound.
@@ -206,11 +214,8 @@ std::unique_ptr<CopyStore::File> make_copy(const FileSet& packed, const Packing&
 } catch (const DataError&) {
   throw;
 } catch (const Error& error) {
-  const std::string command = fmt::format(
-      "forebay convert {} {} --to {}", shell_word(packed.name()),
-      packing.convert_to == "lmdb" ? "converted_lmdb" : "converted.rec", packing.convert_to);
   throw Error(fmt::format("{}: it is {}, so it has to be unpacked, but {}; {}", packed.name(),
-                          packing.description, error.what(), copies.remedy(command)));
+                          packing.description, error.what(), copies.remedy(packing.remedy)));
 }
 
 }  // namespace
@@ -243,6 +248,7 @@ FileSet unpacked(const FileSet& packed, const Packing& packing, const Opening& o
                        '\0' + std::string(packing.description);
   // What was skipped in unpacking must not go missing from a run that skips nothing.
   if (opening.options.on_error == OnError::skip) identity.location += ", skipping";
+  if (reads_as_version_1(opening.options)) identity.location += ", as version 1";
 
   const auto open = [&](std::unique_ptr<CopyStore::File> file) -> std::optional<FileSet> {
     const std::shared_ptr<const Source> source =
@@ -252,6 +258,7 @@ FileSet unpacked(const FileSet& packed, const Packing& packing, const Opening& o
     std::set<std::size_t> cut_files = packed.cut_files();
     cut_files.merge(contents->cut_files);
     for (const std::string& warning : contents->warnings) opening.notes.warn(warning);
+    for (const std::string& note : contents->remarks) opening.notes.note(note);
     return FileSet(packed.name(), source, packed.root(), std::move(contents->listing),
                    std::move(cut_files));
   };

@@ -30,8 +30,8 @@ class CopyStore {
   virtual std::unique_ptr<File> find(const Source::Identity& original) = 0;
   // In place of any that there is.
   virtual std::unique_ptr<File> create(const Source::Identity& original) = 0;
-  // What to do if a copy does not fit, given the command that converts the dataset.
-  [[nodiscard]] virtual std::string remedy(const std::string& convert_command) const = 0;
+  // What to do if a copy does not fit, given how to do without one.
+  [[nodiscard]] virtual std::string remedy(std::string_view without_copy) const = 0;
 };
 
 // Takes the unpacked files, one after the other.
@@ -41,13 +41,15 @@ class CopyWriter {
   virtual void write(Bytes bytes) = 0;
   // The file in hand lacks its end. Each opening of the copy gives that warning.
   virtual void mark_cut(const std::string& warning) = 0;
+  // Each opening of the copy gives this note.
+  virtual void remark(const std::string& note) = 0;
   // `name` is relative to the packed files' root.
   virtual void end_file(std::string_view name) = 0;
 };
 
 struct Packing {
   std::string_view description;  // "compressed"; the copy is kept under it.
-  std::string_view convert_to;   // The format that `convert` would best give it.
+  std::string_view remedy;       // How to do without a copy, and lose nothing.
   std::function<void(CopyWriter& out)> unpack;
 };
 

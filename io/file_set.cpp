@@ -3,9 +3,9 @@
 #include <filesystem>
 
 #include "base/text.hpp"
+#include "base/url.hpp"
 #include "forebay/error.hpp"
 #include "io/extent_reader.hpp"
-#include "io/remote/remote_store.hpp"
 
 namespace forebay {
 namespace {
@@ -62,7 +62,7 @@ std::string FileSet::read(std::size_t file, std::uint64_t offset, std::uint64_t 
 }
 
 FileSet FileSet::select(std::span<const std::size_t> files) const {
-  if (files.size() == size()) return *this;
+  if (files.size() == size() && std::ranges::is_sorted(files)) return *this;
   Listing::Builder listing(name_);
   for (const std::size_t file : files)
     listing.add(relative_name(file), listing_->files()[file].stamp);

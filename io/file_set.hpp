@@ -59,7 +59,7 @@ class FileSet {
 
   // Up to `size` bytes from `offset` within a file. Throws DataError.
   [[nodiscard]] std::string read(std::size_t file, std::uint64_t offset, std::uint64_t size) const;
-  // Some of the files of a set that has a store, in their order. Throws DataError if all are empty.
+  // Some of the files of a set that has a store, in this order. Throws DataError if all are empty.
   [[nodiscard]] FileSet select(std::span<const std::size_t> files) const;
 
  private:

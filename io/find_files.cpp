@@ -150,7 +150,9 @@ class Finder {
         plain.size() == paths.size() &&
         std::ranges::none_of(entries, [](const auto& named) { return named->is_folder; });
     return {are_named ? FoundFiles::Kind::names : FoundFiles::Kind::pattern,
-            files_under(root, "all the files that match are empty")};
+            files_under(root, "all the files that match are empty"),
+            {},
+            paths.size() > 1};
   }
 
   void add_matches(const std::string& root, const std::string& pattern) {

@@ -11,6 +11,7 @@ struct FoundFiles {
   Kind kind;
   FileSet files;
   std::vector<std::string> folders{};  // Of a folder: those directly in it, even if empty; sorted.
+  bool has_braces = false;             // Of a pattern: the user has listed its parts.
 };
 
 // `name` is a file, a folder, or a pattern with `*`, `?`, `[a-z]`, `**`, `{a,b}` or `{000..127}`;

@@ -72,9 +72,8 @@ std::unique_ptr<CopyStore::File> CachedCopies::create(const Source::Identity& or
                                       std::move(turn_));
 }
 
-std::string CachedCopies::remedy(const std::string& convert_command) const {
-  return "raise `cache-size`, name a `cache` with more room, or convert it once: " +
-         convert_command;
+std::string CachedCopies::remedy(std::string_view without_copy) const {
+  return fmt::format("raise `cache-size`, name a `cache` with more room, or {}", without_copy);
 }
 
 }  // namespace forebay

@@ -13,7 +13,7 @@ class CachedCopies final : public CopyStore {
 
   std::unique_ptr<File> find(const Source::Identity& original) override;
   std::unique_ptr<File> create(const Source::Identity& original) override;
-  [[nodiscard]] std::string remedy(const std::string& convert_command) const override;
+  [[nodiscard]] std::string remedy(std::string_view without_copy) const override;
 
  private:
   const CacheDirectory* cache_;

@@ -5,6 +5,8 @@
 #include "base/checksum.hpp"
 #include "base/option_table.hpp"
 #include "forebay/error.hpp"
+#include "formats/field_choice.hpp"
+#include "runtime/class_numbers.hpp"
 
 namespace forebay {
 namespace {
@@ -12,6 +14,8 @@ namespace {
 Source::Identity identity_of(const Format& format, const Options& options) {
   Source::Identity identity = format.identity();
   identity.location += format.files().pattern() + reading_options(options);
+  // An older index may have other records, so the blocks that were cached with it are stale too.
+  identity.version += fmt::format(" index {}", Index::kVersion);
   return identity;
 }
 
@@ -22,11 +26,19 @@ Dataset::Dataset(std::unique_ptr<Format> format, const CacheDirectory* cache,
     : format_(std::move(format)),
       cache_name_(identity_of(*format_, options)),
       is_raw_(options.raw),
-      index_image_(cache, cache_name() + kIndexSuffix, "index"),
-      classes_image_(cache, cache_name() + kClassesSuffix, "list of classes") {
+      index_image_(cache, cache_name() + kIndexSuffix, "index") {
   if (cache != nullptr) wait_for_turn(*cache, notes);
   const bool is_indexed = index_image_.load([this] { return adopt_index(); }, notes);
   if (!is_indexed) build_index(options, notes, onlooker);
+  survey_.findings.require_no_doubts(options);
+  tell_findings(notes);
+  numbering_ = number_classes(*format_, survey_, cache, options, notes);
+  make_decoders(options);
+  if (options.order == Order::balanced) open_classes(cache, options, notes);
+  if (is_indexed || !onlooker) let_others_open();
+}
+
+void Dataset::tell_findings(Notes& notes) const {
   const Findings& findings = survey_.findings;
   for (const std::string& remark : findings.remarks) notes.note(remark);
   for (const std::string& warning : findings.warnings) notes.warn(warning);
@@ -36,11 +48,20 @@ Dataset::Dataset(std::unique_ptr<Format> format, const CacheDirectory* cache,
     notes.warn(fmt::format("skipping {} bad record{}; the first trouble: {}", findings.skipped,
                            findings.skipped == 1 ? "" : "s", findings.first_skipped));
   }
-  raw_decoder_ = format_->raw_decoder(findings.schema);
+}
+
+void Dataset::make_decoders(const Options& options) {
+  raw_decoder_ = format_->raw_decoder(survey_.findings.schema);
   if (survey_.decoder != raw_decoder_->name())
-    parser_ = format_->decoder_for(findings.schema, options);
-  if (options.order == Order::balanced) open_classes(options, notes);
-  if (is_indexed || !onlooker) let_others_open();
+    parser_ = make_parser(*format_, survey_.findings.schema, options);
+  // Class folders have their field even if `label` is none.
+  const std::string label = survey_.findings.classes.empty() ? survey_.label : "label";
+  if (const auto field = parser_ ? find_field(parser_->fields(), label) : std::nullopt) {
+    parser_ = numbering_.applied_to(std::move(parser_), *field);
+    const auto seen = std::ranges::find(survey_.fields, label, &FieldSurvey::name);
+    if (numbering_.changes_labels() && seen != survey_.fields.end()) *seen = {label, "int64", {}};
+  }
+  if (!items_of(options.fields).empty()) chosen_ = choosing(options.fields, decoder(), *format_);
 }
 
 void Dataset::wait_for_turn(const CacheDirectory& cache, Notes& notes) {
@@ -81,23 +102,26 @@ void Dataset::build_index(const Options& options, Notes& notes, const Scan::Onlo
   if (!adopt_index()) throw std::logic_error("a new index does not open");
 }
 
-void Dataset::open_classes(const Options& options, Notes& notes) {
+void Dataset::open_classes(const CacheDirectory* cache, const Options& options, Notes& notes) {
   if (survey_.label.empty()) {
     throw OptionError(
         fmt::format("order: balanced needs a label, and {} has none; `forebay info` lists its "
                     "fields, and `label` names one",
                     name()));
   }
-  const auto adopt = [this] {
-    classes_ = ClassTable::open(classes_image_.bytes(), key(), classes_image_.shedder());
+  const std::string numbered =
+      numbering_.changes_labels() ? fmt::format("-{:016x}", numbering_.digest()) : "";
+  KeptImage& image =
+      classes_image_.emplace(cache, cache_name() + numbered + kClassesSuffix, "list of classes");
+  const auto adopt = [&] {
+    classes_ = ClassTable::open(image.bytes(), key(), image.shedder());
     return classes_ && classes_->last_position() < index_.records();
   };
-  if (!classes_image_.load(adopt, notes)) {
-    const LabelScan scan({*format_, index_, parser(), survey_.label}, options, notes);
+  if (!image.load(adopt, notes)) {
+    const LabelScan scan({*format_, index_, parser(), survey_.label, numbering_}, options, notes);
     scanned_bytes_ += scan.bytes_read();
-    classes_image_.make(
-        scan.image_bytes(),
-        [&] { scan.write(classes_image_.bytes(), key(), classes_image_.shedder()); }, notes);
+    image.make(
+        scan.image_bytes(), [&] { scan.write(image.bytes(), key(), image.shedder()); }, notes);
     if (!adopt()) throw std::logic_error("a new list of classes does not open");
   }
   if (const std::uint64_t classless = index_.records() - classes()->records(); classless > 0)
@@ -108,6 +132,7 @@ std::uint64_t Dataset::fingerprint() const {
   RunningChecksum sum;
   const auto add = [&](const auto& words) { sum.add(std::as_bytes(std::span(words))); };
   add(std::array{survey_.sample_digest, classes_ ? classes_->digest() : 0});
+  if (numbering_.changes_labels()) add(std::array{numbering_.digest()});
   std::uint64_t position = 0;
   index_.sweep([&](Extent first, std::uint64_t count) {
     add(std::array{index_.id_at(std::exchange(position, position + count)), first.offset,

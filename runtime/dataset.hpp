@@ -33,8 +33,12 @@ class Dataset {
   [[nodiscard]] const Survey& survey() const { return survey_; }
   // Null unless the order is balanced.
   [[nodiscard]] const ClassTable* classes() const { return classes_ ? &*classes_ : nullptr; }
-  // The one that makes its batches; and the one that would if `raw` were not set.
-  [[nodiscard]] const Decoder& decoder() const { return is_raw_ ? *raw_decoder_ : parser(); }
+  // By label, if the dataset or the option `classes` names them.
+  [[nodiscard]] const std::vector<std::string>& class_names() const { return numbering_.names(); }
+  // The one that makes its batches; and the one that would if `raw` and `fields` were not set.
+  [[nodiscard]] const Decoder& decoder() const {
+    return chosen_ ? *chosen_ : is_raw_ ? *raw_decoder_ : parser();
+  }
   [[nodiscard]] const Decoder& parser() const { return parser_ ? *parser_ : *raw_decoder_; }
   // What indexing read from the source; 0 if the index was in the cache.
   [[nodiscard]] std::uint64_t scanned_bytes() const { return scanned_bytes_; }
@@ -50,7 +54,9 @@ class Dataset {
  private:
   void wait_for_turn(const CacheDirectory& cache, Notes& notes);
   void build_index(const Options& options, Notes& notes, const Scan::Onlooker& onlooker);
-  void open_classes(const Options& options, Notes& notes);
+  void tell_findings(Notes& notes) const;
+  void make_decoders(const Options& options);
+  void open_classes(const CacheDirectory* cache, const Options& options, Notes& notes);
   // Whether the mapped image is a sound index of this dataset.
   bool adopt_index();
 
@@ -61,10 +67,12 @@ class Dataset {
   KeptImage index_image_;
   Index index_;
   Survey survey_;
-  KeptImage classes_image_;
+  ClassNumbering numbering_;
+  std::optional<KeptImage> classes_image_;
   std::optional<ClassTable> classes_;
   std::unique_ptr<Decoder> parser_;
   std::unique_ptr<Decoder> raw_decoder_;
+  std::unique_ptr<Decoder> chosen_;  // Null unless `fields` is set.
   std::uint64_t scanned_bytes_ = 0;
 };
 

@@ -7,6 +7,7 @@
 #include "base/option_table.hpp"
 #include "cache/resident_set.hpp"
 #include "forebay/error.hpp"
+#include "formats/field_choice.hpp"
 #include "runtime/ranks.hpp"
 
 namespace forebay {
@@ -40,10 +41,14 @@ std::uint32_t usable_cpus() {
 std::unique_ptr<ImageTransform> transform_for(const Dataset& dataset, const Options& options,
                                               Notes& notes) {
   if (!decodes_images(options)) return nullptr;
-  if (!options.raw)
-    return std::make_unique<ImageTransform>(options, dataset.parser().fields(), dataset.survey(),
-                                            dataset.name());
-  notes.warn("the image options do nothing, since records are delivered as they are stored");
+  const std::span<const FieldSpec> fields = dataset.decoder().fields();
+  if (options.raw) {
+    notes.warn("the image options do nothing, since records are delivered as they are stored");
+  } else if (ImageTransform::is_left_out(options, fields, dataset.survey())) {
+    notes.note("the image options do nothing, since `fields` leaves the image out");
+  } else {
+    return std::make_unique<ImageTransform>(options, fields, dataset.survey(), dataset.name());
+  }
   return nullptr;
 }
 
@@ -52,6 +57,11 @@ std::vector<FieldSpec> fields_to_budget(const Dataset& dataset, const ImageTrans
   std::vector<FieldSpec> fields;
   if (images != nullptr) fields = images->fields_with(images->type());
   std::ranges::copy(dataset.parser().fields(), std::back_inserter(fields));
+  // Leaving fields out does not change the computed sizes; but the name takes room of its own.
+  for (const FieldSpec& field : dataset.decoder().fields()) {
+    if (field.name == kNameField && !find_field(dataset.parser().fields(), field.name))
+      fields.push_back(field);
+  }
   return fields;
 }
 
@@ -105,7 +115,8 @@ Dataset Job::index(std::unique_ptr<Format> format, CacheDirectory::Role role) {
 
 std::vector<FieldSpec> Job::staged_fields(bool is_for_gpu) const {
   if (const ImageTransform* const images = image_transform())
-    return images->fields_with(is_for_gpu ? ElementType::uint8 : images->type());
+    return images->fields_with(is_for_gpu && images->may_widen() ? ElementType::uint8
+                                                                 : images->type());
   return {dataset_.decoder().fields().begin(), dataset_.decoder().fields().end()};
 }
 

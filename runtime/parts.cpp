@@ -62,7 +62,9 @@ std::optional<TierSpeed> tier_speed(const Options& options) {
 std::optional<CacheDirectory> open_cache(const Options& options, CacheDirectory::Role role,
                                          Notes& notes, CacheDirectory::FreeBytes free_bytes) {
   try {
-    return CacheDirectory(options.cache.empty() ? CacheDirectory::default_root() : options.cache,
+    return CacheDirectory(options.cache.empty()
+                              ? CacheDirectory::default_root()
+                              : std::filesystem::path(with_home(options.cache.native())),
                           stated_cache_bytes(options),
                           options.strategy == Strategy::none ? CacheDirectory::Role::guest : role,
                           notes, std::move(free_bytes));

@@ -12,7 +12,7 @@ namespace {
 
 using StateJson = nlohmann::ordered_json;
 
-constexpr std::uint64_t kStateVersion = 1;
+const std::uint64_t kStateVersion = Options{}.state_version;
 
 // Under their names as options. Each is null if it is unset.
 StateJson order_options(const Options& options) {
@@ -96,12 +96,14 @@ ResumeState::ResumeState(const Job& job)
 
 ResumeState::ResumeState(std::string_view json) {
   const StateJson state = parse_state(json);
-  if (const std::uint64_t version = count_member(state, "version"); version != kStateVersion) {
+  const std::uint64_t version = count_member(state, "version");
+  if (version < 1 || version > kStateVersion) {
     throw OptionError(
-        fmt::format("the resume state has version {}, and this release reads only {}; use the "
+        fmt::format("the resume state has version {}, and this release reads up to {}; use the "
                     "release that saved it, or a later one",
                     version, kStateVersion));
   }
+  order_.state_version = static_cast<std::uint32_t>(version);
   fingerprint_ = count_member(state, "dataset", 16);
   records_ = count_member(state, "records");
   position = {count_member(state, "epoch"), count_member(state, "batches")};
@@ -117,9 +119,12 @@ ResumeState::ResumeState(std::string_view json) {
 }
 
 std::string ResumeState::to_json() const {
-  StateJson state{{"version", kStateVersion},  {"dataset", fmt::format("{:016x}", fingerprint_)},
-                  {"records", records_},       {"epoch", position.epoch},
-                  {"batches", position.batch}, {"global-batch-size", global_batch_size_}};
+  StateJson state{{"version", order_.state_version},
+                  {"dataset", fmt::format("{:016x}", fingerprint_)},
+                  {"records", records_},
+                  {"epoch", position.epoch},
+                  {"batches", position.batch},
+                  {"global-batch-size", global_batch_size_}};
   state.update(order_options(order_));
   return state.dump();
 }
@@ -137,6 +142,7 @@ Options ResumeState::applied_to(Options options, std::span<const std::string> na
     if (is_stated && stated[name] != value && !is_unused) differs(name, stated[name], value);
     options.set(name, as_option(value));
   }
+  options.state_version = order_.state_version;
   // Any multiple of the lanes will do to learn the ranks.
   const std::uint32_t stated_batch_size =
       std::exchange(options.batch_size, order_.lanes.value_or(1));

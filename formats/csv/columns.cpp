@@ -1,109 +1,77 @@
 #include "formats/csv/columns.hpp"
 
-#include <cmath>
-#include <unordered_set>
+#include <map>
 
 #include "formats/csv/names.hpp"
 #include "formats/csv/selection.hpp"
+#include "formats/csv/tally.hpp"
+#include "formats/splits.hpp"
 
 namespace forebay::csv {
 namespace {
 
 using Rows = std::span<const SampledRow>;
 
-// A number proves its mark, unless it reads the other way too, as "1,234" does.
-Decimal guess_decimal(Rows rows, const Schema& schema, const std::string& dataset,
-                      std::vector<std::string>& remarks) {
-  std::size_t points = 0;
-  std::size_t commas = 0;
-  std::string doubtful;
+// How the sample's numbers use one of the two marks.
+struct MarkUse {
+  std::size_t proofs = 0;    // That it marks decimals, as "2.5" is.
+  std::size_t doubtful = 0;  // Such as "1.234", where it could group thousands.
+  std::string example;       // Of those.
+};
+
+// Only columns of numbers count, so that a list such as "1,2" among words proves nothing.
+Decimal guess_decimal(Rows rows, const Dialect& dialect, const Stated& stated,
+                      const std::string& dataset, Findings& findings) {
+  MarkUse points;
+  MarkUse commas;
   for (const SampledRow& row : rows) {
-    row.for_each_text(schema.delimiter, schema.encoding, [&](std::size_t, const std::string& text) {
-      if (text.find_first_of(".,") == std::string::npos) return;
-      const std::optional<double> by_point = parse_number(text, {'.', true});
-      const std::optional<double> by_comma = parse_number(text, {',', true});
+    row.for_each_text(dialect.delimiter, stated.encoding, [&](std::size_t at, std::string text) {
+      const std::size_t last_mark = text.find_last_of(".,");
+      if (last_mark == std::string::npos || (!dialect.is_numeric[at] && !stated.is_version_1))
+        return;
+      const bool is_point = text[last_mark] == '.';
+      MarkUse& use = is_point ? points : commas;
       // "1.234.567" could as well be a version, or an address.
-      points += by_point && !by_comma && text.find('.') != std::string::npos ? 1 : 0;
-      commas += by_comma && !by_point && text.find(',') != std::string::npos ? 1 : 0;
-      if (by_point && by_comma && doubtful.find(',') == std::string::npos) doubtful = text;
+      if (!parse_number(text, {text[last_mark], true})) return;
+      if (!parse_number(text, {is_point ? ',' : '.', true})) {
+        use.proofs += text.find_first_of(".,") < last_mark ? 2 : 1;
+      } else if (use.doubtful++ == 0) {
+        use.example = std::move(text);
+      }
     });
   }
-  if (points + commas > 0) return {commas > points ? ',' : '.', true};
-  if (doubtful.find(',') != std::string::npos) {
-    throw DataError(
-        fmt::format("{}: the comma in {} could mark decimals or thousands; set "
-                    "`decimal` to a comma or to a point",
-                    dataset, quote(doubtful)));
+  const bool is_comma = commas.proofs > points.proofs;
+  const MarkUse& mark = is_comma ? commas : points;
+  const MarkUse& other = is_comma ? points : commas;
+  // A stray cell must not make thousands of all the others; nor may a comma that is a delimiter.
+  const bool is_proven = 4 * mark.proofs >= other.doubtful + 3 && mark.proofs > 8 * other.proofs &&
+                         !(is_comma && other.doubtful > 0 && dialect.delimiter == ',');
+  if (!is_proven && (is_comma ? other.proofs : 0) + other.doubtful > 0) {
+    findings.doubts.push_back(fmt::format(
+        "{}: {}; set `decimal` to a comma or to a point", dataset,
+        other.doubtful > 0 ? fmt::format("the mark in {} could be of decimals or of thousands",
+                                         quote(other.example))
+                           : "some numbers have a decimal point, and some a comma"));
+  } else if (mark.proofs == 0 && mark.doubtful > 0 && dialect.delimiter == ';') {
+    findings.doubts.push_back(fmt::format(
+        "{}: the point in {} could mark decimals or thousands; set `decimal` to a point "
+        "or to a comma",
+        dataset, quote(mark.example)));
   }
-  if (!doubtful.empty() && schema.delimiter == ';') {
-    remarks.push_back(
-        fmt::format("the point in {} is taken to mark decimals; if it marks "
-                    "thousands, set `decimal` to a comma",
-                    quote(doubtful)));
-  }
-  return {};
+  const std::size_t least_proofs = stated.is_version_1 || other.doubtful > 0 ? 1 : 2;
+  return {is_comma ? ',' : '.', mark.proofs >= least_proofs};
 }
-
-// As in "12 kg", "$5.10", "40%" and "(2.25)"; but not "u12", "5a", "7.jpg" or a date.
-bool is_dressed_number(std::string_view text, Decimal decimal) {
-  const std::size_t first = text.find_first_of("0123456789");
-  if (first == std::string_view::npos) return false;
-  const std::size_t end = text.find_last_of("0123456789") + 1;
-  const auto is_letter = [](char letter) { return (letter | ' ') >= 'a' && (letter | ' ') <= 'z'; };
-  const std::string_view digits = text.substr(first, end - first);
-  const bool has_unit = end < text.size() && is_letter(text[end]) && !parse_whole(digits, decimal);
-  const bool has_extension = end + 1 < text.size() && text[end] == '.' && is_letter(text[end + 1]);
-  if (has_extension || std::ranges::any_of(text.substr(0, first), is_letter)) return false;
-  return (end == text.size() || !is_letter(text[end]) || has_unit) && parse_number(digits, decimal);
-}
-
-// The sampled values of a column.
-struct Tally {
-  std::size_t numbers = 0;
-  std::size_t fractions = 0;  // Of those.
-  std::size_t large = 0;      // Likewise: whole, and past where a float32 holds each.
-  std::size_t marked = 0;     // Likewise: with a decimal mark.
-  std::size_t words = 0;
-  std::size_t dressed = 0;  // Of those.
-  std::string first_word;
-  // If all are hexadecimal digits, and as many.
-  std::optional<std::size_t> token_size;
-
-  void add(const std::string& text, Decimal decimal) {
-    if (is_missing_number(text)) return;
-    const bool is_token = text.find_first_not_of("0123456789abcdefABCDEF") == std::string::npos;
-    if (numbers + words == 0) token_size = text.size();
-    if (!is_token || token_size != text.size()) token_size.reset();
-    if (const std::optional<double> number = parse_number(text, decimal)) {
-      ++numbers;
-      marked += text.find(decimal.mark) != std::string::npos ? 1 : 0;
-      fractions += std::trunc(*number) != *number ? 1 : 0;
-      large +=
-          std::abs(*number) > 0x1p24 && text.find_first_of("eEfF") == std::string::npos ? 1 : 0;
-      return;
-    }
-    if (words++ == 0) first_word = text;
-    dressed += is_dressed_number(text, decimal) ? 1 : 0;
-  }
-
-  // A few words are slips, to be reported. Hashes such as 12345678 and 1e500000 are no numbers.
-  [[nodiscard]] bool is_numeric() const {
-    if (words > 0 && token_size >= 3) return false;
-    return words <= std::max<std::size_t>(numbers / 10, numbers > 1 ? 1 : 0);
-  }
-  [[nodiscard]] bool has_long_ids() const {
-    return fractions == 0 && (2 * large > numbers || token_size >= 8);
-  }
-};
 
 class Guesser {
  public:
-  Guesser(Rows rows, Schema& schema, const std::string& dataset, Scan& scan)
-      : rows_(rows),
+  Guesser(Rows rows, Schema& schema, const Stated& stated, const Schema* training,
+          const std::string& dataset, Findings& findings)
+      : rows_(rows.size()),
         schema_(schema),
+        is_version_1_(stated.is_version_1),
+        training_(training),
         dataset_(dataset),
-        remarks_(scan.findings().remarks),
-        warnings_(scan.findings().warnings),
+        findings_(findings),
         tallies_(schema.columns.size()),
         stated_(schema.columns.size()) {
     for (const SampledRow& row : rows) {
@@ -122,46 +90,114 @@ class Guesser {
                         "and `ignore` too; name it once",
                         option, schema_.describe(column)));
       }
-      stated_[column] = role;
+      if (!std::exchange(stated_[column], role)) schema_.columns[column].place = stated_count_++;
     }
   }
 
   // Columns from `filled_columns` on are blank in the sample, and stay only if they are named.
   void assign_roles(const std::string& stated_label, std::size_t filled_columns) {
-    const std::optional<std::size_t> label = find_label(stated_label);
+    std::optional<std::size_t> label;
+    if (!is_one_of(stated_label, {"", "none"}))
+      label = Selection("label", schema_.columns, dataset_).one(stated_label);
     std::size_t columns = schema_.columns.size();
     while (columns > filled_columns && !stated_[columns - 1] && label != columns - 1) --columns;
     schema_.columns.resize(columns);
-    for (std::size_t column = 0; column < columns; ++column) {
-      const std::optional<Role> stated = stated_[column];
-      if (column == label) {
-        assign_label(column);
+    find_models();
+    if (stated_label.empty()) label = guess_label();
+    for (std::size_t at = 0; at < columns; ++at) {
+      Column& column = schema_.columns[at];
+      const Column* const model = models_[at];
+      if (!stated_[at] || is_version_1_)
+        column.place = stated_count_ + (model != nullptr ? model - training_->columns.data() : at);
+      if (at == label) {
+        assign_label(at);
+      } else if (stated_[at] || (model != nullptr && model->role != Role::label)) {
+        column.role = stated_[at] ? *stated_[at] : model->role;
       } else {
-        schema_.columns[column].role = stated ? *stated : guess_role(column);
+        column.role = guess_role(at);
+        if (training_ != nullptr && model == nullptr && column.role != Role::ignored)
+          doubt(at, "is not in the training split; name it in `ignore`, or state its role");
       }
     }
   }
 
  private:
-  [[nodiscard]] std::optional<std::size_t> find_label(const std::string& stated) {
-    if (stated == "none") return std::nullopt;
-    if (!stated.empty()) return Selection("label", schema_.columns, dataset_).one(stated);
+  // Each column's counterpart in the training split: by name, or by place if there are no names.
+  void find_models() {
+    models_.resize(schema_.columns.size());
+    if (training_ == nullptr) return;
+    std::span<const Column> theirs = training_->columns;
+    const bool have_names = !theirs.back().name.empty() && !schema_.columns.back().name.empty();
+    // As Criteo's test set is, without its label.
+    if (theirs.size() == models_.size() + 1 && theirs[0].role == Role::label && !have_names)
+      theirs = theirs.subspan(1);
+    std::multimap<std::string, const Column*> unmatched;
+    for (const Column& column : theirs)
+      unmatched.emplace(have_names ? lower_case(column.name) : "", &column);
+    for (std::size_t at = 0; at < models_.size(); ++at) {
+      const auto [found, end] =
+          unmatched.equal_range(have_names ? lower_case(schema_.columns[at].name) : "");
+      if (found != end) models_[at] = unmatched.extract(found).mapped();
+    }
+    for (const auto& [name, column] : unmatched) {
+      if (column->role == Role::label || column->role == Role::ignored) continue;
+      return findings_.warnings.push_back(
+          fmt::format("{} lacks {} of its training split, so their fields differ", dataset_,
+                      training_->describe(column - training_->columns.data())));
+    }
+  }
+
+  [[nodiscard]] std::optional<std::size_t> column_named(std::string_view name) const {
+    for (std::size_t at = 0; at < schema_.columns.size(); ++at) {
+      if (lower_case(schema_.columns[at].name) == name && stated_[at] != Role::ignored) return at;
+    }
+    return std::nullopt;
+  }
+
+  std::optional<std::size_t> guess_label() {
+    std::vector<std::size_t> named;
     for (const std::string_view usual : kLabelNames) {
-      for (std::size_t column = 0; column < schema_.columns.size(); ++column) {
-        if (lower_case(schema_.columns[column].name) == usual && stated_[column] != Role::ignored)
-          return column;
-      }
+      if (const auto column = column_named(usual)) named.push_back(*column);
     }
     const std::size_t first = has_row_numbers() ? 1 : 0;
-    if (could_be_label(first)) {
-      if (!schema_.columns[first].name.empty())
-        warn(first,
-             "is taken as the label only because it comes first; set `label` to be sure, or to "
-             "none");
-      return first;
+    // The training split has settled what its columns are.
+    const bool is_feature = models_[first] != nullptr && models_[first]->role != Role::label;
+    if (named.empty() && (is_feature || !could_be_label(first))) {
+      findings_.remarks.emplace_back(
+          "no column is taken as the label; set `label` to one, or to none");
+      return std::nullopt;
     }
-    remarks_.emplace_back("no column is taken as the label; set `label` to one, or to none");
-    return std::nullopt;
+    const std::size_t label = named.empty() ? first : named[0];
+    if (named.empty() ? !is_label_first() : !is_named_as_only_label(label, named.size() > 1))
+      doubt(label,
+            "may or may not be the label; set `label` to a column's name or number, or to none");
+    return label;
+  }
+
+  // Not a point's "y", an edge's "target", or one of "class" and "rating".
+  [[nodiscard]] bool is_named_as_only_label(std::size_t column, bool has_rival) const {
+    const std::string name = lower_case(schema_.columns[column].name);
+    const Tally& tally = tallies_[column];
+    const bool is_binary =
+        tally.is_like_classes() && (tally.values.size() <= 2 || !tally.is_numeric());
+    if (name == "y") return !column_named("z") && (!column_named("x") || is_binary);
+    if (name == "target") return !column_named("source");
+    return name.starts_with("label") || !has_rival;
+  }
+
+  // As in Criteo's and SageMaker's files, which have no header; but UCI's have their class last.
+  [[nodiscard]] bool is_label_first() const {
+    const std::size_t last = schema_.columns.size() - 1;
+    if (!schema_.columns[last].name.empty()) return column_named("species") == 0;
+    if (models_[0] != nullptr) return true;
+    const auto is_alike = [&](std::size_t at) {
+      return tallies_[at].is_numeric() == tallies_[last].is_numeric() &&
+             (!tallies_[at].is_numeric() || tallies_[at].is_like_classes());
+    };
+    // One among others of its kind is a feature, as in a one-hot code.
+    const bool has_rival =
+        tallies_[last].is_like_classes() && tallies_[last].values.size() > 1 && !is_alike(last - 1);
+    return tallies_[0].is_numeric() && tallies_[0].is_like_classes() && !has_rival;
   }
 
   // pandas and R write them under an empty name, which pandas reads back as another.
@@ -177,15 +213,9 @@ class Guesser {
     if (stated_[column] || column + 1 == schema_.columns.size() || is_id_name(name) ||
         is_time_name(name))
       return false;
-    if (2 * (tally.numbers + tally.words) <= rows_.size()) return false;
+    if (2 * (tally.numbers + tally.words) <= rows_) return false;
     if (tally.is_numeric()) return !tally.has_long_ids();
-    std::unordered_set<std::string> classes;
-    for (const SampledRow& row : rows_) {
-      row.for_each_text(schema_.delimiter, schema_.encoding, [&](std::size_t at, std::string text) {
-        if (at == column) classes.insert(std::move(text));
-      });
-    }
-    return classes.size() <= std::max<std::size_t>(2, rows_.size() / 2);
+    return tally.values.size() <= std::max<std::size_t>(2, rows_ / 2);
   }
 
   void assign_label(std::size_t column) {
@@ -194,11 +224,16 @@ class Guesser {
                                     schema_.describe(column)));
     }
     schema_.columns[column].role = Role::label;
+    const Column* const model = models_[column];
     if (stated_[column]) {
       schema_.label_type = stated_[column] == Role::continuous ? LabelType::real : LabelType::text;
+    } else if (model != nullptr && model->role == Role::label) {
+      schema_.label_type = training_->label_type;
     } else if (!tallies_[column].is_numeric()) {
       schema_.label_type = LabelType::text;
-      remark_on_numbers(column);
+      check_text(column);
+    } else if (!tallies_[column].is_whole()) {
+      schema_.label_type = LabelType::real;
     }
   }
 
@@ -206,16 +241,9 @@ class Guesser {
     const std::string& name = schema_.columns[column].name;
     const Tally& tally = tallies_[column];
     if (column == 0 && has_row_numbers()) return Role::ignored;
-    if (is_id_name(name) && tally.fractions == 0) {
-      // pandas writes them so once one is missing.
-      if (tally.marked > 0)
-        warn(column,
-             "has ids such as 12.0, which get other hashes than 12; save them as whole numbers, or "
-             "name it in `categorical` to accept that");
-      return Role::categorical;
-    }
+    if (is_id_name(name) && tally.is_whole()) return Role::categorical;
     if (!tally.is_numeric()) {
-      remark_on_numbers(column);
+      check_text(column);
       return Role::categorical;
     }
     if (tally.has_long_ids() && !is_time_name(name)) {
@@ -227,56 +255,69 @@ class Guesser {
     if (tally.has_long_ids()) {
       remark(column, "is rounded to float32, which keeps about seven digits");
     } else {
-      schema_.columns[column].warns_of_rounding = tally.fractions == 0;
+      schema_.columns[column].warns_of_rounding = tally.is_whole();
     }
     return Role::continuous;
   }
 
-  void remark_on_numbers(std::size_t column) {
+  void check_text(std::size_t column) {
     const Tally& tally = tallies_[column];
-    if (tally.token_size || 2 * (tally.numbers + tally.dressed) <= tally.numbers + tally.words)
-      return;
-    warn(column, fmt::format("looks numeric, but is taken as text because of values such as {}; "
-                             "save it as plain numbers, or name it in `categorical`",
-                             quote(tally.first_word)));
-  }
-
-  void warn(std::size_t column, std::string_view text) { tell(column, text, warnings_); }
-  void remark(std::size_t column, std::string_view text) { tell(column, text, remarks_); }
-
-  void tell(std::size_t column, std::string_view text, std::vector<std::string>& list) {
-    constexpr std::size_t kMostRemarks = 20;
-    if (++doubts_ <= kMostRemarks) {
-      list.push_back(fmt::format("{} {}", schema_.describe(column), text));
-    } else if (doubts_ == kMostRemarks + 1) {
-      remarks_.emplace_back("more columns are in doubt; `forebay info` shows the role of each");
+    if (!tally.token_size && 2 * (tally.numbers + tally.dressed) > tally.numbers + tally.words) {
+      doubt(column,
+            fmt::format("looks numeric, but has values such as {}; save it as plain numbers, "
+                        "or name it in `continuous`, `categorical` or `ignore`",
+                        quote(tally.first_word)));
     }
+    const auto is_split = [](const std::string& value) {
+      return split_of_word(value) != Split::unnamed;
+    };
+    if (tally.values.size() > 1 && std::ranges::all_of(tally.values, is_split))
+      doubt(column,
+            "tells splits apart, and all rows would be read; save each split to a file of its own, "
+            "or name the column in `ignore`");
   }
 
-  Rows rows_;
+  void doubt(std::size_t column, std::string_view text) { tell(column, text, findings_.doubts); }
+  void remark(std::size_t column, std::string_view text) { tell(column, text, findings_.remarks); }
+  void tell(std::size_t column, std::string_view text, std::vector<std::string>& list) const {
+    constexpr std::size_t kMostTold = 20;
+    if (list.size() < kMostTold)
+      list.push_back(fmt::format("{}: {} {}", dataset_, schema_.describe(column), text));
+  }
+
+  std::size_t rows_;
   Schema& schema_;
+  bool is_version_1_;
+  const Schema* training_;
   const std::string& dataset_;
-  std::vector<std::string>& remarks_;
-  std::vector<std::string>& warnings_;
+  Findings& findings_;
   std::vector<Tally> tallies_;
   std::vector<std::optional<Role>> stated_;
-  std::size_t doubts_ = 0;
+  std::uint64_t stated_count_ = 0;
+  std::vector<const Column*> models_;
 };
 
 }  // namespace
 
-Schema guess_schema(Rows rows, const Dialect& dialect, const Stated& stated,
-                    const std::string& dataset, Scan& scan) {
+Schema guess_schema(Rows rows, const Dialect& dialect, const Stated& stated, const Schema* training,
+                    const std::string& dataset, Findings& findings) {
   Schema schema;
   schema.delimiter = dialect.delimiter;
   schema.encoding = stated.encoding;
-  schema.decimal = stated.decimal ? Decimal{*stated.decimal, true}
-                                  : guess_decimal(rows, schema, dataset, scan.findings().remarks);
+  schema.keeps_point_zero = stated.is_version_1;
+  if (stated.decimal) {
+    schema.decimal = {*stated.decimal, true};
+  } else if (training != nullptr && training->decimal.is_certain &&
+             training->delimiter == schema.delimiter) {
+    schema.decimal = training->decimal;
+  } else {
+    schema.decimal = guess_decimal(rows, dialect, stated, dataset, findings);
+  }
   schema.columns.resize(dialect.columns + dialect.trailing_cells);
   for (std::size_t column = 0; column < dialect.names.size(); ++column)
     schema.columns[column].name = dialect.names[column];
 
-  Guesser guesser(rows, schema, dataset, scan);
+  Guesser guesser(rows, schema, stated, training, dataset, findings);
   guesser.state("continuous", stated.continuous, Role::continuous);
   guesser.state("categorical", stated.categorical, Role::categorical);
   guesser.state("ignore", stated.ignore, Role::ignored);
@@ -294,16 +335,16 @@ std::string list_columns(const Schema& schema, Role role) {
     const std::string& name = columns[column].name;
     return name.empty() || name.find(',') != std::string::npos ? std::to_string(column + 1) : name;
   };
+  const std::vector<std::size_t> chosen = schema.columns_of(role);
   std::string list;
-  for (std::size_t first = 0; first < columns.size(); ++first) {
-    if (columns[first].role != role) continue;
+  for (std::size_t first = 0; first < chosen.size(); ++first) {
     std::size_t end = first + 1;
-    while (end < columns.size() && columns[end].role == role) ++end;
+    while (end < chosen.size() && chosen[end] == chosen[end - 1] + 1) ++end;
     if (!list.empty()) list += ',';
-    list += word_for(first);
+    list += word_for(chosen[first]);
     if (end - first < kShortestRange) continue;
     first = end - 1;
-    list += '-' + word_for(first);
+    list += '-' + word_for(chosen[first]);
   }
   return list;
 }

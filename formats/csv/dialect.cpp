@@ -1,12 +1,13 @@
 #include "formats/csv/dialect.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <functional>
 #include <map>
 #include <span>
 #include <unordered_set>
 
+#include "base/encoding.hpp"
 #include "forebay/error.hpp"
 #include "formats/csv/names.hpp"
 
@@ -62,7 +63,7 @@ double merit_of(char delimiter, std::string_view text) {
   for (const SampledRow& row : rows) {
     if (row.cells != width || row.is_flawed) continue;
     ++agreeing;
-    row.for_each_text(delimiter, "", [&](std::size_t /*column*/, const std::string& cell) {
+    row.for_each_text(delimiter, kUtf8, [&](std::size_t /*column*/, const std::string& cell) {
       numbers += is_number(cell) ? 1 : 0;
     });
   }
@@ -90,7 +91,7 @@ std::vector<bool> find_numeric_columns(Rows rows, const Dialect& dialect) {
   std::vector<int> words(dialect.columns);
   for (const SampledRow& row : rows) {
     if (!row.fits(dialect.columns)) continue;
-    row.for_each_text(dialect.delimiter, "", [&](std::size_t column, const std::string& text) {
+    row.for_each_text(dialect.delimiter, kUtf8, [&](std::size_t column, const std::string& text) {
       if (!is_missing_number(text)) ++(is_number(text) ? numbers : words)[column];
     });
   }
@@ -111,14 +112,14 @@ Texts texts_of(const SampledRow& row, const Dialect& dialect, const Stated& stat
 }
 
 // As in "0,1,2", or in "name,2019,2020,2021".
-bool counts_up(const Texts& texts) {
-  if (texts.size() < 3) return false;
+bool counts_up(const Texts& texts, std::size_t least_columns = 3) {
+  if (texts.size() < least_columns) return false;
   const std::optional<std::int32_t> first = parse_count(texts[1]);
   if (!first || (*first > 1 && *first < 1900)) return false;
   for (std::size_t column = 2; column < texts.size(); ++column) {
     if (parse_count(texts[column]) != *first + static_cast<std::int32_t>(column) - 1) return false;
   }
-  return parse_count(texts[0]).value_or(0) == 0;
+  return !is_number(texts[0]) || parse_count(texts[0]) == *first - 1;
 }
 
 // A header has words where the rows have numbers. Nullopt if there is nothing to go by.
@@ -136,10 +137,13 @@ std::optional<bool> is_header_by_numbers(const Texts& texts, const Dialect& dial
 }
 
 // Among words, a header's are all there, and are neither met again nor shaped like the codes below.
-bool is_header_by_words(const Texts& texts, Rows below, const Dialect& dialect,
-                        const Stated& stated) {
-  if (std::ranges::any_of(texts, is_label_name) || std::ranges::any_of(texts, is_id_name))
-    return true;
+// Nullopt if nothing shows them to be either names or values.
+std::optional<bool> is_header_by_words(const Texts& texts, Rows below, const Dialect& dialect,
+                                       const Stated& stated) {
+  const auto is_name = [&](const std::string& text) {
+    return is_label_name(text) || is_id_name(text) || (!text.empty() && text == stated.label);
+  };
+  if (std::ranges::any_of(texts, is_name)) return true;
   bool is_value = std::any_of(texts.begin() + 1, texts.end(), is_missing);
   const auto is_code = [](const std::string& text) {
     return text.find_first_of("0123456789") != std::string::npos;
@@ -151,7 +155,7 @@ bool is_header_by_words(const Texts& texts, Rows below, const Dialect& dialect,
           is_value |= text == texts[column] || (is_code(text) && is_code(texts[column]));
         });
   }
-  return !is_value;
+  return is_value ? std::optional(false) : std::nullopt;
 }
 
 // A spreadsheet pads a title to the table's width.
@@ -216,7 +220,7 @@ bool has_rows(std::string_view head, const Stated& stated) {
 }
 
 Dialect guess_dialect(std::string_view head, const Stated& stated, const std::string& file,
-                      std::vector<std::string>& remarks) {
+                      Findings& findings) {
   const std::string_view text = after_skipped_lines(head, stated);
   const std::optional<char> known = stated.delimiter ? stated.delimiter : declared_delimiter(head);
   Dialect dialect;
@@ -236,18 +240,25 @@ Dialect guess_dialect(std::string_view head, const Stated& stated, const std::st
   dialect.trailing_cells = width - dialect.columns;
   dialect.is_numeric = find_numeric_columns(rows, dialect);
   if (width == 1)
-    remarks.emplace_back("the table has one column; if it should have more, set `delimiter`");
+    findings.remarks.emplace_back(
+        "the table has one column; if it should have more, set `delimiter`");
 
   const auto is_header = [&](const Texts& first, Rows below) {
-    const std::optional<bool> by_numbers = is_header_by_numbers(first, dialect);
-    const bool verdict =
-        by_numbers ? *by_numbers : is_header_by_words(first, below, dialect, stated);
-    if (!by_numbers || (!verdict && counts_up(first))) {
-      remarks.push_back(
-          fmt::format("the first row is taken as {}, but could be {}; set `header` to be sure",
-                      verdict ? "a header" : "a record", verdict ? "a record" : "a header"));
+    std::optional<bool> verdict = is_header_by_numbers(first, dialect);
+    if (!verdict) verdict = is_header_by_words(first, below, dialect, stated);
+    const bool has_fractions =
+        !below.empty() && std::ranges::count(below[0].text, '.') >= std::ssize(first);
+    // pandas numbers a matrix's columns. Above whole numbers, a short such row may be a record.
+    const bool are_numbered = verdict == false && counts_up(first, has_fractions ? 2 : 3);
+    if (are_numbered && first[0] == "0" && (has_fractions || first.size() > 4) &&
+        !stated.is_version_1)
+      return true;
+    if (!verdict || are_numbered) {
+      findings.doubts.push_back(fmt::format(
+          "{}: its first row, {}, could be a header or a record; set `header` to yes or no", file,
+          quote(fmt::to_string(fmt::join(first, ",")))));
     }
-    return verdict;
+    return verdict.value_or(true);
   };
   Top top = find_top_by(head, rows, dialect, stated, is_header);
   if (!top.header.empty() && top.names.size() != dialect.columns) {

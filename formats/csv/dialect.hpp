@@ -2,6 +2,7 @@
 
 #include "formats/csv/sample.hpp"
 #include "formats/csv/stated.hpp"
+#include "formats/scan.hpp"
 
 // How a table was saved.
 namespace forebay::csv {
@@ -31,9 +32,9 @@ struct Top {
 // Whether there is anything to guess from.
 bool has_rows(std::string_view head, const Stated& stated);
 
-// `head` has rows. Adds what is in doubt to `remarks`. Throws DataError, naming `file`.
+// `head` has rows. Adds what is in doubt to `findings`. Throws DataError, naming `file`.
 Dialect guess_dialect(std::string_view head, const Stated& stated, const std::string& file,
-                      std::vector<std::string>& remarks);
+                      Findings& findings);
 
 // Any file of the table may have a title and a header of its own.
 Top find_top(std::string_view head, const Dialect& dialect, const Stated& stated);

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "formats/csv/schema.hpp"
+#include "formats/label.hpp"
 
 namespace forebay::csv {
 
@@ -41,7 +42,8 @@ class LabelCensus {
     if (is_text ? is_missing(*text) : is_missing_number(*text))
       return trouble("is missing", "fill it in, or set `label` to another column or to none");
     if (!is_text) return add_number(*text);
-    if (!classes_.contains(*text)) class_bytes_ += classes_.emplace(*text).first->size();
+    const std::string_view name = schema_.category(*text);
+    if (!classes_.contains(name)) class_bytes_ += classes_.emplace(name).first->size();
     return std::nullopt;
   }
 
@@ -49,7 +51,10 @@ class LabelCensus {
     return classes_.size() > kMostClasses || class_bytes_ > kMostClassBytes;
   }
 
-  void finish() {
+  // A few fractions among whole numbers are bad records; but in version 1, any made all real.
+  void finish(std::uint64_t rows, bool is_version_1) {
+    if (fractions_ > 0 && (is_version_1 || !are_slips(fractions_, rows)))
+      schema_.label_type = LabelType::real;
     schema_.classes.assign(classes_.begin(), classes_.end());
     std::ranges::sort(schema_.classes);
   }
@@ -69,7 +74,7 @@ class LabelCensus {
                                  number ? "too large for a float32" : "not a number"),
                      "correct it, or name the column in `categorical` to number its classes");
     }
-    schema_.label_type = LabelType::real;
+    ++fractions_;
     return std::nullopt;
   }
 
@@ -81,6 +86,7 @@ class LabelCensus {
   std::size_t column_;
   std::unordered_set<std::string, Hash, std::equal_to<>> classes_;
   std::size_t class_bytes_ = 0;
+  std::uint64_t fractions_ = 0;
   Spare spare_;
 };
 

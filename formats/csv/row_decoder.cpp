@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "formats/csv/encoding.hpp"
+#include "base/encoding.hpp"
 #include "formats/csv/schema.hpp"
 
 namespace forebay::csv {
@@ -31,13 +31,10 @@ class RowDecoder final : public Decoder {
       : Decoder("table", fields_of(schema)),
         schema_(std::move(schema)),
         dataset_(std::move(dataset)),
-        notes_(notes) {
-    for (std::size_t column = 0; column < schema_.columns.size(); ++column) {
-      const Role role = schema_.columns[column].role;
-      if (role == Role::label) label_ = column;
-      if (role == Role::continuous) continuous_.push_back(column);
-      if (role == Role::categorical) categorical_.push_back(column);
-    }
+        notes_(notes),
+        continuous_(schema_.columns_of(Role::continuous)),
+        categorical_(schema_.columns_of(Role::categorical)) {
+    for (const std::size_t column : schema_.columns_of(Role::label)) label_ = column;
   }
 
   std::uint64_t decode(StoredRecord record, FieldWriter& out) const override {
@@ -49,7 +46,7 @@ class RowDecoder final : public Decoder {
     for (std::size_t i = 0; i < continuous_.size(); ++i)
       work.numbers[i] = number_in(continuous_[i], work);
     for (std::size_t i = 0; i < categorical_.size(); ++i)
-      work.ids[i] = category_id(text_in(categorical_[i], work));
+      work.ids[i] = category_id(schema_.category(text_in(categorical_[i], work)));
 
     std::size_t field = 0;
     if (label_ && is_real)
@@ -101,9 +98,8 @@ class RowDecoder final : public Decoder {
 
   std::string_view converted(std::size_t column, Workspace& work) const {
     if (const auto text = text_of(work.cells[column], schema_.encoding, work.spare)) return *text;
-    throw BadRecord(fmt::format("{} is not text in {}", schema_.describe(column),
-                                schema_.encoding.empty() ? kWestern : schema_.encoding),
-                    "set `encoding` to the one that the file was saved in");
+    throw BadRecord(fmt::format("{} is not text in {}", schema_.describe(column), schema_.encoding),
+                    std::string(kAdviceOnEncoding));
   }
 
   float number_in(std::size_t column, Workspace& work) const {
@@ -142,12 +138,13 @@ class RowDecoder final : public Decoder {
   std::int64_t whole_label_in(std::size_t column, Workspace& work) const {
     const std::string_view text = text_in(column, work);
     if (schema_.label_type == LabelType::text) {
-      const auto found = std::ranges::lower_bound(schema_.classes, text);
-      if (found != schema_.classes.end() && *found == text) return found - schema_.classes.begin();
-    } else if (const auto whole = parse_whole(text, schema_.decimal)) {
-      return *whole;
+      const auto [found, end] = std::ranges::equal_range(schema_.classes, schema_.category(text));
+      if (found != end) return found - schema_.classes.begin();
+      throw BadRecord(fmt::format("its label {} is new", quote(text)), kAdviceOnChange);
     }
-    throw BadRecord(fmt::format("its label {} is new", quote(text)), kAdviceOnChange);
+    if (const auto whole = parse_whole(text, schema_.decimal)) return *whole;
+    throw BadRecord(fmt::format("its label is {}, where the others are whole", quote(text)),
+                    "correct it, name the column in `continuous`");
   }
 
   Schema schema_;

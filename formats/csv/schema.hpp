@@ -17,6 +17,7 @@ struct Column {
   Role role = Role::ignored;
   // Nobody has been told yet that its whole numbers may not fit a float32.
   bool warns_of_rounding = false;
+  std::uint64_t place = 0;  // The columns of a field come in the order of these.
 };
 
 enum class LabelType { whole, real, text };
@@ -25,11 +26,17 @@ enum class LabelType { whole, real, text };
 struct Schema {
   char delimiter = ',';
   Decimal decimal;
-  std::string encoding;  // As to_utf8() takes it.
+  std::string encoding;  // It extends ASCII.
   std::vector<Column> columns;
   LabelType label_type = LabelType::whole;
   std::vector<std::string> classes;  // Of a text label; sorted.
+  bool keeps_point_zero = false;     // Whether "12.0" is another category than "12".
 
+  [[nodiscard]] std::string_view category(std::string_view text) const {
+    return keeps_point_zero ? text : without_point_zero(text, decimal);
+  }
+  // In the order of their field.
+  [[nodiscard]] std::vector<std::size_t> columns_of(Role role) const;
   // "column 3 ('price')", for column 2.
   [[nodiscard]] std::string describe(std::size_t column) const;
 

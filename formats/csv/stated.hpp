@@ -1,14 +1,15 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
-#include <string>
+#include "forebay/options.hpp"
 
 namespace forebay::csv {
 
 // The options for a table, checked as far as they can be without reading it. What is empty is to
 // be guessed.
 struct Stated {
+  // Throws OptionError.
+  explicit Stated(const Options& options);
+
   std::string encoding;
   std::optional<char> delimiter;
   std::optional<char> decimal;
@@ -18,6 +19,7 @@ struct Stated {
   std::string continuous;
   std::string categorical;
   std::string ignore;
+  bool is_version_1;  // As reads_as_version_1() says.
 };
 
 }  // namespace forebay::csv

@@ -1,7 +1,7 @@
 #include "formats/csv/table_scan.hpp"
 
+#include "base/encoding.hpp"
 #include "forebay/error.hpp"
-#include "formats/csv/encoding.hpp"
 #include "formats/csv/label_census.hpp"
 
 namespace forebay::csv {
@@ -26,7 +26,7 @@ class TableScan {
         scan_(scan),
         labels_(schema) {}
 
-  Seen run() {
+  std::size_t run() {
     for (file_ = 0; file_ < files_.size(); ++file_) {
       offset_ = files_.extent(file_).offset;
       end_ = files_.extent(file_).end();
@@ -34,8 +34,14 @@ class TableScan {
       pass_top();
       while (offset_ < end_) pass_row();
     }
-    labels_.finish();
-    return seen_;
+    labels_.finish(scan_.records(), stated_.is_version_1);
+    if (blank_rows_ > 0) {
+      scan_.findings().warnings.push_back(fmt::format(
+          "{}: {} rows have every cell empty, and are {}; remove them if they are not meant",
+          files_.name(), blank_rows_,
+          keeps_blank_rows() ? "records of missing values" : "left out"));
+    }
+    return skipped_lines_.value_or(0);
   }
 
  private:
@@ -53,16 +59,15 @@ class TableScan {
   void pass_top() {
     look(kLongestRowBytes);
     line_ = 1;
-    is_utf8_ = window_.starts_with(kUtf8Bom) || stated_.encoding == kUtf8;
-    is_western_ = false;
-    if (const std::string_view wide = wide_encoding_of(window_); !wide.empty())
-      fail(fmt::format("it is in {0}, unlike the first files; set `encoding` to {0}", wide));
-    if (is_utf8_ && !stated_.encoding.empty() && stated_.encoding != kUtf8)
-      fail("it starts with the byte-order mark of UTF-8; leave `encoding` unset");
+    if (const auto marked = marked_encoding(window_); !marked.empty() && marked != stated_.encoding)
+      fail(fmt::format(
+          "it has the byte-order mark of {0}, but is read as {1}; save all files alike, "
+          "and set `encoding` to match",
+          marked, stated_.encoding));
     if (window_.starts_with(kUtf8Bom)) advance(kUtf8Bom.size(), 0);
 
     const Top top = find_top(window_, dialect_, stated_);
-    if (!seen_.skipped_lines && has_rows(window_, stated_)) seen_.skipped_lines = top.skipped_lines;
+    if (!skipped_lines_ && has_rows(window_, stated_)) skipped_lines_ = top.skipped_lines;
     if (!top.header.empty() && !are_same_names(top.names, dialect_.names)) fail_on_names(top);
     if (!top.title.empty()) {
       remark_once(has_remarked_title_,
@@ -70,7 +75,8 @@ class TableScan {
                               "`skip-lines` to be sure",
                               shown(top.title), top.skipped_lines));
     }
-    if (!is_utf8(top.header) && stated_.encoding.empty()) seen_.has_western_text = true;
+    if (const auto trouble = check_encoding(top.header))
+      fail(fmt::format("line {}: {}; {}", top.skipped_lines + 1, trouble->cause, trouble->remedy));
     header_ = top.header;
     const Row header =
         split_row(header_, dialect_.delimiter, Quotes::special, [](std::size_t, Cell) {});
@@ -115,15 +121,36 @@ class TableScan {
         return reject_line(row, line.text);
       row = line;
     }
-    if (!is_blank(row) && !repeats_header(row.text)) take(row);
+    // pandas writes a row of missing values as its delimiters alone; or as "", in one column.
+    const bool is_empty_row =
+        is_blank(row) && is_sound(row) && (row.cells > 1 || row.text == R"("")");
+    blank_rows_ += is_empty_row ? 1 : 0;
+    if (is_blank(row) ? is_empty_row && keeps_blank_rows() : !repeats_header(row.text)) take(row);
     advance(past_terminator(window_, row.text.size()),
             1 + (row.has_line_breaks ? count_line_breaks(row.text) : 0));
+  }
+
+  // With no label, it cannot be a sample.
+  [[nodiscard]] bool keeps_blank_rows() const {
+    return labels_.column() == SIZE_MAX && !stated_.is_version_1;
+  }
+
+  // Unless an earlier row starts likewise, which makes "Total" a category.
+  bool is_row_of_totals(std::string_view text) {
+    if (text.size() < 6 || ((text[0] | ' ') != 't' && (text[0] | ' ') != 'g' && text[0] != '"'))
+      return false;
+    const std::string first = lower_case(forebay::trimmed(
+        text.substr(0, std::min<std::size_t>(16, text.find(dialect_.delimiter))), "\": "));
+    return is_one_of(first, {"total", "totals", "grand total"}) &&
+           !std::exchange(has_totals_, true) && end_ - offset_ <= text.size() + 4 &&
+           !stated_.is_version_1;
   }
 
   void take(const ScannedRow& row) {
     std::optional<Trouble> trouble = check_encoding(row.text);
     if (offset_ + row.text.size() == end_ && files_.cut_files().contains(file_))
       trouble = {"the file is cut short within it", "copy the file again"};
+    if (is_row_of_totals(row.text)) trouble = {"it is a row of totals", "remove it"};
     if (!trouble) trouble = labels_.add(row.label);
     if (trouble) return reject(*trouble);
     if (labels_.is_past_limit()) {
@@ -132,14 +159,6 @@ class TableScan {
           "their names; set `label` to another column or to none",
           line_, schema_.describe(labels_.column()), LabelCensus::kMostClasses,
           LabelCensus::kMostClassBytes / kMiB));
-    }
-    const bool is_last = end_ - offset_ <= row.text.size() + 4;
-    if (is_last && !has_remarked_totals_ && lower_case(row.text.substr(0, 6)).find("total") < 2) {
-      has_remarked_totals_ = true;
-      scan_.findings().warnings.push_back(
-          fmt::format("{}: line {} looks like a row of totals, but is read as a record; if it is "
-                      "one, remove it",
-                      printable(files_.path(file_)), line_));
     }
     scan_.append({offset_, row.text.size()});
   }
@@ -193,23 +212,10 @@ class TableScan {
     return true;
   }
 
-  // A file's first text outside ASCII settles which of the two encodings it is in.
-  std::optional<Trouble> check_encoding(std::string_view text) {
-    if (is_ascii(text) || (!stated_.encoding.empty() && !is_utf8_)) return std::nullopt;
-    if (is_utf8(text)) {
-      is_utf8_ = !is_western_;
-      return std::nullopt;
-    }
-    if (is_utf8_) {
-      return Trouble{"it has bytes that are no text in the file's encoding",
-                     "correct it if it is damaged or cut, or else set `encoding`"};
-    }
-    if (!looks_western(text)) {
-      return Trouble{fmt::format("it is neither {} nor {}", kUtf8, kWestern),
-                     "set `encoding`, for example to windows-1251, gbk, cp932 or cp949"};
-    }
-    is_western_ = seen_.has_western_text = true;
-    return std::nullopt;
+  // Any other encoding is checked as each cell is decoded.
+  [[nodiscard]] std::optional<Trouble> check_encoding(std::string_view text) const {
+    if (is_ascii(text) || stated_.encoding != kUtf8 || is_utf8(text)) return std::nullopt;
+    return Trouble{"it has bytes that are no text in its encoding", std::string(kAdviceOnEncoding)};
   }
 
   [[nodiscard]] Trouble trouble_with(const ScannedRow& row, std::string_view line) const {
@@ -222,7 +228,7 @@ class TableScan {
     if (row.flaw == Row::Flaw::open_quote) {
       return {fmt::format("the quote that opens {} is not closed{}", schema_.describe(row.cells),
                           is_too_long(row.text) ? " within the limit on a row" : ""),
-              fmt::format("restore the file if it is cut, or else {}", kAdviceOnQuotes)};
+              fmt::format("{}, unless the file is cut", kAdviceOnQuotes)};
     }
     if (row.flaw == Row::Flaw::text_after_quote)
       return {fmt::format("{} goes on after its closing quote", schema_.describe(row.cells)),
@@ -238,7 +244,8 @@ class TableScan {
     const std::string cause = fmt::format("it has {} column{}, but the table has {}", row.cells,
                                           row.cells == 1 ? "" : "s", columns);
     if (row.cells < columns && offset_ + row.text.size() == end_)
-      return {cause + ", and the file ends within it", "restore the file if it is cut"};
+      return {cause + ", and the file ends within it",
+              "correct it, or copy the file again if it is cut"};
     return {cause, scan_.records() == 0 ? "correct it, or check `delimiter` and `skip-lines`"
                                         : "correct it"};
   }
@@ -288,18 +295,17 @@ class TableScan {
   const Schema& schema_;
   Scan& scan_;
   LabelCensus labels_;
-  Seen seen_;
+  std::optional<std::size_t> skipped_lines_;
+  std::uint64_t blank_rows_ = 0;
   bool has_remarked_title_ = false;
   bool has_remarked_header_ = false;
-  bool has_remarked_totals_ = false;
+  bool has_totals_ = false;
 
   // Of the file in hand.
   std::size_t file_ = 0;
   std::uint64_t end_ = 0;
   std::string header_;
   std::size_t most_cells_ = 0;
-  bool is_utf8_ = false;
-  bool is_western_ = false;
 
   std::uint64_t offset_ = 0;
   std::uint64_t line_ = 0;
@@ -309,8 +315,8 @@ class TableScan {
 
 }  // namespace
 
-Seen scan_table(const FileSet& files, const Stated& stated, const Dialect& dialect, Schema& schema,
-                Scan& scan) {
+std::size_t scan_table(const FileSet& files, const Stated& stated, const Dialect& dialect,
+                       Schema& schema, Scan& scan) {
   return TableScan(files, stated, dialect, schema, scan).run();
 }
 

@@ -6,7 +6,7 @@
 #include <charconv>
 #include <cmath>
 
-#include "formats/csv/encoding.hpp"
+#include "base/encoding.hpp"
 
 namespace forebay::csv {
 namespace {
@@ -78,18 +78,15 @@ std::string_view unescaped(std::string_view text, std::string& spare) {
 }  // namespace
 
 std::optional<std::string_view> text_of(Cell cell, std::string_view encoding, Spare& spare) {
-  const std::string_view text = trimmed(cell.text);
-  return to_utf8(cell.is_escaped ? unescaped(text, spare.unescaped) : text, encoding,
-                 spare.converted);
+  std::string_view text = trimmed(cell.text);
+  if (cell.is_escaped) text = unescaped(text, spare.unescaped);
+  return encoding == kUtf8 ? text : to_utf8(text, encoding, spare.converted);
 }
 
 std::string legible_text_of(Cell cell, std::string_view encoding) {
   Spare spare;
-  if (const auto text = text_of(cell, encoding, spare)) return std::string(*text);
-  std::string text(trimmed(cell.text));
-  std::ranges::replace_if(
-      text, [](unsigned char letter) { return letter >= 0x80; }, '?');
-  return text;
+  const std::optional<std::string_view> text = text_of(cell, encoding, spare);
+  return text ? std::string(*text) : printable(trimmed(cell.text));
 }
 
 bool is_missing_number(std::string_view text) {

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/checksum.hpp"
+#include "base/text.hpp"
 #include "formats/csv/rows.hpp"
 
 // What a cell means. All of it is thread-safe, and independent of the locale.
@@ -24,7 +25,8 @@ struct Spare {
 };
 
 // In UTF-8, with single quotes for doubled ones, LF for each line break and no spaces around it;
-// nullopt if it is not in the encoding. It points into the cell or into `spare`.
+// nullopt if it is not in the encoding, though UTF-8 is left for the scan to check. It points into
+// the cell or into `spare`.
 std::optional<std::string_view> text_of(Cell cell, std::string_view encoding, Spare& spare);
 
 // Likewise, with question marks for what is not in the encoding.
@@ -41,6 +43,13 @@ inline bool is_missing(std::string_view text) {
 
 // Also what could well be a category's name, such as "None" or "?".
 bool is_missing_number(std::string_view text);
+
+// pandas writes the category 12 as "12.0" as soon as its column has a missing value.
+inline std::string_view without_point_zero(std::string_view text, Decimal decimal) {
+  if (text.size() < 3 || text[text.size() - 2] != decimal.mark || text.back() != '0') return text;
+  const std::string_view whole = text.substr(0, text.size() - 2);
+  return integer_in<std::int64_t>(whole) ? whole : text;
+}
 
 // Users' trained embeddings depend on these values. A float64 holds each exactly.
 inline std::int64_t category_id(std::string_view text) {

@@ -6,7 +6,9 @@
 #include <map>
 #include <set>
 
+#include "base/option_table.hpp"
 #include "forebay/error.hpp"
+#include "formats/database_keys.hpp"
 #include "formats/leveldb/coding.hpp"
 #include "formats/unpacked.hpp"
 
@@ -142,7 +144,10 @@ class Manifest {
         break;
       }
       default:
-        spot_.damaged("it has an entry that LevelDB does not write, as RocksDB's have");
+        throw DataError(fmt::format(
+            "{}: its manifest has an entry that LevelDB does not write, as RocksDB's have; write "
+            "its entries to an LMDB",
+            files_.name()));
     }
   }
 
@@ -159,7 +164,7 @@ class Manifest {
 };
 
 // Writes each live value, after its length in eight bytes.
-void merge(const FileSet& files, CopyWriter& out, Notes& notes) {
+void merge(const FileSet& files, CopyWriter& out, const Opening& opening) {
   struct Head {
     const Write* write;
     Cursor* cursor;
@@ -178,12 +183,18 @@ void merge(const FileSet& files, CopyWriter& out, Notes& notes) {
   for (const auto& cursor : cursors) advance(*cursor);
 
   std::optional<std::string> latest_key;
+  std::uint64_t left_out = 0;
+  std::string first_left_out;
   for (std::uint64_t writes = 0; !heads.empty();
-       notes.progress("unpacking, records", ++writes, 0)) {
+       opening.notes.progress("unpacking, records", ++writes, 0)) {
     std::ranges::pop_heap(heads, is_later);
     const auto [write, cursor] = heads.back();
     heads.pop_back();
-    if (latest_key != write->key && !write->is_deletion) {
+    const bool is_live = latest_key != write->key && !write->is_deletion;
+    if (is_live && is_bookkeeping_key(write->key, write->value.size()) &&
+        !reads_as_version_1(opening.options)) {
+      if (left_out++ == 0) first_left_out = write->key;
+    } else if (is_live) {
       const std::array size{std::uint64_t{write->value.size()}};
       out.write(std::as_bytes(std::span(size)));
       out.write(as_bytes(write->value));
@@ -191,6 +202,7 @@ void merge(const FileSet& files, CopyWriter& out, Notes& notes) {
     latest_key = write->key;
     advance(*cursor);
   }
+  if (left_out > 0) out.remark(remark_on_bookkeeping(left_out, first_left_out));
   out.end_file("");
 }
 
@@ -226,9 +238,13 @@ std::unique_ptr<Format> open_leveldb(const FileSet& folder, const Opening& openi
         fmt::format("{}: it has no file CURRENT that names a manifest; name a LevelDB's directory",
                     folder.name()));
   }
-  const auto unpack = [&](CopyWriter& out) { leveldb::merge(folder, out, opening.notes); };
+  const auto unpack = [&](CopyWriter& out) { leveldb::merge(folder, out, opening); };
+  const std::string remedy = fmt::format(
+      "convert its values once, without their keys: forebay convert {} converted_lmdb "
+      "--to lmdb",
+      shell_word(folder.name()));
   return std::make_unique<leveldb::LevelDb>(
-      unpacked(folder, {"a LevelDB", "lmdb", unpack}, opening));
+      unpacked(folder, {"a LevelDB", remedy, unpack}, opening));
 }
 
 }  // namespace forebay

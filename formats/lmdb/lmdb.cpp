@@ -4,8 +4,11 @@
 
 #include <map>
 
+#include "base/option_table.hpp"
 #include "forebay/error.hpp"
+#include "formats/database_keys.hpp"
 #include "formats/lmdb/tree_walker.hpp"
+#include "formats/signatures.hpp"
 #include "io/local_file.hpp"
 
 namespace forebay {
@@ -30,11 +33,13 @@ std::string list_names(const SubDatabases& databases) {
 
 class Lmdb final : public Format {
  public:
-  Lmdb(FileSet file, std::string_view head, std::string database, Records records)
+  Lmdb(FileSet file, std::string_view head, std::string database, Records records,
+       LmdbEntries entries)
       : Format(std::move(file)),
         file_(source(), as_bytes(head)),
         database_(std::move(database)),
-        records_(records) {}
+        records_(records),
+        entries_(entries) {}
 
   [[nodiscard]] std::string_view name() const override { return "lmdb"; }
 
@@ -42,7 +47,8 @@ class Lmdb final : public Format {
     // The transaction tells apart two commits within one tick of the file system's clock.
     const Source::Identity file = source().identity();
     return {file.location + '\0' + database_ +
-                (records_ == Records::keys ? std::string("\0keys", 5) : ""),
+                (records_ == Records::keys ? std::string("\0keys", 5) : "") +
+                (entries_ == LmdbEntries::all ? std::string("\0all", 4) : ""),
             fmt::format("{} {}", file.version, file_.transaction())};
   }
 
@@ -53,19 +59,29 @@ class Lmdb final : public Format {
   void scan(Scan& scan) const override {
     TreeWalker walker(file_, records_, scan.notes());
     SubDatabases databases;
-    const auto add = [&](std::uint64_t rank, Extent record) { scan.add(rank, record); };
-    walker.walk(file_.main_tree(), {[&](std::uint64_t rank, Extent record) {
-                                      if (database_.empty()) add(rank, record);
-                                    },
-                                    [&](const Entry& entry) {
-                                      // LMDB 1.0 stores a name with its terminator.
-                                      databases.emplace(entry.key.substr(0, entry.key.find('\0')),
-                                                        Tree::parse(entry.tree));
-                                    }});
+    std::vector<Telling> telling;
+    const auto walk = [&](const Tree& tree, bool has_records, SubDatabases& named) {
+      walker.walk(tree,
+                  {[&](std::uint64_t rank, Extent record) {
+                     if (has_records) scan.add(rank, record);
+                   },
+                   [&](std::uint64_t rank, const Entry& entry) {
+                     if (!entry.tree.empty()) {
+                       // LMDB 1.0 stores a name with its terminator.
+                       named.emplace(entry.key.substr(0, entry.key.find('\0')),
+                                     Tree::parse(entry.tree));
+                     } else if (has_records) {
+                       telling.push_back({std::string(entry.key), rank, walker.record_of(entry)});
+                     }
+                   }});
+    };
+    walk(file_.main_tree(), database_.empty(), databases);
 
     std::vector<std::string>& remarks = scan.findings().remarks;
     if (!database_.empty() || (scan.records() == 0 && !databases.empty())) {
-      walker.walk(choose(databases), {add, [](const Entry& /*entry*/) {}});
+      SubDatabases nested;
+      telling.clear();
+      walk(choose(databases), true, nested);
       if (database_.empty())
         remarks.push_back("reading the only sub-database, " + list_names(databases));
     } else if (!databases.empty()) {
@@ -73,9 +89,35 @@ class Lmdb final : public Format {
                         list_names(databases));
     }
     scan.count_read(walker.bytes_read());
+    take(telling, scan);
   }
 
  private:
+  // An entry whose key may show that it is no sample.
+  struct Telling {
+    std::string key;
+    std::uint64_t rank;
+    Extent record;
+  };
+
+  void take(std::span<const Telling> telling, Scan& scan) const {
+    Findings& findings = scan.findings();
+    const auto label = std::ranges::find_if(telling, is_key_of_first_label, &Telling::key);
+    if (label != telling.end()) {
+      findings.doubts.push_back(fmt::format(
+          "{}: it keeps labels apart from their images, under keys such as {}, so an entry is no "
+          "sample; write the pairs as WebDataset shards, or set `raw` to get every entry",
+          source().name(), quote(label->key)));
+    }
+    if (label != telling.end() || entries_ == LmdbEntries::all ||
+        reads_as_version_1(scan.options())) {
+      for (const Telling& entry : telling) scan.add(entry.rank, entry.record);
+    } else if (!telling.empty()) {
+      findings.left_out = telling.size();
+      findings.remarks.push_back(remark_on_bookkeeping(telling.size(), telling.front().key));
+    }
+  }
+
   [[nodiscard]] const Tree& choose(const SubDatabases& databases) const {
     const auto found =
         database_.empty() && databases.size() == 1 ? databases.begin() : databases.find(database_);
@@ -91,30 +133,35 @@ class Lmdb final : public Format {
   lmdb::File file_;
   std::string database_;
   Records records_;
+  LmdbEntries entries_;
 };
 
 }  // namespace
 
 bool looks_like_lmdb(std::string_view head) { return lmdb::File::has_magic(as_bytes(head)); }
 
-std::unique_ptr<Format> open_lmdb(FileSet file, std::string_view head,
-                                  const std::string& database) {
+std::unique_ptr<Format> open_lmdb(FileSet file, std::string_view head, const std::string& database,
+                                  LmdbEntries entries) {
   if (!looks_like_lmdb(head)) {
-    throw DataError(
-        fmt::format("{}: it has no LMDB header at offset 0; restore it from a copy", file.path(0)));
+    const std::string stranger = describe_stranger(head, "lmdb");
+    throw DataError(fmt::format(
+        "{}: {}", printable(file.path(0)),
+        stranger.empty()
+            ? "it has no LMDB header at offset 0; if it is an LMDB, restore it from a copy"
+            : stranger));
   }
-  return std::make_unique<Lmdb>(std::move(file), head, database, Records::values);
+  return std::make_unique<Lmdb>(std::move(file), head, database, Records::values, entries);
 }
 
 std::unique_ptr<Format> open_lmdb(const std::filesystem::path& file, const std::string& database,
-                                  const IoSetup& io, Notes& notes) {
+                                  const IoSetup& io, Notes& notes, LmdbEntries entries) {
   const FileSet files(std::make_shared<LocalFile>(file, io, notes));
-  return open_lmdb(files, files.read(0, 0, kPageBytes), database);
+  return open_lmdb(files, files.read(0, 0, kPageBytes), database, entries);
 }
 
 std::unique_ptr<Format> open_lmdb_keys(const Format& lmdb, const std::string& database) {
   return std::make_unique<Lmdb>(lmdb.files(), lmdb.files().read(0, 0, kPageBytes), database,
-                                Records::keys);
+                                Records::keys, LmdbEntries::all);
 }
 
 }  // namespace forebay

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "forebay/error.hpp"
+#include "formats/database_keys.hpp"
 #include "io/sequential_reader.hpp"
 
 namespace forebay::lmdb {
@@ -44,9 +45,9 @@ void TreeWalker::walk(const Tree& tree, const Visitor& visitor) {
           ++entries;
           visitor.record(rank, record);
         },
-        [&](const Entry& entry) {
+        [&](std::uint64_t rank, const Entry& entry) {
           ++entries;
-          visitor.sub_database(entry);
+          visitor.other(rank, entry);
         }});
   if (entries != tree.entries) {
     file_.damaged(tree.root, fmt::format("its tree should hold {} entries, and holds {}",
@@ -72,8 +73,8 @@ void TreeWalker::note(std::uint64_t number, Page::Kind kind, Bytes bytes) try {
   const Page page(file_, number, kind, bytes);
   visit(page, kind, 0,
         {[&](std::uint64_t /*rank*/, Extent node) { swept_nodes_.push_back(node); },
-         [](const Entry& /*entry*/) {}});
-  // One that names a sub-database is read again.
+         [](std::uint64_t /*rank*/, const Entry& /*entry*/) {}});
+  // One that has other entries is read again.
   if (swept_nodes_.size() - first == page.size())
     swept_.push_back({number, first, static_cast<std::uint32_t>(page.size()), kind});
 } catch (const DataError&) {
@@ -117,11 +118,12 @@ void TreeWalker::visit(const Page& page, Page::Kind kind, std::uint64_t place,
     const std::uint64_t rank = place << kNodeBits | node;
     if (kind == Page::Kind::branch) {
       visitor.record(rank, {page.child(node), 0});
-    } else if (const Entry entry = page.entry(node); !entry.tree.empty()) {
-      visitor.sub_database(entry);
+    } else if (const Entry entry = page.entry(node);
+               !entry.tree.empty() || is_bookkeeping_key(entry.key, entry.value.size) ||
+               is_key_of_first_label(entry.key)) {
+      visitor.other(rank, entry);
     } else {
-      visitor.record(rank, records_ == Records::keys ? Extent{entry.key_offset, entry.key.size()}
-                                                     : entry.value);
+      visitor.record(rank, record_of(entry));
     }
   }
 }

@@ -16,8 +16,15 @@ class TreeWalker {
 
   struct Visitor {
     std::function<void(std::uint64_t rank, Extent record)> record;  // Ranks rise in key order.
-    std::function<void(const Entry& entry)> sub_database;
+    // In place of that, for the few entries that are not plainly records: sub-databases, and
+    // those whose keys are telling.
+    std::function<void(std::uint64_t rank, const Entry& entry)> other;
   };
+
+  // What the tree's records are: an entry's key, or its value.
+  [[nodiscard]] Extent record_of(const Entry& entry) const {
+    return records_ == Records::keys ? Extent{entry.key_offset, entry.key.size()} : entry.value;
+  }
 
   TreeWalker(const File& file, Records records, Notes& notes);
 

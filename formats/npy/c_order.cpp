@@ -74,7 +74,9 @@ FileSet in_c_order(const FileSet& files, std::span<const Array> arrays, const Op
       out.end_file(files.relative_name(file));
     }
   };
-  return unpacked(files, {"in Fortran order", "recordio-protobuf", unpack}, opening);
+  return unpacked(files,
+                  {"in Fortran order", "save it again through numpy.ascontiguousarray", unpack},
+                  opening);
 }
 
 }  // namespace forebay::npy

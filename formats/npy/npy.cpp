@@ -38,7 +38,8 @@ class RowDecoder final : public Decoder {
  private:
   static std::vector<FieldSpec> fields_of(std::span<const Leaf> leaves) {
     std::vector<FieldSpec> fields;
-    for (const Leaf& leaf : leaves) fields.push_back({leaf.name, leaf.size_bytes});
+    for (const Leaf& leaf : leaves)
+      fields.push_back({leaf.name, leaf.size_bytes, 0, leaf.shape.empty()});
     return fields;
   }
 
@@ -146,9 +147,16 @@ class Npy final : public Format {
                       "rows; copy the file again",
                       printable(files().path(file)), first_row + whole, end, whole, array.rows()));
     } else if (end < files().extent(file).size && scan.findings().remarks.empty()) {
+      const std::string path = printable(files().path(file));
       scan.findings().remarks.push_back(
-          fmt::format("{} has {} bytes after its array, which are not read",
-                      printable(files().path(file)), files().extent(file).size - end));
+          fmt::format("{} has {} bytes after its array, which are not read", path,
+                      files().extent(file).size - end));
+      if (looks_like_npy(files().read(file, end, kPageBytes))) {
+        scan.findings().doubts.push_back(fmt::format(
+            "{}: another array starts at offset {}, and only the first would be read; save each to "
+            "a file of its own",
+            path, end));
+      }
     }
     return whole;
   }

@@ -7,6 +7,7 @@
 #include <iostream>
 
 #include "base/option_table.hpp"
+#include "base/posix.hpp"
 #include "forebay/error.hpp"
 
 namespace forebay::cli {
@@ -39,6 +40,26 @@ po::options_description describe(const Command& command) {
   return own.add(loader);
 }
 
+// Also for one that is written with a single dash, as Caffe's are.
+std::string suggest_flag(const po::options_description& known, std::span<const std::string> words) {
+  std::vector<std::string> names;
+  for (const auto& option : known.options()) names.push_back(option->long_name());
+  for (const std::string_view word : words) {
+    const std::string_view flag = word.substr(0, word.find('='));
+    if (!flag.starts_with('-') || flag == "-h") continue;
+    if (flag.starts_with("--") && std::ranges::count(names, flag.substr(2)) > 0) continue;
+    const std::string guess = did_you_mean(trimmed(flag, "-"), names, "--");
+    if (!guess.empty()) return fmt::format("there is no flag {}; {}", quote(flag), guess);
+  }
+  return "";
+}
+
+bool takes_path(const Command& command, const std::string& name) {
+  return std::ranges::any_of(command.flags, [&](const Flag& flag) {
+    return flag.name == name && is_one_of(flag.value, {"FILE", "DIR", "PATH"});
+  });
+}
+
 }  // namespace
 
 std::optional<Arguments> Arguments::parse(const Command& command, std::vector<std::string> words) {
@@ -54,15 +75,18 @@ std::optional<Arguments> Arguments::parse(const Command& command, std::vector<st
     const int style = po::command_line_style::unix_style & ~po::command_line_style::allow_guessing;
     for (const po::option& option :
          po::command_line_parser(words).options(description).style(style).run().options) {
+      const std::string value = option.value.empty() ? "true" : option.value.front();
       if (option.position_key >= 0) {
-        arguments.operands_.push_back(option.value.front());
+        arguments.operands_.push_back(with_home(value));
       } else {
-        arguments.values_[option.string_key].push_back(option.value.empty() ? "true"
-                                                                            : option.value.front());
+        arguments.values_[option.string_key].push_back(
+            takes_path(command, option.string_key) ? with_home(value) : value);
       }
     }
   } catch (const po::error& error) {
     const bool lacks_divider = command.takes_command_line && arguments.command_line_.empty();
+    const std::string guess = lacks_divider ? "" : suggest_flag(description, words);
+    if (!guess.empty()) throw OptionError(guess);
     throw OptionError(fmt::format("{}; {}see `forebay {} --help`", error.what(),
                                   lacks_divider ? "put -- before the command, or " : "",
                                   command.name));
@@ -88,7 +112,8 @@ std::optional<Arguments> Arguments::parse(const Command& command, std::vector<st
   }
   if (given > command.operands.size()) {
     throw OptionError(fmt::format(
-        "'{}' is one argument too many{}; usage: {}", arguments.operands_[command.operands.size()],
+        "{} is one argument too many{}; usage: {}",
+        quote(arguments.operands_[command.operands.size()]),
         command.operands.empty() ? "" : " (put a pattern in quotes, or the shell expands it)",
         usage));
   }

@@ -3,10 +3,10 @@
 #include <nlohmann/json.hpp>
 
 #include "base/option_table.hpp"
+#include "base/url.hpp"
 #include "frontends/cli/commands.hpp"
 #include "frontends/cli/report.hpp"
 #include "frontends/cli/terminal.hpp"
-#include "io/remote/remote_store.hpp"
 #include "runtime/cache_contents.hpp"
 
 namespace forebay::cli {

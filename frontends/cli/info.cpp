@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "formats/field_choice.hpp"
 #include "frontends/cli/commands.hpp"
 #include "frontends/cli/report.hpp"
 #include "frontends/cli/terminal.hpp"
@@ -19,7 +20,10 @@ std::string describe(const FieldSurvey& field) {
 }
 
 void run_info(const Arguments& arguments) {
-  const Options options = arguments.loader_options();
+  Options options = arguments.loader_options();
+  // What a loader would refuse to guess is shown here as a warning, beside the guess.
+  options.raw = true;
+  options.fields.clear();
   const auto terminal = std::make_shared<Terminal>();
   const Parts parts = choose_parts(options, terminal);
   const auto directory = open_cache(options, CacheDirectory::Role::guest, *terminal);
@@ -30,6 +34,11 @@ void run_info(const Arguments& arguments) {
 
   const Index& index = dataset.index();
   const Survey& survey = dataset.survey();
+  for (const std::string& doubt : survey.findings.doubts)
+    terminal->warn("a loader will refuse this: " + doubt);
+  auto found = survey.findings.details;
+  if (!dataset.class_names().empty())
+    found.push_back({"classes", list_classes(dataset.class_names())});
   const std::size_t files = dataset.format().files().size();
   if (arguments.has("json")) {
     Json fields = Json::array();
@@ -37,7 +46,7 @@ void run_info(const Arguments& arguments) {
       fields.push_back({{"name", field.name}, {"type", field.type}, {"shape", field.shape}});
     }
     Json details = Json::object();
-    for (const auto& [name, value] : survey.findings.details) details[name] = value;
+    for (const auto& [name, value] : found) details[name] = value;
     return print_json({{"format", dataset.format().name()},
                        {"records", index.records()},
                        {"bytes", index.payload_bytes()},
@@ -58,11 +67,13 @@ void run_info(const Arguments& arguments) {
                                  format_size(index.payload_bytes() / index.records()),
                                  format_size(index.largest_record_bytes())));
   if (survey.findings.skipped > 0) print_row("skipped", std::to_string(survey.findings.skipped));
-  for (const auto& [name, value] : survey.findings.details) print_row(name, printable(value));
+  for (const auto& [name, value] : found) print_row(name, printable(value));
   for (const FieldSurvey& field : survey.fields) {
     print_row("field", describe(field) + (field.name == survey.label ? " (in a sample); the label"
                                                                      : " (in a sample)"));
   }
+  if (dataset.format().has_names() && survey.field(kNameField) == nullptr)
+    print_row("field", fmt::format("{}: text, if `fields` asks for it", kNameField));
   if (survey.sorted_classes > 0) {
     print_row("labels",
               fmt::format("look sorted by class; about {} classes", survey.sorted_classes));

@@ -3,9 +3,10 @@
 #include <cstdio>
 
 #include "base/posix.hpp"
+#include "base/text.hpp"
+#include "base/url.hpp"
 #include "forebay/error.hpp"
 #include "frontends/cli/commands.hpp"
-#include "io/remote/remote_store.hpp"
 
 namespace forebay::cli {
 namespace {
@@ -37,26 +38,17 @@ int dispatch(const std::vector<std::string>& words) {
     fmt::print("forebay {}\n", FOREBAY_VERSION);
     return 0;
   }
+  std::vector<std::string> names;
   for (const Command& command : commands) {
-    if (command.name != words[0]) continue;
+    if (names.emplace_back(command.name) != words[0]) continue;
     if (const auto arguments = Arguments::parse(command, {words.begin() + 1, words.end()})) {
       command.run(*arguments);
     }
     return 0;
   }
-  throw OptionError(fmt::format("there is no command '{}'; see `forebay --help`", words[0]));
-}
-
-// Any argument may be quoted in a complaint, whatever it was taken for.
-std::string hiding_secrets(std::string message, const std::vector<std::string>& words) {
-  for (std::string_view word : words) {
-    if (word.starts_with("--")) word.remove_prefix(word.find('=') + 1);
-    const std::string shown = without_secrets(word);
-    for (std::size_t at = 0; shown != word && (at = message.find(word, at)) != std::string::npos;
-         at += shown.size())
-      message.replace(at, word.size(), shown);
-  }
-  return message;
+  const std::string guess = did_you_mean(words[0], names);
+  throw OptionError(fmt::format("there is no command {}; {}", quote(words[0]),
+                                guess.empty() ? "see `forebay --help`" : guess));
 }
 
 }  // namespace
@@ -71,8 +63,7 @@ int main(int argc, char** argv) {
     }
     return status;
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "forebay: %s\n",
-                 forebay::cli::hiding_secrets(error.what(), words).c_str());
+    std::fprintf(stderr, "forebay: %s\n", forebay::redacted(error.what()).c_str());
     return dynamic_cast<const forebay::OptionError*>(&error) != nullptr ? 2 : 1;
   }
 }

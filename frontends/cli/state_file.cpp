@@ -23,7 +23,7 @@ ResumeState read_state(const std::filesystem::path& file) {
     throw Error(fmt::format("{}: cannot read it: {}; give --resume a file that --save-state wrote",
                             file.string(), errno_text()));
   }
-  return blaming(file.string(), [&] { return ResumeState(without_byte_order_mark(text)); });
+  return blaming(file.string(), [&] { return ResumeState(decoded_text(text, "")); });
 }
 
 void write_state(const std::filesystem::path& file, const std::string& state) {

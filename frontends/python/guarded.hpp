@@ -1,6 +1,7 @@
 #pragma once
 
 #include "forebay/error.hpp"
+#include "frontends/python/messages.hpp"
 #include "frontends/python/patience.hpp"
 
 namespace forebay::python {
@@ -36,11 +37,11 @@ class Guarded {
   // `open` takes the notes to use, and must own all else that it needs.
   template <class Open>
   explicit Guarded(Open open) {
-    const auto notes = std::make_shared<CancellingNotes>();
     try {
-      interruptibly([shared = shared_, notes, open] { shared->thing = open(notes); });
+      interruptibly([shared = shared_, notes = notes_, open] { shared->thing = open(notes); },
+                    [&] { tell(); });
     } catch (...) {
-      notes->cancel();
+      notes_->cancel();
       close();
       throw;
     }
@@ -62,10 +63,18 @@ class Guarded {
   // For work that may block. It gets the thing, and must own all else that it needs.
   template <class Work>
   void slowly(Work work) const {
-    interruptibly([shared = usable(), work] {
-      const std::lock_guard lock(shared->turn);
-      work(*shared->thing);
-    });
+    interruptibly(
+        [shared = usable(), work] {
+          const std::lock_guard lock(shared->turn);
+          work(*shared->thing);
+        },
+        [&] { tell(); });
+  }
+
+  // Passes on the notes and warnings that have come. Due with no turn taken, as their handlers may
+  // use the thing.
+  void tell() const {
+    if (!is_inherited()) notes_->tell();
   }
 
  private:
@@ -80,6 +89,7 @@ class Guarded {
   }
 
   unsigned forks_at_birth_ = fork_count();
+  std::shared_ptr<PythonNotes> notes_ = std::make_shared<PythonNotes>();
   std::shared_ptr<Shared> shared_ = std::make_shared<Shared>();
 };
 

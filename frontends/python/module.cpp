@@ -7,6 +7,8 @@
 #include <nanobind/stl/vector.h>
 
 #include "base/option_table.hpp"
+#include "base/url.hpp"
+#include "formats/field_choice.hpp"
 #include "frontends/python/arrays.hpp"
 #include "frontends/python/guarded.hpp"
 #include "runtime/engine.hpp"
@@ -22,10 +24,6 @@ namespace nb = nanobind;
 using Settings = std::vector<std::pair<std::string, nb::bytes>>;
 
 std::string from_bytes(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
-
-nb::object to_text(std::string_view text) {
-  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
-}
 
 Options options_from(const Settings& settings) {
   Options options = Options::from_environment();
@@ -46,7 +44,7 @@ nb::dict describe(const Job& job) {
   nb::list names;
   for (const FieldSpec& field : fields) names.append(to_text(field.name));
   nb::list classes;
-  for (const std::string& name : dataset.format().class_names()) classes.append(to_text(name));
+  for (const std::string& name : dataset.class_names()) classes.append(to_text(name));
   nb::dict facts;
   facts["classes"] = classes;
   facts["draws"] = job.epoch_shape().draws;
@@ -54,8 +52,11 @@ nb::dict describe(const Job& job) {
   facts["batches"] = job.epoch_shape().batches;
   facts["batch_size"] = job.options().batch_size;
   facts["fields"] = names;
-  facts["label"] = to_text(job.options().raw ? "" : dataset.survey().label);
+  const std::string& label = dataset.survey().label;
+  facts["label"] = to_text(find_field(fields, label) ? label : "");
+  facts["name"] = to_text(find_field(dataset.parser().fields(), kNameField) ? "" : kNameField);
   facts["image"] = to_text(images != nullptr ? fields[images->field()].name : "");
+  facts["is_random"] = job.options().flip || job.options().crop == Crop::random;
   facts["rank"] = job.options().rank;
   facts["world_size"] = job.options().world_size;
   return facts;
@@ -90,6 +91,8 @@ class NativeLoader : public Guarded<Engine> {
   [[nodiscard]] nb::object next(std::uint64_t ticket) const {
     std::optional<Batch> batch;
     for (bool has_come = false; !has_come;) {
+      // Before the batch is taken, which a warning that is raised would lose.
+      tell();
       {
         const Turn engine = take_turn();
         without_gil([&] { has_come = engine->try_next(ticket, kBetweenSignalChecks, batch); });
@@ -97,6 +100,7 @@ class NativeLoader : public Guarded<Engine> {
       // With the turn given up, since a handler may ask for the state.
       if (!has_come && PyErr_CheckSignals() != 0) throw nb::python_error();
     }
+    if (!batch) tell();
     return batch ? to_python(std::move(*batch), gpu_) : nb::none();
   }
 
@@ -151,12 +155,15 @@ class NativeDataset : public Guarded<RandomAccess> {
     if (id >= take_turn()->job().dataset().index().records()) throw nb::index_error();
     if (const bool is_at_hand = take_turn()->is_at_hand(id); !is_at_hand)
       slowly([id](RandomAccess& records) { records.fetch(id); });
-    const Turn records = take_turn();
-    const StagedBatch* record = nullptr;
-    without_gil([&] { record = &records->read(id, epoch); });
     nb::list values;
-    for (const std::size_t field : fields)
-      values.append(copy_to_numpy(record->columns()[field % record->columns().size()]));
+    {
+      const Turn records = take_turn();
+      const StagedBatch* record = nullptr;
+      without_gil([&] { record = &records->read(id, epoch); });
+      for (const std::size_t field : fields)
+        values.append(copy_to_numpy(record->columns()[field % record->columns().size()]));
+    }
+    tell();
     return values;
   }
 };
@@ -167,7 +174,10 @@ nb::class_<Native> bind_guarded(nb::module_& module, const char* name) {
       .def("describe", [](const Native& self) { return describe(self.take_turn()->job()); })
       .def("notes", [](const Native& self) { return notes_of(self.take_turn()->job()); })
       .def("is_inherited", [](const Native& self) { return self.is_inherited(); })
-      .def("close", [](Native& self) { self.close(); });
+      .def("close", [](Native& self) {
+        self.close();
+        self.tell();
+      });
 }
 
 // The classes are Python's, in _errors.py.
@@ -199,6 +209,9 @@ void bind(nb::module_& module) {
     for (const OptionSpec& option : option_table()) names.append(to_text(option.name));
     return names;
   }();
+
+  module.def("without_secrets",
+             [](const nb::bytes& name) { return to_text(without_secrets(from_bytes(name))); });
 
   bind_arrays(module);
   bind_guarded<NativeLoader>(module, "Loader")

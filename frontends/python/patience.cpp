@@ -6,6 +6,8 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <atomic>
+
 #include "base/aside.hpp"
 
 namespace forebay::python {
@@ -34,18 +36,22 @@ void without_gil(const std::function<void()>& work) {
   if (error) std::rethrow_exception(error);
 }
 
-void wait_until(const std::function<bool(Clock::duration)>& has_come) {
+void wait_until(const std::function<bool(Clock::duration)>& has_come,
+                const std::function<void()>& meanwhile) {
   for (bool is_there = false; !is_there;) {
     without_gil([&] { is_there = has_come(kBetweenSignalChecks); });
     if (!is_there && PyErr_CheckSignals() != 0) throw nanobind::python_error();
+    meanwhile();
   }
 }
 
-void interruptibly(std::function<void()> work) {
+void interruptibly(std::function<void()> work, const std::function<void()>& meanwhile) {
   std::future<void> done = start_aside(std::move(work));
-  wait_until([&](Clock::duration patience) {
-    return done.wait_for(patience) == std::future_status::ready;
-  });
+  wait_until(
+      [&](Clock::duration patience) {
+        return done.wait_for(patience) == std::future_status::ready;
+      },
+      meanwhile);
   done.get();
 }
 

@@ -103,6 +103,10 @@ struct FOREBAY_API Options {
   std::string format{};
   std::string label{};
   std::string root{};  // What the paths in a list file are relative to.
+  // Class names in the order of their numbers, with commas or line breaks between; or the path of a
+  // file with one a line.
+  std::string classes{};
+  std::string fields{};  // Those to deliver, with commas between. Empty: all but "name".
 
   // These say how to read CSV and TSV. Columns are given by name or by number, with commas between.
   std::string categorical{};
@@ -128,6 +132,10 @@ struct FOREBAY_API Options {
   std::optional<Channels> channels{};  // Unset: rgb, but an array of grey pixels stays grey.
   Layout layout = Layout::chw;
   std::optional<ElementType> dtype{};  // Unset: float32 with `mean` or `std`, else uint8.
+  bool upright = false;                // Turn images as their EXIF orientation says.
+
+  // Not an option: resuming sets it, since a state's version decides how its dataset is read.
+  std::uint32_t state_version = 2;
 
   // Sets one option from text, by its name with dashes or underscores. Throws OptionError.
   void set(std::string_view name, std::string_view value);

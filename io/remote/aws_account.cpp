@@ -7,10 +7,10 @@
 #include <map>
 
 #include "base/posix.hpp"
+#include "base/url.hpp"
 #include "forebay/error.hpp"
 #include "io/remote/parsing.hpp"
 #include "io/remote/sha256.hpp"
-#include "io/remote/url.hpp"
 
 namespace forebay::remote {
 namespace {

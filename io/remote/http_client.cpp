@@ -8,10 +8,10 @@
 #include <utility>
 
 #include "base/checksum.hpp"
+#include "base/url.hpp"
 #include "forebay/error.hpp"
 #include "io/remote/http_attempt.hpp"
 #include "io/remote/parsing.hpp"
-#include "io/remote/url.hpp"
 
 namespace forebay::remote {
 namespace {

@@ -172,17 +172,8 @@ std::shared_ptr<const Store> open_web_store(const Url& url, Notes& notes) {
 }  // namespace
 }  // namespace remote
 
-bool is_url(std::string_view name) {
-  const std::size_t divider = name.find("://");
-  return divider != std::string_view::npos && name.find('/') == divider + 1;
-}
-
-std::string without_secrets(std::string_view name) {
-  return is_url(name) ? remote::Url::parse(name).without_secrets() : std::string(name);
-}
-
 std::shared_ptr<const Store> open_remote_store(const std::string& url, Notes& notes) {
-  const remote::Url parts = remote::Url::parse(url);
+  const Url parts = Url::parse(url);
   if (parts.scheme == "s3") return remote::open_s3_store(parts, notes);
   if (parts.scheme == "http" || parts.scheme == "https")
     return remote::open_web_store(parts, notes);

@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "base/url.hpp"
 #include "forebay/error.hpp"
 #include "io/remote/object_source.hpp"
 #include "io/remote/parsing.hpp"
-#include "io/remote/url.hpp"
 
 namespace forebay::remote {
 

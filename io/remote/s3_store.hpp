@@ -1,6 +1,6 @@
 #pragma once
 
-#include "io/remote/url.hpp"
+#include "base/url.hpp"
 #include "io/store.hpp"
 
 namespace forebay::remote {

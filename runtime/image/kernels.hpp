@@ -26,6 +26,10 @@ struct Kernels {
   void (*deliver)(std::span<const std::uint32_t> pixels, const RowTarget& target);
 };
 
+// All three steps, for row `y` of what a deep picture becomes. `target` is of floats.
+void deliver_deep_row(const Picture& picture, const Filter& across, const Filter& down,
+                      std::uint32_t y, const RowTarget& target);
+
 const Kernels& portable_kernels();
 // For this processor.
 const Kernels& fastest_kernels();

@@ -49,22 +49,28 @@ class PngReader final : public ImageReader {
     FOREBAY_PNG(png_read_info)(state_, info_);
     size_ = {FOREBAY_PNG(png_get_image_width)(state_, info_),
              FOREBAY_PNG(png_get_image_height)(state_, info_)};
+    const bool has_colour =
+        (FOREBAY_PNG(png_get_color_type)(state_, info_) & PNG_COLOR_MASK_COLOR) != 0;
+    if (FOREBAY_PNG(png_get_bit_depth)(state_, info_) == 16)
+      depth_ = has_colour ? Depth::deep_colour : Depth::deep_grey;
   }
 
   [[nodiscard]] Dimensions size() const override { return size_; }
+  [[nodiscard]] Depth depth() const override { return depth_; }
+  void keep_depth() override { is_deep_ = depth_ != Depth::shallow; }
 
   // All of it, so that every checksum is seen.
   void read(Region /*region*/, std::uint32_t /*shrink*/, Picture& picture) override {
     FOREBAY_PNG(png_set_expand)(state_);
-    FOREBAY_PNG(png_set_strip_16)(state_);
+    is_deep_ ? FOREBAY_PNG(png_set_swap)(state_) : FOREBAY_PNG(png_set_strip_16)(state_);
     FOREBAY_PNG(png_set_gray_to_rgb)(state_);
     FOREBAY_PNG(png_set_filler)(state_, 0, PNG_FILLER_AFTER);
     const int passes = FOREBAY_PNG(png_set_interlace_handling)(state_);
     FOREBAY_PNG(png_read_update_info)(state_, info_);
-    if (FOREBAY_PNG(png_get_rowbytes)(state_, info_) != size_.width * Picture::kPixelBytes)
+    picture.cover({0, 0, size_.width, size_.height}, is_deep_);
+    if (FOREBAY_PNG(png_get_rowbytes)(state_, info_) != size_.width * picture.pixel_bytes())
       on_png_error(state_, "its pixels are of an unknown kind");
 
-    picture.cover({0, 0, size_.width, size_.height});
     for (int pass = 0; pass < passes; ++pass) {
       for (std::uint32_t y = 0; y < size_.height; ++y)
         FOREBAY_PNG(png_read_row)(state_, picture.at(0, y), nullptr);
@@ -77,6 +83,8 @@ class PngReader final : public ImageReader {
   png_structp state_;
   png_infop info_;
   Dimensions size_{};
+  Depth depth_ = Depth::shallow;
+  bool is_deep_ = false;
 };
 
 #undef FOREBAY_PNG

@@ -19,8 +19,8 @@ bool has_channels_first(Shape shape) {
 // Pixels as they are: a raw Datum, or a row of an array.
 class ArrayReader final : public ImageReader {
  public:
-  explicit ArrayReader(const FieldValue& value)
-      : pixels_(reinterpret_cast<const std::uint8_t*>(value.bytes.data())) {
+  ArrayReader(const FieldValue& value, bool is_bgr)
+      : pixels_(reinterpret_cast<const std::uint8_t*>(value.bytes.data())), is_bgr_(is_bgr) {
     const bool is_planar = has_channels_first(value.shape);
     const Shape sides = value.shape.subspan(is_planar ? 1 : 0, 2);
     size_ = {static_cast<std::uint32_t>(sides[1]), static_cast<std::uint32_t>(sides[0])};
@@ -29,37 +29,40 @@ class ArrayReader final : public ImageReader {
   }
 
   [[nodiscard]] Dimensions size() const override { return size_; }
-  [[nodiscard]] bool knows_colours() const override { return false; }
 
   void read(Region region, std::uint32_t /*shrink*/, Picture& picture) override {
     picture.cover(region);
     const std::size_t across = pixel_step_;
-    const std::size_t deeper = channel_step_;
+    const std::size_t green = channel_step_;
+    const std::size_t red = is_bgr_ ? 2 * green : 0;
+    const std::size_t blue = 2 * green - red;
     for (std::uint32_t y = region.top; y < region.bottom; ++y) {
       const std::uint8_t* from = pixels_ + (std::size_t{y} * size_.width + region.left) * across;
       auto* const to = reinterpret_cast<std::uint32_t*>(picture.at(region.left, y));
       for (std::size_t x = 0; x < region.right - region.left; ++x, from += across)
-        to[x] = from[0] | from[deeper] << 8U | from[2 * deeper] << 16U;
+        to[x] = from[red] | from[green] << 8U | from[blue] << 16U;
     }
   }
 
  private:
   const std::uint8_t* pixels_;
+  bool is_bgr_;
   Dimensions size_{};
   std::size_t pixel_step_ = 1;
   std::size_t channel_step_ = 0;
 };
 
-std::unique_ptr<ImageReader> open_by_content(const FieldValue& value) {
+std::unique_ptr<ImageReader> open_by_content(const FieldValue& value, bool is_bgr) {
   if (value.shape.size() > 1 || value.type != ElementType::uint8) {
     std::size_t count = 1;
     for (const std::int64_t length : value.shape) count *= length;
     if (channels_of_array(value.shape) > 0 && value.type == ElementType::uint8 &&
         count == value.bytes.size() && count > 0)
-      return std::make_unique<ArrayReader>(value);
+      return std::make_unique<ArrayReader>(value, is_bgr);
     throw BadRecord(fmt::format("it is an array of {} x {}, and no image", name_of(value.type),
                                 fmt::join(value.shape, " x ")),
-                    "store it as uint8, with one or three channels first or last");
+                    "only uint8 with one or three channels is decoded: leave the image options out "
+                    "to get it as it is");
   }
   if (as_text(value.bytes).starts_with("\xFF\xD8\xFF")) return open_jpeg(value.bytes);
   if (as_text(value.bytes).starts_with("\x89PNG")) return open_png(value.bytes);
@@ -67,14 +70,15 @@ std::unique_ptr<ImageReader> open_by_content(const FieldValue& value) {
       fmt::format("it is neither JPEG nor PNG: it {}",
                   value.bytes.empty() ? "is empty"
                                       : "starts with " + quote(as_text(value.bytes).substr(0, 12))),
-      "save it as one of those");
+      "decode it in a transform of your own, or save it as one of those");
 }
 
 }  // namespace
 
-void Picture::cover(Region region) {
+void Picture::cover(Region region, bool is_deep) {
   region_ = region;
-  row_bytes_ = round_up((region.right - region.left) * kPixelBytes, 32);
+  pixel_bytes_ = is_deep ? 2 * kPixelBytes : kPixelBytes;
+  row_bytes_ = round_up((region.right - region.left) * pixel_bytes_, 32);
   const std::size_t bytes = row_bytes_ * (region.bottom - region.top) + kSlackBytes;
   if (bytes <= memory_.size() && memory_.size() <= std::max(kMostKeptBytes, 2 * bytes)) return;
   memory_ = {};
@@ -87,8 +91,8 @@ std::uint32_t channels_of_array(Shape shape) {
   return shape.size() == 3 && (shape[2] == 3 || shape[2] == 4) ? 3 : 0;
 }
 
-std::unique_ptr<ImageReader> open_image(const FieldValue& value) {
-  std::unique_ptr<ImageReader> reader = open_by_content(value);
+std::unique_ptr<ImageReader> open_image(const FieldValue& value, bool is_bgr) {
+  std::unique_ptr<ImageReader> reader = open_by_content(value, is_bgr);
   const auto [width, height] = reader->size();
   const std::uint64_t pixels = std::uint64_t{width} * height;
   if (pixels > ImageReader::kMostPixels) {

@@ -27,23 +27,25 @@ struct Region {
   std::uint32_t bottom;
 };
 
-// Part of an image, at four bytes a pixel: three channels, and one that means nothing. Vector loads
-// may run `kSlackBytes` past the end of any row.
+// Part of an image. A pixel is red, green, blue and a channel that means nothing, each of one byte;
+// or of two, if the picture is deep. Vector loads may run `kSlackBytes` past the end of any row.
 class Picture {
  public:
   static constexpr std::size_t kPixelBytes = 4;
   static constexpr std::size_t kSlackBytes = 64;
 
   // Its pixels are then undefined. Memory is kept for the next image, unless it is a great deal.
-  void cover(Region region);
+  void cover(Region region, bool is_deep = false);
+  [[nodiscard]] std::size_t pixel_bytes() const { return pixel_bytes_; }
   [[nodiscard]] std::uint8_t* at(std::uint32_t x, std::uint32_t y) const {
     return reinterpret_cast<std::uint8_t*>(memory_.data()) + (y - region_.top) * row_bytes_ +
-           (x - region_.left) * kPixelBytes;
+           (x - region_.left) * pixel_bytes_;
   }
 
  private:
   Mapping memory_;
   Region region_{};
+  std::size_t pixel_bytes_ = kPixelBytes;
   std::size_t row_bytes_ = 0;
 };
 
@@ -51,6 +53,8 @@ class Picture {
 class ImageReader {
  public:
   static constexpr std::uint64_t kMostPixels = std::uint64_t{1} << 27U;
+
+  enum class Depth { shallow, deep_colour, deep_grey };
 
   ImageReader() = default;
   ImageReader(const ImageReader&) = delete;
@@ -60,14 +64,15 @@ class ImageReader {
   [[nodiscard]] virtual Dimensions size() const = 0;
   // The largest power of two by which it can shrink the image as it decodes.
   [[nodiscard]] virtual std::uint32_t most_shrink() const { return 1; }
-  // Whether three channels are red, green and blue, rather than in an order that it cannot tell.
-  [[nodiscard]] virtual bool knows_colours() const { return true; }
+  [[nodiscard]] virtual Depth depth() const { return Depth::shallow; }
+  // Has read() give a deep picture, if the image has 16 bits. Otherwise they are cut to 8.
+  virtual void keep_depth() {}
   // Once. Covers at least `region` of the image as shrunk, whose sides are rounded up.
   virtual void read(Region region, std::uint32_t shrink, Picture& picture) = 0;
 };
 
-// Tells its kind from its content.
-std::unique_ptr<ImageReader> open_image(const FieldValue& value);
+// Tells its kind from its content. `is_bgr` is for an array of pixels, which does not say.
+std::unique_ptr<ImageReader> open_image(const FieldValue& value, bool is_bgr = false);
 
 // These also throw Error, if their library is missing.
 std::unique_ptr<ImageReader> open_jpeg(Bytes file);

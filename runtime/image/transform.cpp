@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "forebay/error.hpp"
+#include "base/option_table.hpp"
+#include "formats/names.hpp"
+#include "runtime/image/orientation.hpp"
 #include "runtime/order/permutation.hpp"
 
 namespace forebay {
@@ -24,25 +26,26 @@ struct Easel {
   std::vector<std::uint32_t> row;
 };
 
-bool is_named_like_image(const std::string& field) {
-  const std::string name = fmt::format(".{}", lower_case(field));
-  return std::ranges::any_of(
-      std::array{".data", ".jpg", ".jpeg", ".png", ".image", ".images", ".img", ".image/encoded"},
-      [&](std::string_view usual) { return name.ends_with(usual); });
+bool may_be_the_image(const FieldSurvey& field) {
+  return field.type == "uint8" && !field.shape.empty() &&
+         (is_image_field(field.name) || extension_of('.' + field.name) == "data");
 }
 
-std::size_t find_image(const Survey& survey, const std::string& wanted,
-                       const std::string& dataset) {
+std::size_t find_image(std::span<const FieldSpec> fields, const Survey& survey,
+                       const std::string& wanted, const std::string& dataset) {
   std::vector<std::size_t> named;
   std::vector<std::size_t> of_bytes;
   std::string names;
-  for (std::size_t field = 0; field < survey.fields.size(); ++field) {
-    const FieldSurvey& seen = survey.fields[field];
-    const bool is_bytes = seen.type == "uint8" && !seen.shape.empty();
-    if (seen.name == wanted && is_bytes) return field;
+  for (std::size_t field = 0; field < fields.size(); ++field) {
+    const FieldSurvey* const seen = survey.field(fields[field].name);
+    if (seen == nullptr) continue;
+    const bool is_bytes = seen->type == "uint8" && !seen->shape.empty();
+    // A file's own bytes come before its sidecars.
+    const bool is_own = wanted.empty() && seen->name == "data" && survey.fields[0].name == "data";
+    if (is_bytes && (seen->name == wanted || is_own)) return field;
     if (is_bytes) of_bytes.push_back(field);
-    if (is_bytes && is_named_like_image(seen.name)) named.push_back(field);
-    names += fmt::format("{}{} ({})", field > 0 ? ", " : "", quote(seen.name), seen.type);
+    if (may_be_the_image(*seen)) named.push_back(field);
+    names += fmt::format("{}{} ({})", names.empty() ? "" : ", ", quote(seen->name), seen->type);
   }
   const std::vector<std::size_t>& likely = named.empty() ? of_bytes : named;
   if (wanted.empty() && likely.size() == 1) return likely[0];
@@ -84,15 +87,30 @@ std::uint32_t shrink_for(const View& view, std::uint32_t most) {
 
 }  // namespace
 
+bool ImageTransform::is_left_out(const Options& options, std::span<const FieldSpec> fields,
+                                 const Survey& survey) {
+  const auto is_image = [&](const FieldSurvey& seen) {
+    return options.image.empty() ? may_be_the_image(seen) : seen.name == options.image;
+  };
+  return std::ranges::any_of(survey.fields, is_image) &&
+         std::ranges::none_of(survey.fields, [&](const FieldSurvey& seen) {
+           return is_image(seen) && find_field(fields, seen.name);
+         });
+}
+
 ImageTransform::ImageTransform(const Options& options, std::span<const FieldSpec> fields,
                                const Survey& survey, const std::string& dataset,
                                const Kernels& kernels)
     : options_(options),
       kernels_(kernels),
       fields_(fields.begin(), fields.end()),
-      field_(find_image(survey, options.image, dataset)),
-      stored_channels_(channels_of_array(survey.fields[field_].shape)),
-      channels_(options.channels.value_or(stored_channels_ == 1 ? Channels::gray : Channels::rgb)) {
+      field_(find_image(fields, survey, options.image, dataset)),
+      seen_(*survey.field(fields[field_].name)),
+      stored_channels_(channels_of_array(seen_.shape)),
+      channels_(options.channels.value_or(stored_channels_ == 1 ? Channels::gray : Channels::rgb)),
+      // Version 1 left an array's channels in their order, and cut 16 bits to 8.
+      is_bgr_(reads_as_version_1(options) ? channels_ == Channels::bgr : survey.is_bgr),
+      keeps_depth_(!reads_as_version_1(options) && options.dtype != ElementType::uint8) {
   if (options.dtype == ElementType::float32 || !options.mean.empty() || !options.std.empty())
     to_float_ = normalization_of(options, channel_count());
 }
@@ -112,10 +130,18 @@ std::vector<FieldSpec> ImageTransform::fields_with(ElementType type) const {
   return fields;
 }
 
+bool ImageTransform::leaves_turned(const FieldValue& image) const {
+  return !options_.upright && image.shape.size() <= 1 && orientation_of(image.bytes) != kUpright;
+}
+
+std::unique_ptr<ImageReader> ImageTransform::open(const FieldValue& image) const {
+  const bool is_turned = options_.upright && image.shape.size() <= 1;
+  return upright(open_image(image, is_bgr_), is_turned ? orientation_of(image.bytes) : kUpright);
+}
+
 ImageTransform::Axes ImageTransform::shape_of(const FieldValue& image) const {
   const std::optional<ImageSize> size = options_.image_size;
-  const auto [width, height] =
-      size ? Dimensions{size->width, size->height} : open_image(image)->size();
+  const auto [width, height] = size ? Dimensions{size->width, size->height} : open(image)->size();
   return is_planar() ? Axes{channel_count(), height, width} : Axes{height, width, channel_count()};
 }
 
@@ -124,7 +150,15 @@ void ImageTransform::apply(const FieldValue& image, std::uint64_t luck, ElementT
   thread_local Easel easel;
   auto& [picture, across, down, rows, wide_row, row] = easel;
 
-  const std::unique_ptr<ImageReader> reader = open_image(image);
+  const std::unique_ptr<ImageReader> reader = open(image);
+  if (keeps_depth_ && type == ElementType::float32) {
+    reader->keep_depth();
+  } else if (keeps_depth_ && reader->depth() == ImageReader::Depth::deep_grey) {
+    // A photograph loses nothing that matters, but a depth map or a scan may lose all.
+    throw BadRecord("it is a 16-bit PNG, and would be cut to 8 bits",
+                    to_float_ ? "set `device` to cpu to keep them"
+                              : "set `dtype` to float32 to keep them, or to uint8 to cut them");
+  }
   const View view = choose_view(options_, reader->size(), luck);
   const std::uint32_t shrink = shrink_for(view, reader->most_shrink());
   across.design(view.across.shrunk(shrink));
@@ -136,19 +170,21 @@ void ImageTransform::apply(const FieldValue& image, std::uint64_t luck, ElementT
   wide_row.resize(wide_bytes + across.taps * Picture::kPixelBytes + Picture::kSlackBytes);
   row.resize(across.starts.size());
   const bool has_planes = is_planar() || channels_ == Channels::gray;
-  RowTarget target{
-      pixels, has_planes ? std::size_t{across.delivered} * down.delivered : 0,
-      channels_ == Channels::bgr && !reader->knows_colours() ? Channels::rgb : channels_,
-      to_float_ && type == ElementType::float32 ? &*to_float_ : nullptr};
+  RowTarget target{pixels, has_planes ? std::size_t{across.delivered} * down.delivered : 0,
+                   channels_, to_float_ && type == ElementType::float32 ? &*to_float_ : nullptr};
 
   // Down first: that pass is the cheaper for each pixel, and leaves the other only one row.
   for (std::uint32_t y = 0; y < down.delivered; ++y) {
-    for (std::uint32_t tap = 0; tap < down.taps; ++tap)
-      rows[tap] =
-          picture.at(across.first, std::min(down.first + down.starts[y] + tap, down.end - 1));
-    kernels_.blend_rows(rows, down.weights_of(y), wide_bytes, wide_row.data());
-    kernels_.blend_columns(wide_row.data(), across, row.data());
-    kernels_.deliver(std::span(row).first(across.delivered), target);
+    if (picture.pixel_bytes() > Picture::kPixelBytes) {
+      deliver_deep_row(picture, across, down, y, target);
+    } else {
+      for (std::uint32_t tap = 0; tap < down.taps; ++tap)
+        rows[tap] =
+            picture.at(across.first, std::min(down.first + down.starts[y] + tap, down.end - 1));
+      kernels_.blend_rows(rows, down.weights_of(y), wide_bytes, wide_row.data());
+      kernels_.blend_columns(wide_row.data(), across, row.data());
+      kernels_.deliver(std::span(row).first(across.delivered), target);
+    }
     target.data += across.delivered * size_of(type) * (has_planes ? 1 : 3);
   }
 }

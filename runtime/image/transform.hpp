@@ -10,7 +10,12 @@ class ImageTransform {
  public:
   using Axes = std::array<std::int64_t, 3>;
 
-  // `fields` are those of `survey`. Throws OptionError, naming `dataset`, if none is the image.
+  // Whether the option `fields` has left the image out of `fields`.
+  static bool is_left_out(const Options& options, std::span<const FieldSpec> fields,
+                          const Survey& survey);
+
+  // `fields` are those that are delivered. Throws OptionError, naming `dataset`, if none is the
+  // image.
   ImageTransform(const Options& options, std::span<const FieldSpec> fields, const Survey& survey,
                  const std::string& dataset, const Kernels& kernels = fastest_kernels());
 
@@ -21,9 +26,16 @@ class ImageTransform {
   [[nodiscard]] ElementType type() const {
     return to_float_ ? ElementType::float32 : ElementType::uint8;
   }
+  // Whether a GPU may be sent bytes to make the floats of, which images of 16 bits rule out.
+  [[nodiscard]] bool may_widen() const {
+    return to_float_ && !(keeps_depth_ && seen_.has_16_bit_images);
+  }
   // The image's field, for pixels of `type`; and all the fields, with that one among them.
   [[nodiscard]] FieldSpec room_for(ElementType type) const;
   [[nodiscard]] std::vector<FieldSpec> fields_with(ElementType type) const;
+
+  // Whether it is stored turned, and `upright` is not set.
+  [[nodiscard]] bool leaves_turned(const FieldValue& image) const;
 
   // These throw BadRecord.
   [[nodiscard]] Axes shape_of(const FieldValue& image) const;
@@ -35,14 +47,18 @@ class ImageTransform {
   [[nodiscard]] std::uint64_t luck_of(std::uint64_t epoch, std::uint64_t draw) const;
 
  private:
+  [[nodiscard]] std::unique_ptr<ImageReader> open(const FieldValue& image) const;
   [[nodiscard]] std::uint32_t channel_count() const { return channels_ == Channels::gray ? 1 : 3; }
 
   Options options_;
   const Kernels& kernels_;
   std::vector<FieldSpec> fields_;
   std::size_t field_;
+  FieldSurvey seen_;
   std::uint32_t stored_channels_;  // 0 for image files.
   Channels channels_;
+  bool is_bgr_;  // Of arrays.
+  bool keeps_depth_;
   std::optional<Normalization> to_float_;
 };
 

@@ -42,6 +42,11 @@ void ImageStage::finish(std::span<const Ticket> tickets, StagedBatch& staged) {
     attempt(record, [&](Image& image, const FieldValue& value) {
       image.shape = transform.shape_of(value);
       image.size_bytes = image.shape[0] * image.shape[1] * image.shape[2] * size_of(type_);
+      if (has_noted_turn_ || !transform.leaves_turned(value)) return;
+      has_noted_turn_ = true;
+      parts_.notes.note(
+          "some images have an EXIF orientation, which is ignored, as in torchvision; set "
+          "`upright` to obey it");
     });
   }
 

@@ -58,6 +58,7 @@ class ImageStage {
   std::uint64_t capacity_ = 0;
   std::uint64_t stored_bytes_ = 0;
   ElementType type_ = ElementType::uint8;
+  bool has_noted_turn_ = false;
   std::vector<Image> images_;  // By parsed record.
 };
 

@@ -24,7 +24,7 @@ std::optional<WidenedField> widened_field(const Pipeline::Parts& parts) {
   const ImageTransform* const images = parts.job.image_transform();
   if (!parts.gpu || images == nullptr) return std::nullopt;
   const std::optional<Normalization> to_float = images->to_float();
-  if (!to_float) return std::nullopt;
+  if (!to_float || !images->may_widen()) return std::nullopt;
   return WidenedField{images->field(), images->is_planar(), *to_float};
 }
 

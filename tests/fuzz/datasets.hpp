@@ -36,7 +36,7 @@ class MemoryCopies final : public CopyStore {
  public:
   std::unique_ptr<File> find(const Source::Identity& original) override;
   std::unique_ptr<File> create(const Source::Identity& original) override;
-  [[nodiscard]] std::string remedy(const std::string& command) const override { return command; }
+  [[nodiscard]] std::string remedy(std::string_view /*without_copy*/) const override { return ""; }
 
   [[nodiscard]] std::string content() const;
   void replace(const std::string& content);

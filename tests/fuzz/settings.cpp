@@ -73,8 +73,8 @@ void use_pattern(const std::string& pattern) {
 }
 
 void use_url(const std::string& text) {
-  expect(remote::percent_decoded(remote::percent_encoded(text)) == text, "escaping loses bytes");
-  remote::percent_decoded(text);
+  expect(percent_decoded(percent_encoded(text)) == text, "escaping loses bytes");
+  percent_decoded(text);
   if (!is_url(text)) return;
   without_secrets(text);
   remote::prefix_in(text);

@@ -4,6 +4,7 @@
 
 #include "base/image_options.hpp"
 #include "base/option_table.hpp"
+#include "base/url.hpp"
 #include "formats/detect.hpp"
 #include "frontends/cli/commands.hpp"
 #include "frontends/cli/convert/encoders.hpp"
@@ -12,7 +13,6 @@
 #include "frontends/cli/output_file.hpp"
 #include "frontends/cli/report.hpp"
 #include "frontends/cli/terminal.hpp"
-#include "io/remote/remote_store.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/order/permutation.hpp"
 #include "runtime/ranks.hpp"
@@ -25,7 +25,7 @@ namespace fs = std::filesystem;
 struct OutputFormat {
   std::string_view name;
   std::unique_ptr<DatasetWriter> (*make_writer)(const fs::path& output);
-  Encoder (*make_encoder)(const Dataset& dataset);
+  Encoder (*make_encoder)(const Job& job, const StoredPixels& pixels);
 };
 constexpr auto kOutputFormats = std::to_array<OutputFormat>({
     {"recordio-protobuf", make_protobuf_writer, protobuf_encoder},
@@ -42,7 +42,7 @@ class CopiesBeside final : public CopyStore {
   std::unique_ptr<File> create(const Source::Identity& /*original*/) override {
     return std::make_unique<Temporary>(output_);
   }
-  [[nodiscard]] std::string remedy(const std::string& /*convert_command*/) const override {
+  [[nodiscard]] std::string remedy(std::string_view /*without_copy*/) const override {
     return "name an output in a directory with room for that copy too";
   }
 
@@ -167,6 +167,11 @@ void run_convert(const Arguments& arguments) {
         name));
   }
   Options options = for_one_pass(arguments.loader_options(), arguments.has("shuffle"));
+  // Here these two describe the input.
+  const StoredPixels pixels{arguments.has("layout") ? std::optional(options.layout) : std::nullopt,
+                            options.channels == Channels::bgr};
+  if (to.name == "lmdb") options.layout = Options{}.layout;
+  if (to.name == "lmdb" && options.channels != Channels::gray) options.channels.reset();
   if (decodes_images(options))
     throw OptionError("convert copies images as they are stored; leave the image options out");
   const fs::path output = output_of(arguments);
@@ -182,12 +187,15 @@ void run_convert(const Arguments& arguments) {
     require_other_than(input->files(), path);
     require_other_than_idx(input->files(), path);
   }
+  const bool is_raw = options.raw;
   options.raw |= input->name() == to.name || (input->name() == "leveldb" && to.name == "lmdb");
   Engine engine([&](const Job& /*job*/) { return std::move(input); }, options, parts, 1);
 
+  // A copy has no use for the fields, but needs the right records all the same.
+  if (!is_raw) engine.job().dataset().survey().findings.require_no_doubts({});
   const bool is_copy = options.raw && (to.name != "recordio-protobuf" ||
                                        engine.job().dataset().format().name() == to.name);
-  const Encoder encode = is_copy ? copying_encoder() : to.make_encoder(engine.job().dataset());
+  const Encoder encode = is_copy ? copying_encoder() : to.make_encoder(engine.job(), pixels);
   const Tally tally = arguments.has("shuffle")
                           ? write_shuffled(engine, encode, output, *writer)
                           : encode_all(engine, encode, [&](std::uint64_t /*id*/, Bytes record) {

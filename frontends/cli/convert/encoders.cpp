@@ -43,6 +43,17 @@ struct Roles {
   std::optional<std::size_t> main;
 };
 
+// Every reader of these formats takes a record without a label for one of class 0.
+void require_label(const Roles& roles, const Job& job, std::string_view format) {
+  if (roles.label) return;
+  const std::string cause =
+      fmt::format("{}: it has no label, and each record of {} is read as having the label 0",
+                  job.dataset().name(), format);
+  if (job.options().label != "none")
+    throw Error(cause + "; name one in `label`, or set that to none to write them all the same");
+  job.notes().note(cause);
+}
+
 Roles roles_for_one_feature(const Dataset& dataset, std::string_view format) {
   Roles roles(dataset);
   if (roles.features.size() == 1) return roles;
@@ -51,9 +62,16 @@ Roles roles_for_one_feature(const Dataset& dataset, std::string_view format) {
     names.push_back(quote(dataset.decoder().fields()[field].name));
   throw Error(fmt::format(
       "{}: a record of {} holds one field and a label, and this has {}{}; convert to "
-      "recordio-protobuf, name the `label`, `ignore` the others, or set `raw` to copy the stored "
-      "bytes",
+      "recordio-protobuf, which keeps every field; or name the `label`, or choose among them with "
+      "`fields`",
       dataset.name(), format, names.empty() ? "only a label" : "", fmt::join(names, ", ")));
+}
+
+// Whether the one feature is a row of bytes, as far as the sample shows.
+bool has_only_bytes(const Dataset& dataset, const Roles& roles) {
+  const FieldSurvey* const seen =
+      dataset.survey().field(dataset.decoder().fields()[roles.features[0]].name);
+  return seen == nullptr || (seen->type == "uint8" && seen->shape.size() == 1);
 }
 
 // Real numbers may be rounded; whole ones must come through as they are.
@@ -121,26 +139,56 @@ std::string sagemaker_value(const Tensor& field, std::size_t index, bool is_file
   return value;
 }
 
-void add_datum_content(pbf_writer& datum, const Tensor& data, std::size_t index, bool is_file) {
-  const Bytes bytes = data.record(index);
-  const bool is_encoded = is_file && looks_like_image(as_text(bytes));
-  if (!is_encoded) {
-    // The last two axes are height and width, if there are two.
-    const Shape shape = data.record_shape(index);
-    const auto count = static_cast<std::int64_t>(bytes.size() / size_of(data.type()));
-    const std::int64_t height = shape.size() >= 2 ? shape[shape.size() - 2] : 1;
-    const std::int64_t width = shape.size() >= 2 ? shape.back() : 1;
-    datum.add_int64(caffe::kChannels, count / std::max<std::int64_t>(1, height * width));
-    datum.add_int64(caffe::kHeight, height);
-    datum.add_int64(caffe::kWidth, width);
+bool is_channel_count(std::int64_t length) { return length == 1 || length == 3 || length == 4; }
+
+// Whether an array is height x width x channels. Throws Error if it could be either.
+bool has_channels_last(Shape shape, std::optional<Layout> stated, const std::string& dataset) {
+  if (shape.size() > 3) {
+    throw Error(
+        fmt::format("{}: its records are {}, and a Datum has only channels, height and width; "
+                    "convert to recordio-protobuf, which keeps any shape",
+                    dataset, fmt::join(shape, " x ")));
   }
+  if (shape.size() < 3 || stated) return shape.size() == 3 && stated == Layout::hwc;
+  if (!is_channel_count(shape[0]) || !is_channel_count(shape[2])) return is_channel_count(shape[2]);
+  throw Error(fmt::format(
+      "{}: its records are {}, so the channels could be first or last; set `layout` to chw or hwc",
+      dataset, fmt::join(shape, " x ")));
+}
+
+template <class Element>
+std::vector<Element> with_channels_first(std::span<const Element> pixels, std::size_t channels) {
+  std::vector<Element> planes;
+  planes.reserve(pixels.size());
+  for (std::size_t channel = 0; channel < channels; ++channel) {
+    for (std::size_t at = channel; at < pixels.size(); at += channels) planes.push_back(pixels[at]);
+  }
+  return planes;
+}
+
+// A file's bytes have no shape.
+void add_datum_file(pbf_writer& datum, Bytes file) {
+  add_bytes(datum, caffe::kData, file);
+  datum.add_bool(caffe::kEncoded, looks_like_image(as_text(file)));
+}
+
+// A vector is channels alone, as in Caffe's own tools.
+void add_datum_array(pbf_writer& datum, const Tensor& data, std::size_t index, bool is_last) {
+  const Shape shape = data.record_shape(index);
+  std::array<std::int64_t, 3> sides{1, 1, 1};
+  std::ranges::copy(shape, sides.begin() + (shape.size() == 2 ? 1 : 0));
+  if (is_last) std::ranges::rotate(sides, sides.end() - 1);
+  datum.add_int64(caffe::kChannels, sides[0]);
+  datum.add_int64(caffe::kHeight, sides[1]);
+  datum.add_int64(caffe::kWidth, sides[2]);
+  const std::size_t interleaved = is_last ? sides[0] : 1;
   if (data.type() == ElementType::uint8) {
-    add_bytes(datum, caffe::kData, bytes);
+    add_bytes(datum, caffe::kData, with_channels_first(data.record(index), interleaved));
   } else {
-    for (const float number : numbers_of<float>(data, index))
+    for (const float number :
+         with_channels_first<float>(numbers_of<float>(data, index), interleaved))
       datum.add_float(caffe::kFloats, number);
   }
-  if (is_encoded) datum.add_bool(caffe::kEncoded, true);
 }
 
 std::int32_t datum_label(const Tensor& label, std::size_t index) {
@@ -154,9 +202,9 @@ std::int32_t datum_label(const Tensor& label, std::size_t index) {
 
 }  // namespace
 
-Encoder protobuf_encoder(const Dataset& dataset) {
-  return [roles = Roles(dataset)](auto fields, std::size_t index, std::uint64_t /*id*/,
-                                  std::string& out) {
+Encoder protobuf_encoder(const Job& job, const StoredPixels& /*pixels*/) {
+  return [roles = Roles(job.dataset())](auto fields, std::size_t index, std::uint64_t /*id*/,
+                                        std::string& out) {
     pbf_writer record(out);
     const auto add = [&](sagemaker::RecordTag map, std::size_t field) {
       const bool is_label = map == sagemaker::kLabels;
@@ -174,9 +222,16 @@ Encoder protobuf_encoder(const Dataset& dataset) {
   };
 }
 
-Encoder image_record_encoder(const Dataset& dataset) {
-  return [roles = roles_for_one_feature(dataset, "recordio")](auto fields, std::size_t index,
-                                                              std::uint64_t id, std::string& out) {
+Encoder image_record_encoder(const Job& job, const StoredPixels& /*pixels*/) {
+  const Roles roles = roles_for_one_feature(job.dataset(), "recordio");
+  require_label(roles, job, "recordio");
+  if (!has_only_bytes(job.dataset(), roles)) {
+    job.notes().warn(
+        fmt::format("recordio keeps only the bytes of {}, and neither their type nor their shape; "
+                    "recordio-protobuf would keep both",
+                    job.dataset().name()));
+  }
+  return [roles](auto fields, std::size_t index, std::uint64_t id, std::string& out) {
     // Without a header, the data's first bytes could be taken for one.
     std::vector<float> labels{0};
     if (roles.label) {
@@ -196,16 +251,28 @@ Encoder image_record_encoder(const Dataset& dataset) {
   };
 }
 
-Encoder datum_encoder(const Dataset& dataset) {
-  return [roles = roles_for_one_feature(dataset, "lmdb")](auto fields, std::size_t index,
-                                                          std::uint64_t /*id*/, std::string& out) {
+Encoder datum_encoder(const Job& job, const StoredPixels& pixels) {
+  const Roles roles = roles_for_one_feature(job.dataset(), "lmdb");
+  // Files without labels need no Datum around them.
+  if (roles.holds_arrays || !has_only_bytes(job.dataset(), roles))
+    require_label(roles, job, "lmdb");
+  return [roles, pixels, dataset = job.dataset().name()](auto fields, std::size_t index,
+                                                         std::uint64_t /*id*/, std::string& out) {
     const Tensor& data = fields[roles.features[0]];
     if (!roles.label && roles.is_file(data, index)) {
       out += as_text(data.record(index));
       return;
     }
     pbf_writer datum(out);
-    add_datum_content(datum, data, index, roles.is_file(data, index));
+    if (roles.is_file(data, index)) {
+      add_datum_file(datum, data.record(index));
+    } else {
+      const Shape shape = data.record_shape(index);
+      const bool is_last = has_channels_last(shape, pixels.layout, dataset);
+      add_datum_array(datum, data, index, is_last);
+      if (shape.size() == 3 && shape[is_last ? 2 : 0] == 3 && !pixels.is_bgr)
+        datum.add_bool(caffe::kIsRgb, true);
+    }
     if (roles.label) datum.add_int32(caffe::kLabel, datum_label(fields[*roles.label], index));
   };
 }

@@ -130,15 +130,22 @@ std::shared_ptr<ServedDataset> Databases::dataset_of(Database& database, Site::L
     const Options& options = site_.options();
     ServedDataset::Setup setup =
         site_.setup(database.is_reordered ? options : without_reordering(options));
+    LmdbEntries entries = LmdbEntries::samples;
     setup.open = [&](const Job& job) {
-      return open_lmdb(database.file, options.database, job.parts().io, job.notes());
+      return open_lmdb(database.file, options.database, job.parts().io, job.notes(), entries);
     };
     if (database.is_reordered) {
       setup.open_keys = [&](const Job& job) {
         return open_lmdb_keys(job.dataset().format(), options.database);
       };
     }
+    // The index of samples is shared with loaders, but a sweep must show the program every entry.
     auto dataset = std::make_shared<ServedDataset>(setup);
+    if (database.is_reordered && dataset->job().dataset().survey().findings.left_out > 0) {
+      entries = LmdbEntries::all;
+      dataset.reset();
+      dataset = std::make_shared<ServedDataset>(setup);
+    }
     // The engine opened the path, which by then may have led to another file than the program's.
     struct stat status {};
     if (::stat(database.file.c_str(), &status) == 0 && FileStamp::of(status) == database.stamp)

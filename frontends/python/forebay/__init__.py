@@ -5,7 +5,7 @@ records, for a framework's own loader.
 """
 
 from forebay._dataset import Dataset
-from forebay._errors import DataError, DeviceError, Error, OptionError
+from forebay._errors import DataError, DeviceError, Error, ForebayWarning, OptionError
 from forebay._loader import EpochStats, Loader
 from forebay._native import Batch, Field
 from forebay._native import version as __version__
@@ -19,6 +19,7 @@ __all__ = [
     "EpochStats",
     "Error",
     "Field",
+    "ForebayWarning",
     "Loader",
     "OptionError",
     "Options",

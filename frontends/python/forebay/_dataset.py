@@ -1,16 +1,15 @@
 from __future__ import annotations
 
-import multiprocessing.context
 import operator
 from collections.abc import Sequence
-from ctypes import c_uint64
 from typing import TYPE_CHECKING, Any
 
 from forebay import _native
+from forebay._draws import Draws
 from forebay._errors import DataError, OptionError
 from forebay._loader import as_epoch
 from forebay._options import Path, Place, UnsizedOptions, as_settings
-from forebay._samples import Transform, choose_fields, on_samples, options_for
+from forebay._samples import Transform, as_name, choose_fields, on_samples, options_for
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -41,14 +40,15 @@ class Dataset:
         self._transform = transform
         self._place = Place(dataset)
         self._fingerprint: int | None = None
-        self._options = dict(options)
+        self._options = {**options, "fields": fields}
         self._native: _native.Dataset | None = None
-        self._epoch = multiprocessing.RawValue(c_uint64)  # Workers see it change.
         facts = self._opened().describe()
         self._records = facts["records"]
         self._fields = choose_fields(facts, fields)
         self._finish = on_samples(transform, facts, self._fields)
         self._numbers = [facts["fields"].index(name) for name in self._fields]
+        self._are_names = [name == facts["name"] for name in self._fields]
+        self._draws = Draws(self._records if facts["is_random"] else 0)
 
     def _opened(self) -> _native.Dataset:
         if self._native is None or self._native.is_inherited():
@@ -56,21 +56,13 @@ class Dataset:
             native = _native.Dataset(self._place.path, settings)
             fingerprint = native.fingerprint()
             if self._fingerprint not in (None, fingerprint):
-                name = self._place.path.decode(errors="replace")
+                name = _native.without_secrets(self._place.path)
                 raise DataError(f"{name}: it has changed since this Dataset was made; make another")
             self._native, self._fingerprint = native, fingerprint
         return self._native
 
     def __getstate__(self) -> dict[str, Any]:
-        # Shared memory can be pickled only for a process that is being started.
-        is_for_worker = multiprocessing.context.get_spawning_popen() is not None
-        epoch = self._epoch if is_for_worker else self._epoch.value
-        return self.__dict__ | {"_native": None, "_epoch": epoch}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
-        if isinstance(state["_epoch"], int):
-            self._epoch = multiprocessing.RawValue(c_uint64, state["_epoch"])
+        return self.__dict__ | {"_native": None}
 
     def __len__(self) -> int:
         return self._records
@@ -78,8 +70,12 @@ class Dataset:
     def __getitem__(self, index: int) -> Any:
         if not -self._records <= operator.index(index) < self._records:
             raise IndexError(f"there is no record {index}: the dataset has {self._records}")
-        values = self._opened().read(int(index) % self._records, self._epoch.value, self._numbers)
-        sample = tuple(value if value.ndim > 0 else value[()] for value in values)
+        index = int(index) % self._records
+        values = self._opened().read(index, self._draws.next_for(index), self._numbers)
+        sample = tuple(
+            as_name(value) if is_name else value if value.ndim > 0 else value[()]
+            for value, is_name in zip(values, self._are_names, strict=True)
+        )
         return sample if self._finish is None else self._finish(sample)
 
     @property
@@ -93,12 +89,15 @@ class Dataset:
 
     @property
     def classes(self) -> list[str]:
-        """The names of class folders, by label. Empty for other formats."""
+        """The names of the classes, by label. Empty if nothing names them."""
         return self._opened().describe()["classes"]
 
     def set_epoch(self, epoch: int) -> None:
-        """Random crops and flips depend on this, on `seed` and on the index. Workers follow it."""
-        self._epoch.value = as_epoch(epoch)
+        """From now on, random crops and flips depend on this, `seed` and the index alone.
+
+        Until it is called, they differ at each reading of a record. Workers follow it.
+        """
+        self._draws.set_epoch(as_epoch(epoch))
 
     def notes(self) -> list[str]:
         """Every fallback and warning so far, in this process."""

@@ -12,3 +12,7 @@ class DataError(Error, OSError):
 
 class DeviceError(Error, RuntimeError):
     """The GPU that was asked for is not there, or a call to it failed."""
+
+
+class ForebayWarning(UserWarning):
+    """Something to mend, though the run goes on, such as a file that is left out."""

@@ -93,7 +93,7 @@ class Epochs:
 
     @property
     def classes(self) -> list[str]:
-        """The names of class folders, by label. Empty for other formats."""
+        """The names of the classes, by label. Empty if nothing names them."""
         return list(self._facts["classes"])
 
     @property

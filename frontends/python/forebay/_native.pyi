@@ -7,6 +7,8 @@ from numpy.typing import DTypeLike, NDArray
 version: str
 option_names: list[str]
 
+def without_secrets(name: bytes, /) -> str: ...
+
 @final
 class Field:
     """One field of a batch. Pass it to from_dlpack() of NumPy, PyTorch or JAX."""
@@ -58,6 +60,8 @@ class Facts(TypedDict):
     fields: list[str]
     label: str
     image: str
+    name: str
+    is_random: bool
     rank: int
     world_size: int
 

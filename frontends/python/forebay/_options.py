@@ -27,7 +27,7 @@ _INSTEAD = {
 
 
 class UnsizedOptions(TypedDict, total=False):
-    """For where `batch_size` is a parameter of its own, or has no meaning."""
+    """For where `batch_size` and `fields` are parameters of their own, or have no meaning."""
 
     order: str
     seed: int
@@ -56,6 +56,7 @@ class UnsizedOptions(TypedDict, total=False):
     format: str
     label: str | int
     root: Path | None
+    classes: Sequence[str | int] | Mapping[str, int] | Path | None
     categorical: Columns
     continuous: Columns
     ignore: Columns
@@ -78,6 +79,7 @@ class UnsizedOptions(TypedDict, total=False):
     channels: str
     layout: str
     dtype: Any
+    upright: bool
 
 
 class Options(UnsizedOptions, total=False):
@@ -87,13 +89,14 @@ class Options(UnsizedOptions, total=False):
     """
 
     batch_size: int
+    fields: Sequence[str] | None
 
 
 class Place:
     """A dataset's name, which means the same after the process has changed its directory."""
 
     def __init__(self, name: Path) -> None:
-        self._name, self._directory = os.fsencode(name), os.getcwdb()
+        self._name, self._directory = os.path.expanduser(os.fsencode(name)), os.getcwdb()
 
     @property
     def path(self) -> bytes:
@@ -118,6 +121,20 @@ def _as_text(value: object) -> str:
     return str(value)
 
 
+def _as_lines(names: Any) -> Any:
+    """A name in a list may have commas of its own."""
+    if isinstance(names, Mapping):  # As torchvision's class_to_idx.
+        if sorted(names.values()) != list(range(len(names))):
+            raise OptionError(
+                "classes: give each name a number of its own, from 0 and with no gaps"
+            )
+        names = sorted(names, key=names.__getitem__)
+    if isinstance(names, set | frozenset):
+        raise OptionError("a set of names has no order; give a list, as sorted() makes one")
+    is_list = isinstance(names, Iterable) and not isinstance(names, str | bytes)
+    return "".join(f"{_as_text(name)}\n" for name in names) if is_list else names
+
+
 def as_settings(options: Mapping[str, Any]) -> list[tuple[str, bytes]]:
     settings = []
     for name, value in options.items():
@@ -128,6 +145,8 @@ def as_settings(options: Mapping[str, Any]) -> list[tuple[str, bytes]]:
         if name == "dtype" and value is not None:
             is_class = isinstance(value, type)
             value = numpy.dtype(value).name if is_class else str(value).removeprefix("torch.")
+        if name in ("classes", "fields"):
+            value = _as_lines(value)
         if value is not None:
             settings.append((name.replace("_", "-"), os.fsencode(_as_text(value))))
     return settings

@@ -1,5 +1,6 @@
 """What a sample holds, and how a user's transform gets it."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,18 +13,19 @@ Transform = Callable[[Any], Any]
 
 
 def choose_fields(facts: "_native.Facts", wanted: Sequence[str] | None) -> list[str]:
-    """The input and its label, if that is plain; or else all, with the label last."""
+    """Unless they are stated: the input and its label, if that is plain; or all, label last."""
+    if wanted is not None:
+        return [wanted] if isinstance(wanted, str) else list(wanted)
     names, label = facts["fields"], facts["label"]
-    if wanted is None:
-        chief = facts["image"] or "data"
-        # A sparse tensor has data.keys and data.shape too.
-        inputs = [name for name in names if name == chief or name.startswith(f"{chief}.")]
-        return [name for name in inputs or names if name != label] + ([label] if label else [])
-    wanted = [wanted] if isinstance(wanted, str) else list(wanted)
-    for name in wanted:
-        if name not in names:
-            raise OptionError(f"fields: the dataset has no '{name}'; name some of {names}")
-    return wanted
+    chief = facts["image"] or "data"
+    # A sparse tensor has data.keys and data.shape too.
+    inputs = [name for name in names if name == chief or name.startswith(f"{chief}.")]
+    return [name for name in inputs or names if name != label] + ([label] if label else [])
+
+
+def as_name(value: Any) -> str:
+    """The bytes of the field `name`, from an array or a tensor."""
+    return os.fsdecode(bytes(value.tolist()))
 
 
 def _is_torchvisions(transform: Transform | None) -> bool:
@@ -62,5 +64,5 @@ def on_samples(
     if transform is None or not _is_torchvisions(transform):
         return transform
     if facts["image"] not in fields:
-        raise OptionError(f"fields: the transform needs the image; add '{facts['image']}'")
+        raise OptionError("fields: the transform needs the image; add its field")
     return _OnImage(transform, fields.index(facts["image"]))

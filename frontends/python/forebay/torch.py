@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -18,9 +17,10 @@ import torch.utils.data
 from forebay._dataset import BATCH_OPTIONS, Dataset
 from forebay._errors import DataError, DeviceError, OptionError
 from forebay._loader import Epochs
+from forebay._messages import warn
 from forebay._native import Batch, Field
 from forebay._options import Path, UnsizedOptions
-from forebay._samples import Transform, choose_fields, on_samples, options_for
+from forebay._samples import Transform, as_name, choose_fields, on_samples, options_for
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -121,11 +121,10 @@ class DataLoader(Epochs):
         state: Mapping[str, Any] | None = None,
         **options: Unpack[UnsizedOptions],
     ) -> None:
-        given: dict[str, Any] = {"batch_size": batch_size, **options}
+        given: dict[str, Any] = {"batch_size": batch_size, "fields": fields, **options}
         stated = {name: value for name, value in given.items() if value is not None}
         if isinstance(dataset, Dataset):
             stated = {**dataset._options, **stated}
-            fields = dataset.fields if fields is None else fields
             transform = transform or dataset.transform
             dataset = dataset._place.path
         if not isinstance(dataset, str | bytes | os.PathLike):
@@ -151,9 +150,13 @@ class DataLoader(Epochs):
         self._stated = stated
         self._is_direct = self.device.type in ("cpu", "cuda") and not (transform or collate_fn)
         self._open_for_device(dataset, state)
-        self.fields = choose_fields(self._facts, fields)
+
+    def _open(self, state: Mapping[str, Any] | None) -> None:
+        super()._open(state)
+        self.fields = choose_fields(self._facts, self._stated.get("fields"))
         """The names of a batch's members."""
-        self._finish = on_samples(transform, self._facts, self.fields)
+        self._finish = on_samples(self._transform, self._facts, self.fields)
+        self._has_names = self._facts["name"] in self.fields
 
     def _open_for_device(self, dataset: Path, state: Mapping[str, Any] | None) -> None:
         self._is_on_host = not self._is_direct or self.device.type != "cuda"
@@ -164,7 +167,7 @@ class DataLoader(Epochs):
         except DeviceError as error:
             if not torch.cuda.is_available():
                 raise
-            warnings.warn(f"PyTorch copies each batch to the GPU, since {error}", stacklevel=3)
+            warn(f"PyTorch copies each batch to the GPU, since {error}")
             self._is_direct, self._is_on_host = False, True
             super().__init__(dataset, options | {"device": "cpu"}, state)
 
@@ -179,12 +182,21 @@ class DataLoader(Epochs):
         result: Any
         if self._finish is None and self._collate is None:
             result = tuple([_tensors_of(batch[name], self._is_on_host) for name in self.fields])
+            if self._has_names:
+                result = self._with_names_as_text(result)
         else:
-            samples = list(zip(*(_values_of(batch[name]) for name in self.fields), strict=True))
+            columns = self._with_names_as_text([_values_of(batch[name]) for name in self.fields])
+            samples = list(zip(*columns, strict=True))
             if self._finish is not None:
                 samples = self._transformed(samples, self._finish, pool)
             result = (self._collate or torch.utils.data.default_collate)(samples)
         return result if self._is_direct else _moved(result, self.device)
+
+    def _with_names_as_text(self, columns: Sequence[Any]) -> tuple[Any, ...]:
+        return tuple(
+            [as_name(value) for value in column] if field == self._facts["name"] else column
+            for field, column in zip(self.fields, columns, strict=True)
+        )
 
     def _transformed(
         self, samples: list[Any], step: Transform, pool: ThreadPoolExecutor
@@ -215,4 +227,4 @@ class DataLoader(Epochs):
     def dataset(self) -> Dataset:
         """The same records by index, for programs that ask len(loader.dataset)."""
         options = {name: value for name, value in self._stated.items() if name not in BATCH_OPTIONS}
-        return Dataset(self._place.path, fields=self.fields, transform=self._transform, **options)
+        return Dataset(self._place.path, transform=self._transform, **options)

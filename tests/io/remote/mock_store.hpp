@@ -4,9 +4,9 @@
 
 #include <map>
 
+#include "base/url.hpp"
 #include "io/find_files.hpp"
 #include "io/remote/remote_store.hpp"
-#include "io/remote/url.hpp"
 #include "tests/support/process.hpp"
 
 namespace forebay::test {

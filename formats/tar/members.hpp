@@ -31,6 +31,7 @@ class Member {
   [[nodiscard]] bool is_regular() const {
     return (type_ == '0' || type_ == '\0' || type_ == '7') && !name_.ends_with('/');
   }
+  [[nodiscard]] bool is_symbolic_link() const { return type_ == '2'; }
   // Whether it is a file whose bytes are not all here: a hard link, or a sparse one.
   [[nodiscard]] bool is_incomplete() const { return type_ == '1' || type_ == 'S' || is_sparse_; }
 

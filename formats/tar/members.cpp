@@ -1,4 +1,4 @@
-#include "formats/tar_members.hpp"
+#include "formats/tar/members.hpp"
 
 #include "formats/decoder.hpp"
 

@@ -1,30 +1,14 @@
-#pragma once
+#include "base/url.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
-#include <string>
-#include <string_view>
 
 #include "base/text.hpp"
 
-namespace forebay::remote {
+namespace forebay {
 
-// The parts of a URL, as they were written. Of these, `login` and `query` may be secret.
-struct Url {
-  // `text` must have a "://". In s3://, all that follows the bucket is the path.
-  static Url parse(std::string_view text);
-
-  [[nodiscard]] std::string origin() const { return scheme + "://" + host; }
-  [[nodiscard]] std::string without_secrets() const { return origin() + path; }
-
-  std::string scheme;
-  std::string login;  // "user:password"
-  std::string host;   // With its port.
-  std::string path;   // Empty, or from its first slash.
-  std::string query;
-};
-
-inline Url Url::parse(std::string_view text) {
+Url Url::parse(std::string_view text) {
   constexpr auto kNone = std::string_view::npos;
   Url url;
   url.scheme = lower_case(text.substr(0, text.find("://")));
@@ -54,8 +38,7 @@ inline Url Url::parse(std::string_view text) {
   return url;
 }
 
-// Escapes every byte but letters, digits, "-._~" and those in `kept`.
-inline std::string percent_encoded(std::string_view text, std::string_view kept = "") {
+std::string percent_encoded(std::string_view text, std::string_view kept) {
   constexpr std::string_view kPlain =
       "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~";
   constexpr std::string_view kDigits = "0123456789ABCDEF";
@@ -72,8 +55,7 @@ inline std::string percent_encoded(std::string_view text, std::string_view kept 
   return encoded;
 }
 
-// A percent sign without two digits stands for itself.
-inline std::string percent_decoded(std::string_view text) {
+std::string percent_decoded(std::string_view text) {
   std::string decoded;
   while (!text.empty()) {
     unsigned char byte = 0;
@@ -85,4 +67,30 @@ inline std::string percent_decoded(std::string_view text) {
   return decoded;
 }
 
-}  // namespace forebay::remote
+bool is_url(std::string_view name) {
+  const std::size_t divider = name.find("://");
+  return divider != std::string_view::npos && name.find('/') == divider + 1;
+}
+
+std::string without_secrets(std::string_view name) {
+  return is_url(name) ? Url::parse(name).without_secrets() : std::string(name);
+}
+
+std::string redacted(std::string_view text) {
+  std::string safe;
+  for (std::size_t divider = 0; (divider = text.find("://")) != std::string_view::npos;) {
+    std::size_t start = divider;
+    while (start > 0 && std::isalnum(static_cast<unsigned char>(text[start - 1])) != 0) --start;
+    // It ends at a blank, and the punctuation of the sentence is no part of it.
+    const std::string_view word = text.substr(0, text.find_first_of(" \t\r\n", divider));
+    const std::size_t end = word.find_last_not_of(".,:;'\"`)]") + 1;
+    const std::string_view written = text.substr(start, end - start);
+    const Url url = Url::parse(written);
+    safe += text.substr(0, start);
+    safe += url.login.empty() && url.query.empty() ? std::string(written) : url.without_secrets();
+    text.remove_prefix(end);
+  }
+  return safe.append(text);
+}
+
+}  // namespace forebay

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace forebay {
+
+// The parts of a URL, as they were written. Of these, `login` and `query` may be secret.
+struct Url {
+  // `text` must have a "://". In s3://, all that follows the bucket is the path.
+  static Url parse(std::string_view text);
+
+  [[nodiscard]] std::string origin() const { return scheme + "://" + host; }
+  [[nodiscard]] std::string without_secrets() const { return origin() + path; }
+
+  std::string scheme;
+  std::string login;  // "user:password"
+  std::string host;   // With its port.
+  std::string path;   // Empty, or from its first slash.
+  std::string query;
+};
+
+// Whether a name is meant as a URL: it has "://" before any other slash.
+bool is_url(std::string_view name);
+
+// A URL without its login and query, to show or to store; any other name as it is.
+std::string without_secrets(std::string_view name);
+
+// A text with that done to each URL in it. Every error, note and warning passes through here, and
+// so does whatever printable() or quote() is given.
+std::string redacted(std::string_view text);
+
+// Escapes every byte but letters, digits, "-._~" and those in `kept`.
+std::string percent_encoded(std::string_view text, std::string_view kept = "");
+
+// A percent sign without two digits stands for itself.
+std::string percent_decoded(std::string_view text);
+
+}  // namespace forebay

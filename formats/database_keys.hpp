@@ -1,0 +1,29 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+
+// The keys that writers of LMDBs and LevelDBs use for other things than samples.
+namespace forebay {
+
+// `__len__`, `__keys__`, and a count under a plain name.
+inline bool is_bookkeeping_key(std::string_view key, std::uint64_t value_bytes) {
+  constexpr std::uint64_t kLongestCountBytes = 32;
+  if (key.size() > 4 && key.starts_with("__") && key.ends_with("__")) return true;
+  return value_bytes <= kLongestCountBytes &&
+         is_one_of(key, {"num-samples", "num_samples", "nSamples", "length"});
+}
+
+inline std::string remark_on_bookkeeping(std::uint64_t entries, std::string_view first_key) {
+  return fmt::format("{} entries are left out as bookkeeping, such as {}", entries,
+                     quote(first_key));
+}
+
+// "label-000000001": such a database, as for OCR, has each image and its label under two keys.
+inline bool is_key_of_first_label(std::string_view key) {
+  return (key.starts_with("label-") || key.starts_with("label_")) && key.ends_with('1') &&
+         key.find_first_not_of('0', 6) == key.size() - 1;
+}
+
+}  // namespace forebay

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+// What the name of a file, a folder or a field gives away. Case never matters.
+namespace forebay {
+
+// For "a/b/c.mask.png": "a/b", "c.mask.png", "a/b/c.mask" and "png". The last is in lower case.
+std::string_view folder_of(std::string_view path);
+std::string_view base_name(std::string_view path);
+std::string_view without_extension(std::string_view path);
+std::string extension_of(std::string_view path);
+
+// Its runs of ASCII letters, split at humps too: "Train" and "Set" for "TrainSet_01".
+// The views are of `name`.
+std::vector<std::string_view> letter_runs(std::string_view name);
+
+bool is_named_like_image(std::string_view file);
+// Captions, annotations and other text.
+bool is_named_like_text(std::string_view file);
+// Code, settings and reports.
+bool is_named_like_document(std::string_view file);
+// A file that holds many records, whatever else lies beside it.
+bool is_named_like_archive(std::string_view file);
+// What desktops leave behind, and what describes a whole dataset: a README, or `classes.txt`.
+bool is_bookkeeping(std::string_view file);
+
+// Whether one of its words is "mask", "seg", "depth" or the like: pixels that describe an image.
+bool is_named_like_mask(std::string_view name);
+// A field such as "jpg", "left.png" or "image/encoded", but no mask.
+bool is_image_field(std::string_view field);
+
+}  // namespace forebay

@@ -1,0 +1,224 @@
+#include "formats/tar/scan.hpp"
+
+#include <fmt/core.h>
+
+#include "base/option_table.hpp"
+#include "formats/names.hpp"
+#include "formats/splits.hpp"
+#include "formats/tar/members.hpp"
+#include "formats/tar/sample_name.hpp"
+#include "formats/tar/sample_tally.hpp"
+
+namespace forebay::tar {
+namespace {
+
+constexpr std::uint64_t kLongestIntegerBytes = 32;
+
+bool is_all_zeros(Bytes bytes) {
+  return as_text(bytes).find_first_not_of('\0') == std::string_view::npos;
+}
+
+// A writer adds two blocks of zeros, and fills its last record, of 10 KiB unless it is told
+// otherwise.
+bool could_be_padding(std::uint64_t zeros, std::uint64_t archive_bytes) {
+  const std::uint64_t filling = round_up(left_after(zeros, 2 * kBlockBytes), kBlockBytes);
+  if (filling <= 10 * kKiB) return true;
+  for (std::uint64_t record = filling; record <= 4 * kMiB; record += kBlockBytes) {
+    if (archive_bytes % record == 0) return true;
+  }
+  return false;
+}
+
+class TarScan {
+ public:
+  explicit TarScan(Scan& scan) : scan_(scan) {}
+
+  void take_file(Extent file) {
+    archive_start_ = offset_ = file.offset;
+    end_ = file.end();
+    while (offset_ < end_) {
+      const std::uint64_t start = offset_;
+      try {
+        take_member();
+      } catch (const BadRecord& bad) {
+        // The member may have been of the sample in hand, or of the next one.
+        scan_.reject(sample_ ? sample_->extent.offset : start, bad);
+        is_after_damage_ = true;
+        sample_.reset();
+        member_ = {};
+      }
+    }
+    end_sample();
+    is_after_damage_ = false;
+    tally_.end_shard();
+  }
+
+  void finish(const std::string& dataset, std::span<const std::string> stated_classes) {
+    Findings& findings = scan_.findings();
+    if (findings.left_out > 0) {
+      (may_have_lost_samples_ ? findings.warnings : findings.remarks)
+          .push_back(fmt::format(
+              "{} files in the archives are left out, as links, bookkeeping or names without an "
+              "extension; one is {}",
+              findings.left_out, quote(left_out_example_)));
+    }
+    if (!splits_.found().empty() && scan_.options().format.empty()) {
+      findings.doubts.push_back(
+          fmt::format("{}: it holds {}, which are named like different splits; pack each apart, or "
+                      "set `format` to tar to read them as one",
+                      dataset, splits_.found()));
+    }
+    findings.schema = tally_.finish(scan_, dataset, stated_classes);
+  }
+
+ private:
+  struct Sample {
+    std::string key;
+    Extent extent;
+    bool is_suspect;  // It follows damage, so it may lack members.
+    std::uint64_t payload_bytes = 0;
+    std::string first_member{};
+    std::vector<SampleTally::Part> parts{};
+    std::optional<BadRecord> trouble{};
+  };
+
+  // Moves on whatever happens.
+  void take_member() {
+    const std::uint64_t start = offset_;
+    do {
+      const Bytes block = scan_.reader().peek(offset_, std::min(kBlockBytes, end_ - offset_));
+      offset_ += block.size();
+      if (is_all_zeros(block) && offset_ == start + block.size()) return pass_zeros(start);
+      if (block.size() < kBlockBytes) throw cut_short();
+      if (!is_header(block)) {
+        find_next_header();
+        throw BadRecord("a member's header fails its checksum", "restore the file from a copy");
+      }
+      data_ = {offset_, member_.take_header(block)};
+      offset_ = std::min(end_, offset_ + round_up(data_.size, kBlockBytes));
+      if (data_.end() > end_) {
+        const auto name = SampleName::of(member_.name());
+        if (!member_.is_extension() && sample_ && name && name->key != sample_->key) end_sample();
+        throw cut_short();
+      }
+      if (member_.is_extension()) member_.take_extension(scan_.read_whole(data_));
+    } while (member_.is_extension());
+    if (member_.is_regular() || member_.is_incomplete()) take_file_member(start);
+    if (member_.is_symbolic_link()) leave_out(member_.name());
+    // Nothing else tells a cut between two members from the end.
+    if (offset_ == end_) throw cut_short();
+  }
+
+  // They end an archive, and another may follow, as after `cat`. Or they stand for lost data.
+  void pass_zeros(std::uint64_t start) {
+    Bytes block;
+    while (offset_ < end_ && is_all_zeros(block = scan_.reader().peek(
+                                              offset_, std::min(kBlockBytes, end_ - offset_))))
+      offset_ += block.size();
+    const std::uint64_t zeros = offset_ - start;
+    const bool meets_archive = offset_ == end_ || (block.size() == kBlockBytes && is_header(block));
+    if (meets_archive && could_be_padding(zeros, offset_ - std::exchange(archive_start_, offset_)))
+      return end_sample();
+    find_next_header();
+    throw BadRecord(
+        fmt::format("{} bytes of zeros follow it{}", zeros,
+                    meets_archive ? ", more than end an archive" : ", and then no header"),
+        "copy the file again");
+  }
+
+  static BadRecord cut_short() { return {"the archive is cut short", "copy the file again"}; }
+
+  void find_next_header() {
+    while (offset_ + kBlockBytes <= end_ && !is_header(scan_.reader().peek(offset_, kBlockBytes)))
+      offset_ += kBlockBytes;
+    if (offset_ + kBlockBytes > end_) offset_ = end_;
+  }
+
+  void take_file_member(std::uint64_t start) {
+    const std::optional<SampleName> name = SampleName::of(member_.name());
+    if (!name) return leave_out(member_.name());
+    if (!sample_ || sample_->key != name->key) {
+      end_sample();
+      sample_ = {std::string(name->key), {start, 0}, std::exchange(is_after_damage_, false)};
+      sample_->first_member = member_.name();
+    }
+    sample_->extent.size = data_.end() - sample_->extent.offset;
+    sample_->payload_bytes += data_.size;
+    if (!scan_.is_within_limit(sample_->extent)) {
+      is_after_damage_ = true;
+      return sample_.reset();
+    }
+    try {
+      add_part(name->field, *sample_);
+    } catch (const BadRecord& bad) {
+      sample_->trouble = bad;
+    }
+  }
+
+  void leave_out(std::string_view name) {
+    const bool is_litter = base_name(name).starts_with('.') || name.starts_with("__");
+    const bool may_be_sample = !is_litter && !is_bookkeeping(name);
+    if (scan_.findings().left_out++ == 0 || (may_be_sample && !may_have_lost_samples_))
+      left_out_example_ = name;
+    may_have_lost_samples_ |= may_be_sample;
+  }
+
+  void add_part(const std::string& name, Sample& sample) {
+    if (member_.is_incomplete()) {
+      throw BadRecord(
+          fmt::format("its member {} is a hard link or a sparse file", quote(member_.name())),
+          "pack it again with `tar --hard-dereference`, and without --sparse");
+    }
+    if (sample.parts.size() == Schema::kMostFields) throw SampleTally::too_many_dots();
+    if (std::ranges::count(sample.parts, name, &SampleTally::Part::field) > 0) {
+      throw BadRecord(fmt::format("it has the member {} twice", quote(member_.name())),
+                      "give each sample a name of its own");
+    }
+    const bool is_integer = SampleTally::may_be_integer(name) &&
+                            data_.size <= kLongestIntegerBytes &&
+                            integer_in<std::int64_t>(trimmed(as_text(scan_.read_whole(data_))));
+    sample.parts.push_back({name, data_.size, is_integer});
+  }
+
+  void end_sample() {
+    if (!sample_) return;
+    const Sample sample = std::move(*sample_);
+    sample_.reset();
+    if (sample.trouble) return scan_.reject(sample.extent.offset, *sample.trouble);
+    if (sample.parts.size() == 1 && is_bookkeeping(sample.first_member) &&
+        !reads_as_version_1(scan_.options()))
+      return leave_out(sample.first_member);
+    if (sample.is_suspect && sample.parts.size() < tally_.fields())
+      return scan_.reject(sample.extent.offset, "it lacks members", "restore the file from a copy");
+    try {
+      tally_.add(sample.key, sample.parts);
+    } catch (const BadRecord& bad) {
+      return scan_.reject(sample.extent.offset, bad);
+    }
+    splits_.add(folder_of(sample.key));
+    scan_.append(sample.extent, sample.payload_bytes);
+  }
+
+  Scan& scan_;
+  std::uint64_t archive_start_ = 0;
+  std::uint64_t offset_ = 0;
+  std::uint64_t end_ = 0;
+  Member member_;
+  Extent data_;  // The member's.
+  std::optional<Sample> sample_;
+  bool is_after_damage_ = false;
+  SampleTally tally_;
+  SplitFinder splits_;
+  std::string left_out_example_;
+  bool may_have_lost_samples_ = false;
+};
+
+}  // namespace
+
+void scan_archives(const FileSet& files, std::span<const std::string> stated_classes, Scan& scan) {
+  TarScan samples(scan);
+  for (std::size_t file = 0; file < files.size(); ++file) samples.take_file(files.extent(file));
+  samples.finish(files.name(), stated_classes);
+}
+
+}  // namespace forebay::tar
