@@ -100,7 +100,7 @@ class Trial:
             if done.returncode == rig.BAD_USAGE and " is too small: " not in done.stderr:
                 prefix = "disk-" if command[0] == "emulate-disk" else ""
                 cause = done.stderr.strip().removeprefix("forebay: ")
-                if unknown := re.match(r"unrecognised option '--([^=']*)", cause):
+                if unknown := re.match(r"there is no flag '--([^=']*)", cause):
                     raise RunFileError(
                         f"there is no setting '{prefix}{unknown[1]}'; see docs/run-files.md"
                     )

@@ -25,6 +25,7 @@ struct FieldSpec {
   std::uint64_t bytes_per_record = 0;
   double share_of_stored = 0;  // Of the records' extents, besides.
   bool is_scalar = false;      // Known to be one number.
+  bool is_stray = false;       // So few records have it that it is a slip.
 
   [[nodiscard]] std::uint64_t room_for(std::uint64_t records, std::uint64_t stored_bytes) const {
     return bytes_per_record * records +

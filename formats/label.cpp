@@ -29,6 +29,7 @@ bool is_coordinate(std::span<const FieldSpec> fields, const FieldSpec& y) {
 
 // From 1, the likeliest first; 0 if it is no label.
 int likelihood_of(std::span<const FieldSpec> fields, const FieldSpec& field) {
+  if (field.is_stray) return 0;
   if (field.name == "label") return 1;
   if (field.name == "image/class/label") return 2;
   const std::string bare = without_split(field.name);
@@ -58,8 +59,8 @@ std::optional<std::size_t> label_of_version_1(std::span<const FieldSpec> fields)
 }  // namespace
 
 std::optional<std::size_t> usual_label(std::span<const FieldSpec> fields, const Options& options) {
-  if (reads_as_version_1(options) && !find_field(fields, "label"))
-    return label_of_version_1(fields);
+  if (reads_as_version_1(options))
+    return find_field(fields, "label") ? find_field(fields, "label") : label_of_version_1(fields);
   std::optional<std::size_t> best;
   int least = 0;
   for (std::size_t field = 0; field < fields.size(); ++field) {

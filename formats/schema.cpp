@@ -20,7 +20,8 @@ enum SchemaTag : protozero::pbf_tag_type {
   kMarks,
   kPerRecord,
   kShare,
-  kIsEssential
+  kIsEssential,
+  kIsStray
 };
 
 // Of a value, over its record. A byte of a varint becomes eight.
@@ -47,6 +48,7 @@ Schema::Schema(std::string_view stored) try {
     field.is_scalar = is_one_number(types_.back(), field.bytes_per_record);
     if (wire::expect(message, kIsEssential).get_uint64() != 0)
       essentials_.push_back(fields_.size() - 1);
+    field.is_stray = wire::expect(message, kIsStray).get_uint64() != 0;
   }
 } catch (const protozero::exception&) {
   throw MalformedIndex();
@@ -85,7 +87,8 @@ std::vector<std::string> Schema::Tally::essentials(Scan& scan) const {
   std::uint64_t images = scan.records() / 2;  // Those that most records lack are optional.
   for (const auto& [name, field] : fields_) {
     if (std::ranges::count(ignored, name) > 0) continue;
-    specs.push_back({name, field.most_bytes, 0, is_one_number(field.type, field.most_bytes)});
+    specs.push_back({name, field.most_bytes, 0, is_one_number(field.type, field.most_bytes),
+                     are_slips(field.values, scan.records())});
     if (field.values <= images || !is_image_field(name)) continue;
     image = name;
     images = field.values;
@@ -125,6 +128,7 @@ std::string Schema::Tally::serialize(Scan& scan) const {
     message.add_uint64(kPerRecord, is_even ? std::min(field.most_bytes, kMostValueBytes) : 0);
     message.add_double(kShare, is_even ? 0 : share);
     message.add_bool(kIsEssential, std::ranges::count(essential, name) > 0);
+    message.add_bool(kIsStray, are_slips(field.values, records));
   }
   return stored;
 }

@@ -29,14 +29,17 @@ add_executable(forebay_tests
   emulation/nvram_test.cpp
   faults/closing_test.cpp
   faults/simulation_test.cpp
+  formats/classes_test.cpp
   formats/csv/bad_input_test.cpp
   formats/csv/columns_test.cpp
   formats/csv/dialect_test.cpp
+  formats/csv/splits_test.cpp
   formats/datum_test.cpp
   formats/detect_test.cpp
   formats/file_tree_test.cpp
   formats/index_test.cpp
   formats/leveldb_test.cpp
+  formats/lists_test.cpp
   formats/lmdb_test.cpp
   formats/loose_files_test.cpp
   formats/npy_test.cpp
@@ -115,6 +118,7 @@ forebay_add_pytest(Faults.Soak faults/test_soak.py)
 set_tests_properties(Faults.Kills Faults.Soak PROPERTIES TIMEOUT 7200)  # For their long forms.
 forebay_add_pytest(ManyJobs frontends/test_many_jobs.py)
 forebay_add_pytest(Resume.FromTheCommandLine frontends/test_resume.py)
+forebay_add_pytest(Resume.Version1 formats/test_version_1_states.py)
 forebay_add_pytest(Shim.Files frontends/preload/test_files.py)
 forebay_add_pytest(Shim.Lmdb frontends/preload/test_lmdb.py)
 forebay_add_pytest(Shim.Run frontends/preload/test_run.py)

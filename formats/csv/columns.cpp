@@ -34,7 +34,7 @@ Decimal guess_decimal(Rows rows, const Dialect& dialect, const Stated& stated,
       // "1.234.567" could as well be a version, or an address.
       if (!parse_number(text, {text[last_mark], true})) return;
       if (!parse_number(text, {is_point ? ',' : '.', true})) {
-        use.proofs += text.find_first_of(".,") < last_mark ? 2 : 1;
+        use.proofs += text.find_first_of(".,") < last_mark && !stated.is_version_1 ? 2 : 1;
       } else if (use.doubtful++ == 0) {
         use.example = std::move(text);
       }
@@ -72,7 +72,7 @@ class Guesser {
         training_(training),
         dataset_(dataset),
         findings_(findings),
-        tallies_(schema.columns.size()),
+        tallies_(schema.columns.size(), Tally(!stated.is_version_1)),
         stated_(schema.columns.size()) {
     for (const SampledRow& row : rows) {
       row.for_each_text(schema.delimiter, schema.encoding,

@@ -148,7 +148,9 @@ class TableScan {
 
   void take(const ScannedRow& row) {
     std::optional<Trouble> trouble = check_encoding(row.text);
-    if (offset_ + row.text.size() == end_ && files_.cut_files().contains(file_))
+    const bool ends_file = offset_ + row.text.size() == end_;
+    if (trouble && ends_file) trouble->cause += ", or the file is cut within a letter";
+    if (ends_file && files_.cut_files().contains(file_))
       trouble = {"the file is cut short within it", "copy the file again"};
     if (is_row_of_totals(row.text)) trouble = {"it is a row of totals", "remove it"};
     if (!trouble) trouble = labels_.add(row.label);

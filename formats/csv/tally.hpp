@@ -25,6 +25,9 @@ inline bool is_dressed_number(std::string_view text, Decimal decimal) {
 struct Tally {
   static constexpr std::size_t kMostValues = 2049;
 
+  explicit Tally(bool allows) : allows_slips(allows) {}
+
+  bool allows_slips;  // In version 1, one odd cell could change a column's type.
   std::size_t numbers = 0;
   std::size_t fractions = 0;  // Of those.
   std::size_t large = 0;      // Likewise: whole, and past where a float32 holds each.
@@ -58,17 +61,19 @@ struct Tally {
 
   // A few words are slips, to be reported. Hashes such as 12345678 and 1e500000 are no numbers.
   [[nodiscard]] bool is_numeric() const {
-    if (words > (token_size >= 8 ? 0 : 1) && token_size >= 3) return false;
+    if (words > (allows_slips && token_size < 8 ? 1 : 0) && token_size >= 3) return false;
     return words <= std::max<std::size_t>(numbers / 10, numbers > 1 ? 1 : 0);
   }
-  [[nodiscard]] bool is_whole() const { return are_slips(fractions, numbers); }
+  [[nodiscard]] bool is_whole() const {
+    return fractions == 0 || (allows_slips && are_slips(fractions, numbers));
+  }
   [[nodiscard]] bool has_long_ids() const {
     return is_whole() && (2 * large > numbers || token_size >= 8);
   }
   // Class numbers start at 0 or 1, leave few gaps, and recur; a few words recur too.
   [[nodiscard]] bool is_like_classes() const {
     const bool recur = values.size() < numbers + words || values.size() <= 3;
-    if (!is_numeric()) return recur && !token_size && values.size() <= 100;
+    if (!is_numeric()) return recur && token_size < 4 && values.size() <= 100;
     return recur && is_whole() && least >= -1 && least <= 1 &&
            most < 4 * static_cast<double>(values.size());
   }

@@ -172,7 +172,8 @@ bool are_mostly_images(const FileSet& files) {
   const Sidecars sidecars(files, others);
   std::erase_if(others, [&](std::size_t file) {
     const std::string_view name = files.relative_name(file);
-    return sidecars.has(file) || is_named_like_image(name) || is_bookkeeping(name);
+    return sidecars.has(file) || is_named_like_image(name) || is_bookkeeping(name) ||
+           name.ends_with("_stats.json");
   });
   // As many again may be their annotations, in a folder of their own.
   const bool are_annotations = std::ranges::all_of(

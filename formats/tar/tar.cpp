@@ -59,10 +59,12 @@ class SampleDecoder final : public Decoder {
       throw IncompleteRecord("it lies in no class's folder", "move it into one");
 
     for (std::size_t field = 0; field < by_field.size(); ++field) {
-      if (by_field[field] && schema.type(field) == ElementType::int64) {
+      if (!by_field[field]) {
+        schema.add_missing(field, out);
+      } else if (schema.type(field) == ElementType::int64) {
         out.add_integer(field, numbers[field]);
       } else {
-        out.add_flat(field, schema.type(field), by_field[field].value_or(Bytes()));
+        out.add_flat(field, ElementType::uint8, *by_field[field]);
       }
     }
     if (label) out.add_integer(by_field.size(), *label);

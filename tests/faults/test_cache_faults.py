@@ -19,7 +19,7 @@ def flip(path, offset):
 def raise_version(path):
     with path.open("r+b") as file:
         file.seek(8)
-        file.write(b"\2")
+        file.write(b"\x7f")
 
 
 DAMAGES = {

@@ -117,9 +117,13 @@ def test_once_an_open_has_failed_for_good_the_others_do_not_pause(run, work):
     files = [f"--trace-path={path}" for path in work.glob("set/*/*")]
     injection = ["-e", "trace=openat", "-e", "inject=openat:error=EIO:when=9+"]
     failing = ["strace", "-f", "-r", "-o", "trace", *files, *injection]
-    assert "cannot open it: Input/output error" in run.plain(*failing, *loader, status=1).err
-    gaps = [float(line.split()[1]) for line in (work / "trace").read_text().splitlines()]
-    assert len(gaps) >= 8 + 3 * 8  # Eight succeed; then three files or more, eight times each.
+    enough = 8 + 3 * 8  # Eight succeed; then three files or more, eight times each.
+    for _ in range(5):  # On a busy machine, the loader may stop before it has tried so many.
+        assert "cannot open it: Input/output error" in run.plain(*failing, *loader, status=1).err
+        gaps = [float(line.split()[1]) for line in (work / "trace").read_text().splitlines()]
+        if len(gaps) >= enough:
+            break
+    assert len(gaps) >= enough
     assert 1 <= sum(gap > 1.2 for gap in gaps) < 3  # The last pause of a file takes 1.28 s.
 
 

@@ -100,11 +100,10 @@ TEST_F(DatumTest, OtherValuesAreDeliveredWhole) {
   }
 }
 
-TEST_F(DatumTest, ATrailingCountMakesThemAllBytesWithANote) {
+TEST_F(DatumTest, OneStrangerInTheSampleDoesNotMakeThemAllBytes) {
   std::vector<std::string> values = random_datums(1000, 3000);
   values.emplace_back("1000");
-  expect_true_bytes(load(values));
-  EXPECT_THAT(notes_->all(), Contains(HasSubstr("65 of 66 sampled records")));
+  EXPECT_THAT(message_of<DataError>([&] { load(values); }), HasSubstr("record 1000 at offset"));
 }
 
 TEST_F(DatumTest, AStrangerThatTheSampleMissedIsNamed) {

@@ -62,6 +62,20 @@ TEST_F(Detect, AsksWhichOfSeveralDatabasesIsMeant) {
   EXPECT_THAT(error_of(data_), HasSubstr("name one, such as " + (data_ / "train").string()));
 }
 
+TEST_F(Detect, TellsAnLmdbsSamplesFromItsOtherEntries) {
+  const auto write = [&](const char* name, std::initializer_list<const char*> keys) {
+    LmdbWriter writer(data_ / name);
+    for (const char* key : keys) writer.put(key, key);
+    return data_ / name;
+  };
+  EXPECT_THAT(payloads_of(write("pickles", {"0", "__keys__", "__len__", "a", "num-samples", "z"})),
+              ElementsAre("0", "a", "z"));
+  EXPECT_THAT(notes_->all(), Contains(HasSubstr("3 entries are left out")));
+  const fs::path ocr = write("ocr", {"image-001", "label-001", "num-samples"});
+  EXPECT_THAT(error_of(ocr), HasSubstr("keeps labels apart from their images"));
+  EXPECT_EQ(payloads_of(ocr).size(), 3);
+}
+
 TEST_F(Detect, KeepsShardsThatAreOnlyNamedLikeWhatLiesBesideThem) {
   for (const char* name : {"_extra.tfrecord", "a.json", "license_plates-0", "readme_data.rec"})
     put(name, tfrecord(name));
@@ -78,20 +92,44 @@ TEST_F(Detect, ReadsNeitherCopiesOfAShardNorItsPreviews) {
   for (const char* name : {"1", "2", "3", "4"})
     put(std::string("previews/") + name + ".jpg", "image");
   EXPECT_THAT(payloads_of(data_), ElementsAre("text"));
-  EXPECT_THAT(notes_->all(), Contains(HasSubstr("6 files that are unlike the rest, or copies")));
+  EXPECT_THAT(notes_->all(), Contains(HasSubstr("a.tar.bak and 1 more files are left out")));
+  EXPECT_THAT(notes_->warnings(), ElementsAre(HasSubstr("1.jpg and 3 more files are left out")));
 }
 
-TEST_F(Detect, WarnsOfTrainingAndTestDataTogether) {
+TEST_F(Detect, RefusesTrainingAndTestDataTogether) {
   for (const char* name : {"shards/x_train.bin", "shards/x_test.bin", "shards/latest.bin"})
     put(name, tfrecord("text"));
   for (const char* name : {"images/train/cat/1.jpg", "images/val/cat/1.jpg"}) put(name, "image");
-  for (const char* mixed : {"shards", "images"}) {
-    open(data_ / mixed);
-    EXPECT_THAT(notes_->warnings(), Contains(HasSubstr("training and test data")));
-  }
+  for (const char* mixed : {"shards", "images"})
+    EXPECT_THAT(error_of(data_ / mixed), HasSubstr("named like different splits"));
   for (const char* meant : {"shards/x_{train,test}.bin", "shards/*a*", "images/train"}) {
     open(data_ / meant);
     EXPECT_THAT(notes_->warnings(), IsEmpty());
+  }
+}
+
+TEST_F(Detect, RefusesShardsOnTwoLevels) {
+  for (const char* name : {"0.tfrecord", "held/0.tfrecord", "held/1.tfrecord"})
+    put(name, tfrecord(name));
+  EXPECT_THAT(error_of(data_), HasSubstr("both in itself and in its folders"));
+  EXPECT_THAT(payloads_of(data_ / "*.tfrecord"), ElementsAre("0.tfrecord"));
+}
+
+TEST_F(Detect, ReadsTheTarsThatImg2datasetWrites) {
+  put("00000.tar", tar_member("0.txt", "text") + kTarEnd);
+  put("00000.parquet", "PAR1" + std::string(9000, 'x'));
+  put("00000_stats.json", "{}");
+  EXPECT_THAT(payloads_of(data_), ElementsAre("text"));
+  EXPECT_THAT(notes_->warnings(), IsEmpty());
+}
+
+TEST_F(Detect, NeverAdvisesRestoringAHealthyFile) {
+  const fs::path table = put("a.csv", "label,x\n1,2\n");
+  const fs::path array = put("a.npy", npy("'|u1'", "(600,)", std::string(600, 1)));
+  for (const char* format : {"lmdb", "recordio", "tfrecord", "tar"}) {
+    options_.format = format;
+    for (const fs::path& file : {table, array})
+      EXPECT_THAT(error_of(file), AllOf(HasSubstr("`format`"), Not(HasSubstr("restore"))));
   }
 }
 

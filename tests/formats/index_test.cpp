@@ -48,16 +48,16 @@ TEST(Index, AnyDamageOrAnotherKeyIsNoticed) {
   }
 }
 
-// Users' caches hold these bytes. If this fails, raise the version and keep reading this one.
-TEST(Index, Version1IsAsDocumented) {
+// Users' caches hold these bytes. If this fails, raise the version.
+TEST(Index, Version2IsAsDocumented) {
   const std::string survey =
       "\x0a\x05"s
       "bytes"
-      "\x12\x0f\x0a\x04"
+      "\x12\x11\x0a\x04"
       "data"
       "\x12\x05"
       "uint8"
-      "\x18\x01"
+      "\x18\x01\x20\x01"
       "\x18\x0a"
       "\x22\x02"
       "hi"
@@ -75,12 +75,16 @@ TEST(Index, Version1IsAsDocumented) {
       "\x61"
       "DIGEST!!"
       "\x6a\x02"
-      "/a";
+      "/a"
+      "\x72\x01?"
+      "\x7a\x01z"
+      "\x80\x01\x04\x88\x01\x01";
   EXPECT_EQ((Survey{"bytes",
-                    {{"data", "uint8", {-1}}},
+                    {{"data", "uint8", {-1}, true}},
                     "y",
                     10,
-                    {"s", {{"k", "v"}}, {"hi"}, {}, 3, "!"},
+                    true,
+                    {"s", {{"k", "v"}}, {"hi"}, {}, {"?"}, {"z"}, 4, 3, "!"},
                     load<std::uint64_t>("DIGEST!!"),
                     "/a"}
                  .serialize()),
@@ -90,7 +94,7 @@ TEST(Index, Version1IsAsDocumented) {
   const auto word = [](std::uint64_t value) {
     return as_string(std::as_bytes(std::span(&value, 1)));
   };
-  const std::string body = "FBYINDEX\x01\0\0\0\x02\x01\x01\0"s + word(42) + word(2) + word(0) +
+  const std::string body = "FBYINDEX\x02\0\0\0\x02\x01\x01\0"s + word(42) + word(2) + word(0) +
                            word(12) + word(12) + word(7) + word(1) + "\x00\x02\x05\x10\x00\x07"s +
                            "\x01\x00"s + "!";
   EXPECT_EQ(as_string(SyntheticIndex({{512, 5}, {16, 7}}, "!").image), body + word(checksum(body)));

@@ -61,6 +61,15 @@ TEST_F(LevelDb, IsReadWhileAnotherProgramHoldsItsLock) {
   EXPECT_THAT(payloads_of(data_), ElementsAre("first", "second"));
 }
 
+TEST_F(LevelDb, LeavesOutBookkeeping) {
+  for (const char* key : {"0", "__len__", "a"}) open_database()->Put({}, key, key);
+  // The second time, from its copy.
+  for (int time = 0; time < 2; ++time) {
+    EXPECT_THAT(payloads_of(data_), ElementsAre("0", "a"));
+    EXPECT_THAT(notes_->all(), Contains(HasSubstr("'__len__'")));
+  }
+}
+
 TEST_F(LevelDb, NamesADamagedOrMissingFile) {
   churn(500);
   const fs::path table = files_under(data_, ".ldb").at(0);

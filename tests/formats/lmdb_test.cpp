@@ -177,7 +177,7 @@ TEST_F(LmdbTest, NamesWhatIsWrongWithAPath) {
   write_file(file_, "");
   EXPECT_THAT(error(path_), HasSubstr(file_.string() + ": the file is empty"));
   for (const std::size_t size : {1, 30, 100'000}) {
-    write_file(file_, std::string(size, 'x'));
+    write_file(file_, std::string(size, '\1'));
     EXPECT_THAT(error(path_), HasSubstr("no LMDB header"));
   }
   fs::remove(file_);

@@ -4,18 +4,7 @@
 namespace forebay::test {
 namespace {
 
-class LooseFiles : public FormatTest {
- protected:
-  // "content:label" for each.
-  std::vector<std::string> summary_of(const fs::path& dataset) {
-    std::vector<std::string> lines;
-    for (const Record& record : records_of(dataset)) {
-      lines.push_back(record.at("data").bytes + ":" +
-                      std::to_string(record.at("label").as<std::int64_t>().at(0)));
-    }
-    return lines;
-  }
-};
+using LooseFiles = FormatTest;
 
 TEST_F(LooseFiles, NumbersClassesByNameAndLeavesOutStrays) {
   put("2/b.JPEG", "two");
@@ -27,8 +16,59 @@ TEST_F(LooseFiles, NumbersClassesByNameAndLeavesOutStrays) {
   fs::create_directory(data_ / "11");
   fs::create_symlink(data_ / "10/z.png", data_ / "2/link.png");
   EXPECT_THAT(summary_of(data_), ElementsAre("ten:0", "deep:0", "two:2", "ten:2"));
-  EXPECT_THAT(notes_->all(), AllOf(Contains(HasSubstr("2 files that are unlike the rest")),
+  EXPECT_THAT(notes_->all(), AllOf(Contains(HasSubstr("Thumbs.db is left out")),
                                    Contains(HasSubstr("the class '11' has no files"))));
+  EXPECT_THAT(notes_->warnings(), ElementsAre(HasSubstr("notes.txt is left out")));
+}
+
+TEST_F(LooseFiles, HaveTheirSidecarsAsFields) {
+  for (const std::string stem : {"cat/1", "cat/1.5", "dog/1"}) {
+    put(stem + ".jpg", "image " + stem);
+    put(stem + ".txt", "caption " + stem);
+    put(stem + "_mask.png", "mask " + stem);
+  }
+  put("dog/1.json", "{}");
+  EXPECT_THAT(summary_of(data_), ElementsAre("image cat/1.5:0", "image cat/1:0", "image dog/1:1"));
+  EXPECT_THAT(values_of(data_, "txt"),
+              ElementsAre("caption cat/1.5", "caption cat/1", "caption dog/1"));
+  EXPECT_EQ(values_of(data_, "mask.png").back(), "mask dog/1");
+  EXPECT_THAT(values_of(data_, "json"), ElementsAre("", "", "{}"));
+  EXPECT_EQ(payloads_of(data_).back(), "image dog/1");
+  options_.fields = "name,txt";
+  EXPECT_THAT(values_of(data_, "name"), ElementsAre("cat/1.5.jpg", "cat/1.jpg", "dog/1.jpg"));
+  EXPECT_EQ(records_of(data_).at(0).size(), 2);
+  options_.fields = "caption";
+  EXPECT_THAT(error_of(data_), AllOf(HasSubstr("no field 'caption'"), HasSubstr("'txt'")));
+}
+
+TEST_F(LooseFiles, InAFlatFolderNeedTheirImageAndTheirLabel) {
+  for (const std::string stem : {"1", "2", "3"}) {
+    put(stem + ".jpg", "image");
+    put(stem + ".cls", stem + "\n");
+  }
+  EXPECT_THAT(labels_of(data_, "cls"), ElementsAre(1, 2, 3));
+  put("4.jpg", "image");
+  EXPECT_THAT(error_of(data_), AllOf(HasSubstr("4.jpg"), HasSubstr("it lacks its label")));
+  fs::rename(data_ / "4.jpg", data_ / "4.cls");
+  EXPECT_THAT(error_of(data_), HasSubstr("4.cls: the sample that it describes is missing"));
+  options_.on_error = OnError::skip;
+  EXPECT_THAT(labels_of(data_, "cls"), ElementsAre(1, 2, 3));
+}
+
+TEST_F(LooseFiles, OfImg2datasetHaveNoClasses) {
+  for (const std::string shard : {"00000", "00001"}) {
+    for (const char* end : {"/1.jpg", "/1.txt", "/2.jpg", "/2.txt", ".parquet", "_stats.json"})
+      put(shard + end, shard + end);
+  }
+  EXPECT_THAT(values_of(data_, "txt"),
+              ElementsAre("00000/1.txt", "00000/2.txt", "00001/1.txt", "00001/2.txt"));
+  EXPECT_FALSE(records_of(data_).at(0).contains("label"));
+}
+
+TEST_F(LooseFiles, AreNotMixedWithTheirThumbnails) {
+  for (const char* name : {"1.jpg", "2.jpg", "small/1.jpg", "small/2.jpg"}) put(name, name);
+  EXPECT_THAT(error_of(data_), HasSubstr("2 images lie in it, and 2 in its folders"));
+  EXPECT_THAT(payloads_of(data_ / "*.jpg"), ElementsAre("1.jpg", "2.jpg"));
 }
 
 TEST_F(LooseFiles, NoticesANewFileAndANewClass) {
@@ -48,55 +88,17 @@ TEST_F(LooseFiles, NamesAnEmptyFileOrSkipsIt) {
   EXPECT_EQ(stats_.skipped, 1);
 }
 
-TEST_F(LooseFiles, ReadsAListInItsOwnOrderHoweverItWasSaved) {
-  put("z/my cat.jpg", "cat");
-  put("a.jpg", "dog");
-  std::string wide = "\xFF\xFE";
-  for (const char letter : std::string("z/my cat.jpg 3\r\na.jpg -1\r\nz/my cat.jpg 4"))
-    wide += {letter, '\0'};
-  for (const std::string& text : std::vector<std::string>{
-           "z/my cat.jpg 3\na.jpg -1\nz/my cat.jpg 4\n",
-           "\xEF\xBB\xBFz/my cat.jpg\t3 \r\n\r\n a.jpg  -1\rz/my cat.jpg 4", wide}) {
-    EXPECT_THAT(summary_of(put("train.txt", text)), ElementsAre("cat:3", "dog:-1", "cat:4"));
-  }
-}
-
-TEST_F(LooseFiles, FindsAListsFilesUnderTheRoot) {
-  put("images/a.jpg", "dog");
-  const fs::path list = put("lists/train.txt", "a.jpg 1\n");
-  EXPECT_THAT(error_of(list), HasSubstr("set `root`"));
-  options_.root = data_ / "images";
-  EXPECT_THAT(summary_of(list), ElementsAre("dog:1"));
-}
-
-TEST_F(LooseFiles, NamesABadLineOfAListOrSkipsIt) {
-  put("a.jpg", "dog");
-  for (const std::string line : {"a.jpg one", "a.jpg", "gone.jpg 2"}) {
-    const fs::path list = put("train.txt", "a.jpg 1\n" + line + "\na.jpg 3\n");
-    options_.on_error = OnError::fail;
-    EXPECT_THAT(error_of(list), HasSubstr("train.txt: record 1 at offset 8: line 2"));
-    options_.on_error = OnError::skip;
-    EXPECT_THAT(summary_of(list), ElementsAre("dog:1", "dog:3"));
-  }
-}
-
 TEST_F(LooseFiles, ComeOutTheSameEveryWay) {
   std::string list;
   for (int i = 0; i < 40; ++i) {
     const std::string name = std::to_string(i % 3) + "/" + std::to_string(i) + ".jpg";
     put(name, random_bytes(random_, 1 + random_() % 9000));
+    if (i % 4 > 0) put(name + ".txt", random_bytes(random_, random_() % 5000));
     list += name + " 1\n";
   }
   expect_same_every_way(data_);
   expect_same_every_way(put("train.txt", list));
   expect_to_survive_damage(data_ / "train.txt", 40);
-}
-
-TEST_F(LooseFiles, TakesPathsAsCaffeAndWindowsMeanThem) {
-  put("images/cats/a.jpg", "cat");
-  options_.root = data_ / "images";
-  for (const char* line : {"/cats/a.jpg 1", "cats\\a.jpg 1"})
-    EXPECT_THAT(summary_of(put("train.txt", line)), ElementsAre("cat:1"));
 }
 
 TEST_F(LooseFiles, AreNumberedAlikeWhateverWasOpenedBefore) {

@@ -52,6 +52,11 @@ TEST_F(Npy, RefusesArraysThatDoNotBelongTogether) {
   EXPECT_THAT(error_of(data_), HasSubstr("'x' has 5 rows and 'y' has 4"));
 }
 
+TEST_F(Npy, RefusesASecondArrayInOneFile) {
+  const std::string array = npy("'|u1'", "(4,)", "text");
+  EXPECT_THAT(error_of(put("a.npy", array + array)), HasSubstr("another array starts at offset"));
+}
+
 TEST_F(Npy, NeedsNoIndexEntryForARow) {
   const auto index_bytes = [&](std::size_t rows) {
     return open(put("a.npy", counting(rows, 2)))->job().dataset().index().image_bytes();

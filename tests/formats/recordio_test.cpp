@@ -51,8 +51,19 @@ TEST_F(RecordIo, TakesAnIdxInAnyOrderAndFromWindows) {
   EXPECT_EQ(payloads_of(rec(words_)), words_);
   EXPECT_THAT(notes_->all(), Not(Contains(HasSubstr("a.idx"))));
   put("a.idx", "0\t12\n");
-  EXPECT_EQ(payloads_of(data_), words_);
-  EXPECT_THAT(notes_->all(), Contains(HasSubstr("a.idx leaves out 2 of the records")));
+  EXPECT_THAT(error_of(data_), HasSubstr("a.idx leaves out 2 of the records"));
+  options_.format = "recordio";
+  EXPECT_THAT(values_of(data_, "data"), words_);
+}
+
+TEST_F(RecordIo, LeavesOutInsightFacesIndexButNamesAMissingImage) {
+  const std::string face = "\xFF\xD8\xFF\xE0 face";
+  std::vector<std::string> payloads{image_record(0, {3, 4}, ""), image_record(1, {0}, face),
+                                    image_record(2, {0, 1}, face), image_record(3, {1, 3}, "")};
+  EXPECT_THAT(labels_of(rec(payloads), "id"), ElementsAre(1, 2));
+  EXPECT_THAT(notes_->all(), Contains(HasSubstr("2 records have no image")));
+  payloads.push_back(image_record(4, {1}, ""));
+  EXPECT_THAT(error_of(rec(payloads)), HasSubstr("it lacks its image"));
 }
 
 TEST_F(RecordIo, RefusesAnotherFilesIdx) {

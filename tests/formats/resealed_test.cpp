@@ -84,11 +84,11 @@ TEST_F(Resealed, ARecordTooShortForItsFrameIsABadOne) {
 }
 
 TEST_F(Resealed, ATarMemberStaysBytesWhateverTheSchemaSays) {
-  Schema::Tally tally;
-  tally["bin"].type = ElementType::float32;
   const std::string sample = tar_member("a.bin", "12345");
   const std::unique_ptr<Engine> engine = open(put("a.tar", sample + kTarEnd));
-  const auto decoder = engine->job().dataset().format().decoder(tally.serialize(1, 1));
+  std::string schema = engine->job().dataset().survey().findings.schema;
+  schema.at(schema.find("bin\x10") + 4) = static_cast<char>(ElementType::float32);
+  const auto decoder = engine->job().dataset().format().decoder(schema);
   StagedBatch batch(nullptr, decoder->fields(), 1, sample.size());
   batch.begin(1, sample.size());
   decoder->decode({as_bytes(sample), 0}, batch);

@@ -14,17 +14,45 @@ class Tar : public FormatTest {
 };
 
 TEST_F(Tar, GroupsNeighboursByTheirKey) {
-  const auto records = records_of(
-      archive(tar_member("a.b/", "", '5') + tar_member("a.b/1.Seg.PNG", "mask") +
-              tar_member("a.b/._1.cls", "from macOS") + tar_member("a.b/1.cls", "-12\n") +
-              tar_member("README", "no key") + tar_member("__meta__/x.json", "{}") +
-              tar_member("a.b/2.seg.png", "other")));
+  const auto records =
+      records_of(archive(tar_member("a.b/", "", '5') + tar_member("a.b/1.Seg.PNG", "mask") +
+                         tar_member("a.b/._1.cls", "from macOS") +
+                         tar_member("a.b/1.cls", "-12\n") + tar_member("README", "no key") +
+                         tar_member("__meta__/x.json", "{}") + tar_member("a.b/2.cls", "3")));
   ASSERT_EQ(records.size(), 2);
   EXPECT_EQ(records[0].size(), 2);
   EXPECT_EQ(records[0].at("seg.png").bytes, "mask");
   EXPECT_THAT(records[0].at("cls").as<std::int64_t>(), ElementsAre(-12));
-  EXPECT_THAT(records[1].at("cls").bytes, IsEmpty());
-  EXPECT_THAT(notes_->all(), Contains(HasSubstr("3 files in the archives belong to no sample")));
+  EXPECT_THAT(records[1].at("seg.png").bytes, IsEmpty());
+  EXPECT_THAT(notes_->all(), Contains(HasSubstr("3 files in the archives are left out")));
+}
+
+TEST_F(Tar, NamesASampleThatLacksItsLabelOrItsImageOrSkipsIt) {
+  for (const auto& [members, words] : std::map<std::string, std::string>{
+           {tar_member("x.jpg", "image"), "it lacks its label, 'cls'"},
+           {tar_member("x.cls", "1"), "it lacks its image, 'jpg'"},
+           {tar_member("x.jpg", "image") + tar_member("x.cls", "unknown"),
+            "'x.cls' is 'unknown'"}}) {
+    archive(sample("a") + members + sample("b"));
+    options_.on_error = OnError::fail;
+    EXPECT_THAT(error_of(data_), AllOf(HasSubstr("record 1 at offset 2048"), HasSubstr(words)));
+    options_.on_error = OnError::skip;
+    EXPECT_THAT(labels_of(data_, "cls"), ElementsAre(7, 7));
+  }
+}
+
+TEST_F(Tar, GivesImagesOfTwoKindsAsOneField) {
+  archive(sample("a") + tar_member("b.png", "other") + tar_member("b.cls", "1"));
+  EXPECT_THAT(values_of(data_, "jpg"), ElementsAre("image a", "other"));
+}
+
+TEST_F(Tar, OfClassFoldersHasLabelsAndNames) {
+  std::string members;
+  for (const char* name : {"./pets/dog/1.jpg", "./pets/README.md", "./pets/cat/1.jpg"})
+    members += tar_member(name, "text");
+  EXPECT_THAT(labels_of(archive(members)), ElementsAre(1, 0));
+  options_.fields = "name";
+  EXPECT_THAT(values_of(data_, "name"), ElementsAre("./pets/dog/1", "./pets/cat/1"));
 }
 
 TEST_F(Tar, NeverJoinsASampleAcrossShards) {
@@ -87,12 +115,17 @@ TEST_F(Tar, TellsLostDataFromTheZerosThatEndAnArchive) {
   EXPECT_THAT(payloads_of(archive(holed)), ElementsAre("image a7", "image c7"));
 }
 
-TEST_F(Tar, WarnsOfSamplesThatLieApart) {
-  std::string members;
-  for (const char* name : {"a.jpg", "b.jpg", "a.cls", "b.cls"}) members += tar_member(name, "7");
-  open(archive(members));
-  open(data_ / "a.tar");
-  EXPECT_THAT(notes_->warnings(), Contains(HasSubstr("--sort=name")));
+TEST_F(Tar, RefusesToGroupWhatWouldNotBeItsSamples) {
+  for (const auto& [names, words] : std::map<std::vector<std::string>, std::string>{
+           {{"a.jpg", "b.jpg", "a.txt", "b.txt"}, "--sort=name"},
+           {{"cat.1.jpg", "cat.2.jpg", "cat.3.jpg", "dog.1.jpg"}, "ends at its first dot"},
+           {{"train/1.jpg", "val/1.jpg"}, "split"}}) {
+    std::string members;
+    for (const std::string& name : names) members += tar_member(name, "7");
+    archive(members);
+    // The second time, from its index.
+    for (int time = 0; time < 2; ++time) EXPECT_THAT(error_of(data_), HasSubstr(words));
+  }
 }
 
 }  // namespace

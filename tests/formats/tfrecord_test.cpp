@@ -36,9 +36,11 @@ TEST(Crc32c, GivesThePublishedValueHoweverItIsSplit) {
 }
 
 TEST_F(TfRecord, GivesFeaturesAsFieldsAndMissingOnesEmpty) {
-  const auto records = records_of(
-      file({example({{"image", strings({"cat"})}, {"label", integers("\3")}}),
-            example({{"box", floats({1, 2})}, {"tags", strings({"a", "bcd"})}, {"label", ""}})}));
+  const auto records =
+      records_of(file({example({{"image", strings({"cat"})}, {"label", integers("\3")}}),
+                       example({{"box", floats({1, 2})},
+                                {"tags", strings({"a", "bcd"})},
+                                {"label", integers("\4")}})}));
   ASSERT_EQ(records.size(), 2);
   EXPECT_EQ(records[0].at("image").bytes, "cat");
   EXPECT_THAT(records[0].at("label").as<std::int64_t>(), ElementsAre(3));
@@ -47,6 +49,17 @@ TEST_F(TfRecord, GivesFeaturesAsFieldsAndMissingOnesEmpty) {
   EXPECT_EQ(records[1].at("tags").bytes, "abcd");
   EXPECT_THAT(records[1].at("tags.lengths").as<std::int64_t>(), ElementsAre(1, 3));
   EXPECT_FALSE(records[1].contains("image.lengths"));
+}
+
+TEST_F(TfRecord, NamesAnExampleThatLacksItsLabelOrItsImage) {
+  const std::string whole = example({{"image", strings({"cat"})}, {"label", integers("\3")}});
+  for (const std::string& unlabelled : {example({{"image", strings({"dog"})}}),
+                                        example({{"image", strings({"dog"})}, {"label", ""}})})
+    EXPECT_THAT(error_of(file({whole, unlabelled, whole})), HasSubstr("it lacks its label"));
+  options_.label = "none";
+  EXPECT_EQ(records_of(data_).size(), 3);
+  EXPECT_THAT(error_of(file({whole, example({{"label", integers("\3")}}), whole})),
+              AllOf(HasSubstr("record 1"), HasSubstr("it lacks its image")));
 }
 
 TEST_F(TfRecord, KeepsTheListsOfASequenceExample) {

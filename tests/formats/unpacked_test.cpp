@@ -37,17 +37,16 @@ TEST_F(Unpacked, IsMadeOnceAndAgainWhenLostDamagedOrStale) {
   EXPECT_LT(fs::file_size(copy()), 3 * kPageBytes);
 }
 
-TEST_F(Unpacked, HasTheLayoutOfVersion1) {
+TEST_F(Unpacked, HasTheLayoutOfVersion2) {
   open(file_);
   const std::string content = read_file(copy());
   EXPECT_TRUE(content.starts_with(framed(payloads_, tfrecord)));
-  EXPECT_EQ(content.substr(content.size() - 48, 16), "FBYUNPCK" + stored<std::uint64_t>({1}));
+  EXPECT_EQ(content.substr(content.size() - 48, 16), "FBYUNPCK" + stored<std::uint64_t>({2}));
 }
 
-TEST_F(Unpacked, GivesTheConvertCommandWhereItDoesNotFit) {
+TEST_F(Unpacked, SaysWhatToDoWhereItDoesNotFit) {
   options_.cache_size = 64 * kKiB;
-  EXPECT_THAT(error_of(file_), HasSubstr("forebay convert '" + file_.string() +
-                                         "' converted.rec --to recordio-protobuf"));
+  EXPECT_THAT(error_of(file_), AllOf(HasSubstr("`cache-size`"), HasSubstr("gunzip")));
   EXPECT_EQ(bytes_under(options_.cache), 0);
 }
 

@@ -61,18 +61,46 @@ def test_a_table_keeps_its_ids_exactly(run, work):
     assert "convert to recordio-protobuf" in convert(run, "a.csv", "db", "--to=lmdb", status=1).err
 
 
-def test_the_command_that_an_error_gives_works(run, work, images):
-    (work / "my x.gz").write_bytes(gzip.compress((work / "x.npy").read_bytes(), 1))
-    message = run.plain(run.forebay.command, "read", "my x.gz", "--cache-size=1M", status=1).err
-    path = f"{run.forebay.command.parent}:{os.environ['PATH']}"
-    run.plain("sh", "-c", message.split("convert it once: ")[1], PATH=path, FOREBAY_CACHE_SIZE="1M")
-    converted = np.stack([record["data"] for record in records_of(work / "converted.rec")])
+def test_what_cannot_be_unpacked_in_the_cache_is_converted_but_never_advised_to_be(
+    run, work, images
+):
+    (work / "x.gz").write_bytes(gzip.compress((work / "x.npy").read_bytes(), 1))
+    message = run.plain(run.forebay.command, "read", "x.gz", "--cache-size=1M", status=1).err
+    assert "unpack it" in message
+    assert "convert" not in message
+    convert(run, "x.gz", "out", "--to=recordio-protobuf", "--cache-size=1M")
+    converted = np.stack([record["data"] for record in records_of(work / "out")])
     assert np.array_equal(converted, np.load(work / "x.npy"))
+
+
+@pytest.mark.parametrize("channels", ["rgb", "bgr"])
+def test_pixels_keep_their_places_and_their_colours(run, work, channels):
+    pixels = np.random.default_rng(0).integers(0, 256, (2, 8, 6, 3), np.uint8)
+    np.save(work / "x.npy", pixels)
+    np.save(work / "y.npy", np.arange(2))
+    convert(run, "{x,y}.npy", "db", "--to=lmdb", f"--channels={channels}")
+    assert np.array_equal(records_of(work / "db")[1]["data"], pixels[1].transpose(2, 0, 1))
+    assert np.array_equal(
+        records_of(work / "db", layout="hwc", channels=channels)[1]["data"], pixels[1]
+    )
+
+
+@pytest.mark.parametrize(("shape", "words"), [((3, 8, 3), "`layout`"), ((2, 3, 8, 8), "any shape")])
+def test_no_shape_is_invented(run, work, shape, words):
+    np.save(work / "x.npy", np.zeros((2, *shape), np.uint8))
+    np.save(work / "y.npy", np.arange(2))
+    assert words in convert(run, "{x,y}.npy", "db", "--to=lmdb", status=1).err
+
+
+@pytest.mark.parametrize("to", ["recordio", "lmdb"])
+def test_no_label_is_invented(run, images, to):
+    assert "it has no label" in convert(run, "x.npy", "out", f"--to={to}", status=1).err
+    convert(run, "x.npy", "out", f"--to={to}", "--label=none")
 
 
 @pytest.mark.parametrize("to", FORMATS)
 def test_nothing_is_overwritten_unasked_and_never_the_input(run, work, images, to):
-    convert(run, "y.npy", "out", f"--to={to}")
+    convert(run, "y.npy", "out", f"--to={to}", "--label=none")
     before = payloads_of(work / "out")
     assert "--overwrite" in convert(run, "{x,y}.npy", "out", f"--to={to}", status=1).err
     assert "dataset itself" in convert(run, "out", "out", f"--to={to}", "--overwrite", status=2).err
@@ -107,7 +135,7 @@ def test_a_bad_record_stops_it_or_is_counted(run, work):
 def test_rows_that_start_like_a_header_come_back_whole(run, work):
     rows = np.zeros((5, 40), np.uint8)
     np.save(work / "x.npy", rows)
-    convert(run, "x.npy", "a.rec", "--to=recordio")
+    convert(run, "x.npy", "a.rec", "--to=recordio", "--label=none")
     assert np.array_equal([record["data"] for record in records_of(work / "a.rec")], rows)
     refusal = convert(run, "a.rec", "a", "--to=recordio", "--overwrite", status=2).err
     assert "index of the input" in refusal

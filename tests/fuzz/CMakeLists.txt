@@ -2,6 +2,7 @@
 add_library(forebay_fuzz_targets OBJECT EXCLUDE_FROM_ALL
   cache.cpp
   datasets.cpp
+  folders.cpp
   images.cpp
   leveldb.cpp
   lmdb.cpp

@@ -79,11 +79,11 @@ void decode_strictly(const Decoder& decoder, Bytes bytes, std::uint64_t offset) 
   }
 }
 
-// Not `root`, which may name a server.
+// Not `root`, which may name a server; nor `classes`, which may name any file.
 Options options_in(const Parts& parts) {
   constexpr auto kAllowed = std::to_array<std::string_view>(
       {"format", "database", "label", "categorical", "continuous", "ignore", "header", "skip-lines",
-       "delimiter", "decimal", "encoding"});
+       "delimiter", "decimal", "encoding", "fields"});
   Options options{.order = has(parts, kBalanced) ? Order::balanced : Order::stored,
                   .on_error = has(parts, kSkip) ? OnError::skip : OnError::fail};
   for (auto rest = std::string_view(parts[0]).substr(parts[0].empty() ? 0 : 1); !rest.empty();) {
@@ -163,7 +163,8 @@ void read_records(const Format& format, const Index& index, const Decoder& decod
 }
 
 void read_dataset(const Parts& parts, Files files, const std::string& name) {
-  const Options options = options_in(parts);
+  Options options = options_in(parts);
+  if (files.contains(kClassesFile)) options.classes = folder() / "data" / kClassesFile;
   if (has(parts, kDeflate)) {
     for (auto& file : files) file.second = deflated(file.second);
   }
@@ -173,7 +174,7 @@ void read_dataset(const Parts& parts, Files files, const std::string& name) {
   const Dataset dataset(open_quietly(folder() / "data" / name, options, notes, copies), nullptr,
                         options, notes);
   const Format& format = dataset.format();
-  read_records(format, dataset.index(), dataset.parser());
+  read_records(format, dataset.index(), dataset.decoder());
   read_records(format, dataset.index(), *format.raw_decoder(dataset.survey().findings.schema));
 }
 

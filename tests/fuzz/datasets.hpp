@@ -27,6 +27,9 @@ inline bool has(const Parts& parts, Flag flag) { return (parts[0].c_str()[0] & f
 
 using Files = std::map<std::string, std::string>;  // By name.
 
+// If a dataset has this file, the option `classes` names it.
+inline constexpr const char* kClassesFile = ".classes";
+
 // The parts from `first` on, each framed, as one file or two.
 Files shards_of(const Parts& parts, std::size_t first, const std::string& extension,
                 std::string (*frame)(const std::string& payload));

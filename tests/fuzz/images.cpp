@@ -1,5 +1,5 @@
 // Images on their way to pixels. The parts are a byte for each choice of the options, and the file.
-// Only libjpeg and libpng parse it: what is fuzzed is the cropping and resampling around them.
+// What is fuzzed is its EXIF, and the cropping and resampling around libjpeg and libpng.
 
 #include <zlib.h>
 
@@ -24,7 +24,11 @@ std::string sealed_png(std::string file) {
 
 std::vector<Parts> image_seeds() {
   const std::string pixels(3 * 24 * 17, 'x');
+  using namespace std::string_literals;
+  const std::string turned =
+      "\xFF\xE1\0\42Exif\0\0MM\0*\0\0\0\10\0\1\1\22\0\3\0\0\0\1\0\6\0\0\0\0\0\0"s;
   return {{"", test::png_of(pixels, 24)},
+          {"\1\3\3", test::jpeg_of(pixels, 24, false).insert(2, turned)},
           {"\1\3\3", test::jpeg_of(pixels, 24, false)},
           {"\1\5\7\1\1\1\1", test::jpeg_of(pixels, 17, true)},
           {"\1\2\2\2\2\1\1\1\1\5", std::string(15, 'x')}};
@@ -36,7 +40,7 @@ void run_images(const Parts& parts) {
   const auto below = [&](unsigned end) {
     return next < parts[0].size() ? static_cast<unsigned char>(parts[0][next++]) % end : 0U;
   };
-  Options options{.flip = true};
+  Options options{.flip = true, .upright = true};
   if (below(2) == 1) {
     options.image_size = ImageSize{1 + below(40), 1 + below(40)};
     options.crop = static_cast<Crop>(below(3));

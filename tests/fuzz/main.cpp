@@ -42,7 +42,7 @@ void write_seeds(const fs::path& directory) {
 
 // Returns whether there is fuzzing to do.
 bool choose_target(std::span<char*> arguments) {
-  static const std::array targets{kLmdb, kLevelDb, kRecordIo, kTfRecord, kTar,
+  static const std::array targets{kLmdb, kLevelDb, kRecordIo, kTfRecord, kTar,     kFolders,
                                   kNpy,  kText,    kImages,   kCache,    kSettings};
   if (arguments.empty()) {
     for (const Target& target : targets) fmt::print("{}\n", target.name);

@@ -38,6 +38,7 @@ std::vector<Parts> tar_seeds() {
   return {
       tar_seed(kBalanced, {{"a.cls", "1"}, {"a.jpg", "JPEG"}, {"b.cls", "2"}}),
       tar_seed(kSkip, {{"x", "16 path=d/a.txt\n10 size=2\n", 'x'}, {"a", "hi"}, {"b.c", "", '1'}}),
+      tar_seed(0, {{"r/cat/1.jpg", "JPEG"}, {"r/README.md", "hi"}, {"r/dog/1.png", "PNG"}}),
       tar_seed(kDeflate, {{"d/", "", '5'}, {"L", "d/long.txt", 'L'}, {"a", "hi"}}),
       {reading(kVerbatim | kSkip), test::gzipped(archive), test::gzipped(archive)},
       {reading(kVerbatim | kShards), archive, archive}};

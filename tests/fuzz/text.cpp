@@ -25,6 +25,8 @@ std::vector<Parts> text_seeds() {
       {reading(0, "encoding=gbk\nskip-lines=1\ndecimal=."), "#\na|b\n\xD6\xD0|1.5\n\xCE\xC4|2\n"},
       {reading(), "sep=;\n,a,target\n0 1 true\n1 2 false\n"},
       {reading(kBalanced), list},
+      {reading(0, "fields=name,label"), ",file,kind\n0,a.jpg,dog\n1,\"d/b c.jpg\",cat\n"},
+      {reading(kSkip), "a.jpg 0.5 1\nd/b c.jpg 2 -1e3\n"},
       {reading(kSkip, "format=list"), in_utf16("d\\b c.jpg 1\r\nnone.jpg 2\r\n")}};
 }
 

@@ -129,7 +129,7 @@ TEST_F(Resume, TakesOnlyASubDatasetSizeThatMakesTheSavedCut) {
 
 TEST_F(Resume, RefusesOrTakesAnyDamagedState) {
   const std::string state = state_after(5);
-  EXPECT_THAT(refusal_of(R"({"version": 2})"), HasSubstr("has version 2"));
+  EXPECT_THAT(refusal_of(R"({"version": 3})"), HasSubstr("has version 3"));
   EXPECT_THAT(refusal_of(state.substr(0, 40)), HasSubstr("stops being JSON"));
   EXPECT_THAT(refusal_of(std::string(100'000, '[')), HasSubstr("nested"));
   std::mt19937_64 random(0);

@@ -38,8 +38,8 @@ def open_library():
     return library
 
 
-def records_of(dataset, **options):
-    """One epoch, in the order of the ids: a dict of arrays for each record."""
+def records_of(dataset, state=None, **options):
+    """What is left of epoch 0, in the order of the ids: a dict of arrays for each record."""
     library = open_library()
 
     def call(function, *arguments):
@@ -52,7 +52,8 @@ def records_of(dataset, **options):
     try:
         for name, value in options.items():
             call("options_set", settings, name.encode(), os.fsencode(str(value)))
-        call("loader_create", os.fsencode(dataset), settings, c.byref(loader))
+        start, saved = ("loader_resume", [state.encode()]) if state else ("loader_create", [])
+        call(start, os.fsencode(dataset), settings, *saved, c.byref(loader))
         call("loader_start_epoch", loader, c.c_uint64(0), None)
         while call("loader_next", loader, c.byref(batch)) or batch:
             ids = library.forebay_batch_ids(batch)

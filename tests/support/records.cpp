@@ -52,6 +52,30 @@ std::vector<std::string> FormatTest::payloads_of(const fs::path& dataset) {
   return payloads;
 }
 
+std::vector<std::int64_t> FormatTest::labels_of(const fs::path& dataset, const std::string& field) {
+  std::vector<std::int64_t> labels;
+  for (const Record& record : records_of(dataset)) {
+    EXPECT_EQ(record.at(field).type, ElementType::int64);
+    labels.push_back(record.at(field).as<std::int64_t>().at(0));
+  }
+  return labels;
+}
+
+std::vector<std::string> FormatTest::values_of(const fs::path& dataset, const std::string& field) {
+  std::vector<std::string> values;
+  for (const Record& record : records_of(dataset)) values.push_back(record.at(field).bytes);
+  return values;
+}
+
+std::vector<std::string> FormatTest::summary_of(const fs::path& dataset) {
+  std::vector<std::string> lines;
+  for (const Record& record : records_of(dataset)) {
+    lines.push_back(record.at("data").bytes + ":" +
+                    std::to_string(record.at("label").as<std::int64_t>().at(0)));
+  }
+  return lines;
+}
+
 std::string FormatTest::error_of(const fs::path& dataset) {
   return message_of<Error>([&] { records_of(dataset); });
 }

@@ -36,6 +36,12 @@ class FormatTest : public ::testing::Test {
   std::vector<Record> records_of(const fs::path& dataset);
   // Likewise, with `raw`.
   std::vector<std::string> payloads_of(const fs::path& dataset);
+  // Likewise, a field of one whole number.
+  std::vector<std::int64_t> labels_of(const fs::path& dataset, const std::string& field = "label");
+  // Likewise, any field's bytes.
+  std::vector<std::string> values_of(const fs::path& dataset, const std::string& field);
+  // Likewise, "data:label".
+  std::vector<std::string> summary_of(const fs::path& dataset);
   std::string error_of(const fs::path& dataset);
 
   // The records come out the same under every order and strategy, in several blocks.

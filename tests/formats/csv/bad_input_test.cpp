@@ -7,6 +7,8 @@ namespace {
 
 class CsvBadInput : public CsvTest {
  protected:
+  CsvBadInput() { options_.label = "1"; }
+
   // `row` is refused as the third record, and is all that is lost if it is skipped.
   void expect_refused(const std::string& row, const char* words) {
     const fs::path file =
@@ -28,7 +30,7 @@ TEST_F(CsvBadInput, CostsOneRow) {
   expect_refused("9,9,\"a\"b", "column 3 ('name') goes on after its closing quote");
   expect_refused("9,9,\"stray", "a quote joins it to the next lines");
   expect_refused("9,\"9,a", "it has 2 columns");
-  expect_refused("9,9,\xFF", "no text in the file's encoding");
+  expect_refused("9,9,\xFF", "no text in its encoding");
   expect_refused("9,9," + std::string(5 * kMiB, 'x'), "2 MiB or more");
 }
 

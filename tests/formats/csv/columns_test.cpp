@@ -23,17 +23,19 @@ TEST_F(CsvColumns, GiveALabelNumbersAndIds) {
 
 // From Python's xxhash, by the line in docs/csv.md.
 TEST_F(CsvColumns, HaveIdsThatNeverChange) {
-  EXPECT_THAT(ids(read("y,a,b,c\n1,68fd1e64, Zürich ,\"a \"\"b\"\"\r\nc\"\n")[0]),
+  EXPECT_THAT(ids(read("label,a,b,c\n1,68fd1e64, Zürich ,\"a \"\"b\"\"\r\nc\"\n")[0]),
               ElementsAre(4577337102699341, 1213637814167374, 6226569049782608));
 }
 
-TEST_F(CsvColumns, TakeTheLabelsTypeFromEveryRow) {
+TEST_F(CsvColumns, TakeTheLabelsTypeFromMostRows) {
+  options_.label = "1";
   const std::string whole = times(5000, "4,1\n");
   EXPECT_THAT(labels(read("9007199254740993,1\n-3,1\n2.0,1\n1,1\n")),
               ElementsAre(9007199254740993, -3, 2, 1));
-  const std::vector<Record> rows = read(whole + "3.5,1\n");
+  const std::vector<Record> rows = read(whole + times(6, "3.5,1\n"));
   EXPECT_EQ(rows[0].at("label").type, ElementType::float32);
   EXPECT_EQ(labels<float>(rows).back(), 3.5);
+  EXPECT_THAT(refusal_of(whole + "3.5,1\n"), AllOf(HasSubstr("record 5000"), HasSubstr("'3.5'")));
   EXPECT_THAT(refusal_of(whole + "good,1\n"),
               AllOf(HasSubstr("line 5001"), HasSubstr("'good'"), HasSubstr("`categorical`")));
   EXPECT_THAT(refusal_of(whole + ",1\n"), HasSubstr("the label in column 1 is missing"));
@@ -44,41 +46,64 @@ TEST_F(CsvColumns, NumberClassesBySortedName) {
   const std::vector<std::int64_t> classes = labels(read(text));
   EXPECT_EQ(classes.front(), 1);
   EXPECT_EQ(classes.back(), 0);
-  EXPECT_EQ(guesses_for(text)["classes"], "0 'cat', 1 'dog'");
+  EXPECT_THAT(open(table(text))->job().dataset().class_names(), ElementsAre("cat", "dog"));
   options_.categorical = "class";
   EXPECT_THAT(labels(read("x,class\n1,2\n1,10\n")), ElementsAre(1, 0));
 }
 
-TEST_F(CsvColumns, TakeTheFirstAsTheLabelOnlyIfItCouldBeOne) {
-  EXPECT_EQ(guesses_for("kind,x\na,1\nb,2\na,3\n")["label"], "kind");
-  EXPECT_EQ(guesses_for(",kind,x\n0,5,1\n1,6,2\n")["label"], "kind");
-  EXPECT_EQ(guesses_for("x,y,Target\n1,2,3\n")["label"], "Target");
-  EXPECT_EQ(guesses_for("name,x\nann,1\nbob,2\ncy,3\n")["label"], "none");
-  EXPECT_EQ(guesses_for("user_id,x\n1,1\n2,2\n")["label"], "none");
-  EXPECT_THAT(notes_->all(), Contains(HasSubstr("no column is taken as the label")));
+TEST_F(CsvColumns, HaveALabelOnlyWhereItCannotBeAnother) {
+  for (const auto& [text, label] : std::map<std::string, std::string>{
+           {"x,a,Target\n1,2,3\n", "Target"},
+           {"x1,x2,y\n1,2,3.5\n", "y"},
+           {"x,y\n1.5,0\n2.5,1\n3.5,0\n", "y"},
+           {"0\t5\t68fd1e64\n1\t\t80e26c9b\n0\t7\t68fd1e64\n", "1"},  // Criteo's.
+           {"2,0.5,1.5\n0,2.5,3.5\n1,4.5,5.5\n2,6.5,7.5\n", "1"},     // SageMaker's.
+           {"name,x\nann,1\nbob,2\ncy,3\n", "none"},
+           {"user_id,x\n1,1\n2,2\n", "none"}})
+    EXPECT_EQ(guesses_for(text)["label"], label) << text;
+  for (const std::string& text : std::vector<std::string>{
+           "x,y,z\n1,2,3\n", "x,y\n1.5,2.5\n3.5,4.5\n", "source,target\n1,2\n",
+           "class,rating,x\n1,2,3\n", "age,cm\n30,180\n40,170\n",
+           times(3, "5.1,3.5,setosa\n7.0,3.2,versicolor\n"), times(3, "1,3.5,a\n0,3.2,b\n")})
+    EXPECT_THAT(refusal_of(text), HasSubstr("set `label`")) << text;
 }
 
 TEST_F(CsvColumns, TellIdsFromNumbers) {
   auto guesses = guesses_for("userId,MOVIEID,paid,rating,timestamp,account,hash,short\n" +
                              times(20, "1,2,3,4.5,964982703,123456789012,12345678,1e5\n") +
-                             "1,2,3,4.5,964982703,123456789,1e500000,a3f\n");
+                             "1,2,3,4.5,964982703,123456789,1e500000,a3f\n" +
+                             "1,2,3,4.5,964982703,123456789,12345678,b2c\n");
   EXPECT_EQ(guesses["continuous"], "paid,timestamp");
   EXPECT_EQ(guesses["categorical"], "userId,MOVIEID,account,hash,short");
 }
 
-TEST_F(CsvColumns, WarnOfWhatMayBeMisread) {
-  const auto expect_warning = [&](const std::string& text, const char* words) {
-    read(text);
-    EXPECT_THAT(notes_->warnings(), Contains(HasSubstr(words)));
-  };
+TEST_F(CsvColumns, WarnOfWholeNumbersThatAreRounded) {
   const std::string large = "y,n\n" + times(5000, "1,7\n") + "1,16777217\n";
-  expect_warning(large, "'16777217' are rounded");
-  expect_warning("y,mass\n1,2.5 kg\n0,3 kg\n", "'2.5 kg'");
-  expect_warning("y,user_id\n1,12.0\n0,\n", "12.0");
-  expect_warning("shop,y\na,1\nb,2\nTotal,3\n", "line 4 looks like a row of totals");
+  read(large);
+  EXPECT_THAT(notes_->warnings(), ElementsAre(HasSubstr("'16777217' are rounded")));
   options_.continuous = "n";
   read(large);
   EXPECT_THAT(notes_->warnings(), IsEmpty());
+}
+
+TEST_F(CsvColumns, AreNotMisreadAsSpreadsheetsAndPandasSaveThem) {
+  EXPECT_THAT(refusal_of("y,mass\n1,2.5 kg\n0,3 kg\n"), HasSubstr("'2.5 kg'"));
+  EXPECT_THAT(refusal_of("shop,y\na,1\nb,2\nTotal,3\n"),
+              HasSubstr("line 4: it is a row of totals"));
+  EXPECT_THAT(ids(read("y,user_id\n1,12.0\n0,\n")[0]), ElementsAre(id("12")));
+  EXPECT_THAT(numbers(read("y,kg,tags\n0,1.100,a\n1,2.250,\"1,2\"\n0,3.125,b\n")[0]),
+              ElementsAre(1.1F));
+  options_.label = "none";
+  EXPECT_EQ(read("0,1,2\n0.5,1.5,2.5\n3.5,4.5,5.5\n").size(), 2);
+  EXPECT_THAT(numbers(read("a,b\n1,2\n,\n3,4\n").at(1)), ElementsAre(IsNan(), IsNan()));
+}
+
+TEST_F(CsvColumns, ComeInTheStatedOrder) {
+  options_.continuous = "c,a";
+  options_.categorical = "e,d";
+  const Record row = read("label,a,b,c,d,e\n0,1,2,3,x,y\n")[0];
+  EXPECT_THAT(numbers(row), ElementsAre(3, 1, 2));
+  EXPECT_THAT(ids(row), ElementsAre(id("y"), id("x")));
 }
 
 TEST_F(CsvColumns, AreChosenByNameNumberAndRange) {
@@ -135,11 +160,11 @@ TEST_F(CsvColumns, RefuseOptionsThatMakeNoSense) {
   }
 }
 
-TEST_F(CsvColumns, IsNotMisledByRowNumbersOrFileNames) {
-  const auto guesses = guesses_for("Unnamed: 0,age,image\n0,31,0.jpg\n1,42,1.jpg\n2,53,2.jpg\n");
+TEST_F(CsvColumns, AreNotMisledByRowNumbersOrFileNames) {
+  options_.format = "csv";
+  const auto guesses = guesses_for("Unnamed: 0,y,image\n0,31,0.jpg\n1,42,1.jpg\n2,53,2.jpg\n");
   EXPECT_EQ(guesses.at("ignore"), "Unnamed: 0");
-  EXPECT_THAT(notes_->warnings(),
-              ElementsAre(HasSubstr("('age') is taken as the label only because")));
+  EXPECT_EQ(guesses.at("categorical"), "image");
   EXPECT_THAT(refusal_of("label,x\n1,2\n0,3\ninf,4\n"), HasSubstr("line 4: the label"));
 }
 

@@ -1,22 +1,24 @@
 #include <fmt/core.h>
 
-#include "formats/csv/csv.hpp"
+#include "formats/signatures.hpp"
 #include "tests/formats/csv/fixture.hpp"
 
 namespace forebay::test {
 namespace {
 
-using CsvDialect = CsvTest;
+class CsvDialect : public CsvTest {
+ protected:
+  CsvDialect() { options_.label = "1"; }
+};
 
 // From Latin-1, whose bytes are code points.
-std::string latin_as_wide(const std::string& text, std::size_t unit_bytes, bool is_big_endian,
-                          bool has_bom) {
+std::string latin_as_wide(const std::string& text, std::size_t unit_bytes, bool is_big_endian) {
   std::string wide;
   const auto put = [&](std::uint32_t unit) {
     for (std::size_t i = 0; i < unit_bytes; ++i)
       wide += static_cast<char>(unit >> 8 * (is_big_endian ? unit_bytes - 1 - i : i));
   };
-  if (has_bom) put(0xFEFF);
+  put(0xFEFF);
   for (const unsigned char letter : text) put(letter);
   return wide;
 }
@@ -46,9 +48,11 @@ class CsvSaver {
       if (&row != &rows.back() || one_in(2)) text += end_;
       if (&row != &rows.back() && one_in(20)) text += std::string(random_() % 5, delimiter_) + end_;
     }
-    if (one_in(4)) return latin_as_wide(text, one_in(3) ? 4 : 2, one_in(2), !one_in(3));
-    return one_in(3) ? text : (one_in(2) ? "\xEF\xBB\xBF" : "") + latin_as_utf8(text);
+    if (one_in(4)) return latin_as_wide(text, one_in(3) ? 4 : 2, one_in(2));
+    return is_latin_ ? text : (one_in(2) ? "\xEF\xBB\xBF" : "") + latin_as_utf8(text);
   }
+
+  [[nodiscard]] std::string encoding() const { return is_latin_ ? "latin-1" : ""; }
 
  private:
   bool one_in(std::uint64_t count) { return random_() % count == 0; }
@@ -76,6 +80,7 @@ class CsvSaver {
   std::string padding_ = one_in(4) ? " " : "";
   bool quotes_all_ = one_in(3);
   bool ends_in_delimiter_ = one_in(4);
+  bool is_latin_ = one_in(3);
 };
 
 TEST_F(CsvDialect, NeverChangesTheFields) {
@@ -89,7 +94,9 @@ TEST_F(CsvDialect, NeverChangesTheFields) {
                       words[random_() % words.size()], std::to_string(random_() % 99),
                       words[random_() % words.size()]});
     }
-    const std::string text = CsvSaver(random_).save(rows);
+    CsvSaver saver(random_);
+    const std::string text = saver.save(rows);
+    options_.encoding = saver.encoding();
     SCOPED_TRACE(::testing::PrintToString(text));
     const std::vector<Record> records = read(text);
     ASSERT_EQ(records.size(), rows.size());
@@ -149,22 +156,29 @@ TEST_F(CsvDialect, FindsHeadersAndTitles) {
             {",0,1\n0,5,6\n1,7,8\n", "0", "yes"},
             {"label,0,1\n0,5,6\n1,7,8\n", "0", "yes"},
             {"1,,,\n0,2,3,4\n", "0", "no"},
-            {"colour,shape\nred,round\nred,flat\n", "0", "yes"},
+            {"label,shape\nred,round\nred,flat\n", "0", "yes"},
             {"red,round\nred,flat\nblue,flat\n", "0", "no"}})) {
     auto guesses = guesses_for(text);
     EXPECT_EQ(guesses["skip-lines"], lines) << text;
     EXPECT_EQ(guesses["header"], header) << text;
   }
+  EXPECT_THAT(refusal_of("colour,shape\nred,round\nred,flat\n"), HasSubstr("set `header`"));
   options_.skip_lines = 1;
   options_.header = true;
   EXPECT_THAT(labels(read("1,2\n3,4\n5,6\n")), ElementsAre(5));
 }
 
-TEST_F(CsvDialect, ReadsLegacyEncodings) {
-  EXPECT_THAT(ids(read(times(5000, "1,a\n") + "1,5 \x80\n").back()), ElementsAre(id("5 €")));
-  EXPECT_THAT(notes_->all(), Contains(HasSubstr("taken as windows-1252")));
+TEST_F(CsvDialect, ReadsOtherEncodingsOnlyIfTheyAreStated) {
+  const std::string late = times(5000, "1,a\n") + "1,5 \x80\n";
+  EXPECT_THAT(refusal_of(late), AllOf(HasSubstr("line 5001"), HasSubstr("set `encoding`")));
+  const std::string unmarked = latin_as_wide("y,x\n1,a\n", 2, false).substr(2);
+  EXPECT_THAT(refusal_of(unmarked), HasSubstr("set `encoding`"));
   const std::string russian = "y,x\n1,\xCC\xEE\xF1\xEA\xE2\xE0\n";
   EXPECT_THAT(refusal_of(russian), AllOf(HasSubstr("line 2"), HasSubstr("set `encoding`")));
+  options_.encoding = "windows-1252";
+  EXPECT_THAT(ids(read(late).back()), ElementsAre(id("5 €")));
+  options_.encoding = "utf_16_le";
+  EXPECT_THAT(ids(read(unmarked)[0]), ElementsAre(id("a")));
   options_.encoding = "cp1251";
   EXPECT_THAT(ids(read(russian)[0]), ElementsAre(id("Москва")));
   EXPECT_FALSE(open(table(russian))->job().dataset().format().source().is_unpacked_copy());
@@ -177,9 +191,9 @@ TEST_F(CsvDialect, MayDifferInHeaderAndEncodingFromFileToFile) {
   put("parts/0.csv", "");
   put("parts/1.csv", "y,city\n");
   put("parts/2.csv", "\xEF\xBB\xBFY,City\r\n1,Zürich");
-  put("parts/3.csv", "2,Z\xFCrich\n");
+  put("parts/3.csv", "2,Zürich\n");
   put("parts/4.csv",
-      latin_as_wide("May\n\ny,city,\n3,Z\xFCrich,\ny,city,\n4,Z\xFCrich,\n", 2, false, true));
+      latin_as_wide("May\n\ny,city,\n3,Z\xFCrich,\ny,city,\n4,Z\xFCrich,\n", 2, false));
   const std::vector<Record> rows = records_of(data_ / "parts");
   EXPECT_THAT(labels(rows), ElementsAre(1, 2, 3, 4));
   for (const Record& row : rows) EXPECT_THAT(ids(row), ElementsAre(id("Zürich")));
@@ -190,15 +204,14 @@ TEST_F(CsvDialect, MayDifferInHeaderAndEncodingFromFileToFile) {
 
 TEST_F(CsvDialect, IsNotSeenInBinaryData) {
   for (const std::size_t size : {200, 1000, 4096}) {
-    for (int round = 0; round < 100; ++round)
-      EXPECT_FALSE(looks_like_text(random_bytes(random_, size)));
-    EXPECT_FALSE(looks_like_text(std::string(size, '\0')));
-    EXPECT_FALSE(looks_like_text(std::string(size, '\xFF')));
+    for (int round = 0; round < 100; ++round) EXPECT_FALSE(kind_of(random_bytes(random_, size)));
+    EXPECT_FALSE(kind_of(std::string(size, '\0')));
+    EXPECT_FALSE(kind_of(std::string(size, '\xFF')));
   }
   std::string counts;
   for (char count = 0; count < 100; ++count) counts += {count, '\0'};
-  EXPECT_FALSE(looks_like_text(counts));
-  EXPECT_TRUE(looks_like_text("1,caf\xE9"));
+  EXPECT_FALSE(kind_of(counts));
+  EXPECT_EQ(kind_of("1,caf\xE9"), FormatKind::csv);
 }
 
 }  // namespace

@@ -33,7 +33,8 @@ def test_the_fields_agree(tmp_path, encoding, style):
     with path.open(encoding=encoding, newline="") as file:
         rows = list(csv.DictReader(file, **{**style, "quoting": csv.QUOTE_MINIMAL}))
 
-    records = records_of(path, cache=tmp_path / "cache")
+    stated = {"encoding": encoding} if encoding == "cp1252" else {}
+    records = records_of(path, cache=tmp_path / "cache", **stated)
 
     assert [record["label"] for record in records] == [float(row["rating"]) for row in rows]
     np.testing.assert_array_equal(

@@ -141,7 +141,7 @@ def test_killing_it_kills_the_command(run, tree):
         (["--data", "absent", "--", "true"], 1, "absent: cannot open it"),
         (["--data", ".", "--dram", "lots", "--", "true"], 2, "dram: "),
         (["--data", ".", "--report", "precious", "--", "true"], 2, "is in the dataset"),
-        (["--data", "precious", "--repeat", "2", "--", "true"], 1, "no LMDB header"),
+        (["--data", "precious", "--repeat", "2", "--", "true"], 1, "this file is text"),
     ],
 )
 def test_bad_usage_is_refused_before_the_command_starts(run, words, status, message):

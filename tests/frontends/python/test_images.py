@@ -2,11 +2,12 @@
 
 import io
 import struct
+import tarfile
 import zlib
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 from torchvision.transforms import RandomResizedCrop, functional
 
 import datasets
@@ -178,12 +179,65 @@ def test_channels_layouts_and_levels(work):
 def test_arrays_of_pixels_are_images_too(work):
     image = photo(0, 60, 60)
     planes = np.asarray(image).transpose(2, 0, 1)
-    datasets.write_lmdb(work / "db", [datasets.datum(3, 60, planes.tobytes(), 0)])
+    datasets.write_lmdb(work / "db", [datasets.datum(3, 60, planes[::-1].tobytes(), 0)])
     np.save(work / "hwc.npy", np.asarray(image)[None])
     np.save(work / "grey.npy", planes[:1])
     expected = np.asarray(image.resize((45, 45), Image.Resampling.BILINEAR))
     for name, channels in [("db", 3), ("hwc.npy", 3), ("grey.npy", 1)]:
         assert errors(decoded(work / name, image_size=45)[0], expected[..., :channels]).max() <= 2
+    for name in ["db", "hwc.npy"]:
+        assert errors(decoded(work / name, channels="bgr")[0], np.flip(image, 2)).max() == 0
+        assert (
+            errors(decoded(work / name, channels="grey")[0][..., 0], image.convert("L")).max() == 0
+        )
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG"])
+def test_upright_images_are_pillows(work, kind):
+    files = []
+    for orientation in range(10):
+        exif = Image.Exif()
+        exif[0x0112] = orientation
+        files.append(encoded(photo(1, 123, 77), kind, exif=exif))
+    folder = folder_of(work, files)
+    wholes, crops = decoded(folder, upright=True), decoded(folder, upright=True, image_size=40)
+    for content, whole, crop in zip(files, wholes, crops, strict=True):
+        theirs = ImageOps.exif_transpose(Image.open(io.BytesIO(content)))
+        assert errors(whole, theirs).max() == 0
+        assert errors(crop, functional.center_crop(functional.resize(theirs, 40), 40)).max() <= 2
+    loader = forebay.Loader(folder, decode=True)
+    assert next(iter(loader))["data"].shape == (10, 3, 77, 123)
+    assert "set `upright`" in str(loader.notes())
+
+
+def test_16_bits_are_kept_and_never_cut_unasked(work):
+    depths = np.random.default_rng(0).integers(0, 65536, (40, 60), np.uint16)
+    folder = folder_of(work, [encoded(Image.fromarray(depths), "PNG")])
+    options = {"channels": "grey", "dtype": "float32"}
+    assert errors(decoded(folder, **options)[0][..., 0] * 65535, depths).max() < 0.01
+    theirs = Image.fromarray(depths.astype(np.float32)).resize((30, 20), Image.Resampling.BILINEAR)
+    assert (
+        errors(decoded(folder, image_size=(20, 30), **options)[0][..., 0] * 65535, theirs).max() < 9
+    )
+    assert errors(decoded(folder, dtype="uint8")[0][..., 0], depths >> 8).max() == 0
+    with pytest.raises(forebay.DataError, match="16-bit"):
+        decoded(folder)
+
+
+def test_the_photograph_is_decoded_and_not_its_mask(work):
+    def archive(**members):
+        with tarfile.open(work / "a.tar", "w") as file:
+            for field, kind in members.items():
+                member, content = tarfile.TarInfo(f"0.{field}"), encoded(photo(0, 9, 9), kind)
+                member.size = len(content)
+                file.addfile(member, io.BytesIO(content))
+        return next(iter(forebay.Loader(work / "a.tar", image_size=4)))
+
+    assert archive(**{"mask.png": "PNG", "rgb.jpg": "JPEG"})["rgb.jpg"].shape == (1, 3, 4, 4)
+    with pytest.raises(forebay.DataError, match="neither JPEG nor PNG"):
+        archive(**{"mask.png": "PNG", "webp": "WEBP"})
+    with pytest.raises(forebay.OptionError, match="several fields that may be the image"):
+        archive(jpg="JPEG", png="PNG")
 
 
 def test_an_image_that_cannot_be_decoded_is_named_or_skipped(run, work):

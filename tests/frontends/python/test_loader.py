@@ -56,6 +56,21 @@ def test_the_types_have_every_option_and_member():
         assert [name for name in dir(kind) if name[0] != "_" and f"def {name}(" not in stubs] == []
 
 
+def test_warnings_and_notes_reach_pythons_own_channels(work, caplog, capfd, monkeypatch):
+    for name in ["cat/0.jpg", "cat/1.jpg", "cat/2.heic", "README"]:
+        (work / "pets" / name).parent.mkdir(parents=True, exist_ok=True)
+        (work / "pets" / name).write_bytes(b"image")
+    monkeypatch.setenv("HOME", str(work))
+    caplog.set_level("INFO", "forebay")
+    for kind in [forebay.Loader, forebay.Dataset]:
+        caplog.clear()
+        with pytest.warns(forebay.ForebayWarning, match="2.heic is left out") as caught:
+            kind("~/pets")
+        assert [warning.filename for warning in caught] == [__file__]
+        assert "README is left out" in caplog.text
+    assert capfd.readouterr().err == ""
+
+
 def test_each_loop_is_the_commands_next_epoch(run, work, arrays):
     options = SMALL | {"seed": 3, "drop_last": True}
     run.plain(*run.forebay.read_command(arrays[0], epochs=3, ids="ids", **options))

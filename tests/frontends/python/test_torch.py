@@ -3,6 +3,7 @@
 import inspect
 import io
 import pickle
+from pathlib import Path
 
 import pytest
 import torch
@@ -66,6 +67,16 @@ def test_it_stands_in_for_image_folder(folder):
     assert loader.classes == loader.dataset.classes == files.classes
     for ours, theirs in zip(loader, torch.utils.data.DataLoader(files, **usual), strict=True):
         torch.testing.assert_close(list(ours), theirs, rtol=0, atol=2.01 / 255)
+
+
+@pytest.mark.parametrize("transform", [None, tuple])
+def test_names_and_stated_classes_are_those_of_image_folder(folder, transform):
+    files = datasets.ImageFolder(folder)
+    expected = [(str(Path(path).relative_to(folder)), 2 - label) for path, label in files.samples]
+    options = {"fields": ["name", "label"], "transform": transform}
+    [(names, labels)] = DataLoader(folder, shuffle=False, classes=[2, 1, 0], **options)
+    assert list(zip(names, labels.tolist(), strict=True)) == expected
+    assert list(forebay.Dataset(folder, classes={"0": 2, "1": 1, "2": 0}, **options)) == expected
 
 
 @pytest.mark.parametrize("workers", [0, 3])
@@ -136,8 +147,11 @@ def test_a_dataset_feeds_pytorchs_own_workers(run, folder, stock, method):
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
-def test_a_datasets_crops_change_with_its_epoch_alone(folder, method):
+def test_a_datasets_crops_differ_until_its_epoch_is_set(folder, method):
     dataset = forebay.Dataset(folder, image_size=16, crop="random")
+    fresh = torch.utils.data.DataLoader(dataset, 30, num_workers=1, multiprocessing_context=method)
+    assert not same(list(fresh), list(fresh))
+    dataset.set_epoch(0)
     workers = {"num_workers": 1, "persistent_workers": True, "multiprocessing_context": method}
     loader = torch.utils.data.DataLoader(dataset, 30, **workers)
     first = list(loader)
