@@ -229,7 +229,7 @@ add_library(forebay_core STATIC
 target_include_directories(forebay_core PUBLIC include . PRIVATE
   ${FAST_FLOAT_INCLUDE} ${PROTOZERO_INCLUDE} ${SNAPPY_INCLUDE} ${XXHASH_INCLUDE}
   ${libcurl_INCLUDE_DIRS} ${libjpeg_INCLUDE_DIRS} ${libpng_INCLUDE_DIRS} ${libpmem2_INCLUDE_DIRS}
-  ${hwloc_INCLUDE_DIRS} ${zlib_INCLUDE_DIRS})
+  ${hwloc_INCLUDE_DIRS} ${libutf8proc_INCLUDE_DIRS} ${zlib_INCLUDE_DIRS})
 target_link_libraries(forebay_core
   PUBLIC fmt::fmt PkgConfig::liburing Threads::Threads ${CMAKE_DL_LIBS}
   PRIVATE nlohmann_json::nlohmann_json)
@@ -239,7 +239,8 @@ forebay_unify(forebay_core)
 
 # The shim's host may not load these libraries, so it links the core alone.
 add_library(forebay_engine INTERFACE)
-target_link_libraries(forebay_engine INTERFACE forebay_core PkgConfig::hwloc PkgConfig::zlib)
+target_link_libraries(forebay_engine INTERFACE
+  forebay_core PkgConfig::hwloc PkgConfig::libutf8proc PkgConfig::zlib)
 
 if(FOREBAY_MEMKIND AND MEMKIND_INCLUDE)
   target_include_directories(forebay_core PRIVATE ${MEMKIND_INCLUDE})

@@ -1,6 +1,7 @@
 #include "base/encoding.hpp"
 
 #include <fmt/core.h>
+#include <utf8proc.h>
 
 #include <array>
 #include <cerrno>
@@ -46,6 +47,18 @@ std::optional<std::string_view> to_utf8(std::string_view text, std::string_view 
 bool is_utf8(std::string_view text) {
   thread_local std::string spare;
   return to_utf8(text, kUtf8, spare).has_value();
+}
+
+std::string_view composed(std::string_view text) {
+  // Nothing below U+0300 ever changes, and most text has nothing else.
+  if (std::ranges::all_of(text, [](unsigned char byte) { return byte < 0xCC; })) return text;
+  thread_local std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> copy(nullptr, std::free);
+  utf8proc_uint8_t* made = nullptr;
+  const utf8proc_ssize_t size =
+      utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &made,
+                   static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE));
+  copy.reset(made);
+  return size < 0 ? text : std::string_view(reinterpret_cast<const char*>(made), size);
 }
 
 Transcoder::Transcoder(std::string_view encoding) : encoding_(encoding) {

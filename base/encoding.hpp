@@ -35,6 +35,10 @@ std::optional<std::string_view> to_utf8(std::string_view text, std::string_view 
                                         std::string& spare);
 bool is_utf8(std::string_view text);
 
+// UTF-8 with each accent joined to its letter, which macOS often keeps apart: Unicode's NFC. It is
+// `text` itself, or a copy that lasts until this thread's next call.
+std::string_view composed(std::string_view text);
+
 // Turns a text into UTF-8, a piece at a time. What is not in its encoding becomes the byte FF,
 // which UTF-8 forbids, so that it spoils its own line alone.
 class Transcoder {

@@ -28,6 +28,7 @@ forebay_require_module(liburing liburing-dev)
 forebay_require_module(libpmem2 libpmem2-dev)
 forebay_require_module(hwloc libhwloc-dev)
 forebay_require_module(lmdb liblmdb-dev)  # Only `convert` and the tests link it.
+forebay_require_module(libutf8proc libutf8proc-dev)
 forebay_require_module(zlib zlib1g-dev)
 forebay_require_module(libcurl libcurl4-openssl-dev)  # Loaded at first use, as the next two and Snappy are.
 forebay_require_module(libjpeg libjpeg-dev)

@@ -304,7 +304,7 @@ Schema guess_schema(Rows rows, const Dialect& dialect, const Stated& stated, con
   Schema schema;
   schema.delimiter = dialect.delimiter;
   schema.encoding = stated.encoding;
-  schema.keeps_point_zero = stated.is_version_1;
+  schema.is_literal = stated.is_version_1;
   if (stated.decimal) {
     schema.decimal = {*stated.decimal, true};
   } else if (training != nullptr && training->decimal.is_certain &&

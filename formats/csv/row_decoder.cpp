@@ -46,7 +46,7 @@ class RowDecoder final : public Decoder {
     for (std::size_t i = 0; i < continuous_.size(); ++i)
       work.numbers[i] = number_in(continuous_[i], work);
     for (std::size_t i = 0; i < categorical_.size(); ++i)
-      work.ids[i] = category_id(schema_.category(text_in(categorical_[i], work)));
+      work.ids[i] = category_id(schema_.category(text_in(categorical_[i], work), work.is_ascii));
 
     std::size_t field = 0;
     if (label_ && is_real)

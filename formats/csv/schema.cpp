@@ -50,7 +50,7 @@ std::string Schema::serialize() const {
   message.add_bool(kIsDecimalCertain, decimal.is_certain);
   message.add_string(kEncoding, encoding);
   message.add_enum(kLabelType, static_cast<int>(label_type));
-  message.add_bool(kKeepsPointZero, keeps_point_zero);
+  message.add_bool(kKeepsPointZero, is_literal);
   for (const std::string& name : classes) message.add_string(kClass, name);
   for (const Column& column : columns) {
     message.add_string(kColumnName, column.name);
@@ -70,7 +70,7 @@ Schema Schema::parse(std::string_view stored) try {
   schema.encoding =
       wire::expect(message, kEncoding, protozero::pbf_wire_type::length_delimited).get_string();
   schema.label_type = wire::expect_enum(message, kLabelType, LabelType::text);
-  schema.keeps_point_zero = wire::expect(message, kKeepsPointZero).get_uint64() != 0;
+  schema.is_literal = wire::expect(message, kKeepsPointZero).get_uint64() != 0;
   while (message.next()) {
     if (message.tag() == kClass) {
       schema.classes.emplace_back(wire::text(message));

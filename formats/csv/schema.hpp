@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/encoding.hpp"
 #include "base/notes.hpp"
 #include "formats/csv/values.hpp"
 #include "formats/decoder.hpp"
@@ -30,10 +31,12 @@ struct Schema {
   std::vector<Column> columns;
   LabelType label_type = LabelType::whole;
   std::vector<std::string> classes;  // Of a text label; sorted.
-  bool keeps_point_zero = false;     // Whether "12.0" is another category than "12".
+  bool is_literal = false;  // In version 1, each spelling of a category was one of its own.
 
-  [[nodiscard]] std::string_view category(std::string_view text) const {
-    return keeps_point_zero ? text : without_point_zero(text, decimal);
+  // One spelling for "12.0" and "12", and for both forms of an accent. It may last only until this
+  // thread's next call. With `is_ascii`, the text is known to have no accents.
+  [[nodiscard]] std::string_view category(std::string_view text, bool is_ascii = false) const {
+    return is_literal ? text : without_point_zero(is_ascii ? text : composed(text), decimal);
   }
   // In the order of their field.
   [[nodiscard]] std::vector<std::size_t> columns_of(Role role) const;

@@ -51,7 +51,9 @@ class ListLines {
     labelled.labels.width = layout.labels();
     for (std::size_t list = 0; list < lists.size(); ++list) {
       each_line(lists, list, options.encoding, [&](const Line& line) {
+        // A spreadsheet saves an empty row as its delimiters.
         if (line.number <= options.skip_lines.value_or(0) ||
+            line.text.find_first_not_of(",;| \t") == std::string_view::npos ||
             std::ranges::count(layout.top_lines(), line.text) > 0)
           return;
         take({.rank = entries_.size(),
@@ -121,15 +123,21 @@ class ListLines {
       const std::optional<double> number = csv::parse_number(cell, layout_.decimal());
       return number && std::isfinite(static_cast<float>(*number));
     };
-    if (cells.empty() || !std::all_of(cells.begin() + 1, cells.end(), is_label)) {
+    if (cells.empty())
       return reject(entry,
-                    fmt::format("{} is not {}{}; correct it", quote(line), layout_.describe(),
-                                cells.empty() ? "" : " like the others'"));
+                    fmt::format("{} is not {}; correct it", quote(line), layout_.describe()));
+    if (const auto bad = std::find_if_not(cells.begin() + 1, cells.end(), is_label);
+        bad != cells.end()) {
+      return reject(
+          entry,
+          fmt::format("its label {} is {}; correct it", quote(*bad),
+                      csv::is_missing(*bad) ? "missing" : "no plain number, unlike the others"));
     }
     LabelledFiles::Labels& labels = labelled_.labels;
     for (const std::string& cell : std::span(cells).subspan(1)) {
       if (layout_.has_text_labels()) {
-        labels.wholes.push_back(classes_.try_emplace(cell, std::ssize(classes_)).first->second);
+        labels.wholes.push_back(
+            classes_.try_emplace(std::string(composed(cell)), std::ssize(classes_)).first->second);
         continue;
       }
       const std::optional<std::int64_t> whole = csv::parse_whole(cell, layout_.decimal());

@@ -62,7 +62,7 @@ TEST_F(Lists, MayBeTables) {
   put("images/a.jpg", "dog");
   put("images/b,c.jpg", "cat");
   for (const auto& [name, text] : std::map<std::string, std::string>{
-           {"a.csv", "a.jpg,1\n\"b,c.jpg\",0\n"},
+           {"a.csv", "a.jpg,1\n\"b,c.jpg\",0\n,\n"},
            {"b.csv", ",label,width,file\n0,1,5,a.jpg\n1,0,6,\"b,c.jpg\"\n"},
            {"c.csv", "image;kind\r\nimages/a.jpg;dog\r\nimages/b,c.jpg;cat\r\n"},
            {"d.lst", "7\t1.000000\ta.jpg\n8\t0.000000\tb,c.jpg\n"}})

@@ -93,6 +93,9 @@ TEST_F(CsvColumns, AreNotMisreadAsSpreadsheetsAndPandasSaveThem) {
   EXPECT_THAT(ids(read("y,user_id\n1,12.0\n0,\n")[0]), ElementsAre(id("12")));
   EXPECT_THAT(numbers(read("y,kg,tags\n0,1.100,a\n1,2.250,\"1,2\"\n0,3.125,b\n")[0]),
               ElementsAre(1.1F));
+  const std::vector<Record> accents = read("label,city\n\u00E9,Zu\u0308rich\ne\u0301,x\n");
+  EXPECT_THAT(labels(accents), ElementsAre(0, 0));
+  EXPECT_THAT(ids(accents[0]), ElementsAre(id("Z\u00FCrich")));
   options_.label = "none";
   EXPECT_EQ(read("0,1,2\n0.5,1.5,2.5\n3.5,4.5,5.5\n").size(), 2);
   EXPECT_THAT(numbers(read("a,b\n1,2\n,\n3,4\n").at(1)), ElementsAre(IsNan(), IsNan()));
