@@ -69,7 +69,7 @@ class Marks {
         bits_(bits_of_block()) {}
 
   // The size of the text, once there are no more.
-  std::size_t next() {
+  [[gnu::always_inline]] std::size_t next() {
     while (bits_ == 0) {
       if (block_ + kBlockBytes >= text_.size()) return text_.size();
       block_ += kBlockBytes;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cmath>
-#include <set>
+#include <unordered_set>
 
 #include "formats/csv/values.hpp"
 #include "formats/label.hpp"
@@ -38,7 +38,7 @@ struct Tally {
   std::string first_word;
   // If all are hexadecimal digits, and as many.
   std::optional<std::size_t> token_size;
-  std::set<std::string> values;  // The first kMostValues that differ.
+  std::unordered_set<std::string> values;  // The first kMostValues that differ.
 
   void add(const std::string& text, Decimal decimal) {
     if (is_missing_number(text)) return;
