@@ -143,6 +143,7 @@ add_library(forebay_core STATIC
   formats/text_copy.cpp
   formats/text_lines.cpp
   formats/tfrecord.cpp
+  formats/training_split.cpp
   formats/unpacked.cpp
   io/bounce_queue.cpp
   io/change_watch.cpp

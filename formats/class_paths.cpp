@@ -10,10 +10,6 @@
 namespace forebay {
 namespace {
 
-bool is_folder_of_images(std::string_view name) {
-  return is_one_of(lower_case(name), {"images", "image", "imgs", "img", "jpegimages", "photos"});
-}
-
 // "valid" and "invalid" are common classes.
 bool is_held_out_folder(std::string_view name) {
   return is_held_out(split_of_word(name)) && lower_case(name) != "valid";

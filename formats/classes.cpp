@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "base/checksum.hpp"
+#include "base/encoding.hpp"
 #include "forebay/error.hpp"
 #include "formats/label.hpp"
 #include "formats/names.hpp"
@@ -131,7 +132,12 @@ class ClassNumbering::Renumbering final : public Decoder {
       throw BadRecord("its label is not one whole number", "leave `classes` unset");
     }
     // NumPy pads its strings with NULs.
-    const std::string text(trimmed(as_text(label.value()), {" \t\r\n\0", 5}));
+    std::string utf8(as_text(label.value()));
+    if (label.type() == ElementType::uint32) {
+      thread_local Transcoder code_points("utf-32le");
+      code_points.append(std::exchange(utf8, ""), true, utf8);
+    }
+    const std::string text(trimmed(utf8, {" \t\r\n\0", 5}));
     const auto found = numbering_.by_text_.find(text);
     if (found == numbering_.by_text_.end()) throw unlisted(quote(text));
     return found->second;

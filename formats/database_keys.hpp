@@ -7,10 +7,11 @@
 // The keys that writers of LMDBs and LevelDBs use for other things than samples.
 namespace forebay {
 
-// `__len__`, `__keys__`, and a count under a plain name.
+// `__len__`, `__keys__`, and a count or a description under a plain name.
 inline bool is_bookkeeping_key(std::string_view key, std::uint64_t value_bytes) {
   constexpr std::uint64_t kLongestCountBytes = 32;
   if (key.size() > 4 && key.starts_with("__") && key.ends_with("__")) return true;
+  if (is_one_of(key, {"keys", "meta_info", "metadata"})) return true;
   return value_bytes <= kLongestCountBytes &&
          is_one_of(key, {"num-samples", "num_samples", "nSamples", "length"});
 }

@@ -26,6 +26,8 @@ struct FieldSpec {
   double share_of_stored = 0;  // Of the records' extents, besides.
   bool is_scalar = false;      // Known to be one number.
   bool is_stray = false;       // So few records have it that it is a slip.
+  bool is_text = false;        // Known to be: UTF-8 as uint8, or code points as uint32.
+  bool varies = false;         // Known to differ in size from record to record.
 
   [[nodiscard]] std::uint64_t room_for(std::uint64_t records, std::uint64_t stored_bytes) const {
     return bytes_per_record * records +

@@ -14,9 +14,9 @@
 #include "formats/recordio.hpp"
 #include "formats/shards.hpp"
 #include "formats/signatures.hpp"
-#include "formats/splits.hpp"
 #include "formats/tar/tar.hpp"
 #include "formats/tfrecord.hpp"
+#include "formats/training_split.hpp"
 #include "io/open_store.hpp"
 
 namespace forebay {
@@ -49,7 +49,8 @@ class Detector {
     if (stated_ == FormatKind::leveldb ||
         (!stated_ && is_folder && looks_like_leveldb(found_.files)))
       return open_leveldb(found_.files, opening_);
-    if (stated_ == FormatKind::files || (!stated_ && are_mostly_images(found_.files)))
+    if (stated_ == FormatKind::files ||
+        (!stated_ && are_mostly_images(found_.files, opening_.options)))
       return open_class_folders(found_, opening_);
 
     const Shards shards = choose_shards(found_, opening_.options);
@@ -143,23 +144,6 @@ class Detector {
   FoundFiles found_;
 };
 
-// The folders directly in `name`, if that is there. A pattern has none.
-std::optional<std::vector<std::string>> look_for(const std::string& name, const SharedStore& store,
-                                                 Notes& notes) try {
-  std::vector<std::string> folders;
-  const std::optional<Store::Entry> entry = store->find(std::array{name}).front();
-  if (!entry) find_files(name, store, notes);
-  if (!entry || !entry->is_folder) return folders;
-  for (const Store::Entry& each : store->list(name)) {
-    if (each.is_folder && !each.name.starts_with('.') && each.name != "__MACOSX")
-      folders.push_back(each.name);
-  }
-  std::ranges::sort(folders);
-  return folders;
-} catch (const DataError&) {
-  return std::nullopt;
-}
-
 FindTrainingSplit finder_of_training_split(const std::string& name, const SharedStore& store,
                                            const Opening& opening) {
   if (reads_as_version_1(opening.options)) return {};
@@ -168,18 +152,16 @@ FindTrainingSplit finder_of_training_split(const std::string& name, const Shared
       is_url(name) ? name : std::filesystem::absolute(name, unknown).lexically_normal().string();
   return [=, options = opening.options, io = opening.io,
           &notes = opening.notes]() -> std::optional<TrainingSplit> {
-    for (const std::string& training : training_names_for(full_name)) {
-      std::optional<std::vector<std::string>> folders = look_for(training, store, notes);
-      if (!folders) continue;
-      // Only its classes and columns are wanted, so none of its guesses is refused.
-      Options lenient = options;
-      lenient.raw = true;
-      return TrainingSplit{
-          training, std::move(*folders), [=](CopyStore& copies, Notes& muted) {
-            return Detector(training, store, {lenient, io, muted, copies}, {}).open();
-          }};
-    }
-    return std::nullopt;
+    std::optional<FoundSplit> found = find_training_split(full_name, store, notes);
+    if (!found) return std::nullopt;
+    // Only its classes and columns are wanted, so none of its guesses is refused.
+    Options lenient = options;
+    lenient.raw = true;
+    return TrainingSplit{
+        found->name, std::move(found->folders),
+        [=, training = found->name](CopyStore& copies, Notes& muted) {
+          return Detector(training, store, {lenient, io, muted, copies}, {}).open();
+        }};
   };
 }
 

@@ -27,6 +27,7 @@ std::vector<std::string_view> letter_runs(std::string_view name) {
   for (std::size_t at = 0; at < name.size();) {
     const std::size_t start = at;
     while (at < name.size() && is_capital(at)) ++at;
+    if (at > start + 1 && at < name.size() && is_small(at)) --at;  // "KDD", of "KDDTest".
     while (at < name.size() && is_small(at)) ++at;
     at == start ? void(++at) : runs.push_back(name.substr(start, at - start));
   }
@@ -70,6 +71,10 @@ bool is_named_like_mask(std::string_view name) {
                      {"mask", "masks", "seg", "segmentation", "segmentations", "gt", "label",
                       "labels", "annotation", "annotations", "trimap", "trimaps", "depth"});
   });
+}
+
+bool is_folder_of_images(std::string_view name) {
+  return is_one_of(lower_case(name), {"images", "image", "imgs", "img", "jpegimages", "photos"});
 }
 
 bool is_image_field(std::string_view field) {

@@ -29,6 +29,8 @@ bool is_bookkeeping(std::string_view file);
 
 // Whether one of its words is "mask", "seg", "depth" or the like: pixels that describe an image.
 bool is_named_like_mask(std::string_view name);
+// "images", or the like.
+bool is_folder_of_images(std::string_view name);
 // A field such as "jpg", "left.png" or "image/encoded", but no mask.
 bool is_image_field(std::string_view field);
 

@@ -17,6 +17,8 @@ inline bool is_held_out(Split split) { return split > Split::training; }
 
 // Of one word: "val", "Testing".
 Split split_of_word(std::string_view word);
+// The word of one part of a path that names its split; empty if none does, or if several differ.
+std::string_view split_word_in(std::string_view part);
 // Of a path, by the last of its parts that names one split: "val2017/a.jpg", "x_test.npy".
 Split split_of(std::string_view path);
 
@@ -36,9 +38,5 @@ class SplitFinder {
 // As refuse_to_guess() does, for a dataset that holds `splits`: "'train' and 'val'".
 void refuse_mixed_splits(const std::string& dataset, const std::string& splits,
                          const Options& options);
-
-// What the training split may be named that lies beside the dataset `name`, the likeliest first:
-// "data/train.csv" for "data/val.csv". Empty unless the name is of a held-out split.
-std::vector<std::string> training_names_for(const std::string& name);
 
 }  // namespace forebay

@@ -30,7 +30,7 @@ ClassNumbering as_stated(Names stated, const Survey& survey, const std::string& 
         dataset));
   }
   if (own.empty()) {
-    const bool is_text = label->type == "uint8" && !label->shape.empty();
+    const bool is_text = is_one_of(label->type, {"uint8", "uint32"}) && !label->shape.empty();
     return is_text ? ClassNumbering::of_texts(std::move(stated))
                    : ClassNumbering::of_numbers(std::move(stated));
   }
@@ -50,7 +50,7 @@ ClassNumbering as_stated(Names stated, const Survey& survey, const std::string& 
   return ClassNumbering::of_named(own, std::move(stated));
 }
 
-// Empty if it has none, or cannot be read.
+// Empty, with a warning, if it has none or cannot be read.
 Names classes_of(const TrainingSplit& training, const Format& split, const Names& own,
                  const CacheDirectory* cache, Options options, Notes& notes) try {
   // That saves listing every file.
@@ -61,11 +61,13 @@ Names classes_of(const TrainingSplit& training, const Format& split, const Names
   options.raw = true;
   options.order = Order::stored;
   options.fields.clear();
-  return Dataset(training.open(copies, muted), cache, options, muted).survey().findings.classes;
+  Names classes =
+      Dataset(training.open(copies, muted), cache, options, muted).survey().findings.classes;
+  if (classes.empty()) throw Error(printable(training.name) + " names none; set `classes`");
+  return classes;
 } catch (const Error& error) {
-  notes.warn(
-      fmt::format("{} numbers its classes by itself, since its training split cannot be read: {}",
-                  split.files().name(), error.what()));
+  notes.warn(fmt::format("{} numbers its classes by itself, not as its training split does: {}",
+                         split.files().name(), error.what()));
   return {};
 }
 

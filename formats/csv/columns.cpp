@@ -180,6 +180,10 @@ class Guesser {
     const Tally& tally = tallies_[column];
     const bool is_binary =
         tally.is_like_classes() && (tally.values.size() <= 2 || !tally.is_numeric());
+    // Among the features, it may be a passenger's class or a position.
+    const std::size_t first = has_row_numbers() || is_id_name(schema_.columns[0].name) ? 1 : 0;
+    if (is_one_of(name, {"y", "class"}) && column > first && column + 1 < schema_.columns.size())
+      return models_[column] != nullptr && models_[column]->role == Role::label;
     if (name == "y") return !column_named("z") && (!column_named("x") || is_binary);
     if (name == "target") return !column_named("source");
     return name.starts_with("label") || !has_rival;
@@ -190,14 +194,17 @@ class Guesser {
     const std::size_t last = schema_.columns.size() - 1;
     if (!schema_.columns[last].name.empty()) return column_named("species") == 0;
     if (models_[0] != nullptr) return true;
-    const auto is_alike = [&](std::size_t at) {
-      return tallies_[at].is_numeric() == tallies_[last].is_numeric() &&
-             (!tallies_[at].is_numeric() || tallies_[at].is_like_classes());
-    };
-    // One among others of its kind is a feature, as in a one-hot code.
-    const bool has_rival =
-        tallies_[last].is_like_classes() && tallies_[last].values.size() > 1 && !is_alike(last - 1);
-    return tallies_[0].is_numeric() && tallies_[0].is_like_classes() && !has_rival;
+    const Tally& first = tallies_[0];
+    const Tally& end = tallies_[last];
+    const Tally& before = tallies_[last - 1];
+    // A flag that follows another is a feature, as in a one-hot code.
+    const bool is_flag = end.is_numeric() && end.values.size() == 2 && before.is_numeric() &&
+                         before.is_like_classes();
+    const bool is_word = !end.is_numeric() && !before.is_numeric();
+    const bool has_rival = end.is_like_classes() && end.values.size() > 1 && !is_flag && !is_word;
+    // Users, units and suits count from 1.
+    return first.is_numeric() && first.is_like_classes() && (first.least < 1 || first.most == 1) &&
+           !has_rival;
   }
 
   // pandas and R write them under an empty name, which pandas reads back as another.
@@ -262,7 +269,13 @@ class Guesser {
 
   void check_text(std::size_t column) {
     const Tally& tally = tallies_[column];
-    if (!tally.token_size && 2 * (tally.numbers + tally.dressed) > tally.numbers + tally.words) {
+    const std::size_t cells = tally.numbers + tally.words;
+    // Many words of their own, as among tickets, are no slips.
+    const bool has_words = tally.words - tally.dressed >= std::max<std::size_t>(5, cells / 5);
+    std::string_view rest = tally.first_word;
+    if (schema_.columns.size() == 1 && parse_number(take_until(rest, ' '), schema_.decimal)) {
+      doubt(column, "has several values in a cell; save them with one delimiter between each two");
+    } else if (!tally.token_size && !has_words && 2 * (tally.numbers + tally.dressed) > cells) {
       doubt(column,
             fmt::format("looks numeric, but has values such as {}; save it as plain numbers, "
                         "or name it in `continuous`, `categorical` or `ignore`",

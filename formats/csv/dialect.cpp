@@ -239,6 +239,11 @@ Dialect guess_dialect(std::string_view head, const Stated& stated, const std::st
   }
   dialect.trailing_cells = width - dialect.columns;
   dialect.is_numeric = find_numeric_columns(rows, dialect);
+  if (dialect.delimiter == ' ' && rows.back().filled < rows.back().filled_end) {
+    findings.doubts.push_back(fmt::format(
+        "{}: its columns are aligned with runs of blanks; save it with one delimiter between cells",
+        file));
+  }
   if (width == 1)
     findings.remarks.emplace_back(
         "the table has one column; if it should have more, set `delimiter`");

@@ -39,7 +39,8 @@ class LabelCensus {
     if (column_ == SIZE_MAX || (!is_text && parse_count(cell.text))) return std::nullopt;
     const std::optional<std::string_view> text = text_of(cell, schema_.encoding, spare_);
     if (!text) return trouble("is not text in " + schema_.encoding, "correct `encoding`");
-    if (is_text ? is_missing(*text) : is_missing_number(*text))
+    if (is_text ? is_missing(*text) || (*text == "?" && !schema_.is_literal)
+                : is_missing_number(*text))
       return trouble("is missing", "fill it in, or set `label` to another column or to none");
     if (!is_text) return add_number(*text);
     const std::string_view name = schema_.category(*text);

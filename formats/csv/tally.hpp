@@ -73,9 +73,9 @@ struct Tally {
   // Class numbers start at 0 or 1, leave few gaps, and recur; a few words recur too.
   [[nodiscard]] bool is_like_classes() const {
     const bool recur = values.size() < numbers + words || values.size() <= 3;
-    if (!is_numeric()) return recur && token_size < 4 && values.size() <= 100;
-    return recur && is_whole() && least >= -1 && least <= 1 &&
-           most < 4 * static_cast<double>(values.size());
+    if (!recur || values.size() > 100) return false;
+    if (!is_numeric()) return token_size < 4;
+    return is_whole() && least >= -1 && least <= 1 && most < 4 * static_cast<double>(values.size());
   }
 };
 

@@ -9,6 +9,7 @@
 #include "formats/files/labelled_files.hpp"
 #include "formats/files/loose_files.hpp"
 #include "formats/files/samples.hpp"
+#include "formats/mask_census.hpp"
 #include "formats/names.hpp"
 #include "formats/schema.hpp"
 
@@ -50,6 +51,10 @@ std::optional<std::size_t> find_class_depth(const FoundFiles& found, const Class
         fmt::format("{}: its classes could be the folders such as {}, or those within, such as {}; "
                     "list them in `classes`, or set `label` to none",
                     dataset, quote(top.front()), quote(paths.names_at(*deeper).front())));
+  } else if (top.size() == 1 && found.folders.size() > 1 && is_folder_of_images(top.front())) {
+    findings.doubts.push_back(fmt::format(
+        "{}: all its samples lie in {}, so its folders are no classes; name that folder", dataset,
+        quote(top.front())));
   } else {
     paths.check_classes(0, dataset, "name the folder of the samples", findings);
   }
@@ -151,7 +156,7 @@ class SampleLister {
 
 }  // namespace
 
-bool are_mostly_images(const FileSet& files) {
+bool are_mostly_images(const FileSet& files, const Options& options) {
   std::size_t images = 0;
   std::uint64_t image_bytes = 0;
   std::uint64_t archive_bytes = 0;
@@ -166,7 +171,7 @@ bool are_mostly_images(const FileSet& files) {
   }
   // An archive may lie beside what came out of it; or a few previews beside an archive.
   if (images == 0 || archive_bytes > 8 * image_bytes) return false;
-  if (2 * images > files.size()) return true;
+  if (2 * images > files.size() || reads_as_version_1(options)) return 2 * images > files.size();
   std::vector<std::size_t> others(files.size());
   std::iota(others.begin(), others.end(), 0);
   const Sidecars sidecars(files, others);
@@ -188,10 +193,17 @@ std::unique_ptr<Format> open_class_folders(const FoundFiles& found, const Openin
     return folder_of(all.relative_name(samples.files[sample]));
   };
   ClassPaths paths;
-  for (std::size_t sample = 0; sample < samples.files.size(); ++sample)
+  MaskCensus masks;
+  for (std::size_t sample = 0; sample < samples.files.size(); ++sample) {
     paths.add(folder_of_sample(sample));
+    masks.add(all.relative_name(samples.files[sample]));
+  }
 
   LabelledFiles labelled{.format = "files"};
+  if (std::string doubt = masks.doubt(
+          all.name(), "name the others with a pattern, or set `format` to files to read all");
+      !doubt.empty() && opening.options.format.empty() && opening.options.classes.empty())
+    labelled.findings.doubts.push_back(std::move(doubt));
   std::vector<std::string>& classes = labelled.findings.classes;
   const std::optional<std::size_t> depth =
       find_class_depth(found, paths, opening.options, labelled.findings);

@@ -22,7 +22,8 @@ std::vector<std::string> possible_roots(const FileSet& lists, const Options& opt
   const std::string folder = list.substr(0, list.rfind('/') + 1);
   if (is_url(folder)) return {folder};
   // "train.csv" often lists the files of "train/" or "images/" by their bare names.
-  std::vector<std::string> roots{folder, std::string(without_extension(list)), folder + "images"};
+  const std::string stem(without_extension(list));
+  std::vector<std::string> roots{folder, stem, stem + "_images", folder + "images"};
   if (!folder.empty()) roots.insert(roots.begin() + 1, "");
   return roots;
 }
@@ -258,7 +259,7 @@ std::unique_ptr<Format> open_lists(const FileSet& lists, const Opening& opening)
   if (listing.size_bytes() == 0) {
     throw DataError(fmt::format(
         "{}: all the files that it lists are missing or empty, such as {}; set `root` to the "
-        "directory that its paths start from{}",
+        "directory that its paths start from, and start each line with its path{}",
         lists.name(), printable(example),
         layout->is_table() ? ", or `format` to csv to read it as a table" : ""));
   }

@@ -205,19 +205,26 @@ std::vector<std::size_t> ListLayout::guess_label_columns(std::vector<std::size_t
   const auto is_flag = [](const std::string& cell) {
     return is_one_of(cell, {"0", "1", "-1", "0.0", "1.0"});
   };
-  const bool are_sure =
-      others.size() <= 1 || std::ranges::all_of(others, [&](std::size_t column) {
-        if (has_header)
-          return std::ranges::all_of(sample_, [&](auto& cells) { return is_flag(cells[column]); });
-        return are_most(column, is_any_number) &&
-               (column > path_column_ || extension_of(list) == "lst");
-      });
+  const auto is_sentence = [](const std::string& cell) {
+    return std::ranges::count(cell, ' ') > 2;
+  };
+  const bool are_sure = std::ranges::all_of(others, [&](std::size_t column) {
+    if (others.size() == 1) {
+      return !are_most(column, is_sentence) &&
+             !is_one_of(lower_case(columns_[column].name),
+                        {"text", "caption", "prompt", "fold", "kfold", "group", "width", "height",
+                         "size", "duration"});
+    }
+    if (has_header)
+      return std::ranges::all_of(sample_, [&](auto& cells) { return is_flag(cells[column]); });
+    return are_most(column, is_any_number) &&
+           (column > path_column_ || extension_of(list) == "lst");
+  });
   if (are_sure) return others;
   throw DataError(
-      fmt::format("{}: it lists files in column {}, and any of {} other columns could be the "
-                  "label; set `label` "
+      fmt::format("{}: it lists files in column {}, and no other is plainly the label; set `label` "
                   "to one or several, or to none; or set `format` to csv to read it as a table",
-                  list, path_column_ + 1, others.size()));
+                  list, path_column_ + 1));
 }
 
 std::vector<std::string> ListLayout::first_paths() const {

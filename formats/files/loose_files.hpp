@@ -8,7 +8,7 @@
 namespace forebay {
 
 // Whether most of the files are images, or belong to one.
-bool are_mostly_images(const FileSet& files);
+bool are_mostly_images(const FileSet& files, const Options& options);
 
 // Labels come from the folders, numbered by their sorted names, and ids are in torchvision's order.
 // Files that are in no folders have no labels.

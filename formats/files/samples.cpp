@@ -108,7 +108,7 @@ class SampleChooser {
       const std::string extension = extension_of(name);
       // Not "train.txt", which lists the images.
       const bool is_orphan = 2 * extensions[extension] > described && !own.contains(extension) &&
-                             !is_named_like_image(name) && folders.contains(folder_of(name)) &&
+                             folders.contains(folder_of(name)) &&
                              split_of_word(without_extension(base_name(name))) == Split::unnamed;
       if (is_orphan) samples_.orphans.push_back(file);
       return is_orphan;

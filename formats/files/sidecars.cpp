@@ -85,7 +85,7 @@ Sidecars::Sidecars(const FileSet& files, std::span<const std::size_t> candidates
     }
   }
   // Scraped sets have a "1.jpg" and a "1.png" here and there, which are two samples.
-  if (pairs.empty() || pairs.size() < stems.size()) return;
+  if (2 * pairs.size() <= stems.size()) return;
   if (!is_png_like_a_mask(files.read(pairs.front().second, 0, kPageBytes))) {
     twins_ = pairs.front();
     return;

@@ -79,6 +79,7 @@ Item plain_item(std::string_view text) {
   Item item{
       {{"", type, {}, 0, size_of(type), {}, size_of(type), is_big_endian && word > 1 ? word : 0}},
       size_of(type)};
+  item.leaves[0].is_text = kind == 'U' || kind == 'S';
   if (!is_number) item.repeat(std::array{size});
   return item;
 }

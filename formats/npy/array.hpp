@@ -29,6 +29,7 @@ struct Leaf {
   std::vector<Repeat> repeats;  // The outermost first.
   std::uint64_t size_bytes;     // Of all stretches.
   std::size_t swap_bytes;       // The size of the words to reverse; 0 for none.
+  bool is_text = false;
 };
 
 // What a file's header says.

@@ -39,7 +39,10 @@ class RowDecoder final : public Decoder {
   static std::vector<FieldSpec> fields_of(std::span<const Leaf> leaves) {
     std::vector<FieldSpec> fields;
     for (const Leaf& leaf : leaves)
-      fields.push_back({leaf.name, leaf.size_bytes, 0, leaf.shape.empty()});
+      fields.push_back({.name = leaf.name,
+                        .bytes_per_record = leaf.size_bytes,
+                        .is_scalar = leaf.shape.empty(),
+                        .is_text = leaf.is_text && leaf.shape.size() == 1});
     return fields;
   }
 
@@ -95,6 +98,14 @@ class Npy final : public Format {
     } else {
       for (const RowTable::Stretch& stretch : first_table_.stretches)
         scan.append_rows({stretch.extent.offset, row_bytes_}, stretch.extent.size / row_bytes_);
+    }
+    const Leaf& leaf = leaves_[0];
+    if (series_[0].files.size() > 1 && leaf.type == ElementType::uint8 && leaf.shape.size() == 2 &&
+        leaf.shape[1] == 3 && scan.options().format.empty()) {
+      scan.findings().doubts.push_back(fmt::format(
+          "{}: each file looks like one image, and would be read as a record for each row of "
+          "pixels; stack them into one array, or set `format` to npy if that is right",
+          files().name()));
     }
     if (gaps.size() > 1) scan.findings().skipped = series_[0].rows - scan.records();
   }

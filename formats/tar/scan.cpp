@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/option_table.hpp"
+#include "formats/mask_census.hpp"
 #include "formats/names.hpp"
 #include "formats/splits.hpp"
 #include "formats/tar/members.hpp"
@@ -68,6 +69,11 @@ class TarScan {
                       "set `format` to tar to read them as one",
                       dataset, splits_.found()));
     }
+    if (std::string doubt = masks_.doubt(
+            dataset,
+            "name each like '1.mask.png' beside '1.jpg', or set `format` to tar to read all");
+        !doubt.empty() && scan_.options().format.empty() && stated_classes.empty())
+      findings.doubts.push_back(std::move(doubt));
     findings.schema = tally_.finish(scan_, dataset, stated_classes);
   }
 
@@ -196,6 +202,7 @@ class TarScan {
       return scan_.reject(sample.extent.offset, bad);
     }
     splits_.add(folder_of(sample.key));
+    if (sample.parts.size() == 1) masks_.add(sample.first_member);
     scan_.append(sample.extent, sample.payload_bytes);
   }
 
@@ -209,6 +216,7 @@ class TarScan {
   bool is_after_damage_ = false;
   SampleTally tally_;
   SplitFinder splits_;
+  MaskCensus masks_;
   std::string left_out_example_;
   bool may_have_lost_samples_ = false;
 };

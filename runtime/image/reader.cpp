@@ -70,7 +70,8 @@ std::unique_ptr<ImageReader> open_by_content(const FieldValue& value, bool is_bg
       fmt::format("it is neither JPEG nor PNG: it {}",
                   value.bytes.empty() ? "is empty"
                                       : "starts with " + quote(as_text(value.bytes).substr(0, 12))),
-      "decode it in a transform of your own, or save it as one of those");
+      "decode it in a transform of your own; or if it is a row of pixels, save it with its height "
+      "and width");
 }
 
 }  // namespace

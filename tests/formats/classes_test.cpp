@@ -34,6 +34,24 @@ TEST_F(Classes, OfAHeldOutSplitKeepTheirTrainingNumbersInEveryFormat) {
   }
 }
 
+TEST_F(Classes, AreFoundInATrainingSplitOfAnotherSpelling) {
+  for (const auto& [train, held_out] :
+       std::map<std::string, std::string>{{"a/KDDTrain+.csv", "a/KDDTest+.csv"},
+                                          {"b/adult.data", "b/adult.test"},
+                                          {"c/Train.csv", "c/test.csv"},
+                                          {"d/train_v2.csv", "d/dev_matched.tsv"}}) {
+    put(train, "label,kg\ncat,1\ndog,2\n");
+    EXPECT_THAT(labels_of(put(held_out, "label,kg\ndog,1\n")), ElementsAre(1)) << held_out;
+  }
+  put_folders({"e/train/cat", "e/train/dog", "e/train/fox", "e/Val/dog"});
+  EXPECT_THAT(labels_of(data_ / "e/Val"), ElementsAre(1));
+  EXPECT_THAT(labels_of(put_tar("e/test.tar", {"dog", "fox"})), ElementsAre(1, 2));
+  EXPECT_THAT(labels_of(put("e/Val/list.txt", "dog/0.jpg dog\n")), ElementsAre(1));
+  put_tar("f/train-000.tar", {"cat"});
+  put_tar("f/train-001.tar", {"dog", "fox"});
+  EXPECT_THAT(labels_of(put_tar("f/val-000.tar", {"dog", "fox"})), ElementsAre(1, 2));
+}
+
 TEST_F(Classes, FollowATrainingSplitThatHasChanged) {
   put_folders({"train/cat", "train/fox", "val/cat", "val/fox"});
   options_.order = Order::balanced;
@@ -91,6 +109,8 @@ TEST_F(Classes, NumberAFieldOfText) {
       put("a.tar", tar_member("0.cls", "dog\n") + tar_member("1.cls", "cat") + kTarEnd);
   options_.classes = "cat,dog";
   EXPECT_THAT(labels_of(archive, "cls"), ElementsAre(1, 0));
+  const std::string dog = stored<std::uint32_t>({'d', 'o', 'g', 0});
+  EXPECT_THAT(labels_of(put("a.npy", npy("[('y', '<U4')]", "(1,)", dog)), "y"), ElementsAre(1));
 }
 
 TEST_F(Classes, AreSharedBetweenRoots) {
@@ -105,6 +125,9 @@ TEST_F(Classes, AreNotFoldersThatMeanSomethingElse) {
   EXPECT_THAT(error_of(data_ / "unzipped"), HasSubstr("or those within, such as 'cat'"));
   EXPECT_THAT(error_of(data_ / "voc"), HasSubstr("'masks' would be a class"));
   EXPECT_THAT(error_of(data_ / "all"), HasSubstr("different splits"));
+  for (const char* name : {"yolo/images/1.jpg", "yolo/images/2.jpg", "yolo/labels/1.txt"})
+    put(name, "0");
+  EXPECT_THAT(error_of(data_ / "yolo"), HasSubstr("its folders are no classes"));
   options_.classes = "cat,dog";
   EXPECT_THAT(labels_of(data_ / "unzipped"), ElementsAre(0, 1));
 }

@@ -73,6 +73,7 @@ TEST_F(Lists, AskWhichColumnIsTheLabel) {
   put("a.jpg", "dog");
   const fs::path table = put("list.csv", "file,age,height\na.jpg,3,50\n");
   EXPECT_THAT(error_of(table), HasSubstr("set `label`"));
+  EXPECT_THAT(error_of(put("folds.csv", "path,fold\na.jpg,3\n")), HasSubstr("set `label`"));
   options_.label = "height,age";
   EXPECT_THAT(records_of(table).at(0).at("label").as<std::int64_t>(), ElementsAre(50, 3));
 }

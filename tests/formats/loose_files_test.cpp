@@ -65,6 +65,19 @@ TEST_F(LooseFiles, OfImg2datasetHaveNoClasses) {
   EXPECT_FALSE(records_of(data_).at(0).contains("label"));
 }
 
+TEST_F(LooseFiles, AreNeverTheMasksOfOthers) {
+  for (const char* name : {"a/1_sat.jpg", "a/1_mask.png", "b/gtFine/1.png", "b/leftImg8bit/1.png",
+                           "c/mask/1.jpg", "c/plain/1.jpg"})
+    put(name, "image");
+  for (const char* mixed : {"a", "b"})
+    EXPECT_THAT(error_of(data_ / mixed), HasSubstr("named like masks"));
+  EXPECT_THAT(labels_of(data_ / "c"), ElementsAre(0, 1));
+  const std::string grey = "\x89PNG" + std::string(30, '\0');
+  for (const char* name : {"1.jpg", "1.png", "2.jpg", "2.png", "3.png"})
+    put(std::string("d/") + name, grey);
+  EXPECT_THAT(error_of(data_ / "d"), HasSubstr("3.png: the sample that it describes is missing"));
+}
+
 TEST_F(LooseFiles, AreNotMixedWithTheirThumbnails) {
   for (const char* name : {"1.jpg", "2.jpg", "small/1.jpg", "small/2.jpg"}) put(name, name);
   EXPECT_THAT(error_of(data_), HasSubstr("2 images lie in it, and 2 in its folders"));

@@ -57,6 +57,12 @@ TEST_F(Npy, RefusesASecondArrayInOneFile) {
   EXPECT_THAT(error_of(put("a.npy", array + array)), HasSubstr("another array starts at offset"));
 }
 
+TEST_F(Npy, DoesNotSliceImagesIntoRows) {
+  for (const char* name : {"img_0.npy", "img_1.npy"})
+    put(name, npy("'|u1'", "(2, 2, 3)", std::string(12, 1)));
+  EXPECT_THAT(error_of(data_), HasSubstr("each file looks like one image"));
+}
+
 TEST_F(Npy, NeedsNoIndexEntryForARow) {
   const auto index_bytes = [&](std::size_t rows) {
     return open(put("a.npy", counting(rows, 2)))->job().dataset().index().image_bytes();

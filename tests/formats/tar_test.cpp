@@ -119,6 +119,7 @@ TEST_F(Tar, RefusesToGroupWhatWouldNotBeItsSamples) {
   for (const auto& [names, words] : std::map<std::vector<std::string>, std::string>{
            {{"a.jpg", "b.jpg", "a.txt", "b.txt"}, "--sort=name"},
            {{"cat.1.jpg", "cat.2.jpg", "cat.3.jpg", "dog.1.jpg"}, "ends at its first dot"},
+           {{"1.jpg", "1_mask.png"}, "named like masks"},
            {{"train/1.jpg", "val/1.jpg"}, "split"}}) {
     std::string members;
     for (const std::string& name : names) members += tar_member(name, "7");

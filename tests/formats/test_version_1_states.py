@@ -106,6 +106,10 @@ def sidecars(work):
     )
 
 
+def boxes(work):
+    files(work, {f"data/a{n}.{end}": f"0 .5 .5 {n} .1\n" for n in COUNT for end in ["jpg", "txt"]})
+
+
 def mixed_splits(work):
     files(
         work, {f"data/{split}/{n}.jpg": f"image {n}" for n in COUNT for split in ["train", "val"]}
@@ -165,6 +169,7 @@ CASES = [
     windows_table,
     held_out_folder,
     sidecars,
+    boxes,
     mixed_splits,
     tar_of_classes,
     tar_with_odd_labels,

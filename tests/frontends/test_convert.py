@@ -1,7 +1,6 @@
 """`forebay convert`. The SageMaker SDK and MXNet read its output in tests/formats."""
 
 import gzip
-import os
 import resource
 import signal
 import subprocess

@@ -23,6 +23,11 @@ struct Roles {
       const std::string& name = fields[field].name;
       if (name == dataset.survey().label) {
         label = field;
+        if (fields[field].is_text) {
+          throw Error(
+              fmt::format("{}: its label {} is text; list its values in `classes` to number them",
+                          dataset.name(), quote(name)));
+        }
       } else if (name != "id" || dataset.format().name() != "recordio") {
         features.push_back(field);
       }

@@ -63,7 +63,8 @@ TEST_F(CsvColumns, HaveALabelOnlyWhereItCannotBeAnother) {
     EXPECT_EQ(guesses_for(text)["label"], label) << text;
   for (const std::string& text : std::vector<std::string>{
            "x,y,z\n1,2,3\n", "x,y\n1.5,2.5\n3.5,4.5\n", "source,target\n1,2\n",
-           "class,rating,x\n1,2,3\n", "age,cm\n30,180\n40,170\n",
+           "class,rating,x\n1,2,3\n", "alive,class,age\n1,First,3\n", "0,5,2\n0,3,0\n0,1,1\n",
+           times(3, "1,50,2.5\n2,70,4.5\n"), "age,cm\n30,180\n40,170\n",
            times(3, "5.1,3.5,setosa\n7.0,3.2,versicolor\n"), times(3, "1,3.5,a\n0,3.2,b\n")})
     EXPECT_THAT(refusal_of(text), HasSubstr("set `label`")) << text;
 }
@@ -90,6 +91,11 @@ TEST_F(CsvColumns, AreNotMisreadAsSpreadsheetsAndPandasSaveThem) {
   EXPECT_THAT(refusal_of("y,mass\n1,2.5 kg\n0,3 kg\n"), HasSubstr("'2.5 kg'"));
   EXPECT_THAT(refusal_of("shop,y\na,1\nb,2\nTotal,3\n"),
               HasSubstr("line 4: it is a row of totals"));
+  EXPECT_THAT(refusal_of("y,x\ncat,1\n?,2\n"),
+              HasSubstr("line 3: the label in column 1 ('y') is missing"));
+  EXPECT_THAT(refusal_of(" 0.5   18.0  2\n 0.2    0.0  7\n"), HasSubstr("one delimiter"));
+  EXPECT_EQ(guesses_for("y,ticket\n" + times(5, "0,A/5 21\n1,7\n0,8\n1,9\n"))["categorical"],
+            "ticket");
   EXPECT_THAT(ids(read("y,user_id\n1,12.0\n0,\n")[0]), ElementsAre(id("12")));
   EXPECT_THAT(numbers(read("y,kg,tags\n0,1.100,a\n1,2.250,\"1,2\"\n0,3.125,b\n")[0]),
               ElementsAre(1.1F));
