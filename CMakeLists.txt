@@ -44,6 +44,7 @@ add_library(forebay_core STATIC
   base/aside.cpp
   base/checksum.cpp
   base/copy.cpp
+  base/cpus.cpp
   base/encoding.cpp
   base/error.cpp
   base/image_options.cpp
@@ -99,6 +100,7 @@ add_library(forebay_core STATIC
   formats/detect.cpp
   formats/element_type.cpp
   formats/field_choice.cpp
+  formats/field_roles.cpp
   formats/file_tree.cpp
   formats/files/class_folders.cpp
   formats/files/labelled_files.cpp
@@ -171,11 +173,13 @@ add_library(forebay_core STATIC
   runtime/arrangement.cpp
   runtime/batch.cpp
   runtime/block_filler.cpp
+  runtime/bottleneck.cpp
   runtime/cache_contents.cpp
   runtime/cached_copies.cpp
   runtime/class_numbers.cpp
   runtime/dataset.cpp
   runtime/engine.cpp
+  runtime/field_kinds.cpp
   runtime/image/deep_rows.cpp
   runtime/image/filter.cpp
   runtime/image/jpeg.cpp
@@ -187,6 +191,7 @@ add_library(forebay_core STATIC
   runtime/image/view.cpp
   runtime/job.cpp
   runtime/kept_image.cpp
+  runtime/launcher.cpp
   runtime/open_dataset.cpp
   runtime/order/balance.cpp
   runtime/order/balanced_order.cpp

@@ -94,7 +94,7 @@ constexpr auto kOptionTable = std::to_array<OptionSpec>({
      [](Options& o, Text text) { o.tier = text; }},
     {"strategy", "NAME", "auto (default), sliding, fixed or none",
      [](Options& o, Text text) { o.strategy = parse_choice<Strategy>(text, kStrategies); }},
-    {"device", "NAME", "cpu (default), cuda or cuda:N",
+    {"device", "NAME", "cpu (default), cuda for the local rank's GPU, or cuda:N",
      [](Options& o, Text text) { o.device = text; }},
     {"threads", "N", "threads that gather batches (default: one a CPU, up to 4) or decode images (all)",
      [](Options& o, Text text) { assign_count(o.threads.emplace(), text); }},
@@ -198,14 +198,13 @@ std::uint64_t parse_count(std::string_view text, std::uint64_t most) {
   return *count;
 }
 
-std::optional<int> gpu_number(std::string_view device) {
+DeviceChoice::DeviceChoice(std::string_view text) : is_gpu(text != "cpu") {
   constexpr Text kPrefix = "cuda:";
-  if (device == "cpu") return std::nullopt;
-  if (device == "cuda") return 0;
-  if (!device.starts_with(kPrefix)) {
-    throw OptionError(fmt::format("{} is not one of cpu, cuda, cuda:N", quote(device)));
+  if (text.starts_with(kPrefix)) {
+    number = static_cast<int>(parse_count(text.substr(kPrefix.size()), 1023));
+  } else if (is_gpu && text != "cuda") {
+    throw OptionError(fmt::format("{} is not one of cpu, cuda, cuda:N", quote(text)));
   }
-  return static_cast<int>(parse_count(device.substr(kPrefix.size()), 1023));
 }
 
 TierChoice::TierChoice(std::string_view text)
@@ -298,7 +297,7 @@ void validate(const Options& options) {
   if (!options.class_weights.empty() && options.order != Order::balanced)
     throw OptionError("class-weights: only one order weighs classes; set `order` to balanced");
   blaming("tier", [&] { return TierChoice(options.tier); });
-  blaming("device", [&] { gpu_number(options.device); });
+  blaming("device", [&] { return DeviceChoice(options.device); });
   validate_image_options(options);
 }
 

@@ -38,8 +38,14 @@ inline bool reads_as_version_1(const Options& options) { return options.state_ve
 // Throws OptionError for a value out of range.
 void validate(const Options& options);
 
-// The GPU that `device` names, or nullopt for "cpu". Throws OptionError.
-std::optional<int> gpu_number(std::string_view device);
+// A value of `device`, taken apart.
+struct DeviceChoice {
+  // Throws OptionError.
+  explicit DeviceChoice(std::string_view text);
+
+  bool is_gpu;
+  std::optional<int> number;  // If it is named.
+};
 
 // A value of `tier`, taken apart.
 struct TierChoice {

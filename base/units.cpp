@@ -76,6 +76,10 @@ std::string format_rate(double bytes_per_second) {
   return fmt::format("{:.1f} {}/s", bytes_per_second / unit, name);
 }
 
+std::string format_share(double part, double whole) {
+  return fmt::format("{:.0f}%", whole > 0 ? 100 * part / whole : 0);
+}
+
 std::string format_size(std::uint64_t bytes) {
   if (bytes < kKiB) return fmt::format("{} B", bytes);
   constexpr std::array kUnits{"KiB", "MiB", "GiB", "TiB", "PiB"};

@@ -60,6 +60,9 @@ double parse_duration(std::string_view text, std::string_view unit);
 // Decimal, as disks are sold: "150.0 MB/s".
 std::string format_rate(double bytes_per_second);
 
+// "25%".
+std::string format_share(double part, double whole);
+
 // For people: "1.5 GiB".
 std::string format_size(std::uint64_t bytes);
 

@@ -18,6 +18,8 @@ class Accelerator {
 
   virtual ~Accelerator() = default;
 
+  // As in "cuda:1".
+  [[nodiscard]] virtual int number() const = 0;
   [[nodiscard]] virtual std::string name() const = 0;
   // "0000:3b:00.0", or empty if unknown.
   [[nodiscard]] virtual std::string pci_address() const = 0;
@@ -40,11 +42,21 @@ class Accelerator {
   virtual void synchronize(Event event) = 0;
 };
 
-// Loads the CUDA plug-in and opens a GPU. Throws DeviceError, saying what is missing.
-std::shared_ptr<Accelerator> open_cuda(int number);
+// The GPUs that a process can see.
+class Gpus {
+ public:
+  virtual ~Gpus() = default;
+  // 0 also if there is no driver.
+  [[nodiscard]] virtual int count() const = 0;
+  // Throws DeviceError, saying what is missing.
+  [[nodiscard]] virtual std::shared_ptr<Accelerator> open(int number) const = 0;
+};
+
+// Those of CUDA. Its plug-in is loaded at the first call, which throws DeviceError if it cannot be.
+std::shared_ptr<const Gpus> cuda_gpus();
 
 }  // namespace forebay
 
-// The plug-in's one entry. The caller owns the result. The plug-in is built and installed with the
-// engine, so this is no stable interface.
-extern "C" forebay::Accelerator* forebay_open_cuda(int number);
+// The plug-in's one entry. The plug-in is built and installed with the engine, so this is no stable
+// interface.
+extern "C" const forebay::Gpus* forebay_cuda_gpus();

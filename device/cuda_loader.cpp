@@ -14,7 +14,7 @@ namespace {
 std::filesystem::path engine_directory() {
   Dl_info info{};
   void* module = nullptr;
-  ::dladdr1(reinterpret_cast<void*>(&open_cuda), &info, &module, RTLD_DL_LINKMAP);
+  ::dladdr1(reinterpret_cast<void*>(&cuda_gpus), &info, &module, RTLD_DL_LINKMAP);
   // The program is the first module; its name is only argv[0].
   const bool in_program = module == nullptr || static_cast<link_map*>(module)->l_prev == nullptr;
   std::error_code ignored;  // Then the plug-in is not found.
@@ -22,9 +22,7 @@ std::filesystem::path engine_directory() {
       .parent_path();
 }
 
-}  // namespace
-
-std::shared_ptr<Accelerator> open_cuda(int number) {
+const Gpus& load_plugin(std::string_view device) {
   const std::filesystem::path directory = engine_directory();
   // From the installed library, from the installed command, and from the Python module.
   for (const char* const relative : {"forebay", FOREBAY_PLUGINS_FROM_BIN, "."}) {
@@ -33,18 +31,29 @@ std::shared_ptr<Accelerator> open_cuda(int number) {
     if (!std::filesystem::exists(path, ignored)) continue;
     // Never closed: the CUDA runtime inside it has threads and exit handlers.
     void* const plugin = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-    void* const entry = plugin == nullptr ? nullptr : ::dlsym(plugin, "forebay_open_cuda");
+    void* const entry = plugin == nullptr ? nullptr : ::dlsym(plugin, "forebay_cuda_gpus");
     if (entry == nullptr) {
-      throw DeviceError(fmt::format("cuda:{}: cannot load the plug-in: {}; install Forebay again",
-                                    number, ::dlerror()));
+      throw DeviceError(fmt::format("{}: cannot load the plug-in: {}; install Forebay again",
+                                    device, ::dlerror()));
     }
-    return std::shared_ptr<Accelerator>(
-        reinterpret_cast<decltype(&forebay_open_cuda)>(entry)(number));
+    return *reinterpret_cast<decltype(&forebay_cuda_gpus)>(entry)();
   }
   throw DeviceError(fmt::format(
-      "cuda:{}: this Forebay was built without CUDA; build it again with the CUDA toolkit (12 or "
-      "13) installed, or set `device` to cpu",
-      number));
+      "{}: this Forebay was built without CUDA; build it again with the CUDA toolkit (12 or 13) "
+      "installed, or set `device` to cpu",
+      device));
 }
+
+class PluginGpus final : public Gpus {
+ public:
+  [[nodiscard]] int count() const override { return load_plugin("cuda").count(); }
+  [[nodiscard]] std::shared_ptr<Accelerator> open(int number) const override {
+    return load_plugin(fmt::format("cuda:{}", number)).open(number);
+  }
+};
+
+}  // namespace
+
+std::shared_ptr<const Gpus> cuda_gpus() { return std::make_shared<PluginGpus>(); }
 
 }  // namespace forebay

@@ -94,6 +94,8 @@ class CudaAccelerator final : public Accelerator {
     cudaStreamDestroy(copy_stream_);
   }
 
+  [[nodiscard]] int number() const override { return number_; }
+
   [[nodiscard]] std::string name() const override {
     cudaDeviceProp properties{};
     call("describing the GPU", [&] { return cudaGetDeviceProperties(&properties, number_); });
@@ -176,10 +178,22 @@ class CudaAccelerator final : public Accelerator {
   cudaStream_t copy_stream_ = nullptr;
 };
 
+class CudaGpus final : public Gpus {
+ public:
+  [[nodiscard]] int count() const override {
+    int count = 0;
+    return cudaGetDeviceCount(&count) == cudaSuccess ? count : 0;
+  }
+  [[nodiscard]] std::shared_ptr<Accelerator> open(int number) const override {
+    require_gpu(number);
+    return std::make_shared<CudaAccelerator>(number);
+  }
+};
+
 }  // namespace
 }  // namespace forebay
 
-extern "C" FOREBAY_API forebay::Accelerator* forebay_open_cuda(int number) {
-  forebay::require_gpu(number);
-  return new forebay::CudaAccelerator(number);
+extern "C" FOREBAY_API const forebay::Gpus* forebay_cuda_gpus() {
+  static const forebay::CudaGpus gpus;
+  return &gpus;
 }

@@ -47,8 +47,12 @@ class EmulatedGpu::Queue {
   std::jthread thread_{[this](const std::stop_token& stop) { run(stop); }};
 };
 
-EmulatedGpu::EmulatedGpu(std::chrono::microseconds copy_delay)
-    : copy_delay_(copy_delay), default_stream_(create_stream()), copy_stream_(create_stream()) {}
+EmulatedGpu::EmulatedGpu(std::chrono::microseconds copy_delay, int number, std::string pci_address)
+    : copy_delay_(copy_delay),
+      number_(number),
+      pci_address_(std::move(pci_address)),
+      default_stream_(create_stream()),
+      copy_stream_(create_stream()) {}
 
 EmulatedGpu::~EmulatedGpu() = default;
 

@@ -21,7 +21,8 @@ enum SchemaTag : protozero::pbf_tag_type {
   kPerRecord,
   kShare,
   kIsEssential,
-  kIsStray
+  kIsStray,
+  kVaries
 };
 
 // Of a value, over its record. A byte of a varint becomes eight.
@@ -49,6 +50,7 @@ Schema::Schema(std::string_view stored) try {
     if (wire::expect(message, kIsEssential).get_uint64() != 0)
       essentials_.push_back(fields_.size() - 1);
     field.is_stray = wire::expect(message, kIsStray).get_uint64() != 0;
+    field.varies = wire::expect(message, kVaries).get_uint64() != 0;
   }
 } catch (const protozero::exception&) {
   throw MalformedIndex();
@@ -127,8 +129,11 @@ std::string Schema::Tally::serialize(Scan& scan) const {
     message.add_uint32(kMarks, field.marks);
     message.add_uint64(kPerRecord, is_even ? std::min(field.most_bytes, kMostValueBytes) : 0);
     message.add_double(kShare, is_even ? 0 : share);
-    message.add_bool(kIsEssential, std::ranges::count(essential, name) > 0);
+    const bool is_essential = std::ranges::count(essential, name) > 0;
+    message.add_bool(kIsEssential, is_essential);
     message.add_bool(kIsStray, are_slips(field.values, records));
+    message.add_bool(kVaries, field.bytes != field.most_bytes * field.values ||
+                                  (field.values < records && !is_essential));
   }
   return stored;
 }

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/checksum.hpp"
+#include "base/encoding.hpp"
 #include "base/option_table.hpp"
 #include "forebay/error.hpp"
 #include "formats/field_choice.hpp"
@@ -19,6 +20,16 @@ namespace {
 // Each pair costs a seek before the first batch.
 constexpr std::uint64_t kMostPairs = 32;
 constexpr std::uint64_t kMostSampleBytes = 128 * kMiB;
+
+void look_at(std::string_view value, FieldSurvey& seen) {
+  const auto is_control = [](char byte) {
+    return byte >= 0 && byte < ' ' && byte != '\t' && byte != '\n' && byte != '\r';
+  };
+  seen.has_image_files |= value.starts_with("\xFF\xD8\xFF") || value.starts_with("\x89PNG");
+  seen.has_16_bit_images |= is_png_of_16_bits(value);
+  seen.has_only_text =
+      seen.has_only_text && std::ranges::none_of(value, is_control) && is_utf8(value);
+}
 
 // Tries a decoder on the sample.
 class Trial final : public FieldWriter {
@@ -81,7 +92,7 @@ class Trial final : public FieldWriter {
   // The value that was added last is written by now.
   void look_at_latest() {
     const auto [seen, value] = std::exchange(latest_, {});
-    if (seen != nullptr) seen->has_16_bit_images |= is_png_of_16_bits(as_text(value));
+    if (seen != nullptr) look_at(as_text(value), *seen);
   }
 
   std::unique_ptr<Decoder> decoder_;
@@ -148,7 +159,7 @@ void survey_starts(const Source& source, const IndexBuilder& index, Survey& surv
       },
       [&](std::uint64_t /*i*/, Bytes start) {
         survey.sample_digest = checksum(start, survey.sample_digest);
-        survey.fields[0].has_16_bit_images |= is_png_of_16_bits(as_text(start));
+        look_at(as_text(start), survey.fields[0]);
       });
   bytes_read += reader.bytes_read();
 }

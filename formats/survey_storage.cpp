@@ -27,7 +27,14 @@ enum SurveyTag : protozero::pbf_tag_type {
   kLeftOut,
   kIsBgr
 };
-enum FieldTag : protozero::pbf_tag_type { kName = 1, kType, kLength, kHas16BitImages };
+enum FieldTag : protozero::pbf_tag_type {
+  kName = 1,
+  kType,
+  kLength,
+  kHas16BitImages,
+  kHasImageFiles,
+  kHasOnlyText
+};
 
 FieldSurvey parse_field(protozero::pbf_reader message) {
   FieldSurvey field;
@@ -44,6 +51,12 @@ FieldSurvey parse_field(protozero::pbf_reader message) {
         break;
       case kHas16BitImages:
         field.has_16_bit_images = wire::number(message) != 0;
+        break;
+      case kHasImageFiles:
+        field.has_image_files = wire::number(message) != 0;
+        break;
+      case kHasOnlyText:
+        field.has_only_text = wire::number(message) != 0;
         break;
       default:
         message.skip();
@@ -64,6 +77,8 @@ std::string Survey::serialize() const {
     nested.add_string(kType, field.type);
     for (const std::int64_t length : field.shape) nested.add_sint64(kLength, length);
     nested.add_bool(kHas16BitImages, field.has_16_bit_images);
+    nested.add_bool(kHasImageFiles, field.has_image_files);
+    nested.add_bool(kHasOnlyText, field.has_only_text);
   }
   message.add_uint64(kSortedClasses, sorted_classes);
   for (const std::string& remark : findings.remarks) message.add_string(kRemark, remark);

@@ -6,6 +6,7 @@
 #include "base/option_table.hpp"
 #include "forebay/error.hpp"
 #include "formats/field_choice.hpp"
+#include "formats/field_roles.hpp"
 #include "runtime/class_numbers.hpp"
 
 namespace forebay {
@@ -34,6 +35,7 @@ Dataset::Dataset(std::unique_ptr<Format> format, const CacheDirectory* cache,
   tell_findings(notes);
   numbering_ = number_classes(*format_, survey_, cache, options, notes);
   make_decoders(options);
+  keep_masks_in_line(options, notes);
   if (options.order == Order::balanced) open_classes(cache, options, notes);
   if (is_indexed || !onlooker) let_others_open();
 }
@@ -62,6 +64,27 @@ void Dataset::make_decoders(const Options& options) {
     if (numbering_.changes_labels() && seen != survey_.fields.end()) *seen = {label, "int64", {}};
   }
   if (!items_of(options.fields).empty()) chosen_ = choosing(options.fields, decoder(), *format_);
+}
+
+// One that the user has not asked for, and that is not the label, is no reason to refuse.
+void Dataset::keep_masks_in_line(const Options& options, Notes& notes) {
+  if (is_raw_ || reads_as_version_1(options)) return;
+  const std::vector<std::string> masks = masks_left_behind(decoder().fields(), survey_, options);
+  if (masks.empty()) return;
+  const std::string cause =
+      fmt::format("{}: the image options move the image, and would leave its mask, {}, behind",
+                  name(), quote(masks[0]));
+  if (chosen_ || std::ranges::count(masks, survey_.label) > 0) {
+    throw OptionError(cause +
+                      "; move both with a `transform`, such as torchvision's v2, in place of those "
+                      "options, or leave the mask out of `fields`");
+  }
+  notes.warn(cause + ", so it is left out; name the `fields` that you want");
+  std::string kept;
+  for (const FieldSpec& field : decoder().fields()) {
+    if (std::ranges::count(masks, field.name) == 0) kept += field.name + '\n';
+  }
+  chosen_ = choosing(kept, decoder(), *format_);
 }
 
 void Dataset::wait_for_turn(const CacheDirectory& cache, Notes& notes) {

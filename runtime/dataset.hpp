@@ -56,6 +56,7 @@ class Dataset {
   void build_index(const Options& options, Notes& notes, const Scan::Onlooker& onlooker);
   void tell_findings(Notes& notes) const;
   void make_decoders(const Options& options);
+  void keep_masks_in_line(const Options& options, Notes& notes);
   void open_classes(const CacheDirectory* cache, const Options& options, Notes& notes);
   // Whether the mapped image is a sound index of this dataset.
   bool adopt_index();
@@ -72,7 +73,7 @@ class Dataset {
   std::optional<ClassTable> classes_;
   std::unique_ptr<Decoder> parser_;
   std::unique_ptr<Decoder> raw_decoder_;
-  std::unique_ptr<Decoder> chosen_;  // Null unless `fields` is set.
+  std::unique_ptr<Decoder> chosen_;  // Null unless fields are left out.
   std::uint64_t scanned_bytes_ = 0;
 };
 

@@ -45,7 +45,7 @@ Engine::Engine(const std::filesystem::path& path, const Options& options, const 
 
 Engine::Engine(const Job::OpenFormat& open, const Options& options, const Parts& parts,
                std::uint64_t end_epoch, const std::optional<ResumeState>& resumed)
-    : gpu_(parts.open_gpu()),
+    : gpu_(open_gpu(*parts.gpus, options)),
       locality_(gpu_ ? gpu_->pci_address() : ""),
       job_(open, resumed ? resumed->applied_to(options) : options, parts,
            CacheDirectory::Role::tenant),
@@ -55,10 +55,24 @@ Engine::Engine(const Job::OpenFormat& open, const Options& options, const Parts&
       bad_records_(job_.dataset().format(), options.on_error, job_.notes()),
       end_epoch_(end_epoch) {}
 
+void Engine::deliver_to(std::shared_ptr<Accelerator> gpu) {
+  pipeline_.reset();
+  current_.batches_left = 0;
+  gpu_ = std::move(gpu);
+  locality_ = Locality(gpu_ ? gpu_->pci_address() : "");
+}
+
 std::uint64_t Engine::start_epoch(std::uint64_t number, Accelerator::Stream stream) {
+  const bool resumes = ticket_ == 0 && number == position_.epoch;
+  return start_at(resumes ? position_ : Position{number, 0}, stream);
+}
+
+std::uint64_t Engine::start_at(Position start, Accelerator::Stream stream) {
   const std::uint64_t batches = job_.epoch_shape().batches;
-  if (ticket_ > 0 || number != position_.epoch) position_ = {number, 0};
-  const bool follows = pipeline_ && current_.batches_left == 0 && number == current_.number + 1;
+  const std::uint64_t number = start.epoch;
+  position_ = {number, std::min(start.batch, batches)};
+  const bool follows =
+      pipeline_ && current_.batches_left == 0 && start.batch == 0 && number == current_.number + 1;
   current_ = {.number = number,
               .number_in_pipeline = follows ? current_.number_in_pipeline + 1 : 0,
               .stream = stream,
@@ -67,7 +81,9 @@ std::uint64_t Engine::start_epoch(std::uint64_t number, Accelerator::Stream stre
   ++ticket_;
   if (follows) {
     pipeline_->ledger().forget_before(current_.number_in_pipeline);
-  } else if (batches > 0) {
+  } else if (position_.batch == batches) {
+    pipeline_.reset();
+  } else {
     pipeline_.reset();  // It must let go of the store and the window first.
     pipeline_ = std::make_unique<Pipeline>(
         Pipeline::Parts{job_, storage_.plan, *storage_.store, *storage_.window, locality_,
@@ -75,7 +91,7 @@ std::uint64_t Engine::start_epoch(std::uint64_t number, Accelerator::Stream stre
         position_, end_epoch_ == Schedule::kEndless ? end_epoch_ : end_epoch_ - number);
   }
   current_.batches_left = batches - position_.batch;
-  if (batches == 0) ++position_.epoch;
+  if (current_.batches_left == 0) position_ = {number + 1, 0};
   return ticket_;
 }
 

@@ -24,8 +24,13 @@ class Engine {
          std::uint64_t end_epoch = Schedule::kEndless,
          const std::optional<ResumeState>& resumed = {});
 
+  // In place of what `device` named; null for the CPU. It ends the epoch in progress.
+  void deliver_to(std::shared_ptr<Accelerator> gpu);
+
   // Returns the ticket that next() wants.
   std::uint64_t start_epoch(std::uint64_t number, Accelerator::Stream stream = nullptr);
+  // Likewise, but from any batch of the epoch on.
+  std::uint64_t start_at(Position start, Accelerator::Stream stream = nullptr);
   // As Epoch::next().
   [[nodiscard]] std::optional<Batch> next(std::uint64_t ticket);
 
@@ -42,6 +47,7 @@ class Engine {
 
   [[nodiscard]] const Job& job() const { return job_; }
   [[nodiscard]] const Plan& plan() const { return storage_.plan; }
+  [[nodiscard]] const Accelerator* gpu() const { return gpu_.get(); }
   // Where batches go, in words.
   [[nodiscard]] std::string destination() const;
 

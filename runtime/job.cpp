@@ -1,14 +1,12 @@
 #include "runtime/job.hpp"
 
 #include <fmt/core.h>
-#include <sched.h>
 
 #include "base/image_options.hpp"
 #include "base/option_table.hpp"
 #include "cache/resident_set.hpp"
 #include "forebay/error.hpp"
 #include "formats/field_choice.hpp"
-#include "runtime/ranks.hpp"
 
 namespace forebay {
 namespace {
@@ -29,13 +27,6 @@ std::uint64_t bytes_to_page_ahead(const Parts& parts, const Source& source,
   const std::uint64_t memory = parts.available_memory();
   if (in_use > memory - memory / 4) return 0;
   return std::clamp(memory / 2, in_use, 2 * in_use + source.read_ahead_bytes());
-}
-
-std::uint32_t usable_cpus() {
-  cpu_set_t cpus;
-  // It fails only if the machine has more CPUs than the set can name.
-  if (::sched_getaffinity(0, sizeof cpus, &cpus) != 0) return CPU_SETSIZE;
-  return static_cast<std::uint32_t>(CPU_COUNT(&cpus));
 }
 
 std::unique_ptr<ImageTransform> transform_for(const Dataset& dataset, const Options& options,
@@ -69,6 +60,8 @@ std::vector<FieldSpec> fields_to_budget(const Dataset& dataset, const ImageTrans
 
 Job::Job(const OpenFormat& open, const Options& options, Parts parts, CacheDirectory::Role role)
     : options_(with_ranks(options)),
+      local_ranks_(ranks_on_host(options_)),
+      cpus_(own_cpus(options_)),
       parts_(std::move(parts)),
       cache_(open_cache(options_, role, notes(), free_bytes_of(medium()))),
       dataset_(index(open(*this), role)),
@@ -84,10 +77,13 @@ Job::Job(const OpenFormat& open, const Options& options, Parts parts, CacheDirec
                            (balance != nullptr ? balance->lots.size() * kTablesPerLot : 0);
   require_workable_budgets(plan_inputs(), stated_tier_bytes(), kept_bytes());
 
-  if (const auto doubt = doubt_about_ranks(options)) notes().warn(*doubt);
-  if (const auto launcher = launcher_of(options_); launcher && launcher->world_size > 1) {
-    notes().note(fmt::format("this is rank {} of {}, as {} says", launcher->rank,
-                             launcher->world_size, launcher->name));
+  if (const auto launch = launch_of(options_); launch && launch->world_size > 1) {
+    if (!launch->launcher.empty()) {
+      notes().note(fmt::format("this is rank {} of {}, as {} says", launch->rank,
+                               launch->world_size, launch->launcher));
+    }
+  } else if (const auto note = options.world_size ? std::nullopt : note_on_lone_task()) {
+    notes().note(*note);
   }
   if (epoch_shape().batches == 0) {
     notes().warn(fmt::format(
@@ -120,6 +116,20 @@ std::vector<FieldSpec> Job::staged_fields(bool is_for_gpu) const {
   return {dataset_.decoder().fields().begin(), dataset_.decoder().fields().end()};
 }
 
+std::vector<std::uint64_t> Job::last_ids_of(std::uint32_t rank, std::uint64_t epoch) const {
+  Options theirs = options_;
+  theirs.rank = rank;
+  MutedNotes muted(notes());
+  const Arrangement arrangement(dataset_, overheads_, with_ranks(theirs), muted);
+  const EpochShape shape = epoch_shape();
+  const std::uint64_t first = left_after(shape.batches, 1) * shape.batch_size;
+  std::vector<Draw> draws(std::min(shape.batch_size, shape.draws - first));
+  arrangement.ordering().epoch(epoch)->draw(first, draws);
+  std::vector<std::uint64_t> ids;
+  for (const Draw& draw : draws) ids.push_back(draw.id);
+  return ids;
+}
+
 std::vector<double> Job::own_demand() const {
   return arrangement_.demand(arrangement_.lanes().first, arrangement_.lanes().own);
 }
@@ -150,9 +160,7 @@ Residence Job::choose_residence() const {
   } catch (const Error& error) {
     notes().warn(fmt::format("going on without a cache: {}", error.what()));
   }
-  const std::optional<Launcher> launcher = launcher_of(options_);
-  return launcher ? for_lanes(launcher->first_local * lanes.own, launcher->local_size * lanes.own)
-                  : for_lanes(lanes.first, lanes.own);
+  return for_lanes(local_ranks_.first * lanes.own, local_ranks_.count * lanes.own);
 }
 
 std::uint64_t Job::standing_bytes() const {
@@ -165,8 +173,7 @@ std::uint64_t Job::standing_bytes() const {
 }
 
 std::uint32_t Job::neighbours() const {
-  const std::optional<Launcher> launcher = launcher_of(options_);
-  return launcher && medium().traits().is_shared ? launcher->local_size : 1;
+  return medium().traits().is_shared ? local_ranks_.count : 1;
 }
 
 PlanInputs Job::plan_inputs(std::optional<Hosting> hosting) const {
@@ -176,7 +183,7 @@ PlanInputs Job::plan_inputs(std::optional<Hosting> hosting) const {
       [this](std::uint32_t blocks) { return ranking_.bytes(0, blocks); },
       ordering().most_open_bytes(),
       overheads_,
-      usable_cpus(),
+      cpus_,
       hosting,
       standing_bytes(),
       neighbours(),

@@ -8,6 +8,7 @@
 #include "runtime/order/schedule.hpp"
 #include "runtime/parts.hpp"
 #include "runtime/plan/outline.hpp"
+#include "runtime/ranks.hpp"
 #include "runtime/residence.hpp"
 #include "runtime/scan_spool.hpp"
 
@@ -51,6 +52,10 @@ class Job {
     return {dataset_.index().records(), ordering().visits_per_epoch(), options_};
   }
 
+  // Of the last batch that any rank has in an epoch, padding included. It takes as long as to plan.
+  [[nodiscard]] std::vector<std::uint64_t> last_ids_of(std::uint32_t rank,
+                                                       std::uint64_t epoch) const;
+
   // How far ahead whole blocks of a paged tier are read. 0 if the tier is not paged, or if the page
   // cache cannot even hold the blocks in use.
   [[nodiscard]] std::uint64_t page_ahead_bytes() const { return page_ahead_bytes_; }
@@ -80,6 +85,8 @@ class Job {
   void comment_on_room(std::uint64_t room_bytes, bool expects_all) const;
 
   Options options_;
+  RankRange local_ranks_;
+  std::uint32_t cpus_;
   Parts parts_;
   std::optional<CacheDirectory> cache_;
   std::unique_ptr<ScanSpool> spool_;

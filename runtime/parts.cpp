@@ -5,6 +5,7 @@
 #include "base/option_table.hpp"
 #include "cache/numa_medium.hpp"
 #include "emulation/paced_queue.hpp"
+#include "runtime/ranks.hpp"
 
 namespace forebay {
 namespace {
@@ -43,12 +44,15 @@ Parts choose_parts(const Options& options, std::shared_ptr<Notes> notes) {
   IoSetup io = choose_io(options.io, *notes);
   io.use_page_cache = options.strategy == Strategy::automatic;
   std::shared_ptr<Medium> medium = choose_medium(options, notes, io);
-  return {.notes = std::move(notes),
-          .io = std::move(io),
-          .medium = std::move(medium),
-          .open_gpu = [number = gpu_number(options.device)] {
-            return number ? open_cuda(*number) : nullptr;
-          }};
+  return {.notes = std::move(notes), .io = std::move(io), .medium = std::move(medium)};
+}
+
+std::shared_ptr<Accelerator> open_gpu(const Gpus& gpus, const Options& options) {
+  const DeviceChoice device(options.device);
+  if (!device.is_gpu) return nullptr;
+  if (device.number) return gpus.open(*device.number);
+  // A launcher may show each rank only its own GPU.
+  return gpus.open(static_cast<int>(own_local_rank(options)) % std::max(1, gpus.count()));
 }
 
 std::optional<TierSpeed> tier_speed(const Options& options) {

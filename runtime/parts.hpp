@@ -18,8 +18,8 @@ struct Parts {
   std::shared_ptr<Notes> notes;
   IoSetup io;
   std::shared_ptr<Medium> medium;
-  std::function<std::shared_ptr<Accelerator>()> open_gpu;  // It returns null for the CPU.
-  std::span<std::atomic<std::uint64_t>> checked_seals{};   // As for ResidentSet.
+  std::shared_ptr<const Gpus> gpus = cuda_gpus();
+  std::span<std::atomic<std::uint64_t>> checked_seals{};  // As for ResidentSet.
   std::function<std::uint64_t()> available_memory = available_memory_bytes;
 };
 
@@ -27,6 +27,9 @@ struct Parts {
 // machine lacks what they insist on.
 Parts choose_parts(const Options& options,
                    std::shared_ptr<Notes> notes = std::make_shared<Notes>());
+
+// The one that `device` names; null for the CPU. Throws DeviceError.
+std::shared_ptr<Accelerator> open_gpu(const Gpus& gpus, const Options& options);
 
 // The figures of the tier that `options` name, if it is emulated. Throws OptionError.
 std::optional<TierSpeed> tier_speed(const Options& options);

@@ -1,34 +1,34 @@
 #pragma once
 
 #include <optional>
-#include <string_view>
 
 #include "forebay/options.hpp"
+#include "runtime/launcher.hpp"
 
+// Which rank a loader is, and what it has to share with others on its host.
 namespace forebay {
 
-// What the program that started this one says of it.
-struct Launcher {
-  // torchrun's word comes first, since Slurm or Open MPI may have started torchrun. Throws
-  // OptionError.
-  static std::optional<Launcher> from_environment();
-
-  std::string_view name;
-  std::uint32_t rank;
-  std::uint32_t world_size;
-  // The ranks on this host, this one among them.
-  std::uint32_t first_local;
-  std::uint32_t local_size;
-};
-
-// With `rank`, `world_size` and `lanes` set. Throws OptionError unless they fit each other and the
+// With `rank`, `world_size` and `lanes` set. Throws RankError unless they fit each other and the
 // batch size.
 Options with_ranks(Options options);
 
-// A warning, if `stated` leaves the ranks to a launcher, and only half of its word is there.
-std::optional<std::string> doubt_about_ranks(const Options& stated);
+// These take options with their ranks.
 
-// The launcher, if it is where those `options` have their ranks from, or agrees with them.
-std::optional<Launcher> launcher_of(const Options& options);
+// The launch, if it is where the options have their ranks from, or agrees with them.
+std::optional<Launch> launch_of(const Options& options);
+
+struct RankRange {
+  std::uint32_t first;
+  std::uint32_t count;
+};
+// Those that are known to be on this host, this one among them.
+RankRange ranks_on_host(const Options& options);
+
+// How many CPUs this rank may keep busy: those it is bound to, or its part of the host's if that is
+// fewer.
+std::uint32_t own_cpus(const Options& options);
+
+// The process's number on its host, which picks its GPU.
+std::uint32_t own_local_rank(const Options& options);
 
 }  // namespace forebay

@@ -146,12 +146,16 @@ Options ResumeState::applied_to(Options options, std::span<const std::string> na
   // Any multiple of the lanes will do to learn the ranks.
   const std::uint32_t stated_batch_size =
       std::exchange(options.batch_size, order_.lanes.value_or(1));
-  options = blaming("the resume state", [&] { return with_ranks(options); });
+  try {
+    options = with_ranks(options);
+  } catch (const RankError& error) {
+    throw RankError(fmt::format("the resume state: {}", error.what()));
+  }
   const std::uint32_t ranks = options.world_size.value_or(1);
   options.set("batch-size", std::to_string(global_batch_size_ / ranks));
   if (stated_batch_size != options.batch_size &&
       (stated_batch_size != Options{}.batch_size || is_named("batch-size"))) {
-    throw OptionError(
+    throw RankError(
         fmt::format("batch-size: it is {}, but the resume state has a global batch of {}, which is "
                     "{} for each of {} ranks; set that, or leave it unset",
                     stated_batch_size, global_batch_size_, options.batch_size, ranks));

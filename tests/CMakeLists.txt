@@ -62,6 +62,7 @@ add_executable(forebay_tests
   runtime/caching_test.cpp
   runtime/forecast_test.cpp
   runtime/image_test.cpp
+  runtime/launcher_test.cpp
   runtime/loader_test.cpp
   runtime/media_test.cpp
   runtime/order_test.cpp

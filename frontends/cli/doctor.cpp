@@ -24,7 +24,7 @@ struct Findings {
     if (choose_io(Io::automatic, notes).queue_name == "io_uring") io_paths.emplace_back("uring");
     io_paths.emplace_back("pread");
     try {
-      while (true) gpus.push_back(open_cuda(static_cast<int>(gpus.size()))->name());
+      while (true) gpus.push_back(cuda_gpus()->open(static_cast<int>(gpus.size()))->name());
     } catch (const DeviceError& error) {
       why_no_gpu = error.what();
     }

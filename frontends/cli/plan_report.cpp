@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "frontends/cli/report.hpp"
+#include "runtime/bottleneck.hpp"
 
 namespace forebay::cli {
 namespace {

@@ -5,13 +5,14 @@
 #include <nlohmann/json.hpp>
 
 #include "frontends/cli/report.hpp"
+#include "runtime/bottleneck.hpp"
 #include "runtime/plan/forecast.hpp"
 
 namespace forebay::cli {
 namespace {
 
 // The means of the epochs after the first; or the first, if it is alone.
-struct Steady {
+struct Steady : EpochTimes {
   explicit Steady(const ReadResult& result) {
     const auto epochs = std::span(result.epochs).subspan(result.epochs.size() > 1 ? 1 : 0);
     const auto count = static_cast<double>(epochs.size());
@@ -26,13 +27,8 @@ struct Steady {
     }
   }
 
-  double seconds = 0;
-  double stall_seconds = 0;
-  double source_seconds = 0;
-  double tier_seconds = 0;
   double bytes = 0;
   double records = 0;
-  double disk_bytes = 0;
 };
 
 std::optional<double> ceiling_share(const Engine& engine, const ReadResult& result) {
@@ -52,28 +48,6 @@ std::string describe_ceiling(const Engine& engine, const ReadResult& result) {
     return "the disk sets none, since all of the data stays cached";
   return has_ceiling(engine) ? "it applies to warm epochs: run with --epochs 2 or more"
                              : "none applies, since a balanced epoch need not read every record";
-}
-
-std::string describe_bottleneck(const Engine& engine, const ReadResult& result) {
-  const Steady steady(result);
-  const std::string waited = format_share(steady.stall_seconds, steady.seconds);
-  if (steady.stall_seconds < 0.1 * steady.seconds) {
-    return fmt::format("the trainer: it waited for data only {} of the time", waited);
-  }
-  if (steady.tier_seconds > 0.95 * steady.seconds)
-    return "the emulated tier: it gave all that it can";
-  if (steady.source_seconds < 0.5 * steady.stall_seconds) {
-    const bool decodes = engine.plan().image_threads > 0;
-    return fmt::format(
-        "{}: the trainer waited {} of the time for {}; with spare CPUs, raise `threads`",
-        decodes ? "decoding" : "gathering", waited,
-        decodes ? "images to be decoded" : "records to be copied");
-  }
-  if (steady.disk_bytes == 0) return "the cache: each block is checked at its first use in a run";
-  if (engine.plan().streamed_bytes == 0)
-    return "the disk, while the cache fills; later epochs read nothing";
-  return fmt::format("the disk: the trainer waited {} of the time; {}", waited,
-                     advice_for_slow_disk(engine.job().outline(engine.plan())));
 }
 
 Json to_json(const std::optional<Medium::Traffic>& traffic) {
@@ -125,7 +99,7 @@ void print_read_report(const Engine& engine, const ReadResult& result) {
                                       traffic->busy_seconds, format_size(traffic->written_bytes),
                                       format_size(traffic->read_bytes)));
   }
-  print_row("bottleneck", describe_bottleneck(engine, result));
+  print_row("bottleneck", describe_bottleneck(Steady(result), job, engine.plan()));
   print_notes(job.notes());
 }
 
@@ -154,7 +128,7 @@ void print_read_json(const Engine& engine, const ReadResult& result) {
        {"disk_rate", result.disk_rate ? Json(*result.disk_rate) : Json()},
        {"ceiling_share", share ? Json(*share) : Json()},
        {"emulated_tier", to_json(job.medium().traffic())},
-       {"bottleneck", describe_bottleneck(engine, result)},
+       {"bottleneck", describe_bottleneck(Steady(result), job, engine.plan())},
        {"notes", job.notes().all()}});
 }
 

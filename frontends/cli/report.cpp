@@ -48,10 +48,6 @@ void print_row(std::string_view label, std::string_view text) {
   fmt::print("{:<11} {}\n", label, text);
 }
 
-std::string format_share(double part, double whole) {
-  return fmt::format("{:.0f}%", whole > 0 ? 100 * part / whole : 0);
-}
-
 void print_outline(const Outline& outline, std::string_view tier_place) {
   const Plan& plan = outline.plan;
   const auto print_part = [&](std::string_view label, std::uint64_t bytes, std::string_view where) {
@@ -123,31 +119,6 @@ Json plan_to_json(const Job& job, const Plan& plan) {
 
 void print_notes(const Notes& notes) {
   for (const std::string& note : notes.all()) print_row("note", note);
-}
-
-std::string advice_for_slow_disk(const Outline& outline) {
-  const Options& options = outline.options;
-  const Plan& plan = outline.plan;
-  if (!plan.streams())
-    return fmt::format("records are read one at a time; {}", how_to_stream(options.order));
-  std::string more_cache = "raise `cache-size`";
-  if (options.strategy == Strategy::sliding || options.strategy == Strategy::none) {
-    more_cache = "set `strategy` to auto to keep part of the data";
-  } else if (plan.resident_blocks == 0 && !names_cache(options)) {
-    more_cache = "set `cache` to a directory on faster storage";
-  }
-  if (options.order != Order::sub_dataset) return more_cache;
-  more_cache += ", or raise `repeat` to use each read more often";
-  // Below this a hard disk spends over a fifth of its time seeking.
-  const Geometry& geometry = outline.cut.geometry;
-  if (geometry.largest_block_bytes > 4 * kMiB || outline.cut.sub_datasets <= 2) return more_cache;
-  return fmt::format("{}; and if it seeks, raise `{}`, since blocks of {} make it seek often",
-                     more_cache,
-                     options.block_size         ? "block-size"
-                     : options.sub_dataset_size ? "sub-dataset-size"
-                     : plan.window_in_tier      ? "cache-size"
-                                                : "dram",
-                     format_exact_size(geometry.block_bytes));
 }
 
 }  // namespace forebay::cli

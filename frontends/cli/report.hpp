@@ -15,8 +15,6 @@ std::string to_text(const Json& report);
 void print_json(const Json& report);
 void print_row(std::string_view label, std::string_view text);
 
-std::string format_share(double part, double whole);
-
 // What goes where; for a real job, with how it reads and the tier that it has.
 void print_outline(const Outline& outline, std::string_view tier_place);
 void print_plan(const Job& job, const Plan& plan);
@@ -24,8 +22,5 @@ Json outline_to_json(const Outline& outline);
 Json plan_to_json(const Job& job, const Plan& plan);
 
 void print_notes(const Notes& notes);
-
-// How to go faster when the disk is what holds a job back.
-std::string advice_for_slow_disk(const Outline& outline);
 
 }  // namespace forebay::cli

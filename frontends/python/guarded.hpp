@@ -34,12 +34,15 @@ class Guarded {
     std::unique_lock<std::timed_mutex> lock_;
   };
 
-  // `open` takes the notes to use, and must own all else that it needs.
+  // `open` takes the notes to use, and must own all else that it needs. `show` gets its progress.
   template <class Open>
-  explicit Guarded(Open open) {
+  Guarded(nanobind::handle show, Open open) {
     try {
       interruptibly([shared = shared_, notes = notes_, open] { shared->thing = open(notes); },
-                    [&] { tell(); });
+                    [&] {
+                      tell();
+                      notes_->tell_progress(show);
+                    });
     } catch (...) {
       notes_->cancel();
       close();

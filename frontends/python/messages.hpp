@@ -4,6 +4,8 @@
 
 #include <atomic>
 #include <mutex>
+#include <optional>
+#include <utility>
 
 #include "base/notes.hpp"
 
@@ -21,9 +23,20 @@ class PythonNotes final : public Notes {
 
   // Ends a long task at its next report of progress, once nobody waits for it.
   void cancel() { is_cancelled_ = true; }
-  void progress(std::string_view /*task*/, std::uint64_t /*done*/,
-                std::uint64_t /*total*/) override {
+  void progress(std::string_view task, std::uint64_t done, std::uint64_t total) override {
     if (is_cancelled_ && std::uncaught_exceptions() == 0) throw Cancelled{};
+    if (!wants_progress_.exchange(false)) return;
+    const std::lock_guard lock(mutex_);
+    progress_ = {std::string(task), done, total};
+  }
+
+  // With the GIL: calls show(task, done, total), if a task has moved on since the last call.
+  void tell_progress(nanobind::handle show) {
+    std::unique_lock lock(mutex_);
+    const std::optional<Progress> progress = std::exchange(progress_, std::nullopt);
+    lock.unlock();
+    wants_progress_ = true;
+    if (progress) show(to_text(progress->task), progress->done, progress->total);
   }
 
   // With the GIL: hands what has come to `warnings` and `logging`, and throws what those raise.
@@ -40,6 +53,12 @@ class PythonNotes final : public Notes {
   }
 
  private:
+  struct Progress {
+    std::string task;
+    std::uint64_t done;
+    std::uint64_t total;
+  };
+
   void show(const std::string& warning) override { keep("warn", warning); }
   void log(const std::string& note) override { keep("note", note); }
   void keep(const char* function, const std::string& text) {
@@ -50,7 +69,9 @@ class PythonNotes final : public Notes {
 
   std::atomic<bool> is_cancelled_ = false;
   std::atomic<bool> has_news_ = false;
+  std::atomic<bool> wants_progress_ = true;
   std::mutex mutex_;
+  std::optional<Progress> progress_;
   std::vector<std::pair<const char*, std::string>> news_;
 };
 

@@ -1,5 +1,6 @@
 // forebay._native. The Python beside it gives it the names and manners that users see.
 
+#include <fcntl.h>
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -8,9 +9,10 @@
 
 #include "base/option_table.hpp"
 #include "base/url.hpp"
-#include "formats/field_choice.hpp"
 #include "frontends/python/arrays.hpp"
+#include "frontends/python/facts.hpp"
 #include "frontends/python/guarded.hpp"
+#include "runtime/bottleneck.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/open_dataset.hpp"
 #include "runtime/random_access.hpp"
@@ -37,29 +39,11 @@ std::vector<std::string> option_names_in(const Settings& settings) {
   return names;
 }
 
-nb::dict describe(const Job& job) {
-  const Dataset& dataset = job.dataset();
-  const std::span<const FieldSpec> fields = dataset.decoder().fields();
-  const ImageTransform* const images = job.image_transform();
-  nb::list names;
-  for (const FieldSpec& field : fields) names.append(to_text(field.name));
-  nb::list classes;
-  for (const std::string& name : dataset.class_names()) classes.append(to_text(name));
-  nb::dict facts;
-  facts["classes"] = classes;
-  facts["draws"] = job.epoch_shape().draws;
-  facts["records"] = dataset.index().records();
-  facts["batches"] = job.epoch_shape().batches;
-  facts["batch_size"] = job.options().batch_size;
-  facts["fields"] = names;
-  const std::string& label = dataset.survey().label;
-  facts["label"] = to_text(find_field(fields, label) ? label : "");
-  facts["name"] = to_text(find_field(dataset.parser().fields(), kNameField) ? "" : kNameField);
-  facts["image"] = to_text(images != nullptr ? fields[images->field()].name : "");
-  facts["is_random"] = job.options().flip || job.options().crop == Crop::random;
-  facts["rank"] = job.options().rank;
-  facts["world_size"] = job.options().world_size;
-  return facts;
+// Both of those that `settings` state, or else those of a launcher.
+std::pair<std::uint32_t, std::uint32_t> find_ranks(const Settings& settings) {
+  const Options stated = options_from(settings);
+  const Options ranked = with_ranks({.rank = stated.rank, .world_size = stated.world_size});
+  return {ranked.rank.value_or(0), ranked.world_size.value_or(1)};
 }
 
 nb::list notes_of(const Job& job) {
@@ -71,37 +55,66 @@ nb::list notes_of(const Job& job) {
 class NativeLoader : public Guarded<Engine> {
  public:
   NativeLoader(const nb::bytes& path, const Settings& settings,
-               const std::optional<std::string>& state)
-      : Guarded([name = from_bytes(path), options = options_from(settings),
-                 named = option_names_in(settings), state](const auto& notes) {
+               const std::optional<std::string>& state, nb::handle show)
+      : Guarded(show, [name = from_bytes(path), options = options_from(settings),
+                       named = option_names_in(settings), state](const auto& notes) {
           const auto resumed = state ? std::optional(ResumeState(*state)) : std::nullopt;
           const Options applied = resumed ? resumed->applied_to(options, named) : options;
           return std::make_unique<Engine>(name, applied, choose_parts(applied, notes),
                                           Schedule::kEndless, resumed);
-        }),
-        gpu_(gpu_number(take_turn()->job().options().device)) {}
+        }) {}
 
-  [[nodiscard]] std::uint64_t start_epoch(std::uint64_t number) const {
+  // -1 is the CPU.
+  void deliver_to(int gpu) const {
+    slowly([gpu](Engine& engine) {
+      engine.deliver_to(gpu < 0 ? nullptr : engine.job().parts().gpus->open(gpu));
+    });
+  }
+
+  [[nodiscard]] std::uint64_t start(std::uint64_t epoch, std::uint64_t batch) const {
     const auto ticket = std::make_shared<std::uint64_t>();
-    slowly([number, ticket](Engine& engine) { *ticket = engine.start_epoch(number); });
+    slowly([=](Engine& engine) { *ticket = engine.start_at({epoch, batch}); });
     return *ticket;
   }
 
   // None ends the epoch.
   [[nodiscard]] nb::object next(std::uint64_t ticket) const {
     std::optional<Batch> batch;
+    std::optional<int> gpu;
     for (bool has_come = false; !has_come;) {
       // Before the batch is taken, which a warning that is raised would lose.
       tell();
       {
         const Turn engine = take_turn();
         without_gil([&] { has_come = engine->try_next(ticket, kBetweenSignalChecks, batch); });
+        if (engine->gpu() != nullptr) gpu = engine->gpu()->number();
       }
       // With the turn given up, since a handler may ask for the state.
       if (!has_come && PyErr_CheckSignals() != 0) throw nb::python_error();
     }
     if (!batch) tell();
-    return batch ? to_python(std::move(*batch), gpu_) : nb::none();
+    return batch ? to_python(std::move(*batch), gpu) : nb::none();
+  }
+
+  [[nodiscard]] std::pair<std::uint64_t, std::uint64_t> position() const {
+    const Position position = take_turn()->position();
+    return {position.epoch, position.batch};
+  }
+
+  // For each of a batch's first `count` draws, a number that is its own among all ranks'.
+  [[nodiscard]] std::vector<std::uint64_t> draw_numbers(std::uint64_t batch,
+                                                        std::uint64_t count) const {
+    const Lanes lanes = take_turn()->job().arrangement().lanes();
+    std::vector<std::uint64_t> numbers(count);
+    for (std::uint64_t i = 0; i < count; ++i) numbers[i] = lanes.global_number(batch, i);
+    return numbers;
+  }
+
+  [[nodiscard]] std::vector<std::uint64_t> last_ids_of(std::uint32_t rank,
+                                                       std::uint64_t epoch) const {
+    const auto ids = std::make_shared<std::vector<std::uint64_t>>();
+    slowly([=](const Engine& engine) { *ids = engine.job().last_ids_of(rank, epoch); });
+    return *ids;
   }
 
   [[nodiscard]] std::string state() const {
@@ -127,8 +140,14 @@ class NativeLoader : public Guarded<Engine> {
     return figures;
   }
 
- private:
-  std::optional<int> gpu_;
+  [[nodiscard]] std::string bottleneck(double seconds, double stall_seconds,
+                                       double transform_seconds) const {
+    const Turn engine = take_turn();
+    const EpochStats stats = engine->stats();
+    return describe_bottleneck({seconds, stall_seconds, stats.source_seconds,
+                                static_cast<double>(stats.disk_bytes), transform_seconds},
+                               engine->job(), engine->plan());
+  }
 };
 
 // Forked workers tell each other here which blocks they have checked.
@@ -142,9 +161,9 @@ std::span<std::atomic<std::uint64_t>> shared_seals() {
 
 class NativeDataset : public Guarded<RandomAccess> {
  public:
-  NativeDataset(const nb::bytes& path, const Settings& settings)
-      : Guarded([name = from_bytes(path), options = options_from(settings),
-                 seals = shared_seals()](const auto& notes) {
+  NativeDataset(const nb::bytes& path, const Settings& settings, nb::handle show)
+      : Guarded(show, [name = from_bytes(path), options = options_from(settings),
+                       seals = shared_seals()](const auto& notes) {
           Parts parts = choose_parts(options, notes);
           parts.checked_seals = seals;
           return std::make_unique<RandomAccess>(opening_of(name), options, parts);
@@ -172,6 +191,12 @@ template <class Native>
 nb::class_<Native> bind_guarded(nb::module_& module, const char* name) {
   return nb::class_<Native>(module, name, nb::is_weak_referenceable())
       .def("describe", [](const Native& self) { return describe(self.take_turn()->job()); })
+      .def("kinds",
+           [](const Native& self) {
+             const auto kinds = std::make_shared<std::vector<FieldKind>>();
+             self.slowly([kinds](const auto& thing) { *kinds = field_kinds(thing.job()); });
+             return names_of(*kinds);
+           })
       .def("notes", [](const Native& self) { return notes_of(self.take_turn()->job()); })
       .def("is_inherited", [](const Native& self) { return self.is_inherited(); })
       .def("close", [](Native& self) {
@@ -188,6 +213,8 @@ void raise_in_python(const std::exception_ptr& thrown, void* /*payload*/) {
   };
   try {
     std::rethrow_exception(thrown);
+  } catch (const RankError& error) {
+    raise("RankError", error);
   } catch (const OptionError& error) {
     raise("OptionError", error);
   } catch (const DataError& error) {
@@ -212,19 +239,30 @@ void bind(nb::module_& module) {
 
   module.def("without_secrets",
              [](const nb::bytes& name) { return to_text(without_secrets(from_bytes(name))); });
+  // conda's Python has no os.memfd_create.
+  module.def("memory_file",
+             [] { return ::fcntl(memory_file("forebay", 0).get(), F_DUPFD_CLOEXEC, 0); });
+  module.def("find_ranks", find_ranks);
+  module.def("local_rank", [](std::uint32_t rank, std::uint32_t world_size) {
+    return own_local_rank({.rank = rank, .world_size = world_size});
+  });
 
   bind_arrays(module);
   bind_guarded<NativeLoader>(module, "Loader")
-      .def(nb::init<const nb::bytes&, const Settings&, const std::optional<std::string>&>(),
-           nb::arg(), nb::arg(), nb::arg().none())
-      .def("start_epoch", &NativeLoader::start_epoch)
+      .def(nb::init<const nb::bytes&, const Settings&, const std::optional<std::string>&,
+                    nb::handle>(),
+           nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
+      .def("deliver_to", &NativeLoader::deliver_to)
+      .def("start", &NativeLoader::start)
       .def("next", &NativeLoader::next)
-      .def("next_epoch",
-           [](const NativeLoader& self) { return self.take_turn()->position().epoch; })
+      .def("position", &NativeLoader::position)
+      .def("draw_numbers", &NativeLoader::draw_numbers)
+      .def("last_ids_of", &NativeLoader::last_ids_of)
       .def("state", &NativeLoader::state)
-      .def("stats", &NativeLoader::stats);
+      .def("stats", &NativeLoader::stats)
+      .def("bottleneck", &NativeLoader::bottleneck);
   bind_guarded<NativeDataset>(module, "Dataset")
-      .def(nb::init<const nb::bytes&, const Settings&>())
+      .def(nb::init<const nb::bytes&, const Settings&, nb::handle>())
       .def(
           "fingerprint",
           [](const NativeDataset& self) { return self.take_turn()->job().dataset().fingerprint(); })

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/option_table.hpp"
-#include "formats/names.hpp"
+#include "formats/field_roles.hpp"
 #include "runtime/image/orientation.hpp"
 #include "runtime/order/permutation.hpp"
 
@@ -26,29 +26,15 @@ struct Easel {
   std::vector<std::uint32_t> row;
 };
 
-bool may_be_the_image(const FieldSurvey& field) {
-  return field.type == "uint8" && !field.shape.empty() &&
-         (is_image_field(field.name) || extension_of('.' + field.name) == "data");
-}
-
-std::size_t find_image(std::span<const FieldSpec> fields, const Survey& survey,
-                       const std::string& wanted, const std::string& dataset) {
-  std::vector<std::size_t> named;
-  std::vector<std::size_t> of_bytes;
+std::size_t require_image(std::span<const FieldSpec> fields, const Survey& survey,
+                          const std::string& wanted, const std::string& dataset) {
+  const std::vector<std::size_t> likely = likely_images(fields, survey, wanted);
+  if (likely.size() == 1) return likely[0];
   std::string names;
-  for (std::size_t field = 0; field < fields.size(); ++field) {
-    const FieldSurvey* const seen = survey.field(fields[field].name);
-    if (seen == nullptr) continue;
-    const bool is_bytes = seen->type == "uint8" && !seen->shape.empty();
-    // A file's own bytes come before its sidecars.
-    const bool is_own = wanted.empty() && seen->name == "data" && survey.fields[0].name == "data";
-    if (is_bytes && (seen->name == wanted || is_own)) return field;
-    if (is_bytes) of_bytes.push_back(field);
-    if (may_be_the_image(*seen)) named.push_back(field);
-    names += fmt::format("{}{} ({})", names.empty() ? "" : ", ", quote(seen->name), seen->type);
+  for (const FieldSpec& field : fields) {
+    if (const FieldSurvey* const seen = survey.field(field.name))
+      names += fmt::format("{}{} ({})", names.empty() ? "" : ", ", quote(seen->name), seen->type);
   }
-  const std::vector<std::size_t>& likely = named.empty() ? of_bytes : named;
-  if (wanted.empty() && likely.size() == 1) return likely[0];
   throw OptionError(fmt::format(
       "image: {} has {}; it has {}; name the uint8 field of its images, or leave the image options "
       "out",
@@ -104,7 +90,7 @@ ImageTransform::ImageTransform(const Options& options, std::span<const FieldSpec
     : options_(options),
       kernels_(kernels),
       fields_(fields.begin(), fields.end()),
-      field_(find_image(fields, survey, options.image, dataset)),
+      field_(require_image(fields, survey, options.image, dataset)),
       seen_(*survey.field(fields[field_].name)),
       stored_channels_(channels_of_array(seen_.shape)),
       channels_(options.channels.value_or(stored_channels_ == 1 ? Channels::gray : Channels::rgb)),

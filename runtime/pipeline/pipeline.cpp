@@ -7,11 +7,12 @@
 namespace forebay {
 namespace {
 
+// With a null `locality`, it runs wherever the process may.
 template <class Body>
-std::jthread start_thread(const char* name, const Locality& locality, Body body) {
-  return std::jthread([name, &locality, body] {
+std::jthread start_thread(const char* name, const Locality* locality, Body body) {
+  return std::jthread([name, locality, body] {
     ::pthread_setname_np(::pthread_self(), name);
-    locality.bind_this_thread();
+    if (locality != nullptr) locality->bind_this_thread();
     try {
       body();
     } catch (const Stopped&) {
@@ -49,12 +50,13 @@ Pipeline::Pipeline(const Parts& parts, Position start, std::uint64_t epochs)
                                       .widened = widened_field(parts)})),
       singles_{{}, {parts.job.dataset().source(), parts.job.overheads().single_read_bytes}} {
   try {
-    threads_.push_back(start_thread("forebay-refill", parts.locality, [this] { refill(); }));
+    threads_.push_back(start_thread("forebay-refill", &parts.locality, [this] { refill(); }));
     for (std::uint32_t i = 0; i < parts.plan.threads; ++i) {
-      threads_.push_back(start_thread("forebay-gather", parts.locality, [this] { gather(); }));
+      threads_.push_back(start_thread("forebay-gather", &parts.locality, [this] { gather(); }));
     }
+    // Decoding needs CPUs more than it needs near memory, and several GPUs may share one node.
     for (std::uint32_t i = 0; i < parts.plan.image_threads; ++i) {
-      threads_.push_back(start_thread("forebay-image", parts.locality, [this] { crew_.work(); }));
+      threads_.push_back(start_thread("forebay-image", nullptr, [this] { crew_.work(); }));
     }
   } catch (...) {
     stop();

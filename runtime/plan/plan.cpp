@@ -118,7 +118,7 @@ class Planner {
     std::uint64_t threads = stated.value_or(std::min(in_.cpus, kMostDefaultThreads));
     if (decodes_images(in_.options) && !in_.options.raw) {
       threads = kGatherersForImages;
-      plan_.image_threads = stated.value_or(std::max(1U, in_.cpus / in_.neighbours));
+      plan_.image_threads = stated.value_or(in_.cpus);
     }
     // A claim for each thread, one for the trainer to work through, and one to even out jitter.
     const std::uint64_t claims = threads + 2;

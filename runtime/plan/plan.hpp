@@ -47,7 +47,7 @@ struct PlanInputs {
       ranked_bytes;          // Of so many of the best-ranked.
   std::uint64_t open_bytes;  // As Ordering::most_open_bytes().
   const Overheads& overheads;
-  std::uint32_t cpus;
+  std::uint32_t cpus;  // That are this rank's own.
   std::optional<Hosting> hosting{};
   std::uint64_t standing_bytes =
       0;  // Of the best-ranked blocks, that are read singly unless they stay.

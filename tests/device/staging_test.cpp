@@ -19,9 +19,9 @@ class StagingTest : public EngineTest {
   }
 
   std::unique_ptr<Engine> open_on(const std::shared_ptr<EmulatedGpu>& gpu) {
-    Parts with_gpu = parts();
-    with_gpu.open_gpu = [gpu] { return gpu; };
-    return open(with_gpu);
+    std::unique_ptr<Engine> engine = open();
+    engine->deliver_to(gpu);
+    return engine;
   }
 
   // Queues a kernel that checks the batch, and waits for nothing.

@@ -78,7 +78,6 @@ class SimulatedJob {
       return nvram ? pace_stores(std::move(queue), nvram) : std::move(queue);
     };
     parts.io.first_pause = std::chrono::microseconds(10);
-    parts.open_gpu = [this] { return gpu_; };
     return parts;
   }
 
@@ -88,6 +87,7 @@ class SimulatedJob {
       try {
         engine_ = std::make_unique<Engine>(dataset_.path(), options_, faulty_parts(),
                                            Schedule::kEndless, resumed);
+        engine_->deliver_to(gpu_);
       } catch (const OptionError&) {
         if (tries == 30) throw;
         options_.dram = options_.dram.bytes * 5 / 4;

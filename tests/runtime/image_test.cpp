@@ -133,9 +133,8 @@ TEST_F(Images, CrossTheBusAsBytesAndBecomeTheSameFloats) {
     options_.layout = static_cast<Layout>(round % 2);
     if (round == 2) options_.image_size = ImageSize(40, 50);
     const auto gpu = std::make_shared<EmulatedGpu>(std::chrono::milliseconds(1));
-    Parts parts = choose_parts(options_, std::make_shared<QuietNotes>());
-    parts.open_gpu = [&gpu] { return std::shared_ptr<Accelerator>(gpu); };
-    Engine engine(data_, options_, parts, 1);
+    Engine engine(data_, options_, choose_parts(options_, std::make_shared<QuietNotes>()), 1);
+    engine.deliver_to(gpu);
     EXPECT_EQ(drawn_from(engine, 0, gpu.get()), drawn_from(*open(data_), 0));
     if (round < 2) continue;
     EXPECT_NEAR(static_cast<double>(gpu->copied_bytes()), 40 * 6000, 5000);

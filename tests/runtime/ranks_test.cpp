@@ -1,5 +1,8 @@
 #include "runtime/ranks.hpp"
 
+#include <fmt/core.h>
+
+#include "tests/support/environment.hpp"
 #include "tests/support/runs.hpp"
 #include "tests/support/synthetic_index.hpp"
 
@@ -77,6 +80,22 @@ TEST_F(Ranks, PadToBatchesOfOneSizeUnlessTheLastIsDropped) {
   EXPECT_THAT(run_ranks(4, 8, 0), ElementsAre(::testing::SizeIs(8)));
 }
 
+TEST_F(Ranks, KnowEachOthersLastBatches) {
+  write(random_datums(203, 100));
+  options_.world_size = 3;
+  options_.batch_size = 8;
+  options_.rank = 0;
+  const std::unique_ptr<Engine> first = open();
+  for (const std::uint32_t rank : {0, 1, 2}) {
+    options_.rank = rank;
+    const std::unique_ptr<Engine> engine = open();
+    const std::uint64_t ticket = engine->start_at({5, engine->job().epoch_shape().batches - 1});
+    EXPECT_THAT(first->job().last_ids_of(rank, 5),
+                ::testing::ElementsAreArray(engine->next(ticket).value().ids()));
+    EXPECT_FALSE(engine->next(ticket));
+  }
+}
+
 TEST_F(Ranks, StreamSeveralLanesThroughTheLeastWindow) {
   std::vector<std::string> values = random_datums(900, 3000);
   for (std::size_t i = 0; i < 450; ++i) values[i].resize(300 + i);
@@ -117,56 +136,7 @@ TEST_F(Ranks, EachCacheOnlyTheirShareUnlessAllFits) {
   EXPECT_EQ(read_by(0), 0);
 }
 
-class Launchers : public Ranks {
- protected:
-  ~Launchers() override { set({}); }
-
-  void set(const std::map<const char*, const char*>& variables) {
-    for (const auto& [name, value] : variables_) ::unsetenv(name);
-    for (const auto& [name, value] : variables_ = variables) ::setenv(name, value, 1);
-  }
-  static std::string place(const Options& stated = {}) {
-    const Options options = with_ranks(stated);
-    return std::to_string(options.rank.value()) + " of " +
-           std::to_string(options.world_size.value());
-  }
-
- private:
-  std::map<const char*, const char*> variables_;
-};
-
-TEST_F(Launchers, SayWhichRankThisIsUnlessThatIsStated) {
-  EXPECT_EQ(place(), "0 of 1");
-  set({{"RANK", "5"},
-       {"WORLD_SIZE", "8"},
-       {"LOCAL_RANK", "1"},
-       {"LOCAL_WORLD_SIZE", "4"},
-       {"SLURM_PROCID", "1"},
-       {"SLURM_NTASKS", "2"}});
-  EXPECT_EQ(place(), "5 of 8");
-  EXPECT_EQ(Launcher::from_environment().value().first_local, 4);
-  EXPECT_EQ(place({.world_size = 1}), "0 of 1");
-  EXPECT_EQ(place({.rank = 1, .world_size = 2}), "1 of 2");
-  EXPECT_THAT(message_of<OptionError>([] { place({.world_size = 2}); }),
-              HasSubstr("rank: it is not set"));
-
-  set({{"SLURM_JOB_ID", "7"}, {"SLURM_PROCID", "0"}, {"SLURM_NTASKS", "4"}});
-  EXPECT_EQ(place(), "0 of 1");
-  for (const auto& [tasks, neighbours] : std::map<const char*, int>{{"2,3", 2}, {"1,3", 1}}) {
-    set({{"SLURM_JOB_ID", "7"},
-         {"SLURM_STEP_ID", "0"},
-         {"SLURM_PROCID", "3"},
-         {"SLURM_STEP_NUM_TASKS", "4"},
-         {"SLURM_LOCALID", "1"},
-         {"SLURM_GTIDS", tasks}});
-    EXPECT_EQ(place(), "3 of 4");
-    EXPECT_EQ(Launcher::from_environment().value().local_size, neighbours);
-  }
-  set({{"RANK", "two"}, {"WORLD_SIZE", "8"}});
-  EXPECT_THAT(message_of<OptionError>([] { place(); }), HasSubstr("RANK: 'two'"));
-}
-
-TEST_F(Launchers, LetAHostsRanksAllHaveTheirWindowsInOneCache) {
+TEST_F(Ranks, OfAHostAllHaveTheirWindowsInOneCache) {
   std::vector<std::string> sorted(4000);
   for (std::size_t id = 0; id < sorted.size(); ++id)
     sorted[id] = make_datum({3, 32, 32}, std::string(3072, 'x'), static_cast<int>(id / 400));
@@ -182,7 +152,8 @@ TEST_F(Launchers, LetAHostsRanksAllHaveTheirWindowsInOneCache) {
                   .strategy = strategy};
       std::vector<std::unique_ptr<Engine>> ranks;
       for (const char* rank : {"0", "1", "2", "3"}) {
-        set({{"RANK", rank}, {"WORLD_SIZE", "4"}, {"LOCAL_RANK", rank}, {"LOCAL_WORLD_SIZE", "4"}});
+        const Environment launched(
+            fmt::format("RANK={0} WORLD_SIZE=4 LOCAL_RANK={0} LOCAL_WORLD_SIZE=4", rank));
         ranks.push_back(open());
         EXPECT_TRUE(ranks.back()->plan().streams());
         EXPECT_THAT(notes_->warnings(), Not(Contains(HasSubstr("has room for only"))));
@@ -191,9 +162,9 @@ TEST_F(Launchers, LetAHostsRanksAllHaveTheirWindowsInOneCache) {
   }
 }
 
-TEST_F(Launchers, AreNotNeededToRefuseRanksThatDoNotFit) {
+TEST_F(Ranks, ThatDoNotFitAreRefused) {
   const auto refusal = [](const Options& options) {
-    return message_of<OptionError>([&] { place(options); });
+    return message_of<OptionError>([&] { with_ranks(options); });
   };
   EXPECT_THAT(refusal({.rank = 2, .world_size = 2}), HasSubstr("count from 0"));
   EXPECT_THAT(refusal({.rank = 0, .world_size = 3, .lanes = 8}), HasSubstr("divides `lanes`"));

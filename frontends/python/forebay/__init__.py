@@ -6,10 +6,11 @@ records, for a framework's own loader.
 
 from forebay._dataset import Dataset
 from forebay._errors import DataError, DeviceError, Error, ForebayWarning, OptionError
-from forebay._loader import EpochStats, Loader
+from forebay._loader import Loader
 from forebay._native import Batch, Field
 from forebay._native import version as __version__
 from forebay._options import Options
+from forebay._stats import EpochStats
 
 __all__ = [
     "Batch",

@@ -1,15 +1,16 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from forebay import _native
 from forebay._draws import Draws
+from forebay._epochs import as_epoch
 from forebay._errors import DataError, OptionError
-from forebay._loader import as_epoch
 from forebay._options import Path, Place, UnsizedOptions, as_settings
-from forebay._samples import Transform, as_name, choose_fields, on_samples, options_for
+from forebay._progress import Progress
+from forebay._samples import Fields, Form
+from forebay._transforms import Finisher, Transform, Transformed
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -22,7 +23,8 @@ class Dataset:
     """A dataset's records by index, through the cache, for PyTorch's or Gluon's own DataLoader.
 
     dataset[i] is a tuple of NumPy values, such as (data, label), or what `transform` makes of that
-    tuple; one of torchvision's gets just the image, as a PIL image. `fields` chooses the members.
+    tuple; a transform of images gets just the image, as a PIL image. `fields` chooses the members,
+    and as a dict {name: field} makes samples dicts.
     Each process opens the dataset for itself, so it may be pickled and forked. Records that are not
     cached are read one at a time, which is slow on a disk.
     """
@@ -31,35 +33,43 @@ class Dataset:
         self,
         dataset: Path,
         *,
-        fields: Sequence[str] | None = None,
+        fields: Fields | None = None,
         transform: Transform | None = None,
         **options: Unpack[UnsizedOptions],
     ) -> None:
         for name in sorted(BATCH_OPTIONS.intersection(options)):
             raise OptionError(f"{name}: a Dataset has no batches; give that to its loader")
-        self._transform = transform
-        self._place = Place(dataset)
-        self._fingerprint: int | None = None
-        self._options = {**options, "fields": fields}
+        self._describe(Place(dataset), {**options, "fields": fields}, Transformed(transform))
+        self._opened()
+
+    def _describe(self, place: Place, options: dict[str, Any], transformed: Transformed) -> None:
+        self._place, self._options, self._transformed = place, options, transformed
         self._native: _native.Dataset | None = None
-        facts = self._opened().describe()
-        self._records = facts["records"]
-        self._fields = choose_fields(facts, fields)
-        self._finish = on_samples(transform, facts, self._fields)
-        self._numbers = [facts["fields"].index(name) for name in self._fields]
-        self._are_names = [name == facts["name"] for name in self._fields]
-        self._draws = Draws(self._records if facts["is_random"] else 0)
+        self._fingerprint: int | None = None
 
     def _opened(self) -> _native.Dataset:
-        if self._native is None or self._native.is_inherited():
-            settings = as_settings(options_for(self._transform, self._options))
-            native = _native.Dataset(self._place.path, settings)
-            fingerprint = native.fingerprint()
-            if self._fingerprint not in (None, fingerprint):
+        while self._native is None or self._native.is_inherited():
+            settings = as_settings(self._transformed.options(self._options))
+            with Progress() as progress:
+                native = _native.Dataset(self._place.path, settings, progress)
+            if self._fingerprint is None:
+                finish = self._transformed.finisher(Form.of(native, self._options["fields"]))
+                if finish is None:
+                    native.close()
+                    continue
+                self._adopt(native, finish)
+            elif self._fingerprint != native.fingerprint():
                 name = _native.without_secrets(self._place.path)
                 raise DataError(f"{name}: it has changed since this Dataset was made; make another")
-            self._native, self._fingerprint = native, fingerprint
+            self._native = native
         return self._native
+
+    def _adopt(self, native: _native.Dataset, finish: Finisher) -> None:
+        facts = native.describe()
+        self._fingerprint, self._finish = native.fingerprint(), finish
+        self._records = facts["records"]
+        self._numbers = [facts["fields"].index(name) for name in finish.form.fields]
+        self._draws = Draws(self._records if facts["is_random"] else 0)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_native": None}
@@ -70,22 +80,26 @@ class Dataset:
     def __getitem__(self, index: int) -> Any:
         if not -self._records <= operator.index(index) < self._records:
             raise IndexError(f"there is no record {index}: the dataset has {self._records}")
-        index = int(index) % self._records
-        values = self._opened().read(index, self._draws.next_for(index), self._numbers)
-        sample = tuple(
-            as_name(value) if is_name else value if value.ndim > 0 else value[()]
-            for value, is_name in zip(values, self._are_names, strict=True)
-        )
-        return sample if self._finish is None else self._finish(sample)
+        members = self._members(int(index) % self._records)
+        return self._finish(members)
+
+    def _members(self, record: int, epoch: int | None = None) -> list[Any]:
+        native, form = self._opened(), self._finish.form
+        epoch = self._draws.next_for(record) if epoch is None else epoch
+        return [
+            form.text_of(place, value, record) if form.is_text(place) else value[()]
+            for place, value in enumerate(native.read(record, epoch, self._numbers))
+        ]
 
     @property
     def fields(self) -> list[str]:
-        """The names of a sample's members."""
-        return list(self._fields)
+        """The fields that are a sample's members."""
+        self._opened()
+        return list(self._finish.form.fields)
 
     @property
     def transform(self) -> Transform | None:
-        return self._transform
+        return self._transformed.transform
 
     @property
     def classes(self) -> list[str]:
@@ -97,6 +111,7 @@ class Dataset:
 
         Until it is called, they differ at each reading of a record. Workers follow it.
         """
+        self._opened()
         self._draws.set_epoch(as_epoch(epoch))
 
     def notes(self) -> list[str]:

@@ -2,18 +2,10 @@
 
 import multiprocessing.context
 import os
-import sys
 from ctypes import c_int64, c_uint16
 from typing import Any
 
-
-def _rank() -> int:
-    """A sampler moves a record from rank to rank, and each rank counts its readings alone."""
-    distributed = sys.modules.get("torch.distributed")
-    if distributed is not None and distributed.is_available() and distributed.is_initialized():
-        return int(distributed.get_rank())
-    names = ["RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID"]
-    return next((int(os.environ[name]) for name in names if os.environ.get(name, "").isdigit()), 0)
+from forebay import _ranks
 
 
 class Draws:
@@ -26,7 +18,8 @@ class Draws:
     def __init__(self, records: int, epoch: int = -1) -> None:
         self._epoch = multiprocessing.RawValue(c_int64, epoch)
         self._readings = multiprocessing.RawArray(c_uint16, records)
-        self._rank_of_parent = 0
+        self._rank = 0
+        self._knows_rank_in: int | None = None  # A process.
 
     def set_epoch(self, epoch: int) -> None:
         self._epoch.value = epoch
@@ -37,10 +30,18 @@ class Draws:
             return max(0, int(self._epoch.value))
         earlier = int(self._readings[index])
         self._readings[index] = (earlier + 1) % (1 << 16)
-        return (self._rank_of_parent or _rank()) << 16 | earlier
+        return self._own_rank() << 16 | earlier
+
+    def _own_rank(self) -> int:
+        """A sampler moves a record from rank to rank, and each rank counts its readings alone."""
+        if group := _ranks.of_default_group():
+            return group.rank
+        if self._knows_rank_in != os.getpid():
+            self._rank, self._knows_rank_in = self._rank or _ranks.of_process().rank, os.getpid()
+        return self._rank
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Shared memory can be pickled only for a process that is being started.
         if multiprocessing.context.get_spawning_popen() is None:
             return Draws, (len(self._readings), self._epoch.value)
-        return Draws, (0,), self.__dict__ | {"_rank_of_parent": self._rank_of_parent or _rank()}
+        return Draws, (0,), self.__dict__ | {"_rank": self._own_rank()}

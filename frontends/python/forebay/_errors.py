@@ -6,6 +6,10 @@ class OptionError(Error, ValueError):
     """An option is unknown, or its value is malformed or out of range."""
 
 
+class RankError(OptionError):
+    """The ranks are unclear, or do not fit the options. A process group may yet settle them."""
+
+
 class DataError(Error, OSError):
     """The dataset is missing, unreadable, damaged, or changed while it was being read."""
 

@@ -5,6 +5,7 @@ import logging
 import warnings
 
 from forebay._errors import ForebayWarning
+from forebay._progress import Progress
 
 _logger = logging.getLogger("forebay")
 
@@ -12,8 +13,9 @@ _logger = logging.getLogger("forebay")
 def warn(text: str) -> None:
     """At the user's own line, however deep in the package it arose."""
     frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_globals.get("__package__") == __package__:
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("forebay."):
         frame, level = frame.f_back, level + 1
+    Progress.clear()
     warnings.warn(text, ForebayWarning, stacklevel=level)
 
 

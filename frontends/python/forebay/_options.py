@@ -22,7 +22,7 @@ _INSTEAD = {
     "shuffle": 'set order="stored" not to shuffle',
     "target_transform": "a `transform` of your own gets the label too",
     "timeout": "leave it out",
-    "worker_init_fn": "there are no worker processes, so leave it out",
+    "in_order": "batches always come in order, so leave it out",
 }
 
 
@@ -145,6 +145,8 @@ def as_settings(options: Mapping[str, Any]) -> list[tuple[str, bytes]]:
         if name == "dtype" and value is not None:
             is_class = isinstance(value, type)
             value = numpy.dtype(value).name if is_class else str(value).removeprefix("torch.")
+        if name == "fields" and isinstance(value, Mapping):
+            value = list(value.values())
         if name in ("classes", "fields"):
             value = _as_lines(value)
         if value is not None:

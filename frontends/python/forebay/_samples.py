@@ -1,68 +1,76 @@
-"""What a sample holds, and how a user's transform gets it."""
+"""What a sample holds, and in which form."""
+
+from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from numpy.typing import NDArray
+
 from forebay import _native
-from forebay._errors import OptionError
+from forebay._errors import DataError
 
-Sample = tuple[Any, ...]
-Transform = Callable[[Any], Any]
+Fields = Sequence[str] | Mapping[str, str]
+Sample = tuple[Any, ...] | dict[str, Any]
 
 
-def choose_fields(facts: "_native.Facts", wanted: Sequence[str] | None) -> list[str]:
+def _choose_fields(facts: _native.Facts, wanted: Fields | None) -> list[str]:
     """Unless they are stated: the input and its label, if that is plain; or all, label last."""
+    if isinstance(wanted, Mapping):
+        return list(wanted.values())
     if wanted is not None:
         return [wanted] if isinstance(wanted, str) else list(wanted)
     names, label = facts["fields"], facts["label"]
-    chief = facts["image"] or "data"
+    chief = facts["image"] if facts["decodes"] else "data"
     # A sparse tensor has data.keys and data.shape too.
     inputs = [name for name in names if name == chief or name.startswith(f"{chief}.")]
     return [name for name in inputs or names if name != label] + ([label] if label else [])
 
 
-def as_name(value: Any) -> str:
-    """The bytes of the field `name`, from an array or a tensor."""
-    return os.fsdecode(bytes(value.tolist()))
-
-
-def _is_torchvisions(transform: Transform | None) -> bool:
-    return any(kind.__module__.startswith("torchvision.") for kind in type(transform).__mro__)
-
-
-def options_for(transform: Transform | None, options: Mapping[str, Any]) -> dict[str, Any]:
-    """torchvision's transforms want what ImageFolder gives them, and misread arrays silently."""
-    if not _is_torchvisions(transform):
-        return dict(options)
-    for name in ["mean", "std", "dtype", "layout", "raw"]:
-        if options.get(name) is not None:
-            raise OptionError(
-                f"{name}: a transform of torchvision's gets PIL images; leave this to the transform"
-            )
-    return {**options, "layout": "hwc"}
-
-
 @dataclass(frozen=True)
-class _OnImage:
-    transform: Transform
-    place: int
+class Form:
+    """The members of every sample and batch of one loader."""
 
-    def __call__(self, sample: Sample) -> Sample:
-        from PIL import Image
+    fields: list[str]
+    keys: list[str] | None
+    """For dicts; None for tuples."""
+    kinds: list[_native.Kind]
+    image: int | None
+    """Its place, if a member is an image, decoded or not."""
+    masks: list[int]
+    mends_text: bool
 
-        pixels = sample[self.place]
-        image = Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
-        return (*sample[: self.place], self.transform(image), *sample[self.place + 1 :])
+    @classmethod
+    def of(cls, engine: _native.Loader | _native.Dataset, wanted: Fields | None) -> Form:
+        facts = engine.describe()
+        fields = _choose_fields(facts, wanted)
+        kinds = dict(zip(facts["fields"], engine.kinds(), strict=True))
+        return cls(
+            fields,
+            list(wanted) if isinstance(wanted, Mapping) else None,
+            [kinds[name] for name in fields],
+            fields.index(facts["image"]) if facts["image"] in fields else None,
+            [place for place, name in enumerate(fields) if name in facts["masks"]],
+            facts["skips"],
+        )
 
+    def pack(self, members: Sequence[Any]) -> Sample:
+        return tuple(members) if self.keys is None else dict(zip(self.keys, members, strict=True))
 
-def on_samples(
-    transform: Transform | None, facts: "_native.Facts", fields: list[str]
-) -> Transform | None:
-    """For a dataset that was opened with options_for() it."""
-    if transform is None or not _is_torchvisions(transform):
-        return transform
-    if facts["image"] not in fields:
-        raise OptionError("fields: the transform needs the image; add its field")
-    return _OnImage(transform, fields.index(facts["image"]))
+    def is_text(self, place: int) -> bool:
+        return self.kinds[place] in ("text", "name")
+
+    def text_of(self, place: int, value: NDArray[Any], record: int) -> str:
+        if self.kinds[place] == "name":
+            return os.fsdecode(value.tobytes())
+        encoding = "utf-32" if value.itemsize == 4 else "utf-8-sig"
+        try:
+            text = value.tobytes().decode(encoding, "replace" if self.mends_text else "strict")
+        except UnicodeDecodeError as error:
+            raise DataError(
+                f"record {record}: its '{self.fields[place]}' is not UTF-8, at byte {error.start}; "
+                'save it as that, or set on_error="skip" to have such bytes replaced'
+            ) from None
+        return text.rstrip("\0")  # NumPy pads its strings.

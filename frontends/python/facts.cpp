@@ -1,0 +1,79 @@
+#include "frontends/python/facts.hpp"
+
+#include <nanobind/stl/optional.h>
+
+#include "formats/field_choice.hpp"
+#include "formats/field_roles.hpp"
+#include "frontends/python/messages.hpp"
+
+namespace forebay::python {
+namespace {
+
+namespace nb = nanobind;
+
+// The field that is decoded, or that could be; null if none.
+const FieldSurvey* image_of(const Job& job) {
+  const Survey& survey = job.dataset().survey();
+  const std::span<const FieldSpec> fields = job.dataset().decoder().fields();
+  if (const ImageTransform* const images = job.image_transform())
+    return survey.field(fields[images->field()].name);
+  const std::vector<std::size_t> likely = likely_images(fields, survey, "");
+  const FieldSurvey* const seen =
+      likely.size() == 1 ? survey.field(fields[likely[0]].name) : nullptr;
+  const bool has_pixels =
+      seen != nullptr && (seen->has_image_files || channels_of_array(seen->shape) > 0);
+  return has_pixels && !job.options().raw ? seen : nullptr;
+}
+
+void describe_fields(const Job& job, nb::dict& facts) {
+  const Dataset& dataset = job.dataset();
+  const Survey& survey = dataset.survey();
+  const std::span<const FieldSpec> fields = dataset.decoder().fields();
+  const FieldSurvey* const image = image_of(job);
+  nb::list names;
+  nb::list masks;
+  for (const FieldSpec& field : fields) {
+    names.append(to_text(field.name));
+    const FieldSurvey* const seen = survey.field(field.name);
+    if (image != nullptr && seen != nullptr && is_mask_of(*seen, *image, survey))
+      masks.append(to_text(field.name));
+  }
+  facts["fields"] = names;
+  facts["masks"] = masks;
+  facts["label"] = to_text(find_field(fields, survey.label) ? survey.label : "");
+  facts["image"] = to_text(image != nullptr ? image->name : "");
+  facts["decodes"] = job.image_transform() != nullptr;
+}
+
+}  // namespace
+
+nb::dict describe(const Job& job) {
+  const Options& options = job.options();
+  nb::list classes;
+  for (const std::string& name : job.dataset().class_names()) classes.append(to_text(name));
+  nb::dict facts;
+  describe_fields(job, facts);
+  facts["classes"] = classes;
+  facts["records"] = job.dataset().index().records();
+  facts["draws"] = job.epoch_shape().draws;
+  facts["batches"] = job.epoch_shape().batches;
+  facts["batch_size"] = options.batch_size;
+  facts["repeat"] = options.repeat;
+  facts["drop_last"] = options.drop_last;
+  facts["seed"] = options.seed;
+  facts["skips"] = options.on_error == OnError::skip;
+  facts["is_random"] = options.flip || options.crop == Crop::random;
+  facts["rank"] = options.rank;
+  facts["lanes"] = options.lanes;
+  facts["world_size"] = options.world_size;
+  return facts;
+}
+
+nb::list names_of(const std::vector<FieldKind>& kinds) {
+  constexpr std::array kNames{"even", "ragged", "text", "name"};
+  nb::list names;
+  for (const FieldKind kind : kinds) names.append(kNames.at(static_cast<std::size_t>(kind)));
+  return names;
+}
+
+}  // namespace forebay::python

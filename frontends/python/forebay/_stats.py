@@ -1,0 +1,48 @@
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class EpochStats:
+    """What an epoch has taken so far. Print it to see where the time went."""
+
+    records: int
+    """Padding aside."""
+    bytes: int
+    """Of those records, as stored."""
+    skipped: int
+    """Bad records that on_error="skip" left out."""
+    seconds: float
+    stall_seconds: float
+    """Of those, the time that your loop waited for a batch."""
+    source_seconds: float
+    """The time that the loader itself waited for the dataset's storage."""
+    disk_bytes: int
+    """Read from that storage."""
+    hit_bytes: int
+    """Of blocks that needed no read."""
+    cache_read_bytes: int
+    cache_written_bytes: int
+    single_reads: int
+    """Records read one at a time."""
+    transform_seconds: float = 0.0
+    """Of the stall, the time that your loop waited for `transform` and `collate_fn`."""
+    bottleneck: str = ""
+    """What held the loop back, and what to change."""
+
+    def __str__(self) -> str:
+        loading = self.stall_seconds - self.transform_seconds
+        storage = min(self.source_seconds, loading)
+        return (
+            f"{self.records:,} records in {self.seconds:.2f} s: "
+            f"{self.seconds - self.stall_seconds:.2f} s in your loop, "
+            + (
+                f"{self.transform_seconds:.2f} s in the transform, "
+                if self.transform_seconds
+                else ""
+            )
+            + f"{storage:.2f} s waiting for storage and "
+            f"{loading - storage:.2f} s for copying and decoding; "
+            f"{self.disk_bytes / 1e6:,.0f} MB read, {self.hit_bytes / 1e6:,.0f} MB cached"
+            + (f"; {self.skipped:,} skipped" if self.skipped else "")
+            + f". The bottleneck is {self.bottleneck}"
+        )

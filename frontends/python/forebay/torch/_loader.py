@@ -1,0 +1,395 @@
+from __future__ import annotations
+
+import contextlib
+import multiprocessing
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy
+import torch
+import torch.utils.data
+
+from forebay import _native, _ranks
+from forebay._dataset import BATCH_OPTIONS, Dataset
+from forebay._epochs import Epochs, Position
+from forebay._errors import DataError, DeviceError, OptionError
+from forebay._messages import warn
+from forebay._options import Path, UnsizedOptions
+from forebay._samples import Fields, Form
+from forebay._transforms import Transform, Transformed
+from forebay.torch import _accelerate
+from forebay.torch._devices import moved, own_device
+from forebay.torch._padding import LastStep, without_padding
+from forebay.torch._rows import Rows, arrays_of, stacked, tensors_of
+from forebay.torch._stand_ins import BatchSampler, Collated, SameRecords, Sampler
+from forebay.torch._workers import Collate, Recipe, Workers, in_the_loop
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+def _with_order(stated: dict[str, Any], shuffle: bool | None) -> dict[str, Any]:
+    if shuffle is not None and (not shuffle or os.environ.get("FOREBAY_ORDER") == "stored"):
+        stated = {"order": "sub-dataset" if shuffle else "stored", **stated}
+    if shuffle is not None and shuffle == (stated.get("order") == "stored"):
+        raise OptionError(f"shuffle: {shuffle} contradicts `order`; leave one of them out")
+    return stated
+
+
+@dataclass
+class _Timing:
+    """Of an epoch as the loop sees it, which is behind the engine when workers run ahead."""
+
+    records: int = 0
+    seconds: float = 0
+    stall_seconds: float = 0
+
+
+class DataLoader(Epochs):
+    """In place of torch.utils.data.DataLoader, on the dataset's path. Each loop is the next epoch.
+
+        loader = DataLoader("train", batch_size=256, image_size=224, crop="random", mean=0.45)
+        for images, labels in loader: ...
+
+    A batch is a tuple with a member for each of `fields`, or a dict if that is {name: field}. A
+    member is a tensor; or a list, of tensors if the records differ in shape, and of str for text.
+    Tensors are on `device`: by default this rank's GPU, if it has one. It shuffles unless `shuffle`
+    is False.
+
+    Each rank gets its own share, with no sampler. The ranks are those of `process_group`, or else
+    of the default group or the launcher. With `even_batches`, all get batches of the same sizes, by
+    padding; unless it is stated, that is so while gradients are on.
+
+    A `transform` of images gets the image, as a PIL image; any other gets the sample, of NumPy
+    values. `collate_fn` makes a batch of the list of samples. Both run ahead of the loop on
+    `num_workers` processes, and are seeded by `seed`, the epoch and the draw. The other arguments
+    for workers are PyTorch's. Further options are in forebay.Options.
+    """
+
+    def __init__(
+        self,
+        dataset: Path | Dataset,
+        batch_size: int | None = None,
+        shuffle: bool | None = None,
+        *,
+        fields: Fields | None = None,
+        transform: Transform | None = None,
+        collate_fn: Collate | None = None,
+        num_workers: int = 0,
+        pin_memory: bool = False,
+        persistent_workers: bool = False,
+        prefetch_factor: int | None = None,
+        worker_init_fn: Callable[[int], None] | None = None,
+        multiprocessing_context: Any = None,
+        process_group: Any = None,
+        even_batches: bool | None = None,
+        state: Mapping[str, Any] | None = None,
+        **options: Unpack[UnsizedOptions],
+    ) -> None:
+        given: dict[str, Any] = {"batch_size": batch_size, "fields": fields, **options}
+        stated = {name: value for name, value in given.items() if value is not None}
+        if isinstance(dataset, Dataset):
+            stated = {**dataset._options, **stated}
+            transform = transform or dataset.transform
+            dataset = dataset._place.path
+        if not isinstance(dataset, str | bytes | os.PathLike):
+            raise TypeError(
+                f"give the path of the data, in place of a {type(dataset).__name__}; to split or "
+                "wrap a dataset, give a forebay.Dataset to PyTorch's own loader"
+            )
+        if num_workers < 0:
+            raise OptionError(f"num_workers: {num_workers} is negative; use 0 for no workers")
+        if process_group is not None:
+            stated = _ranks.of_group(process_group)._asdict() | stated
+
+        self.ids: numpy.typing.NDArray[numpy.int64] = numpy.empty(0, numpy.int64)
+        """Each record's position in the dataset, for the batch last given."""
+        self.padding = 0
+        """How many of its last records are only repeats. Leave them out of an evaluation."""
+        self._stated_device = stated.pop("device", None)
+        self._transformed, self._collate = Transformed(transform), collate_fn
+        self._even_batches = even_batches
+        self._worker_settings = {
+            "num_workers": num_workers,
+            "persistent_workers": persistent_workers,
+            "prefetch_factor": prefetch_factor,
+            "worker_init_fn": worker_init_fn,
+            "multiprocessing_context": multiprocessing_context,
+        }
+        self._workers: Workers | None = None
+        self._preparation: _accelerate.Preparation | None = None
+        self._timing = _Timing()
+        super().__init__(dataset, _with_order(stated, shuffle), state)
+        if self.device.type == "cuda" and not torch.cuda.is_available():
+            self._choose_device()  # To say now what is missing.
+
+    # The engine
+
+    def _open_with(self, options: dict[str, Any], state: str | None) -> None:
+        # A GPU is touched only at the first loop: until then a trainer may fork, or choose another.
+        super()._open_with(self._transformed.options(options) | {"device": "cpu"}, state)
+        self._device_in_use, self._is_on_host = torch.device("cpu"), True
+        finish = self._transformed.finisher(Form.of(self._engine(), options.get("fields")))
+        if finish is None:
+            self._release()
+            return self._open_with(options, state)
+        self._finish = finish
+
+    def _release(self) -> None:
+        self._end_workers()
+        super()._release()
+
+    def _end_workers(self) -> None:
+        if self._workers is not None:
+            self._workers.close()
+        self._workers = None
+
+    def _restate(self, **options: Any) -> None:
+        """For trainers, whose own arguments say such things as the batch size."""
+        if any(self._options.get(name) != value for name, value in options.items()):
+            self._options |= options
+            self.__dict__.pop("dataset", None)
+            self._open(may_wait_for_ranks=True)
+
+    def close(self) -> None:
+        """Ends its threads and workers and frees its memory now. Kept batches stay right."""
+        self._end_workers()
+        super().close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__() | {"_workers": None}
+        state.pop("dataset", None)
+        return state
+
+    @property
+    def fields(self) -> list[str]:
+        """The fields that are a batch's members."""
+        return list(self._finish.form.fields)
+
+    @property
+    def device(self) -> torch.device:
+        """Where its tensors are."""
+        prepared = self._preparation and self._preparation.device
+        return own_device(prepared if self._stated_device is None else self._stated_device)
+
+    @property
+    def _makes_samples(self) -> bool:
+        return self._transformed.transform is not None or self._collate is not None
+
+    def _choose_device(self) -> None:
+        device = self.device
+        if device == self._device_in_use:
+            return
+        self._end_workers()
+        self._is_on_host = device.type != "cuda" or self._makes_samples
+        try:
+            self._engine().deliver_to(-1 if self._is_on_host else device.index or 0)
+        except DeviceError as error:
+            if not torch.cuda.is_available():
+                raise
+            warn(f"PyTorch copies each batch to the GPU, since {error}")
+            self._is_on_host = True
+        self._device_in_use = device
+
+    # Batches
+
+    def __iter__(self) -> Iterator[Any]:
+        return self._loop(None)
+
+    def _loop(self, first: int | None) -> Iterator[Any]:
+        began = asked = time.perf_counter()
+        self._settled()
+        self._choose_device()
+        start, batches = self._start(first)
+        self._position, self._timing = start, (timing := _Timing())
+        last_step = LastStep(self._facts)
+        active = _accelerate.ActiveLoader(last_step.records)
+        needs_moving = self._is_on_host and self._device_in_use.type != "cpu"
+        with active.registered() if self._preparation else contextlib.nullcontext():
+            for rows, batch in self._made(self._rows(batches, start, last_step), start.epoch):
+                if needs_moving:
+                    batch = moved(batch, self._device_in_use)
+                self.ids, self.padding, self._position = rows.ids, rows.padding, rows.position
+                active.end_of_dataloader = rows.position.epoch > start.epoch
+                now = time.perf_counter()
+                timing.records += len(rows) - rows.padding
+                timing.seconds = now - began
+                timing.stall_seconds += now - asked
+                yield batch
+                del rows, batch  # Their buffer may be wanted for the next.
+                asked = time.perf_counter()
+        timing.seconds = asked - began
+        self._position = Position(start.epoch + 1, 0)
+
+    def _made(self, batches: Iterator[Rows], epoch: int) -> Iterator[tuple[Rows, Any]]:
+        if not self._makes_samples:
+            return map(lambda rows: (rows, self._finish.form.pack(rows.columns)), batches)
+        recipe = Recipe(self._finish, self._collate, self._facts["seed"])
+        # A daemon may have no children.
+        if self._worker_settings["num_workers"] == 0 or multiprocessing.current_process().daemon:
+            return in_the_loop(recipe, batches, epoch)
+        if self._workers is None:
+            self._workers = Workers(recipe, self._worker_settings, self._device_in_use)
+        return self._workers.run(batches, epoch)
+
+    def _rows(
+        self, batches: Iterator[_native.Batch], start: Position, last_step: LastStep
+    ) -> Iterator[Rows]:
+        engine = self._engine()
+        rows = map(partial(self._rows_of, engine), batches)
+        if self._facts["world_size"] == 1:
+            return rows
+        is_even = self._even_batches
+        if is_even is None:
+            is_even = (
+                self._preparation.even_batches if self._preparation else torch.is_grad_enabled()
+            )
+        if not is_even:
+            return without_padding(rows)
+        if self._preparation is None:
+            return rows
+
+        def with_padding_last(own: Rows) -> Rows:
+            return last_step.with_padding_last(
+                own,
+                lambda rank: engine.last_ids_of(rank, start.epoch),
+                partial(self._read, position=own.position),
+            )
+
+        return (with_padding_last(own) if own.position.epoch > start.epoch else own for own in rows)
+
+    def _rows_of(self, engine: _native.Loader, batch: _native.Batch) -> Rows:
+        position, form = Position(*engine.position()), self._finish.form
+        if batch.size == 0:
+            return self._stand_in(position)
+        if not self._makes_samples:
+            columns = tensors_of(batch, form, self._is_on_host)
+            return Rows(columns, batch.ids, [], batch.padding, position)
+        draws = engine.draw_numbers((position.batches or self._facts["batches"]) - 1, batch.size)
+        return Rows(arrays_of(batch, form), batch.ids, draws, batch.padding, position)
+
+    def _read(self, ids: Sequence[int], position: Position) -> Rows:
+        """Records that the engine has not drawn for this rank."""
+        samples = [self.dataset._members(record, position.epoch) for record in ids]
+        columns: list[Any] = [list(values) for values in zip(*samples, strict=True)]
+        if self._makes_samples:
+            return Rows(columns, numpy.array(ids), [-1 - record for record in ids], 0, position)
+        form = self._finish.form
+        columns = [stacked(values, form, place, ids) for place, values in enumerate(columns)]
+        columns = columns if self._is_on_host else moved(columns, self._device_in_use)
+        return Rows(columns, numpy.array(ids), [], 0, position)
+
+    def _stand_in(self, position: Position) -> Rows:
+        """A batch of padding, for a rank that skipped all of one. An empty one's loss is NaN."""
+        for record in range(self.records):
+            with contextlib.suppress(DataError):
+                rows = self._read([record], position)
+                rows.padding = 1
+                return rows
+        raise DataError("no record can be decoded; leave on_error unset to see why")
+
+    def _figures(self) -> dict[str, Any]:
+        figures = super()._figures()
+        in_python = max(0.0, self._timing.stall_seconds - figures["stall_seconds"])
+        transform = {"transform_seconds": in_python if self._makes_samples else 0.0}
+        return figures | vars(self._timing) | transform
+
+    # What trainers look for
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        """The same records by index, for programs that ask len(loader.dataset)."""
+        options = {
+            name: value for name, value in self._options.items() if name not in BATCH_OPTIONS
+        }
+        return SameRecords(self._place, {"fields": None} | options, self._transformed, self.records)
+
+    @property
+    def sampler(self) -> Sampler:
+        """For programs that call its set_epoch(), or ask its length."""
+        return Sampler(self.set_epoch, lambda: self._ranked_facts()["draws"])
+
+    @property
+    def batch_sampler(self) -> BatchSampler:
+        """Likewise."""
+        return BatchSampler(self, self.sampler, self.batch_size, self.drop_last)
+
+    @property
+    def drop_last(self) -> bool:
+        return self._facts["drop_last"]
+
+    def collate_fn(self, samples: list[Any] | Collated) -> Any:
+        """Makes a batch of samples of `dataset`."""
+        if isinstance(samples, Collated):
+            return samples.batch
+        return (self._collate or torch.utils.data.default_collate)(samples)
+
+    @property
+    def generator(self) -> torch.Generator:
+        """So that a PyTorch loader made of these parts draws nothing from the model's."""
+        return torch.Generator()
+
+    prefetch_factor = None
+    """Likewise: such a loader has no workers of its own."""
+
+    mixup_enabled = False
+    """timm asks. Its loop does the mixing, with --no-prefetcher."""
+
+    # accelerate
+
+    if not TYPE_CHECKING:
+
+        @property
+        def __class__(self):
+            """accelerate prepares only PyTorch's loaders, and Lightning rebuilds only those."""
+            is_asked_by_it = _accelerate.is_its_frame(sys._getframe(1))
+            return torch.utils.data.DataLoader if is_asked_by_it else type(self)
+
+    @property
+    def _is_accelerate_prepared(self) -> bool:
+        """Accelerator.prepare() asks, and rebuilds a loader that says no."""
+        caller = sys._getframe(1)
+        if _accelerate.is_its_frame(caller) and self._preparation is None:
+            self._prepare(_accelerate.Preparation.by(caller.f_locals["self"]))
+        return self._preparation is not None
+
+    @_is_accelerate_prepared.setter
+    def _is_accelerate_prepared(self, _: bool) -> None:
+        pass
+
+    def _prepare(self, preparation: _accelerate.Preparation) -> None:
+        self._preparation = preparation
+        if preparation.splits_batches:
+            size, ranks = self.batch_size, preparation.ranks.world_size
+            if size % ranks != 0:
+                raise OptionError(
+                    f"batch_size: split_batches cannot share {size} among {ranks} ranks; use a "
+                    f"multiple of {ranks}"
+                )
+            self._restate(batch_size=size // ranks)
+        self._settled()
+
+    def _group(self) -> _ranks.Ranks | None:
+        return self._preparation.ranks if self._preparation else super()._group()
+
+    @property
+    def use_stateful_dataloader(self) -> bool:
+        """Whether Accelerator.save_state() saves its place."""
+        return self._preparation is not None and self._preparation.saves_state
+
+    def __len__(self) -> int:
+        """The batches in a whole epoch; the same on every rank.
+
+        Until accelerate prepares it, those of all ranks: its schedulers step once for each rank.
+        """
+        batches = super().__len__()
+        awaits = _accelerate.is_in_use() and not (self._preparation or self._has_looped)
+        if not awaits or _ranks.stated_in(self._options):
+            return batches
+        draws, size = self.records * self._facts["repeat"], self.batch_size
+        return draws // size if self.drop_last else -(-draws // size)
