@@ -31,7 +31,7 @@ def accuracy(net: nn.Module, dataset: Path) -> float:
     right = torch.zeros((), dtype=torch.int64, device=loader.device)
     with torch.no_grad():
         for images, labels in loader:
-            right += (net(images).argmax(1) == labels)[: len(labels) - loader.padding].sum()
+            right += (net(images).argmax(1) == labels).sum()
     if distributed.is_initialized():
         distributed.all_reduce(right)
     return int(right) / loader.records
@@ -48,6 +48,8 @@ def main() -> None:
         distributed.init_process_group("gloo")
 
     loader = DataLoader(arguments.train, batch_size=64, flip=True, mean=MEAN, std=STD)
+    if loader.device.type == "cuda":
+        torch.cuda.set_device(loader.device)
     torch.manual_seed(0)
     net = make_net().to(loader.device)
     optimizer = torch.optim.Adam(net.parameters())

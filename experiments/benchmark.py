@@ -35,6 +35,7 @@ PARTS = {
     "shared-cache": many_jobs.shared_cache,
     "lda": topics.on_ranks,
     "python": from_python.from_memory,
+    "python-transform": from_python.with_timms_transform,
     "python-disk": from_python.on_slow_disk,
     "caffe": unmodified.caffe_on_slow_disk,
     "accuracy": unmodified.accuracy,

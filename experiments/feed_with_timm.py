@@ -1,8 +1,9 @@
 """Runs a loader with timm's training transform on two workers, and prints what it took, as JSON.
 
-feed_with_timm.py forebay|pytorch FOLDER CACHE STEP_SECONDS
+feed_with_timm.py forebay|pytorch FOLDER CACHE empty|stepping
 
-The step is a sleep, as for a GPU. The first epoch is not counted.
+A step sleeps, as for a GPU, for as long as one process takes to transform a batch. The first epoch
+is not counted.
 """
 
 import json
@@ -20,8 +21,18 @@ BATCH_SIZE = 32
 EPOCHS = 2
 
 
+def seconds_for_a_batch(transform: Any, folder: str) -> float:
+    files = datasets.ImageFolder(folder)
+    images = [files[number][0] for number in range(8 * BATCH_SIZE)]
+    torch.set_num_threads(1)
+    start = time.monotonic()
+    for image in images:
+        transform(image)
+    return (time.monotonic() - start) / 8
+
+
 def main() -> None:
-    name, folder, cache, step_seconds = sys.argv[1:]
+    name, folder, cache, loop = sys.argv[1:]
     # As in DeiT's recipe, and most of timm's own.
     transform = timm.data.create_transform(
         224,
@@ -31,6 +42,7 @@ def main() -> None:
         re_prob=0.25,
         re_mode="pixel",
     )
+    step_seconds = seconds_for_a_batch(transform, folder) if loop == "stepping" else 0
     usual: dict[str, Any] = {"shuffle": True, "num_workers": 2, "persistent_workers": True}
     loader = (
         forebay.torch.DataLoader(folder, BATCH_SIZE, transform=transform, cache=cache, **usual)
@@ -45,7 +57,7 @@ def main() -> None:
     for _ in range(EPOCHS):
         for images, _labels in loader:
             began = time.monotonic()
-            time.sleep(float(step_seconds))
+            time.sleep(step_seconds)
             records += len(images)
             in_steps += time.monotonic() - began
     seconds = time.monotonic() - start

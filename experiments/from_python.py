@@ -10,6 +10,7 @@ import rig
 from bench import BATCH_SIZE, Bench, size_of
 
 HERE = Path(__file__).parent
+PYTHON: list[str | Path] = [rig.HOSTS / "pytorch/bin/python", "-B"]
 JPEGS = 2048
 ROUNDS = 5
 LARGER: dict[str, object] = {"batch_size": 256}
@@ -32,11 +33,37 @@ def rate_of(
     return rate
 
 
+def write_photos(bench: Bench) -> Path:
+    subprocess.run([*PYTHON, HERE / "photos.py", bench.work / "photos", str(JPEGS)], check=True)
+    return bench.work / "photos"
+
+
+def with_timms_transform(bench: Bench) -> None:
+    """In turns; the medians."""
+    jpegs = write_photos(bench)
+    runs: dict[tuple[str, str], list[dict[str, float]]] = {
+        (name, loop): [] for loop in ["empty", "stepping"] for name in ["forebay", "pytorch"]
+    }
+    for _ in range(ROUNDS):
+        for (name, loop), reports in runs.items():
+            command = [*PYTHON, HERE / "feed_with_timm.py", name, jpegs, bench.cache, loop]
+            reports.append(json.loads(subprocess.check_output(command)))
+
+    def median(name: str, loop: str, figure: str) -> float:
+        return statistics.median(report[figure] for report in runs[name, loop])
+
+    ours, theirs = (median(name, "empty", "rate") for name in ["forebay", "pytorch"])
+    both = f"{ours:,.0f} of {theirs:,.0f} records/s"
+    bench.row("timm's transform, from Python / pytorch", both, ours / theirs, ">= 1.1")
+    ours, theirs = (median(name, "stepping", "waiting") for name in ["forebay", "pytorch"])
+    bench.row("timm's transform, waiting / all time", f"pytorch: {theirs:.2f}", ours, "<= 0.1")
+    shutil.rmtree(jpegs)
+    shutil.rmtree(bench.cache)
+
+
 def from_memory(bench: Bench) -> None:
     """In turns; the medians."""
-    jpegs = bench.work / "photos"
-    python = rig.HOSTS / "pytorch/bin/python"
-    subprocess.run([python, "-B", HERE / "photos.py", jpegs, str(JPEGS)], check=True)
+    jpegs = write_photos(bench)
     size = statistics.mean(file.stat().st_size for file in jpegs.rglob("*.jpg"))
     for title, kind, dataset, epochs, options, targets in [
         (f"{size / 1e3:.0f} KB JPEGs", "jpeg", jpegs, 3, AUGMENTED, {"dali": 1.5, "pytorch": 2}),

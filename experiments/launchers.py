@@ -4,11 +4,11 @@ import os
 
 import rig
 
-# Both launchers listen on every interface, and torchrun asks a name server about its own address.
+# Launchers listen on every interface, and torchrun asks a name server about its own address.
 # So they get a network of their own, with nothing in it but loopback. Killing the first process
 # kills all, as when a machine fails.
 ALONE = [
-    *["unshare", "--net", *(["--map-root-user"] if os.geteuid() != 0 else [])],
+    *["unshare", "--net", "--uts", *(["--map-root-user"] if os.geteuid() != 0 else [])],
     *["--pid", "--kill-child", "--mount-proc"],
     *["sh", "-c", 'ip link set lo up && exec "$@"', "sh"],
 ]
@@ -18,6 +18,10 @@ def torchrun(ranks: int) -> list[str]:
     places = ["--master-addr=127.0.0.1", "--master-port=29500", "--local-addr=127.0.0.1"]
     program = str(rig.HOSTS / "pytorch/bin/torchrun")
     return [*ALONE, program, f"--nproc-per-node={ranks}", *places, "--no-python"]
+
+
+def mpich(ranks: int) -> list[str]:
+    return [*ALONE, "mpiexec.hydra", "-launcher", "fork", "-hosts", "127.0.0.1", "-n", str(ranks)]
 
 
 def mpirun(ranks: int) -> list[str]:

@@ -84,7 +84,7 @@ class Guarded {
   [[nodiscard]] const std::shared_ptr<Shared>& usable() const {
     if (is_inherited()) {
       throw Error(
-          "a loader does not survive fork(); make it in the process that uses it, or give worker "
+          "an epoch does not survive fork(); start another loop in this process, or give worker "
           "processes a forebay.Dataset");
     }
     if (!shared_) throw Error("this loader is closed; make another");

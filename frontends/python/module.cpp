@@ -71,7 +71,7 @@ class NativeLoader : public Guarded<Engine> {
     });
   }
 
-  [[nodiscard]] std::uint64_t start(std::uint64_t epoch, std::uint64_t batch) const {
+  [[nodiscard]] std::uint64_t start_epoch(std::uint64_t epoch, std::uint64_t batch) const {
     const auto ticket = std::make_shared<std::uint64_t>();
     slowly([=](Engine& engine) { *ticket = engine.start_at({epoch, batch}); });
     return *ticket;
@@ -253,7 +253,7 @@ void bind(nb::module_& module) {
                     nb::handle>(),
            nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def("deliver_to", &NativeLoader::deliver_to)
-      .def("start", &NativeLoader::start)
+      .def("start_epoch", &NativeLoader::start_epoch, nb::arg(), nb::arg() = 0)
       .def("next", &NativeLoader::next)
       .def("position", &NativeLoader::position)
       .def("draw_numbers", &NativeLoader::draw_numbers)

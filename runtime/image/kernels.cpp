@@ -153,7 +153,18 @@ template <class Element>
 
 [[gnu::target("avx2")]] void deliver_avx2(std::span<const std::uint32_t> pixels,
                                           const RowTarget& target) {
-  deliver(pixels, target);
+  RowTarget rest = target;
+  if (target.plane == 0 && target.to_float == nullptr && target.channels == Channels::rgb) {
+    const __m128i packed = _mm_setr_epi8(0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 0, 0, 0, 0);
+    // Four pixels at a time. Each store runs into the place of the next two.
+    for (; pixels.size() >= 6; pixels = pixels.subspan(4), rest.data += 12) {
+      _mm_storeu_si128(
+          reinterpret_cast<__m128i*>(rest.data),
+          _mm_shuffle_epi8(_mm_loadu_si128(reinterpret_cast<const __m128i*>(pixels.data())),
+                           packed));
+    }
+  }
+  deliver(pixels, rest);
 }
 
 #endif

@@ -159,10 +159,17 @@ void ImageTransform::apply(const FieldValue& image, std::uint64_t luck, ElementT
   RowTarget target{pixels, has_planes ? std::size_t{across.delivered} * down.delivered : 0,
                    channels_, to_float_ && type == ElementType::float32 ? &*to_float_ : nullptr};
 
+  const bool is_copied = view.across.is_copied() && view.down.is_copied();
   // Down first: that pass is the cheaper for each pixel, and leaves the other only one row.
   for (std::uint32_t y = 0; y < down.delivered; ++y) {
     if (picture.pixel_bytes() > Picture::kPixelBytes) {
       deliver_deep_row(picture, across, down, y, target);
+    } else if (is_copied) {
+      const std::uint8_t* const pixels_of_row =
+          picture.at(static_cast<std::uint32_t>(view.across.start),
+                     static_cast<std::uint32_t>(view.down.start) + y);
+      kernels_.deliver({reinterpret_cast<const std::uint32_t*>(pixels_of_row), across.delivered},
+                       target);
     } else {
       for (std::uint32_t tap = 0; tap < down.taps; ++tap)
         rows[tap] =

@@ -14,6 +14,10 @@ struct Stretch {
   std::uint32_t delivered;  // How many pixels it becomes.
   bool is_mirrored = false;
 
+  // Whether its pixels are delivered just as they are.
+  [[nodiscard]] bool is_copied() const {
+    return length == delivered && start == static_cast<std::uint32_t>(start) && !is_mirrored;
+  }
   // The same, in the image made smaller by `factor`.
   [[nodiscard]] Stretch shrunk(std::uint32_t factor) const;
 };

@@ -69,7 +69,7 @@ TEST_F(TwoSockets, GiveEachRankItsOwnGpuAndItsDecodersAllCpus) {
   const std::array gpus{gpu(0), gpu(1)};
   options_.device = "cuda";
   options_.flip = true;
-  options_.threads = 1;
+  options_.threads = 2;  // The gatherer is one of them.
   Parts with_gpus = parts();
   with_gpus.gpus = std::make_shared<EmulatedGpus>(
       std::vector<std::shared_ptr<Accelerator>>(gpus.begin(), gpus.end()));
@@ -83,7 +83,9 @@ TEST_F(TwoSockets, GiveEachRankItsOwnGpuAndItsDecodersAllCpus) {
     EXPECT_GT(gpus.at(rank % 2)->copied_bytes(), copied);
     EXPECT_EQ(engine->destination(), fmt::format("an emulated GPU, fed from CPUs {}", rank % 2));
     EXPECT_THAT(cpus_of_threads("forebay-refill"), ElementsAre(1));
-    while (cpus_of_threads("forebay-image").empty()) std::this_thread::yield();
+    // A thread names itself once it runs.
+    for (int i = 0; i < 10'000 && cpus_of_threads("forebay-image").empty(); ++i)
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
     EXPECT_THAT(cpus_of_threads("forebay-image"), ElementsAre(bound_cpus()));
   }
   options_.device = "cuda:0";

@@ -128,7 +128,7 @@ class Epochs:
         if first is None:
             first = self._resumed.batches if self._resumed and resumes else 0
         start = Position(self._epoch, first)
-        ticket = engine.start(*start)
+        ticket = engine.start_epoch(*start)
         self._epoch += 1
         self._resumed, self._position = None, None
         self._has_looped, self._has_jumped = True, False

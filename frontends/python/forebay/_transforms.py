@@ -52,7 +52,7 @@ def wants_image(transform: Transform) -> bool:
 
     uses: set[str] = set()
 
-    class Probe(Image.Image):
+    class Probe(Image.Image):  # type: ignore[misc]
         def __getattribute__(self, name: str) -> Any:
             value = super().__getattribute__(name)
             if not name.startswith("__") or name == "__array_interface__":

@@ -32,6 +32,8 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
     `drop_last` and the workers.
     """
 
+    compute_metrics: Any
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._loaders: dict[tuple[int, bool], tuple[Any, DataLoader]] = {}

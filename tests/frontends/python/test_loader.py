@@ -5,6 +5,7 @@ import json
 import multiprocessing
 import os
 import pickle
+import re
 import subprocess
 import sys
 import threading
@@ -280,3 +281,24 @@ thread = threading.Thread(target=train, daemon=True)
 def test_nothing_creeps(run, make_lmdb):
     command = run.call(soak.python_loaders, make_lmdb("db", 300, 5000), run.cache, 300)
     soak.check_flat(run.plain(*command, timeout=200 + soak.SECONDS).value)
+
+
+OPEN_SLOWLY = """
+import sys, forebay, forebay._progress
+forebay._progress._PATIENCE_SECONDS = 0
+if sys.argv[2] == "notebook":
+    parts = {"isatty": lambda _: False, "write": sys.stdout.write, "flush": sys.stdout.flush}
+    sys.stderr = type("OutStream", (), parts | {"__module__": "ipykernel.iostream"})()
+forebay.Loader(sys.argv[1], strategy="none", cache=sys.argv[2])
+"""
+
+
+def test_opening_shows_progress_only_where_someone_watches(run, make_lmdb):
+    command = [sys.executable, "-c", OPEN_SLOWLY, str(make_lmdb("db", 300, 5000))]
+    terminal = [sys.executable, "-c", "import pty, sys; pty.spawn(sys.argv[1:])"]
+    for shown in [run.plain(*terminal, *command, "terminal"), run.plain(*command, "notebook")]:
+        *_, bar, cleared = shown.out.rstrip("\n").split("\n")
+        assert re.match(r"forebay: indexing.* [\d,]+/[\d,]+ \[#* *\]", bar)
+        assert cleared == " " * len(bar)
+    piped = run.plain(*command, "pipe")
+    assert (piped.out, piped.err) == ("", "")

@@ -161,22 +161,6 @@ def test_a_datasets_crops_differ_until_its_epoch_is_set(folder, method):
     assert same(loader, torch.utils.data.DataLoader(pickle.loads(pickle.dumps(dataset)), 30))
 
 
-def test_it_chooses_the_programs_gpu_or_else_its_ranks(monkeypatch):
-    answers = {
-        "is_available": True,
-        "is_initialized": False,
-        "device_count": 4,
-        "current_device": 1,
-    }
-    for name in answers:
-        monkeypatch.setattr(torch.cuda, name, lambda name=name: answers[name])
-    monkeypatch.setenv("LOCAL_RANK", "6")
-    chosen = [str(forebay.torch._own_device(stated)) for stated in [None, "cpu", "cuda", "cuda:3"]]
-    assert chosen == ["cuda:2", "cpu", "cuda:1", "cuda:3"]
-    answers["is_initialized"] = True
-    assert str(forebay.torch._own_device(None)) == "cuda:1"
-
-
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 def test_a_gpu_gets_the_same_floats_on_any_stream(folder):
     options = {"batch_size": 4, "image_size": 32, "mean": 0.4, "std": 0.2}

@@ -25,9 +25,10 @@ from forebay._transforms import Transform, Transformed
 from forebay.torch import _accelerate
 from forebay.torch._devices import moved, own_device
 from forebay.torch._padding import LastStep, without_padding
+from forebay.torch._recipe import Collate, Recipe
 from forebay.torch._rows import Rows, arrays_of, stacked, tensors_of
 from forebay.torch._stand_ins import BatchSampler, Collated, SameRecords, Sampler
-from forebay.torch._workers import Collate, Recipe, Workers, in_the_loop
+from forebay.torch._workers import Workers
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -232,8 +233,9 @@ class DataLoader(Epochs):
         recipe = Recipe(self._finish, self._collate, self._facts["seed"])
         # A daemon may have no children.
         if self._worker_settings["num_workers"] == 0 or multiprocessing.current_process().daemon:
-            return in_the_loop(recipe, batches, epoch)
-        if self._workers is None:
+            return recipe.in_the_loop(batches, epoch)
+        if self._workers is None or not self._worker_settings["persistent_workers"]:
+            self._end_workers()
             self._workers = Workers(recipe, self._worker_settings, self._device_in_use)
         return self._workers.run(batches, epoch)
 
