@@ -155,11 +155,12 @@ Options ResumeState::applied_to(Options options, std::span<const std::string> na
   options.set("batch-size", std::to_string(global_batch_size_ / ranks));
   if (stated_batch_size != options.batch_size &&
       (stated_batch_size != Options{}.batch_size || is_named("batch-size"))) {
-    const std::string message =
-        fmt::format("batch-size: it is {}, but the resume state has a global batch of {}, which is "
-                    "{} for each of {} ranks; set that, or leave it unset",
-                    stated_batch_size, global_batch_size_, options.batch_size, ranks);
-    const bool fits_other_ranks = stated_batch_size > 0 && global_batch_size_ % stated_batch_size == 0 &&
+    const std::string message = fmt::format(
+        "batch-size: it is {}, but the resume state has a global batch of {}, which is "
+        "{} for each of {} ranks; set that, or leave it unset",
+        stated_batch_size, global_batch_size_, options.batch_size, ranks);
+    const bool fits_other_ranks =
+        stated_batch_size > 0 && global_batch_size_ % stated_batch_size == 0 &&
         order_.lanes.value_or(1) % (global_batch_size_ / stated_batch_size) == 0;
     if (fits_other_ranks) throw RankError(message);
     throw OptionError(message);

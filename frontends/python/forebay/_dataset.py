@@ -40,12 +40,16 @@ class Dataset:
         for name in sorted(BATCH_OPTIONS.intersection(options)):
             raise OptionError(f"{name}: a Dataset has no batches; give that to its loader")
         self._describe(Place(dataset), {**options, "fields": fields}, Transformed(transform))
-        self._opened()
+        self._learn(self._opened().describe())
 
     def _describe(self, place: Place, options: dict[str, Any], transformed: Transformed) -> None:
         self._place, self._options, self._transformed = place, options, transformed
         self._native: _native.Dataset | None = None
         self._fingerprint: int | None = None
+
+    def _learn(self, facts: _native.Facts) -> None:
+        self._records, self._classes = facts["records"], facts["classes"]
+        self._draws = Draws(self._records if facts["is_random"] else 0)
 
     def _opened(self) -> _native.Dataset:
         while self._native is None or self._native.is_inherited():
@@ -65,11 +69,9 @@ class Dataset:
         return self._native
 
     def _adopt(self, native: _native.Dataset, finish: Finisher) -> None:
-        facts = native.describe()
         self._fingerprint, self._finish = native.fingerprint(), finish
-        self._records = facts["records"]
-        self._numbers = [facts["fields"].index(name) for name in finish.form.fields]
-        self._draws = Draws(self._records if facts["is_random"] else 0)
+        fields = native.describe()["fields"]
+        self._numbers = [fields.index(name) for name in finish.form.fields]
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_native": None}
@@ -104,14 +106,13 @@ class Dataset:
     @property
     def classes(self) -> list[str]:
         """The names of the classes, by label. Empty if nothing names them."""
-        return self._opened().describe()["classes"]
+        return list(self._classes)
 
     def set_epoch(self, epoch: int) -> None:
         """From now on, random crops and flips depend on this, `seed` and the index alone.
 
         Until it is called, they differ at each reading of a record. Workers follow it.
         """
-        self._opened()
         self._draws.set_epoch(as_epoch(epoch))
 
     def notes(self) -> list[str]:

@@ -2,6 +2,8 @@
 
 import importlib.util
 import io
+import re
+import shutil
 import tarfile
 
 import numpy as np
@@ -16,8 +18,12 @@ from photos import photo
 HAS_JAX = importlib.util.find_spec("jax") is not None
 
 
+def is_for_a_trainer(text):
+    return re.search(r"^(import|from) (lightning|accelerate|transformers|timm)", text, re.MULTILINE)
+
+
 def is_for_this_host(text):
-    return "Loader(" in text and ("jax" in text) == HAS_JAX
+    return "Loader(" in text and ("jax" in text) == HAS_JAX and not is_for_a_trainer(text)
 
 
 def write_datasets(run, work):
@@ -50,3 +56,16 @@ def test_it_runs(run, work, monkeypatch, example):
     exec(manual.localized(example), names)
     [batch] = names["loader"]
     assert len(batch["label"] if HAS_JAX else batch[-1]) == 4
+
+
+@pytest.mark.parametrize("example", [] if HAS_JAX else manual.examples("python", is_for_a_trainer))
+def test_it_trains_and_evaluates(run, work, monkeypatch, example):
+    write_datasets(run, work)
+    shutil.copytree(work / "imagenet/train/a", work / "imagenet/train/b")
+    shutil.copytree(work / "imagenet/train", work / "imagenet/val")
+    monkeypatch.chdir(work)
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    names = {"__name__": "__main__"}
+    exec(example, names)
+    assert names["train"].next_epoch == 2
+    assert names["train"].stats().records == names["val"].stats().records == 8

@@ -51,7 +51,7 @@ def check(run, resumed="resumed", left=8):
 @pytest.mark.parametrize("strategy", ["ddp", "ddp_spawn"])
 def test_lightning(run, strategy):
     launch(run, ALONE, "by_lightning.py", strategy)
-    assert check(run)["mean_id"] == pytest.approx((RECORDS - 1) / 2)
+    assert check(run)["sum_of_ids"] == sum(range(RECORDS))
 
 
 def test_accelerate(run):

@@ -309,7 +309,7 @@ class DataLoader(Epochs):
         options = {
             name: value for name, value in self._options.items() if name not in BATCH_OPTIONS
         }
-        return SameRecords(self._place, {"fields": None} | options, self._transformed, self.records)
+        return SameRecords(self._place, {"fields": None} | options, self._transformed, self._facts)
 
     @property
     def sampler(self) -> Sampler:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
 
+from forebay import _native
 from forebay._dataset import Dataset
 from forebay._options import Place
 from forebay._transforms import Transformed
@@ -76,10 +77,10 @@ class SameRecords(Dataset):
     """A loader's records by index. It opens only when one is read."""
 
     def __init__(
-        self, place: Place, options: dict[str, Any], transformed: Transformed, records: int
+        self, place: Place, options: dict[str, Any], transformed: Transformed, facts: _native.Facts
     ) -> None:
         self._describe(place, options, transformed)
-        self._records = records
+        self._learn(facts)
 
     def __getitems__(self, indexes: Sequence[int] | Ticket) -> Any:
         if isinstance(indexes, Ticket):

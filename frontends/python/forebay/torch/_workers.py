@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -77,7 +77,7 @@ class Workers:
             generator=torch.Generator(),  # Or it would draw from the model's.
             **settings | {"multiprocessing_context": context},
         )
-        self._results: Iterator[Any] | None = None
+        self._results: Any = None
 
     def run(self, batches: Iterator[Rows], epoch: int) -> Iterator[tuple[Rows, Any]]:
         """One epoch at a time; and only one in all, unless the workers are persistent."""
@@ -94,6 +94,7 @@ class Workers:
                     raise Error("this epoch has ended, as its loader was closed or began another")
                 yield sent.popleft()[0], next(self._results)
         finally:
+            tasks.close()
             if not self._are_persistent:
                 self.close()
         if failures:
@@ -105,7 +106,7 @@ class Workers:
         epoch: int,
         sent: deque[tuple[Rows, _Task]],
         failures: list[Exception],
-    ) -> Iterator[_Task]:
+    ) -> Generator[_Task, None, None]:
         """A task is asked for only once an earlier one is back, so its inbox is free."""
         inboxes, outboxes = self._work.inboxes, self._work.outboxes
         try:
@@ -122,5 +123,8 @@ class Workers:
             failures.append(error)
 
     def close(self) -> None:
+        # A traceback may keep it alive, and in a later collection it waits 5 s for each worker.
+        if self._results is not None:
+            self._results._shutdown_workers()
         self._loader, self._results = (), None
         self._work = replace(self._work, inboxes=[], outboxes=[])

@@ -21,7 +21,7 @@ class Model(lightning.LightningModule):
 
     def validation_step(self, batch, _):
         self.evaluated += batch[2].tolist()
-        self.log("id", batch[2].float().mean(), sync_dist=True, batch_size=len(batch[2]))
+        self.log("ids", batch[2].float().sum(), sync_dist=True, reduce_fx="sum")
 
     def configure_optimizers(self):
         return torch.optim.Adam(self.parameters())
@@ -32,7 +32,7 @@ class Model(lightning.LightningModule):
             self.global_rank,
             trained=self.trained,
             evaluated=self.evaluated,
-            mean_id=float(self.trainer.callback_metrics["id"]),
+            sum_of_ids=float(self.trainer.callback_metrics["ids"]),
             weights=common.digest(self),
         )
 

@@ -27,7 +27,8 @@ def train(run):
     model = torch.nn.parallel.DistributedDataParallel(net)
     trained = []
     for epoch in range(loader.next_epoch, common.EPOCHS):
-        loader.sampler.set_epoch(epoch)
+        loader.dataset.set_epoch(epoch)
+        loader.batch_sampler.set_epoch(epoch)
         assert not loader.mixup_enabled
         for images, labels, ids in loader:
             optimizer.zero_grad()
