@@ -1,6 +1,7 @@
 """Ranks as real launchers start them."""
 
 import json
+import os
 import shlex
 from pathlib import Path
 
@@ -40,6 +41,7 @@ def test_ranks_find_their_places_and_one_cache(run, work, read, launcher):
     assert len(list(run.cache.rglob("*.blocks"))) == 1
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="slurmd must be root")
 def test_slurms_steps_have_ranks_and_its_scripts_and_shells_have_none(run, work, read):
     for name in ["step", "pmi", "batch", "nested", "shell", "salloc"]:
         # Like a shell, it ends at once in the tasks that have no terminal.

@@ -1,5 +1,6 @@
-// Text from users and servers: options, resume states, patterns, URLs, AWS profiles, HTTP's replies
-// and S3's listings. The first part is a letter for the kind. Nothing here opens a socket.
+// Text from users and servers: options, resume states, patterns, URLs, AWS profiles, HTTP's
+// replies, S3's listings and launchers' variables. The first part is a letter for the kind. Nothing
+// here opens a socket.
 
 #include <fmt/format.h>
 
@@ -10,8 +11,10 @@
 #include "io/remote/http_attempt.hpp"
 #include "io/remote/remote_store.hpp"
 #include "io/remote/s3_page.hpp"
+#include "runtime/launcher.hpp"
 #include "runtime/resume_state.hpp"
 #include "tests/fuzz/target.hpp"
+#include "tests/support/environment.hpp"
 
 namespace forebay::fuzz {
 namespace {
@@ -121,6 +124,24 @@ void use_reply(std::string_view headers, std::string_view body, std::uint64_t ra
   expect(reply.received <= range_bytes, "a reply overruns its range");
 }
 
+// The values of these variables, a line each.
+void use_launch(std::string_view values) {
+  std::string settings;
+  for (const char* const name :
+       {"SLURM_STEP_ID", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", "SLURM_NODEID",
+        "SLURM_STEP_TASKS_PER_NODE", "SLURM_GTIDS", "RANK", "WORLD_SIZE", "LOCAL_RANK",
+        "LOCAL_WORLD_SIZE"}) {
+    const std::string_view line = take_until(values, '\n');
+    settings += fmt::format("{}={} ", name, line.substr(0, line.find_first_of(" \t\r\v\f")));
+  }
+  const test::Environment environment(settings);
+  if (const std::optional<Launch> launch = find_launch()) {
+    expect(launch->rank < launch->world_size && launch->local_rank < launch->local_size &&
+               launch->local_size <= launch->world_size,
+           "a launch contradicts itself");
+  }
+}
+
 void run_settings(const Parts& parts) {
   const char kind = parts[0].c_str()[0];
   if (kind == 'o') use_options(part(parts, 1));
@@ -130,6 +151,7 @@ void run_settings(const Parts& parts) {
   if (kind == 'u') use_url(part(parts, 1));
   if (kind == 'a') use_profiles(part(parts, 1), part(parts, 2));
   if (kind == 'h') use_reply(part(parts, 1), part(parts, 2), part(parts, 3).size());
+  if (kind == 'l') use_launch(part(parts, 1));
   if (kind == 'x') use_page(part(parts, 1));
 }
 
@@ -141,6 +163,8 @@ std::vector<Parts> settings_seeds() {
       {"o", "tier=emulated:optane,read=1GB/s\non-error=skip\nthreads=2\nrank=0\nworld-size=2"},
       {"o", "image-size=24x32\ncrop=random\ncrop-area=0.1,1\ncrop-aspect=1,2\nchannels=grey"},
       {"o", "image-size=8\nresize=9\nmean=0.5\nstd=0.2,0.2,0.2\nlayout=HWC\ndtype=float32"},
+      {"l", "0\n5\n8\n1\n2\n2(x2),4\n4,5,6,7"},
+      {"l", "0\n1\n2\n0\n1\n1(x2)\n1\n5\n8\n1\n4"},
       {"r", "150MB/s", "0.5"},
       {"s",
        R"({"version":1,"dataset":"00ff","records":9,"epoch":1,"batches":2,"global-batch-size":64,)"

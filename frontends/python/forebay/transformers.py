@@ -58,7 +58,9 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         if not _is_ours(self.train_dataset):
             return super().get_train_dataloader()
         loader = self._loader_for(self.train_dataset, is_training=True)
-        loader._restate(batch_size=self._train_batch_size)
+        # auto_find_batch_size lowers it, and asks again.
+        parts = loader.world_size if self.accelerator.split_batches else 1
+        loader._restate(batch_size=self._train_batch_size // parts)
         return loader
 
     def get_eval_dataloader(self, eval_dataset: Any = None) -> Any:
@@ -99,16 +101,17 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
                 "prefetch_factor": args.dataloader_prefetch_factor,
             }
         if loader._collate is None:
-            is_plain = self.data_collator is transformers.default_data_collator
-            if not is_plain or loader._finish.transform is not None:
-                loader._collate = self.data_collator
-            else:
+            makes_own_samples = loader._finish.transform is not None
+            if not makes_own_samples:
                 options["fields"] = self._named_as_inputs(options.get("fields"), loader.fields)
+            # The engine's own batches are what the default collator would make.
+            if makes_own_samples or self.data_collator is not transformers.default_data_collator:
+                loader._collate = self.data_collator
         loader._restate(**options)
 
     @staticmethod
     def _named_as_inputs(fields: Any, delivered: list[str]) -> dict[str, str]:
-        """As the default collator would, which the engine's own batches have no need of."""
+        """Models take their inputs by name, and call a label "labels"."""
         named = fields if isinstance(fields, Mapping) else {name: name for name in delivered}
         return {"labels" if name == "label" else name: field for name, field in named.items()}
 
