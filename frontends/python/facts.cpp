@@ -61,6 +61,7 @@ nb::dict describe(const Job& job) {
   facts["repeat"] = options.repeat;
   facts["drop_last"] = options.drop_last;
   facts["seed"] = options.seed;
+  facts["shuffles"] = options.order != Order::stored;
   facts["skips"] = options.on_error == OnError::skip;
   facts["is_random"] = options.flip || options.crop == Crop::random;
   facts["rank"] = options.rank;

@@ -68,8 +68,9 @@ TEST_F(TwoSockets, GiveEachRankItsOwnGpuAndItsDecodersAllCpus) {
   };
   const std::array gpus{gpu(0), gpu(1)};
   options_.device = "cuda";
+  options_.raw = false;
   options_.flip = true;
-  options_.threads = 2;  // The gatherer is one of them.
+  options_.threads = 1;
   Parts with_gpus = parts();
   with_gpus.gpus = std::make_shared<EmulatedGpus>(
       std::vector<std::shared_ptr<Accelerator>>(gpus.begin(), gpus.end()));

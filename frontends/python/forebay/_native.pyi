@@ -73,6 +73,7 @@ class Facts(TypedDict):
     repeat: int
     drop_last: bool
     seed: int
+    shuffles: bool
     skips: bool
     lanes: int
     rank: int

@@ -21,6 +21,11 @@ def _is_ours(dataset: Any) -> bool:
     return isinstance(dataset, DataLoader | Dataset)
 
 
+def _is_theirs(collator: Any) -> bool:
+    """Hugging Face's own collators take only dicts. A user's gets the samples as they are."""
+    return getattr(collator, "__module__", "").startswith("transformers.")
+
+
 def _is_array(value: Any) -> bool:
     return isinstance(value, numpy.ndarray)
 
@@ -102,7 +107,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             }
         if loader._collate is None:
             makes_own_samples = loader._finish.transform is not None
-            if not makes_own_samples:
+            if not makes_own_samples and _is_theirs(self.data_collator):
                 options["fields"] = self._named_as_inputs(options.get("fields"), loader.fields)
             # The engine's own batches are what the default collator would make.
             if makes_own_samples or self.data_collator is not transformers.default_data_collator:

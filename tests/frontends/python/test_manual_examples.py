@@ -66,6 +66,6 @@ def test_it_trains_and_evaluates(run, work, monkeypatch, example):
     monkeypatch.chdir(work)
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     names = {"__name__": "__main__"}
-    exec(example, names)
+    exec(example.replace(", 256, ", ", 4, "), names)  # Or drop_last would leave no batch.
     assert names["train"].next_epoch == 2
     assert names["train"].stats().records == names["val"].stats().records == 8

@@ -27,7 +27,7 @@ from forebay.torch._devices import moved, own_device
 from forebay.torch._padding import LastStep, without_padding
 from forebay.torch._recipe import Collate, Recipe
 from forebay.torch._rows import Rows, arrays_of, stacked, tensors_of
-from forebay.torch._stand_ins import BatchSampler, Collated, SameRecords, Sampler
+from forebay.torch._stand_ins import BatchSampler, Collated, SameRecords, Sampler, StoredSampler
 from forebay.torch._workers import Workers
 
 if TYPE_CHECKING:
@@ -314,7 +314,8 @@ class DataLoader(Epochs):
     @property
     def sampler(self) -> Sampler:
         """For programs that call its set_epoch(), or ask its length."""
-        return Sampler(self.set_epoch, lambda: self._ranked_facts()["draws"])
+        kind = Sampler if self._facts["shuffles"] else StoredSampler
+        return kind(self.set_epoch, lambda: self._ranked_facts()["draws"])
 
     @property
     def batch_sampler(self) -> BatchSampler:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
 
+import torch.utils.data
+
 from forebay import _native
 from forebay._dataset import Dataset
 from forebay._options import Place
@@ -26,6 +28,12 @@ class Sampler:
 
     def __len__(self) -> int:
         return self.draws()
+
+
+class StoredSampler(Sampler, torch.utils.data.SequentialSampler):  # type: ignore[misc]
+    """Lightning tells by its class that a loader does not shuffle."""
+
+    __iter__ = None
 
 
 @dataclass(frozen=True)
