@@ -39,23 +39,22 @@ def write_photos(bench: Bench) -> Path:
 
 
 def with_timms_transform(bench: Bench) -> None:
-    """In turns; the medians."""
+    """In turns; the medians. A shared host's speed drifts by more than the loaders differ."""
     jpegs = write_photos(bench)
-    runs: dict[tuple[str, str], list[dict[str, float]]] = {
-        (name, loop): [] for loop in ["empty", "stepping"] for name in ["forebay", "pytorch"]
-    }
-    for _ in range(ROUNDS):
-        for (name, loop), reports in runs.items():
+
+    def pairs(loop: str, figure: str, rounds: int) -> list[list[float]]:
+        def run(name: str) -> float:
             command = [*PYTHON, HERE / "feed_with_timm.py", name, jpegs, bench.cache, loop]
-            reports.append(json.loads(subprocess.check_output(command)))
+            return float(json.loads(subprocess.check_output(command))[figure])
 
-    def median(name: str, loop: str, figure: str) -> float:
-        return statistics.median(report[figure] for report in runs[name, loop])
+        return [[run("forebay"), run("pytorch")] for _ in range(rounds)]
 
-    ours, theirs = (median(name, "empty", "rate") for name in ["forebay", "pytorch"])
-    both = f"{ours:,.0f} of {theirs:,.0f} records/s"
-    bench.row("timm's transform, from Python / pytorch", both, ours / theirs, ">= 1.1")
-    ours, theirs = (median(name, "stepping", "waiting") for name in ["forebay", "pytorch"])
+    rates = pairs("empty", "rate", 3 * ROUNDS)
+    ours, theirs = map(statistics.median, zip(*rates, strict=True))
+    ratios = [own / other for own, other in rates]
+    both = f"{ours:,.0f} of {theirs:,.0f} records/s; {min(ratios):.2f} to {max(ratios):.2f}"
+    bench.row("timm's transform, from Python / pytorch", both, statistics.median(ratios), ">= 1.1")
+    ours, theirs = map(statistics.median, zip(*pairs("stepping", "waiting", ROUNDS), strict=True))
     bench.row("timm's transform, waiting / all time", f"pytorch: {theirs:.2f}", ours, "<= 0.1")
     shutil.rmtree(jpegs)
     shutil.rmtree(bench.cache)

@@ -1,6 +1,8 @@
 """Users' transforms: what they get, where they run, and what comes of them."""
 
+import errno
 import io
+import mmap
 import os
 import random
 import tarfile
@@ -112,6 +114,43 @@ def test_batches_from_workers_may_be_kept_and_an_epoch_left(shard, persistent):
     loader.close()
     assert values_in(kept) == values_in([next(iter(alone)), *alone, *list(alone)[::5]])
     assert not torch.multiprocessing.active_children()
+
+
+def tensors_of_every_kind(samples):
+    small = torch.tensor([int(sample[0]) for sample in samples])
+    return {
+        "small": small,
+        "scalar": small[0],
+        "empty": small[:0],
+        "strided": small.view(2, 4).T[::2],
+        "large": small.repeat(10_000),
+        "bfloat16": small.bfloat16(),
+        "sparse": small.to_sparse(),
+        "conjugate": (small * 1j).conj(),
+        "learnt": small.float().requires_grad_(),
+    }
+
+
+@pytest.mark.filterwarnings("error:The given NumPy array is not writable")
+def test_tensors_of_every_kind_come_from_workers_as_they_were(rows):
+    here, there = (
+        list(DataLoader(rows, 8, collate_fn=tensors_of_every_kind, num_workers=workers))
+        for workers in [0, 2]
+    )
+    torch.testing.assert_close(there, here, rtol=0, atol=0)
+    assert there[0]["learnt"].requires_grad
+
+
+def test_a_batch_that_cannot_be_sent_either_way_is_an_error(rows, monkeypatch):
+    with pytest.raises(TypeError, match="cannot pickle 'generator'"):
+        list(DataLoader(rows, 8, collate_fn=lambda samples: (s for s in samples), num_workers=1))
+
+    def without_memory(*_):
+        raise OSError(errno.ENOMEM, "Cannot allocate memory")
+
+    monkeypatch.setattr(mmap, "mmap", without_memory)
+    with pytest.raises(forebay.Error, match=r"sent to a worker: .*Cannot allocate memory"):
+        list(DataLoader(rows, 8, transform=draw, num_workers=1))
 
 
 def test_a_bad_record_is_raised_in_its_turn(work):

@@ -6,6 +6,7 @@ time. None of this counts against /dev/shm.
 
 from __future__ import annotations
 
+import contextlib
 import io
 import mmap
 import multiprocessing.reduction
@@ -16,10 +17,13 @@ from typing import Any
 
 import numpy
 import torch
+from torch.multiprocessing.reductions import reduce_tensor
 
 from forebay import _native
+from forebay._errors import Error
 
 _ALIGNMENT = 64
+_SMALL_BYTES = 64 * 1024
 _outboxes: weakref.WeakValueDictionary[int, Outbox] = weakref.WeakValueDictionary()
 
 
@@ -67,6 +71,24 @@ class Inbox(_SharedFile):
         return pickle.loads(outline, buffers=[memory[place] for place in places])
 
 
+class Letter:
+    """A value for an inbox, which is written there only as this is pickled.
+
+    A queue pickles on a thread of its own, so whoever puts this in one does not wait for the copy.
+    """
+
+    def __init__(self, inbox: Inbox, value: Any) -> None:
+        self._inbox, self._value = inbox, value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It is unpickled as what write() returned, or as an error: a queue drops what raises."""
+        value, self._value = self._value, None
+        try:
+            return tuple, (self._inbox.write(value),)
+        except Exception as error:
+            return Error, (f"a batch cannot be sent to a worker: {error!r}; try num_workers=0",)
+
+
 class Outbox(_SharedFile):
     """Takes a tensor from a worker to the loop, which has it for as long as it likes."""
 
@@ -98,3 +120,27 @@ class Stack:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _receive, (self._key, self.rows.shape, self.rows.dtype)
+
+
+class _ReplyPickler(multiprocessing.reduction.ForkingPickler):
+    def reducer_override(self, value: Any) -> Any:
+        if type(value) is not torch.Tensor:
+            return NotImplemented
+        value = value.resolve_conj().resolve_neg()  # Sharing would lose these marks.
+        with contextlib.suppress(TypeError, RuntimeError):  # NumPy has no such array.
+            if (array := value.numpy()).nbytes <= _SMALL_BYTES:
+                return torch.from_numpy, (array,)
+        return reduce_tensor(value)
+
+
+class Reply:
+    """A worker's batch, as which it is unpickled. Small tensors, such as labels, go by value.
+
+    For each tensor in PyTorch's shared memory, the loop must wait for the busy worker to answer.
+    """
+
+    def __init__(self, batch: Any) -> None:
+        self._pickled = bytes(_ReplyPickler.dumps(batch))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickle.loads, (self._pickled,)

@@ -14,7 +14,7 @@ import torch.utils.data
 from forebay._errors import Error
 from forebay.torch._recipe import Recipe
 from forebay.torch._rows import Rows
-from forebay.torch._shared import Inbox, Outbox
+from forebay.torch._shared import Inbox, Letter, Outbox, Reply
 
 # The batch in the loop's hands, and the one before it. Any more that it keeps get new memory.
 _SPARE_OUTBOXES = 2
@@ -24,7 +24,8 @@ class _Task(NamedTuple):
     epoch: int
     inbox: int
     outbox: int | None
-    letter: tuple[bytes, list[slice]]
+    letter: Any
+    """A Letter in the loop, and what that becomes in the worker."""
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,11 @@ class _Work:
     inboxes: list[Inbox]
     outboxes: list[Outbox]
 
-    def __getitem__(self, task: _Task) -> Any:
+    def __getitem__(self, task: _Task) -> Reply:
+        if isinstance(task.letter, Error):
+            raise task.letter
         outbox = None if task.outbox is None else self.outboxes[task.outbox]
-        return self.recipe(self.inboxes[task.inbox].read(*task.letter), task.epoch, outbox)
+        return Reply(self.recipe(self.inboxes[task.inbox].read(*task.letter), task.epoch, outbox))
 
 
 class _Tasks:
@@ -115,7 +118,7 @@ class Workers:
                 free = (
                     n for n, box in enumerate(outboxes) if n not in awaited and not box.is_lent()
                 )
-                task = _Task(epoch, inbox, next(free, None), inboxes[inbox].write(rows))
+                task = _Task(epoch, inbox, next(free, None), Letter(inboxes[inbox], rows))
                 rows = replace(rows, columns=[])  # The engine may want its buffer.
                 sent.append((rows, task))
                 yield task
