@@ -3,10 +3,13 @@
 feed_with_timm.py forebay|pytorch FOLDER CACHE empty|stepping
 
 A step sleeps, as for a GPU, for as long as one process takes to transform a batch. The first epoch
-is not counted.
+is not counted. After it, and every few batches, this stops itself and its workers until they get
+SIGCONT, so that two loaders can take turns on a host whose speed drifts.
 """
 
 import json
+import os
+import signal
 import sys
 import time
 from typing import Any
@@ -18,7 +21,8 @@ from torchvision import datasets
 import forebay.torch
 
 BATCH_SIZE = 32
-EPOCHS = 2
+EPOCHS = 3
+BATCHES_A_TURN = 12
 
 
 def seconds_for_a_batch(transform: Any, folder: str) -> float:
@@ -31,7 +35,14 @@ def seconds_for_a_batch(transform: Any, folder: str) -> float:
     return (time.monotonic() - start) / 8
 
 
+def seconds_until_my_turn() -> float:
+    start = time.monotonic()
+    os.killpg(0, signal.SIGSTOP)
+    return time.monotonic() - start
+
+
 def main() -> None:
+    os.setpgrp()
     name, folder, cache, loop = sys.argv[1:]
     # As in DeiT's recipe, and most of timm's own.
     transform = timm.data.create_transform(
@@ -53,6 +64,7 @@ def main() -> None:
     )
     for _ in loader:
         pass
+    seconds_until_my_turn()
     start, records, in_steps = time.monotonic(), 0, 0.0
     for _ in range(EPOCHS):
         for images, _labels in loader:
@@ -60,6 +72,8 @@ def main() -> None:
             time.sleep(step_seconds)
             records += len(images)
             in_steps += time.monotonic() - began
+            if records % (BATCHES_A_TURN * BATCH_SIZE) == 0:
+                start += seconds_until_my_turn()
     seconds = time.monotonic() - start
     print(json.dumps({"rate": records / seconds, "waiting": 1 - in_steps / seconds}))
 

@@ -1,9 +1,12 @@
 """The parts of the benchmark that measure the Python package, beside DALI and PyTorch's loader."""
 
 import json
+import os
 import shutil
+import signal
 import statistics
 import subprocess
+from collections import deque
 from pathlib import Path
 
 import rig
@@ -38,23 +41,42 @@ def write_photos(bench: Bench) -> Path:
     return bench.work / "photos"
 
 
+def in_turns(commands: list[list[str | Path]]) -> list[dict[str, float]]:
+    """Runs programs that stop their own process groups, one at a time, and gives their reports."""
+
+    def has_stopped(program: subprocess.Popen[bytes]) -> bool:
+        change = os.waitid(os.P_PID, program.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        return change is not None and change.si_code == os.CLD_STOPPED
+
+    programs, stopped = [], deque[subprocess.Popen[bytes]]()
+    for command in commands:
+        programs.append(program := subprocess.Popen(command, stdout=subprocess.PIPE))
+        if has_stopped(program):
+            stopped.append(program)
+    while stopped:
+        os.killpg((program := stopped.popleft()).pid, signal.SIGCONT)
+        if has_stopped(program):
+            stopped.append(program)
+    return [json.loads(program.communicate()[0]) for program in programs]
+
+
 def with_timms_transform(bench: Bench) -> None:
-    """In turns; the medians. A shared host's speed drifts by more than the loaders differ."""
+    """The medians of several pairs of runs."""
     jpegs = write_photos(bench)
 
-    def pairs(loop: str, figure: str, rounds: int) -> list[list[float]]:
-        def run(name: str) -> float:
-            command = [*PYTHON, HERE / "feed_with_timm.py", name, jpegs, bench.cache, loop]
-            return float(json.loads(subprocess.check_output(command))[figure])
+    def pairs(loop: str, figure: str) -> list[list[float]]:
+        commands: list[list[str | Path]] = [
+            [*PYTHON, HERE / "feed_with_timm.py", name, jpegs, bench.cache, loop]
+            for name in ["forebay", "pytorch"]
+        ]
+        return [[report[figure] for report in in_turns(commands)] for _ in range(ROUNDS)]
 
-        return [[run("forebay"), run("pytorch")] for _ in range(rounds)]
-
-    rates = pairs("empty", "rate", 3 * ROUNDS)
+    rates = pairs("empty", "rate")
     ours, theirs = map(statistics.median, zip(*rates, strict=True))
     ratios = [own / other for own, other in rates]
     both = f"{ours:,.0f} of {theirs:,.0f} records/s; {min(ratios):.2f} to {max(ratios):.2f}"
     bench.row("timm's transform, from Python / pytorch", both, statistics.median(ratios), ">= 1.1")
-    ours, theirs = map(statistics.median, zip(*pairs("stepping", "waiting", ROUNDS), strict=True))
+    ours, theirs = map(statistics.median, zip(*pairs("stepping", "waiting"), strict=True))
     bench.row("timm's transform, waiting / all time", f"pytorch: {theirs:.2f}", ours, "<= 0.1")
     shutil.rmtree(jpegs)
     shutil.rmtree(bench.cache)
