@@ -218,7 +218,7 @@ class DataLoader(Epochs):
                 self.ids, self.padding, self._position = rows.ids, rows.padding, rows.position
                 active.end_of_dataloader = rows.position.epoch > start.epoch
                 now = time.perf_counter()
-                timing.records += len(rows) - rows.padding
+                timing.records += len(rows.ids) - rows.padding
                 timing.seconds = now - began
                 timing.stall_seconds += now - asked
                 yield batch
@@ -229,7 +229,8 @@ class DataLoader(Epochs):
 
     def _made(self, batches: Iterator[Rows], epoch: int) -> Iterator[tuple[Rows, Any]]:
         if not self._makes_samples:
-            return map(lambda rows: (rows, self._finish.form.pack(rows.columns)), batches)
+            pack = self._finish.form.pack
+            return map(lambda rows: (rows, pack(rows.columns)), batches)
         recipe = Recipe(self._finish, self._collate, self._facts["seed"])
         # A daemon may have no children.
         if self._worker_settings["num_workers"] == 0 or multiprocessing.current_process().daemon:
@@ -266,7 +267,7 @@ class DataLoader(Epochs):
         return (with_padding_last(own) if own.position.epoch > start.epoch else own for own in rows)
 
     def _rows_of(self, engine: _native.Loader, batch: _native.Batch) -> Rows:
-        position, form = Position(*engine.position()), self._finish.form
+        position, form = Position._make(engine.position()), self._finish.form
         if batch.size == 0:
             return self._stand_in(position)
         if not self._makes_samples:

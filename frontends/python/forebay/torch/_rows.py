@@ -17,7 +17,7 @@ from forebay._native import Batch, Field
 from forebay._samples import Form
 
 
-@dataclass
+@dataclass(slots=True)
 class Rows:
     columns: list[Any]
     """For each member: a tensor or an array with a row for each record, or a list."""
@@ -71,8 +71,8 @@ def uneven(field: str, shapes: Sequence[tuple[int, ...]], ids: Sequence[int]) ->
 def tensors_of(batch: Batch, form: Form, is_on_host: bool) -> list[Any]:
     """A batch's columns, as the user gets them."""
     columns: list[Any] = []
-    for place, (name, kind) in enumerate(zip(form.fields, form.kinds, strict=True)):
-        field = batch[name]
+    for place, name in enumerate(form.fields):
+        field, kind = batch[name], form.kinds[place]
         if kind == "even" and field.dense:
             columns.append(_tensor_of(field, is_on_host))
         elif kind == "even":
