@@ -52,8 +52,9 @@ bool is_mask_of(const FieldSurvey& field, const FieldSurvey& image, const Survey
   if (field.shape.size() < 2) return false;
   const Shape sides = sides_of(image);
   if (sides.empty() || std::ranges::count(sides, -1) > 0) return is_named_like_mask(field.name);
-  return !std::ranges::search(field.shape, sides).empty() &&
-         (!may_be_the_image(field) || field.name == survey.label);
+  const auto found =
+      std::search(field.shape.begin(), field.shape.end(), sides.begin(), sides.end());
+  return found != field.shape.end() && (!may_be_the_image(field) || field.name == survey.label);
 }
 
 std::vector<std::string> masks_left_behind(std::span<const FieldSpec> fields, const Survey& survey,

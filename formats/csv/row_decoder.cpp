@@ -138,8 +138,9 @@ class RowDecoder final : public Decoder {
   std::int64_t whole_label_in(std::size_t column, Workspace& work) const {
     const std::string_view text = text_in(column, work);
     if (schema_.label_type == LabelType::text) {
-      const auto [found, end] = std::ranges::equal_range(schema_.classes, schema_.category(text));
-      if (found != end) return found - schema_.classes.begin();
+      const std::string_view name = schema_.category(text);
+      const auto found = std::ranges::lower_bound(schema_.classes, name);
+      if (found != schema_.classes.end() && *found == name) return found - schema_.classes.begin();
       throw BadRecord(fmt::format("its label {} is new", quote(text)), kAdviceOnChange);
     }
     if (const auto whole = parse_whole(text, schema_.decimal)) return *whole;

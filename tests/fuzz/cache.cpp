@@ -162,8 +162,9 @@ void add_index_seeds(std::size_t number, std::vector<Parts>& seeds) {
 
   if (survey.label.empty()) return;
   const Index index = Index::open(image.bytes(), kCacheKey).value_or(Index());
-  const LabelScan labels({format, index, *format.decoder(survey.findings.schema), survey.label},
-                         options, originals().notes);
+  const LabelScan labels(
+      {format, index, *format.decoder(survey.findings.schema), survey.label, ClassNumbering()},
+      options, originals().notes);
   const Mapping classes = Mapping::anonymous(labels.image_bytes());
   labels.write(classes.bytes(), kCacheKey, [] {});
   seeds.push_back({"c", test::as_string(classes.bytes())});

@@ -16,13 +16,14 @@ bool is_plain_path(std::string_view path) {
 
 std::vector<Parts> folder_seeds() {
   const std::string splits = "train/a/1.jpg\ntrain/b/1.jpg\nval/b/1.png\nval/README";
-  return {{reading(kBalanced), "val", splits},
-          {reading(), "{train,val}", splits,
-           "\xEF\xBB\xBF"
-           "b\r\n\"a\"\r\n"},
-          {reading(kSkip, "fields=name,cls"), "", "1.jpg\n1.cls\n1_mask.png\n2.jpg\n2.cls\n3.cls"},
-          {reading(0, "ignore=txt"), "", "0/1.jpg\n0/1.txt\n0_stats.json\n0.parquet"},
-          {reading(0, "label=cls"), "", "1.jpg\n1.cls\n", "-1\n1\n"}};
+  return {
+      {reading(kBalanced), "val", splits},
+      {reading(), "{train,val}", splits,
+       "\xEF\xBB\xBF"
+       "b\r\n\"a\"\r\n"},
+      {reading(kSkip, "fields=name,cls"), "", "1.jpg\n1.cls\n1_mask.png\n2.jpg\n2.cls\n3.cls"},
+      {reading(0, "ignore=txt"), "", "0/1.jpg\n0/1.txt\n0/2.jpg\n0/2.txt\n0/3.jpg\n0_stats.json"},
+      {reading(0, "label=cls"), "", "1.jpg\n1.cls\n", "-1\n1\n"}};
 }
 
 void run_folders(const Parts& parts) {

@@ -34,7 +34,7 @@ std::vector<Parts> recordio_seeds() {
   };
   return {{reading(kBalanced), "0\t0\n1\t36\n", image, image},
           {reading(kSkip | kShards, "ignore=id"), "", image, labelled, image},
-          {reading(kVerbatim | kSkip), "0\t0\n", in_parts(image), test::recordio_record(image)},
+          {reading(kVerbatim | kSkip), "", in_parts(image), test::recordio_record(image)},
           {reading(kBalanced), "", dense, sparse},
           {reading(kSkip, "format=recordio-protobuf"), "", dense, others, sparse},
           {reading(kVerbatim), "", in_parts(dense), in_parts(others)}};

@@ -182,7 +182,7 @@ void add_datum_array(pbf_writer& datum, const Tensor& data, std::size_t index, b
   const Shape shape = data.record_shape(index);
   std::array<std::int64_t, 3> sides{1, 1, 1};
   std::ranges::copy(shape, sides.begin() + (shape.size() == 2 ? 1 : 0));
-  if (is_last) std::ranges::rotate(sides, sides.end() - 1);
+  if (is_last) std::rotate(sides.begin(), sides.end() - 1, sides.end());
   datum.add_int64(caffe::kChannels, sides[0]);
   datum.add_int64(caffe::kHeight, sides[1]);
   datum.add_int64(caffe::kWidth, sides[2]);
