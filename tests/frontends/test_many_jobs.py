@@ -119,7 +119,8 @@ def test_the_ranks_of_a_host_share_a_cache_evenly(run, disk):
 
 
 @pytest.mark.parametrize("variable", ["RANK", "WORLD_SIZE"])
-def test_half_of_a_launchers_word_gets_a_warning(run, make_lmdb, variable):
+def test_half_of_a_launchers_word_is_refused(run, make_lmdb, variable):
     command = run.forebay.read_command(make_lmdb("db", 10, 100))
-    assert f"{variable} is set but" in run.plain(*command, **{variable: 2}).err
+    refusal = run.plain(*command, status=2, **{variable: 2}).err
+    assert f"{variable} is 2, which means several ranks" in refusal
     assert run.plain(*command, "--world-size=1", **{variable: 2}).warnings == []
