@@ -191,6 +191,7 @@ add_library(forebay_core STATIC
   runtime/image/view.cpp
   runtime/job.cpp
   runtime/kept_image.cpp
+  runtime/kept_index.cpp
   runtime/launcher.cpp
   runtime/open_dataset.cpp
   runtime/order/balance.cpp

@@ -310,6 +310,7 @@ void Options::set(std::string_view name, std::string_view value) {
     if (spec.name == dashed) return blaming(spec.name, [&] { spec.assign(*this, value); });
   }
   std::vector<std::string> names;
+  names.reserve(std::size(kOptionTable));
   for (const OptionSpec& spec : kOptionTable) names.emplace_back(spec.name);
   const std::string guess = did_you_mean(name, names);
   throw OptionError(fmt::format("there is no option {}; {}", quote(name),

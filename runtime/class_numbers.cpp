@@ -5,7 +5,7 @@
 #include <set>
 
 #include "forebay/error.hpp"
-#include "runtime/dataset.hpp"
+#include "runtime/kept_index.hpp"
 
 namespace forebay {
 namespace {
@@ -59,10 +59,9 @@ Names classes_of(const TrainingSplit& training, const Format& split, const Names
   MutedNotes muted(notes);
   CachedCopies copies(cache, muted);
   options.raw = true;
-  options.order = Order::stored;
   options.fields.clear();
-  Names classes =
-      Dataset(training.open(copies, muted), cache, options, muted).survey().findings.classes;
+  const std::unique_ptr<Format> format = training.open(copies, muted);
+  Names classes = KeptIndex(*format, cache, options, muted).survey().findings.classes;
   if (classes.empty()) throw Error(printable(training.name) + " names none; set `classes`");
   return classes;
 } catch (const Error& error) {

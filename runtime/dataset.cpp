@@ -10,34 +10,20 @@
 #include "runtime/class_numbers.hpp"
 
 namespace forebay {
-namespace {
-
-Source::Identity identity_of(const Format& format, const Options& options) {
-  Source::Identity identity = format.identity();
-  identity.location += format.files().pattern() + reading_options(options);
-  // An older index may have other records, so the blocks that were cached with it are stale too.
-  identity.version += fmt::format(" index {}", Index::kVersion);
-  return identity;
-}
-
-}  // namespace
 
 Dataset::Dataset(std::unique_ptr<Format> format, const CacheDirectory* cache,
                  const Options& options, Notes& notes, const Scan::Onlooker& onlooker)
     : format_(std::move(format)),
-      cache_name_(identity_of(*format_, options)),
-      is_raw_(options.raw),
-      index_image_(cache, cache_name() + kIndexSuffix, "index") {
-  if (cache != nullptr) wait_for_turn(*cache, notes);
-  const bool is_indexed = index_image_.load([this] { return adopt_index(); }, notes);
-  if (!is_indexed) build_index(options, notes, onlooker);
+      kept_(*format_, cache, options, notes, onlooker),
+      survey_(kept_.survey()),
+      is_raw_(options.raw) {
   survey_.findings.require_no_doubts(options);
   tell_findings(notes);
   numbering_ = number_classes(*format_, survey_, cache, options, notes);
   make_decoders(options);
   keep_masks_in_line(options, notes);
   if (options.order == Order::balanced) open_classes(cache, options, notes);
-  if (is_indexed || !onlooker) let_others_open();
+  if (!kept_.is_new() || !onlooker) let_others_open();
 }
 
 void Dataset::tell_findings(Notes& notes) const {
@@ -87,44 +73,6 @@ void Dataset::keep_masks_in_line(const Options& options, Notes& notes) {
   chosen_ = choosing(kept, decoder(), *format_);
 }
 
-void Dataset::wait_for_turn(const CacheDirectory& cache, Notes& notes) {
-  turn_.emplace(cache, cache_name(), "waiting for another job to index it, seconds", notes);
-  try {
-    cache.tidy(cache_name_.family, cache_name());
-  } catch (const Error& error) {
-    notes.warn(fmt::format("{}; the cache is not tidied", error.what()));
-  }
-}
-
-bool Dataset::adopt_index() try {
-  std::optional<Index> index = Index::open(index_image_.bytes(), key(), index_image_.shedder());
-  if (!index) return false;
-  index_ = std::move(*index);
-  survey_ = Survey::parse(index_.attachment());
-  // Only that tells whether the schema parses.
-  const std::unique_ptr<Decoder> decoder = format_->decoder(survey_.findings.schema);
-  // Slices are copied with no look at each record's size.
-  return !decoder || std::ranges::all_of(decoder->slices(), [&](const Slice& slice) {
-    return slice.offset + slice.size_bytes <= index_.row_bytes();
-  });
-} catch (const MalformedIndex&) {
-  return false;
-}
-
-void Dataset::build_index(const Options& options, Notes& notes, const Scan::Onlooker& onlooker) {
-  Scan scan(*format_, options, notes, onlooker);
-  const IndexBuilder& builder = scan.run();
-  scanned_bytes_ = scan.bytes_read();
-  const std::string attachment =
-      take_survey(*format_, builder, std::move(scan.findings()), options, scanned_bytes_)
-          .serialize();
-  index_image_.make(
-      builder.image_bytes(attachment),
-      [&] { builder.write(index_image_.bytes(), key(), attachment, index_image_.shedder()); },
-      notes);
-  if (!adopt_index()) throw std::logic_error("a new index does not open");
-}
-
 void Dataset::open_classes(const CacheDirectory* cache, const Options& options, Notes& notes) {
   if (survey_.label.empty()) {
     throw OptionError(
@@ -138,16 +86,16 @@ void Dataset::open_classes(const CacheDirectory* cache, const Options& options, 
       classes_image_.emplace(cache, cache_name() + numbered + kClassesSuffix, "list of classes");
   const auto adopt = [&] {
     classes_ = ClassTable::open(image.bytes(), key(), image.shedder());
-    return classes_ && classes_->last_position() < index_.records();
+    return classes_ && classes_->last_position() < index().records();
   };
   if (!image.load(adopt, notes)) {
-    const LabelScan scan({*format_, index_, parser(), survey_.label, numbering_}, options, notes);
-    scanned_bytes_ += scan.bytes_read();
+    const LabelScan scan({*format_, index(), parser(), survey_.label, numbering_}, options, notes);
+    label_bytes_ = scan.bytes_read();
     image.make(
         scan.image_bytes(), [&] { scan.write(image.bytes(), key(), image.shedder()); }, notes);
     if (!adopt()) throw std::logic_error("a new list of classes does not open");
   }
-  if (const std::uint64_t classless = index_.records() - classes()->records(); classless > 0)
+  if (const std::uint64_t classless = index().records() - classes()->records(); classless > 0)
     notes.warn(fmt::format("{} of the records have no class, and are never drawn", classless));
 }
 
@@ -157,8 +105,8 @@ std::uint64_t Dataset::fingerprint() const {
   add(std::array{survey_.sample_digest, classes_ ? classes_->digest() : 0});
   if (numbering_.changes_labels()) add(std::array{numbering_.digest()});
   std::uint64_t position = 0;
-  index_.sweep([&](Extent first, std::uint64_t count) {
-    add(std::array{index_.id_at(std::exchange(position, position + count)), first.offset,
+  index().sweep([&](Extent first, std::uint64_t count) {
+    add(std::array{index().id_at(std::exchange(position, position + count)), first.offset,
                    first.size, count});
   });
   return sum.value();

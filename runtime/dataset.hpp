@@ -4,10 +4,7 @@
 #include <optional>
 
 #include "formats/class_table.hpp"
-#include "formats/survey.hpp"
-#include "runtime/cache_name.hpp"
-#include "runtime/cached_copies.hpp"
-#include "runtime/kept_image.hpp"
+#include "runtime/kept_index.hpp"
 
 namespace forebay {
 
@@ -24,12 +21,12 @@ class Dataset {
   Dataset& operator=(const Dataset&) = delete;
   ~Dataset() = default;
 
-  void let_others_open() const { turn_.reset(); }
+  void let_others_open() const { kept_.let_others_open(); }
 
   [[nodiscard]] const std::string& name() const { return format_->files().name(); }
   [[nodiscard]] const Format& format() const { return *format_; }
   [[nodiscard]] const Source& source() const { return format_->source(); }
-  [[nodiscard]] const Index& index() const { return index_; }
+  [[nodiscard]] const Index& index() const { return kept_.index(); }
   [[nodiscard]] const Survey& survey() const { return survey_; }
   // Null unless the order is balanced.
   [[nodiscard]] const ClassTable* classes() const { return classes_ ? &*classes_ : nullptr; }
@@ -41,40 +38,33 @@ class Dataset {
   }
   [[nodiscard]] const Decoder& parser() const { return parser_ ? *parser_ : *raw_decoder_; }
   // What indexing read from the source; 0 if the index was in the cache.
-  [[nodiscard]] std::uint64_t scanned_bytes() const { return scanned_bytes_; }
+  [[nodiscard]] std::uint64_t scanned_bytes() const { return kept_.scanned_bytes() + label_bytes_; }
 
   // Tells it from other datasets, but not from a copy of it. It sweeps the index.
   [[nodiscard]] std::uint64_t fingerprint() const;
 
   // Names this dataset in this version, as these options read it. The names of its files in the
   // cache start with cache_name().
-  [[nodiscard]] std::uint64_t key() const { return cache_name_.key; }
-  [[nodiscard]] const std::string& cache_name() const { return cache_name_.stem; }
+  [[nodiscard]] std::uint64_t key() const { return kept_.name().key; }
+  [[nodiscard]] const std::string& cache_name() const { return kept_.name().stem; }
 
  private:
-  void wait_for_turn(const CacheDirectory& cache, Notes& notes);
-  void build_index(const Options& options, Notes& notes, const Scan::Onlooker& onlooker);
   void tell_findings(Notes& notes) const;
   void make_decoders(const Options& options);
   void keep_masks_in_line(const Options& options, Notes& notes);
   void open_classes(const CacheDirectory* cache, const Options& options, Notes& notes);
-  // Whether the mapped image is a sound index of this dataset.
-  bool adopt_index();
 
   std::unique_ptr<Format> format_;
-  CacheName cache_name_;
+  KeptIndex kept_;
+  Survey survey_;  // With the label as it is once classes are numbered.
   bool is_raw_;
-  mutable std::optional<Turn> turn_;
-  KeptImage index_image_;
-  Index index_;
-  Survey survey_;
   ClassNumbering numbering_;
   std::optional<KeptImage> classes_image_;
   std::optional<ClassTable> classes_;
   std::unique_ptr<Decoder> parser_;
   std::unique_ptr<Decoder> raw_decoder_;
   std::unique_ptr<Decoder> chosen_;  // Null unless fields are left out.
-  std::uint64_t scanned_bytes_ = 0;
+  std::uint64_t label_bytes_ = 0;    // Read to list the classes.
 };
 
 }  // namespace forebay

@@ -126,7 +126,7 @@ std::vector<std::uint64_t> Job::last_ids_of(std::uint32_t rank, std::uint64_t ep
   std::vector<Draw> draws(std::min(shape.batch_size, shape.draws - first));
   arrangement.ordering().epoch(epoch)->draw(first, draws);
   std::vector<std::uint64_t> ids;
-  for (const Draw& draw : draws) ids.push_back(draw.id);
+  std::ranges::transform(draws, std::back_inserter(ids), &Draw::id);
   return ids;
 }
 

@@ -17,6 +17,16 @@ struct MarkUse {
   std::size_t proofs = 0;    // That it marks decimals, as "2.5" is.
   std::size_t doubtful = 0;  // Such as "1.234", where it could group thousands.
   std::string example;       // Of those.
+
+  void add(const std::string& text, std::size_t last_mark, const Stated& stated) {
+    // "1.234.567" could as well be a version, or an address.
+    if (!parse_number(text, {text[last_mark], true})) return;
+    if (!parse_number(text, {text[last_mark] == '.' ? ',' : '.', true})) {
+      proofs += text.find_first_of(".,") < last_mark && !stated.is_version_1 ? 2 : 1;
+    } else if (doubtful++ == 0) {
+      example = text;
+    }
+  }
 };
 
 // Only columns of numbers count, so that a list such as "1,2" among words proves nothing.
@@ -25,19 +35,11 @@ Decimal guess_decimal(Rows rows, const Dialect& dialect, const Stated& stated,
   MarkUse points;
   MarkUse commas;
   for (const SampledRow& row : rows) {
-    row.for_each_text(dialect.delimiter, stated.encoding, [&](std::size_t at, std::string text) {
+    row.for_each_text(dialect.delimiter, stated.encoding, [&](std::size_t at, const auto& text) {
       const std::size_t last_mark = text.find_last_of(".,");
       if (last_mark == std::string::npos || (!dialect.is_numeric[at] && !stated.is_version_1))
         return;
-      const bool is_point = text[last_mark] == '.';
-      MarkUse& use = is_point ? points : commas;
-      // "1.234.567" could as well be a version, or an address.
-      if (!parse_number(text, {text[last_mark], true})) return;
-      if (!parse_number(text, {is_point ? ',' : '.', true})) {
-        use.proofs += text.find_first_of(".,") < last_mark && !stated.is_version_1 ? 2 : 1;
-      } else if (use.doubtful++ == 0) {
-        use.example = std::move(text);
-      }
+      (text[last_mark] == '.' ? points : commas).add(text, last_mark, stated);
     });
   }
   const bool is_comma = commas.proofs > points.proofs;
@@ -111,8 +113,10 @@ class Guesser {
         column.place = stated_count_ + (model != nullptr ? model - training_->columns.data() : at);
       if (at == label) {
         assign_label(at);
-      } else if (stated_[at] || (model != nullptr && model->role != Role::label)) {
-        column.role = stated_[at] ? *stated_[at] : model->role;
+      } else if (stated_[at]) {
+        column.role = *stated_[at];
+      } else if (model != nullptr && model->role != Role::label) {
+        column.role = model->role;
       } else {
         column.role = guess_role(at);
         if (training_ != nullptr && model == nullptr && column.role != Role::ignored)

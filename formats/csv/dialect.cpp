@@ -213,6 +213,25 @@ Top find_top_by(std::string_view head, Rows rows, const Dialect& dialect, const 
   return top;
 }
 
+bool guess_header(const Texts& first, Rows below, const Dialect& dialect, const Stated& stated,
+                  const std::string& file, Findings& findings) {
+  std::optional<bool> verdict = is_header_by_numbers(first, dialect);
+  if (!verdict) verdict = is_header_by_words(first, below, dialect, stated);
+  const bool has_fractions =
+      !below.empty() && std::ranges::count(below[0].text, '.') >= std::ssize(first);
+  // pandas numbers a matrix's columns. Above whole numbers, a short such row may be a record.
+  const bool are_numbered = verdict == false && counts_up(first, has_fractions ? 2 : 3);
+  if (are_numbered && first[0] == "0" && (has_fractions || first.size() > 4) &&
+      !stated.is_version_1)
+    return true;
+  if (!verdict || are_numbered) {
+    findings.doubts.push_back(fmt::format(
+        "{}: its first row, {}, could be a header or a record; set `header` to yes or no", file,
+        quote(fmt::to_string(fmt::join(first, ",")))));
+  }
+  return verdict.value_or(true);
+}
+
 }  // namespace
 
 bool has_rows(std::string_view head, const Stated& stated) {
@@ -248,24 +267,9 @@ Dialect guess_dialect(std::string_view head, const Stated& stated, const std::st
     findings.remarks.emplace_back(
         "the table has one column; if it should have more, set `delimiter`");
 
-  const auto is_header = [&](const Texts& first, Rows below) {
-    std::optional<bool> verdict = is_header_by_numbers(first, dialect);
-    if (!verdict) verdict = is_header_by_words(first, below, dialect, stated);
-    const bool has_fractions =
-        !below.empty() && std::ranges::count(below[0].text, '.') >= std::ssize(first);
-    // pandas numbers a matrix's columns. Above whole numbers, a short such row may be a record.
-    const bool are_numbered = verdict == false && counts_up(first, has_fractions ? 2 : 3);
-    if (are_numbered && first[0] == "0" && (has_fractions || first.size() > 4) &&
-        !stated.is_version_1)
-      return true;
-    if (!verdict || are_numbered) {
-      findings.doubts.push_back(fmt::format(
-          "{}: its first row, {}, could be a header or a record; set `header` to yes or no", file,
-          quote(fmt::to_string(fmt::join(first, ",")))));
-    }
-    return verdict.value_or(true);
-  };
-  Top top = find_top_by(head, rows, dialect, stated, is_header);
+  Top top = find_top_by(head, rows, dialect, stated, [&](const Texts& first, Rows below) {
+    return guess_header(first, below, dialect, stated, file, findings);
+  });
   if (!top.header.empty() && top.names.size() != dialect.columns) {
     throw DataError(fmt::format(
         "{}: line {} names {} column{}, but most rows have {}; correct it, or set `skip-lines` to "

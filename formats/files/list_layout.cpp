@@ -71,16 +71,33 @@ std::optional<Value> usual(const std::map<Value, std::size_t>& counts, Lines lin
   return is_usual ? std::optional(best->first) : std::nullopt;
 }
 
-}  // namespace
+// With the number of columns.
+std::optional<std::pair<std::size_t, std::size_t>> find_path_column(Lines lines, char delimiter) {
+  std::map<std::pair<std::size_t, std::size_t>, std::size_t> counts;
+  for (const std::string_view line : lines) {
+    const std::vector<std::string> cells = cells_of(line, delimiter);
+    const auto path = std::ranges::find_if(cells, is_named_like_sample);
+    if (path != cells.end() && (cells.size() > 1 || line.starts_with('"')))
+      ++counts[{path - cells.begin(), cells.size()}];
+  }
+  return usual(counts, lines);
+}
 
-std::optional<ListLayout> ListLayout::guess(std::string_view text, const csv::Stated& stated,
-                                            bool is_list) {
+std::vector<std::string_view> first_lines(std::string_view text, const csv::Stated& stated) {
   std::vector<std::string_view> lines;
   for (std::uint32_t number = 0; !text.empty() && lines.size() < kMostSampledLines; ++number) {
     const std::string_view line = trimmed(csv::first_line(text));
     text = csv::after_first_line(text);
     if (!line.empty() && number >= stated.skip_lines.value_or(0)) lines.push_back(line);
   }
+  return lines;
+}
+
+}  // namespace
+
+std::optional<ListLayout> ListLayout::guess(std::string_view text, const csv::Stated& stated,
+                                            bool is_list) {
+  const std::vector<std::string_view> lines = first_lines(text, stated);
   const auto as_caffes = [&](bool takes_any_name) -> std::optional<ListLayout> {
     std::map<std::size_t, std::size_t> counts;
     for (const std::string_view line : lines) {
@@ -93,15 +110,7 @@ std::optional<ListLayout> ListLayout::guess(std::string_view text, const csv::St
   std::optional<ListLayout> layout = as_caffes(false);
   for (const char delimiter :
        stated.delimiter ? std::string(1, *stated.delimiter) : std::string(kTableMarks)) {
-    // By the column of the path, and the number of columns.
-    std::map<std::pair<std::size_t, std::size_t>, std::size_t> counts;
-    for (const std::string_view line : layout ? Lines() : lines) {
-      const std::vector<std::string> cells = cells_of(line, delimiter);
-      const auto path = std::ranges::find_if(cells, is_named_like_sample);
-      if (path != cells.end() && (cells.size() > 1 || line.starts_with('"')))
-        ++counts[{path - cells.begin(), cells.size()}];
-    }
-    if (const auto found = usual(counts, lines))
+    if (const auto found = layout ? std::nullopt : find_path_column(lines, delimiter))
       layout = ListLayout(delimiter, found->second, found->first);
   }
   if (!layout && is_list) layout = as_caffes(true);

@@ -111,7 +111,7 @@ std::string SampleTally::merge_images(Findings& findings) {
   }
   // Not the commonest, which may differ from one split to the next.
   std::ranges::transform(names, names.begin(), [](auto name) { return extension_of('.' + name); });
-  const std::string name = std::ranges::count(names, "jpg") > 0 ? "jpg" : std::ranges::min(names);
+  std::string name = std::ranges::count(names, "jpg") > 0 ? "jpg" : std::ranges::min(names);
   fields[name] = all;
   findings.remarks.push_back(fmt::format(
       "the images differ in their extensions, and are all in the field {}", quote(name)));

@@ -60,6 +60,27 @@ bool takes_path(const Command& command, const std::string& name) {
   });
 }
 
+std::string usage_of(const Command& command) {
+  if (command.takes_command_line)
+    return fmt::format("forebay {} --data PATH [options] -- COMMAND...", command.name);
+  return fmt::format("forebay {} {}{}[options]", command.name, fmt::join(command.operands, " "),
+                     command.operands.empty() ? "" : " ");
+}
+
+void check_operands(const Command& command, std::span<const std::string> operands) {
+  const std::size_t given = operands.size();
+  if (given < command.operands.size() && *command.operands[given] != '[') {
+    throw OptionError(
+        fmt::format("{} is missing; usage: {}", command.operands[given], usage_of(command)));
+  }
+  if (given > command.operands.size()) {
+    throw OptionError(fmt::format(
+        "{} is one argument too many{}; usage: {}", quote(operands[command.operands.size()]),
+        command.operands.empty() ? "" : " (put a pattern in quotes, or the shell expands it)",
+        usage_of(command)));
+  }
+}
+
 }  // namespace
 
 std::optional<Arguments> Arguments::parse(const Command& command, std::vector<std::string> words) {
@@ -92,11 +113,7 @@ std::optional<Arguments> Arguments::parse(const Command& command, std::vector<st
                                   command.name));
   }
 
-  const std::string usage =
-      command.takes_command_line
-          ? fmt::format("forebay {} --data PATH [options] -- COMMAND...", command.name)
-          : fmt::format("forebay {} {}{}[options]", command.name, fmt::join(command.operands, " "),
-                        command.operands.empty() ? "" : " ");
+  const std::string usage = usage_of(command);
   if (arguments.has("help")) {
     std::cout << fmt::format("Usage: {}\n\n{}\n{}\n\n", usage, command.summary, command.details)
               << description
@@ -106,17 +123,7 @@ std::optional<Arguments> Arguments::parse(const Command& command, std::vector<st
   if (command.takes_command_line && arguments.command_line_.empty()) {
     throw OptionError(fmt::format("a command after -- is missing; usage: {}", usage));
   }
-  const std::size_t given = arguments.operands_.size();
-  if (given < command.operands.size() && *command.operands[given] != '[') {
-    throw OptionError(fmt::format("{} is missing; usage: {}", command.operands[given], usage));
-  }
-  if (given > command.operands.size()) {
-    throw OptionError(fmt::format(
-        "{} is one argument too many{}; usage: {}",
-        quote(arguments.operands_[command.operands.size()]),
-        command.operands.empty() ? "" : " (put a pattern in quotes, or the shell expands it)",
-        usage));
-  }
+  check_operands(command, arguments.operands_);
   return arguments;
 }
 

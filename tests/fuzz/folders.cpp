@@ -9,8 +9,9 @@ namespace {
 // It stays within the folder, and is short enough for any file system.
 bool is_plain_path(std::string_view path) {
   return !path.empty() && path.size() < 100 && !path.starts_with('/') && !path.ends_with('/') &&
-         std::ranges::none_of(std::array<std::string_view, 4>{"..", "//", {"\0", 1}, "./"},
-                              [&](auto part) { return path.find(part) != path.npos; }) &&
+         std::ranges::none_of(
+             std::array<std::string_view, 4>{"..", "//", {"\0", 1}, "./"},
+             [&](auto part) { return path.find(part) != std::string_view::npos; }) &&
          !path.ends_with('.');
 }
 
