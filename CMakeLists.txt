@@ -37,221 +37,41 @@ add_compile_definitions(
   FOREBAY_VERSION="${PROJECT_VERSION}" FOREBAY_PLUGINS_FROM_BIN="${plugins_from_bin}")
 
 include(cmake/Dependencies.cmake)
-include(cmake/Unity.cmake)
+include(cmake/Folders.cmake)
 
-# The engine. The library exports its public API; the others keep what they need of it.
-add_library(forebay_core STATIC
-  base/aside.cpp
-  base/checksum.cpp
-  base/copy.cpp
-  base/cpus.cpp
-  base/encoding.cpp
-  base/error.cpp
-  base/image_options.cpp
-  base/memory.cpp
-  base/notes.cpp
-  base/option_table.cpp
-  base/posix.cpp
-  base/scratch.cpp
-  base/shared_library.cpp
-  base/text.cpp
-  base/units.cpp
-  base/url.cpp
-  cache/block_store.cpp
-  cache/dax.cpp
-  cache/directory.cpp
-  cache/file_tier.cpp
-  cache/medium.cpp
-  cache/memkind_tier.cpp
-  cache/numa_medium.cpp
-  cache/numa_nodes.cpp
-  cache/ranking.cpp
-  cache/resident_set.cpp
-  cache/turn.cpp
-  cache/window.cpp
-  device/cuda_loader.cpp
-  device/locality.cpp
-  device/staging_buffer.cpp
-  emulation/disk_layout.cpp
-  emulation/disk_model.cpp
-  emulation/disk_profile.cpp
-  emulation/emulated_disk.cpp
-  emulation/emulated_nvram.cpp
-  emulation/nvram_model.cpp
-  emulation/nvram_profile.cpp
-  emulation/paced_queue.cpp
-  emulation/page_cache_cap.cpp
-  emulation/power_cut_tier.cpp
-  formats/block_layout.cpp
-  formats/class_paths.cpp
-  formats/class_table.cpp
-  formats/classes.cpp
-  formats/crc32c.cpp
-  formats/csv/columns.cpp
-  formats/csv/csv.cpp
-  formats/csv/dialect.cpp
-  formats/csv/row_decoder.cpp
-  formats/csv/schema.cpp
-  formats/csv/stated.cpp
-  formats/csv/table_scan.cpp
-  formats/csv/values.cpp
-  formats/datum_decoder.cpp
-  formats/decoder.cpp
-  formats/detect.cpp
-  formats/element_type.cpp
-  formats/field_choice.cpp
-  formats/field_roles.cpp
-  formats/file_tree.cpp
-  formats/files/class_folders.cpp
-  formats/files/labelled_files.cpp
-  formats/files/list_file.cpp
-  formats/files/list_layout.cpp
-  formats/files/samples.cpp
-  formats/files/sidecars.cpp
-  formats/gzip.cpp
-  formats/index.cpp
-  formats/index_builder.cpp
-  formats/label.cpp
-  formats/left_out.cpp
-  formats/leveldb/leveldb.cpp
-  formats/leveldb/log.cpp
-  formats/leveldb/table.cpp
-  formats/lmdb/lmdb.cpp
-  formats/lmdb/pages.cpp
-  formats/lmdb/tree_walker.cpp
-  formats/named_fields.cpp
-  formats/names.cpp
-  formats/npy/array.cpp
-  formats/npy/c_order.cpp
-  formats/npy/literal.cpp
-  formats/npy/npy.cpp
-  formats/npy/series.cpp
-  formats/opening.cpp
-  formats/recordio.cpp
-  formats/recordio_idx.cpp
-  formats/sagemaker_record.cpp
-  formats/scan.cpp
-  formats/schema.cpp
-  formats/shards.cpp
-  formats/signatures.cpp
-  formats/splits.cpp
-  formats/survey.cpp
-  formats/survey_storage.cpp
-  formats/tar/members.cpp
-  formats/tar/sample_tally.cpp
-  formats/tar/scan.cpp
-  formats/tar/tar.cpp
-  formats/tensorflow_example.cpp
-  formats/text_copy.cpp
-  formats/text_lines.cpp
-  formats/tfrecord.cpp
-  formats/training_split.cpp
-  formats/unpacked.cpp
-  io/bounce_queue.cpp
-  io/change_watch.cpp
-  io/extent_reader.cpp
-  io/file_reader.cpp
-  io/file_set.cpp
-  io/find_files.cpp
-  io/io_setup.cpp
-  io/listing.cpp
-  io/local_file.cpp
-  io/local_store.cpp
-  io/pread_queue.cpp
-  io/probe.cpp
-  io/remote/aws_account.cpp
-  io/remote/http_attempt.cpp
-  io/remote/http_client.cpp
-  io/remote/object_source.cpp
-  io/remote/remote_store.cpp
-  io/remote/s3_store.cpp
-  io/sequential_reader.cpp
-  io/side_by_side.cpp
-  io/stall_watch.cpp
-  io/store.cpp
-  io/uring_queue.cpp
-  runtime/arrangement.cpp
-  runtime/batch.cpp
-  runtime/block_filler.cpp
-  runtime/bottleneck.cpp
-  runtime/cache_contents.cpp
-  runtime/cached_copies.cpp
-  runtime/class_numbers.cpp
-  runtime/dataset.cpp
-  runtime/engine.cpp
-  runtime/field_kinds.cpp
-  runtime/image/deep_rows.cpp
-  runtime/image/filter.cpp
-  runtime/image/jpeg.cpp
-  runtime/image/kernels.cpp
-  runtime/image/orientation.cpp
-  runtime/image/png.cpp
-  runtime/image/reader.cpp
-  runtime/image/transform.cpp
-  runtime/image/view.cpp
-  runtime/job.cpp
-  runtime/kept_image.cpp
-  runtime/kept_index.cpp
-  runtime/launcher.cpp
-  runtime/open_dataset.cpp
-  runtime/order/balance.cpp
-  runtime/order/balanced_order.cpp
-  runtime/order/class_cycle.cpp
-  runtime/order/file_order.cpp
-  runtime/order/lanes.cpp
-  runtime/order/permutation.cpp
-  runtime/order/stored_order.cpp
-  runtime/order/sub_dataset_order.cpp
-  runtime/parts.cpp
-  runtime/pipeline/batch_pool.cpp
-  runtime/pipeline/batch_ring.cpp
-  runtime/pipeline/column.cpp
-  runtime/pipeline/crew.cpp
-  runtime/pipeline/gatherer.cpp
-  runtime/pipeline/image_stage.cpp
-  runtime/pipeline/lookahead.cpp
-  runtime/pipeline/pipeline.cpp
-  runtime/pipeline/refill.cpp
-  runtime/pipeline/staged_batch.cpp
-  runtime/pipeline/supply.cpp
-  runtime/plan/cut.cpp
-  runtime/plan/forecast.cpp
-  runtime/plan/geometry.cpp
-  runtime/plan/outline.cpp
-  runtime/plan/overheads.cpp
-  runtime/plan/plan.cpp
-  runtime/random_access.cpp
-  runtime/ranks.cpp
-  runtime/residence.cpp
-  runtime/resume_state.cpp
-  runtime/scan_spool.cpp
-  runtime/serve/block_server.cpp
-  runtime/serve/overlays.cpp
-  runtime/serve/runs.cpp
-  runtime/serve/served_dataset.cpp
-  runtime/serve/shelf.cpp
-  runtime/serve/trails.cpp
-  runtime/storage.cpp
-  runtime/warm.cpp)
-target_include_directories(forebay_core PUBLIC include . PRIVATE
-  ${FAST_FLOAT_INCLUDE} ${PROTOZERO_INCLUDE} ${SNAPPY_INCLUDE} ${XXHASH_INCLUDE}
-  ${libcurl_INCLUDE_DIRS} ${libjpeg_INCLUDE_DIRS} ${libpng_INCLUDE_DIRS} ${libpmem2_INCLUDE_DIRS}
-  ${hwloc_INCLUDE_DIRS} ${libutf8proc_INCLUDE_DIRS} ${zlib_INCLUDE_DIRS})
-target_link_libraries(forebay_core
-  PUBLIC fmt::fmt PkgConfig::liburing Threads::Threads ${CMAKE_DL_LIBS}
-  PRIVATE nlohmann_json::nlohmann_json)
-target_compile_options(forebay_core PRIVATE -ffunction-sections -fdata-sections)
-target_link_options(forebay_core INTERFACE LINKER:--gc-sections)
-forebay_unify(forebay_core)
+# The engine, from the bottom up. A folder can include only what it USES.
+forebay_folder(base LINKS fmt::fmt Threads::Threads ${CMAKE_DL_LIBS} forebay_headers)
+target_link_options(forebay_base INTERFACE LINKER:--gc-sections)
 
-# The shim's host may not load these libraries, so it links the core alone.
+forebay_folder(io/queue USES base LINKS PkgConfig::liburing)
+forebay_folder(io USES io/queue)
+forebay_folder(io/local USES io)
+forebay_folder(io/remote USES io)
+forebay_folder(io/stores USES io/local io/remote)
+
+forebay_folder(formats/index USES io)
+forebay_folder(formats USES formats/index io/stores
+  ALSO formats/fields formats/survey formats/classes formats/copies formats/csv formats/datum
+    formats/files formats/leveldb formats/lmdb formats/npy formats/recordio formats/tar
+    formats/tfrecord formats/tree formats/registry)
+
+forebay_folder(cache USES base)
+forebay_folder(device USES base EXCEPT device/cuda_plugin.cpp)
+forebay_folder(emulation USES cache device io)
+
+forebay_folder(runtime USES formats emulation LINKS nlohmann_json::nlohmann_json
+  ALSO runtime/host runtime/dataset runtime/order runtime/plan runtime/image runtime/pipeline
+    runtime/serve
+  EXCEPT runtime/loader.cpp)
+
+# The shim's host may not load these libraries, so it links the folders alone.
 add_library(forebay_engine INTERFACE)
 target_link_libraries(forebay_engine INTERFACE
-  forebay_core PkgConfig::hwloc PkgConfig::libutf8proc PkgConfig::zlib)
+  forebay_runtime PkgConfig::hwloc PkgConfig::libutf8proc PkgConfig::zlib)
 
 if(FOREBAY_MEMKIND AND MEMKIND_INCLUDE)
-  target_include_directories(forebay_core PRIVATE ${MEMKIND_INCLUDE})
-  target_compile_definitions(forebay_core PRIVATE FOREBAY_MEMKIND)
+  target_include_directories(forebay_cache PRIVATE ${MEMKIND_INCLUDE})
+  target_compile_definitions(forebay_cache PRIVATE FOREBAY_MEMKIND)
 endif()
 
 add_library(forebay_api OBJECT frontends/c/c_api.cpp runtime/loader.cpp)

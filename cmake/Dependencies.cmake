@@ -55,6 +55,14 @@ if(FOREBAY_PYTHON)
 endif()
 forebay_stop_if_missing()
 
+# The public headers, and those of libraries that are header-only or are loaded at first use.
+add_library(forebay_headers INTERFACE)
+target_include_directories(forebay_headers INTERFACE include)
+target_include_directories(forebay_headers SYSTEM INTERFACE
+  ${FAST_FLOAT_INCLUDE} ${PROTOZERO_INCLUDE} ${SNAPPY_INCLUDE} ${XXHASH_INCLUDE}
+  ${libcurl_INCLUDE_DIRS} ${libjpeg_INCLUDE_DIRS} ${libpng_INCLUDE_DIRS} ${libpmem2_INCLUDE_DIRS}
+  ${hwloc_INCLUDE_DIRS} ${libutf8proc_INCLUDE_DIRS} ${zlib_INCLUDE_DIRS})
+
 find_path(MEMKIND_INCLUDE memkind.h)  # Optional: mbind stands in.
 
 if(FOREBAY_CUDA)

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <optional>
 
-#include "io/read_queue.hpp"
+#include "io/queue/read_queue.hpp"
 
 namespace forebay {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "emulation/emulated_nvram.hpp"
-#include "io/read_queue.hpp"
+#include "io/queue/read_queue.hpp"
 
 namespace forebay {
 

@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "base/option_table.hpp"
-#include "runtime/parts.hpp"
+#include "runtime/host/platform.hpp"
 
 namespace forebay {
 namespace {

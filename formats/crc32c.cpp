@@ -1,6 +1,6 @@
 #include "formats/crc32c.hpp"
 
-#include "formats/element_type.hpp"
+#include "formats/fields/element_type.hpp"
 
 namespace forebay {
 namespace {

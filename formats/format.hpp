@@ -3,7 +3,7 @@
 #include <memory>
 #include <string_view>
 
-#include "formats/decoder.hpp"
+#include "formats/fields/decoder.hpp"
 #include "formats/opening.hpp"
 #include "formats/scan.hpp"
 #include "io/file_set.hpp"

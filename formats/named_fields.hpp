@@ -3,8 +3,8 @@
 #include <functional>
 #include <optional>
 
+#include "formats/fields/schema.hpp"
 #include "formats/scan.hpp"
-#include "formats/schema.hpp"
 
 // For records that are protobuf messages with named values in them: TensorFlow's Example, and
 // SageMaker's Record.

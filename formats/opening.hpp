@@ -6,7 +6,7 @@
 
 #include "base/notes.hpp"
 #include "forebay/options.hpp"
-#include "io/io_setup.hpp"
+#include "io/queue/io_setup.hpp"
 
 namespace forebay {
 

@@ -5,7 +5,7 @@
 #include "base/copy.hpp"
 #include "forebay/error.hpp"
 #include "formats/format.hpp"
-#include "formats/signatures.hpp"
+#include "formats/registry/signatures.hpp"
 
 namespace forebay {
 namespace {

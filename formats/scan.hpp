@@ -6,8 +6,8 @@
 
 #include "base/notes.hpp"
 #include "forebay/options.hpp"
-#include "formats/decoder.hpp"
-#include "formats/index_builder.hpp"
+#include "formats/fields/decoder.hpp"
+#include "formats/index/index_builder.hpp"
 #include "io/sequential_reader.hpp"
 
 namespace forebay {

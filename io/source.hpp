@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/units.hpp"
-#include "io/read_queue.hpp"
+#include "io/queue/read_queue.hpp"
 
 namespace forebay {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/dataset.hpp"
+#include "runtime/dataset/dataset.hpp"
 #include "runtime/order/balance.hpp"
 #include "runtime/plan/cut.hpp"
 

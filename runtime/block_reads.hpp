@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cache/medium.hpp"
-#include "formats/block_layout.hpp"
+#include "formats/index/block_layout.hpp"
 #include "io/source.hpp"
 
 namespace forebay {

@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "formats/field_choice.hpp"
-#include "formats/names.hpp"
+#include "formats/fields/names.hpp"
+#include "formats/survey/field_choice.hpp"
 #include "io/extent_reader.hpp"
 
 namespace forebay {

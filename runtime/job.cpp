@@ -6,7 +6,7 @@
 #include "base/option_table.hpp"
 #include "cache/resident_set.hpp"
 #include "forebay/error.hpp"
-#include "formats/field_choice.hpp"
+#include "formats/survey/field_choice.hpp"
 
 namespace forebay {
 namespace {

@@ -4,11 +4,11 @@
 #include <memory>
 #include <optional>
 
+#include "runtime/host/platform.hpp"
+#include "runtime/host/ranks.hpp"
 #include "runtime/image/transform.hpp"
 #include "runtime/order/schedule.hpp"
-#include "runtime/parts.hpp"
 #include "runtime/plan/outline.hpp"
-#include "runtime/ranks.hpp"
 #include "runtime/residence.hpp"
 #include "runtime/scan_spool.hpp"
 

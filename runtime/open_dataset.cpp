@@ -1,6 +1,6 @@
 #include "runtime/open_dataset.hpp"
 
-#include "formats/detect.hpp"
+#include "formats/registry/detect.hpp"
 
 namespace forebay {
 

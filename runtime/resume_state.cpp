@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/option_table.hpp"
-#include "runtime/ranks.hpp"
+#include "runtime/host/ranks.hpp"
 
 namespace forebay {
 namespace {

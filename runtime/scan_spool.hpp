@@ -5,9 +5,9 @@
 
 #include "base/text.hpp"
 #include "cache/block_store.hpp"
-#include "formats/block_layout.hpp"
-#include "formats/index_builder.hpp"
-#include "runtime/parts.hpp"
+#include "formats/index/block_layout.hpp"
+#include "formats/index/index_builder.hpp"
+#include "runtime/host/platform.hpp"
 
 namespace forebay {
 

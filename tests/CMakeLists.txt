@@ -14,8 +14,6 @@ function(forebay_add_pytest name file)
 endfunction()
 
 add_executable(forebay_tests
-  ../emulation/emulated_gpu.cpp
-  ../emulation/faulty_queue.cpp
   base/copy_test.cpp
   base/options_test.cpp
   base/ring_allocator_test.cpp
@@ -78,7 +76,7 @@ add_executable(forebay_tests
   support/process.cpp
   support/records.cpp
   support/runs.cpp)
-target_include_directories(forebay_tests PRIVATE ${PROTOZERO_INCLUDE})
+target_include_directories(forebay_tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(forebay_tests PRIVATE
   FOREBAY_COMMAND="$<TARGET_FILE:forebay_cli>"
   FOREBAY_TESTS_DIRECTORY="${CMAKE_CURRENT_SOURCE_DIR}")

@@ -4,9 +4,9 @@
 
 #include "base/encoding.hpp"
 #include "forebay/error.hpp"
+#include "formats/copies/text_copy.hpp"
 #include "formats/csv/columns.hpp"
 #include "formats/csv/table_scan.hpp"
-#include "formats/text_copy.hpp"
 
 namespace forebay::csv {
 namespace {

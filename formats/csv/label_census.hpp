@@ -6,7 +6,7 @@
 #include <unordered_set>
 
 #include "formats/csv/schema.hpp"
-#include "formats/label.hpp"
+#include "formats/fields/label.hpp"
 
 namespace forebay::csv {
 

@@ -4,8 +4,8 @@
 
 #include <protozero/pbf_writer.hpp>
 
-#include "formats/index.hpp"
-#include "formats/wire.hpp"
+#include "formats/fields/wire.hpp"
+#include "formats/index/index.hpp"
 
 namespace forebay::csv {
 namespace {

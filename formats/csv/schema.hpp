@@ -7,7 +7,7 @@
 #include "base/encoding.hpp"
 #include "base/notes.hpp"
 #include "formats/csv/values.hpp"
-#include "formats/decoder.hpp"
+#include "formats/fields/decoder.hpp"
 
 namespace forebay::csv {
 

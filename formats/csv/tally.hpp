@@ -4,7 +4,7 @@
 #include <unordered_set>
 
 #include "formats/csv/values.hpp"
-#include "formats/label.hpp"
+#include "formats/fields/label.hpp"
 
 namespace forebay::csv {
 

@@ -4,14 +4,14 @@
 
 #include "base/checksum.hpp"
 #include "base/option_table.hpp"
-#include "formats/class_paths.hpp"
-#include "formats/classes.hpp"
+#include "formats/classes/class_paths.hpp"
+#include "formats/classes/classes.hpp"
+#include "formats/fields/mask_census.hpp"
+#include "formats/fields/names.hpp"
+#include "formats/fields/schema.hpp"
 #include "formats/files/labelled_files.hpp"
 #include "formats/files/loose_files.hpp"
 #include "formats/files/samples.hpp"
-#include "formats/mask_census.hpp"
-#include "formats/names.hpp"
-#include "formats/schema.hpp"
 
 namespace forebay {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "formats/names.hpp"
+#include "formats/fields/names.hpp"
 
 namespace forebay {
 namespace {

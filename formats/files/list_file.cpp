@@ -4,13 +4,13 @@
 #include <map>
 
 #include "base/option_table.hpp"
+#include "formats/fields/label.hpp"
+#include "formats/fields/names.hpp"
 #include "formats/files/labelled_files.hpp"
 #include "formats/files/list_layout.hpp"
 #include "formats/files/loose_files.hpp"
-#include "formats/label.hpp"
-#include "formats/names.hpp"
 #include "formats/text_lines.hpp"
-#include "io/open_store.hpp"
+#include "io/stores/open_store.hpp"
 
 namespace forebay {
 namespace {

@@ -3,7 +3,7 @@
 #include <unordered_map>
 
 #include "base/text.hpp"
-#include "formats/names.hpp"
+#include "formats/fields/names.hpp"
 
 namespace forebay {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "formats/unpacked.hpp"
+#include "formats/copies/unpacked.hpp"
 
 // What LevelDB's kinds of file share. Whatever is wrong with one throws DataError.
 namespace forebay::leveldb {

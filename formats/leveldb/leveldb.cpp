@@ -8,9 +8,9 @@
 
 #include "base/option_table.hpp"
 #include "forebay/error.hpp"
+#include "formats/copies/unpacked.hpp"
 #include "formats/database_keys.hpp"
 #include "formats/leveldb/coding.hpp"
-#include "formats/unpacked.hpp"
 
 namespace forebay::leveldb {
 namespace {

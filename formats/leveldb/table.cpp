@@ -4,7 +4,7 @@
 #include "base/shared_library.hpp"
 #include "forebay/error.hpp"
 #include "formats/crc32c.hpp"
-#include "formats/element_type.hpp"
+#include "formats/fields/element_type.hpp"
 #include "formats/leveldb/coding.hpp"
 
 namespace forebay::leveldb {

@@ -8,8 +8,8 @@
 #include "forebay/error.hpp"
 #include "formats/database_keys.hpp"
 #include "formats/lmdb/tree_walker.hpp"
-#include "formats/signatures.hpp"
-#include "io/local_file.hpp"
+#include "formats/registry/signatures.hpp"
+#include "io/local/local_file.hpp"
 
 namespace forebay {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "formats/format.hpp"
-#include "io/io_setup.hpp"
+#include "io/queue/io_setup.hpp"
 
 namespace forebay {
 

@@ -5,10 +5,10 @@
 #include <charconv>
 
 #include "forebay/error.hpp"
-#include "formats/index_builder.hpp"
+#include "formats/fields/schema.hpp"
+#include "formats/index/index_builder.hpp"
 #include "formats/npy/literal.hpp"
 #include "formats/npy/npy.hpp"
-#include "formats/schema.hpp"
 
 namespace forebay::npy {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/decoder.hpp"
+#include "formats/fields/decoder.hpp"
 #include "io/file_set.hpp"
 
 namespace forebay::npy {

@@ -4,7 +4,7 @@
 
 #include "base/scratch.hpp"
 #include "forebay/error.hpp"
-#include "formats/unpacked.hpp"
+#include "formats/copies/unpacked.hpp"
 #include "io/extent_reader.hpp"
 
 namespace forebay::npy {

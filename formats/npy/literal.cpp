@@ -5,7 +5,7 @@
 #include <charconv>
 #include <utility>
 
-#include "formats/decoder.hpp"
+#include "formats/fields/decoder.hpp"
 
 namespace forebay::npy {
 namespace {

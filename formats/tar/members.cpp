@@ -1,6 +1,6 @@
 #include "formats/tar/members.hpp"
 
-#include "formats/decoder.hpp"
+#include "formats/fields/decoder.hpp"
 
 namespace forebay::tar {
 namespace {

@@ -5,10 +5,10 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "base/option_table.hpp"
-#include "formats/index.hpp"
-#include "formats/label.hpp"
-#include "formats/names.hpp"
-#include "formats/wire.hpp"
+#include "formats/fields/label.hpp"
+#include "formats/fields/names.hpp"
+#include "formats/fields/wire.hpp"
+#include "formats/index/index.hpp"
 
 namespace forebay::tar {
 namespace {

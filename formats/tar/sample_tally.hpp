@@ -1,7 +1,7 @@
 #pragma once
 
-#include "formats/class_paths.hpp"
-#include "formats/schema.hpp"
+#include "formats/classes/class_paths.hpp"
+#include "formats/fields/schema.hpp"
 
 namespace forebay::tar {
 

@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include "base/option_table.hpp"
-#include "formats/mask_census.hpp"
-#include "formats/names.hpp"
-#include "formats/splits.hpp"
+#include "formats/classes/splits.hpp"
+#include "formats/fields/mask_census.hpp"
+#include "formats/fields/names.hpp"
 #include "formats/tar/members.hpp"
 #include "formats/tar/sample_name.hpp"
 #include "formats/tar/sample_tally.hpp"

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "base/copy.hpp"
-#include "formats/classes.hpp"
-#include "formats/names.hpp"
+#include "formats/classes/classes.hpp"
+#include "formats/fields/names.hpp"
 #include "formats/tar/members.hpp"
 #include "formats/tar/sample_name.hpp"
 #include "formats/tar/sample_tally.hpp"

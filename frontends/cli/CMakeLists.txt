@@ -1,33 +1,13 @@
-add_executable(forebay_cli
-  arguments.cpp
-  cache.cpp
-  child.cpp
-  convert/convert.cpp
-  convert/encoders.cpp
-  convert/sorter.cpp
-  convert/writers.cpp
-  disk_flags.cpp
-  disk_mount.cpp
-  doctor.cpp
-  emulate_disk.cpp
-  info.cpp
-  main.cpp
-  output_file.cpp
-  pending_file.cpp
-  plan.cpp
-  plan_report.cpp
-  read.cpp
-  read_report.cpp
-  report.cpp
-  run.cpp
-  state_file.cpp
-  terminal.cpp
-  tier_offers.cpp
-  warm.cpp)
-target_link_libraries(forebay_cli PRIVATE
-  forebay_session forebay_engine
-  Boost::program_options nlohmann_json::nlohmann_json PkgConfig::fuse3 PkgConfig::lmdb)
-target_include_directories(forebay_cli PRIVATE ${PROTOZERO_INCLUDE})
+forebay_folder(frontends/cli/common USES engine)
+forebay_folder(frontends/cli/loader USES frontends/cli/common)
+forebay_folder(frontends/cli/convert USES frontends/cli/common LINKS PkgConfig::lmdb)
+forebay_folder(frontends/cli/machine USES frontends/cli/common LINKS PkgConfig::fuse3)
+target_link_libraries(forebay_frontends_cli_common PRIVATE Boost::program_options)
+
+add_executable(forebay_cli child.cpp main.cpp run.cpp)
+target_include_directories(forebay_cli PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(forebay_cli PRIVATE forebay_frontends_preload
+  forebay_frontends_cli_loader forebay_frontends_cli_convert forebay_frontends_cli_machine)
 forebay_unify(forebay_cli)
 set_target_properties(forebay_cli PROPERTIES OUTPUT_NAME forebay)
 if(TARGET forebay_preload)

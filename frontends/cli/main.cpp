@@ -6,7 +6,7 @@
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "forebay/error.hpp"
-#include "frontends/cli/commands.hpp"
+#include "frontends/cli/common/commands.hpp"
 
 namespace forebay::cli {
 namespace {

@@ -1,7 +1,5 @@
 # What `forebay run` shares with the host.
-add_library(forebay_session STATIC session.cpp settings.cpp)
-target_link_libraries(forebay_session PUBLIC forebay_core)
-forebay_unify(forebay_session)
+forebay_folder(frontends/preload USES runtime)
 
 # A sanitizer's runtime cannot be loaded into a program that was built without it.
 if(FOREBAY_SANITIZE)
@@ -41,8 +39,8 @@ add_library(forebay_host MODULE
   host/sweep.cpp
   host/threads.cpp)
 forebay_unify(forebay_host)
-target_include_directories(forebay_host PRIVATE ${lmdb_INCLUDE_DIRS})
-target_link_libraries(forebay_host PRIVATE forebay_session)
+target_include_directories(forebay_host PRIVATE ${PROJECT_SOURCE_DIR} ${lmdb_INCLUDE_DIRS})
+target_link_libraries(forebay_host PRIVATE forebay_frontends_preload)
 target_link_options(forebay_host PRIVATE -static-libstdc++ -static-libgcc
   LINKER:--as-needed,--no-undefined,--wrap=pthread_create
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/host/exports.map)

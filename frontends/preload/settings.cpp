@@ -6,7 +6,7 @@
 
 #include "base/option_table.hpp"
 #include "forebay/error.hpp"
-#include "runtime/ranks.hpp"
+#include "runtime/host/ranks.hpp"
 
 namespace forebay::preload {
 

@@ -2,8 +2,8 @@
 
 #include <nanobind/stl/optional.h>
 
-#include "formats/field_choice.hpp"
-#include "formats/field_roles.hpp"
+#include "formats/survey/field_choice.hpp"
+#include "formats/survey/field_roles.hpp"
 #include "frontends/python/messages.hpp"
 
 namespace forebay::python {

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "base/posix.hpp"
-#include "formats/decoder.hpp"
+#include "formats/fields/decoder.hpp"
 
 namespace forebay {
 

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/option_table.hpp"
-#include "formats/field_roles.hpp"
+#include "formats/survey/field_roles.hpp"
 #include "runtime/image/orientation.hpp"
 #include "runtime/order/permutation.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/survey.hpp"
+#include "formats/survey/survey.hpp"
 #include "runtime/image/kernels.hpp"
 
 namespace forebay {

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "formats/class_table.hpp"
+#include "formats/survey/class_table.hpp"
 
 namespace forebay {
 

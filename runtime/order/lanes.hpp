@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "forebay/options.hpp"
-#include "formats/block_layout.hpp"
+#include "formats/index/block_layout.hpp"
 
 // The data is dealt once into lanes, each with an order of its own. A global batch takes an equal
 // slice of every lane, and a rank owns whole lanes, so it matters little how many ranks there are.

@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "formats/decoder.hpp"
+#include "formats/fields/decoder.hpp"
 
 namespace forebay {
 

@@ -6,7 +6,7 @@
 
 #include "cache/block_store.hpp"
 #include "cache/window.hpp"
-#include "formats/block_layout.hpp"
+#include "formats/index/block_layout.hpp"
 #include "runtime/order/schedule.hpp"
 #include "runtime/pipeline/ledger.hpp"
 #include "runtime/pipeline/page_allowance.hpp"

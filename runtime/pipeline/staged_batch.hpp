@@ -6,7 +6,7 @@
 #include "base/copy.hpp"
 #include "base/units.hpp"
 #include "device/staging_buffer.hpp"
-#include "formats/decoder.hpp"
+#include "formats/fields/decoder.hpp"
 #include "runtime/pipeline/column.hpp"
 
 namespace forebay {

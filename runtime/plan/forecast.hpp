@@ -2,8 +2,8 @@
 
 #include <optional>
 
+#include "runtime/host/speeds.hpp"
 #include "runtime/plan/outline.hpp"
-#include "runtime/plan/speeds.hpp"
 
 namespace forebay {
 

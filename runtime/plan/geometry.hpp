@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "formats/block_layout.hpp"
+#include "formats/index/block_layout.hpp"
 
 namespace forebay {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "forebay/options.hpp"
-#include "formats/decoder.hpp"
+#include "formats/fields/decoder.hpp"
 #include "runtime/plan/geometry.hpp"
 
 namespace forebay {

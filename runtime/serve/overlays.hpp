@@ -10,7 +10,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "formats/block_layout.hpp"
+#include "formats/index/block_layout.hpp"
 
 namespace forebay {
 

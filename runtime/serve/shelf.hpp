@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "formats/block_layout.hpp"
+#include "formats/index/block_layout.hpp"
 
 namespace forebay {
 

@@ -1,4 +1,4 @@
-#include "formats/file_tree.hpp"
+#include "formats/tree/file_tree.hpp"
 
 #include <sys/stat.h>
 

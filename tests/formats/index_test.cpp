@@ -1,6 +1,6 @@
 #include "base/checksum.hpp"
-#include "formats/block_layout.hpp"
-#include "formats/survey.hpp"
+#include "formats/index/block_layout.hpp"
+#include "formats/survey/survey.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/synthetic_index.hpp"
 

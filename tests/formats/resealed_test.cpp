@@ -2,8 +2,8 @@
 
 #include "base/checksum.hpp"
 #include "formats/csv/schema.hpp"
-#include "formats/schema.hpp"
-#include "formats/survey.hpp"
+#include "formats/fields/schema.hpp"
+#include "formats/survey/survey.hpp"
 #include "tests/support/format_files.hpp"
 #include "tests/support/records.hpp"
 

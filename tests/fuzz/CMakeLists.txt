@@ -14,7 +14,7 @@ add_library(forebay_fuzz_targets OBJECT EXCLUDE_FROM_ALL
   tar.cpp
   text.cpp
   tfrecord.cpp)
-target_include_directories(forebay_fuzz_targets PRIVATE ${libcurl_INCLUDE_DIRS})
+target_include_directories(forebay_fuzz_targets PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(forebay_fuzz_targets PUBLIC forebay_engine GTest::gmock)
 set_target_properties(forebay_fuzz_targets PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
@@ -29,7 +29,7 @@ add_executable(forebay_fuzz EXCLUDE_FROM_ALL
   ../support/lmdb_fixture.cpp
   ../support/process.cpp)
 set_target_properties(forebay_fuzz PROPERTIES UNITY_BUILD ON)
-target_include_directories(forebay_fuzz PRIVATE ${PROTOZERO_INCLUDE})
+target_include_directories(forebay_fuzz PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(forebay_fuzz PRIVATE FOREBAY_COMMAND="")
 target_link_libraries(forebay_fuzz PRIVATE
   forebay_fuzz_targets PkgConfig::lmdb ${LEVELDB_LIBRARY} PkgConfig::libjpeg PkgConfig::libpng)

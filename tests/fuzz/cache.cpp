@@ -3,8 +3,8 @@
 
 #include "base/checksum.hpp"
 #include "cache/resident_set.hpp"
-#include "formats/class_table.hpp"
-#include "formats/survey.hpp"
+#include "formats/survey/class_table.hpp"
+#include "formats/survey/survey.hpp"
 #include "tests/fuzz/datasets.hpp"
 #include "tests/support/lmdb_fixture.hpp"
 

@@ -4,11 +4,11 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "formats/block_layout.hpp"
-#include "formats/detect.hpp"
+#include "formats/index/block_layout.hpp"
+#include "formats/registry/detect.hpp"
 #include "io/extent_reader.hpp"
-#include "io/read_queue.hpp"
-#include "runtime/dataset.hpp"
+#include "io/queue/read_queue.hpp"
+#include "runtime/dataset/dataset.hpp"
 
 namespace forebay::fuzz {
 namespace {

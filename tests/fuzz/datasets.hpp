@@ -3,9 +3,9 @@
 #include <map>
 
 #include "base/posix.hpp"
+#include "formats/copies/unpacked.hpp"
 #include "formats/format.hpp"
-#include "formats/index.hpp"
-#include "formats/unpacked.hpp"
+#include "formats/index/index.hpp"
 #include "tests/fuzz/target.hpp"
 
 // For the targets that read datasets. The first part of their inputs is a byte of flags, and then

@@ -11,7 +11,7 @@
 #include "io/remote/http_attempt.hpp"
 #include "io/remote/remote_store.hpp"
 #include "io/remote/s3_page.hpp"
-#include "runtime/launcher.hpp"
+#include "runtime/host/launcher.hpp"
 #include "runtime/resume_state.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tests/support/environment.hpp"

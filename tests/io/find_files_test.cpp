@@ -1,6 +1,6 @@
 #include "io/find_files.hpp"
 
-#include "io/local_store.hpp"
+#include "io/local/local_store.hpp"
 #include "tests/support/records.hpp"
 
 namespace forebay::test {

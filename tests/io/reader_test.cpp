@@ -1,7 +1,7 @@
 #include <map>
 
 #include "io/extent_reader.hpp"
-#include "io/local_file.hpp"
+#include "io/local/local_file.hpp"
 #include "tests/support/files.hpp"
 
 namespace forebay::test {

@@ -1,7 +1,7 @@
 #include "runtime/plan/forecast.hpp"
 
+#include "runtime/host/platform.hpp"
 #include "runtime/open_dataset.hpp"
-#include "runtime/parts.hpp"
 #include "tests/support/runs.hpp"
 
 namespace forebay::test {

@@ -1,4 +1,4 @@
-#include "runtime/ranks.hpp"
+#include "runtime/host/ranks.hpp"
 
 #include <fmt/core.h>
 

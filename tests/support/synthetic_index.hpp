@@ -3,7 +3,7 @@
 #include <numeric>
 #include <random>
 
-#include "formats/index_builder.hpp"
+#include "formats/index/index_builder.hpp"
 
 namespace forebay::test {
 

@@ -5,17 +5,17 @@
 #include "base/image_options.hpp"
 #include "base/option_table.hpp"
 #include "base/url.hpp"
-#include "formats/detect.hpp"
-#include "frontends/cli/commands.hpp"
+#include "formats/registry/detect.hpp"
+#include "frontends/cli/common/commands.hpp"
+#include "frontends/cli/common/output_file.hpp"
+#include "frontends/cli/common/report.hpp"
+#include "frontends/cli/common/terminal.hpp"
 #include "frontends/cli/convert/encoders.hpp"
 #include "frontends/cli/convert/sorter.hpp"
 #include "frontends/cli/convert/writers.hpp"
-#include "frontends/cli/output_file.hpp"
-#include "frontends/cli/report.hpp"
-#include "frontends/cli/terminal.hpp"
 #include "runtime/engine.hpp"
+#include "runtime/host/ranks.hpp"
 #include "runtime/order/permutation.hpp"
-#include "runtime/ranks.hpp"
 
 namespace forebay::cli {
 namespace {

@@ -5,10 +5,10 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "forebay/error.hpp"
-#include "formats/datum_tags.hpp"
-#include "formats/recordio_framing.hpp"
-#include "formats/sagemaker_tags.hpp"
-#include "formats/signatures.hpp"
+#include "formats/datum/datum_tags.hpp"
+#include "formats/recordio/recordio_framing.hpp"
+#include "formats/recordio/sagemaker_tags.hpp"
+#include "formats/registry/signatures.hpp"
 
 namespace forebay::cli {
 namespace {

@@ -8,7 +8,7 @@
 #include <queue>
 
 #include "forebay/error.hpp"
-#include "formats/element_type.hpp"
+#include "formats/fields/element_type.hpp"
 
 namespace forebay::cli {
 

@@ -4,9 +4,9 @@
 #include <lmdb.h>
 
 #include "forebay/error.hpp"
-#include "formats/decoder.hpp"
-#include "formats/recordio_framing.hpp"
-#include "frontends/cli/pending_file.hpp"
+#include "formats/fields/decoder.hpp"
+#include "formats/recordio/recordio_framing.hpp"
+#include "frontends/cli/common/pending_file.hpp"
 
 namespace forebay::cli {
 namespace {

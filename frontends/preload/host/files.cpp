@@ -7,7 +7,7 @@
 #include <climits>
 
 #include "base/copy.hpp"
-#include "formats/file_tree.hpp"
+#include "formats/tree/file_tree.hpp"
 #include "frontends/preload/host/mappings.hpp"
 #include "frontends/preload/host/stored_listing.hpp"
 #include "frontends/preload/settings.hpp"

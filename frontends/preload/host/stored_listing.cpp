@@ -5,7 +5,7 @@
 #include "base/checksum.hpp"
 #include "base/copy.hpp"
 #include "forebay/error.hpp"
-#include "formats/file_tree.hpp"
+#include "formats/tree/file_tree.hpp"
 
 namespace forebay::preload {
 namespace {

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "formats/signatures.hpp"
+#include "formats/registry/signatures.hpp"
 #include "tests/formats/csv/fixture.hpp"
 
 namespace forebay::test {

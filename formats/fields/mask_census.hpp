@@ -1,0 +1,35 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "formats/fields/names.hpp"
+
+namespace forebay {
+
+// Finds masks that would be read as samples of their own, such as "1_mask.png" beside "1_sat.jpg",
+// or "gtFine/1.png" beside "leftImg8bit/1.png".
+class MaskCensus {
+ public:
+  // The path of a sample's own file.
+  void add(std::string_view path) {
+    if (!is_named_like_image(path)) return;
+    // Masks are never JPEGs, while photographs of people in masks are.
+    const bool is_mask = !extension_of(path).starts_with('j') && is_named_like_mask(path);
+    if ((is_mask ? masks_ : others_)++ == 0 && is_mask) example_ = path;
+  }
+
+  // What is in doubt; empty unless there are about as many of each kind.
+  [[nodiscard]] std::string doubt(const std::string& dataset, std::string_view remedy) const {
+    if (masks_ == 0 || 4 * std::min(masks_, others_) < std::max(masks_, others_)) return "";
+    return fmt::format("{}: {} of its samples, such as {}, are named like masks of the others; {}",
+                       dataset, masks_, quote(example_), remedy);
+  }
+
+ private:
+  std::uint64_t masks_ = 0;
+  std::uint64_t others_ = 0;
+  std::string example_;
+};
+
+}  // namespace forebay

@@ -1,0 +1,103 @@
+#include "formats/index/index.hpp"
+
+#include "base/checksum.hpp"
+#include "formats/index/index_builder.hpp"
+
+namespace forebay {
+namespace {
+
+// Leaves room to add to an offset without overflow.
+constexpr std::uint64_t kFarthestOffset = std::uint64_t{1} << 62U;
+
+// A checksum shows only that an image is as it was written. These show that it can be followed.
+bool are_entries_in_order(const Index& index) {
+  std::uint64_t end = 0;
+  for (std::uint64_t position = 0; position < index.records(); ++position) {
+    const std::uint64_t id = index.id_at(position);
+    if (id >= index.records()) return false;
+    const Extent record = index.extent(id);
+    if (record.offset < end || record.offset > kFarthestOffset ||
+        record.size > index.largest_record_bytes())
+      return false;
+    end = record.end();
+    if ((position + 1) % kItemsBetweenSheds == 0) index.shed();
+  }
+  return true;
+}
+
+bool are_runs_in_order(const Index& index, std::span<const Index::Run> runs) {
+  const std::uint64_t row_bytes = index.largest_record_bytes();
+  if (runs[0].first_id != 0 || row_bytes == 0 || index.records() > kFarthestOffset / row_bytes)
+    return false;
+  for (std::uint64_t run = 0, end = 0; run < runs.size(); ++run) {
+    const auto [first_id, offset] = runs[run];
+    const std::uint64_t end_id = run + 1 < runs.size() ? runs[run + 1].first_id : index.records();
+    if (end_id <= first_id || offset < end || offset > kFarthestOffset) return false;
+    end = offset + (end_id - first_id) * row_bytes;
+  }
+  return true;
+}
+
+}  // namespace
+
+std::uint64_t Index::Header::image_bytes() const {
+  return sizeof(Header) + runs * sizeof(Run) + records * (extent_width() + id_width) +
+         attachment_bytes + kChecksumBytes;
+}
+
+std::uint64_t Index::checksum_of(std::span<const std::byte> image, const Shed& shed) {
+  RunningChecksum sum;
+  for (auto rest = image.first(image.size() - kChecksumBytes); !rest.empty(); shed()) {
+    const auto piece = rest.first(std::min<std::size_t>(rest.size(), 4 * kMiB));
+    sum.add(piece);
+    rest = rest.subspan(piece.size());
+  }
+  return sum.value();
+}
+
+std::optional<Index> Index::open(std::span<const std::byte> image, std::uint64_t key, Shed shed) {
+  if (image.size() < sizeof(Header) + kChecksumBytes) return std::nullopt;
+  Index index;
+  const Header& header = index.header_;
+  std::memcpy(&index.header_, image.data(), sizeof(Header));
+  // Before any sum of its counts, which could wrap.
+  const auto is_possible = [&](const Header& head) {
+    const auto is_width = [&](unsigned width) {
+      return head.runs > 0 ? width == 0 : width >= 1 && width <= 8;
+    };
+    return is_width(head.offset_width) && is_width(head.size_width) &&
+           (head.id_width == 0 || is_width(head.id_width)) && head.records > 0 &&
+           head.records <= (head.runs > 0 ? kFarthestOffset : image.size()) &&
+           head.runs <= image.size() && head.attachment_bytes <= image.size() &&
+           head.largest_record_bytes <= IndexBuilder::kLargestRecordBytes;
+  };
+  if (header.magic != Header::kMagic || header.version != kVersion || header.key != key ||
+      !is_possible(header) || header.image_bytes() != image.size() ||
+      load(image.last(kChecksumBytes).data(), kChecksumBytes) != checksum_of(image, shed)) {
+    return std::nullopt;
+  }
+  index.runs_ = {reinterpret_cast<const Run*>(image.data() + sizeof(Header)), header.runs};
+  index.extents_ = image.data() + sizeof(Header) + index.runs_.size_bytes();
+  index.ids_ = index.extents_ + header.records * header.extent_width();
+  index.attachment_ = {reinterpret_cast<const char*>(index.ids_ + header.records * header.id_width),
+                       header.attachment_bytes};
+  index.shed_ = std::move(shed);
+  if (!(index.runs_.empty() ? are_entries_in_order(index) : are_runs_in_order(index, index.runs_)))
+    return std::nullopt;
+  return index;
+}
+
+std::optional<std::uint64_t> Index::find(Extent record) const {
+  std::uint64_t first = 0;
+  for (std::uint64_t size = records(); size > 1; size -= size / 2) {
+    if (extent(id_at(first + size / 2)).offset < record.offset + (record.size > 0 ? 1 : 0))
+      first += size / 2;
+  }
+  const Extent found = extent(id_at(first));
+  const bool is_there =
+      record.size > 0 ? found.offset == record.offset : record.offset - found.offset <= kPageBytes;
+  if (!is_there || found.size != record.size) return std::nullopt;
+  return id_at(first);
+}
+
+}  // namespace forebay

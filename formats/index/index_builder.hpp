@@ -1,0 +1,82 @@
+#pragma once
+
+#include "formats/index/index.hpp"
+
+namespace forebay {
+
+// Takes records in bounded memory, and writes an index's image.
+class IndexBuilder {
+ public:
+  static constexpr std::uint64_t kLargestRecordBytes = 4 * kGiB - 1;
+
+  explicit IndexBuilder(const Source& source) : source_(source) {}
+
+  // All of the records come in one of these ways. The next in both stored order and file order:
+  void append(Extent extent, std::uint64_t payload_bytes) {
+    extents_.push_back(PackedExtent::of(extent));
+    count(extent.size, payload_bytes, 1);
+  }
+  // In any order. Ids go to records in the order of their ranks, which must differ and may have
+  // gaps.
+  void add(std::uint64_t rank, Extent extent, std::uint64_t payload_bytes);
+  void add(std::uint64_t rank, Extent extent) { add(rank, extent, extent.size); }
+  // The next `rows`, end to end. All of a dataset's are of one size, above 0.
+  void append_rows(Extent first, std::uint64_t rows);
+
+  [[nodiscard]] std::uint64_t records() const { return records_; }
+  [[nodiscard]] std::uint64_t stored_bytes() const { return stored_bytes_; }
+  // Of a record that was appended; or of any, once sealed.
+  [[nodiscard]] Extent extent_at(std::uint64_t position) const {
+    if (runs_.size() > 0) return Index::row_in(runs_.items(), position, largest_record_bytes_);
+    return extents_.items()[position].unpack();
+  }
+
+  // Ends adding, which gave one record at least. Throws DataError if records overlap.
+  void seal();
+
+  // The rest is for a sealed builder.
+  // Of the first and the last id.
+  [[nodiscard]] const std::array<Extent, 2>& ends() const { return ends_; }
+  [[nodiscard]] std::uint64_t image_bytes(std::string_view attachment) const;
+  void write(
+      std::span<std::byte> image, std::uint64_t key, std::string_view attachment,
+      const Index::Shed& shed = [] {}) const;
+
+ private:
+  struct PackedExtent {
+    static PackedExtent of(Extent extent) {
+      return {std::bit_cast<std::array<std::uint32_t, 2>>(extent.offset),
+              static_cast<std::uint32_t>(extent.size)};
+    }
+    [[nodiscard]] Extent unpack() const { return {std::bit_cast<std::uint64_t>(offset), size}; }
+
+    std::array<std::uint32_t, 2> offset;
+    std::uint32_t size;
+  };
+  struct Ranked {
+    std::uint64_t id;  // The rank, until sealed.
+    Extent extent;
+  };
+
+  void count(std::uint64_t stored_bytes, std::uint64_t payload_bytes, std::uint64_t records) {
+    records_ += records;
+    stored_bytes_ += stored_bytes * records;
+    payload_bytes_ += payload_bytes * records;
+    largest_record_bytes_ = std::max(largest_record_bytes_, stored_bytes);
+  }
+  void sort_ranked();
+  [[nodiscard]] Index::Header header(std::uint64_t key, std::string_view attachment) const;
+
+  const Source& source_;
+  ScratchArray<PackedExtent> extents_;  // By position.
+  ScratchArray<Ranked> ranked_;         // Likewise, once sealed.
+  ScratchArray<Index::Run> runs_;
+  std::uint64_t records_ = 0;
+  std::uint64_t payload_bytes_ = 0;
+  std::uint64_t stored_bytes_ = 0;
+  std::uint64_t largest_record_bytes_ = 0;
+  std::array<Extent, 2> ends_{};
+  bool in_file_order_ = true;
+};
+
+}  // namespace forebay

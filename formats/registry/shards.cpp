@@ -1,0 +1,243 @@
+#include "formats/registry/shards.hpp"
+
+#include <fmt/core.h>
+
+#include <numeric>
+#include <unordered_set>
+
+#include "base/option_table.hpp"
+#include "formats/classes/splits.hpp"
+#include "formats/fields/names.hpp"
+
+namespace forebay {
+namespace {
+
+using Text = std::string_view;
+
+bool ends_with_any(Text name, std::initializer_list<Text> ends) {
+  return std::ranges::any_of(ends,
+                             [lower = lower_case(name)](Text end) { return lower.ends_with(end); });
+}
+
+// What no one would miss.
+bool is_companion(Text name) {
+  const std::string base = lower_case(name.substr(name.rfind('/') + 1));
+  const std::size_t dot = base.find('.');
+  const Text stem = Text(base).substr(0, dot);
+  const bool is_prose = dot == Text::npos || ends_with_any(base, {".txt", ".md", ".rst"});
+  return (is_prose && (stem == "readme" || stem == "license" || stem == "licence")) ||
+         (base.starts_with('_') && dot == Text::npos) || base == "property" ||
+         base == "thumbs.db" || base == "desktop.ini" ||
+         ends_with_any(base, {".idx", ".index", ".lst", ".crc", ".md5", ".sha1", ".sha256", "sums",
+                              "lock.mdb", "-lock"});
+}
+
+// Of an editor, or of a download.
+bool is_leftover(Text name) {
+  return ends_with_any(name, {"~", ".bak", ".orig", ".old", ".tmp", ".partial", ".crdownload"});
+}
+
+bool is_nested(Text name) { return name.find('/') != Text::npos; }
+
+class Chooser {
+ public:
+  // Whether what is dropped may have held samples.
+  enum class Loss { none_worth_a_word, none, possible };
+
+  explicit Chooser(const FileSet& all) : all_(all), chosen_(all.size()), left_out_(all) {
+    std::iota(chosen_.begin(), chosen_.end(), 0);
+  }
+
+  [[nodiscard]] const std::vector<std::size_t>& chosen() const { return chosen_; }
+  [[nodiscard]] const LeftOut& left_out() const { return left_out_; }
+
+  // Of those chosen so far.
+  template <class Holds>
+  [[nodiscard]] std::uint64_t bytes_where(Holds holds) const {
+    std::uint64_t bytes = 0;
+    for (const std::size_t file : chosen_)
+      bytes += holds(all_.relative_name(file)) ? all_.extent(file).size : 0;
+    return bytes;
+  }
+
+  // Unless that would leave nothing.
+  template <class Holds>
+  void drop(Holds holds, Loss loss) {
+    if (bytes_where([&](Text name) { return !holds(name); }) == 0) return;
+    std::erase_if(chosen_, [&](std::size_t file) {
+      if (!holds(all_.relative_name(file))) return false;
+      if (loss == Loss::none) left_out_.add_known(file);
+      if (loss == Loss::possible) left_out_.add(file);
+      return true;
+    });
+  }
+
+  // If they are the smaller part.
+  template <class Holds>
+  void drop_lesser(Holds holds) {
+    if (bytes_where(holds) < bytes_where([&](Text name) { return !holds(name); }))
+      drop(holds, Loss::possible);
+  }
+
+  // As `gunzip --keep` leaves them.
+  void drop_packed_twins() {
+    std::unordered_set<Text> names;
+    for (const std::size_t file : chosen_) names.insert(all_.relative_name(file));
+    drop(
+        [&](Text name) {
+          return name.ends_with(".gz") && names.contains(name.substr(0, name.size() - 3));
+        },
+        Loss::none);
+  }
+
+  // As img2dataset leaves "00000.parquet" beside "00000.tar".
+  void drop_companions_of_archives() {
+    const auto stem_of = [](Text name) {
+      return name.substr(0, name.find('.', name.size() - base_name(name).size()));
+    };
+    std::unordered_set<Text> stems;
+    for (const std::size_t file : chosen_) {
+      if (is_named_like_archive(all_.relative_name(file)))
+        stems.insert(stem_of(all_.relative_name(file)));
+    }
+    drop(
+        [&](Text name) {
+          return stems.contains(stem_of(name)) &&
+                 (is_named_like_text(name) || is_one_of(extension_of(name), {"parquet", "npy"}));
+        },
+        Loss::none);
+  }
+
+ private:
+  const FileSet& all_;
+  std::vector<std::size_t> chosen_;
+  LeftOut left_out_;
+};
+
+void refuse_folder_of_databases(const FileSet& all) {
+  for (std::size_t file = 0; file < all.size(); ++file) {
+    const Text name = all.relative_name(file);
+    if (!name.ends_with("/CURRENT") && !name.ends_with("/data.mdb")) continue;
+    const std::string path = all.path(file);
+    throw DataError(
+        fmt::format("{}: it has databases in folders of their own; name one, such as {}",
+                    all.name(), printable(path.substr(0, path.rfind('/')))));
+  }
+}
+
+// Shards lie either in a folder itself, or in its subfolders.
+void choose_level(Chooser& chooser, const FileSet& all, const Options& options) {
+  using Loss = Chooser::Loss;
+  const auto is_top = [](Text name) { return !is_nested(name); };
+  const auto has = [&](auto holds, auto is_on_level) {
+    return chooser.bytes_where([&](Text name) { return holds(name) && is_on_level(name); }) > 0;
+  };
+  const auto is_data = [](Text name) {
+    return !is_named_like_document(name) && !is_bookkeeping(name);
+  };
+  if (!reads_as_version_1(options) && has(is_data, is_top)) {
+    for (const std::size_t file : chooser.chosen()) {
+      const Text name = all.relative_name(file);
+      const auto is_alike = [&](Text other) { return extension_of(other) == extension_of(name); };
+      if (is_nested(name) || !is_data(name) || extension_of(name) == "txt") continue;
+      if (!has(is_alike, is_nested)) break;
+      throw DataError(fmt::format(
+          "{}: it has files like {} both in itself and in its folders, which may be other splits "
+          "or copies; name the dataset's own with a pattern, as in '*.{}' or '**/*.{}'",
+          all.name(), quote(name), extension_of(name), extension_of(name)));
+    }
+  }
+  const std::size_t nested = std::ranges::count_if(
+      chooser.chosen(), [&](std::size_t file) { return is_nested(all.relative_name(file)); });
+  const bool has_archives = has(is_named_like_archive, is_top);
+  if (has_archives != has(is_named_like_archive, is_nested) ? has_archives
+                                                            : 2 * nested <= chooser.chosen().size())
+    return chooser.drop(is_nested, Loss::possible);
+  refuse_folder_of_databases(all);
+  chooser.drop(is_top, Loss::possible);
+}
+
+void drop_strays(Chooser& chooser, const FoundFiles& found, const Options& options) {
+  using Loss = Chooser::Loss;
+  chooser.drop(is_companion, Loss::none_worth_a_word);
+  chooser.drop(is_leftover, Loss::none);
+  chooser.drop(is_named_like_image, Loss::possible);
+  chooser.drop_companions_of_archives();
+  if (found.kind == FoundFiles::Kind::folder) choose_level(chooser, found.files, options);
+  chooser.drop(is_named_like_document, Loss::none);
+  chooser.drop_packed_twins();
+  // Names of classes, say, beside archives or tables.
+  chooser.drop_lesser([](Text name) { return ends_with_any(name, {".txt"}); });
+  if (chooser.bytes_where([](Text name) {
+        return ends_with_any(name, {".gz", ".dat", ".data"});
+      }) == 0)
+    chooser.drop_lesser([](Text name) { return ends_with_any(name, {".csv", ".tsv"}); });
+}
+
+// A shard that is named for no split may be of the training data, but of no other.
+void require_one_split(const FileSet& shards, const Options& options) {
+  const auto kind_of_shard = [&](std::size_t file) {
+    return std::max(split_of(shards.relative_name(file)), Split::training);
+  };
+  for (std::size_t file = 1; file < shards.size(); ++file) {
+    if (kind_of_shard(file) == kind_of_shard(0)) continue;
+    return refuse_mixed_splits(
+        shards.name(),
+        fmt::format("{} and {}", quote(shards.relative_name(0)), quote(shards.relative_name(file))),
+        options);
+  }
+}
+
+void warn_of_empty_shards(const FileSet& shards, Notes& notes) {
+  std::size_t empty = 0;
+  std::size_t first = 0;
+  for (std::size_t file = 0; file < shards.size(); ++file) {
+    if (shards.extent(file).size == 0 && empty++ == 0) first = file;
+  }
+  if (empty == 0) return;
+  notes.warn(fmt::format("{} is empty{}; copy it again, or remove it if it never had records",
+                         printable(shards.path(first)),
+                         empty == 1 ? "" : fmt::format(", like {} more of the files", empty - 1)));
+}
+
+}  // namespace
+
+Shards choose_shards(const FoundFiles& found, const Options& options) {
+  const FileSet& all = found.files;
+  if (found.kind == FoundFiles::Kind::file) return {all, LeftOut(all)};
+  Chooser chooser(all);
+  if (found.kind != FoundFiles::Kind::names) drop_strays(chooser, found, options);
+
+  Shards shards{all.select(chooser.chosen()), chooser.left_out()};
+  const FileSet& files = shards.files;
+  for (std::size_t file = 0; file < files.size(); ++file) {
+    if (files.extent(file).size > files.extent(shards.sample).size) shards.sample = file;
+    shards.has_gzip_names |= ends_with_any(files.relative_name(file), {".gz", ".tgz"});
+  }
+  const Text first = files.relative_name(0);
+  // "day=3/part-0.csv" is a table in partitions.
+  shards.may_be_classes = found.kind == FoundFiles::Kind::folder && is_nested(first) &&
+                          first.substr(0, first.find('/')).find('=') == Text::npos;
+  return shards;
+}
+
+bool are_named_like_shards(const FileSet& shards) {
+  const Text name = shards.relative_name(0);
+  return ends_with_any(name, {".csv", ".tsv", ".csv.gz", ".tsv.gz"}) ||
+         std::ranges::any_of(letter_runs(name), [](Text word) {
+           return is_one_of(lower_case(word), {"part", "shard", "chunk", "batch", "x", "features"});
+         });
+}
+
+void check_shards(const FoundFiles& found, const Shards& shards, const Opening& opening) {
+  if (!found.has_braces) require_one_split(shards.files, opening.options);
+  shards.left_out.tell(opening.notes);
+  if (shards.may_be_classes && found.folders.size() > 1) {
+    opening.notes.note(fmt::format(
+        "the files of {} folders, such as {} and {}, are read as one dataset", found.folders.size(),
+        quote(found.folders.front()), quote(found.folders.back())));
+  }
+  warn_of_empty_shards(shards.files, opening.notes);
+}
+
+}  // namespace forebay

@@ -1,0 +1,238 @@
+#include "formats/survey/survey.hpp"
+
+#include <fmt/core.h>
+
+#include <map>
+#include <numeric>
+
+#include "base/checksum.hpp"
+#include "base/encoding.hpp"
+#include "base/option_table.hpp"
+#include "forebay/error.hpp"
+#include "formats/fields/label.hpp"
+#include "formats/registry/signatures.hpp"
+#include "formats/survey/field_choice.hpp"
+#include "io/extent_reader.hpp"
+
+namespace forebay {
+namespace {
+
+// Each pair costs a seek before the first batch.
+constexpr std::uint64_t kMostPairs = 32;
+constexpr std::uint64_t kMostSampleBytes = 128 * kMiB;
+
+void look_at(std::string_view value, FieldSurvey& seen) {
+  const auto is_control = [](char byte) {
+    return byte >= 0 && byte < ' ' && byte != '\t' && byte != '\n' && byte != '\r';
+  };
+  seen.has_image_files |= value.starts_with("\xFF\xD8\xFF") || value.starts_with("\x89PNG");
+  seen.has_16_bit_images |= is_png_of_16_bits(value);
+  seen.has_only_text =
+      seen.has_only_text && std::ranges::none_of(value, is_control) && is_utf8(value);
+}
+
+// Tries a decoder on the sample.
+class Trial final : public FieldWriter {
+ public:
+  Trial(std::unique_ptr<Decoder> decoder, std::optional<std::size_t> label_field)
+      : decoder_(std::move(decoder)),
+        label_field_(label_field),
+        fields_(decoder_->fields().size()) {
+    for (std::size_t field = 0; field < fields_.size(); ++field)
+      fields_[field].name = decoder_->fields()[field].name;
+  }
+
+  void take(StoredRecord record) {
+    label_type_.reset();
+    try {
+      decoder_->decode(record, *this);
+    } catch (const IncompleteRecord&) {
+      ++accepted_;
+      return;
+    } catch (const BadRecord&) {
+      return;
+    }
+    look_at_latest();
+    ++accepted_;
+    const auto label = label_type_ ? load_whole(*label_type_, label_.data()) : std::nullopt;
+    if (label) labels_.push_back(*label);
+  }
+
+  [[nodiscard]] const Decoder& decoder() const { return *decoder_; }
+  [[nodiscard]] std::uint64_t accepted() const { return accepted_; }
+  [[nodiscard]] const std::vector<FieldSurvey>& fields() const { return fields_; }
+  [[nodiscard]] std::string label() const {
+    return label_field_ ? fields_[*label_field_].name : "";
+  }
+  [[nodiscard]] const std::vector<std::int64_t>& labels() const { return labels_; }
+
+ private:
+  std::byte* add(std::size_t field, ElementType type, Shape shape,
+                 std::size_t size_bytes) override {
+    look_at_latest();
+    FieldSurvey& seen = fields_[field];
+    if (seen.type.empty()) {
+      seen.type = name_of(type);
+      seen.shape.assign(shape.begin(), shape.end());
+    }
+    if (seen.type != name_of(type)) seen.type = "mixed";
+    if (seen.shape.size() != shape.size()) seen.shape = {-1};
+    for (std::size_t axis = 0; axis < std::min(seen.shape.size(), shape.size()); ++axis) {
+      if (seen.shape[axis] != shape[axis]) seen.shape[axis] = -1;
+    }
+    if (field == label_field_ && size_bytes == size_of(type)) {
+      label_type_ = type;
+      return label_.data();
+    }
+    if (size_bytes > scratch_.size()) scratch_ = map_scratch(size_bytes);
+    latest_ = {&seen, {scratch_.data(), size_bytes}};
+    return scratch_.data();
+  }
+
+  // The value that was added last is written by now.
+  void look_at_latest() {
+    const auto [seen, value] = std::exchange(latest_, {});
+    if (seen != nullptr) look_at(as_text(value), *seen);
+  }
+
+  std::unique_ptr<Decoder> decoder_;
+  std::optional<std::size_t> label_field_;
+  std::vector<FieldSurvey> fields_;
+  Mapping scratch_;
+  std::pair<FieldSurvey*, Bytes> latest_{};
+  std::array<std::byte, 16> label_{};
+  std::optional<ElementType> label_type_;  // If the record in hand has one number as its label.
+  std::uint64_t accepted_ = 0;
+  std::vector<std::int64_t> labels_;
+};
+
+// `labels` are those of pairs of neighbours.
+std::uint64_t count_sorted_classes(std::span<const std::int64_t> labels, std::uint64_t records) {
+  std::map<std::int64_t, double> shares;
+  for (const std::int64_t label : labels) shares[label] += 1 / static_cast<double>(labels.size());
+  if (shares.size() < 2) return 0;
+
+  // Sorted, if neighbours agree at least halfway from chance to always.
+  double by_chance = 0;
+  for (const auto& [label, share] : shares) by_chance += share * share;
+  double agreeing = 0;
+  for (std::size_t i = 0; i + 1 < labels.size(); i += 2) {
+    if (labels[i] == labels[i + 1]) agreeing += 2 / static_cast<double>(labels.size());
+  }
+  if (agreeing < (1 + by_chance) / 2) return 0;
+
+  // A sample misses most of many classes, but classes are nearly always numbered in steps.
+  const auto lowest = static_cast<std::uint64_t>(shares.begin()->first);
+  std::uint64_t step = 0;
+  std::uint64_t range = 0;
+  for (const auto& [label, share] : shares) {
+    range = static_cast<std::uint64_t>(label) - lowest;
+    step = std::gcd(step, range);
+  }
+  const std::uint64_t steps = range / std::max<std::uint64_t>(step, 1);
+  return steps < records ? steps + 1 : shares.size();
+}
+
+// Pairs of neighbours; all of a small dataset.
+std::vector<Extent> choose_pairs(const IndexBuilder& index, std::uint64_t source_bytes) {
+  const std::uint64_t records = index.records();
+  const std::uint64_t affordable = kMostSampleBytes / (2 * source_bytes / records + 1);
+  const std::uint64_t pairs = std::clamp<std::uint64_t>(affordable, 2, kMostPairs);
+  std::vector<Extent> sample;
+  for (std::uint64_t i = 0; i < std::min(records, 2 * pairs); ++i) {
+    sample.push_back(
+        index.extent_at(records <= 2 * pairs ? i : i / 2 * (records - 2) / (pairs - 1) + i % 2));
+  }
+  return sample;
+}
+
+// Records that can only be bytes have little to show, so this reads only the starts of a few.
+void survey_starts(const Source& source, const IndexBuilder& index, Survey& survey,
+                   std::uint64_t& bytes_read) {
+  const std::uint64_t count = std::min<std::uint64_t>(index.records(), 4);
+  ExtentReader reader(source, 4 * count * kPageBytes);
+  reader.read(
+      count,
+      [&](std::uint64_t i) {
+        const Extent record = index.extent_at(i * index.records() / count);
+        return Extent{record.offset, std::min(record.size, kPageBytes)};
+      },
+      [&](std::uint64_t /*i*/, Bytes start) {
+        survey.sample_digest = checksum(start, survey.sample_digest);
+        look_at(as_text(start), survey.fields[0]);
+      });
+  bytes_read += reader.bytes_read();
+}
+
+// The field whose values go into the digest. That is so even if `label` is none.
+std::optional<std::size_t> label_to_sample(const Format& format, const Decoder& decoder,
+                                           const Options& options) {
+  const std::optional<std::size_t> stated =
+      format.has_columns() ? std::nullopt : find_field(decoder.fields(), options.label);
+  return stated ? stated : usual_label(decoder.fields(), options);
+}
+
+void require_label(const Format& format, const Survey& survey, const std::string& wanted) {
+  if (is_one_of(wanted, {"", "none", survey.label}) || format.has_columns()) return;
+  std::string names;
+  for (const FieldSurvey& field : survey.fields)
+    names += (names.empty() ? "" : ", ") + quote(field.name);
+  throw OptionError(fmt::format("label: {} has no field {}; it has {}", format.files().name(),
+                                quote(wanted), names));
+}
+
+}  // namespace
+
+Survey take_survey(const Format& format, const IndexBuilder& index, Findings findings,
+                   const Options& options, std::uint64_t& bytes_read) {
+  Trial raw(format.raw_decoder(findings.schema), std::nullopt);
+  std::unique_ptr<Decoder> decoder = make_parser(format, findings.schema, options);
+  Survey survey{.decoder = std::string(raw.decoder().name()),
+                .fields = {{"data", "uint8", {-1}}},
+                .findings = std::move(findings),
+                .full_name = format.files().full_name()};
+  if (!decoder) {
+    survey_starts(format.source(), index, survey, bytes_read);
+    require_label(format, survey, options.label);
+    return survey;
+  }
+  const std::optional<std::size_t> label = label_to_sample(format, *decoder, options);
+  Trial parsed(std::move(decoder), label);
+
+  std::vector<Extent> sample = choose_pairs(index, format.source().size());
+  // Keys such as __len__ sort to one end, wherever their values lie in the file.
+  const std::size_t paired = sample.size();
+  if (paired < index.records())
+    sample.insert(sample.end(), index.ends().begin(), index.ends().end());
+  const std::uint64_t largest = std::ranges::max(sample, {}, &Extent::size).size;
+  ExtentReader reader(format.source(), std::max(8 * kMiB, ExtentReader::buffer_bytes_for(largest)));
+  reader.read(
+      sample.size(), [&](std::uint64_t i) { return sample[i]; },
+      [&](std::uint64_t i, Bytes bytes) {
+        survey.sample_digest = checksum(bytes, survey.sample_digest);
+        for (Trial* trial : {&raw, &parsed}) trial->take({bytes, sample[i].offset});
+        survey.is_bgr |= parsed.decoder().name() == kDatumDecoderName && is_bgr_datum(bytes);
+      });
+  bytes_read += reader.bytes_read();
+
+  survey.sample_digest = checksum(std::as_bytes(std::span(parsed.labels())), survey.sample_digest);
+
+  // The few that do not parse are bad records. In version 1, they made all records plain bytes.
+  const bool needs_all = reads_as_version_1(options) && options.on_error == OnError::fail;
+  const bool is_parsed = parsed.decoder().basis() == Decoder::Basis::format ||
+                         (needs_all ? 1 : 2) * parsed.accepted() >= sample.size();
+  const Trial& chosen = is_parsed ? parsed : raw;
+  survey.decoder = chosen.decoder().name();
+  survey.fields = chosen.fields();
+  if (options.label == "none") return survey;
+  survey.label = chosen.label();
+  require_label(format, survey, options.label);
+  // A gap would put the pairs out of step.
+  if (chosen.labels().size() >= paired) {
+    survey.sorted_classes =
+        count_sorted_classes(std::span(chosen.labels()).first(paired), index.records());
+  }
+  return survey;
+}
+
+}  // namespace forebay

@@ -1,0 +1,98 @@
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "formats/survey/field_choice.hpp"
+#include "frontends/cli/common/commands.hpp"
+#include "frontends/cli/common/report.hpp"
+#include "frontends/cli/common/terminal.hpp"
+#include "runtime/open_dataset.hpp"
+
+namespace forebay::cli {
+namespace {
+
+std::string describe(const FieldSurvey& field) {
+  std::string shape;
+  for (const std::int64_t length : field.shape) {
+    shape += (shape.empty() ? " " : " x ") + (length < 0 ? "varying" : std::to_string(length));
+  }
+  return fmt::format("{}: {}{}", printable(field.name), field.type, shape);
+}
+
+void run_info(const Arguments& arguments) {
+  Options options = arguments.loader_options();
+  // What a loader would refuse to guess is shown here as a warning, beside the guess.
+  options.raw = true;
+  options.fields.clear();
+  const auto terminal = std::make_shared<Terminal>();
+  const Parts parts = choose_parts(options, terminal);
+  const auto directory = open_cache(options, CacheDirectory::Role::guest, *terminal);
+  const CacheDirectory* const cache = directory ? &*directory : nullptr;
+  const Dataset dataset(open_dataset(arguments.operand(0), options, parts.io, cache, *terminal),
+                        cache, options, *terminal);
+  terminal->clear();
+
+  const Index& index = dataset.index();
+  const Survey& survey = dataset.survey();
+  for (const std::string& doubt : survey.findings.doubts)
+    terminal->warn("a loader will refuse this: " + doubt);
+  auto found = survey.findings.details;
+  if (!dataset.class_names().empty())
+    found.push_back({"classes", list_classes(dataset.class_names())});
+  const std::size_t files = dataset.format().files().size();
+  if (arguments.has("json")) {
+    Json fields = Json::array();
+    for (const FieldSurvey& field : survey.fields) {
+      fields.push_back({{"name", field.name}, {"type", field.type}, {"shape", field.shape}});
+    }
+    Json details = Json::object();
+    for (const auto& [name, value] : found) details[name] = value;
+    return print_json({{"format", dataset.format().name()},
+                       {"records", index.records()},
+                       {"bytes", index.payload_bytes()},
+                       {"files", files},
+                       {"skipped", survey.findings.skipped},
+                       {"parsed_as", survey.decoder},
+                       {"fields", fields},
+                       {"label", survey.label.empty() ? Json() : Json(survey.label)},
+                       {"details", details},
+                       {"sorted_by_class", survey.sorted_classes > 0},
+                       {"notes", terminal->all()}});
+  }
+  print_row("dataset", dataset.name() + (files > 1 ? fmt::format(" ({} files)", files) : ""));
+  print_row("format", fmt::format("{}, with {} values", dataset.format().name(), survey.decoder));
+  print_row("records", std::to_string(index.records()));
+  print_row("bytes", fmt::format("{} ({}); mean {}, largest {}", index.payload_bytes(),
+                                 format_size(index.payload_bytes()),
+                                 format_size(index.payload_bytes() / index.records()),
+                                 format_size(index.largest_record_bytes())));
+  if (survey.findings.skipped > 0) print_row("skipped", std::to_string(survey.findings.skipped));
+  for (const auto& [name, value] : found) print_row(name, printable(value));
+  for (const FieldSurvey& field : survey.fields) {
+    print_row("field", describe(field) + (field.name == survey.label ? " (in a sample); the label"
+                                                                     : " (in a sample)"));
+  }
+  if (dataset.format().has_names() && survey.field(kNameField) == nullptr)
+    print_row("field", fmt::format("{}: text, if `fields` asks for it", kNameField));
+  if (survey.sorted_classes > 0) {
+    print_row("labels",
+              fmt::format("look sorted by class; about {} classes", survey.sorted_classes));
+  }
+  print_notes(*terminal);
+}
+
+}  // namespace
+
+Command info_command() {
+  return {.name = "info",
+          .summary = "Show a dataset's format, records, bytes and fields.",
+          .details =
+              "DATASET is a file, a directory, a quoted pattern such as 'train-{000..127}.tar', or "
+              "an\ns3:// or https:// URL. Counts are exact; the fields' shapes come from a sample.",
+          .operands = {"DATASET"},
+          .flags = {kJsonFlag},
+          .takes_loader_options = true,
+          .run = run_info};
+}
+
+}  // namespace forebay::cli

@@ -1,0 +1,183 @@
+#include <fmt/core.h>
+
+#include "forebay/error.hpp"
+#include "frontends/cli/common/commands.hpp"
+#include "frontends/cli/common/disk_flags.hpp"
+#include "frontends/cli/common/report.hpp"
+#include "frontends/cli/common/terminal.hpp"
+#include "frontends/cli/loader/plan_report.hpp"
+#include "io/probe.hpp"
+#include "runtime/open_dataset.hpp"
+
+namespace forebay::cli {
+namespace {
+
+// What the flags say of the hardware. It is read before anything slow, so that a mistake shows at
+// once.
+struct Stated {
+  explicit Stated(const Arguments& arguments)
+      : step_seconds(arguments.seconds("step-ms").value_or(0)),
+        profile(disk_profile_from(arguments, "disk-")),
+        has_profile(arguments.has("disk-profile")),
+        has_rate(arguments.has("disk-rate")),
+        has_seek(arguments.has("disk-seek-ms")),
+        hosts(arguments.count("hosts")),
+        shared_rate(arguments.rate("shared-rate")) {
+    if (hosts == 0U) throw OptionError("hosts: 0 is out of range; use 1 or more");
+  }
+
+  // `source` is probed for what is not stated. Without one, the default profile fills in.
+  void describe_disk(const Source* source, Prediction& prediction) const {
+    const bool probes = source != nullptr && !has_profile;
+    const std::string otherwise = probes ? "probed" : fmt::format("profile {}", profile.name);
+    prediction.rate_origin = has_rate ? "stated" : otherwise;
+    prediction.seek_origin = has_seek ? "stated" : otherwise;
+    DiskSpeed& disk = prediction.disk;
+    disk = {probes && !has_rate ? probe_sequential_rate(*source) : profile.mean_rate(),
+            probes && !has_seek ? probe_seek_seconds(*source) : profile.seek_seconds};
+
+    const auto cap_rate = [&](double rate, const char* cause) {
+      if (rate >= disk.rate) return;
+      disk.rate = rate;
+      prediction.rate_origin = cause;
+    };
+    if (profile.iops > 0) {
+      disk.request_seconds = 1 / static_cast<double>(profile.iops);
+      cap_rate(DiskProfile::kIoBytes / disk.request_seconds, "all that its IOPS allow");
+    }
+    if (shared_rate)
+      cap_rate(*shared_rate / static_cast<double>(hosts.value_or(1)),
+               "a host's share of --shared-rate");
+  }
+
+  double step_seconds;
+  DiskProfile profile;
+  bool has_profile;
+  bool has_rate;
+  bool has_seek;
+  std::optional<std::uint64_t> hosts;
+  std::optional<double> shared_rate;
+};
+
+DescribedData description_of(const Job& job) {
+  const Index& index = job.dataset().index();
+  const std::uint64_t record_bytes = divide_up(index.payload_bytes(), index.records());
+  return {.records = index.records(),
+          .record_bytes = std::max<std::uint64_t>(1, record_bytes),
+          .framing_bytes = left_after(job.layout().total_bytes() / index.records(), record_bytes),
+          .sorted_classes = job.dataset().survey().sorted_classes};
+}
+
+DescribedData share_of_one_host(DescribedData data, std::uint64_t hosts) {
+  if (hosts > data.records)
+    throw OptionError(fmt::format("hosts: there are only {} records; use no more", data.records));
+  data.records = divide_up(data.records, hosts);
+  return data;
+}
+
+std::optional<DescribedData> described_data(const Arguments& arguments) {
+  const std::optional<std::uint64_t> bytes = arguments.size("dataset-size");
+  const std::optional<std::uint64_t> record_bytes = arguments.size("record-size");
+  const bool is_named = arguments.has_operand(0);
+  if (is_named && !bytes && !record_bytes) return std::nullopt;
+  if (is_named || !bytes || !record_bytes) {
+    throw OptionError(
+        "name a DATASET, or else describe one with both --dataset-size and --record-size");
+  }
+  if (*record_bytes == 0 || *record_bytes > std::min(*bytes, 256 * kGiB))
+    throw OptionError("record-size: it must be from 1 byte to --dataset-size, and 256G at most");
+  return DescribedData{*bytes / *record_bytes, *record_bytes};
+}
+
+// With the same `dram`; 0 if that cannot work without a tier.
+double seconds_without_tier(const DescribedData& data, Options options, const DiskSpeed& disk,
+                            double step_seconds) {
+  struct Unheard final : Notes {
+    void show(const std::string& /*warning*/) override {}
+  } notes;
+  options.strategy = Strategy::none;
+  try {
+    return forecast_epoch(outline_described(data, options, notes), disk, std::nullopt, step_seconds)
+        .seconds;
+  } catch (const Error&) {
+    return 0;
+  }
+}
+
+void run_plan(const Arguments& arguments) {
+  const Options options = arguments.loader_options();
+  const Stated stated(arguments);
+  std::optional<DescribedData> data = described_data(arguments);
+  const auto terminal = std::make_shared<Terminal>();
+  Prediction prediction{.tier = tier_speed(options), .hosts = stated.hosts.value_or(1)};
+
+  std::optional<Job> job;
+  std::unique_ptr<Format> probed;
+  if (!data) {
+    job.emplace(opening_of(arguments.operand(0)), options, choose_parts(options, terminal),
+                CacheDirectory::Role::guest);
+    probed = open_for_probing(arguments.operand(0), *job);
+    if (stated.hosts) data = description_of(*job);
+  }
+  if (data && options.order == Order::balanced)
+    throw OptionError(
+        "order: balanced depends on the labels, so it is planned only for a DATASET; use "
+        "--world-size for --hosts");
+  if (data) {
+    prediction.described = data;
+    prediction.outline =
+        outline_described(share_of_one_host(*data, prediction.hosts), options, *terminal);
+  } else {
+    prediction.job = &*job;
+    prediction.outline = job->outline(job->plan());
+    job->comment_on(prediction.outline.plan);
+  }
+  terminal->clear();
+
+  stated.describe_disk(probed ? &probed->source() : nullptr, prediction);
+  prediction.forecast =
+      forecast_epoch(prediction.outline, prediction.disk, prediction.tier, stated.step_seconds);
+  if (prediction.outline.plan.uses_tier() && options.order != Order::balanced) {
+    const std::uint64_t ranks = prediction.outline.options.world_size.value_or(1);
+    prediction.seconds_without_tier = seconds_without_tier(
+        share_of_one_host(data ? *data : description_of(*job),
+                          std::min(prediction.hosts * ranks,
+                                   data ? data->records : job->dataset().index().records())),
+        options, prediction.disk, stated.step_seconds);
+  }
+  if (!probed && stated.has_rate && !stated.has_seek && !stated.has_profile)
+    terminal->note("the disk is taken to seek like a hard disk; for an SSD, add --disk-seek-ms 0");
+  arguments.has("json") ? print_prediction_json(prediction, *terminal)
+                        : print_prediction(prediction, *terminal);
+}
+
+}  // namespace
+
+Command plan_command() {
+  return {
+      .name = "plan",
+      .summary = "Show what would go where, the predicted rate, and what to change.",
+      .details =
+          "It indexes the dataset and probes its disk, but fills and evicts nothing. It can also\n"
+          "model data and hardware that are only described:\n"
+          "  forebay plan --dataset-size 1PB --record-size 110KB --hosts 1000 --disk-profile hdd "
+          "\\\n"
+          "               --tier emulated:optane-x6 --cache-size 768G",
+      .operands = {"[DATASET]"},
+      .flags = {kStepFlag,
+                {"disk-profile", "NAME", "take the disk to be as `emulate-disk --profile` has it"},
+                kDiskRateFlag,
+                {"disk-seek-ms", "MS", "the disk's time for a seek (default: probed)"},
+                {"disk-inner-rate", "SIZE", "its rate at its end, if that is less"},
+                {"disk-iops", "N", "its most reads of up to 256K in a second"},
+                {"dataset-size", "SIZE", "the size of a dataset that is only described"},
+                {"record-size", "SIZE", "the size of its records"},
+                {"hosts", "N",
+                 "split the data over N hosts, each with this disk and these budgets"},
+                {"shared-rate", "SIZE", "the most bytes a second that all hosts can read together"},
+                kJsonFlag},
+      .takes_loader_options = true,
+      .run = run_plan};
+}
+
+}  // namespace forebay::cli

@@ -1,0 +1,188 @@
+#include <fmt/format.h>
+
+#include <csignal>
+#include <thread>
+
+#include "base/image_options.hpp"
+#include "frontends/cli/common/commands.hpp"
+#include "frontends/cli/common/output_file.hpp"
+#include "frontends/cli/common/report.hpp"
+#include "frontends/cli/common/terminal.hpp"
+#include "frontends/cli/loader/read_report.hpp"
+#include "frontends/cli/loader/state_file.hpp"
+#include "io/probe.hpp"
+#include "runtime/open_dataset.hpp"
+
+namespace forebay::cli {
+namespace {
+
+volatile std::sig_atomic_t stopping_signal = 0;
+
+// So that a run which is told to stop saves its state first. A second signal is not caught.
+void catch_stopping_signals() {
+  struct sigaction action {};
+  action.sa_handler = [](int signal) { stopping_signal = signal; };
+  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+  for (const int signal : {SIGINT, SIGTERM}) ::sigaction(signal, &action, nullptr);
+}
+
+// Takes its time over each batch, writes down what it was given, and keeps checkpoints.
+class StandInTrainer {
+ public:
+  StandInTrainer(const Arguments& arguments, const Engine& engine)
+      : engine_(engine),
+        step_(arguments.seconds("step-ms").value_or(0)),
+        batches_left_(arguments.count("batches").value_or(Schedule::kEndless)),
+        state_file_(arguments.text("save-state")) {
+    const FileSet& dataset = engine.job().dataset().format().files();
+    for (auto [flag, file] : {std::pair("ids", &ids_), std::pair("dump", &dump_)}) {
+      const auto path = arguments.text(flag);
+      if (!path) continue;
+      require_other_than(dataset, *path);
+      file->emplace(*path);
+    }
+    if (!state_file_) return;
+    require_other_than(dataset, *state_file_);
+    catch_stopping_signals();
+    checkpoint();
+  }
+
+  [[nodiscard]] bool wants_more() const { return batches_left_ > 0 && stopping_signal == 0; }
+
+  void step(const Batch& batch) {
+    const std::size_t records = batch.size() - batch.padding();
+    if (ids_) {
+      const std::string line = fmt::format("{}\n", fmt::join(batch.ids().first(records), " "));
+      ids_->write(std::as_bytes(std::span(line)));
+    }
+    const ImageTransform* const images = engine_.job().image_transform();
+    for (std::size_t record = 0; dump_ && record < records; ++record)
+      dump_->write(batch.fields()[images != nullptr ? images->field() : 0].record(record));
+    std::this_thread::sleep_for(step_);
+    --batches_left_;
+    if (state_file_ && seconds_since(saved_at_) >= 1) checkpoint();
+  }
+
+  // Its lists never lag behind its state.
+  void checkpoint() {
+    if (ids_) ids_->flush();
+    if (dump_) dump_->flush();
+    if (state_file_) write_state(*state_file_, engine_.state());
+    saved_at_ = Clock::now();
+  }
+
+  void finish() {
+    checkpoint();
+    if (ids_) ids_->close();
+    if (dump_) dump_->close();
+  }
+
+ private:
+  const Engine& engine_;
+  std::chrono::duration<double> step_;
+  std::uint64_t batches_left_;
+  std::optional<std::string> state_file_;
+  Clock::time_point saved_at_;
+  std::optional<OutputFile> ids_;
+  std::optional<OutputFile> dump_;
+};
+
+ReadResult::Epoch run_epoch(Engine& engine, std::uint64_t number, StandInTrainer& trainer) {
+  const std::string task = fmt::format("epoch {}", number);
+  const std::uint64_t batches = engine.job().epoch_shape().batches;
+  const auto tier_seconds = [&] {
+    return engine.job().medium().traffic().value_or(Medium::Traffic{}).busy_seconds;
+  };
+  const double tier_seconds_before = tier_seconds();
+  const std::uint64_t ticket = engine.start_epoch(number);
+  for (std::uint64_t done = engine.position().batch; trainer.wants_more();) {
+    std::optional<Batch> batch;
+    if (!engine.try_next(ticket, std::chrono::milliseconds(50), batch)) continue;
+    if (!batch) break;
+    trainer.step(*batch);
+    engine.job().notes().progress(task, ++done, batches);
+  }
+  return {engine.stats(), tier_seconds() - tier_seconds_before};
+}
+
+std::uint64_t end_epoch_of(const Arguments& arguments, std::uint64_t first) {
+  if (arguments.count("batches") == 0U)
+    throw OptionError("batches: 0 is out of range; use 1 or more");
+  const std::uint64_t end = arguments.count("epochs").value_or(first + 1);
+  if (end == 0) throw OptionError("epochs: 0 is out of range; use 1 or more");
+  if (end <= first) {
+    throw OptionError(
+        fmt::format("epochs: it counts from the first run's start, and {} are done; use more, or "
+                    "leave it out to finish one",
+                    first));
+  }
+  return end;
+}
+
+void run_read(const Arguments& arguments) {
+  Options options = arguments.loader_options();
+  std::optional<ResumeState> resumed;
+  if (const auto file = arguments.text("resume"))
+    options = resumed.emplace(read_state(*file)).applied_to(options, arguments.named_options());
+  ReadResult result{.first_epoch = resumed ? resumed->position.epoch : 0};
+  const std::uint64_t end_epoch = end_epoch_of(arguments, result.first_epoch);
+  std::ignore = arguments.seconds("step-ms");  // A mistake should show before a long scan.
+  const std::optional<double> stated_rate = arguments.rate("disk-rate");
+  if (arguments.has("dump")) {
+    if (options.device != "cpu") throw OptionError("dump: it needs `device` to be cpu");
+    options.raw = options.raw || !decodes_images(options);
+  }
+
+  const auto terminal = std::make_shared<Terminal>();
+  const auto start = Clock::now();
+  Engine engine(arguments.operand(0), options, choose_parts(options, terminal), end_epoch, resumed);
+  result.open_seconds = seconds_since(start);
+  StandInTrainer trainer(arguments, engine);
+  try {
+    for (std::uint64_t number = result.first_epoch; number < end_epoch && trainer.wants_more();
+         ++number)
+      result.epochs.push_back(run_epoch(engine, number, trainer));
+  } catch (const DataError&) {
+    trainer.finish();
+    throw;
+  }
+  trainer.finish();
+  terminal->clear();
+  if (stopping_signal != 0) std::raise(stopping_signal);
+
+  const bool is_whole = engine.position().epoch == end_epoch;
+  if (result.epochs.size() > 1 && is_whole && has_ceiling(engine)) {
+    result.disk_rate_probed = !stated_rate;
+    result.disk_rate =
+        stated_rate
+            ? *stated_rate
+            : probe_sequential_rate(open_for_probing(arguments.operand(0), engine.job())->source());
+  }
+  arguments.has("json") ? print_read_json(engine, result) : print_read_report(engine, result);
+}
+
+}  // namespace
+
+Command read_command() {
+  return {
+      .name = "read",
+      .summary = "Run epochs through the whole runtime into a stand-in trainer, and report.",
+      .details = "Example: forebay read train_lmdb --cache /mnt/pmem0 --cache-size 64G --epochs 3",
+      .operands = {"DATASET"},
+      .flags = {{"epochs", "N",
+                 "epochs to run, those before --resume included (default: to the end of one)"},
+                {"batches", "N", "stop after N batches, if that comes first"},
+                {"save-state", "FILE",
+                 "keep the place there: each second, at the end, and on SIGINT or SIGTERM"},
+                {"resume", "FILE", "go on from a saved state, with its order options"},
+                kStepFlag,
+                {"ids", "FILE", "write the ids delivered, one batch a line"},
+                {"dump", "FILE",
+                 "write each delivered record's stored bytes, or its pixels, back to back"},
+                kDiskRateFlag,
+                kJsonFlag},
+      .takes_loader_options = true,
+      .run = run_read};
+}
+
+}  // namespace forebay::cli

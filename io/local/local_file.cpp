@@ -1,0 +1,199 @@
+#include "io/local/local_file.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <random>
+#include <system_error>
+#include <thread>
+
+#include "base/memory.hpp"
+#include "forebay/error.hpp"
+#include "io/local/file_reader.hpp"
+
+namespace forebay {
+namespace {
+
+constexpr unsigned kRetries = 7;
+
+// As when a link drops, a path fails over, or the kernel is short of something.
+bool may_pass(int code) {
+  constexpr std::array kPassing{
+      EIO,        ETIMEDOUT,    ENOMEM,   ENOBUFS, EBUSY,       ESTALE,    ENOTCONN,
+      ECONNRESET, ECONNABORTED, ENETDOWN, ENOLINK, ENETUNREACH, EHOSTDOWN, EHOSTUNREACH,
+      EREMOTEIO,  ENODATA,      EBADMSG,  EILSEQ,  EMFILE,      ENFILE,    EINTR};
+  return std::ranges::count(kPassing, code) > 0;
+}
+
+[[noreturn]] void throw_unopenable(const std::string& name, int code = errno) {
+  throw DataError(fmt::format("{}: cannot open it: {}; {}", name, errno_text(code),
+                              code == EMFILE   ? "raise `ulimit -n`"
+                              : may_pass(code) ? "check the storage"
+                                               : "check the path and its permissions"));
+}
+
+}  // namespace
+
+LocalFile::LocalFile(const std::filesystem::path& path, IoSetup setup, Notes& notes,
+                     std::string group)
+    : name_(path.string()),
+      group_(group.empty() ? name_ : std::move(group)),
+      setup_(std::move(setup)),
+      notes_(notes) {
+  // O_NONBLOCK, or opening a named pipe would hang.
+  buffered_ = open(O_NONBLOCK, opened_);
+  if (!buffered_) throw_unopenable(name_);
+  if (!S_ISREG(opened_.st_mode)) {
+    throw DataError(fmt::format("{}: not a regular file; save the dataset to a file", name_));
+  }
+  ::fcntl(buffered_.get(), F_SETFL, 0);
+  // The kernel's own read-ahead would leave pages behind that no read of ours drops.
+  ::posix_fadvise(buffered_.get(), 0, 0, POSIX_FADV_RANDOM);
+
+  struct stat reopened {};
+  direct_ = open(O_DIRECT, reopened);
+  if (!direct_ && may_pass(errno)) throw_unopenable(name_);
+  if (!direct_ || reopened.st_ino != opened_.st_ino) give_up_direct_reads();
+
+  // To anyone who neither owns a file nor may write it, mincore says that all of it is cached. The
+  // kernel tests ownership in the same way for O_NOATIME; user ids do not tell, in a container.
+  setup_.use_page_cache =
+      setup_.use_page_cache && (::fcntl(buffered_.get(), F_SETFL, O_NOATIME) == 0 ||
+                                ::faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) == 0);
+}
+
+UniqueFd LocalFile::open(int flags, struct stat& status) const {
+  for (unsigned failures = 1;; ++failures) {
+    const StallWatch::Wait wait = waiting();
+    UniqueFd fd(::open(name_.c_str(), O_RDONLY | O_CLOEXEC | flags));
+    if (fd && ::fstat(fd.get(), &status) == 0) return fd;
+    const int code = errno;
+    const std::optional<Clock::duration> pause = pause_after(code, failures);
+    errno = code;
+    if (!pause) return UniqueFd();
+    std::this_thread::sleep_for(*pause);
+  }
+}
+
+std::optional<Clock::duration> LocalFile::pause_after(int code, unsigned failures) const {
+  if (!may_pass(code) || failures > kRetries) return std::nullopt;
+  notes_.warn(fmt::format("{}: trying again after an error ({}); check the storage", group_,
+                          errno_text(code)));
+  return setup_.first_pause * (1U << (failures - 1));
+}
+
+std::uint64_t LocalFile::size() const { return static_cast<std::uint64_t>(opened_.st_size); }
+
+Source::Identity LocalFile::identity() const {
+  std::error_code failed;  // Then the name will do.
+  const std::string canonical = std::filesystem::canonical(name_, failed).string();
+  return {failed ? name_ : canonical,
+          fmt::format("{} {}.{} {}.{}", size(), opened_.st_mtim.tv_sec, opened_.st_mtim.tv_nsec,
+                      opened_.st_ctim.tv_sec, opened_.st_ctim.tv_nsec)};
+}
+
+bool LocalFile::is_on_device(std::uint64_t device) const { return opened_.st_dev == device; }
+
+bool LocalFile::is_in_memory(Extent pages) const {
+  // A few pages that the kernel has evicted cost less to read than all of them.
+  return setup_.use_page_cache ? uncached_bytes(pages) <= pages.size / 32
+                               : samples_are_cached(pages);
+}
+
+std::string LocalFile::method() const {
+  return setup_.queue_name + (direct_works_ ? ", O_DIRECT" : ", buffered") +
+         (used_page_cache_ ? "; some from the page cache, which had it" : "");
+}
+
+std::unique_ptr<Reader> LocalFile::open_reader() const {
+  const std::shared_ptr<const LocalFile> unowned(std::shared_ptr<void>(), this);
+  return std::make_unique<FileReader>(
+      [unowned](std::uint64_t offset) {
+        return FileReader::Place{unowned, offset};
+      },
+      setup_.make_queue());
+}
+
+LocalFile::Route LocalFile::route_for(Extent extent) const {
+  if (setup_.use_page_cache && uncached_bytes(extent) == 0) {
+    used_page_cache_ = true;
+    return Route::page_cache;
+  }
+  return direct_works_ ? Route::direct : Route::buffered;
+}
+
+int LocalFile::descriptor(Route route) const {
+  return route == Route::direct ? direct_.get() : buffered_.get();
+}
+
+void LocalFile::give_up_direct_reads() const {
+  direct_works_ = false;
+  notes_.note(
+      fmt::format("no O_DIRECT for {}: using buffered reads that drop their pages", group_));
+}
+
+void LocalFile::drop_pages(Extent extent) const {
+  ::posix_fadvise(buffered_.get(), static_cast<off_t>(extent.offset),
+                  static_cast<off_t>(extent.size), POSIX_FADV_DONTNEED);
+}
+
+void LocalFile::require_unchanged() const {
+  if (!setup_.watches_for_writes) return;
+  const StallWatch::Wait wait = waiting();
+  struct stat status {};
+  if (::fstat(buffered_.get(), &status) != 0) return;
+  const FileStamp now = FileStamp::of(status);
+  if (now.size != size() || now.modified_ns != stamp().modified_ns) {
+    throw DataError(fmt::format(
+        "{}: the file changed while it was being read; let its writer finish, then start again",
+        name_));
+  }
+  if (now.changed_ns == stamp().changed_ns) return;
+  const auto attributes = [](const struct stat& of) {
+    return std::tie(of.st_mode, of.st_uid, of.st_gid, of.st_nlink);
+  };
+  if (attributes(status) == attributes(opened_)) {
+    throw DataError(fmt::format(
+        "{}: the file's ctime changed while it was being read, so it may have been rewritten with "
+        "its old size and time; start again, or resume",
+        name_));
+  }
+  notes_.warn(name_ + (status.st_nlink == 0
+                           ? ": it has been replaced or removed; this run goes on with the old file"
+                           : ": its attributes changed during the run; if it was also rewritten "
+                             "with its old size and time, start again"));
+}
+
+std::uint64_t LocalFile::uncached_bytes(Extent extent) const {
+  const auto page_bytes = static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE));
+  const std::uint64_t start = round_down(extent.offset, page_bytes);
+  const std::uint64_t length = std::min(extent.end(), size()) - start;
+  // Never touched, so it reads nothing and cannot fault.
+  void* const view =
+      ::mmap(nullptr, length, PROT_READ, MAP_SHARED, buffered_.get(), static_cast<off_t>(start));
+  if (view == MAP_FAILED) return length;
+  const std::uint64_t absent = absent_bytes({static_cast<std::byte*>(view), length});
+  ::munmap(view, length);
+  return absent;
+}
+
+bool LocalFile::samples_are_cached(Extent extent) const {
+  // At random, because a miss brings its page in.
+  std::minstd_rand random(static_cast<unsigned>(Clock::now().time_since_epoch().count()));
+  std::uniform_int_distribution<std::uint64_t> offset(extent.offset,
+                                                      std::min(extent.end(), size()) - 1);
+  char byte = 0;
+  const iovec into{&byte, 1};
+  for (int sample = 0; sample < 8; ++sample) {
+    if (::preadv2(buffered_.get(), &into, 1, static_cast<off_t>(offset(random)), RWF_NOWAIT) != 1)
+      return false;
+  }
+  return true;
+}
+
+}  // namespace forebay

@@ -1,0 +1,70 @@
+#include "io/queue/stall_watch.hpp"
+
+#include <fmt/core.h>
+#include <pthread.h>
+
+#include <array>
+#include <cerrno>
+#include <ctime>
+#include <system_error>
+
+namespace forebay {
+namespace {
+
+// Time is counted in ticks, so that a process which was stopped does not blame its storage.
+constexpr unsigned kTicksToStall = 10;
+
+// Not by fmt, whose dates need a part of it that the shim's host lacks.
+std::string time_of_day() {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  std::array<char, 32> text{};
+  std::strftime(text.data(), text.size(), "%F %T UTC", ::gmtime_r(&now, &parts));
+  return text.data();
+}
+
+}  // namespace
+
+StallWatch::Wait::Wait(StallWatch* watch, std::string_view file) : watch_(watch) {
+  if (watch_ == nullptr) return;
+  const std::lock_guard lock(watch_->mutex_);
+  if (!watch_->thread_.joinable()) watch_->start();
+  waiter_ = watch_->waiters_.insert(watch_->waiters_.end(), {file});
+}
+
+StallWatch::Wait::~Wait() {
+  if (watch_ == nullptr) return;
+  const int code = errno;  // Of the call that it marked.
+  {
+    const std::lock_guard lock(watch_->mutex_);
+    watch_->waiters_.erase(waiter_);
+    if (watch_->waiters_.empty() || watch_->waiters_.front().ticks <= kTicksToStall)
+      watch_->is_stalled_ = false;
+  }
+  errno = code;
+}
+
+void StallWatch::start() try {
+  thread_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
+} catch (const std::system_error&) {
+  return;  // At the limit on threads, reading matters more.
+}
+
+void StallWatch::watch(const std::stop_token& stop) {
+  ::pthread_setname_np(::pthread_self(), "forebay-watch");
+  std::condition_variable_any asleep;
+  std::unique_lock lock(mutex_);
+  while (!asleep.wait_for(lock, stop, patience_ / kTicksToStall,
+                          [&] { return stop.stop_requested(); })) {
+    for (Waiter& waiter : waiters_) ++waiter.ticks;
+    if (waiters_.empty() || waiters_.front().ticks <= kTicksToStall || is_stalled_) continue;
+    // With the time, or a second stall would count as old news.
+    notes_.warn(fmt::format(
+        "{}: at {}, its storage had not answered for {:g} s; still waiting: check the disk or the "
+        "network",
+        waiters_.front().file, time_of_day(), std::chrono::duration<double>(patience_).count()));
+    is_stalled_ = true;
+  }
+}
+
+}  // namespace forebay
