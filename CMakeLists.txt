@@ -59,15 +59,23 @@ forebay_folder(cache USES base)
 forebay_folder(device USES base EXCEPT device/cuda_plugin.cpp)
 forebay_folder(emulation USES cache device io)
 
-forebay_folder(runtime USES formats emulation LINKS nlohmann_json::nlohmann_json
-  ALSO runtime/host runtime/dataset runtime/order runtime/plan runtime/image runtime/pipeline
-    runtime/serve
-  EXCEPT runtime/loader.cpp)
+forebay_folder(runtime/ranks USES base)
+forebay_folder(runtime/dataset USES formats cache)
+forebay_folder(runtime/order USES formats ALSO runtime/order/balanced)
+forebay_folder(runtime/image USES runtime/order device)
+forebay_folder(runtime/plan USES runtime/order cache)
+forebay_folder(runtime/fetch USES formats/index cache)
+forebay_folder(runtime/job USES runtime/ranks runtime/dataset runtime/image runtime/plan runtime/fetch)
+target_link_libraries(forebay_runtime_job PRIVATE forebay_emulation nlohmann_json::nlohmann_json)
+forebay_folder(runtime/pipeline USES runtime/job)
+forebay_folder(runtime/serve USES runtime/job)
+forebay_folder(runtime USES runtime/pipeline EXCEPT runtime/loader.cpp)
 
 # The shim's host may not load these libraries, so it links the folders alone.
 add_library(forebay_engine INTERFACE)
 target_link_libraries(forebay_engine INTERFACE
-  forebay_runtime PkgConfig::hwloc PkgConfig::libutf8proc PkgConfig::zlib)
+  forebay_runtime forebay_emulation nlohmann_json::nlohmann_json
+  PkgConfig::hwloc PkgConfig::libutf8proc PkgConfig::zlib)
 
 if(FOREBAY_MEMKIND AND MEMKIND_INCLUDE)
   target_include_directories(forebay_cache PRIVATE ${MEMKIND_INCLUDE})

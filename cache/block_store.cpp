@@ -4,13 +4,13 @@
 
 namespace forebay {
 
-BlockStore::BlockStore(const Ranking& ranking, std::unique_ptr<ResidentSet> resident, Mapping dram)
-    : ranking_(ranking),
+BlockStore::BlockStore(const SlotTable& table, std::unique_ptr<ResidentSet> resident, Mapping dram)
+    : table_(table),
       resident_(std::move(resident)),
       dram_(std::move(dram)),
       first_in_dram_(static_cast<std::uint32_t>(std::ranges::count_if(
-          ranking.blocks(), [&](std::uint32_t block) { return is_resident(block); }))),
-      end_in_dram_(first_in_dram_ + ranking.fitting(first_in_dram_, dram_.size())) {
+          table.blocks(), [&](BlockId block) { return is_resident(block); }))),
+      end_in_dram_(first_in_dram_ + table.fitting(first_in_dram_, dram_.size())) {
   if (resident_) committer_ = std::jthread([this] { commit_filled_blocks(); });
 }
 
@@ -20,50 +20,49 @@ BlockStore::~BlockStore() {
   changed_.notify_all();
 }
 
-std::optional<BlockStore::Home> BlockStore::claim(std::uint32_t block) {
+std::optional<BlockStore::Claim> BlockStore::claim(BlockId block) {
+  if (!stays(block)) return std::nullopt;
   if (!is_resident(block)) {
-    const std::uint32_t rank = ranking_.rank_of(block);
-    if (rank >= end_in_dram_) return std::nullopt;
-    return Home{dram_.data() + ranking_.bytes(first_in_dram_, rank), false,
-                claimed_.insert(block).second};
+    return Claim{dram_.data() + table_.bytes(first_in_dram_, table_.slot_of(block)), false,
+                 claimed_.insert(block).second};
   }
   const ResidentSet::Claim claim =
-      claimed_.contains(block) ? ResidentSet::Claim::present : resident_->claim(rank_in_set(block));
+      claimed_.contains(block) ? ResidentSet::Claim::present : resident_->claim(slot_in_set(block));
   if (claim == ResidentSet::Claim::unavailable) return std::nullopt;
   claimed_.insert(block);
-  return Home{resident_->place(rank_in_set(block)).data(), true,
-              claim == ResidentSet::Claim::to_fill};
+  return Claim{resident_->place(slot_in_set(block)).data(), true,
+               claim == ResidentSet::Claim::to_fill};
 }
 
-void BlockStore::filled(std::uint32_t block) {
+void BlockStore::filled(BlockId block) {
   if (!is_resident(block)) return;
   const std::lock_guard lock(mutex_);
-  uncommitted_.push_back(rank_in_set(block));
+  uncommitted_.push_back(slot_in_set(block));
   changed_.notify_all();
 }
 
-void BlockStore::abandon(std::uint32_t block) {
+void BlockStore::abandon(BlockId block) {
   claimed_.erase(block);
-  if (is_resident(block)) resident_->abandon(rank_in_set(block));
+  if (is_resident(block)) resident_->abandon(slot_in_set(block));
 }
 
-bool BlockStore::is_on_its_way(std::uint32_t block) const {
-  if (given_up_.contains(block)) return false;
+bool BlockStore::is_on_its_way(BlockId block) const {
+  if (!is_resident(block) || given_up_.contains(block)) return false;
   // In this order, since a filler seals before it unlocks.
-  return resident_->is_being_filled_elsewhere(rank_in_set(block)) || is_sealed(block);
+  return resident_->is_being_filled_elsewhere(slot_in_set(block)) || is_sealed(block);
 }
 
 void BlockStore::give_up_on_fillers() {
-  for (std::uint32_t rank = 0; rank < resident_->size(); ++rank) {
-    if (resident_->is_being_filled_elsewhere(rank))
-      given_up_.insert(resident_->ranking().blocks()[rank]);
+  for (std::uint32_t slot = 0; slot < resident_->size(); ++slot) {
+    if (resident_->is_being_filled_elsewhere(slot))
+      given_up_.insert(resident_->table().blocks()[slot]);
   }
 }
 
-void BlockStore::await_commit(std::uint32_t block) {
+void BlockStore::await_commit(BlockId block) {
   std::unique_lock lock(mutex_);
   if (uncommitted_.empty()) return;
-  changed_.wait(lock, [&] { return std::ranges::count(uncommitted_, rank_in_set(block)) == 0; });
+  changed_.wait(lock, [&] { return std::ranges::count(uncommitted_, slot_in_set(block)) == 0; });
 }
 
 void BlockStore::settle() {
@@ -90,9 +89,9 @@ void BlockStore::commit_filled_blocks() {
       if (closing_ && uncommitted_.empty()) return;
       continue;
     }
-    const std::uint32_t rank = uncommitted_.front();
+    const std::uint32_t slot = uncommitted_.front();
     lock.unlock();
-    resident_->commit(rank);
+    resident_->commit(slot);
     lock.lock();
     uncommitted_.pop_front();
     changed_.notify_all();

@@ -11,63 +11,66 @@
 
 namespace forebay {
 
-// The blocks that stay: the best-ranked in the resident set, and the next in spare DRAM. For one
-// thread at a time; a thread of its own does the flushing, which the destructor lets finish.
+// The blocks that stay cached: the first slots in the resident set, and the next in spare DRAM. For
+// one thread at a time. A thread of its own commits filled blocks, and the destructor waits for it.
 class BlockStore {
  public:
-  struct Home {
+  struct Claim {
     std::byte* data;
     bool in_tier;
     bool must_fill;  // Then call filled() or abandon() once the reads have ended.
   };
 
-  // `resident` may be null, and may hold other jobs' blocks too. Of the blocks in `ranking` that it
-  // lacks, as many as fit stay in `dram`. `ranking` must outlive it.
-  BlockStore(const Ranking& ranking, std::unique_ptr<ResidentSet> resident, Mapping dram);
+  // `resident` may be null, and may hold other jobs' blocks too. Of the blocks in `table` that it
+  // lacks, as many as fit stay in `dram`. `table` must outlive it.
+  BlockStore(const SlotTable& table, std::unique_ptr<ResidentSet> resident, Mapping dram);
   BlockStore(const BlockStore&) = delete;
   BlockStore& operator=(const BlockStore&) = delete;
   ~BlockStore();
 
-  // nullopt if the block has no home here, or none just now. A block that the
-  // caller is still filling is not offered for filling again.
-  [[nodiscard]] std::optional<Home> claim(std::uint32_t block);
-  void filled(std::uint32_t block);
-  void abandon(std::uint32_t block);
-  // Of a resident block that claim() refused: whether it is worth asking again soon.
-  [[nodiscard]] bool is_on_its_way(std::uint32_t block) const;
-  // Takes no block that others are filling now to be on its way: one of them has stopped.
+  // nullopt if the block does not stay, or is unavailable just now. The caller must not be filling
+  // it.
+  [[nodiscard]] std::optional<Claim> claim(BlockId block);
+  void filled(BlockId block);
+  void abandon(BlockId block);
+  // Whether claim() may soon grant a resident block that it has just refused.
+  [[nodiscard]] bool is_on_its_way(BlockId block) const;
+  // Makes is_on_its_way() false for each block that another process is filling now.
   void give_up_on_fillers();
 
   // These are for any thread.
-  [[nodiscard]] bool is_resident(std::uint32_t block) const {
-    return resident_ && rank_in_set(block) < resident_->size();
+  [[nodiscard]] bool is_resident(BlockId block) const {
+    return resident_ && slot_in_set(block) < resident_->size();
+  }
+  [[nodiscard]] bool stays(BlockId block) const {
+    return is_resident(block) || table_.slot_of(block) < end_in_dram_;
   }
   // Whether a resident block seems to have been filled.
-  [[nodiscard]] bool is_sealed(std::uint32_t block) const {
-    return resident_->is_sealed(rank_in_set(block));
+  [[nodiscard]] bool is_sealed(BlockId block) const {
+    return resident_->is_sealed(slot_in_set(block));
   }
   // Blocks until `block` is not awaiting its commit.
-  void await_commit(std::uint32_t block);
-  // Blocks until those that are now have had it, and warns if their file has been removed.
+  void await_commit(BlockId block);
+  // Blocks until all blocks filled so far are committed. Warns if their file has been removed.
   void settle();
 
  private:
-  [[nodiscard]] std::uint32_t rank_in_set(std::uint32_t block) const {
-    return resident_->ranking().rank_of(block);
+  [[nodiscard]] std::uint32_t slot_in_set(BlockId block) const {
+    return resident_->table().slot_of(block);
   }
   void commit_filled_blocks();
 
-  const Ranking& ranking_;
+  const SlotTable& table_;
   std::unique_ptr<ResidentSet> resident_;
   Mapping dram_;
-  std::uint32_t first_in_dram_;  // Of the ranks in `ranking_`.
+  std::uint32_t first_in_dram_;  // Of the slots in `table_`.
   std::uint32_t end_in_dram_;
-  std::unordered_set<std::uint32_t> claimed_;
-  std::unordered_set<std::uint32_t> given_up_;
+  std::unordered_set<BlockId> claimed_;
+  std::unordered_set<BlockId> given_up_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::deque<std::uint32_t> uncommitted_;  // Ranks; the first is being committed.
+  std::deque<std::uint32_t> uncommitted_;  // Slots; the first is being committed.
   bool is_look_wanted_ = false;
   bool closing_ = false;
   std::jthread committer_;  // Only one: NVRAM writes collapse under many writers.

@@ -75,10 +75,10 @@ bool CacheDirectory::exists_under(const std::filesystem::path& root) {
 }
 
 CacheDirectory::CacheDirectory(const std::filesystem::path& root, std::uint64_t limit_bytes,
-                               Role role, Notes& notes, FreeBytes free_bytes)
+                               Eviction eviction, Notes& notes, FreeBytes free_bytes)
     : path_(own_folder_under(root)),
       limit_bytes_(limit_bytes),
-      role_(role),
+      eviction_(eviction),
       notes_(&notes),
       free_bytes_(std::move(free_bytes)) {
   std::error_code error;
@@ -171,7 +171,7 @@ bool CacheDirectory::evict_for(std::string_view name, std::uint64_t size_bytes) 
   for (const Listed& file : files) {
     if (file.name != name) (file.in_use ? needed : evictable) += round_up(file.size_bytes);
   }
-  if (needed + (role_ == Role::guest ? evictable : 0) > allowed) return false;
+  if (needed + (eviction_ == Eviction::forbidden ? evictable : 0) > allowed) return false;
   for (const Listed& file : files) {
     if (needed + evictable <= allowed) break;
     if (file.in_use || file.name == name) continue;

@@ -69,14 +69,14 @@ class CacheDirectory {
   // Whether this user has had a cache there.
   static bool exists_under(const std::filesystem::path& root);
 
-  // A guest adds files where there is room, and evicts none.
-  enum class Role { tenant, guest };
+  // Whether other files may be evicted to make room.
+  enum class Eviction { allowed, forbidden };
 
   // What is free in the memory behind a file system, where that may run out first.
   using FreeBytes = std::function<std::uint64_t()>;
 
   // Creates `root` and the private folder as needed. `notes` must outlive it.
-  CacheDirectory(const std::filesystem::path& root, std::uint64_t limit_bytes, Role role,
+  CacheDirectory(const std::filesystem::path& root, std::uint64_t limit_bytes, Eviction eviction,
                  Notes& notes, FreeBytes free_bytes = {});
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
@@ -143,7 +143,7 @@ class CacheDirectory {
   UniqueFd folder_;
   std::uint64_t device_ = 0;
   std::uint64_t limit_bytes_;
-  Role role_;
+  Eviction eviction_;
   Notes* notes_;
   FreeBytes free_bytes_;
   std::uint64_t soon_free_bytes_ = 0;

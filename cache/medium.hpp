@@ -60,6 +60,9 @@ class Medium {
   // until its device would have delivered them.
   virtual void did_read(std::span<const Range> /*ranges*/, Clock::time_point /*start*/) {}
 
+  // Likewise, that it has stored `range`. Reads that land in a tier are timed by their queue.
+  virtual void did_write(Range /*range*/, Clock::time_point /*start*/) {}
+
  private:
   Traits traits_;
 };

@@ -32,16 +32,16 @@ Header header_for(std::uint64_t key, std::uint64_t blocks) {
 }
 
 // Seeded, so that the right bytes of another block or dataset do not pass.
-std::uint64_t seal_of(std::span<const std::byte> block, std::uint64_t key, std::uint64_t rank) {
-  return std::max(kEmpty + 1, checksum(block, key + rank));
+std::uint64_t seal_of(std::span<const std::byte> block, std::uint64_t key, std::uint64_t slot) {
+  return std::max(kEmpty + 1, checksum(block, key + slot));
 }
 
 // A lock on one byte for each block. It belongs to our open file, and so dies with this process.
-struct flock fill_lock(std::uint32_t rank, short type) {
+struct flock fill_lock(std::uint32_t slot, short type) {
   struct flock lock {};
   lock.l_type = type;
   lock.l_whence = SEEK_SET;
-  lock.l_start = rank;
+  lock.l_start = slot;
   lock.l_len = 1;
   return lock;
 }
@@ -52,8 +52,8 @@ std::uint64_t ResidentSet::table_bytes(std::uint64_t blocks) {
   return round_up(sizeof(Header) + 2 * blocks * sizeof(std::uint64_t));
 }
 
-std::uint64_t ResidentSet::file_bytes(const Ranking& ranking, std::uint32_t count) {
-  return table_bytes(ranking.size()) + ranking.bytes(0, count);
+std::uint64_t ResidentSet::file_bytes(const SlotTable& table, std::uint32_t count) {
+  return table_bytes(table.size()) + table.bytes(0, count);
 }
 
 bool ResidentSet::is_usable(const CacheFile& file, std::uint64_t key) {
@@ -62,154 +62,154 @@ bool ResidentSet::is_usable(const CacheFile& file, std::uint64_t key) {
          (header == Header{} || header == header_for(key, header.blocks));
 }
 
-std::optional<ResidentSet::Census> ResidentSet::take_census(
+std::optional<ResidentSet::Summary> ResidentSet::summarize(
     std::span<const std::byte> file, std::uint64_t key, bool checks,
     const std::function<void()>& after_block) {
   if (file.size() < kPageBytes) return std::nullopt;
   const Header header = *reinterpret_cast<const Header*>(file.data());
-  if (header == Header{}) return Census{};
+  if (header == Header{}) return Summary{};
   if (header != header_for(key, header.blocks) || header.blocks > file.size() ||
       table_bytes(header.blocks) > file.size())
     return std::nullopt;
   const auto* const seals = reinterpret_cast<const std::uint64_t*>(file.data() + sizeof(Header));
   const std::uint64_t* const ends = seals + header.blocks;
-  Census census{header.blocks};
-  for (std::uint64_t rank = 0; rank < header.blocks; ++rank) {
-    const std::uint64_t seal = seals[rank];
-    if (seal == kEmpty || ends[rank] > file.size()) continue;
-    ++census.sealed;
+  Summary summary{header.blocks};
+  for (std::uint64_t slot = 0; slot < header.blocks; ++slot) {
+    const std::uint64_t seal = seals[slot];
+    if (seal == kEmpty || ends[slot] > file.size()) continue;
+    ++summary.sealed;
     if (!checks) continue;
     const std::uint64_t start =
-        std::min(ends[rank], rank == 0 ? table_bytes(header.blocks) : ends[rank - 1]);
-    census.damaged += seal == seal_of(file.first(ends[rank]).subspan(start), key, rank) ? 0 : 1;
+        std::min(ends[slot], slot == 0 ? table_bytes(header.blocks) : ends[slot - 1]);
+    summary.damaged += seal == seal_of(file.first(ends[slot]).subspan(start), key, slot) ? 0 : 1;
     after_block();
   }
-  return census;
+  return summary;
 }
 
 ResidentSet::ResidentSet(CacheFile file, std::unique_ptr<Tier> tier, std::uint64_t key,
-                         const Parts& parts)
+                         const Setup& setup)
     : file_(std::move(file)),
       tier_(std::move(tier)),
       key_(key),
-      medium_(parts.medium),
-      ranking_(parts.ranking),
-      notes_(parts.notes),
-      checked_seals_(parts.checked_seals),
-      size_(ranking_.fitting(0, file_.size_bytes - table_bytes(ranking_.size()))) {
+      medium_(setup.medium),
+      table_(setup.table),
+      notes_(setup.notes),
+      checked_seals_(setup.checked_seals),
+      size_(table_.fitting(0, file_.size_bytes - table_bytes(table_.size()))) {
   write_table();
 }
 
-void ResidentSet::unseal_past_end(const CacheFile& file, const Ranking& ranking) {
-  const std::uint32_t kept = ranking.fitting(0, file.size_bytes - table_bytes(ranking.size()));
-  const std::vector<std::uint64_t> seals(ranking.size() - kept, kEmpty);
+void ResidentSet::unseal_past_end(const CacheFile& file, const SlotTable& table) {
+  const std::uint32_t kept = table.fitting(0, file.size_bytes - table_bytes(table.size()));
+  const std::vector<std::uint64_t> seals(table.size() - kept, kEmpty);
   // If that fails, their checksums will tell.
   (void)write_at(file.fd.get(), sizeof(Header) + kept * sizeof kEmpty,
                  std::as_bytes(std::span(seals)));
 }
 
 void ResidentSet::write_table() {
-  const auto table = tier_->bytes().first(table_bytes(ranking_.size()));
-  tier_->back(table);
-  const Header header = header_for(key_, ranking_.size());
+  const auto head = tier_->bytes().first(table_bytes(table_.size()));
+  tier_->back(head);
+  const Header header = header_for(key_, table_.size());
   Header found{};
   const bool is_new =
       ::pread(file_.fd.get(), &found, sizeof found, 0) != sizeof found || found == Header{};
   bool differs = found != header;
-  for (std::uint32_t rank = 0; rank < ranking_.size(); ++rank) {
-    const std::uint64_t end = file_bytes(ranking_, rank + 1);
-    differs |= std::atomic_ref(seal_word(ranking_.size() + rank)).exchange(end) != end;
+  for (std::uint32_t slot = 0; slot < table_.size(); ++slot) {
+    const std::uint64_t end = file_bytes(table_, slot + 1);
+    differs |= std::atomic_ref(seal_word(table_.size() + slot)).exchange(end) != end;
   }
   if (differs && !is_new)
     notes_.warn(file_.path.string() + " had a damaged table, which is mended");
   // The table before the header, or a power cut could make it look damaged.
-  if (is_new) tier_->persist(table);
+  if (is_new) tier_->persist(head);
   // One system call, so that a process that opens the file now sees all of the header or none.
   if (::pwrite(file_.fd.get(), &header, sizeof header, 0) != sizeof header)
     throw Error(fmt::format("cannot write {}: {}", file_.path.string(), errno_text()));
-  tier_->persist(table);
+  tier_->persist(head);
 }
 
-std::span<std::byte> ResidentSet::place(std::uint32_t rank) const {
-  return tier_->bytes().subspan(file_bytes(ranking_, rank), ranking_.bytes(rank, rank + 1));
+std::span<std::byte> ResidentSet::place(std::uint32_t slot) const {
+  return tier_->bytes().subspan(file_bytes(table_, slot), table_.bytes(slot, slot + 1));
 }
 
-std::uint64_t& ResidentSet::seal_word(std::uint32_t rank) const {
-  return reinterpret_cast<std::uint64_t*>(tier_->bytes().data() + sizeof(Header))[rank];
+std::uint64_t& ResidentSet::seal_word(std::uint32_t slot) const {
+  return reinterpret_cast<std::uint64_t*>(tier_->bytes().data() + sizeof(Header))[slot];
 }
 
-std::uint64_t ResidentSet::seal_for(std::uint32_t rank) const {
-  const Medium::Range block = place(rank);
+std::uint64_t ResidentSet::seal_for(std::uint32_t slot) const {
+  const Medium::Range block = place(slot);
   const auto start = Clock::now();
-  const std::uint64_t seal = seal_of(block, key_, rank);
+  const std::uint64_t seal = seal_of(block, key_, slot);
   medium_.did_read({&block, 1}, start);
   return seal;
 }
 
-bool ResidentSet::is_sealed(std::uint32_t rank) const {
-  return std::atomic_ref(seal_word(rank)).load() != kEmpty;
+bool ResidentSet::is_sealed(std::uint32_t slot) const {
+  return std::atomic_ref(seal_word(slot)).load() != kEmpty;
 }
 
-void ResidentSet::remember_checked(std::uint32_t rank, std::uint64_t seal) const {
-  if (!checked_seals_.empty()) checked_seals_[(key_ + rank) % checked_seals_.size()] = seal;
+void ResidentSet::remember_checked(std::uint32_t slot, std::uint64_t seal) const {
+  if (!checked_seals_.empty()) checked_seals_[(key_ + slot) % checked_seals_.size()] = seal;
 }
 
-bool ResidentSet::is_intact(std::uint32_t rank) {
-  std::uint64_t seal = std::atomic_ref(seal_word(rank)).load();
+bool ResidentSet::is_intact(std::uint32_t slot) {
+  std::uint64_t seal = std::atomic_ref(seal_word(slot)).load();
   if (seal == kEmpty) return false;
-  medium_.will_read(place(rank));
-  if (!checked_seals_.empty() && checked_seals_[(key_ + rank) % checked_seals_.size()] == seal)
+  medium_.will_read(place(slot));
+  if (!checked_seals_.empty() && checked_seals_[(key_ + slot) % checked_seals_.size()] == seal)
     return true;
-  if (seal == seal_for(rank)) {
-    remember_checked(rank, seal);
+  if (seal == seal_for(slot)) {
+    remember_checked(slot, seal);
     return true;
   }
   notes_.warn(fmt::format("{} has damaged blocks; they are read from the source again",
                           file_.path.string()));
-  std::atomic_ref(seal_word(rank)).compare_exchange_strong(seal, kEmpty);
+  std::atomic_ref(seal_word(slot)).compare_exchange_strong(seal, kEmpty);
   return false;
 }
 
-bool ResidentSet::set_fill_lock(std::uint32_t rank, short type) const {
-  struct flock lock = fill_lock(rank, type);
+bool ResidentSet::set_fill_lock(std::uint32_t slot, short type) const {
+  struct flock lock = fill_lock(slot, type);
   return ::fcntl(file_.fd.get(), F_OFD_SETLK, &lock) == 0;
 }
 
-bool ResidentSet::is_being_filled_elsewhere(std::uint32_t rank) const {
-  struct flock lock = fill_lock(rank, F_WRLCK);
+bool ResidentSet::is_being_filled_elsewhere(std::uint32_t slot) const {
+  struct flock lock = fill_lock(slot, F_WRLCK);
   return ::fcntl(file_.fd.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
-ResidentSet::Claim ResidentSet::claim(std::uint32_t rank) {
+ResidentSet::Claim ResidentSet::claim(std::uint32_t slot) {
   try {
-    tier_->back(place(rank));
+    tier_->back(place(slot));
   } catch (const Error& error) {
     notes_.warn(fmt::format("{}; less is cached than planned: free some space", error.what()));
     return Claim::unavailable;
   }
-  if (is_intact(rank)) return Claim::present;
-  if (!set_fill_lock(rank, F_WRLCK)) return Claim::unavailable;
+  if (is_intact(slot)) return Claim::present;
+  if (!set_fill_lock(slot, F_WRLCK)) return Claim::unavailable;
   // Another process may have committed it between those two steps.
-  if (!is_intact(rank)) return Claim::to_fill;
-  abandon(rank);
+  if (!is_intact(slot)) return Claim::to_fill;
+  abandon(slot);
   return Claim::present;
 }
 
-void ResidentSet::commit(std::uint32_t rank) {
+void ResidentSet::commit(std::uint32_t slot) {
   try {
-    const std::uint64_t seal = seal_for(rank);
+    const std::uint64_t seal = seal_for(slot);
     // The bytes before their seal, or a power cut could leave a seal over bytes that never landed.
-    tier_->persist(place(rank));
-    remember_checked(rank, seal);
-    std::atomic_ref(seal_word(rank)).store(seal);
-    tier_->persist(std::as_bytes(std::span(&seal_word(rank), 1)));
+    tier_->persist(place(slot));
+    remember_checked(slot, seal);
+    std::atomic_ref(seal_word(slot)).store(seal);
+    tier_->persist(std::as_bytes(std::span(&seal_word(slot), 1)));
   } catch (const Error& error) {
     notes_.warn(fmt::format("{}; the next run may start cold", error.what()));
   }
-  abandon(rank);
+  abandon(slot);
 }
 
-void ResidentSet::abandon(std::uint32_t rank) { set_fill_lock(rank, F_UNLCK); }
+void ResidentSet::abandon(std::uint32_t slot) { set_fill_lock(slot, F_UNLCK); }
 
 void ResidentSet::warn_if_removed() const {
   struct stat status {};

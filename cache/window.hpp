@@ -22,17 +22,11 @@ class Window {
 
   [[nodiscard]] bool in_tier() const { return tier_ != nullptr; }
 
-  [[nodiscard]] std::uint64_t size() const { return bytes_.size(); }
-  // Room to be overwritten, for a user that lays the window out itself. Null, with a warning, if
-  // the file system is full; the window has then shrunk.
-  [[nodiscard]] std::byte* at(std::uint64_t offset, std::uint64_t size_bytes);
-
-  // Frees all of it for the calls below. It is a ring, in which room comes free in the order in
-  // which it was taken; or, if `slot_bytes` is above 0, slots of that size, which come free in any.
-  void reset(std::uint64_t slot_bytes);
-  // Null if there is no room now.
-  [[nodiscard]] std::byte* take(std::uint64_t size_bytes);
-  void give_back(const std::byte* data);
+  // Room to be overwritten; null if there is none now. RingAllocator says what is sure to fit. If
+  // the file system is full, the window shrinks, with a warning.
+  [[nodiscard]] std::byte* allocate(std::uint64_t size_bytes);
+  void free(const std::byte* data) { space_.free(data - bytes_.data()); }
+  void free_all() { space_ = RingAllocator(bytes_.size()); }
 
  private:
   Mapping dram_;
@@ -42,9 +36,6 @@ class Window {
   std::span<std::byte> bytes_;
   std::uint64_t backed_bytes_;
   RingAllocator space_;
-  std::deque<const std::byte*> in_ring_;  // Oldest first; null if given back.
-  std::uint64_t slot_bytes_ = 0;
-  std::vector<std::uint64_t> free_slots_;  // Offsets.
 };
 
 }  // namespace forebay

@@ -129,6 +129,14 @@ bool EmulatedNvram::holds(const std::byte* address) const {
                              [&](const Piece* piece) { return lies_in(piece->bytes(), address); });
 }
 
+void EmulatedNvram::did_write(Range range, Clock::time_point start) {
+  thread_local const std::uint32_t writer = new_writer();
+  for (std::uint64_t done = 0; done < range.size(); done += turn_bytes_) {
+    start = store(writer, range.subspan(done, std::min(turn_bytes_, range.size() - done)), start);
+    std::this_thread::sleep_until(start);
+  }
+}
+
 void EmulatedNvram::did_read(std::span<const Range> ranges, Clock::time_point start) {
   // What this thread has yet to wait; negative if it has been too slow, or has overslept.
   thread_local double owed_seconds = 0;

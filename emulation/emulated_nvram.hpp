@@ -21,6 +21,7 @@ class EmulatedNvram final : public Medium {
   [[nodiscard]] std::optional<Traffic> traffic() const override;
   [[nodiscard]] std::unique_ptr<Tier> map(const CacheFile& file) override;
   void did_read(std::span<const Range> ranges, Clock::time_point start) override;
+  void did_write(Range range, Clock::time_point start) override;
 
   // Whether `address` lies in one of its tiers.
   [[nodiscard]] bool holds(const std::byte* address) const;

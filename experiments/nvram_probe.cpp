@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "base/option_table.hpp"
-#include "runtime/host/platform.hpp"
+#include "runtime/job/platform.hpp"
 
 namespace forebay {
 namespace {
@@ -25,7 +25,7 @@ constexpr std::uint64_t kWriteBytes = kMiB;
 
 class Probe {
  public:
-  explicit Probe(const Parts& parts) : parts_(parts), tier_(parts.medium->map(file_)) {
+  explicit Probe(const Platform& parts) : parts_(parts), tier_(parts.medium->map(file_)) {
     tier_->back(tier_->bytes());
     std::ranges::fill(tier_->bytes(), std::byte{1});
     std::ranges::fill(Mapping::of_file(source_.get(), kWriteBytes).bytes(), std::byte{1});
@@ -69,14 +69,14 @@ class Probe {
   std::atomic<std::uint64_t> written_bytes = 0;
 
  private:
-  const Parts& parts_;
+  const Platform& parts_;
   UniqueFd source_ = memory_file("source", kWriteBytes);
   CacheFile file_{"tier", memory_file("tier", kTierBytes), kTierBytes};
   std::unique_ptr<Tier> tier_;
 };
 
 void run(const std::vector<std::string>& words) {
-  const Parts parts = choose_parts({.cache = words.at(0), .tier = words.at(1)});
+  const Platform parts = choose_platform({.cache = words.at(0), .tier = words.at(1)});
   const std::uint64_t readers = parse_count(words.at(2), 256);
   const std::uint64_t read_size = std::max<std::uint64_t>(1, parse_count(words.at(3), kMiB));
   const std::uint64_t writers = parse_count(words.at(4), 256);

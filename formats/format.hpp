@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "formats/fields/decoder.hpp"
+#include "formats/index/producer.hpp"
 #include "formats/opening.hpp"
 #include "formats/scan.hpp"
 #include "io/file_set.hpp"
@@ -25,6 +26,10 @@ class Format {
   [[nodiscard]] virtual Place place_of(std::uint64_t offset) const {
     return files_.place_of(offset);
   }
+  // What makes its blocks; null if they are pages of the source, or its records packed.
+  [[nodiscard]] virtual const Producer* producer() const { return nullptr; }
+  // Whether the gaps between its records hold nothing, so that cached blocks should leave them out.
+  [[nodiscard]] virtual bool is_padded() const { return false; }
   // The source's identity, narrowed by whatever decides the records, options aside.
   [[nodiscard]] virtual Source::Identity identity() const { return source().identity(); }
 

@@ -1,10 +1,6 @@
 #include "io/extent_reader.hpp"
 
 #include <algorithm>
-#include <deque>
-#include <stdexcept>
-
-#include "base/ring_allocator.hpp"
 
 namespace forebay {
 namespace {
@@ -16,24 +12,20 @@ constexpr std::size_t kMostRuns = 256;
 
 }  // namespace
 
-// Extents [first, end), which one read of `pages` serves.
-struct ExtentReader::Run {
-  std::uint64_t first;
-  std::uint64_t end;
-  Extent pages;
-  std::byte* data = nullptr;
-  bool arrived = false;
-};
-
 ExtentReader::ExtentReader(const Source& source, std::uint64_t buffer_bytes)
-    : source_(source), buffer_(Mapping::for_reads(round_down(buffer_bytes))) {}
+    : source_(source),
+      buffer_(Mapping::for_reads(round_down(buffer_bytes))),
+      space_(buffer_.size()) {}
 
-ExtentReader::Run ExtentReader::join(std::uint64_t first, std::uint64_t count,
-                                     const ExtentOf& extent_of) const {
+void ExtentReader::submit(Request request, std::uint64_t tag) {
+  requests_.push_back({std::move(request), {tag, nullptr}});
+}
+
+ExtentReader::Run ExtentReader::next_run(Active& request) const {
   const std::uint64_t longest = std::min(kLongestRunBytes, buffer_.size() / 4);
-  Run run{first, first + 1, extent_of(first).pages()};
-  for (; run.end < count; ++run.end) {
-    const Extent next = extent_of(run.end).pages();
+  Run run{&request, request.next, request.next + 1, request.extent_of(request.next).pages()};
+  for (; request.receive && run.end < request.count; ++run.end) {
+    const Extent next = request.extent_of(run.end).pages();
     if (next.offset < run.pages.offset || next.offset > run.pages.end() + kLongestGapBytes) break;
     const std::uint64_t size = std::max(run.pages.size, next.end() - run.pages.offset);
     if (size > std::max(longest, run.pages.size)) break;
@@ -42,39 +34,84 @@ ExtentReader::Run ExtentReader::join(std::uint64_t first, std::uint64_t count,
   return run;
 }
 
-void ExtentReader::read(std::uint64_t count, const ExtentOf& extent_of, const Receiver& receive) {
-  // A local, so that an exception waits for the reads under way and forgets them.
-  std::unique_ptr<Reader> reader = reader_ ? std::move(reader_) : source_.open_reader();
-  RingAllocator space(buffer_.size());
-  std::deque<Run> runs;
-  std::uint64_t runs_done = 0;
-
-  for (std::uint64_t next = 0; next < count || !runs.empty();) {
-    while (next < count && runs.size() < kMostRuns) {
-      Run run = join(next, count, extent_of);
-      const auto place = space.allocate(run.pages.size);
-      if (!place && runs.empty()) throw std::logic_error("an extent is larger than its buffer");
-      if (!place) break;
-      run.data = buffer_.data() + *place;
-      reader->submit(run.pages.offset, {run.data, run.pages.size}, runs_done + runs.size());
-      bytes_read_ += std::min(run.pages.end(), source_.size()) - run.pages.offset;
-      next = run.end;
-      runs.push_back(run);
+void ExtentReader::start_runs() {
+  if (!reader_) reader_ = source_.open_reader();
+  while (started_ < requests_.size()) {
+    Active& request = requests_[started_];
+    if (request.next == request.count || request.outcome.error) {
+      ++started_;
+      continue;
     }
-    for (const Reader::Finished& finished : reader->wait()) {
-      if (finished.error) std::rethrow_exception(finished.error);
-      runs[finished.tag - runs_done].arrived = true;
+    if (runs_.size() == kMostRuns) return;
+    Run run = next_run(request);
+    if (request.receive) {
+      ensure(run.pages.size <= buffer_.size(), "an extent fits its reader's buffer");
+      const std::optional<std::uint64_t> offset = space_.allocate(run.pages.size);
+      if (!offset) return;
+      run.data = buffer_.data() + *offset;
+    } else {
+      run.data = std::exchange(request.into, request.into + run.pages.size);
     }
-    for (; !runs.empty() && runs.front().arrived; runs.pop_front(), ++runs_done) {
-      const Run& run = runs.front();
-      for (std::uint64_t index = run.first; index < run.end; ++index) {
-        const Extent extent = extent_of(index);
-        receive(index, {run.data + (extent.offset - run.pages.offset), extent.size});
-      }
-      space.free_oldest();
-    }
+    reader_->submit(run.pages.offset, {run.data, run.pages.size}, runs_done_ + runs_.size(),
+                    request.target);
+    bytes_read_ += std::min(run.pages.end(), source_.size()) - run.pages.offset;
+    request.next = run.end;
+    ++request.runs;
+    runs_.push_back(run);
   }
-  reader_ = std::move(reader);
+}
+
+void ExtentReader::deliver(const Run& run) {
+  Active& request = *run.request;
+  --request.runs;
+  if (!request.receive) return;
+  try {
+    for (std::uint64_t index = run.first; index < run.end && !request.outcome.error; ++index) {
+      const Extent extent = request.extent_of(index);
+      request.receive(index, {run.data + (extent.offset - run.pages.offset), extent.size});
+    }
+  } catch (...) {
+    request.outcome.error = std::current_exception();
+  }
+  space_.free(run.data - buffer_.data());
+}
+
+std::span<const Reader::Finished> ExtentReader::advance(bool blocks) {
+  start_runs();
+  for (const Reader::Finished& read :
+       blocks && !runs_.empty() ? reader_->wait() : reader_->poll()) {
+    Run& run = runs_[read.tag - runs_done_];
+    run.has_arrived = true;
+    if (read.error && !run.request->outcome.error) run.request->outcome.error = read.error;
+  }
+  for (; !runs_.empty() && runs_.front().has_arrived; runs_.pop_front(), ++runs_done_)
+    deliver(runs_.front());
+  finished_.clear();
+  for (; started_ > 0 && requests_.front().runs == 0; requests_.pop_front(), --started_)
+    finished_.push_back(requests_.front().outcome);
+  return finished_;
+}
+
+void ExtentReader::cancel() {
+  reader_.reset();
+  runs_.clear();
+  requests_.clear();
+  started_ = 0;
+  space_ = RingAllocator(buffer_.size());
+}
+
+void ExtentReader::read(std::uint64_t count, const ExtentOf& extent_of,
+                        const Receiver& receive) try {
+  ensure(is_idle(), "a blocking read has its reader to itself");
+  submit({count, extent_of, receive}, 0);
+  while (!is_idle()) {
+    const std::span<const Reader::Finished> ended = advance(true);
+    const std::exception_ptr error = (ended.empty() ? requests_.front().outcome : ended[0]).error;
+    if (error) std::rethrow_exception(error);
+  }
+} catch (...) {
+  cancel();
+  throw;
 }
 
 std::vector<std::byte> ExtentReader::copy(Extent extent) {

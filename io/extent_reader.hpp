@@ -1,19 +1,32 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 
 #include "base/posix.hpp"
+#include "base/ring_allocator.hpp"
 #include "io/source.hpp"
 
 namespace forebay {
 
-// Reads a list of unaligned extents through a fixed buffer, many at once, joining near neighbours.
-// For one thread at a time.
+// Reads lists of extents, many reads at once and in the order given. Unaligned extents pass through
+// a fixed buffer, and near neighbours share a read. For one thread at a time.
 class ExtentReader {
  public:
   using ExtentOf = std::function<Extent(std::uint64_t index)>;
   // The bytes are valid during the call.
   using Receiver = std::function<void(std::uint64_t index, std::span<const std::byte> bytes)>;
+
+  // Extents 0 to count - 1, which must lie within the source.
+  struct Request {
+    std::uint64_t count;
+    ExtentOf extent_of;
+    // Either `receive` gets each extent in turn; or the extents are whole pages, and are read
+    // straight to `into`, end to end.
+    Receiver receive{};
+    std::byte* into = nullptr;
+    Target target = Target::memory;
+  };
 
   // The smallest buffer that can read an extent of `size` bytes.
   static constexpr std::uint64_t buffer_bytes_for(std::uint64_t size) {
@@ -22,23 +35,51 @@ class ExtentReader {
 
   ExtentReader(const Source& source, std::uint64_t buffer_bytes);
 
-  // Passes extents 0 to count - 1, which must lie within the source, to `receive` in that order.
-  // Throws DataError, and whatever `receive` throws.
-  void read(std::uint64_t count, const ExtentOf& extent_of, const Receiver& receive);
+  void submit(Request request, std::uint64_t tag);
+  [[nodiscard]] bool is_idle() const { return requests_.empty(); }
+  // Starts what reads it can, and returns the requests that have ended, in the order submitted and
+  // valid until the next call. An error is a DataError, or whatever `receive` threw. If `blocks`,
+  // it first waits for some read to advance.
+  std::span<const Reader::Finished> advance(bool blocks);
+  // Forgets all requests, once the reads under way have ended.
+  void cancel();
 
-  // Just one.
+  // These are for an idle reader. They block, and throw the request's error.
+  void read(std::uint64_t count, const ExtentOf& extent_of, const Receiver& receive);
   std::vector<std::byte> copy(Extent extent);
 
   // From the source, in all calls so far.
   [[nodiscard]] std::uint64_t bytes_read() const { return bytes_read_; }
 
  private:
-  struct Run;
-  [[nodiscard]] Run join(std::uint64_t first, std::uint64_t count, const ExtentOf& extent_of) const;
+  struct Active : Request {
+    Reader::Finished outcome;
+    std::uint64_t next = 0;  // The first extent whose read has not started.
+    std::size_t runs = 0;
+  };
+  // Extents [first, end) of a request, which one read of `pages` serves.
+  struct Run {
+    Active* request;
+    std::uint64_t first;
+    std::uint64_t end;
+    Extent pages;
+    std::byte* data = nullptr;
+    bool has_arrived = false;
+  };
+
+  [[nodiscard]] Run next_run(Active& request) const;
+  void start_runs();
+  void deliver(const Run& run);
 
   const Source& source_;
   Mapping buffer_;
+  RingAllocator space_;
   std::unique_ptr<Reader> reader_;  // After the buffer, which must outlive its reads.
+  std::deque<Active> requests_;
+  std::size_t started_ = 0;  // The requests that have no read left to start.
+  std::deque<Run> runs_;
+  std::uint64_t runs_done_ = 0;
+  std::vector<Reader::Finished> finished_;
   std::uint64_t bytes_read_ = 0;
 };
 

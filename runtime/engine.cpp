@@ -4,21 +4,21 @@
 #include <unistd.h>
 
 #include "base/aside.hpp"
-#include "runtime/open_dataset.hpp"
 
 namespace forebay {
 namespace {
 
-Position position_in(const Job& job, const std::optional<ResumeState>& resumed) {
+ResumePoint resume_point_in(const Job& job, const std::optional<ResumeState>& resumed) {
   if (!resumed) return {};
-  resumed->require_fit(job);
-  job.notes().note(fmt::format("resuming epoch {} after {} batches of {}", resumed->position.epoch,
-                               resumed->position.batch, job.options().batch_size));
-  return resumed->position;
+  resumed->require_fit(job.dataset, job.spec, job.workload.batches);
+  job.context.notes->note(fmt::format("resuming epoch {} after {} batches of {}",
+                                      resumed->point.epoch, resumed->point.batch,
+                                      job.context.options.batch_size));
+  return resumed->point;
 }
 
 void close_engine(Engine* engine) noexcept {
-  const std::shared_ptr<StallWatch> stalls = engine->job().parts().io.stalls;
+  const std::shared_ptr<StallWatch> stalls = engine->job().context.io.stalls;
   std::future<void> closed;
   try {
     closed = start_aside([engine] { delete engine; });
@@ -39,20 +39,19 @@ std::shared_ptr<Engine> share(std::unique_ptr<Engine> engine) {
           }};
 }
 
-Engine::Engine(const std::filesystem::path& path, const Options& options, const Parts& parts,
+Engine::Engine(const std::filesystem::path& path, const Options& options, const Platform& platform,
                std::uint64_t end_epoch, const std::optional<ResumeState>& resumed)
-    : Engine(opening_of(path), options, parts, end_epoch, resumed) {}
+    : Engine(opening_of(path), options, platform, end_epoch, resumed) {}
 
-Engine::Engine(const Job::OpenFormat& open, const Options& options, const Parts& parts,
+Engine::Engine(const OpenFormat& open, const Options& options, const Platform& platform,
                std::uint64_t end_epoch, const std::optional<ResumeState>& resumed)
-    : gpu_(open_gpu(*parts.gpus, options)),
+    : gpu_(open_gpu(*platform.gpus, options)),
       locality_(gpu_ ? gpu_->pci_address() : ""),
-      job_(open, resumed ? resumed->applied_to(options) : options, parts,
-           CacheDirectory::Role::tenant),
+      job_(open, resumed ? resumed->applied_to(options) : options, platform, Job::Purpose::load),
       state_(resumed),
-      position_(position_in(job_, resumed)),
+      point_(resume_point_in(job_, resumed)),
       storage_(allocate_storage(job_)),
-      bad_records_(job_.dataset().format(), options.on_error, job_.notes()),
+      bad_records_(job_.dataset.format(), options.on_error, *job_.context.notes),
       end_epoch_(end_epoch) {}
 
 void Engine::deliver_to(std::shared_ptr<Accelerator> gpu) {
@@ -63,35 +62,34 @@ void Engine::deliver_to(std::shared_ptr<Accelerator> gpu) {
 }
 
 std::uint64_t Engine::start_epoch(std::uint64_t number, Accelerator::Stream stream) {
-  const bool resumes = ticket_ == 0 && number == position_.epoch;
-  return start_at(resumes ? position_ : Position{number, 0}, stream);
+  const bool resumes = ticket_ == 0 && number == point_.epoch;
+  return start_at(resumes ? point_ : ResumePoint{number, 0}, stream);
 }
 
-std::uint64_t Engine::start_at(Position start, Accelerator::Stream stream) {
-  const std::uint64_t batches = job_.epoch_shape().batches;
+std::uint64_t Engine::start_at(ResumePoint start, Accelerator::Stream stream) {
+  const std::uint64_t batches = job_.order.shape().batches;
   const std::uint64_t number = start.epoch;
-  position_ = {number, std::min(start.batch, batches)};
+  point_ = {number, std::min(start.batch, batches)};
   const bool follows =
       pipeline_ && current_.batches_left == 0 && start.batch == 0 && number == current_.number + 1;
   current_ = {.number = number,
               .number_in_pipeline = follows ? current_.number_in_pipeline + 1 : 0,
               .stream = stream,
               .start = Clock::now(),
-              .stats = {.skipped = job_.dataset().survey().findings.skipped}};
+              .stats = {.skipped = job_.dataset.survey().findings.skipped}};
   ++ticket_;
   if (follows) {
-    pipeline_->ledger().forget_before(current_.number_in_pipeline);
-  } else if (position_.batch == batches) {
+    pipeline_->counters().forget_before(current_.number_in_pipeline);
+  } else if (point_.batch == batches) {
     pipeline_.reset();
   } else {
     pipeline_.reset();  // It must let go of the store and the window first.
     pipeline_ = std::make_unique<Pipeline>(
-        Pipeline::Parts{job_, storage_.plan, *storage_.store, *storage_.window, locality_,
-                        bad_records_, changes_, gpu_},
-        position_, end_epoch_ == Schedule::kEndless ? end_epoch_ : end_epoch_ - number);
+        Pipeline::Setup{job_, storage_, locality_, bad_records_, changes_, gpu_}, point_,
+        end_epoch_ == Schedule::kEndless ? end_epoch_ : end_epoch_ - number);
   }
-  current_.batches_left = batches - position_.batch;
-  if (current_.batches_left == 0) position_ = {number + 1, 0};
+  current_.batches_left = batches - point_.batch;
+  if (current_.batches_left == 0) point_ = {number + 1, 0};
   return ticket_;
 }
 
@@ -122,28 +120,30 @@ bool Engine::try_next(std::uint64_t ticket, Clock::duration patience, std::optio
     throw;
   }
   if (!staged) return false;
-  position_ = --current_.batches_left > 0 ? Position{position_.epoch, position_.batch + 1}
-                                          : Position{position_.epoch + 1, 0};
+  point_ = --current_.batches_left > 0 ? ResumePoint{point_.epoch, point_.batch + 1}
+                                       : ResumePoint{point_.epoch + 1, 0};
   stats.records += staged->ids().size() - staged->padding();
   stats.bytes += staged->payload_bytes();
   stats.skipped += staged->skipped();
   batch = Batch(std::move(staged));
   // Ranks must stay in step, even if all that one had for a batch was skipped.
-  return batch->size() > 0 || job_.options().world_size > 1U;
+  return batch->size() > 0 || job_.context.options.world_size > 1U;
 }
 
 std::string Engine::state() const {
-  ResumeState& state = state_ ? *state_ : state_.emplace(job_);
-  state.position = position_;
+  ResumeState& state =
+      state_ ? *state_
+             : state_.emplace(job_.dataset, job_.spec, job_.context.options.state_version);
+  state.point = point_;
   return state.to_json();
 }
 
 EpochStats Engine::stats() const {
   EpochStats stats = current_.stats;
   if (stats.seconds == 0 && ticket_ > 0) stats.seconds = seconds_since(current_.start);
-  const Work done = pipeline_ ? pipeline_->ledger().of(current_.number_in_pipeline) : Work{};
+  const Work done = pipeline_ ? pipeline_->counters().of(current_.number_in_pipeline) : Work{};
   stats.single_reads = done.single_reads;
-  stats.source_seconds = done.starved_seconds / plan().threads;
+  stats.source_seconds = done.starved_seconds / plan().placement.threads;
   stats.disk_bytes = done.disk_bytes;
   stats.hit_bytes = done.hit_bytes;
   stats.cache_read_bytes = done.cache_read_bytes;

@@ -4,10 +4,9 @@
 
 #include "device/locality.hpp"
 #include "forebay/loader.hpp"
-#include "runtime/job.hpp"
+#include "runtime/job/resume_state.hpp"
+#include "runtime/job/storage.hpp"
 #include "runtime/pipeline/pipeline.hpp"
-#include "runtime/resume_state.hpp"
-#include "runtime/storage.hpp"
 
 namespace forebay {
 
@@ -17,10 +16,10 @@ namespace forebay {
 class Engine {
  public:
   // No epoch from `end_epoch` on is read ahead, and none may be started.
-  Engine(const Job::OpenFormat& open, const Options& options, const Parts& parts,
+  Engine(const OpenFormat& open, const Options& options, const Platform& platform,
          std::uint64_t end_epoch = Schedule::kEndless,
          const std::optional<ResumeState>& resumed = {});
-  Engine(const std::filesystem::path& path, const Options& options, const Parts& parts,
+  Engine(const std::filesystem::path& path, const Options& options, const Platform& platform,
          std::uint64_t end_epoch = Schedule::kEndless,
          const std::optional<ResumeState>& resumed = {});
 
@@ -30,7 +29,7 @@ class Engine {
   // Returns the ticket that next() wants.
   std::uint64_t start_epoch(std::uint64_t number, Accelerator::Stream stream = nullptr);
   // Likewise, but from any batch of the epoch on.
-  std::uint64_t start_at(Position start, Accelerator::Stream stream = nullptr);
+  std::uint64_t start_at(ResumePoint start, Accelerator::Stream stream = nullptr);
   // As Epoch::next().
   [[nodiscard]] std::optional<Batch> next(std::uint64_t ticket);
 
@@ -39,7 +38,7 @@ class Engine {
                               std::optional<Batch>& batch);
 
   // After the batches that next() has returned.
-  [[nodiscard]] Position position() const { return position_; }
+  [[nodiscard]] ResumePoint resume_point() const { return point_; }
   [[nodiscard]] std::string state() const;
 
   // Of the latest epoch, so far.
@@ -47,6 +46,7 @@ class Engine {
 
   [[nodiscard]] const Job& job() const { return job_; }
   [[nodiscard]] const Plan& plan() const { return storage_.plan; }
+  [[nodiscard]] const Storage& storage() const { return storage_; }
   [[nodiscard]] const Accelerator* gpu() const { return gpu_.get(); }
   // Where batches go, in words.
   [[nodiscard]] std::string destination() const;
@@ -65,10 +65,10 @@ class Engine {
   Locality locality_;
   Job job_;
   mutable std::optional<ResumeState> state_;  // Made when it is first wanted.
-  Position position_;
+  ResumePoint point_;
   Storage storage_;
   BadRecords bad_records_;
-  ChangeWatch changes_{job_.dataset().source()};
+  ChangeWatch changes_{job_.dataset.source()};
   std::uint64_t end_epoch_;
   std::uint64_t ticket_ = 0;
   Current current_;

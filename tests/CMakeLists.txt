@@ -65,6 +65,7 @@ add_executable(forebay_tests
   runtime/media_test.cpp
   runtime/order_test.cpp
   runtime/plan_test.cpp
+  runtime/producer_test.cpp
   runtime/ranks_test.cpp
   runtime/resume_test.cpp
   runtime/scan_test.cpp
@@ -81,7 +82,7 @@ target_compile_definitions(forebay_tests PRIVATE
   FOREBAY_COMMAND="$<TARGET_FILE:forebay_cli>"
   FOREBAY_TESTS_DIRECTORY="${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(forebay_tests PRIVATE
-  forebay_api forebay_caffe_feed
+  forebay_api forebay_runtime_serve forebay_caffe_feed
   GTest::gmock_main nlohmann_json::nlohmann_json PkgConfig::lmdb ${LEVELDB_LIBRARY}
   PkgConfig::libjpeg PkgConfig::libpng)
 add_dependencies(forebay_tests forebay_cli)

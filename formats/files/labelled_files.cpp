@@ -144,6 +144,7 @@ class FileFormat final : public Format {
   }
 
   [[nodiscard]] bool has_columns() const override { return labelled_.format == "list"; }
+  [[nodiscard]] bool is_padded() const override { return true; }
   [[nodiscard]] bool has_names() const override { return true; }
   [[nodiscard]] std::string name_of(StoredRecord record) const override {
     const std::string_view name = files().relative_name(files().file_at(record.offset));

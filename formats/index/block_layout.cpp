@@ -1,6 +1,7 @@
 #include "formats/index/block_layout.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace forebay {
 namespace {
@@ -17,7 +18,7 @@ BlockLayout::BlockLayout(const Index& index, std::uint64_t block_bytes) : BlockL
       // As many as the block can still take, as if they were one.
       const std::uint64_t offset = first.offset + done * first.size;
       const std::uint64_t limit = extents_.back().pages.end() +
-                                  round_down(left_after(block_bytes, blocks_.back().size_bytes));
+                                  round_down(left_after(block_bytes, blocks_.back().source_bytes));
       const std::uint64_t rows =
           std::clamp<std::uint64_t>((limit - offset) / first.size, 1, count - done);
       append({offset, rows * first.size}, rows);
@@ -28,66 +29,86 @@ BlockLayout::BlockLayout(const Index& index, std::uint64_t block_bytes) : BlockL
   extents_.shrink_to_fit();
 }
 
+void BlockLayout::start_block(Position first_position, std::uint64_t first_offset) {
+  blocks_.push_back(
+      {first_position, 0, first_offset, 0, 0, static_cast<std::uint32_t>(extents_.size()), 0, 0});
+}
+
+void BlockLayout::grow_block(std::optional<std::uint64_t> offset, std::uint64_t bytes) {
+  Block& block = blocks_.back();
+  if (offset) {
+    extents_.push_back({{*offset, 0}, block.source_bytes});
+    ++block.extent_count;
+  }
+  extents_.back().pages.size += bytes;
+  block.cached_bytes = block.source_bytes += bytes;
+}
+
 void BlockLayout::append(Extent extent, std::uint64_t records) {
   const Extent pages = extent.pages();
   bool joins = !blocks_.empty() && pages.offset <= extents_.back().pages.end() + kLongestGapBytes;
   std::uint64_t growth = joins ? pages.end() - extents_.back().pages.end() : pages.size;
-  if (blocks_.empty() || (growth > 0 && blocks_.back().size_bytes + growth > block_bytes_)) {
-    blocks_.push_back(
-        {this->records(), 0, extent.offset, 0, static_cast<std::uint32_t>(extents_.size()), 0});
+  if (blocks_.empty() || (growth > 0 && blocks_.back().source_bytes + growth > block_bytes_)) {
+    start_block(Position{this->records()}, extent.offset);
     joins = false;
     growth = pages.size;
   }
-
-  Block& block = blocks_.back();
-  if (!joins) {
-    extents_.push_back({{pages.offset, 0}, block.size_bytes});
-    ++block.extent_count;
-  }
-  extents_.back().pages.size += growth;
-  block.size_bytes += growth;
-  block.records += records;
-  total_bytes_ += growth;
-  largest_block_bytes_ = std::max(largest_block_bytes_, block.size_bytes);
+  grow_block(joins ? std::nullopt : std::optional(pages.offset), growth);
+  blocks_.back().records += records;
+  source_bytes_ += growth;
 }
 
-std::uint32_t BlockLayout::gather(std::span<const Extent> records) {
-  Block block{0, records.size(), records[0].offset, 0, static_cast<std::uint32_t>(extents_.size()),
-              0};
-  for (const Extent& record : records) {
-    const Growth growth(
-        block.extent_count > 0 ? std::optional(extents_.back().pages.end()) : std::nullopt, record);
-    if (growth.seeks) {
-      extents_.push_back({{record.pages().offset, 0}, block.size_bytes});
-      ++block.extent_count;
-    }
-    extents_.back().pages.size += growth.bytes;
-    block.size_bytes += growth.bytes;
+BlockId BlockLayout::gather(const Index& index, std::vector<Positions> records) {
+  const auto block = BlockId(size());
+  start_block({}, 0);
+  gathered_.push_back(std::move(records));
+  std::optional<std::uint64_t> end;
+  for (const RecordId id : records_in(block, index)) {
+    const Extent record = index.extent(id);
+    if (blocks_.back().records++ == 0) blocks_.back().first_offset = record.offset;
+    const Growth growth(end, record);
+    grow_block(growth.seeks ? std::optional(record.pages().offset) : std::nullopt, growth.bytes);
+    end = extents_.back().pages.end();
   }
-  largest_block_bytes_ = std::max(largest_block_bytes_, block.size_bytes);
-  blocks_.push_back(block);
-  ++gathered_;
-  return static_cast<std::uint32_t>(blocks_.size() - 1);
+  return block;
 }
 
-std::vector<std::uint64_t> BlockLayout::block_sizes() const {
-  std::vector<std::uint64_t> sizes;
-  sizes.reserve(blocks_.size());
-  for (const Block& block : blocks_) sizes.push_back(block.size_bytes);
+std::vector<RecordId> BlockLayout::records_in(BlockId block, const Index& index) const {
+  std::vector<std::uint64_t> positions;
+  if (is_gathered(block)) {
+    for (const Positions some : gathered_records(block))
+      positions.insert(positions.end(), some.begin(), some.end());
+    std::ranges::sort(positions);
+  } else {
+    positions.resize(blocks_[block].records);
+    std::iota(positions.begin(), positions.end(), std::uint64_t{blocks_[block].first_position});
+  }
+  std::vector<RecordId> ids;
+  ids.reserve(positions.size());
+  for (const std::uint64_t position : positions) ids.push_back(index.id_at(Position{position}));
+  return ids;
+}
+
+std::vector<std::uint64_t> BlockLayout::cached_sizes() const {
+  std::vector<std::uint64_t> sizes(size());
+  std::ranges::transform(blocks_, sizes.begin(), &Block::cached_bytes);
   return sizes;
 }
 
-std::uint32_t BlockLayout::block_at(std::uint64_t offset) const {
-  const std::span<const Block> all = file_blocks();
-  const auto after = std::partition_point(
-      all.begin(), all.end(), [&](const Block& block) { return block.first_offset <= offset; });
-  return static_cast<std::uint32_t>(after - all.begin() - 1);
+std::uint64_t BlockLayout::largest_cached_bytes() const {
+  return std::ranges::max(blocks_, {}, &Block::cached_bytes).cached_bytes;
 }
 
-std::optional<std::uint32_t> BlockLayout::find_block(std::uint64_t offset) const {
+BlockId BlockLayout::block_at(std::uint64_t offset) const {
+  const std::span<const Block> all = file_blocks();
+  const auto after = std::ranges::upper_bound(all, offset, {}, &Block::first_offset);
+  return BlockId(after - all.begin() - 1);
+}
+
+std::optional<BlockId> BlockLayout::find_block(std::uint64_t offset) const {
   if (offset < blocks_.front().first_offset) return std::nullopt;
-  const std::uint32_t block = block_at(offset);
-  const std::span<const BlockExtent> all = extents(blocks_[block]);
+  const BlockId block = block_at(offset);
+  const std::span<const BlockExtent> all = extents(block);
   const auto extent = std::partition_point(
       all.begin(), all.end(), [&](const BlockExtent& e) { return e.pages.end() <= offset; });
   if (extent == all.end() || offset < extent->pages.offset) return std::nullopt;

@@ -5,30 +5,34 @@
 #include <vector>
 
 #include "formats/index/index.hpp"
+#include "formats/index/record_table.hpp"
 
 namespace forebay {
 
 // What a hard disk reads in the time of a seek.
 inline constexpr std::uint64_t kBytesWorthASeek = 1'200'000;
 
-// The unit of reading and caching: records that are neighbours in the file.
+// The unit of reading and caching. A file block has records that are neighbours in the file. A
+// gathered block holds chosen records a second time, wherever they lie.
 struct Block {
-  std::uint64_t first_position;
+  Position first_position;  // Of a file block.
   std::uint64_t records;
   std::uint64_t first_offset;  // Of its first record.
-  std::uint64_t size_bytes;    // Of its extents together.
+  std::uint64_t source_bytes;  // Of its extents together. Orders depend on this size alone.
+  std::uint64_t cached_bytes;  // The room that it is expected to take, in whole pages.
   std::uint32_t first_extent;
-  std::uint32_t extent_count;
+  std::uint32_t extent_count : 31;
+  std::uint32_t has_table : 1;  // It is cached as a RecordTable and records, not as its extents.
 };
 
-// Whole pages of the file, and where they start in their block's memory.
+// Whole pages of the source, and where they start in their block's memory.
 struct BlockExtent {
   Extent pages;
   std::uint64_t offset_in_block;
 };
 
 // How much the pages of a gathered block grow by a record, given where they end so far; and whether
-// that takes a seek.
+// the record takes a seek.
 struct Growth {
   Growth(std::optional<std::uint64_t> end, Extent record) {
     const Extent pages = record.pages();
@@ -41,9 +45,12 @@ struct Growth {
 };
 
 // A dataset cut into blocks, in file order: a pure function of the index and the block size.
-// Resident sets are stored by it, so a change to the cut is a change to their format.
+// Resident sets and resume states depend on it, so a change to the cut changes their formats.
 class BlockLayout {
  public:
+  // Ascending positions, in memory that outlives the layout.
+  using Positions = std::span<const std::uint32_t>;
+
   // No block exceeds `block_bytes`, except to hold one record that does.
   BlockLayout(const Index& index, std::uint64_t block_bytes);
 
@@ -51,53 +58,73 @@ class BlockLayout {
   explicit BlockLayout(std::uint64_t block_bytes) : block_bytes_(block_bytes) {}
   void append(Extent extent, std::uint64_t records = 1);
 
-  // Adds a block that holds some records a second time, wherever they lie, and returns its number.
-  // They are in file order. Nothing may be appended after it.
-  std::uint32_t gather(std::span<const Extent> records);
+  // Adds a gathered block. No record may be appended after it.
+  BlockId gather(const Index& index, std::vector<Positions> records);
+  // For a Producer: the block will have a RecordTable, and take about `bytes`.
+  void expect_table(BlockId block, std::uint64_t bytes) {
+    blocks_[block].has_table = 1;
+    blocks_[block].cached_bytes = round_up(bytes);
+  }
 
   [[nodiscard]] std::uint64_t records() const {
     return blocks_.empty() ? 0 : file_blocks().back().first_position + file_blocks().back().records;
   }
-
   [[nodiscard]] std::uint64_t block_bytes() const { return block_bytes_; }
+  [[nodiscard]] std::uint64_t size() const { return blocks_.size(); }
+  [[nodiscard]] const Block& operator[](BlockId block) const { return blocks_[block]; }
   [[nodiscard]] std::span<const Block> blocks() const { return blocks_; }
-  // Those that are not gathered, which come first.
+  // They come before the gathered blocks.
   [[nodiscard]] std::span<const Block> file_blocks() const {
-    return blocks().first(blocks_.size() - gathered_);
+    return blocks().first(blocks_.size() - gathered_.size());
   }
-  [[nodiscard]] std::span<const BlockExtent> extents(const Block& block) const {
-    return std::span(extents_).subspan(block.first_extent, block.extent_count);
+  [[nodiscard]] bool is_gathered(BlockId block) const { return block >= file_blocks().size(); }
+  [[nodiscard]] std::span<const BlockExtent> extents(BlockId block) const {
+    return std::span(extents_).subspan(blocks_[block].first_extent, blocks_[block].extent_count);
   }
-  [[nodiscard]] std::vector<std::uint64_t> block_sizes() const;
+  // Empty for a file block.
+  [[nodiscard]] std::span<const Positions> gathered_records(BlockId block) const {
+    return is_gathered(block) ? gathered_[block - file_blocks().size()]
+                              : std::span<const Positions>();
+  }
+  // In file order.
+  [[nodiscard]] std::vector<RecordId> records_in(BlockId block, const Index& index) const;
+  // By block.
+  [[nodiscard]] std::vector<std::uint64_t> cached_sizes() const;
+  [[nodiscard]] std::uint64_t largest_cached_bytes() const;
   // Of the file blocks.
-  [[nodiscard]] std::uint64_t total_bytes() const { return total_bytes_; }
-  [[nodiscard]] std::uint64_t largest_block_bytes() const { return largest_block_bytes_; }
+  [[nodiscard]] std::uint64_t source_bytes() const { return source_bytes_; }
   [[nodiscard]] std::uint64_t extent_count() const { return extents_.size(); }
 
-  // The number of the file block that holds the record at this file offset.
-  [[nodiscard]] std::uint32_t block_at(std::uint64_t offset) const;
+  // The file block that holds the record at this offset of the source.
+  [[nodiscard]] BlockId block_at(std::uint64_t offset) const;
+  // Likewise, if any block holds the offset.
+  [[nodiscard]] std::optional<BlockId> find_block(std::uint64_t offset) const;
 
-  // Likewise, if any block holds that offset.
-  [[nodiscard]] std::optional<std::uint32_t> find_block(std::uint64_t offset) const;
-
-  // Where, in its block's memory, the record at this file offset starts.
-  [[nodiscard]] std::uint64_t offset_in(const Block& block, std::uint64_t offset) const {
-    const BlockExtent* extent = &extents_[block.first_extent];
+  // The bytes of a record of the block, which lies at `data`. `extent` is the record's.
+  [[nodiscard]] Bytes find_record(BlockId id, const std::byte* data, RecordId record,
+                                  Extent extent) const {
+    const Block& block = blocks_[id];
+    if (block.has_table != 0) return RecordTable::find(data, block.records, record);
+    const BlockExtent* holder = &extents_[block.first_extent];
     if (block.extent_count > 1) {
-      extent = std::partition_point(extent + 1, extent + block.extent_count,
-                                    [&](const BlockExtent& e) { return e.pages.offset <= offset; });
-      --extent;
+      holder = std::partition_point(
+          holder + 1, holder + block.extent_count,
+          [&](const BlockExtent& e) { return e.pages.offset <= extent.offset; });
+      --holder;
     }
-    return extent->offset_in_block + (offset - extent->pages.offset);
+    return {data + holder->offset_in_block + (extent.offset - holder->pages.offset), extent.size};
   }
 
  private:
+  void start_block(Position first_position, std::uint64_t first_offset);
+  // Adds `bytes` to the last block: to its last extent, or as a new one at `offset`.
+  void grow_block(std::optional<std::uint64_t> offset, std::uint64_t bytes);
+
   std::uint64_t block_bytes_;
   std::vector<Block> blocks_;
   std::vector<BlockExtent> extents_;
-  std::size_t gathered_ = 0;
-  std::uint64_t total_bytes_ = 0;
-  std::uint64_t largest_block_bytes_ = 0;
+  std::vector<std::vector<Positions>> gathered_;
+  std::uint64_t source_bytes_ = 0;
 };
 
 }  // namespace forebay

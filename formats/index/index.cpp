@@ -13,9 +13,9 @@ constexpr std::uint64_t kFarthestOffset = std::uint64_t{1} << 62U;
 bool are_entries_in_order(const Index& index) {
   std::uint64_t end = 0;
   for (std::uint64_t position = 0; position < index.records(); ++position) {
-    const std::uint64_t id = index.id_at(position);
+    const std::uint64_t id = index.id_at(Position{position});
     if (id >= index.records()) return false;
-    const Extent record = index.extent(id);
+    const Extent record = index.extent(RecordId{id});
     if (record.offset < end || record.offset > kFarthestOffset ||
         record.size > index.largest_record_bytes())
       return false;
@@ -87,17 +87,17 @@ std::optional<Index> Index::open(std::span<const std::byte> image, std::uint64_t
   return index;
 }
 
-std::optional<std::uint64_t> Index::find(Extent record) const {
+std::optional<RecordId> Index::find(Extent record) const {
   std::uint64_t first = 0;
   for (std::uint64_t size = records(); size > 1; size -= size / 2) {
-    if (extent(id_at(first + size / 2)).offset < record.offset + (record.size > 0 ? 1 : 0))
+    if (extent_at(Position{first + size / 2}).offset < record.offset + (record.size > 0 ? 1 : 0))
       first += size / 2;
   }
-  const Extent found = extent(id_at(first));
+  const Extent found = extent_at(Position{first});
   const bool is_there =
       record.size > 0 ? found.offset == record.offset : record.offset - found.offset <= kPageBytes;
   if (!is_there || found.size != record.size) return std::nullopt;
-  return id_at(first);
+  return id_at(Position{first});
 }
 
 }  // namespace forebay

@@ -8,6 +8,7 @@
 #include <span>
 #include <string_view>
 
+#include "base/ids.hpp"
 #include "base/scratch.hpp"
 #include "forebay/error.hpp"
 #include "io/source.hpp"
@@ -24,8 +25,6 @@ class MalformedIndex : public DataError {
 
 // Where each record lies: a view of an image that IndexBuilder wrote. The image is usually a mapped
 // file, so only the parts in use take memory. docs/stored-formats.md has its layout.
-//
-// A record's id is its place in stored order; its position is its place in file order.
 class Index {
  public:
   static constexpr std::uint32_t kVersion = 2;
@@ -57,16 +56,17 @@ class Index {
   // Whatever its builder attached.
   [[nodiscard]] std::string_view attachment() const { return attachment_; }
 
-  [[nodiscard]] Extent extent(std::uint64_t id) const {
+  [[nodiscard]] Extent extent(RecordId id) const {
     if (!runs_.empty()) return row_in(runs_, id, largest_record_bytes());
     const std::byte* const entry = extents_ + id * header_.extent_width();
     return {load(entry, header_.offset_width),
             load(entry + header_.offset_width, header_.size_width)};
   }
-  [[nodiscard]] std::uint64_t id_at(std::uint64_t position) const {
-    if (is_in_file_order()) return position;
-    return load(ids_ + position * header_.id_width, header_.id_width);
+  [[nodiscard]] RecordId id_at(Position position) const {
+    if (is_in_file_order()) return RecordId{std::uint64_t{position}};
+    return RecordId{load(ids_ + position * header_.id_width, header_.id_width)};
   }
+  [[nodiscard]] Extent extent_at(Position position) const { return extent(id_at(position)); }
 
   // Calls visit(first, count) in file order, for `count` records of one size that lie end to end.
   template <class Visit>
@@ -76,7 +76,7 @@ class Index {
       visit(Extent{runs_[run].offset, largest_record_bytes()}, end - runs_[run].first_id);
     }
     for (std::uint64_t position = 0; runs_.empty() && position < records(); ++position) {
-      visit(extent(id_at(position)), 1);
+      visit(extent_at(Position{position}), 1);
       if ((position + 1) % kItemsBetweenSheds == 0) shed();
     }
   }
@@ -85,7 +85,7 @@ class Index {
 
   // The id of the record that lies there, if one does. An empty one may be indexed a little
   // earlier.
-  [[nodiscard]] std::optional<std::uint64_t> find(Extent record) const;
+  [[nodiscard]] std::optional<RecordId> find(Extent record) const;
 
   // Of all of an image but its last word.
   static std::uint64_t checksum_of(std::span<const std::byte> image, const Shed& shed);

@@ -7,7 +7,7 @@
 #include "forebay/error.hpp"
 #include "formats/npy/c_order.hpp"
 #include "formats/npy/series.hpp"
-#include "io/side_by_side.hpp"
+#include "formats/npy/side_by_side.hpp"
 
 namespace forebay::npy {
 namespace {
@@ -71,10 +71,11 @@ class Npy final : public Format {
 
   [[nodiscard]] std::string_view name() const override { return "npy"; }
   [[nodiscard]] const Source& source() const override {
-    return joined_ ? *joined_ : files().source();
+    return joined_.source ? *joined_.source : files().source();
   }
+  [[nodiscard]] const Producer* producer() const override { return joined_.producer.get(); }
   [[nodiscard]] Place place_of(std::uint64_t offset) const override {
-    return joined_ ? Place{files().name(), offset} : files().place_of(offset);
+    return joined_.source ? Place{files().name(), offset} : files().place_of(offset);
   }
 
   void scan(Scan& scan) const override {
@@ -88,7 +89,7 @@ class Npy final : public Format {
           gaps.emplace(first + whole, row);
       }
     }
-    if (joined_) {
+    if (joined_.source) {
       std::uint64_t next = 0;
       for (const auto& [first, end] : gaps) {
         scan.append_rows({next * row_bytes_, row_bytes_}, left_after(first, next));
@@ -177,7 +178,7 @@ class Npy final : public Format {
   std::vector<Leaf> leaves_;  // Of a joined row.
   std::uint64_t row_bytes_ = 0;
   RowTable first_table_{};
-  std::unique_ptr<Source> joined_;  // Null for one series.
+  SideBySide joined_;  // Null for one series.
 };
 
 }  // namespace

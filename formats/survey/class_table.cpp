@@ -65,13 +65,14 @@ LabelScan::LabelScan(const Subject& subject, const Options& options, Notes& note
         fmt::format("{}: its {} records are past the balanced order's limit of 2^32; split it",
                     format.files().name(), index.records()));
   }
-  if (subject.label == "label" && format.listed_label(index.extent(0).offset)) {
+  if (subject.label == "label" && format.listed_label(index.extent(RecordId{}).offset)) {
     for (std::uint64_t position = 0; position < index.records(); ++position) {
-      const std::uint64_t offset = index.extent(index.id_at(position)).offset;
+      const std::uint64_t offset = index.extent_at(Position{position}).offset;
       try {
         add(subject.numbering.number_of(format.listed_label(offset).value_or(0)), format);
       } catch (const BadRecord& bad) {
-        throw DataError(describe_bad_record(format, index.id_at(position), offset, bad.what()));
+        throw DataError(
+            describe_bad_record(format, index.id_at(Position{position}), offset, bad.what()));
       }
     }
   } else {
@@ -87,7 +88,7 @@ void LabelScan::read_labels(const Subject& subject, const Options& options, Note
                                std::min(options.dram.bytes / 2, source.read_ahead_bytes())));
   FieldCatcher label(find_field(subject.decoder.fields(), subject.label).value_or(0));
   const auto extent_at = [&](std::uint64_t position) {
-    return index.extent(index.id_at(position));
+    return index.extent_at(Position{position});
   };
   std::string first_trouble;
   reader.read(index.records(), extent_at, [&](std::uint64_t position, Bytes bytes) {
@@ -97,10 +98,10 @@ void LabelScan::read_labels(const Subject& subject, const Options& options, Note
       add(class_of(label), subject.format);
     } catch (const BadRecord& bad) {
       if (options.on_error == OnError::fail)
-        fail_on_bad_record(subject.format, index.id_at(position), offset, bad.what());
+        fail_on_bad_record(subject.format, index.id_at(Position{position}), offset, bad.what());
       if (first_trouble.empty())
-        first_trouble =
-            describe_bad_record(subject.format, index.id_at(position), offset, bad.what());
+        first_trouble = describe_bad_record(subject.format, index.id_at(Position{position}), offset,
+                                            bad.what());
       by_position_.push_back(kNoClass);
     }
     if (position % 64 == 0) notes.progress("finding the labels", position, index.records());

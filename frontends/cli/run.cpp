@@ -80,14 +80,14 @@ void check_options(const fs::path& first_path, const Options& options,
   const auto notes = std::make_shared<Terminal>();
   if (preload::reorders(options)) {
     const Job job(
-        [&](const Job& opening) {
-          return open_lmdb(preload::file_to_reorder(first_path), options.database,
-                           opening.parts().io, *notes);
+        [&](const Context& context) {
+          return open_lmdb(preload::file_to_reorder(first_path), options.database, context.io,
+                           *notes);
         },
-        options, choose_parts(options, notes), CacheDirectory::Role::tenant);
-    session.tally().disk_for_index += job.dataset().scanned_bytes();
+        options, choose_platform(options, notes), Job::Purpose::serve);
+    session.counters().disk_for_index += job.dataset.scanned_bytes();
   } else if (options.tier != "auto") {
-    choose_parts(options, notes);
+    choose_platform(options, notes);
   }
   for (const std::string& text : notes->all()) session.add_note(text);
 }
@@ -106,10 +106,10 @@ fs::path outside_data(const fs::path& output, const std::vector<std::string>& pa
 struct Outcome {
   Outcome(const preload::Session& session, const Options& options,
           const std::vector<std::string>& paths)
-      : tally(session.tally()),
-        served(tally.from_tier + tally.from_dram),
-        bytes(served + tally.from_source),
-        hits(left_after(served, tally.disk)),
+      : counters(session.counters()),
+        served(counters.from_tier + counters.from_dram),
+        bytes(served + counters.from_source),
+        hits(left_after(served, counters.disk)),
         notes(session.notes()) {
     if (bytes == 0) {
       alarm = fmt::format(
@@ -118,7 +118,7 @@ struct Outcome {
           "the program is linked "
           "dynamically, keeps its environment, and opens its data read-only",
           fmt::join(paths, ", "));
-    } else if (preload::reorders(options) && tally.reordered_records == 0) {
+    } else if (preload::reorders(options) && counters.reordered_records == 0) {
       alarm = fmt::format(
           "NOTHING WAS REORDERED: no cursor swept {} from its first record. The program may look "
           "records up by key, or "
@@ -127,7 +127,7 @@ struct Outcome {
     }
   }
 
-  const Tally& tally;
+  const ShimCounters& counters;
   std::uint64_t served;
   std::uint64_t bytes;
   std::uint64_t hits;
@@ -136,42 +136,42 @@ struct Outcome {
 };
 
 void print_report(const Outcome& outcome, double seconds) {
-  const Tally& tally = outcome.tally;
+  const ShimCounters& counters = outcome.counters;
   const auto row = [](std::string_view label, const std::string& text) {
     fmt::print(stderr, "forebay: {:<10}{}\n", label, text);
   };
   if (outcome.bytes > 0) {
     row("read",
         fmt::format("{} in {:.1f} s: {} from the cache, {} from DRAM, {} left to the source",
-                    format_size(outcome.bytes), seconds, format_size(tally.from_tier),
-                    format_size(tally.from_dram), format_size(tally.from_source)));
+                    format_size(outcome.bytes), seconds, format_size(counters.from_tier),
+                    format_size(counters.from_dram), format_size(counters.from_source)));
     row("fetched", fmt::format("{} from the source in blocks, {} of it into the cache",
-                               format_size(tally.disk), format_size(tally.cache_written)));
+                               format_size(counters.disk), format_size(counters.cache_written)));
     row("hits", fmt::format("{} ({}) needed no read", format_size(outcome.hits),
                             format_share(static_cast<double>(outcome.hits),
                                          static_cast<double>(outcome.bytes))));
   }
-  if (tally.disk_for_index > 0)
-    row("indexed", fmt::format("by reading {} more", format_size(tally.disk_for_index)));
-  if (tally.reordered_records > 0)
-    row("reordered", fmt::format("{} records", tally.reordered_records.load()));
+  if (counters.disk_for_index > 0)
+    row("indexed", fmt::format("by reading {} more", format_size(counters.disk_for_index)));
+  if (counters.reordered_records > 0)
+    row("reordered", fmt::format("{} records", counters.reordered_records.load()));
   for (const std::string& note : outcome.notes) row("note", note);
   if (!outcome.alarm.empty()) fmt::print(stderr, "forebay: warning: {}\n", outcome.alarm);
 }
 
 Json to_json(const Outcome& outcome, double seconds) {
-  const Tally& tally = outcome.tally;
+  const ShimCounters& counters = outcome.counters;
   std::vector<std::string> notes = outcome.notes;
   if (!outcome.alarm.empty()) notes.push_back(outcome.alarm);
   return {{"seconds", seconds},
           {"bytes", outcome.bytes},
-          {"passed_bytes", tally.from_source.load()},
-          {"disk_bytes", tally.disk.load()},
-          {"index_disk_bytes", tally.disk_for_index.load()},
+          {"passed_bytes", counters.from_source.load()},
+          {"disk_bytes", counters.disk.load()},
+          {"index_disk_bytes", counters.disk_for_index.load()},
           {"hit_bytes", outcome.hits},
-          {"cache_read_bytes", tally.from_tier.load()},
-          {"cache_written_bytes", tally.cache_written.load()},
-          {"reordered_records", tally.reordered_records.load()},
+          {"cache_read_bytes", counters.from_tier.load()},
+          {"cache_written_bytes", counters.cache_written.load()},
+          {"reordered_records", counters.reordered_records.load()},
           {"notes", notes}};
 }
 

@@ -1,5 +1,5 @@
 # What `forebay run` shares with the host.
-forebay_folder(frontends/preload USES runtime)
+forebay_folder(frontends/preload USES runtime/serve)
 
 # A sanitizer's runtime cannot be loaded into a program that was built without it.
 if(FOREBAY_SANITIZE)
@@ -34,7 +34,7 @@ add_library(forebay_host MODULE
   host/fmt_library.cpp
   host/host.cpp
   host/mappings.cpp
-  host/site.cpp
+  host/process.cpp
   host/stored_listing.cpp
   host/sweep.cpp
   host/threads.cpp)

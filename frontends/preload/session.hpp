@@ -8,7 +8,7 @@
 #include "base/notes.hpp"
 #include "base/posix.hpp"
 #include "base/units.hpp"
-#include "runtime/serve/tally.hpp"
+#include "runtime/serve/counters.hpp"
 
 namespace forebay::preload {
 
@@ -27,7 +27,7 @@ class Session {
 
   [[nodiscard]] std::string address() const;
   [[nodiscard]] std::int64_t started_ns() const { return shared().started_ns; }
-  [[nodiscard]] Tally& tally() const { return shared().tally; }
+  [[nodiscard]] ShimCounters& counters() const { return shared().counters; }
   [[nodiscard]] std::span<std::atomic<std::uint64_t>> checked_seals() const {
     return shared().checked_seals;
   }
@@ -44,7 +44,7 @@ class Session {
   };
   struct Shared {
     std::int64_t started_ns;
-    Tally tally;
+    ShimCounters counters;
     std::array<Note, 64> notes;
     std::array<std::atomic<std::uint64_t>, 1U << 18U> checked_seals;
   };

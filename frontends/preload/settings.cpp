@@ -6,7 +6,7 @@
 
 #include "base/option_table.hpp"
 #include "forebay/error.hpp"
-#include "runtime/host/ranks.hpp"
+#include "runtime/ranks/ranks.hpp"
 
 namespace forebay::preload {
 

@@ -13,20 +13,20 @@ namespace nb = nanobind;
 
 // The field that is decoded, or that could be; null if none.
 const FieldSurvey* image_of(const Job& job) {
-  const Survey& survey = job.dataset().survey();
-  const std::span<const FieldSpec> fields = job.dataset().decoder().fields();
-  if (const ImageTransform* const images = job.image_transform())
+  const Survey& survey = job.dataset.survey();
+  const std::span<const FieldSpec> fields = job.dataset.decoder().fields();
+  if (const ImageTransform* const images = job.batches.images.get())
     return survey.field(fields[images->field()].name);
   const std::vector<std::size_t> likely = likely_images(fields, survey, "");
   const FieldSurvey* const seen =
       likely.size() == 1 ? survey.field(fields[likely[0]].name) : nullptr;
   const bool has_pixels =
       seen != nullptr && (seen->has_image_files || channels_of_array(seen->shape) > 0);
-  return has_pixels && !job.options().raw ? seen : nullptr;
+  return has_pixels && !job.context.options.raw ? seen : nullptr;
 }
 
 void describe_fields(const Job& job, nb::dict& facts) {
-  const Dataset& dataset = job.dataset();
+  const Dataset& dataset = job.dataset;
   const Survey& survey = dataset.survey();
   const std::span<const FieldSpec> fields = dataset.decoder().fields();
   const FieldSurvey* const image = image_of(job);
@@ -42,21 +42,21 @@ void describe_fields(const Job& job, nb::dict& facts) {
   facts["masks"] = masks;
   facts["label"] = to_text(find_field(fields, survey.label) ? survey.label : "");
   facts["image"] = to_text(image != nullptr ? image->name : "");
-  facts["decodes"] = job.image_transform() != nullptr;
+  facts["decodes"] = job.batches.images != nullptr;
 }
 
 }  // namespace
 
 nb::dict describe(const Job& job) {
-  const Options& options = job.options();
+  const Options& options = job.context.options;
   nb::list classes;
-  for (const std::string& name : job.dataset().class_names()) classes.append(to_text(name));
+  for (const std::string& name : job.dataset.class_names()) classes.append(to_text(name));
   nb::dict facts;
   describe_fields(job, facts);
   facts["classes"] = classes;
-  facts["records"] = job.dataset().index().records();
-  facts["draws"] = job.epoch_shape().draws;
-  facts["batches"] = job.epoch_shape().batches;
+  facts["records"] = job.dataset.index().records();
+  facts["draws"] = job.order.shape().draws;
+  facts["batches"] = job.order.shape().batches;
   facts["batch_size"] = options.batch_size;
   facts["repeat"] = options.repeat;
   facts["drop_last"] = options.drop_last;

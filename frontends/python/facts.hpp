@@ -2,7 +2,7 @@
 
 #include <nanobind/nanobind.h>
 
-#include "runtime/field_kinds.hpp"
+#include "runtime/job/field_kinds.hpp"
 
 namespace forebay::python {
 

@@ -12,9 +12,9 @@
 #include "frontends/python/arrays.hpp"
 #include "frontends/python/facts.hpp"
 #include "frontends/python/guarded.hpp"
-#include "runtime/bottleneck.hpp"
 #include "runtime/engine.hpp"
-#include "runtime/open_dataset.hpp"
+#include "runtime/job/open_dataset.hpp"
+#include "runtime/plan/bottleneck.hpp"
 #include "runtime/random_access.hpp"
 
 namespace forebay::python {
@@ -48,7 +48,7 @@ std::pair<std::uint32_t, std::uint32_t> find_ranks(const Settings& settings) {
 
 nb::list notes_of(const Job& job) {
   nb::list notes;
-  for (const std::string& note : job.notes().all()) notes.append(to_text(note));
+  for (const std::string& note : job.context.notes->all()) notes.append(to_text(note));
   return notes;
 }
 
@@ -60,14 +60,14 @@ class NativeLoader : public Guarded<Engine> {
                        named = option_names_in(settings), state](const auto& notes) {
           const auto resumed = state ? std::optional(ResumeState(*state)) : std::nullopt;
           const Options applied = resumed ? resumed->applied_to(options, named) : options;
-          return std::make_unique<Engine>(name, applied, choose_parts(applied, notes),
+          return std::make_unique<Engine>(name, applied, choose_platform(applied, notes),
                                           Schedule::kEndless, resumed);
         }) {}
 
   // -1 is the CPU.
   void deliver_to(int gpu) const {
     slowly([gpu](Engine& engine) {
-      engine.deliver_to(gpu < 0 ? nullptr : engine.job().parts().gpus->open(gpu));
+      engine.deliver_to(gpu < 0 ? nullptr : engine.job().context.gpus->open(gpu));
     });
   }
 
@@ -97,14 +97,14 @@ class NativeLoader : public Guarded<Engine> {
   }
 
   [[nodiscard]] std::pair<std::uint64_t, std::uint64_t> position() const {
-    const Position position = take_turn()->position();
-    return {position.epoch, position.batch};
+    const ResumePoint point = take_turn()->resume_point();
+    return {point.epoch, point.batch};
   }
 
   // For each of a batch's first `count` draws, a number that is its own among all ranks'.
   [[nodiscard]] std::vector<std::uint64_t> draw_numbers(std::uint64_t batch,
                                                         std::uint64_t count) const {
-    const Lanes lanes = take_turn()->job().arrangement().lanes();
+    const Lanes lanes = take_turn()->job().order.lanes();
     std::vector<std::uint64_t> numbers(count);
     for (std::uint64_t i = 0; i < count; ++i) numbers[i] = lanes.global_number(batch, i);
     return numbers;
@@ -113,7 +113,11 @@ class NativeLoader : public Guarded<Engine> {
   [[nodiscard]] std::vector<std::uint64_t> last_ids_of(std::uint32_t rank,
                                                        std::uint64_t epoch) const {
     const auto ids = std::make_shared<std::vector<std::uint64_t>>();
-    slowly([=](const Engine& engine) { *ids = engine.job().last_ids_of(rank, epoch); });
+    slowly([=](const Engine& engine) {
+      const Job& job = engine.job();
+      const Rank other{rank, job.context.options.world_size.value_or(1)};
+      *ids = job.order.last_ids_of({job.dataset.index().records(), job.spec, other}, epoch);
+    });
     return *ids;
   }
 
@@ -146,7 +150,7 @@ class NativeLoader : public Guarded<Engine> {
     const EpochStats stats = engine->stats();
     return describe_bottleneck({seconds, stall_seconds, stats.source_seconds,
                                 static_cast<double>(stats.disk_bytes), transform_seconds},
-                               engine->job(), engine->plan());
+                               engine->plan());
   }
 };
 
@@ -164,15 +168,16 @@ class NativeDataset : public Guarded<RandomAccess> {
   NativeDataset(const nb::bytes& path, const Settings& settings, nb::handle show)
       : Guarded(show, [name = from_bytes(path), options = options_from(settings),
                        seals = shared_seals()](const auto& notes) {
-          Parts parts = choose_parts(options, notes);
-          parts.checked_seals = seals;
-          return std::make_unique<RandomAccess>(opening_of(name), options, parts);
+          Platform platform = choose_platform(options, notes);
+          platform.checked_seals = seals;
+          return std::make_unique<RandomAccess>(opening_of(name), options, platform);
         }) {}
 
-  [[nodiscard]] nb::list read(std::uint64_t id, std::uint64_t epoch,
+  [[nodiscard]] nb::list read(std::uint64_t number, std::uint64_t epoch,
                               const std::vector<std::size_t>& fields) const {
-    if (id >= take_turn()->job().dataset().index().records()) throw nb::index_error();
-    if (const bool is_at_hand = take_turn()->is_at_hand(id); !is_at_hand)
+    const RecordId id{number};
+    if (id >= take_turn()->job().dataset.index().records()) throw nb::index_error();
+    if (const bool is_ready = take_turn()->is_in_memory(id); !is_ready)
       slowly([id](RandomAccess& records) { records.fetch(id); });
     nb::list values;
     {
@@ -194,7 +199,10 @@ nb::class_<Native> bind_guarded(nb::module_& module, const char* name) {
       .def("kinds",
            [](const Native& self) {
              const auto kinds = std::make_shared<std::vector<FieldKind>>();
-             self.slowly([kinds](const auto& thing) { *kinds = field_kinds(thing.job()); });
+             self.slowly([kinds](const auto& thing) {
+               const Job& job = thing.job();
+               *kinds = field_kinds(job.dataset, job.batches, job.context.options);
+             });
              return names_of(*kinds);
            })
       .def("notes", [](const Native& self) { return notes_of(self.take_turn()->job()); })
@@ -263,9 +271,8 @@ void bind(nb::module_& module) {
       .def("bottleneck", &NativeLoader::bottleneck);
   bind_guarded<NativeDataset>(module, "Dataset")
       .def(nb::init<const nb::bytes&, const Settings&, nb::handle>())
-      .def(
-          "fingerprint",
-          [](const NativeDataset& self) { return self.take_turn()->job().dataset().fingerprint(); })
+      .def("fingerprint",
+           [](const NativeDataset& self) { return self.take_turn()->job().dataset.fingerprint(); })
       .def("read", &NativeDataset::read);
 }
 

@@ -25,13 +25,13 @@ bool inspect(CachedFile& file, const Mapping& image, bool is_thorough) try {
     return index.has_value();
   }
   if (file.kind == "blocks") {
-    const auto census = ResidentSet::take_census(image.bytes(), checksum(name), is_thorough, shed);
-    if (!census) return false;
-    file.blocks = census->blocks;
-    file.filled_blocks = census->sealed;
-    if (census->damaged > 0)
-      file.damage =
-          fmt::format("{} of its {} blocks fail their checksums", census->damaged, census->sealed);
+    const auto summary = ResidentSet::summarize(image.bytes(), checksum(name), is_thorough, shed);
+    if (!summary) return false;
+    file.blocks = summary->blocks;
+    file.filled_blocks = summary->sealed;
+    if (summary->damaged > 0)
+      file.damage = fmt::format("{} of its {} blocks fail their checksums", summary->damaged,
+                                summary->sealed);
     return true;
   }
   if (file.kind == "unpacked") file.dataset = original_of_copy(image.bytes());
@@ -47,7 +47,7 @@ bool inspect(CachedFile& file, const Mapping& image, bool is_thorough) try {
 
 }  // namespace
 
-std::vector<CachedFile> list_cache(const CacheDirectory& cache, Scrutiny scrutiny, Notes& notes) {
+std::vector<CachedFile> list_cache(const CacheDirectory& cache, Check check, Notes& notes) {
   const std::vector<CacheDirectory::Listed> all = cache.files();
   std::vector<CachedFile> files;
   std::map<std::string, std::string> datasets;  // By stem.
@@ -61,7 +61,7 @@ std::vector<CachedFile> list_cache(const CacheDirectory& cache, Scrutiny scrutin
     const Mapping image = opened->size_bytes > 0
                               ? Mapping::read_only(opened->fd.get(), opened->size_bytes)
                               : Mapping();
-    if (!inspect(file, image, scrutiny == Scrutiny::every_byte))
+    if (!inspect(file, image, check == Check::every_byte))
       file.damage = "it is damaged, or from another release";
     if (!file.dataset.empty()) datasets[CacheName::stem_in(listed.name)] = file.dataset;
   }

@@ -14,9 +14,9 @@ struct CachedFile {
   std::string damage{};  // Empty unless some was found.
 };
 
-enum class Scrutiny { glance, every_byte };
+enum class Check { headers, every_byte };
 
 // The least recently used first. Looking changes nothing, and does not count as use.
-std::vector<CachedFile> list_cache(const CacheDirectory& cache, Scrutiny scrutiny, Notes& notes);
+std::vector<CachedFile> list_cache(const CacheDirectory& cache, Check check, Notes& notes);
 
 }  // namespace forebay

@@ -11,8 +11,8 @@ namespace {
 class CachedCopy final : public CopyStore::File {
  public:
   CachedCopy(const CacheDirectory& cache, CacheFile file, std::string name,
-             std::unique_ptr<Turn> turn = nullptr)
-      : cache_(cache), file_(std::move(file)), name_(std::move(name)), turn_(std::move(turn)) {}
+             std::unique_ptr<WorkLock> lock = nullptr)
+      : cache_(cache), file_(std::move(file)), name_(std::move(name)), lock_(std::move(lock)) {}
   CachedCopy(const CachedCopy&) = delete;
   CachedCopy& operator=(const CachedCopy&) = delete;
   ~CachedCopy() override {
@@ -37,14 +37,14 @@ class CachedCopy final : public CopyStore::File {
       throw Error("the copy cannot be trimmed: " + errno_text(code));
     // Not flushed: if a crash tears it, its checksum fails and it is made again.
     cache_.publish(file_, name_);
-    turn_.reset();
+    lock_.reset();
   }
 
  private:
   const CacheDirectory& cache_;
   CacheFile file_;
   std::string name_;
-  std::unique_ptr<Turn> turn_;
+  std::unique_ptr<WorkLock> lock_;
 };
 
 }  // namespace
@@ -55,11 +55,11 @@ std::unique_ptr<CopyStore::File> CachedCopies::find(const Source::Identity& orig
   cache_->tidy(name.family, name.stem);
   std::optional<CacheFile> file = cache_->find(name.stem + kCopySuffix);
   if (!file) {
-    turn_ = std::make_unique<Turn>(*cache_, name.stem + kCopySuffix,
-                                   "waiting for another job to unpack it, seconds", notes_);
+    lock_ = std::make_unique<WorkLock>(*cache_, name.stem + kCopySuffix,
+                                       "waiting for another job to unpack it, seconds", notes_);
     file = cache_->find(name.stem + kCopySuffix);
     if (!file) return nullptr;
-    turn_.reset();
+    lock_.reset();
   }
   return std::make_unique<CachedCopy>(*cache_, std::move(*file), name.stem + kCopySuffix);
 }
@@ -69,7 +69,7 @@ std::unique_ptr<CopyStore::File> CachedCopies::create(const Source::Identity& or
   const std::string name = CacheName(original).stem + kCopySuffix;
   cache_->remove(name);
   return std::make_unique<CachedCopy>(*cache_, cache_->reserve_temporary(0), name,
-                                      std::move(turn_));
+                                      std::move(lock_));
 }
 
 std::string CachedCopies::remedy(std::string_view without_copy) const {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cache/turn.hpp"
+#include "cache/work_lock.hpp"
 #include "formats/copies/unpacked.hpp"
 
 namespace forebay {
@@ -18,7 +18,7 @@ class CachedCopies final : public CopyStore {
  private:
   const CacheDirectory* cache_;
   Notes& notes_;
-  std::unique_ptr<Turn> turn_;  // From a find() in vain to the create() that follows.
+  std::unique_ptr<WorkLock> lock_;  // From a find() in vain to the create() that follows.
 };
 
 }  // namespace forebay

@@ -7,7 +7,7 @@
 
 namespace forebay {
 
-bool KeptImage::load(const std::function<bool()>& adopt, Notes& notes) {
+bool CachedImage::load(const std::function<bool()>& adopt, Notes& notes) {
   if (cache_ == nullptr) return false;
   try {
     std::optional<CacheFile> file = cache_->find(name_);
@@ -26,7 +26,7 @@ bool KeptImage::load(const std::function<bool()>& adopt, Notes& notes) {
   return false;
 }
 
-void KeptImage::make(std::uint64_t size_bytes, const std::function<void()>& write, Notes& notes) {
+void CachedImage::make(std::uint64_t size_bytes, const std::function<void()>& write, Notes& notes) {
   if (cache_ != nullptr) {
     try {
       CacheFile file = cache_->reserve_temporary(size_bytes);

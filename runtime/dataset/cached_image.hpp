@@ -8,10 +8,10 @@ namespace forebay {
 
 // Something that took a scan to make, mapped from its file in the cache; or from scratch memory, if
 // the cache cannot keep it.
-class KeptImage {
+class CachedImage {
  public:
   // `noun` is for messages: "index". `cache` may be null.
-  KeptImage(const CacheDirectory* cache, std::string name, std::string_view noun)
+  CachedImage(const CacheDirectory* cache, std::string name, std::string_view noun)
       : cache_(cache), name_(std::move(name)), noun_(noun) {}
 
   // Whether the cache has it, and `adopt` finds bytes() sound.

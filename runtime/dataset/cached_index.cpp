@@ -18,18 +18,18 @@ Source::Identity identity_of(const Format& format, const Options& options) {
 
 }  // namespace
 
-KeptIndex::KeptIndex(const Format& format, const CacheDirectory* cache, const Options& options,
-                     Notes& notes, const Scan::Onlooker& onlooker)
+CachedIndex::CachedIndex(const Format& format, const CacheDirectory* cache, const Options& options,
+                         Notes& notes, const Scan::Onlooker& onlooker)
     : format_(format),
       name_(identity_of(format, options)),
       image_(cache, name_.stem + kIndexSuffix, "index") {
-  if (cache != nullptr) wait_for_turn(*cache, notes);
+  if (cache != nullptr) take_lock(*cache, notes);
   is_new_ = !image_.load([this] { return adopt(); }, notes);
   if (is_new_) build(options, notes, onlooker);
 }
 
-void KeptIndex::wait_for_turn(const CacheDirectory& cache, Notes& notes) {
-  turn_.emplace(cache, name_.stem, "waiting for another job to index it, seconds", notes);
+void CachedIndex::take_lock(const CacheDirectory& cache, Notes& notes) {
+  lock_.emplace(cache, name_.stem, "waiting for another job to index it, seconds", notes);
   try {
     cache.tidy(name_.family, name_.stem);
   } catch (const Error& error) {
@@ -37,7 +37,7 @@ void KeptIndex::wait_for_turn(const CacheDirectory& cache, Notes& notes) {
   }
 }
 
-bool KeptIndex::adopt() try {
+bool CachedIndex::adopt() try {
   std::optional<Index> index = Index::open(image_.bytes(), name_.key, image_.shedder());
   if (!index) return false;
   index_ = std::move(*index);
@@ -52,7 +52,7 @@ bool KeptIndex::adopt() try {
   return false;
 }
 
-void KeptIndex::build(const Options& options, Notes& notes, const Scan::Onlooker& onlooker) {
+void CachedIndex::build(const Options& options, Notes& notes, const Scan::Onlooker& onlooker) {
   Scan scan(format_, options, notes, onlooker);
   const IndexBuilder& builder = scan.run();
   scanned_bytes_ = scan.bytes_read();

@@ -2,27 +2,27 @@
 
 #include <optional>
 
+#include "cache/work_lock.hpp"
 #include "formats/index/index.hpp"
 #include "formats/survey/survey.hpp"
 #include "runtime/dataset/cache_name.hpp"
-#include "runtime/dataset/cached_copies.hpp"
 #include "runtime/dataset/cached_image.hpp"
 
 namespace forebay {
 
 // A dataset's index and survey: from the cache directory if they are there, else scanned and left
-// there. Other jobs that open the dataset wait until let_others_open(), or until this is destroyed.
-class KeptIndex {
+// there. Other jobs that open the dataset wait until unlock(), or until this is destroyed.
+class CachedIndex {
  public:
   // `format` must outlive it, and `cache` may be null. `onlooker` sees the scan, if there is one.
   // Throws Error.
-  KeptIndex(const Format& format, const CacheDirectory* cache, const Options& options, Notes& notes,
-            const Scan::Onlooker& onlooker = {});
-  KeptIndex(const KeptIndex&) = delete;
-  KeptIndex& operator=(const KeptIndex&) = delete;
-  ~KeptIndex() = default;
+  CachedIndex(const Format& format, const CacheDirectory* cache, const Options& options,
+              Notes& notes, const Scan::Onlooker& onlooker = {});
+  CachedIndex(const CachedIndex&) = delete;
+  CachedIndex& operator=(const CachedIndex&) = delete;
+  ~CachedIndex() = default;
 
-  void let_others_open() const { turn_.reset(); }
+  void unlock() const { lock_.reset(); }
 
   [[nodiscard]] const CacheName& name() const { return name_; }
   [[nodiscard]] const Index& index() const { return index_; }
@@ -32,15 +32,15 @@ class KeptIndex {
   [[nodiscard]] std::uint64_t scanned_bytes() const { return scanned_bytes_; }
 
  private:
-  void wait_for_turn(const CacheDirectory& cache, Notes& notes);
+  void take_lock(const CacheDirectory& cache, Notes& notes);
   void build(const Options& options, Notes& notes, const Scan::Onlooker& onlooker);
   // Whether the mapped image is a sound index of this dataset.
   bool adopt();
 
   const Format& format_;
   CacheName name_;
-  mutable std::optional<Turn> turn_;
-  KeptImage image_;
+  mutable std::optional<WorkLock> lock_;
+  CachedImage image_;
   Index index_;
   Survey survey_;
   bool is_new_ = false;

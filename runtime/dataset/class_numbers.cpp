@@ -5,6 +5,7 @@
 #include <set>
 
 #include "forebay/error.hpp"
+#include "runtime/dataset/cached_copies.hpp"
 #include "runtime/dataset/cached_index.hpp"
 
 namespace forebay {
@@ -61,7 +62,7 @@ Names classes_of(const TrainingSplit& training, const Format& split, const Names
   options.raw = true;
   options.fields.clear();
   const std::unique_ptr<Format> format = training.open(copies, muted);
-  Names classes = KeptIndex(*format, cache, options, muted).survey().findings.classes;
+  Names classes = CachedIndex(*format, cache, options, muted).survey().findings.classes;
   if (classes.empty()) throw Error(printable(training.name) + " names none; set `classes`");
   return classes;
 } catch (const Error& error) {

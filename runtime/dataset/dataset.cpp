@@ -12,18 +12,18 @@
 namespace forebay {
 
 Dataset::Dataset(std::unique_ptr<Format> format, const CacheDirectory* cache,
-                 const Options& options, Notes& notes, const Scan::Onlooker& onlooker)
+                 const Options& options, Notes& notes, const Extras& extras)
     : format_(std::move(format)),
-      kept_(*format_, cache, options, notes, onlooker),
-      survey_(kept_.survey()),
+      cached_(*format_, cache, options, notes, extras.observer),
+      survey_(cached_.survey()),
       is_raw_(options.raw) {
   survey_.findings.require_no_doubts(options);
   tell_findings(notes);
   numbering_ = number_classes(*format_, survey_, cache, options, notes);
   make_decoders(options);
-  keep_masks_in_line(options, notes);
-  if (options.order == Order::balanced) open_classes(cache, options, notes);
-  if (!kept_.is_new() || !onlooker) let_others_open();
+  leave_out_stranded_masks(options, notes);
+  if (extras.lists_classes) open_classes(cache, options, notes);
+  if (!cached_.is_new() || !extras.observer) unlock();
 }
 
 void Dataset::tell_findings(Notes& notes) const {
@@ -52,8 +52,8 @@ void Dataset::make_decoders(const Options& options) {
   if (!items_of(options.fields).empty()) chosen_ = choosing(options.fields, decoder(), *format_);
 }
 
-// One that the user has not asked for, and that is not the label, is no reason to refuse.
-void Dataset::keep_masks_in_line(const Options& options, Notes& notes) {
+// A mask that the image options would not move is refused if the user wants it, and else left out.
+void Dataset::leave_out_stranded_masks(const Options& options, Notes& notes) {
   if (is_raw_ || reads_as_version_1(options)) return;
   const std::vector<std::string> masks = masks_left_behind(decoder().fields(), survey_, options);
   if (masks.empty()) return;
@@ -76,13 +76,13 @@ void Dataset::keep_masks_in_line(const Options& options, Notes& notes) {
 void Dataset::open_classes(const CacheDirectory* cache, const Options& options, Notes& notes) {
   if (survey_.label.empty()) {
     throw OptionError(
-        fmt::format("order: balanced needs a label, and {} has none; `forebay info` lists its "
-                    "fields, and `label` names one",
-                    name()));
+        fmt::format("order: {} needs a label, and {} has none; `forebay info` lists its fields, "
+                    "and `label` names one",
+                    name_of(options.order), name()));
   }
   const std::string numbered =
       numbering_.changes_labels() ? fmt::format("-{:016x}", numbering_.digest()) : "";
-  KeptImage& image =
+  CachedImage& image =
       classes_image_.emplace(cache, cache_name() + numbered + kClassesSuffix, "list of classes");
   const auto adopt = [&] {
     classes_ = ClassTable::open(image.bytes(), key(), image.shedder());
@@ -99,6 +99,11 @@ void Dataset::open_classes(const CacheDirectory* cache, const Options& options, 
     notes.warn(fmt::format("{} of the records have no class, and are never drawn", classless));
 }
 
+std::uint64_t Dataset::cached_bytes() const {
+  return round_up(index().image_bytes()) + (classes_ ? round_up(classes_->image_bytes()) : 0) +
+         (source().is_unpacked_copy() ? round_up(source().size()) : 0);
+}
+
 std::uint64_t Dataset::fingerprint() const {
   RunningChecksum sum;
   const auto add = [&](const auto& words) { sum.add(std::as_bytes(std::span(words))); };
@@ -106,8 +111,8 @@ std::uint64_t Dataset::fingerprint() const {
   if (numbering_.changes_labels()) add(std::array{numbering_.digest()});
   std::uint64_t position = 0;
   index().sweep([&](Extent first, std::uint64_t count) {
-    add(std::array{index().id_at(std::exchange(position, position + count)), first.offset,
-                   first.size, count});
+    const std::uint64_t id = index().id_at(Position{std::exchange(position, position + count)});
+    add(std::array{id, first.offset, first.size, count});
   });
   return sum.value();
 }

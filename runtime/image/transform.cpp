@@ -131,7 +131,7 @@ ImageTransform::Axes ImageTransform::shape_of(const FieldValue& image) const {
   return is_planar() ? Axes{channel_count(), height, width} : Axes{height, width, channel_count()};
 }
 
-void ImageTransform::apply(const FieldValue& image, std::uint64_t luck, ElementType type,
+void ImageTransform::apply(const FieldValue& image, std::uint64_t seed, ElementType type,
                            std::byte* pixels) const {
   thread_local Easel easel;
   auto& [picture, across, down, rows, wide_row, row] = easel;
@@ -145,7 +145,7 @@ void ImageTransform::apply(const FieldValue& image, std::uint64_t luck, ElementT
                     to_float_ ? "set `device` to cpu to keep them"
                               : "set `dtype` to float32 to keep them, or to uint8 to cut them");
   }
-  const View view = choose_view(options_, reader->size(), luck);
+  const View view = choose_view(options_, reader->size(), seed);
   const std::uint32_t shrink = shrink_for(view, reader->most_shrink());
   across.design(view.across.shrunk(shrink));
   down.design(view.down.shrunk(shrink));
@@ -182,7 +182,7 @@ void ImageTransform::apply(const FieldValue& image, std::uint64_t luck, ElementT
   }
 }
 
-std::uint64_t ImageTransform::luck_of(std::uint64_t epoch, std::uint64_t draw) const {
+std::uint64_t ImageTransform::seed_of(std::uint64_t epoch, std::uint64_t draw) const {
   return derive_key(derive_key(derive_key(options_.seed, kImagePurpose), epoch), draw);
 }
 

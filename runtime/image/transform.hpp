@@ -40,11 +40,11 @@ class ImageTransform {
   // These throw BadRecord.
   [[nodiscard]] Axes shape_of(const FieldValue& image) const;
   // `type` is type(), or uint8 if the floats are to be made later. `pixels` is aligned for it.
-  void apply(const FieldValue& image, std::uint64_t luck, ElementType type,
+  void apply(const FieldValue& image, std::uint64_t seed, ElementType type,
              std::byte* pixels) const;
 
   // What decides the random choices for one draw of an epoch.
-  [[nodiscard]] std::uint64_t luck_of(std::uint64_t epoch, std::uint64_t draw) const;
+  [[nodiscard]] std::uint64_t seed_of(std::uint64_t epoch, std::uint64_t draw) const;
 
  private:
   [[nodiscard]] std::unique_ptr<ImageReader> open(const FieldValue& image) const;

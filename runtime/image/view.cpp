@@ -10,7 +10,7 @@ namespace {
 
 class Dice {
  public:
-  explicit Dice(std::uint64_t luck) : luck_(luck) {}
+  explicit Dice(std::uint64_t seed) : luck_(seed) {}
 
   double between(double low, double high) {
     return low + (high - low) * static_cast<double>(roll() >> 11U) * 0x1p-53;
@@ -79,8 +79,8 @@ Stretch Stretch::shrunk(std::uint32_t factor) const {
           is_mirrored};
 }
 
-View choose_view(const Options& options, Dimensions image, std::uint64_t luck) {
-  Dice dice(luck);
+View choose_view(const Options& options, Dimensions image, std::uint64_t seed) {
+  Dice dice(seed);
   // Rolled in any case, so that `flip` does not change the crops.
   const bool is_mirrored = dice.below(2) == 1 && options.flip;
   const ImageSize size = options.image_size.value_or(ImageSize(image.height, image.width));

@@ -27,8 +27,8 @@ struct View {
   Stretch down;
 };
 
-// The crop and the flip that the options ask for, by torchvision's rules. `luck` makes every random
+// The crop and the flip that the options ask for, by torchvision's rules. `seed` makes every random
 // choice.
-View choose_view(const Options& options, Dimensions image, std::uint64_t luck);
+View choose_view(const Options& options, Dimensions image, std::uint64_t seed);
 
 }  // namespace forebay

@@ -8,7 +8,7 @@ namespace {
 class FileOrder final : public Ordering, public EpochOrder {
  public:
   FileOrder(const Index& index, const BlockLayout& layout, Share share, std::uint32_t repeat)
-      : index_(index), largest_bytes_(layout.largest_block_bytes()), repeat_(repeat) {
+      : index_(index), largest_bytes_(layout.largest_cached_bytes()), repeat_(repeat) {
     auto tables = std::make_shared<Tables>(Tables{std::move(share), {0}});
     for (const Piece& piece : tables->share)
       tables->starts.push_back(tables->starts.back() + piece.records);
@@ -36,7 +36,7 @@ class FileOrder final : public Ordering, public EpochOrder {
     for (Draw& draw : draws) {
       const std::uint64_t place = first % starts.back();
       const std::size_t piece = interval_of(starts, place);
-      draw = {index_.id_at(share[piece].first_position + place - starts[piece]),
+      draw = {index_.id_at(Position{share[piece].first_position + place - starts[piece]}),
               first++ / starts.back() * share.size() + piece, share[piece].block};
     }
   }

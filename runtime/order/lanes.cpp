@@ -24,7 +24,7 @@ class MergedEpoch final : public EpochOrder {
     std::vector<std::uint64_t> sorted(by_lane.size());
     std::iota(sorted.begin(), sorted.end(), 0);
     std::ranges::sort(sorted, {}, [&](std::uint64_t i) {
-      return std::tuple(by_lane[i].first_draw, !by_lane[i].is_standing(), i);
+      return std::tuple(by_lane[i].first_draw, !by_lane[i].is_preload(), i);
     });
     numbers_.resize(by_lane.size());
     for (const std::uint64_t i : sorted) {
@@ -58,7 +58,7 @@ class MergedEpoch final : public EpochOrder {
  private:
   // Padding repeats a lane's last draw, so the visits that end the lane last to the epoch's end.
   [[nodiscard]] Visit in_epoch(std::uint64_t lane, Visit visit) const {
-    if (visit.is_standing()) return visit;
+    if (visit.is_preload()) return visit;
     const std::uint64_t draws = lanes_.draws_of(lane);
     const bool pads = visit.end_draw >= draws && draws < lanes_.longest;
     return {visit.block, visit.first_draw < draws ? lanes_.draw_of(lane, visit.first_draw) : 0,
@@ -81,8 +81,8 @@ class MergedEpoch final : public EpochOrder {
 
 class MergedOrder final : public Ordering {
  public:
-  MergedOrder(const Lanes& lanes, LaneOrders orderings, std::uint64_t slot_bytes)
-      : lanes_(lanes), orderings_(std::move(orderings)), slot_bytes_(slot_bytes) {}
+  MergedOrder(const Lanes& lanes, LaneOrders orderings, std::uint64_t even_room_bytes)
+      : lanes_(lanes), orderings_(std::move(orderings)), even_room_bytes_(even_room_bytes) {}
 
   [[nodiscard]] std::uint64_t visits_per_epoch() const override {
     return sum_of(&Ordering::visits_per_epoch);
@@ -91,10 +91,10 @@ class MergedOrder final : public Ordering {
     return lanes_.own == 1 ? orderings_[0]->most_open_visits() : visits_per_epoch();
   }
   [[nodiscard]] std::uint64_t most_open_bytes() const override {
-    return slot_bytes_ > 0 ? slot_bytes_ * sum_of(&Ordering::most_open_visits)
-                           : sum_of(&Ordering::most_open_bytes);
+    return even_room_bytes_ > 0 ? even_room_bytes_ * sum_of(&Ordering::most_open_visits)
+                                : sum_of(&Ordering::most_open_bytes);
   }
-  [[nodiscard]] std::uint64_t slot_bytes() const override { return slot_bytes_; }
+  [[nodiscard]] std::uint64_t even_room_bytes() const override { return even_room_bytes_; }
   [[nodiscard]] std::unique_ptr<EpochOrder> epoch(std::uint64_t number) const override {
     return std::make_unique<MergedEpoch>(lanes_, orderings_, number);
   }
@@ -108,7 +108,7 @@ class MergedOrder final : public Ordering {
 
   Lanes lanes_;
   LaneOrders orderings_;
-  std::uint64_t slot_bytes_;
+  std::uint64_t even_room_bytes_;
 };
 
 }  // namespace
@@ -128,8 +128,7 @@ std::vector<Share> deal_lanes(const BlockLayout& layout, std::uint64_t lanes) {
       for (std::uint64_t dealt = 0; dealt < block.records;) {
         if (wanted == 0) wanted = quota_of(++lane);
         const std::uint64_t count = std::min(wanted, block.records - dealt);
-        shares[lane].push_back(
-            {static_cast<std::uint32_t>(number), block.first_position + dealt, count});
+        shares[lane].push_back({BlockId(number), block.first_position + dealt, count});
         dealt += count;
         wanted -= count;
       }
@@ -143,9 +142,10 @@ std::vector<Share> deal_lanes(const BlockLayout& layout, std::uint64_t lanes) {
 }
 
 std::unique_ptr<Ordering> merge_lanes(const Lanes& lanes, LaneOrders orderings,
-                                      std::uint64_t slot_bytes) {
+                                      std::uint64_t even_room_bytes) {
   if (lanes.own == 1 && lanes.draws_of(0) == lanes.longest) return std::move(orderings[0]);
-  return std::make_unique<MergedOrder>(lanes, std::move(orderings), lanes.own > 1 ? slot_bytes : 0);
+  return std::make_unique<MergedOrder>(lanes, std::move(orderings),
+                                       lanes.own > 1 ? even_room_bytes : 0);
 }
 
 }  // namespace forebay

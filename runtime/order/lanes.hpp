@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "forebay/options.hpp"
 #include "formats/index/block_layout.hpp"
+#include "runtime/order/spec.hpp"
 
 // The data is dealt once into lanes, each with an order of its own. A global batch takes an equal
 // slice of every lane, and a rank owns whole lanes, so it matters little how many ranks there are.
@@ -12,7 +12,7 @@ namespace forebay {
 
 // Records that are neighbours in one block.
 struct Piece {
-  std::uint32_t block;
+  BlockId block;
   std::uint64_t first_position;
   std::uint64_t records;
 };
@@ -20,28 +20,27 @@ struct Piece {
 // A lane's records, in file order.
 using Share = std::vector<Piece>;
 
-// Shares of as many records each, the first few with one more. They take the blocks in turn, so
-// each spans the file, and has two at most in common with others. One that would be empty borrows a
-// record, to pad with.
+// Deals equal shares; the first few have one record more. Shares take the blocks in turn, so each
+// spans the file, and has at most two blocks in common with others. A share that would be empty
+// borrows a record, to pad with.
 std::vector<Share> deal_lanes(const BlockLayout& layout, std::uint64_t lanes);
 
 // One rank's lanes, and where their draws lie in its epoch. A batch has its lanes' slices one after
 // the other, and then whatever padding the shorter lanes need.
 class Lanes {
  public:
-  // Unset ranks are taken for a single one.
-  Lanes(std::uint64_t records, const Options& options)
-      : total(options.lanes.value_or(1)),
-        own(total / options.world_size.value_or(1)),
-        first(own * options.rank.value_or(0)),
-        slice(options.batch_size / own),
-        longest(divide_up(records, total) * options.repeat),
-        shortest(records / total * options.repeat),
+  Lanes(std::uint64_t records, const OrderSpec& spec, Rank rank)
+      : total(spec.lanes),
+        own(total / rank.world_size),
+        first(own * rank.number),
+        slice(spec.global_batch_size / total),
+        longest(divide_up(records, total) * spec.repeat),
+        shortest(records / total * spec.repeat),
         own_long_(longest == shortest ? own : std::min(own, left_after(records % total, first))) {}
 
   std::uint64_t total;
   std::uint64_t own;
-  std::uint64_t first;    // Of its own, from which the functions below count.
+  std::uint64_t first;    // The rank's first lane. The functions below count from it.
   std::uint64_t slice;    // Of each lane in a batch.
   std::uint64_t longest;  // In draws.
   std::uint64_t shortest;
@@ -54,7 +53,8 @@ class Lanes {
   [[nodiscard]] std::uint64_t slice_of(std::uint64_t lane, std::uint64_t batch) const {
     return std::min(slice, left_after(draws_of(lane), batch * slice));
   }
-  // Where in the epoch those start. With `own` for the lane, where the batch's padding does.
+  // Where in the epoch that slice starts. With `own` for the lane, where the batch's padding
+  // starts.
   [[nodiscard]] std::uint64_t start_of(std::uint64_t lane, std::uint64_t batch) const {
     const std::uint64_t longs = std::min(lane, own_long_);
     return batch * own * slice + longs * slice_of(0, batch) +
@@ -81,7 +81,7 @@ class Lanes {
   }
 
  private:
-  std::uint64_t own_long_;  // They come first.
+  std::uint64_t own_long_;  // How many of the rank's lanes are the longest. They come first.
 };
 
 }  // namespace forebay

@@ -11,11 +11,11 @@ namespace forebay {
 // An epoch is a sequence of draws, each of one record. A visit is a stretch of draws during which
 // one block is needed.
 struct Visit {
-  // One of no draws comes at an epoch's start. If its block stays, it puts it in place for the
-  // draws that have no visit.
-  [[nodiscard]] bool is_standing() const { return first_draw == end_draw; }
+  // A preload has no draws, and comes at an epoch's start. If its block stays cached, the preload
+  // puts it in place for the draws that have no visit.
+  [[nodiscard]] bool is_preload() const { return first_draw == end_draw; }
 
-  std::uint32_t block;
+  BlockId block;
   std::uint64_t first_draw;
   std::uint64_t end_draw;
 };
@@ -24,9 +24,9 @@ struct Draw {
   // The record is then read singly, unless its block stays.
   static constexpr std::uint64_t kNoVisit = ~std::uint64_t{0};
 
-  std::uint64_t id;
+  RecordId id;
   std::uint64_t visit;  // The number, within the epoch, of the visit that covers it.
-  std::uint32_t block;
+  BlockId block;
 };
 
 // One epoch's draws and visits. Immutable.
@@ -39,8 +39,8 @@ class EpochOrder {
   virtual void draw(std::uint64_t first, std::span<Draw> draws) const = 0;
 };
 
-// The order of every epoch: a pure function of the dataset and the order options, which knows
-// nothing of caches or threads. Every epoch has `repeat` draws for each record. Thread-safe.
+// The order of every epoch, for one lane or for one rank's lanes together. It is a pure function of
+// the dataset and the OrderSpec, and knows nothing of caches or threads. Thread-safe.
 class Ordering {
  public:
   virtual ~Ordering() = default;
@@ -50,9 +50,9 @@ class Ordering {
   [[nodiscard]] virtual std::uint64_t most_open_visits() const = 0;
   // The most bytes that those visits' blocks can have, in any epoch.
   [[nodiscard]] virtual std::uint64_t most_open_bytes() const = 0;
-  // Above 0 if visits end in no particular order, so that a ring would hold them badly. Each then
-  // takes this much of the window, and most_open_bytes() is of those that overlap.
-  [[nodiscard]] virtual std::uint64_t slot_bytes() const { return 0; }
+  // Above 0 if visits end in no particular order. Each then takes this much of the window, so that
+  // it cannot fragment, and most_open_bytes() counts only the visits that overlap.
+  [[nodiscard]] virtual std::uint64_t even_room_bytes() const { return 0; }
   // It must not outlive the Ordering.
   [[nodiscard]] virtual std::unique_ptr<EpochOrder> epoch(std::uint64_t number) const = 0;
 };
@@ -66,8 +66,8 @@ std::unique_ptr<Ordering> make_sub_dataset_order(const Index& index, const Block
                                                  Share share, std::uint64_t sub_datasets,
                                                  std::uint32_t repeat, std::uint64_t seed);
 
-// The most bytes that one of those sub-datasets can have.
-std::uint64_t largest_sub_dataset_bytes(const BlockLayout& layout, const Share& share,
+// The most bytes that one of those sub-datasets can have, given the sizes of the pieces' blocks.
+std::uint64_t largest_sub_dataset_bytes(std::span<const std::uint64_t> sizes,
                                         std::uint64_t sub_datasets);
 
 // By id, `repeat` times over.
@@ -78,9 +78,10 @@ std::unique_ptr<Ordering> make_stored_order(const Index& index, const BlockLayou
 std::unique_ptr<Ordering> make_file_order(const Index& index, const BlockLayout& layout,
                                           Share share, std::uint32_t repeat);
 
-// A rank's order, from one for each of its lanes. `slot_bytes` is 0 if their visits end together.
+// A rank's order, from one for each of its lanes. `even_room_bytes` is 0 if their visits end
+// together.
 std::unique_ptr<Ordering> merge_lanes(const Lanes& lanes,
                                       std::vector<std::unique_ptr<Ordering>> orderings,
-                                      std::uint64_t slot_bytes);
+                                      std::uint64_t even_room_bytes);
 
 }  // namespace forebay

@@ -5,19 +5,17 @@
 #include <memory>
 #include <mutex>
 
-#include "forebay/options.hpp"
 #include "runtime/order/order.hpp"
 
 namespace forebay {
 
 // How many of each thing one rank's epoch has. Every rank's has as many draws and batches.
 struct EpochShape {
-  EpochShape(std::uint64_t records, std::uint64_t epoch_visits, const Options& options)
-      : lanes(records, options),
-        batch_size(options.batch_size),
+  EpochShape(const Lanes& own_lanes, std::uint64_t epoch_visits, bool drop_last)
+      : lanes(own_lanes),
+        batch_size(lanes.own * lanes.slice),
         draws(lanes.own * lanes.longest),
-        batches(options.drop_last ? lanes.shortest / lanes.slice
-                                  : divide_up(lanes.longest, lanes.slice)),
+        batches(drop_last ? lanes.shortest / lanes.slice : divide_up(lanes.longest, lanes.slice)),
         visits(epoch_visits) {}
 
   // Of a batch's draws, how many come before its padding.
@@ -25,7 +23,7 @@ struct EpochShape {
     return lanes.start_of(lanes.own, batch) - batch * batch_size;
   }
 
-  // Both count through the epochs.
+  // The batch and the result both count on from epoch to epoch.
   [[nodiscard]] std::uint64_t first_draw_of(std::uint64_t batch) const {
     return batch / batches * draws + batch % batches * batch_size;
   }
@@ -37,8 +35,8 @@ struct EpochShape {
   std::uint64_t visits;
 };
 
-// Between two batches.
-struct Position {
+// A place between two batches of a run.
+struct ResumePoint {
   std::uint64_t epoch = 0;
   std::uint64_t batch = 0;  // Of that epoch.
 };

@@ -16,7 +16,7 @@ std::optional<std::vector<Visit>> find_visits(const Index& index, const BlockLay
   std::vector<Visit> visits;
   std::vector<std::size_t> latest(layout.blocks().size(), kNever);
   for (std::uint64_t id = 0; id < index.records(); ++id) {
-    const std::uint32_t block = layout.block_at(index.extent(id).offset);
+    const BlockId block = layout.block_at(index.extent(RecordId{id}).offset);
     if (latest[block] == kNever || id - visits[latest[block]].end_draw > patience) {
       if (visits.size() == most) return std::nullopt;
       latest[block] = visits.size();
@@ -36,8 +36,8 @@ std::vector<Visit> plan_pass(const Index& index, const BlockLayout& layout) {
   if (index.is_in_file_order()) {
     std::vector<Visit> visits;
     for (const Block& block : layout.blocks()) {
-      visits.push_back({static_cast<std::uint32_t>(visits.size()), block.first_position,
-                        block.first_position + block.records});
+      visits.push_back(
+          {BlockId(visits.size()), block.first_position, block.first_position + block.records});
     }
     return visits;
   }
@@ -64,9 +64,9 @@ class StoredOrder final : public Ordering {
     std::uint64_t open_bytes = 0;
     for (std::size_t newest = 0; newest < pass_.size(); ++newest) {
       for (; pass_[oldest].end_draw <= pass_[newest].first_draw; ++oldest) {
-        open_bytes -= layout.blocks()[pass_[oldest].block].size_bytes;
+        open_bytes -= layout.blocks()[pass_[oldest].block].cached_bytes;
       }
-      open_bytes += layout.blocks()[pass_[newest].block].size_bytes;
+      open_bytes += layout.blocks()[pass_[newest].block].cached_bytes;
       most_open_bytes_ = std::max(most_open_bytes_, open_bytes);
       most_open_visits_ = std::max<std::uint64_t>(most_open_visits_, newest - oldest + 1);
     }
@@ -99,8 +99,8 @@ class StoredOrder final : public Ordering {
   };
 
   [[nodiscard]] Draw draw(std::uint64_t number) const {
-    const std::uint64_t id = number % index_.records();
-    const std::uint32_t block = layout_.block_at(index_.extent(id).offset);
+    const auto id = RecordId(number % index_.records());
+    const BlockId block = layout_.block_at(index_.extent(id).offset);
     const auto visit = std::partition_point(by_block_.begin(), by_block_.end(), [&](std::size_t i) {
       return pass_[i].block < block || (pass_[i].block == block && pass_[i].end_draw <= id);
     });

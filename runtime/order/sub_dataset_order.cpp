@@ -2,7 +2,6 @@
 #include <numeric>
 #include <vector>
 
-#include "cache/ranking.hpp"
 #include "runtime/order/intervals.hpp"
 #include "runtime/order/order.hpp"
 #include "runtime/order/permutation.hpp"
@@ -22,9 +21,9 @@ struct Settings {
   std::uint64_t seed;
 };
 
-// Each piece's sub-dataset. A stretch of `count` pieces is dealt one to each. It is lined up by
-// claim to the cache, and the stretches start their deals at evenly spread seats, as in a Latin
-// square. So whatever the cache's size, all sub-datasets find about as many blocks in it.
+// Returns each piece's sub-dataset. Every stretch of `count` pieces is sorted by cache priority,
+// and dealt one to each sub-dataset. The stretches start their deals at evenly spread seats, as in
+// a Latin square, so all sub-datasets find about as many blocks in a cache of any size.
 std::vector<std::uint32_t> deal(const Share& pieces, std::uint64_t count, std::uint64_t key) {
   const std::uint64_t stretches = divide_up(pieces.size(), count);
   const Permutation seats(count, derive_key(key, kSeating));
@@ -35,7 +34,7 @@ std::vector<std::uint32_t> deal(const Share& pieces, std::uint64_t count, std::u
     line.resize(std::min(count, pieces.size() - stretch * count));
     std::iota(line.begin(), line.end(), stretch * count);
     std::ranges::stable_sort(line, {},
-                             [&](std::size_t i) { return Ranking::priority(pieces[i].block); });
+                             [&](std::size_t i) { return cache_priority(pieces[i].block); });
     const std::uint64_t nudge = derive_key(derive_key(key, kNudging), stretch) % count;
     const std::uint64_t first_seat = (turns(stretch) * count + nudge) / stretches;
     for (std::size_t i = 0; i < line.size(); ++i) {
@@ -124,8 +123,8 @@ class SubDatasetEpoch final : public EpochOrder {
       if (record < records_before_[draw.visit] || record >= records_before_[draw.visit + 1])
         draw.visit = from.first_visit + interval_of(starts, record);
       draw.block = pieces_[draw.visit].block;
-      draw.id = settings_.index.id_at(pieces_[draw.visit].first_position + record -
-                                      records_before_[draw.visit]);
+      draw.id = settings_.index.id_at(
+          Position{pieces_[draw.visit].first_position + record - records_before_[draw.visit]});
     }
   }
 
@@ -145,7 +144,10 @@ class SubDatasetOrder final : public Ordering {
     return divide_up(visits_per_epoch(), settings_.sub_datasets);
   }
   [[nodiscard]] std::uint64_t most_open_bytes() const override {
-    return largest_sub_dataset_bytes(settings_.layout, settings_.share, settings_.sub_datasets);
+    std::vector<std::uint64_t> sizes;
+    for (const Piece& piece : settings_.share)
+      sizes.push_back(settings_.layout[piece.block].cached_bytes);
+    return largest_sub_dataset_bytes(sizes, settings_.sub_datasets);
   }
   [[nodiscard]] std::unique_ptr<EpochOrder> epoch(std::uint64_t number) const override {
     return std::make_unique<SubDatasetEpoch>(settings_, number);
@@ -157,15 +159,11 @@ class SubDatasetOrder final : public Ordering {
 
 }  // namespace
 
-std::uint64_t largest_sub_dataset_bytes(const BlockLayout& layout, const Share& share,
+std::uint64_t largest_sub_dataset_bytes(std::span<const std::uint64_t> sizes,
                                         std::uint64_t sub_datasets) {
-  const auto size_of = [&](const Piece& piece) { return layout.blocks()[piece.block].size_bytes; };
   std::uint64_t bytes = 0;
-  for (std::span<const Piece> rest = share; !rest.empty();) {
-    const auto stretch = rest.first(std::min<std::size_t>(sub_datasets, rest.size()));
-    bytes += size_of(std::ranges::max(stretch, {}, size_of));
-    rest = rest.subspan(stretch.size());
-  }
+  for (std::size_t first = 0; first < sizes.size(); first += sub_datasets)
+    bytes += std::ranges::max(sizes.subspan(first, std::min(sub_datasets, sizes.size() - first)));
   return bytes;
 }
 

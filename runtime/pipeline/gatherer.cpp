@@ -2,22 +2,22 @@
 
 namespace forebay {
 
-Gatherer::Gatherer(const Parts& parts)
-    : parts_(parts),
-      shape_(parts.schedule.shape()),
-      decoder_(parts.dataset.decoder()),
-      ahead_(parts.dataset.index(), parts.layout, parts.schedule, parts.supply),
-      images_(parts.images) {}
+Gatherer::Gatherer(const Setup& setup)
+    : setup_(setup),
+      shape_(setup.schedule.shape()),
+      decoder_(setup.dataset.decoder()),
+      ahead_(setup.dataset.index(), setup.layout, setup.schedule, setup.marks),
+      images_(setup.images) {}
 
 void Gatherer::run() {
   while (true) {
-    const BatchRing::Claim claim = parts_.ring.claim();
+    const BatchRing::Claim claim = setup_.ring.claim();
     first_outcome_ = claim.first;
     first_gathered_ = end_gathered_ = shape_.first_draw_of(claim.first);
     for (std::uint64_t batch = claim.first; batch < claim.end; ++batch) {
       BatchRing::Outcome outcome;
       try {
-        parts_.changes.require_none();
+        setup_.changes.require_none();
         outcome.batch = gather(batch, claim.end);
       } catch (const std::exception&) {
         outcome.error = std::current_exception();
@@ -40,12 +40,12 @@ std::unique_ptr<StagedBatch> Gatherer::gather(std::uint64_t batch, std::uint64_t
   std::uint64_t stored_bytes = 0;
   for (const Record& record : ahead_.records()) stored_bytes += record.extent.size;
 
-  if (!parts_.pool.is_ordinary(stored_bytes)) {
+  if (!setup_.pool.is_ordinary(stored_bytes)) {
     // The budget has room for only one such batch.
     hand_over();
-    parts_.ring.wait_until_next(batch);
+    setup_.ring.wait_until_next(batch);
   }
-  std::unique_ptr<StagedBatch> staged = parts_.pool.take(stored_bytes);
+  std::unique_ptr<StagedBatch> staged = setup_.pool.take(stored_bytes);
   if (!images_) staged->begin(count, stored_bytes);
   StagedBatch& parsed = images_ ? images_->begin(count, stored_bytes) : *staged;
 
@@ -55,7 +55,7 @@ std::unique_ptr<StagedBatch> Gatherer::gather(std::uint64_t batch, std::uint64_t
     if (ahead_.locate() <= done) {
       hand_over();
       const auto start = Clock::now();
-      parts_.supply.wait_for_ready(first_draw + done);
+      setup_.marks.wait_for_ready(first_draw + done);
       work_.starved_seconds += seconds_since(start);
     }
     if (done == unpadded) parsed.begin_padding();
@@ -72,18 +72,18 @@ std::unique_ptr<StagedBatch> Gatherer::gather(std::uint64_t batch, std::uint64_t
 void Gatherer::decode_images(std::uint64_t batch_in_epoch, StagedBatch& staged) {
   if (!images_) return;
   hand_over();
-  std::vector<ImageStage::Ticket> tickets;
+  std::vector<ImageStage::Origin> origins;
   for (std::size_t i = 0; i < ahead_.records().size(); ++i) {
-    tickets.push_back(
+    origins.push_back(
         {ahead_.id(i), ahead_.records()[i].extent.offset,
-         images_->transform().luck_of(parts_.schedule.first_epoch() + epoch_,
+         images_->transform().seed_of(setup_.schedule.first_epoch() + epoch_,
                                       shape_.lanes.global_number(batch_in_epoch, i))});
   }
-  images_->finish(tickets, staged);
+  images_->finish(origins, staged);
 }
 
 void Gatherer::gather_part(std::size_t first, std::size_t end, StagedBatch& staged) {
-  const bool tells_medium = parts_.pages_in_records || parts_.medium.traits().is_timed;
+  const bool tells_medium = setup_.pages_in_records || setup_.medium.traits().is_timed;
   missing_.clear();
   in_tier_.clear();
   for (std::size_t i = first; i < end; ++i) {
@@ -95,13 +95,13 @@ void Gatherer::gather_part(std::size_t first, std::size_t end, StagedBatch& stag
       if (tells_medium) in_tier_.emplace_back(record.data, record.extent.size);
     }
   }
-  if (parts_.pages_in_records) {
-    for (const Medium::Range record : in_tier_) parts_.medium.will_read(record);
+  if (setup_.pages_in_records) {
+    for (const Medium::Range record : in_tier_) setup_.medium.will_read(record);
   }
   const auto start = in_tier_.empty() ? Clock::time_point() : Clock::now();
   missing_.empty() ? decode_from_memory(first, end, staged) : read_singly(first, end, staged);
   // Single reads say nothing of how fast this host can load.
-  if (!in_tier_.empty()) parts_.medium.did_read(in_tier_, missing_.empty() ? start : Clock::now());
+  if (!in_tier_.empty()) setup_.medium.did_read(in_tier_, missing_.empty() ? start : Clock::now());
 }
 
 void Gatherer::decode_from_memory(std::size_t first, std::size_t end, StagedBatch& staged) {
@@ -128,8 +128,8 @@ void Gatherer::decode_from_memory(std::size_t first, std::size_t end, StagedBatc
 void Gatherer::read_singly(std::size_t first, std::size_t end, StagedBatch& staged) {
   hand_over();
   const auto start = Clock::now();
-  const std::lock_guard lock(parts_.singles.mutex);
-  ExtentReader& reader = parts_.singles.reader;
+  const std::lock_guard lock(setup_.singles.mutex);
+  ExtentReader& reader = setup_.singles.reader;
   const std::uint64_t read_before = reader.bytes_read();
 
   std::size_t next = first;
@@ -139,7 +139,7 @@ void Gatherer::read_singly(std::size_t first, std::size_t end, StagedBatch& stag
   reader.read(
       missing_.size(), [&](std::uint64_t i) { return ahead_.records()[missing_[i]].extent; },
       [&](std::uint64_t i, std::span<const std::byte> bytes) {
-        parts_.supply.throw_if_stopped();
+        setup_.marks.throw_if_stopped();
         decode_until(missing_[i]);
         decode(next++, bytes.data(), staged);
       });
@@ -156,16 +156,16 @@ void Gatherer::decode(std::size_t index, const std::byte* data, StagedBatch& sta
   try {
     staged.end_record(id, decoder_.decode({{data, extent.size}, extent.offset}, staged));
   } catch (const BadRecord& bad) {
-    parts_.bad_records.meet(id, extent.offset, bad);
+    setup_.bad_records.meet(id, extent.offset, bad);
   }
 }
 
 void Gatherer::hand_over() {
-  // The ledger first: once the trainer has an epoch's last batch, it may ask for the totals.
-  parts_.ledger.add(epoch_, std::exchange(work_, {}));
-  parts_.supply.add_gathered(std::exchange(first_gathered_, end_gathered_), end_gathered_);
+  // The counters first: once the trainer has an epoch's last batch, it may ask for the totals.
+  setup_.counters.add(epoch_, std::exchange(work_, {}));
+  setup_.marks.add_gathered(std::exchange(first_gathered_, end_gathered_), end_gathered_);
   if (outcomes_.empty()) return;
-  parts_.ring.publish(first_outcome_, outcomes_);
+  setup_.ring.publish(first_outcome_, outcomes_);
   first_outcome_ += outcomes_.size();
   outcomes_.clear();
 }

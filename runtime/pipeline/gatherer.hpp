@@ -11,10 +11,10 @@
 #include "runtime/pipeline/bad_records.hpp"
 #include "runtime/pipeline/batch_pool.hpp"
 #include "runtime/pipeline/batch_ring.hpp"
+#include "runtime/pipeline/epoch_counters.hpp"
 #include "runtime/pipeline/image_stage.hpp"
-#include "runtime/pipeline/ledger.hpp"
 #include "runtime/pipeline/lookahead.hpp"
-#include "runtime/pipeline/supply.hpp"
+#include "runtime/pipeline/watermarks.hpp"
 
 namespace forebay {
 
@@ -28,23 +28,23 @@ struct SingleReads {
 // before it waits for more, so a batch may span more sub-datasets than the window holds.
 class Gatherer {
  public:
-  struct Parts {
+  struct Setup {
     const Dataset& dataset;
     const BlockLayout& layout;
     Schedule& schedule;
-    Supply& supply;
+    Watermarks& marks;
     BatchRing& ring;
     BatchPool& pool;
     SingleReads& singles;
-    Ledger& ledger;
+    EpochCounters& counters;
     BadRecords& bad_records;
     const ChangeWatch& changes;
     Medium& medium;
     bool pages_in_records;  // The tier is paged, and whole blocks of it cannot be read ahead.
-    std::optional<ImageStage::Parts> images;
+    std::optional<ImageStage::Setup> images;
   };
 
-  explicit Gatherer(const Parts& parts);
+  explicit Gatherer(const Setup& setup);
 
   // Ends by throwing Stopped. A batch that fails becomes an error in the ring.
   [[noreturn]] void run();
@@ -62,7 +62,7 @@ class Gatherer {
   // Passes on all that is finished. Due before every wait, since others may be waiting for it.
   void hand_over();
 
-  Parts parts_;
+  Setup setup_;
   const EpochShape& shape_;
   const Decoder& decoder_;
   Lookahead ahead_;

@@ -2,8 +2,8 @@
 
 #include "runtime/image/transform.hpp"
 #include "runtime/pipeline/bad_records.hpp"
-#include "runtime/pipeline/crew.hpp"
 #include "runtime/pipeline/staged_batch.hpp"
+#include "runtime/pipeline/thread_pool.hpp"
 
 namespace forebay {
 
@@ -12,33 +12,33 @@ namespace forebay {
 // For one thread at a time.
 class ImageStage {
  public:
-  struct Parts {
+  struct Setup {
     const ImageTransform& transform;
     std::span<const FieldSpec> parsed_fields;
     std::uint64_t ordinary_bytes;  // As for BatchPool.
     BadRecords& bad_records;
     Notes& notes;
-    Crew* crew;  // Null to decode on the calling thread.
+    ThreadPool* decoders;  // Null to decode on the calling thread.
   };
-  struct Ticket {
+  struct Origin {
     std::uint64_t id;
     std::uint64_t offset;  // In the source.
-    std::uint64_t luck;
+    std::uint64_t seed;
   };
 
-  explicit ImageStage(const Parts& parts) : parts_(parts) {}
+  explicit ImageStage(const Setup& setup) : setup_(setup) {}
 
-  [[nodiscard]] const ImageTransform& transform() const { return parts_.transform; }
+  [[nodiscard]] const ImageTransform& transform() const { return setup_.transform; }
 
   // Where to parse up to `records`, of `stored_bytes` in all.
   [[nodiscard]] StagedBatch& begin(std::size_t records, std::uint64_t stored_bytes);
-  // Begins and fills `staged`. `tickets` are of all those records, even any that were left out.
+  // Begins and fills `staged`. `origins` are of all those records, even any that were left out.
   // Throws as BadRecords does, and Stopped.
-  void finish(std::span<const Ticket> tickets, StagedBatch& staged);
+  void finish(std::span<const Origin> origins, StagedBatch& staged);
 
  private:
   struct Image {
-    Ticket ticket;
+    Origin origin;
     ImageTransform::Axes shape{};
     std::size_t size_bytes = 0;
     std::size_t offset = 0;  // In its column.
@@ -52,7 +52,7 @@ class ImageStage {
   void warn_if_past_budget(std::uint64_t pixel_bytes) const;
   void report_failures() const;
 
-  Parts parts_;
+  Setup setup_;
   std::unique_ptr<StagedBatch> parsed_;
   std::size_t most_records_ = 0;
   std::uint64_t capacity_ = 0;

@@ -9,12 +9,12 @@ constexpr std::uint64_t kDrawsAtOnce = 512;
 }  // namespace
 
 Lookahead::Lookahead(const Index& index, const BlockLayout& layout, Schedule& schedule,
-                     Supply& supply)
+                     Watermarks& marks)
     : index_(index),
       layout_(layout),
       shape_(schedule.shape()),
       orders_(schedule),
-      supply_(supply),
+      marks_(marks),
       distance_(kBytesInFlight / std::clamp(index.stored_bytes() / index.records(),
                                             2 * kCacheLineBytes, kPrefetchBytes)) {}
 
@@ -51,18 +51,19 @@ std::size_t Lookahead::locate() {
   if (located_ >= first_ + count_) return count_;
   const std::uint64_t first_visit = first_batch_ / shape_.batches * shape_.visits;
   const std::size_t end =
-      std::min(draws_.size(), left_after(supply_.ready(), shape_.first_draw_of(first_batch_)));
+      std::min(draws_.size(), left_after(marks_.ready(), shape_.first_draw_of(first_batch_)));
   for (std::size_t i = located_; i < end; ++i) {
     const Draw& draw = draws_[i];
     const BlockAddress block = draw.visit == Draw::kNoVisit
-                                   ? supply_.home(draw.block)
-                                   : supply_.address(first_visit + draw.visit);
+                                   ? marks_.staying_address(draw.block)
+                                   : marks_.address(first_visit + draw.visit);
     Record& record = records_[i];
     record.in_tier = block.in_tier;
-    record.data =
-        block.data == nullptr
-            ? nullptr
-            : block.data + layout_.offset_in(layout_.blocks()[draw.block], record.extent.offset);
+    record.data = nullptr;
+    if (block.data == nullptr) continue;
+    const Bytes bytes = layout_.find_record(draw.block, block.data, draw.id, record.extent);
+    record.data = bytes.data();
+    record.extent.size = bytes.size();
   }
   located_ = end;
   return std::min(count_, left_after(located_, first_));

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "runtime/order/schedule.hpp"
-#include "runtime/pipeline/supply.hpp"
+#include "runtime/pipeline/watermarks.hpp"
 
 namespace forebay {
 
@@ -18,16 +18,16 @@ class Lookahead {
     bool in_tier;
   };
 
-  Lookahead(const Index& index, const BlockLayout& layout, Schedule& schedule, Supply& supply);
+  Lookahead(const Index& index, const BlockLayout& layout, Schedule& schedule, Watermarks& marks);
 
   // Takes a batch in hand. It and those after it, up to `end_batch`, must be this gatherer's.
   void begin(std::uint64_t batch, std::uint64_t end_batch);
-  // Locates all that the supply has ready, and returns how many of the batch's records that makes.
+  // Locates every record that is ready, and returns how many of the batch's records are located.
   std::size_t locate();
 
   // These are of the batch in hand.
   [[nodiscard]] std::span<const Record> records() const { return {&records_[first_], count_}; }
-  [[nodiscard]] std::uint64_t id(std::size_t index) const { return draws_[first_ + index].id; }
+  [[nodiscard]] RecordId id(std::size_t index) const { return draws_[first_ + index].id; }
   // Due before a located record is read. Starts to load those that come a while after it.
   void prefetch_past(std::size_t index) {
     const std::size_t end = std::min(located_, first_ + index + distance_);
@@ -38,8 +38,8 @@ class Lookahead {
   // The hardware takes over within a large record.
   static constexpr std::uint64_t kPrefetchBytes = 1024;
   static constexpr std::uint64_t kCacheLineBytes = 64;
-  static constexpr int kToLevelTwo =
-      2;  // That cache can wait for more lines at once than the first.
+  // The second-level cache can wait for more lines at once than the first.
+  static constexpr int kToLevelTwo = 2;
 
   // Unless it is inlined, GCC finds that it has no effect, and drops the calls.
   [[gnu::always_inline]] static void prefetch(const Record& record) {
@@ -47,8 +47,8 @@ class Lookahead {
     const std::uint64_t size = record.extent.size;
     for (std::uint64_t at = 0; at < std::min(size, kPrefetchBytes); at += kCacheLineBytes)
       __builtin_prefetch(record.data + at, 0, kToLevelTwo);
-    __builtin_prefetch(record.data + left_after(size, 1), 0,
-                       kToLevelTwo);  // Where a Datum has its label.
+    // A Datum has its label at its end.
+    __builtin_prefetch(record.data + left_after(size, 1), 0, kToLevelTwo);
   }
   void draw_from(std::uint64_t batch, std::uint64_t end_batch);
 
@@ -56,7 +56,7 @@ class Lookahead {
   const BlockLayout& layout_;
   const EpochShape& shape_;
   Schedule::Cursor orders_;
-  Supply& supply_;
+  Watermarks& marks_;
   std::size_t distance_;         // In records.
   std::uint64_t looked_up_ = 0;  // In the index, since it was last shed.
 

@@ -21,9 +21,9 @@ std::jthread start_thread(const char* name, const Locality* locality, Body body)
   });
 }
 
-std::optional<WidenedField> widened_field(const Pipeline::Parts& parts) {
-  const ImageTransform* const images = parts.job.image_transform();
-  if (!parts.gpu || images == nullptr) return std::nullopt;
+std::optional<WidenedField> widened_field(const Pipeline::Setup& setup) {
+  const ImageTransform* const images = setup.job.batches.images.get();
+  if (!setup.gpu || images == nullptr) return std::nullopt;
   const std::optional<Normalization> to_float = images->to_float();
   if (!to_float || !images->may_widen()) return std::nullopt;
   return WidenedField{images->field(), images->is_planar(), *to_float};
@@ -31,32 +31,33 @@ std::optional<WidenedField> widened_field(const Pipeline::Parts& parts) {
 
 }  // namespace
 
-Pipeline::Pipeline(const Parts& parts, Position start, std::uint64_t epochs)
-    : parts_(parts),
-      first_draw_(start.batch * parts.job.options().batch_size),
-      schedule_(parts.job.ordering(), parts.job.epoch_shape(), start.epoch, epochs),
+Pipeline::Pipeline(const Setup& setup, ResumePoint start, std::uint64_t epochs)
+    : setup_(setup),
+      first_draw_(start.batch * setup.job.context.options.batch_size),
+      schedule_(setup.job.order.ordering(), setup.job.order.shape(), start.epoch, epochs),
       // An epoch's visits may be open at once, and the next sub-dataset's after them.
-      supply_(parts.job.ranking().size() + parts.job.ordering().most_open_visits(),
-              parts.job.layout().blocks().size(), first_draw_),
-      ring_(parts.plan.ring_depth, parts.plan.batches_per_claim,
+      marks_(setup.job.slots.size() + setup.job.order.ordering().most_open_visits(),
+             setup.job.order.layout().blocks().size(), first_draw_),
+      ring_(setup.storage.plan.placement.ring_depth, setup.storage.plan.placement.batches_per_claim,
             {start.batch, schedule_.total(schedule_.shape().batches)}),
-      fields_(parts.job.staged_fields(parts.gpu != nullptr)),
+      fields_(setup.job.batches.staged_fields(setup.gpu != nullptr)),
       pool_(std::make_shared<BatchPool>(
-          parts.gpu, BatchPool::Shape{.fields = fields_,
-                                      .records = std::min(schedule_.shape().batch_size,
-                                                          schedule_.shape().draws),
-                                      .ordinary_bytes = parts.job.overheads().ordinary_batch_bytes,
-                                      .most_kept = parts.plan.ring_depth + 1,
-                                      .widened = widened_field(parts)})),
-      singles_{{}, {parts.job.dataset().source(), parts.job.overheads().single_read_bytes}} {
+          setup.gpu,
+          BatchPool::Shape{
+              .fields = fields_,
+              .records = std::min(schedule_.shape().batch_size, schedule_.shape().draws),
+              .ordinary_bytes = setup.job.batches.overheads.ordinary_batch_bytes,
+              .most_kept = setup.storage.plan.placement.ring_depth + 1,
+              .widened = widened_field(setup)})),
+      singles_{{}, {setup.job.dataset.source(), setup.job.batches.overheads.single_read_bytes}} {
   try {
-    threads_.push_back(start_thread("forebay-refill", &parts.locality, [this] { refill(); }));
-    for (std::uint32_t i = 0; i < parts.plan.threads; ++i) {
-      threads_.push_back(start_thread("forebay-gather", &parts.locality, [this] { gather(); }));
+    threads_.push_back(start_thread("forebay-refill", &setup.locality, [this] { refill(); }));
+    for (std::uint32_t i = 0; i < setup.storage.plan.placement.threads; ++i) {
+      threads_.push_back(start_thread("forebay-gather", &setup.locality, [this] { gather(); }));
     }
     // Decoding needs CPUs more than it needs near memory, and several GPUs may share one node.
-    for (std::uint32_t i = 0; i < parts.plan.image_threads; ++i) {
-      threads_.push_back(start_thread("forebay-image", nullptr, [this] { crew_.work(); }));
+    for (std::uint32_t i = 0; i < setup.storage.plan.placement.image_threads; ++i) {
+      threads_.push_back(start_thread("forebay-image", nullptr, [this] { decoders_.work(); }));
     }
   } catch (...) {
     stop();
@@ -70,34 +71,33 @@ Pipeline::~Pipeline() {
 }
 
 void Pipeline::stop() {
-  supply_.stop();
+  marks_.stop();
   ring_.stop();
-  crew_.stop();
+  decoders_.stop();
 }
 
 void Pipeline::refill() {
-  const Job& job = parts_.job;
+  const Job& job = setup_.job;
   try {
-    Refill({job.dataset().source(), job.layout(), parts_.store, parts_.window, schedule_, supply_,
-            ledger_, job.medium(), job.notes(), job.page_ahead_bytes(), job.ordering().slot_bytes(),
-            first_draw_})
+    Refill({setup_.storage.for_fetcher(job), schedule_, marks_, counters_,
+            setup_.storage.page_ahead_bytes, job.order.ordering().even_room_bytes(), first_draw_})
         .run();
   } catch (const std::exception&) {
-    supply_.fail(std::current_exception());
+    marks_.fail(std::current_exception());
   }
 }
 
 void Pipeline::gather() {
-  const Job& job = parts_.job;
-  std::optional<ImageStage::Parts> images;
-  if (const ImageTransform* const transform = job.image_transform()) {
-    images.emplace(ImageStage::Parts{*transform, job.dataset().decoder().fields(),
-                                     job.overheads().ordinary_batch_bytes, parts_.bad_records,
-                                     job.notes(), &crew_});
+  const Job& job = setup_.job;
+  std::optional<ImageStage::Setup> images;
+  if (const ImageTransform* const transform = job.batches.images.get()) {
+    images.emplace(ImageStage::Setup{*transform, job.batches.parsed_fields,
+                                     job.batches.overheads.ordinary_batch_bytes, setup_.bad_records,
+                                     *job.context.notes, &decoders_});
   }
-  Gatherer({job.dataset(), job.layout(), schedule_, supply_, ring_, *pool_, singles_, ledger_,
-            parts_.bad_records, parts_.changes, job.medium(),
-            job.medium().traits().is_paged && job.page_ahead_bytes() == 0, images})
+  Gatherer({job.dataset, job.order.layout(), schedule_, marks_, ring_, *pool_, singles_, counters_,
+            setup_.bad_records, setup_.changes, *job.context.medium,
+            job.context.medium->traits().is_paged && setup_.storage.page_ahead_bytes == 0, images})
       .run();
 }
 

@@ -3,29 +3,25 @@
 #include <thread>
 #include <vector>
 
-#include "cache/block_store.hpp"
-#include "cache/window.hpp"
 #include "device/locality.hpp"
-#include "runtime/job.hpp"
+#include "runtime/job/storage.hpp"
 #include "runtime/pipeline/gatherer.hpp"
 
 namespace forebay {
 
 // The threads that turn a run of consecutive epochs into batches:
 //
-//   Refill --Supply--> Gatherers --BatchRing--> the trainer
-//                         |
-//                       Crew, which decodes any images
+//   Refill --Watermarks--> Gatherers --BatchRing--> the trainer
+//                              |
+//                          ThreadPool, which decodes any images
 //
 // For one thread at a time. Its destructor stops the threads.
 class Pipeline {
  public:
-  // These must outlive it. The store and the window serve one Pipeline at a time.
-  struct Parts {
+  // These must outlive it. The storage serves one Pipeline at a time.
+  struct Setup {
     const Job& job;
-    const Plan& plan;
-    BlockStore& store;
-    Window& window;
+    const Storage& storage;
     const Locality& locality;
     BadRecords& bad_records;
     const ChangeWatch& changes;
@@ -33,7 +29,7 @@ class Pipeline {
   };
 
   // `epochs` is as for Schedule, the first included.
-  Pipeline(const Parts& parts, Position start, std::uint64_t epochs);
+  Pipeline(const Setup& setup, ResumePoint start, std::uint64_t epochs);
   Pipeline(const Pipeline&) = delete;
   Pipeline& operator=(const Pipeline&) = delete;
   ~Pipeline();
@@ -45,23 +41,23 @@ class Pipeline {
                                                   Clock::duration patience, double& stall_seconds);
 
   // By the schedule's count of epochs.
-  [[nodiscard]] Ledger& ledger() { return ledger_; }
+  [[nodiscard]] EpochCounters& counters() { return counters_; }
 
  private:
   void refill();
   void gather();
   void stop();
 
-  Parts parts_;
+  Setup setup_;
   std::uint64_t first_draw_;
   Schedule schedule_;
-  Supply supply_;
+  Watermarks marks_;
   BatchRing ring_;
   std::vector<FieldSpec> fields_;
   std::shared_ptr<BatchPool> pool_;
-  Crew crew_;
+  ThreadPool decoders_;
   SingleReads singles_;
-  Ledger ledger_;
+  EpochCounters counters_;
   std::vector<std::jthread> threads_;  // Last, so that they are joined first.
 };
 

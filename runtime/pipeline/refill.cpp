@@ -1,59 +1,48 @@
 #include "runtime/pipeline/refill.hpp"
 
-#include "runtime/block_reads.hpp"
-
 namespace forebay {
 
-Refill::Refill(const Parts& parts)
-    : parts_(parts),
-      orders_(parts.schedule),
-      total_visits_(parts.schedule.total(parts.schedule.shape().visits)),
-      reader_(parts.source.open_reader()),
-      allowance_(parts.page_ahead_bytes) {
-  parts.window.reset(parts.slot_bytes);
-}
-
-Refill::~Refill() {
-  reader_.reset();
-  for (const std::uint32_t block : filling_) parts_.store.abandon(block);
-}
+Refill::Refill(const Setup& setup)
+    : setup_(setup),
+      orders_(setup.schedule),
+      total_visits_(setup.schedule.total(setup.schedule.shape().visits)),
+      fetcher_(setup.fetcher),
+      allowance_(setup.page_ahead_bytes) {}
 
 void Refill::run() {
+  using enum Fetcher::Status;
   while (loaded_ < total_visits_) {
-    parts_.supply.throw_if_stopped();
+    setup_.marks.throw_if_stopped();
     close_gathered();
     awaited_ = Schedule::kEndless;
-    const bool opened = next_number() < total_visits_ &&
-                        reader_->pending_bytes() < parts_.source.read_ahead_bytes() && open_next();
-    if (reader_->pending_bytes() > 0) {
-      take(opened ? reader_->poll() : reader_->wait());
-    } else if (!opened && loaded_ < next_number() && open(loaded_).awaited_since) {
+    const bool opened = next_number() < total_visits_ && fetcher_.wants_more() && open_next();
+    if (!fetcher_.is_idle()) {
+      for (const Fetcher::Arrival& arrival : fetcher_.advance(!opened)) {
+        open(arrival.tag).status = arrival.has_outgrown ? busy : present;
+        open(arrival.tag).error = arrival.error;
+      }
+    } else if (!opened && loaded_ < next_number() && open(loaded_).status == busy) {
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
     } else if (!opened) {
-      parts_.supply.wait_for_gathered(std::min(awaited_, awaited_for_pages_.value_or(awaited_)));
+      setup_.marks.wait_for_gathered(std::min(awaited_, awaited_for_pages_.value_or(awaited_)));
     }
     publish();
   }
 }
 
 bool Refill::open_next() {
-  if (open_.size() == parts_.supply.visit_capacity()) {
+  if (open_.size() == setup_.marks.visit_capacity()) {
     awaited_ = open_.front().visit.end_draw;
     return false;
   }
-  const Visit visit = orders_.visit(next_number());
-  // Its first claim reads all of a resident block.
-  if (awaited_for_pages_ && parts_.store.is_resident(visit.block)) return false;
   const std::uint64_t number = next_number();
+  const Visit visit = orders_.visit(number);
+  // The first claim of a resident block pages all of it in.
+  if (awaited_for_pages_ && setup_.fetcher.store.is_resident(visit.block)) return false;
   open_.push_back({visit});
-  parts_.supply.address(number) = {};
-  if (!visit.is_standing() && visit.end_draw <= parts_.first_draw) return true;
-  if (place_at_home(number)) return true;
-  if (parts_.store.is_resident(visit.block) && parts_.store.is_on_its_way(visit.block)) {
-    open(number).awaited_since = Clock::now();
-    return true;
-  }
-  if (visit.is_standing() || place_in_window(number)) return true;
+  setup_.marks.address(number) = {};
+  const bool is_past = !visit.is_preload() && visit.end_draw <= setup_.first_draw;
+  if (is_past || fetch(number) != Fetcher::Status::no_room || visit.is_preload()) return true;
   // Unless room can come free before this block is needed, waiting would be a deadlock.
   if (leases_.empty() || leases_.begin()->first > visit.first_draw) return true;
   open_.pop_back();
@@ -61,109 +50,65 @@ bool Refill::open_next() {
   return false;
 }
 
-bool Refill::place_at_home(std::uint64_t number) {
-  OpenVisit& opened = open(number);
-  const std::optional<BlockStore::Home> home = parts_.store.claim(opened.visit.block);
-  if (!home) return false;
-  opened.has_home = true;
-  opened.fills_store = home->must_fill;
-  if (home->must_fill) {
-    filling_.insert(opened.visit.block);
-    fetch(number, home->data, home->in_tier);
-  } else {
-    parts_.supply.address(number) = {home->data, home->in_tier};
-    parts_.ledger.add(number / parts_.schedule.shape().visits,
-                      {.hit_bytes = parts_.layout.blocks()[opened.visit.block].size_bytes});
-  }
-  return true;
-}
-
-bool Refill::place_in_window(std::uint64_t number) {
+Fetcher::Status Refill::fetch(std::uint64_t number) {
+  using enum Fetcher::Status;
   const Visit& visit = open(number).visit;
-  std::byte* const data = parts_.window.take(parts_.layout.blocks()[visit.block].size_bytes);
-  if (data == nullptr) return false;
-  leases_.emplace(visit.end_draw, Lease{number, data});
-  fetch(number, data, parts_.window.in_tier());
-  return true;
-}
-
-void Refill::fetch(std::uint64_t number, std::byte* data, bool in_tier) {
-  const Block& block = parts_.layout.blocks()[open(number).visit.block];
-  parts_.supply.address(number) = {data, in_tier};
-  open(number).reads_left = submit_block(*reader_, parts_.layout, open(number).visit.block,
-                                         {data, in_tier}, parts_.medium, number);
-  parts_.ledger.add(
-      number / parts_.schedule.shape().visits,
-      {.disk_bytes = block.size_bytes, .cache_written_bytes = in_tier ? block.size_bytes : 0});
-}
-
-bool Refill::settle_awaited() {
-  OpenVisit& awaited = open(loaded_);
-  if (!awaited.awaited_since) return true;
-  // A later visit has taken it over from a filler that died. The store offers it as present.
-  if (filling_.contains(awaited.visit.block)) return false;
-  if (place_at_home(loaded_)) {
-    last_arrival_ = Clock::now();
-  } else {
-    if (parts_.store.is_on_its_way(awaited.visit.block)) {
-      if (seconds_since(std::max(*awaited.awaited_since, last_arrival_)) <
-          CacheDirectory::kPatienceSeconds)
-        return false;
-      parts_.store.give_up_on_fillers();
-      parts_.notes.note(
-          "another job has stopped while filling the cache, so its blocks are read from the "
-          "source");
-    }
-    // The filler may have died just now.
-    if (!place_at_home(loaded_) && !awaited.visit.is_standing()) place_in_window(loaded_);
+  Fetcher::Result result = fetcher_.fetch_to_stay(visit.block, number);
+  if (result.status == no_room && !visit.is_preload())
+    result = fetcher_.fetch_to_window(visit.block, number, setup_.even_room_bytes);
+  if (result.status == reading && !result.address.stays) {
+    // Rooms of different sizes are freed oldest first, or the window would fragment.
+    const bool ends_in_turn = setup_.even_room_bytes == 0 && !leases_.empty();
+    leases_.emplace(std::max(visit.end_draw, ends_in_turn ? leases_.rbegin()->first : 0),
+                    Lease{number, result.address});
   }
-  awaited.awaited_since.reset();
-  return true;
-}
+  setup_.marks.address(number) = result.address;
 
-void Refill::take(std::span<const Reader::Finished> reads) {
-  for (const Reader::Finished& read : reads) {
-    OpenVisit& reading = open(read.tag);
-    if (read.error) reading.error = read.error;
-    if (--reading.reads_left > 0 || !reading.fills_store) continue;
-    filling_.erase(reading.visit.block);
-    reading.error ? parts_.store.abandon(reading.visit.block)
-                  : parts_.store.filled(reading.visit.block);
+  const Block& block = setup_.fetcher.layout[visit.block];
+  const std::uint64_t epoch = number / setup_.schedule.shape().visits;
+  if (result.status == present) setup_.counters.add(epoch, {.hit_bytes = block.source_bytes});
+  if (result.status == reading) {
+    setup_.counters.add(epoch,
+                        {.disk_bytes = block.source_bytes,
+                         .cache_written_bytes = result.address.in_tier ? block.cached_bytes : 0});
   }
+  return open(number).status = result.status;
 }
 
 bool Refill::page_in() {
-  const BlockAddress address = parts_.supply.address(loaded_);
-  if (parts_.page_ahead_bytes == 0 || !address.in_tier) return true;
+  const BlockAddress address = setup_.marks.address(loaded_);
+  if (setup_.page_ahead_bytes == 0 || !address.in_tier) return true;
   const Visit& visit = open(loaded_).visit;
-  const std::uint64_t size_bytes = parts_.layout.blocks()[visit.block].size_bytes;
-  awaited_for_pages_ = allowance_.take(visit, size_bytes, parts_.supply.gathered());
-  if (!awaited_for_pages_) parts_.medium.will_read({address.data, size_bytes});
+  const std::uint64_t size_bytes = setup_.fetcher.layout[visit.block].cached_bytes;
+  awaited_for_pages_ = allowance_.take(visit, size_bytes, setup_.marks.gathered());
+  if (!awaited_for_pages_) setup_.fetcher.medium.will_read({address.data, size_bytes});
   return !awaited_for_pages_;
 }
 
 void Refill::publish() {
+  using enum Fetcher::Status;
   for (; loaded_ < next_number(); ++loaded_) {
     const OpenVisit& next = open(loaded_);
-    if (settle_awaited() && next.reads_left == 0 && !next.error && page_in()) {
-      if (next.has_home) parts_.supply.set_home(next.visit.block, parts_.supply.address(loaded_));
-      continue;
+    if (next.status == busy) fetch(loaded_);
+    if (next.status == busy || next.status == reading || next.error || !page_in()) {
+      setup_.marks.set_ready(next.visit.first_draw);
+      if (next.error) std::rethrow_exception(next.error);
+      return;
     }
-    parts_.supply.set_ready(next.visit.first_draw);
-    if (next.error) std::rethrow_exception(next.error);
-    return;
+    const BlockAddress address = setup_.marks.address(loaded_);
+    if (address.stays) setup_.marks.set_staying_address(next.visit.block, address);
   }
-  parts_.supply.set_ready(loaded_ < total_visits_ ? orders_.visit(loaded_).first_draw
-                                                  : Schedule::kEndless);
+  setup_.marks.set_ready(loaded_ < total_visits_ ? orders_.visit(loaded_).first_draw
+                                                 : Schedule::kEndless);
 }
 
 void Refill::close_gathered() {
   // With `drop-last`, the gatherers may pass a visit whose reads are still under way.
-  const std::uint64_t gathered = parts_.supply.gathered();
+  const std::uint64_t gathered = setup_.marks.gathered();
   for (auto lease = leases_.begin();
        lease != leases_.end() && lease->first <= gathered && lease->second.visit < loaded_;
        lease = leases_.erase(lease)) {
-    parts_.window.give_back(lease->second.data);
+    fetcher_.release(lease->second.address);
   }
   while (closed_ < loaded_ && open_.front().visit.end_draw <= gathered) {
     open_.pop_front();

@@ -2,15 +2,15 @@
 
 #include <optional>
 
-#include "runtime/host/speeds.hpp"
-#include "runtime/plan/outline.hpp"
+#include "runtime/plan/placement.hpp"
+#include "runtime/plan/speeds.hpp"
 
 namespace forebay {
 
-// The least that a warm epoch can take: the time to read the bytes that do not stay cached.
-inline double ceiling_seconds(const Plan& plan, double disk_bytes_per_second) {
-  return static_cast<double>(plan.streamed_bytes) / disk_bytes_per_second;
-}
+// The least that a warm epoch can take: the disk must read the data less the cache that the user
+// gave, whatever the plan spends on a window. So the rate is at most repeat * B / (1 - C/N). It is
+// 0 if the disk sets no such ceiling.
+double ceiling_seconds(const Plan& plan, double disk_bytes_per_second);
 
 struct Forecast {
   enum class Limit { none, disk, tier_writes, tier_reads, threads, trainer, window };
@@ -24,7 +24,7 @@ struct Forecast {
 
 // A model of a warm epoch: of the disk, the trainer, the window between them, and the tier if its
 // speed is known. It takes the CPUs to keep up. A pure function.
-Forecast forecast_epoch(const Outline& outline, const DiskSpeed& disk,
+Forecast forecast_epoch(const Plan& plan, const DiskSpeed& disk,
                         const std::optional<TierSpeed>& tier, double step_seconds);
 
 }  // namespace forebay

@@ -105,12 +105,14 @@ std::uint64_t Overheads::index_share(std::uint64_t dram) const {
 
 std::uint64_t Overheads::least_dram(std::uint64_t bytes) const {
   bytes += left_after(index_share(3 * bytes), index_bytes);
-  return round_up(bytes) + left_after(single_read_share(bytes + bytes / 4), single_read_bytes) +
+  return round_up(bytes) +
+         (producer_bytes > 0 ? 2 : 1) *
+             left_after(single_read_share(bytes + bytes / 4), single_read_bytes) +
          kPageBytes;
 }
 
-std::uint64_t Overheads::table_bytes(const Geometry& geometry) {
-  return geometry.blocks * kTablesPerBlock + geometry.extents * sizeof(BlockExtent);
+std::uint64_t Overheads::table_bytes(const BlockStats& blocks) {
+  return blocks.blocks * kTablesPerBlock + blocks.extents * sizeof(BlockExtent);
 }
 
 }  // namespace forebay

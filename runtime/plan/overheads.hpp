@@ -4,7 +4,7 @@
 
 #include "forebay/options.hpp"
 #include "formats/fields/decoder.hpp"
-#include "runtime/plan/geometry.hpp"
+#include "runtime/plan/block_stats.hpp"
 
 namespace forebay {
 
@@ -23,7 +23,8 @@ struct Overheads {
   std::uint64_t single_read_bytes;
   std::uint64_t index_bytes = 0;  // Paged in for the blocks in use.
 
-  std::uint64_t order_bytes = 0;  // Tables besides those for the blocks that are planned.
+  std::uint64_t order_bytes = 0;     // The order's own tables, and those of other ranks' blocks.
+  std::uint64_t producer_bytes = 0;  // The buffer that produced blocks are read through.
 
   // One buffer for the trainer to hold, and one to fill.
   static constexpr std::uint64_t kFewestBuffers = 2;
@@ -32,14 +33,14 @@ struct Overheads {
   [[nodiscard]] std::uint64_t staging_bytes(std::uint64_t buffers) const {
     return buffers * buffer_bytes + oversize_bytes;
   }
-  [[nodiscard]] std::uint64_t total_bytes(std::uint64_t buffers, const Geometry& geometry) const {
-    return staging_bytes(buffers) + single_read_bytes + index_bytes + order_bytes +
-           table_bytes(geometry);
+  [[nodiscard]] std::uint64_t total_bytes(std::uint64_t buffers, const BlockStats& blocks) const {
+    return staging_bytes(buffers) + single_read_bytes + producer_bytes + index_bytes + order_bytes +
+           table_bytes(blocks);
   }
   // The least `dram` for what now needs `bytes`, given that some of this grows with it.
   [[nodiscard]] std::uint64_t least_dram(std::uint64_t bytes) const;
-  // For the layout, the ranking, the orders of the epochs in flight and the visits under way.
-  static std::uint64_t table_bytes(const Geometry& geometry);
+  // For the layout, the slots, the orders of the epochs in flight and the visits under way.
+  static std::uint64_t table_bytes(const BlockStats& blocks);
 
  private:
   struct Records {

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "base/option_table.hpp"
-#include "runtime/block_reads.hpp"
 
 namespace forebay {
 namespace {
@@ -15,63 +14,61 @@ constexpr auto kLookAgainAfter = 30s;
 
 // A program may use what a cursor gave it a little later, so where the window can spare it, a block
 // stays for half of the next.
-Trails::Manner manner_for(const Job& job, const Plan& plan) {
+ReadAheads::Policy policy_for(const Job& job, const Placement& plan) {
   const bool has_spare =
-      plan.window_bytes >= plan.window_needed_bytes + 3 * job.layout().largest_block_bytes();
-  const bool is_sequential = job.options().order == Order::stored;
+      plan.window_bytes >= plan.window_needed_bytes + 3 * job.order.layout().largest_cached_bytes();
+  const bool is_sequential = job.context.options.order == Order::stored;
   const std::uint64_t half_block =
-      job.dataset().index().records() / job.layout().blocks().size() / 2;
+      job.dataset.index().records() / job.order.layout().blocks().size() / 2;
   return {is_sequential, is_sequential && has_spare ? half_block : 0};
 }
 
 }  // namespace
 
-BlockServer::Hold::Hold(BlockServer& server, std::uint32_t block)
-    : data(server.entries_[block].data),
-      in_tier(server.entries_[block].in_tier),
-      lasts(server.entries_[block].lasts),
+BlockServer::Hold::Hold(BlockServer& server, BlockId block)
+    : data(server.storage_.alias_of(server.entries_[block].address.data)),
+      in_tier(server.entries_[block].address.in_tier),
+      stays(server.entries_[block].address.stays),
       server_(&server),
       block_(block) {
-  if (!lasts) server.shelf_.pin(block);
+  if (!stays) server.pins_.pin(block);
 }
 
 BlockServer::Hold::~Hold() {
-  if (server_ == nullptr || lasts) return;
+  if (server_ == nullptr || stays) return;
   const Lock lock(server_->mutex_);
-  if (server_->trails_.unpin(block_)) server_->work_.notify_one();
+  if (server_->read_aheads_.unpin(block_)) server_->work_.notify_one();
 }
 
-BlockServer::BlockServer(const Job& job, Storage& storage, Tally& tally, Hooks hooks)
+BlockServer::BlockServer(const Job& job, const Storage& storage, ShimCounters& counters,
+                         Hooks hooks, bool may_vanish)
     : job_(job),
       storage_(storage),
-      tally_(tally),
+      counters_(counters),
       hooks_(std::move(hooks)),
-      open_bytes_(job.ordering().most_open_bytes()),
-      entries_(job.layout().blocks().size()),
-      shelf_(job.layout(), storage.window->size(),
-             [this](std::uint32_t block) {
-               Entry& entry = entries_[block];
-               if (entry.state != State::present) return true;
-               return hooks_.leaving(block, std::exchange(entry, {}).data);
-             }),
-      trails_(job.ordering(), job.epoch_shape(), shelf_, manner_for(job, storage.plan)) {}
+      may_vanish_(may_vanish),
+      fetcher_(storage.for_fetcher(job)),
+      entries_(job.order.layout().size()),
+      pins_(entries_.size()),
+      read_aheads_(job.order.ordering(), job.order.shape(), pins_,
+                   policy_for(job, storage.plan.placement)) {}
 
-// From a read that nobody wants any more.
+// Whether a read into the window is under way that no reader wants any more.
 bool BlockServer::is_room_coming() const {
   return std::ranges::any_of(entering_window_,
-                             [&](std::uint32_t block) { return shelf_.pins(block) == 1; });
+                             [&](BlockId block) { return pins_.count(block) == 1; });
 }
 
-BlockServer::Hold BlockServer::hold_if_present(std::uint32_t block) {
+BlockServer::Hold BlockServer::hold_if_present(BlockId block) {
   return entries_[block].state == State::present ? Hold(*this, block) : Hold();
 }
 
-BlockServer::Hold BlockServer::touch(std::uint32_t block) {
+BlockServer::Hold BlockServer::touch(BlockId block) {
   Lock lock(mutex_);
   return touch(lock, block);
 }
 
-BlockServer::Hold BlockServer::touch(Lock& lock, std::uint32_t block) {
+BlockServer::Hold BlockServer::touch(Lock& lock, BlockId block) {
   Entry& entry = entries_[block];
   const auto is_due = [&] {
     if (entry.state == State::left) return Clock::now() > entry.left_since + kLookAgainAfter;
@@ -82,9 +79,9 @@ BlockServer::Hold BlockServer::touch(Lock& lock, std::uint32_t block) {
   };
 
   bool asked = false;
-  // A rare block may have its home in spare DRAM, and no trail waits for it.
+  // A gathered block may stay in spare DRAM, and no read-ahead waits for it.
   const bool may_stay =
-      storage_.store->is_resident(block) || block >= job_.layout().file_blocks().size();
+      storage_.store->is_resident(block) || job_.order.layout().is_gathered(block);
   while (!stopped_ && may_stay && is_due()) {
     if (entry.state == State::filling_elsewhere && asked) {
       if (progress_.wait_for(lock, kPollInterval, [&] { return !is_due(); })) continue;
@@ -97,8 +94,8 @@ BlockServer::Hold BlockServer::touch(Lock& lock, std::uint32_t block) {
     progress_.wait(lock, is_settled);
   }
   progress_.wait(lock, is_settled);
-  if (asked) {
-    // A forked worker ends by _exit, which would lose a block that is not yet sealed.
+  if (asked || may_vanish_) {
+    // If the process ended by _exit, a block that is not yet sealed would be lost.
     lock.unlock();
     storage_.store->await_commit(block);
     lock.lock();
@@ -106,41 +103,41 @@ BlockServer::Hold BlockServer::touch(Lock& lock, std::uint32_t block) {
   return hold_if_present(block);
 }
 
-void BlockServer::fill_later(std::uint32_t block) {
+void BlockServer::fill_later(BlockId block) {
   const Lock lock(mutex_);
   if (std::exchange(entries_[block].awaited_by_hook, true)) return;
   for_later_.push_back(block);
   work_.notify_one();
 }
 
-std::shared_ptr<Trail> BlockServer::open_trail() {
+std::shared_ptr<ReadAhead> BlockServer::open_read_ahead() {
   const Lock lock(mutex_);
-  return trails_.open();
+  return read_aheads_.open();
 }
 
-BlockServer::Hold BlockServer::follow(Trail& trail, const Stance& stance, std::uint32_t block) {
+BlockServer::Hold BlockServer::follow(ReadAhead& ahead, const ReaderPlace& place, BlockId block) {
   Lock lock(mutex_);
   if (stopped_) return {};
-  if (trails_.move(trail, stance)) {
+  if (read_aheads_.move(ahead, place)) {
     work_.notify_one();
-    progress_.notify_all();  // For another reader of the same trail, if that is now stuck.
+    progress_.notify_all();  // For another reader of the same read-ahead, if that is now stuck.
   }
   progress_.wait(lock, [&] {
-    return stopped_ || entries_[block].state == State::present || trail.has_reached(stance.visit) ||
-           (trail.is_stuck() && !is_room_coming());
+    return stopped_ || entries_[block].state == State::present || ahead.has_reached(place.visit) ||
+           (ahead.is_stuck() && !is_room_coming());
   });
-  if (job_.page_ahead_bytes() > 0) page_in(lock, trail);
+  if (storage_.page_ahead_bytes > 0) page_in(lock, ahead);
   return touch(lock, block);
 }
 
-void BlockServer::page_in(Lock& lock, Trail& trail) {
-  const bool with_next = job_.page_ahead_bytes() >= 2 * open_bytes_;
-  for (const std::uint32_t block : trail.take_imminent_blocks(with_next)) {
+void BlockServer::page_in(Lock& lock, ReadAhead& ahead) {
+  const bool with_next = storage_.page_ahead_bytes >= 2 * job_.workload.open_bytes;
+  for (const BlockId block : ahead.take_imminent_blocks(with_next)) {
     const Entry& entry = entries_[block];
-    if (entry.state != State::present || !entry.in_tier) continue;
-    const Medium::Range bytes(entry.data, job_.layout().blocks()[block].size_bytes);
+    if (entry.state != State::present || !entry.address.in_tier) continue;
+    const Medium::Range bytes(entry.address.data, job_.order.layout()[block].cached_bytes);
     lock.unlock();
-    job_.medium().will_read(bytes);
+    job_.context.medium->will_read(bytes);
     lock.lock();
   }
 }
@@ -154,7 +151,6 @@ void BlockServer::stop() {
 void BlockServer::run() {
   Lock lock(mutex_);
   try {
-    reader_ = job_.dataset().source().open_reader();
     serve(lock);
   } catch (const std::exception& error) {
     if (!lock) lock.lock();
@@ -162,54 +158,50 @@ void BlockServer::run() {
   }
   stopped_ = true;
   progress_.notify_all();
-  reader_.reset();
-  for (std::uint32_t block = 0; block < entries_.size(); ++block) {
-    if (entries_[block].state != State::reading) continue;
-    entries_[block].lasts ? storage_.store->abandon(block) : void(shelf_.unpin(block));
-  }
+  fetcher_.cancel();
+  for (const BlockId block : std::exchange(entering_window_, {})) pins_.unpin(block);
   // After a failure the readers go on with what is in place.
   work_.wait(lock, [&] { return closing_; });
-  trails_.close_all();
-  shelf_.evict_unpinned();
+  read_aheads_.close_all();
+  while (evict()) continue;
 }
 
 void BlockServer::serve(Lock& lock) {
   while (!closing_) {
-    const bool started = reader_->pending_bytes() < job_.dataset().source().read_ahead_bytes() &&
-                         start_something(lock);
+    const bool started = fetcher_.wants_more() && start_something(lock);
     if (started) progress_.notify_all();
-    if (reader_->pending_bytes() == 0) {
+    if (fetcher_.is_idle()) {
       if (!started) work_.wait(lock);
       continue;
     }
     lock.unlock();
-    const std::span<const Reader::Finished> reads = started ? reader_->poll() : reader_->wait();
+    const std::span<const Fetcher::Arrival> arrivals = fetcher_.advance(!started);
     lock.lock();
-    for (const Reader::Finished& finished : reads) finish(finished);
+    for (const Fetcher::Arrival& arrival : arrivals) finish(arrival);
   }
 }
 
 bool BlockServer::start_something(Lock& lock) {
   if (!asked_.empty()) {
-    const std::uint32_t block = asked_.front();
+    const BlockId block = asked_.front();
     asked_.pop_front();
     if (entries_[block].state == State::asked) bring(lock, block, nullptr);
     return true;
   }
-  if (const std::shared_ptr<Trail> trail = trails_.neediest()) {
-    const Visit visit = Trails::next_of(*trail);
+  if (const std::shared_ptr<ReadAhead> ahead = read_aheads_.neediest()) {
+    const Visit visit = ReadAheads::next_of(*ahead);
     const State state = entries_[visit.block].state;
     if (state != State::present && state != State::reading && state != State::failed)
-      bring(lock, visit.block, visit.is_standing() ? nullptr : trail.get());
+      bring(lock, visit.block, visit.is_preload() ? nullptr : ahead.get());
     // Its reader may have moved it meanwhile.
-    if (!trail->is_stuck() && Trails::next_of(*trail).first_draw == visit.first_draw &&
-        Trails::next_of(*trail).block == visit.block) {
-      trails_.extend(*trail);
+    if (!ahead->is_stuck() && ReadAheads::next_of(*ahead).first_draw == visit.first_draw &&
+        ReadAheads::next_of(*ahead).block == visit.block) {
+      read_aheads_.extend(*ahead);
     }
     return true;
   }
   if (for_later_.empty()) return false;
-  const std::uint32_t block = for_later_.front();
+  const BlockId block = for_later_.front();
   for_later_.pop_front();
   const State state = entries_[block].state;
   if (state == State::present) {
@@ -224,101 +216,94 @@ bool BlockServer::start_something(Lock& lock) {
   return true;
 }
 
-bool BlockServer::is_best_left_to_page_cache(std::uint32_t block) const {
-  const Options& options = job_.options();
+bool BlockServer::is_best_left_to_page_cache(BlockId block) const {
+  const Options& options = job_.context.options;
   // A cache that the user names is always used.
   if (options.strategy != Strategy::automatic ||
       (names_cache(options) && storage_.store->is_resident(block)))
     return false;
-  return std::ranges::all_of(job_.layout().extents(job_.layout().blocks()[block]),
-                             [&](const BlockExtent& extent) {
-                               return job_.dataset().source().is_in_memory(extent.pages);
-                             });
+  return std::ranges::all_of(job_.order.layout().extents(block), [&](const BlockExtent& extent) {
+    return job_.dataset.source().is_in_memory(extent.pages);
+  });
 }
 
-void BlockServer::bring(Lock& lock, std::uint32_t block, Trail* trail) {
-  BlockStore& store = *storage_.store;
+void BlockServer::bring(Lock& lock, BlockId block, ReadAhead* ahead) {
+  using enum Fetcher::Status;
   lock.unlock();
   const bool leave = is_best_left_to_page_cache(block);
-  const std::optional<BlockStore::Home> home = leave ? std::nullopt : store.claim(block);
-  const bool is_coming = !leave && !home && store.is_resident(block) && store.is_on_its_way(block);
+  Fetcher::Result result = leave ? Fetcher::Result{no_room} : fetcher_.fetch_to_stay(block, block);
   lock.lock();
 
   Entry& entry = entries_[block];
-  if (home) {
-    entry.in_tier = home->in_tier;
-    entry.lasts = true;
-    entry.data = storage_.twin_of(home->data);
-    return home->must_fill ? read(block, home->data) : arrive(block);
+  if (result.status == no_room) {
+    entry = {.state = State::left, .left_since = Clock::now()};
+    if (!leave && ahead != nullptr) result = fetch_to_window(lock, block, *ahead);
   }
-  if (is_coming && !entry.awaited_since) entry.awaited_since = Clock::now();
-  if (is_coming && seconds_since(*entry.awaited_since) < CacheDirectory::kPatienceSeconds) {
-    entry.state = State::filling_elsewhere;
-    return;
-  }
-  if (is_coming) store.give_up_on_fillers();
-  entry.state = State::left;
-  entry.left_since = Clock::now();
-  entry.awaited_by_hook = false;
-  if (leave || trail == nullptr) return;
-
-  const std::optional<std::uint64_t> offset = trails_.make_room(*trail, block);
-  if (!offset) return;
-  shelf_.pin(block);
-  entry.state = State::reading;
-  lock.unlock();
-  std::byte* const data = storage_.window->at(*offset, job_.layout().blocks()[block].size_bytes);
-  lock.lock();
-  if (data == nullptr) {
-    entry.state = State::failed;  // It keeps its pin, since that room is not there.
-    return;
-  }
-  entry.in_tier = storage_.window->in_tier();
-  entry.data = storage_.twin_of(data);
-  entering_window_.push_back(block);
-  read(block, data);
+  entry.address = result.address;
+  if (result.status == present) arrive(block);
+  if (result.status == reading) entry.state = State::reading;
+  if (result.status == busy) entry.state = State::filling_elsewhere;
 }
 
-void BlockServer::read(std::uint32_t block, std::byte* into) {
-  Entry& entry = entries_[block];
-  entry.state = State::reading;
-  entry.reads_left =
-      submit_block(*reader_, job_.layout(), block, {into, entry.in_tier}, job_.medium(), block);
+Fetcher::Result BlockServer::fetch_to_window(Lock& lock, BlockId block, ReadAhead& ahead) {
+  while (true) {
+    lock.unlock();
+    const Fetcher::Result result = fetcher_.fetch_to_window(block, block);
+    lock.lock();
+    if (result.status == Fetcher::Status::reading) {
+      pins_.pin(block);
+      pins_.enter_window(block);
+      entering_window_.push_back(block);
+      return result;
+    }
+    while (!evict()) {
+      if (!read_aheads_.give_way_to(ahead)) return result;
+    }
+  }
 }
 
-void BlockServer::finish(const Reader::Finished& read) {
-  const auto block = static_cast<std::uint32_t>(read.tag);
-  Entry& entry = entries_[block];
+// Returns whether there was a block to evict.
+bool BlockServer::evict() {
+  const std::optional<BlockId> block = pins_.evict();
+  if (!block) return false;
+  Entry& entry = entries_[*block];
+  const BlockAddress address = entry.address;
+  if (entry.state == State::present) {
+    entry = {};
+    // Memory that the program still sees is never used again.
+    if (!hooks_.leaving(*block, storage_.alias_of(address.data))) return true;
+  }
+  fetcher_.release(address);
+  return true;
+}
+
+void BlockServer::finish(const Fetcher::Arrival& arrival) {
+  ensure(!arrival.has_outgrown, "the shim's blocks are read in place");
+  const BlockId block = arrival.block;
   try {
-    if (read.error) std::rethrow_exception(read.error);
+    if (arrival.error) std::rethrow_exception(arrival.error);
+    const std::uint64_t bytes = job_.order.layout()[block].source_bytes;
+    counters_.disk += bytes;
+    counters_.cache_written += entries_[block].address.in_tier ? bytes : 0;
+    arrive(block);
   } catch (const std::exception& error) {
-    entry.has_error = true;
+    entries_[block].state = State::failed;
     fail(error.what());
   }
-  if (--entry.reads_left > 0) return;
-
-  if (entry.lasts) entry.has_error ? storage_.store->abandon(block) : storage_.store->filled(block);
-  if (entry.has_error) {
-    entry.state = State::failed;
-  } else {
-    const std::uint64_t bytes = job_.layout().blocks()[block].size_bytes;
-    tally_.disk += bytes;
-    tally_.cache_written += entry.in_tier ? bytes : 0;
-    arrive(block);
-  }
-  if (std::erase(entering_window_, block) > 0) trails_.unpin(block);
+  if (std::erase(entering_window_, block) > 0) read_aheads_.unpin(block);
   progress_.notify_all();
 }
 
-void BlockServer::arrive(std::uint32_t block) {
+void BlockServer::arrive(BlockId block) {
   Entry& entry = entries_[block];
   entry.state = State::present;
-  if (std::exchange(entry.awaited_by_hook, false) && entry.lasts) hooks_.arrived(block, entry.data);
+  if (std::exchange(entry.awaited_by_hook, false) && entry.address.stays)
+    hooks_.arrived(block, storage_.alias_of(entry.address.data));
 }
 
 void BlockServer::fail(const std::string& cause) {
   if (std::exchange(has_failed_, true)) return;
-  job_.notes().warn(fmt::format("{}; the program reads that from the source itself", cause));
+  job_.context.notes->warn(fmt::format("{}; the program reads that from the source itself", cause));
   hooks_.failed();
 }
 

@@ -5,16 +5,16 @@
 #include <functional>
 #include <mutex>
 
-#include "runtime/serve/tally.hpp"
-#include "runtime/serve/trails.hpp"
-#include "runtime/storage.hpp"
+#include "runtime/job/storage.hpp"
+#include "runtime/serve/counters.hpp"
+#include "runtime/serve/read_ahead.hpp"
 
 namespace forebay {
 
-// Brings a job's blocks into its storage on demand, for a program that does its own reading. Where
-// a loader has one schedule, this has any number of readers: those on a trail are read ahead for,
-// and the others fill the resident set as they touch it. A block that it does not supply, for
-// whatever reason, the reader takes from the source.
+// The shim's client of the Fetcher: it brings blocks in on demand, for a program that does its own
+// reading. A sequential reader has a ReadAhead, and other readers fill the resident set as they
+// touch it. If it does not supply a block, for whatever reason, the reader takes the bytes from the
+// source.
 //
 // Thread-safe. Only run() uses descriptors.
 class BlockServer {
@@ -31,28 +31,31 @@ class BlockServer {
 
     const std::byte* data = nullptr;  // Read-only, and in a shared mapping.
     bool in_tier = false;
-    bool lasts = false;  // Its memory never takes another block.
+    bool stays = false;  // Its memory never takes another block.
 
    private:
     friend class BlockServer;
-    Hold(BlockServer& server, std::uint32_t block);
+    Hold(BlockServer& server, BlockId block);
 
     BlockServer* server_ = nullptr;
-    std::uint32_t block_ = 0;
+    BlockId block_{};
   };
 
   // Called on the thread of run(); they must not call the server.
   struct Hooks {
     // Before the window at `data` takes other bytes. If it returns false, it never does.
-    std::function<bool(std::uint32_t block, const std::byte* data)> leaving;
+    std::function<bool(BlockId block, const std::byte* data)> leaving;
     // For the blocks of fill_later().
-    std::function<void(std::uint32_t block, const std::byte* data)> arrived;
+    std::function<void(BlockId block, const std::byte* data)> arrived;
     // At the first failure to read.
     std::function<void()> failed;
   };
 
-  // The references must outlive it, and `storage` has twins.
-  BlockServer(const Job& job, Storage& storage, Tally& tally, Hooks hooks);
+  // The references must outlive it, and `storage` has aliases.
+  // A process that `may_vanish`, as a forked worker does by _exit, gets a block only once it is
+  // sealed.
+  BlockServer(const Job& job, const Storage& storage, ShimCounters& counters, Hooks hooks,
+              bool may_vanish);
 
   // Reads for the others until stop(). Then it empties the window, so no Hold may be left.
   void run();
@@ -60,13 +63,13 @@ class BlockServer {
 
   // For a reader that jumps about. Blocks if the block belongs in the resident set and is not
   // there.
-  [[nodiscard]] Hold touch(std::uint32_t block);
+  [[nodiscard]] Hold touch(BlockId block);
   // Has a resident block brought when there is nothing else to do.
-  void fill_later(std::uint32_t block);
+  void fill_later(BlockId block);
 
-  [[nodiscard]] std::shared_ptr<Trail> open_trail();
-  // Moves the trail, and blocks until `block`, which is that of the stance's visit, has come.
-  [[nodiscard]] Hold follow(Trail& trail, const Stance& stance, std::uint32_t block);
+  [[nodiscard]] std::shared_ptr<ReadAhead> open_read_ahead();
+  // Moves the reader to `place`, and blocks until `block`, the block of that visit, has come.
+  [[nodiscard]] Hold follow(ReadAhead& ahead, const ReaderPlace& place, BlockId block);
 
  private:
   using Lock = std::unique_lock<std::mutex>;
@@ -81,48 +84,45 @@ class BlockServer {
   };
   struct Entry {
     State state = State::absent;
-    bool in_tier = false;
-    bool lasts = false;
     bool awaited_by_hook = false;
-    bool has_error = false;
-    std::uint32_t reads_left = 0;
-    const std::byte* data = nullptr;
+    BlockAddress address{};
     Clock::time_point left_since;
-    std::optional<Clock::time_point> awaited_since;  // From another process.
   };
 
   [[nodiscard]] bool is_room_coming() const;
-  void page_in(Lock& lock, Trail& trail);
-  Hold hold_if_present(std::uint32_t block);
-  Hold touch(Lock& lock, std::uint32_t block);
+  void page_in(Lock& lock, ReadAhead& ahead);
+  Hold hold_if_present(BlockId block);
+  Hold touch(Lock& lock, BlockId block);
 
   // The rest is for the thread of run(). They let go of the lock for whatever is slow.
   void serve(Lock& lock);
   bool start_something(Lock& lock);
-  // `trail` is null for a block that may go only to the resident set.
-  void bring(Lock& lock, std::uint32_t block, Trail* trail);
-  void read(std::uint32_t block, std::byte* into);
-  void finish(const Reader::Finished& read);
-  void arrive(std::uint32_t block);
+  // `ahead` is null for a block that may go only to the resident set.
+  void bring(Lock& lock, BlockId block, ReadAhead* ahead);
+  Fetcher::Result fetch_to_window(Lock& lock, BlockId block, ReadAhead& ahead);
+  bool evict();
+  void finish(const Fetcher::Arrival& arrival);
+  void arrive(BlockId block);
   void fail(const std::string& cause);
-  [[nodiscard]] bool is_best_left_to_page_cache(std::uint32_t block) const;
+  [[nodiscard]] bool is_best_left_to_page_cache(BlockId block) const;
 
   const Job& job_;
-  Storage& storage_;
-  Tally& tally_;
+  const Storage& storage_;
+  ShimCounters& counters_;
   Hooks hooks_;
-  std::uint64_t open_bytes_;
+  bool may_vanish_;
+  Fetcher fetcher_;
 
   std::mutex mutex_;
   std::condition_variable work_;
   std::condition_variable progress_;
   std::vector<Entry> entries_;
-  Shelf shelf_;
-  Trails trails_;
-  std::vector<std::uint32_t> entering_window_;  // Each is pinned while it is read.
-  std::deque<std::uint32_t> asked_;
-  std::deque<std::uint32_t> for_later_;
-  std::unique_ptr<Reader> reader_;
+  Pins pins_;
+  ReadAheads read_aheads_;
+  std::vector<BlockId> entering_window_;  // Each is pinned while it is read.
+  std::deque<BlockId> asked_;
+  std::deque<BlockId> for_later_;
+
   bool closing_ = false;
   bool stopped_ = false;  // Nothing more will be read.
   bool has_failed_ = false;

@@ -11,7 +11,7 @@ class Overlays::View {
  public:
   struct Laid {
     const std::byte* data;
-    bool lasts;
+    bool stays;
     std::vector<Extent> pages;  // From the view's start.
   };
 
@@ -19,13 +19,13 @@ class Overlays::View {
   std::byte* spare;  // The same pages of the file, mapped again. Null once the view is given back.
   std::size_t index;
   std::uint64_t copied_bytes = 0;  // A copy has no spare, and takes no blocks.
-  std::unordered_map<std::uint32_t, Laid> blocks{};
+  std::unordered_map<BlockId, Laid> blocks{};
 
   // Of gathered blocks that last. They lie among the pages of others, and must outlast those.
   struct Inlay {
     std::uint64_t size;
     const std::byte* data;
-    std::uint32_t block;
+    BlockId block;
   };
   std::map<std::uint64_t, Inlay> inlays{};  // By offset from the view's start.
 };
@@ -80,8 +80,8 @@ std::shared_ptr<Overlays::View> Overlays::keep(View view) {
   return views_[index];
 }
 
-bool Overlays::lay(View& view, const BlockLayout& layout, std::uint32_t block,
-                   const std::byte* data, bool lasts) {
+bool Overlays::lay(View& view, const BlockLayout& layout, BlockId block, const std::byte* data,
+                   bool stays) {
   const std::lock_guard lock(mutex_);
   if (view.blocks.contains(block)) return true;
   const bool is_renewable = !view.mapped.tree;
@@ -91,13 +91,13 @@ bool Overlays::lay(View& view, const BlockLayout& layout, std::uint32_t block,
     renewable_.pop_front();
     take_off(*oldest, its_block);
   }
-  if (lay_locked(view, layout, block, data, lasts) == 0) return false;
-  if (is_renewable && lasts) renewable_.emplace_back(&view, block);
+  if (lay_locked(view, layout, block, data, stays) == 0) return false;
+  if (is_renewable && stays) renewable_.emplace_back(&view, block);
   return true;
 }
 
-std::uint64_t Overlays::lay_on_all(std::uint64_t tree, const BlockLayout& layout,
-                                   std::uint32_t block, const std::byte* data) {
+std::uint64_t Overlays::lay_on_all(std::uint64_t tree, const BlockLayout& layout, BlockId block,
+                                   const std::byte* data) {
   const std::lock_guard lock(mutex_);
   std::uint64_t bytes = 0;
   for (const auto& view : views_) {
@@ -107,18 +107,18 @@ std::uint64_t Overlays::lay_on_all(std::uint64_t tree, const BlockLayout& layout
   return bytes;
 }
 
-std::uint64_t Overlays::lay_locked(View& view, const BlockLayout& layout, std::uint32_t block,
-                                   const std::byte* data, bool lasts) {
+std::uint64_t Overlays::lay_locked(View& view, const BlockLayout& layout, BlockId block,
+                                   const std::byte* data, bool stays) {
   if (view.spare == nullptr) return 0;
   const Extent shown = view.mapped.in_source;
   std::uint64_t bytes = 0;
-  for (const BlockExtent& extent : layout.extents(layout.blocks()[block])) {
+  for (const BlockExtent& extent : layout.extents(block)) {
     const std::uint64_t start = std::max(shown.offset, extent.pages.offset);
     const Extent pages{start - shown.offset,
                        left_after(std::min(shown.end(), extent.pages.end()), start)};
     if (pages.size == 0 || overlays_ == kMostOverlays) continue;
     // Noted first: if the note cannot be made, nothing has been laid.
-    view.blocks.try_emplace(block, View::Laid{data, lasts, {}})
+    view.blocks.try_emplace(block, View::Laid{data, stays, {}})
         .first->second.pages.push_back(pages);
     ++overlays_;
     const std::byte* const from = data + extent.offset_in_block + (start - extent.pages.offset);
@@ -126,14 +126,13 @@ std::uint64_t Overlays::lay_locked(View& view, const BlockLayout& layout, std::u
       restore(view);
       return 0;
     }
-    if (lasts && block >= layout.file_blocks().size())
-      view.inlays[pages.offset] = {pages.size, from, block};
+    if (stays && layout.is_gathered(block)) view.inlays[pages.offset] = {pages.size, from, block};
     bytes += pages.size;
   }
   return bytes;
 }
 
-bool Overlays::take_off(View& view, std::uint32_t block) {
+bool Overlays::take_off(View& view, BlockId block) {
   const std::vector<Extent>& all_pages = view.blocks.at(block).pages;
   for (const Extent& pages : all_pages) {
     if (!mirror(view.spare + pages.offset, view.mapped.address + pages.offset, pages.size))
@@ -151,13 +150,13 @@ bool Overlays::take_off(View& view, std::uint32_t block) {
   return true;
 }
 
-bool Overlays::lift(std::uint32_t block, const std::byte* data) {
+bool Overlays::lift(BlockId block, const std::byte* data) {
   const std::lock_guard lock(mutex_);
   bool lifted = true;
   for (const auto& view : views_) {
     if (!view) continue;
     const auto laid = view->blocks.find(block);
-    if (laid != view->blocks.end() && laid->second.data == data && !laid->second.lasts)
+    if (laid != view->blocks.end() && laid->second.data == data && !laid->second.stays)
       lifted &= take_off(*view, block);
   }
   return lifted;
@@ -219,11 +218,11 @@ void Overlays::after_fork_in_child() {
   for (const auto& slot : views_) {
     const std::shared_ptr<View> view = slot;
     if (!view) continue;
-    std::vector<std::uint32_t> passing;
+    std::vector<BlockId> passing;
     for (const auto& [block, laid] : view->blocks) {
-      if (!laid.lasts) passing.push_back(block);
+      if (!laid.stays) passing.push_back(block);
     }
-    for (const std::uint32_t block : passing) {
+    for (const BlockId block : passing) {
       // Rather a crash than wrong bytes.
       if (view->spare != nullptr && !take_off(*view, block))
         ::mprotect(view->mapped.address, view->mapped.in_source.size, PROT_NONE);

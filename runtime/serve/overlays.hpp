@@ -46,14 +46,13 @@ class Overlays {
   [[nodiscard]] bool add_copy(const Mapped& mapped, std::uint64_t bytes, std::uint64_t most_bytes);
 
   // Whether the block now lies over the view. `data` is in a shared, read-only mapping. Unless the
-  // block `lasts`, lift() is due before that memory takes other bytes.
-  bool lay(View& view, const BlockLayout& layout, std::uint32_t block, const std::byte* data,
-           bool lasts);
-  // A block that lasts, over each of a tree's views. Returns the bytes newly covered.
-  std::uint64_t lay_on_all(std::uint64_t tree, const BlockLayout& layout, std::uint32_t block,
+  // block `stays`, lift() is due before that memory takes other bytes.
+  bool lay(View& view, const BlockLayout& layout, BlockId block, const std::byte* data, bool stays);
+  // A block that stays, over each of a tree's views. Returns the bytes newly covered.
+  std::uint64_t lay_on_all(std::uint64_t tree, const BlockLayout& layout, BlockId block,
                            const std::byte* data);
   // Whether no view shows that memory any more.
-  [[nodiscard]] bool lift(std::uint32_t block, const std::byte* data);
+  [[nodiscard]] bool lift(BlockId block, const std::byte* data);
 
   // Takes no lock, since an allocator may ask while it holds its own.
   [[nodiscard]] bool has_view_in(const void* address, std::size_t size) const;
@@ -77,9 +76,9 @@ class Overlays {
   // These need the lock.
   [[nodiscard]] std::size_t free_index() const;
   std::shared_ptr<View> keep(View view);
-  std::uint64_t lay_locked(View& view, const BlockLayout& layout, std::uint32_t block,
-                           const std::byte* data, bool lasts);
-  bool take_off(View& view, std::uint32_t block);
+  std::uint64_t lay_locked(View& view, const BlockLayout& layout, BlockId block,
+                           const std::byte* data, bool stays);
+  bool take_off(View& view, BlockId block);
   bool restore(View& view);
   template <class Condition>
   void restore_if(Condition condition);
@@ -91,7 +90,7 @@ class Overlays {
   std::size_t overlays_ = 0;
   std::uint64_t copied_bytes_ = 0;
   // Lasting blocks that are laid again whenever they are used, oldest first: they can make way.
-  std::deque<std::pair<View*, std::uint32_t>> renewable_;
+  std::deque<std::pair<View*, BlockId>> renewable_;
 };
 
 }  // namespace forebay

@@ -13,24 +13,26 @@ std::atomic<unsigned> forks = 0;
 
 struct ServedDataset::Contents {
   explicit Contents(const Setup& setup)
-      : job(setup.open, setup.options, setup.parts(), CacheDirectory::Role::tenant),
-        keys(setup.open_keys ? std::make_unique<Dataset>(setup.open_keys(job), job.cache(),
-                                                         Options{}, job.notes())
-                             : nullptr),
-        storage(allocate_storage(job, setup.hosting)),
-        server(job, storage, setup.tally,
+      : job(setup.open, setup.options, setup.platform(), Job::Purpose::serve),
+        keys(setup.open_keys
+                 ? std::make_unique<Dataset>(setup.open_keys(job.context), job.context.cache(),
+                                             Options{}, *job.context.notes, Dataset::Extras{})
+                 : nullptr),
+        storage(allocate_storage(job, setup.budget)),
+        server(job, storage, setup.counters,
                {setup.leaving, std::bind_front(setup.arrived, std::cref(job)),
-                std::bind_front(setup.failed, std::cref(job))}),
-        first_epoch(job.ordering().epoch(0)) {
-    setup.tally.disk_for_index +=
-        job.dataset().scanned_bytes() + (keys ? keys->scanned_bytes() : 0);
+                std::bind_front(setup.failed, std::cref(job.context))},
+               forks > 0),
+        first_epoch(job.order.ordering().epoch(0)) {
+    setup.counters.disk_for_index +=
+        job.dataset.scanned_bytes() + (keys ? keys->scanned_bytes() : 0);
   }
 
   Job job;
   std::unique_ptr<Dataset> keys;
   Storage storage;
   BlockServer server;
-  Runs runs{job, server};
+  SequenceDetector sequences{job.order.layout(), server};
   std::unique_ptr<EpochOrder> first_epoch;
 };
 
@@ -73,17 +75,17 @@ const Job& ServedDataset::job() const { return contents_->job; }
 const Index& ServedDataset::keys() const { return contents_->keys->index(); }
 BlockServer& ServedDataset::server() const { return contents_->server; }
 BlockStore& ServedDataset::store() const { return *contents_->storage.store; }
-Runs& ServedDataset::runs() const { return contents_->runs; }
+SequenceDetector& ServedDataset::sequences() const { return contents_->sequences; }
 
 std::uint64_t ServedDataset::dram_bytes() const {
-  const Plan& plan = contents_->storage.plan;
-  return Overheads::table_bytes(job().cut().geometry) +
+  const Placement& plan = contents_->storage.plan.placement;
+  return Overheads::table_bytes(job().workload.blocks) +
          (plan.window_in_tier ? 0 : plan.window_bytes) + plan.dram_resident_bytes;
 }
 
 std::uint64_t ServedDataset::private_tier_bytes() const {
-  const Plan& plan = contents_->storage.plan;
-  if (job().medium().traits().is_shared) return 0;
+  const Placement& plan = contents_->storage.plan.placement;
+  if (job().context.medium->traits().is_shared) return 0;
   return plan.resident_bytes + (plan.window_in_tier ? plan.window_bytes : 0);
 }
 
@@ -94,16 +96,17 @@ Draw ServedDataset::stored_draw(std::uint64_t id) const {
 }
 
 std::optional<Draw> ServedDataset::next_visit(const Draw& draw) const {
-  if (draw.visit + 1 == job().ordering().visits_per_epoch()) return std::nullopt;
+  if (draw.visit + 1 == job().order.ordering().visits_per_epoch()) return std::nullopt;
   return Draw{draw.id, draw.visit + 1, contents_->first_epoch->visit(draw.visit + 1).block};
 }
 
-BlockServer::Hold ServedDataset::reach(const Runs::Guess& guess, const Draw& draw) const {
-  if (!guess.trail) return server().touch(draw.block);
-  const EpochShape shape = job().epoch_shape();
-  const Stance stance{guess.epoch * shape.draws + draw.id, guess.epoch * shape.visits + draw.visit,
-                      guess.reach, guess.end_draw};
-  return server().follow(*guess.trail, stance, draw.block);
+BlockServer::Hold ServedDataset::reach(const SequenceDetector::Guess& guess,
+                                       const Draw& draw) const {
+  if (!guess.ahead) return server().touch(draw.block);
+  const EpochShape shape = job().order.shape();
+  const ReaderPlace place{guess.epoch * shape.draws + draw.id,
+                          guess.epoch * shape.visits + draw.visit, guess.reach, guess.end_draw};
+  return server().follow(*guess.ahead, place, draw.block);
 }
 
 }  // namespace forebay

@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "runtime/serve/block_server.hpp"
-#include "runtime/serve/runs.hpp"
+#include "runtime/serve/sequence_detector.hpp"
 
 namespace forebay {
 
@@ -16,16 +16,16 @@ class ServedDataset {
  public:
   struct Setup {
     Options options;
-    std::function<Parts()> parts;
-    Job::OpenFormat open;
+    std::function<Platform()> platform;
+    OpenFormat open;
     // If set, opens the dataset's keys as well.
-    Job::OpenFormat open_keys{};
-    Hosting hosting;
-    Tally& tally;
-    std::function<bool(std::uint32_t block, const std::byte* data)> leaving;  // As for BlockServer.
-    std::function<void(const Job&, std::uint32_t block, const std::byte* data)> arrived =
-        [](auto&&...) {};
-    std::function<void(const Job&)> failed = [](const Job&) {};
+    OpenFormat open_keys{};
+    ShimBudget budget;
+    ShimCounters& counters;
+    std::function<bool(BlockId block, const std::byte* data)> leaving;  // As for BlockServer.
+    std::function<void(const Job&, BlockId block, const std::byte* data)> arrived = [](auto&&...) {
+    };
+    std::function<void(const Context&)> failed = [](const Context&) {};
   };
 
   // Blocks while it indexes. Throws Error.
@@ -45,10 +45,11 @@ class ServedDataset {
 
   [[nodiscard]] BlockServer& server() const;
   [[nodiscard]] BlockStore& store() const;
-  [[nodiscard]] Runs& runs() const;
+  [[nodiscard]] SequenceDetector& sequences() const;
 
-  // The block of `draw`, in the stored order, for a reader that Runs has made this guess about.
-  [[nodiscard]] BlockServer::Hold reach(const Runs::Guess& guess, const Draw& draw) const;
+  // The block of a draw of the stored order, for the reader that the guess is about.
+  [[nodiscard]] BlockServer::Hold reach(const SequenceDetector::Guess& guess,
+                                        const Draw& draw) const;
   // The draw of a record, and the visit after a draw's, in the first epoch of the stored order.
   [[nodiscard]] Draw stored_draw(std::uint64_t id) const;
   [[nodiscard]] std::optional<Draw> next_visit(const Draw& draw) const;

@@ -3,13 +3,11 @@
 #include <unistd.h>
 
 #include "base/units.hpp"
-#include "cache/turn.hpp"
+#include "cache/work_lock.hpp"
 #include "tests/support/files.hpp"
 
 namespace forebay::test {
 namespace {
-
-using Role = CacheDirectory::Role;
 
 constexpr std::string_view kStem = "0123456789abcdef-";
 
@@ -35,7 +33,7 @@ class CacheDirectoryTest : public ::testing::Test {
 
   TempDirectory root_;
   QuietNotes notes_;
-  CacheDirectory cache_{root_.path(), 10 * kMiB, Role::tenant, notes_};
+  CacheDirectory cache_{root_.path(), 10 * kMiB, CacheDirectory::Eviction::allowed, notes_};
 };
 
 TEST_F(CacheDirectoryTest, EvictsADatasetsBlocksBeforeItsIndex) {
@@ -67,7 +65,7 @@ TEST_F(CacheDirectoryTest, EvictsNothingForAFileThatCannotFit) {
 
 TEST_F(CacheDirectoryTest, AGuestEvictsNothing) {
   leave("unused", 9 * kMiB);
-  const CacheDirectory guest(root_.path(), 10 * kMiB, Role::guest, notes_);
+  const CacheDirectory guest(root_.path(), 10 * kMiB, CacheDirectory::Eviction::forbidden, notes_);
   EXPECT_THROW((void)guest.reserve(own("large"), 2 * kMiB), Error);
   EXPECT_EQ(guest.reserve(own("small"), kMiB).size_bytes, kMiB);
   EXPECT_THAT(names(), ElementsAre("small", "unused"));
@@ -118,7 +116,8 @@ TEST_F(CacheDirectoryTest, IsPrivateAndFollowsNoPlantedLink) {
 
   fs::create_directory(root_ / "shared");
   fs::create_directory_symlink(root_.path(), root_ / "shared" / cache_.path().filename());
-  EXPECT_THROW(CacheDirectory(root_ / "shared", kMiB, Role::tenant, notes_), Error);
+  EXPECT_THROW(CacheDirectory(root_ / "shared", kMiB, CacheDirectory::Eviction::allowed, notes_),
+               Error);
 }
 
 TEST_F(CacheDirectoryTest, NeitherCountsNorEvictsWhatItDidNotMake) {
@@ -135,18 +134,18 @@ TEST_F(CacheDirectoryTest, ATurnWaitsForARunningHolderAndNotForAStoppedOne) {
       ++calls;
       if (seconds > 2) holder.reset();
     }
-    std::optional<Turn> holder;
+    std::optional<WorkLock> holder;
     int calls = 0;
   } waiting;
   waiting.holder.emplace(cache_, "copy", "", notes_);
   {
-    const Turn second(cache_, "copy", "", waiting);
+    const WorkLock second(cache_, "copy", "", waiting);
     EXPECT_FALSE(waiting.holder);
     EXPECT_FALSE(cache_.try_to_own("copy").fd);
   }
   const CacheFile without_pulse = cache_.try_to_own("copy");
   waiting.calls = 0;
-  const Turn third(cache_, "copy", "", waiting);
+  const WorkLock third(cache_, "copy", "", waiting);
   EXPECT_GT(waiting.calls, 0);
 }
 

@@ -39,38 +39,38 @@ class ResidentSetTest : public ::testing::Test {
 
   CacheFile reserve(std::uint32_t blocks) {
     return cache_.reserve(
-        "set", ResidentSet::file_bytes(ranking_, blocks),
-        [&](const CacheFile& longer) { ResidentSet::unseal_past_end(longer, ranking_); });
+        "set", ResidentSet::file_bytes(slots_, blocks),
+        [&](const CacheFile& longer) { ResidentSet::unseal_past_end(longer, slots_); });
   }
 
   ResidentSet open(std::uint32_t blocks = 3) {
     CacheFile file = reserve(blocks);
     std::unique_ptr<Tier> tier = map_file(file);
-    return {std::move(file), std::move(tier), kKey, {*medium_, ranking_, notes_}};
+    return {std::move(file), std::move(tier), kKey, {*medium_, slots_, notes_}};
   }
 
-  static void fill(ResidentSet& set, std::uint32_t rank) {
-    ASSERT_EQ(set.claim(rank), Claim::to_fill);
-    std::fill(set.place(rank).begin(), set.place(rank).end(), static_cast<std::byte>('a' + rank));
-    set.commit(rank);
+  static void fill(ResidentSet& set, std::uint32_t slot) {
+    ASSERT_EQ(set.claim(slot), Claim::to_fill);
+    std::fill(set.place(slot).begin(), set.place(slot).end(), static_cast<std::byte>('a' + slot));
+    set.commit(slot);
   }
 
   TempDirectory root_;
   QuietNotes notes_;
-  CacheDirectory cache_{root_.path(), kGiB, CacheDirectory::Role::tenant, notes_};
+  CacheDirectory cache_{root_.path(), kGiB, CacheDirectory::Eviction::allowed, notes_};
   std::unique_ptr<Medium> medium_ = file_medium(&cache_);
   fs::path path_ = cache_.path() / "set";
-  Ranking ranking_{std::vector<std::uint64_t>{4096, 8192, 12288, 4096}};
+  SlotTable slots_{std::vector<std::uint64_t>{4096, 8192, 12288, 4096}};
 };
 
-TEST(Ranking, EveryPrefixIsSpreadEvenly) {
-  const Ranking ranking(std::vector<std::uint64_t>(1000, 1));
+TEST(SlotTable, EveryPrefixIsSpreadEvenly) {
+  const SlotTable slots(std::vector<std::uint64_t>(1000, 1));
   for (const std::uint32_t kept : {100U, 250U, 500U, 900U}) {
-    EXPECT_EQ(ranking.fitting(0, kept), kept);
+    EXPECT_EQ(slots.fitting(0, kept), kept);
     for (std::uint32_t first = 0; first + 20 <= 1000; ++first) {
       int in_stretch = 0;
       for (std::uint32_t block = first; block < first + 20; ++block)
-        in_stretch += ranking.rank_of(block) < kept ? 1 : 0;
+        in_stretch += slots.slot_of(BlockId{block}) < kept ? 1 : 0;
       ASSERT_NEAR(in_stretch, kept / 50.0, 2);
     }
   }
@@ -112,11 +112,11 @@ TEST_F(ResidentSetTest, ADamagedBlockIsFilledAgainWithAWarning) {
 TEST_F(ResidentSetTest, GrowsAndShrinksAroundWhatItHolds) {
   {
     ResidentSet set = open(3);
-    for (std::uint32_t rank = 0; rank < 3; ++rank) fill(set, rank);
+    for (std::uint32_t slot = 0; slot < 3; ++slot) fill(set, slot);
   }
   EXPECT_EQ(open(4).claim(2), Claim::present);
   // As by a job that is killed at once, or that another one overtakes.
-  EXPECT_EQ(reserve(2).size_bytes, ResidentSet::file_bytes(ranking_, 2));
+  EXPECT_EQ(reserve(2).size_bytes, ResidentSet::file_bytes(slots_, 2));
   EXPECT_EQ(open(4).claim(2), Claim::to_fill);
   EXPECT_EQ(open(1).size(), 1);
   EXPECT_EQ(open(4).claim(0), Claim::present);
@@ -129,7 +129,7 @@ TEST_F(ResidentSetTest, NoPowerCutLeavesASealWithoutItsBlock) {
   {
     CacheFile file = reserve(3);
     auto tier = std::make_unique<RecordingTier>(map_file(file), states);
-    ResidentSet set(std::move(file), std::move(tier), kKey, {*medium_, ranking_, notes_});
+    ResidentSet set(std::move(file), std::move(tier), kKey, {*medium_, slots_, notes_});
     fill(set, 2);
   }
   for (const std::string& state : states) {

@@ -18,8 +18,8 @@ class MediumTest : public ::testing::Test {
   TempDirectory on_disk_;
   TempDirectory in_memory_{"/dev/shm"};
   QuietNotes notes_;
-  CacheDirectory disk_cache_{on_disk_.path(), kGiB, CacheDirectory::Role::tenant, notes_};
-  CacheDirectory tmpfs_cache_{in_memory_.path(), kGiB, CacheDirectory::Role::tenant, notes_};
+  CacheDirectory disk_cache_{on_disk_.path(), kGiB, CacheDirectory::Eviction::allowed, notes_};
+  CacheDirectory tmpfs_cache_{in_memory_.path(), kGiB, CacheDirectory::Eviction::allowed, notes_};
 };
 
 TEST_F(MediumTest, AFileOnADiskIsReadAheadInFullWithoutATouch) {

@@ -71,7 +71,7 @@ TEST_F(TwoSockets, GiveEachRankItsOwnGpuAndItsDecodersAllCpus) {
   options_.raw = false;
   options_.flip = true;
   options_.threads = 1;
-  Parts with_gpus = parts();
+  Platform with_gpus = platform();
   with_gpus.gpus = std::make_shared<EmulatedGpus>(
       std::vector<std::shared_ptr<Accelerator>>(gpus.begin(), gpus.end()));
   // The third has to share.

@@ -93,7 +93,7 @@ TEST_F(StagingTest, LettingGoOfManyKeptBatchesDoesNotWaitEither) {
   std::vector<Batch> kept;
   const std::uint64_t ticket = engine->start_epoch(0);
   while (auto batch = engine->next(ticket)) kept.push_back(std::move(*batch));
-  ASSERT_GT(kept.size(), engine->plan().ring_depth + 1);
+  ASSERT_GT(kept.size(), engine->plan().placement.ring_depth + 1);
 
   std::promise<void> go;
   gpu->launch(nullptr, [gone = go.get_future().share()] { gone.wait(); });
@@ -108,7 +108,7 @@ TEST_F(StagingTest, BuffersAreReusedAndAllFreedInTheEnd) {
   const auto gpu = std::make_shared<EmulatedGpu>(100us);
   auto engine = open_on(gpu);
   train(*engine, *gpu, 0ms);
-  EXPECT_LE(gpu->live_allocations(), 2 * (engine->plan().ring_depth + 1));
+  EXPECT_LE(gpu->live_allocations(), 2 * (engine->plan().placement.ring_depth + 1));
 
   std::optional<Batch> kept = engine->next(engine->start_epoch(1));
   engine.reset();

@@ -90,7 +90,7 @@ class EmulatedNvramTest : public ::testing::Test {
 
   TempDirectory root_;
   std::shared_ptr<QuietNotes> notes_ = std::make_shared<QuietNotes>();
-  CacheDirectory cache_{root_.path(), kGiB, CacheDirectory::Role::tenant, *notes_};
+  CacheDirectory cache_{root_.path(), kGiB, CacheDirectory::Eviction::allowed, *notes_};
 };
 
 TEST_F(EmulatedNvramTest, LoadsWaitForWhatAnotherJobHasAskedOfTheDevice) {

@@ -47,7 +47,7 @@ TEST_F(Closing, AStalledLoaderIsLeftToCloseWhenItCan) {
   const auto stall = std::make_shared<Stall>();
   std::shared_ptr<Engine> engine;
   {
-    Parts stalling = parts();
+    Platform stalling = platform();
     stalling.io.make_queue = [stall] { return std::make_unique<StallingQueue>(stall); };
     stalling.io.stalls = std::make_shared<StallWatch>(*notes_, std::chrono::milliseconds(100));
     engine = share(open(stalling));

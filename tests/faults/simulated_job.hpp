@@ -42,7 +42,7 @@ class SimulatedJob {
     open(resumed);
     stream_ = gpu_ ? gpu_->create_stream() : nullptr;
     std::uint64_t batches_left = dice_.one_in(2) ? dice_.between(1, 200) : Schedule::kEndless;
-    for (std::uint64_t epoch = resumed ? resumed->position.epoch : dice_.below(kSimulatedEpochs);
+    for (std::uint64_t epoch = resumed ? resumed->point.epoch : dice_.below(kSimulatedEpochs);
          epoch < kSimulatedEpochs && batches_left > 0; epoch += dice_.one_in(5) ? 2 : 1)
       train(epoch, batches_left);
   } catch (const DataError& error) {
@@ -70,22 +70,22 @@ class SimulatedJob {
  private:
   std::chrono::microseconds some_delay() { return std::chrono::microseconds(dice_.pick({0, 150})); }
 
-  [[nodiscard]] Parts faulty_parts() {
-    Parts parts = choose_parts(options_, notes_);
-    nvram_ = std::dynamic_pointer_cast<EmulatedNvram>(parts.medium);
-    parts.io.make_queue = [this, nvram = nvram_] {
+  [[nodiscard]] Platform faulty_platform() {
+    Platform platform = choose_platform(options_, notes_);
+    nvram_ = std::dynamic_pointer_cast<EmulatedNvram>(platform.medium);
+    platform.io.make_queue = [this, nvram = nvram_] {
       auto queue = bounce_paged_files(make_faulty_queue(faults_, queue_seed_++));
       return nvram ? pace_stores(std::move(queue), nvram) : std::move(queue);
     };
-    parts.io.first_pause = std::chrono::microseconds(10);
-    return parts;
+    platform.io.first_pause = std::chrono::microseconds(10);
+    return platform;
   }
 
   void open(const std::optional<ResumeState>& resumed) {
     // A budget may be refused, but only at the start. That leaves many close to the least.
     for (int tries = 0; !engine_; ++tries) {
       try {
-        engine_ = std::make_unique<Engine>(dataset_.path(), options_, faulty_parts(),
+        engine_ = std::make_unique<Engine>(dataset_.path(), options_, faulty_platform(),
                                            Schedule::kEndless, resumed);
         engine_->deliver_to(gpu_);
       } catch (const OptionError&) {
@@ -99,7 +99,7 @@ class SimulatedJob {
   void train(std::uint64_t epoch, std::uint64_t& batches_left) {
     const std::uint64_t ticket = engine_->start_epoch(epoch, stream_);
     const auto& expected = expected_.at(epoch);
-    for (std::uint64_t number = engine_->position().batch; batches_left > 0; --batches_left) {
+    for (std::uint64_t number = engine_->resume_point().batch; batches_left > 0; --batches_left) {
       std::optional<Batch> batch;
       if (!engine_->try_next(ticket, std::chrono::minutes(1), batch))
         throw std::runtime_error("the engine hangs");

@@ -50,8 +50,8 @@ class Simulation {
     options.strategy = Strategy::none;
     options.cache = directory_ / "plain";
     options.threads = 1;
-    Engine engine(dataset_.path(), options, choose_parts(options, std::make_shared<QuietNotes>()),
-                  kSimulatedEpochs);
+    Engine engine(dataset_.path(), options,
+                  choose_platform(options, std::make_shared<QuietNotes>()), kSimulatedEpochs);
     ExpectedEpochs epochs;
     for (std::uint64_t epoch = 0; epoch < kSimulatedEpochs; ++epoch) {
       auto& batches = epochs[epoch];
@@ -85,14 +85,14 @@ class Simulation {
     EXPECT_LE(bytes_under(options_.cache), largest_limit_);
     if (job->nvram() == nullptr || dice_.one_in(3)) return finish(*job);
 
-    const Residence& residence = job->engine()->job().residence();
-    const fs::path file = job->engine()->job().cache()->path() / residence.name();
-    const std::uint64_t key = residence.key();
+    const ResidentFile& resident = job->engine()->job().resident_file;
+    const fs::path file = job->engine()->job().context.cache()->path() / resident.name;
+    const std::uint64_t key = resident.key();
     const std::uint64_t sealed = census_of(file, key, false).sealed;
     job->nvram()->cut_power();
     finish(*job);
     if (is_damaged_) return;
-    const ResidentSet::Census census = census_of(file, key, true);
+    const ResidentSet::Summary census = census_of(file, key, true);
     EXPECT_EQ(census.damaged, 0) << "a seal outlived its block";
     EXPECT_GE(census.sealed + 1, sealed) << "more was lost than the seal being flushed";
   }
@@ -112,11 +112,11 @@ class Simulation {
     EXPECT_THAT(job.warnings(), Not(Contains(HasSubstr("damaged"))));
   }
 
-  static ResidentSet::Census census_of(const fs::path& file, std::uint64_t key, bool checks) {
+  static ResidentSet::Summary census_of(const fs::path& file, std::uint64_t key, bool checks) {
     if (!fs::exists(file)) return {};
     const std::string content = read_file(file);
-    return ResidentSet::take_census(std::as_bytes(std::span(content)), key, checks, [] {})
-        .value_or(ResidentSet::Census{.damaged = 1});
+    return ResidentSet::summarize(std::as_bytes(std::span(content)), key, checks, [] {})
+        .value_or(ResidentSet::Summary{.damaged = 1});
   }
 
   void damage_cache() {

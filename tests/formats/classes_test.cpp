@@ -16,7 +16,7 @@ class Classes : public FormatTest {
     return put(name, members + kTarEnd);
   }
   std::vector<std::string> names_in(const fs::path& dataset) {
-    return open(dataset)->job().dataset().class_names();
+    return open(dataset)->job().dataset.class_names();
   }
 };
 
@@ -156,7 +156,7 @@ TEST_F(Classes, HaveALabelOnlyInAFieldThatIsNamedAsOne) {
     for (const std::string& name : fields) descr += "('" + name + "', '|u1'), ";
     const fs::path file =
         put("a.npy", npy("[" + descr + "]", "(1,)", std::string(fields.size(), 1)));
-    EXPECT_EQ(open(file)->job().dataset().survey().label, label) << descr;
+    EXPECT_EQ(open(file)->job().dataset.survey().label, label) << descr;
   }
 }
 

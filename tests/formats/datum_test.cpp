@@ -145,7 +145,7 @@ TEST_F(DatumTest, DamagedOnesNeverOutgrowTheirStoredSize) {
 
 TEST_F(DatumTest, TheSurveyTellsSortedLabelsFromShuffled) {
   write(random_datums(3000, 100));
-  EXPECT_EQ(open()->job().dataset().survey().sorted_classes, 0);
+  EXPECT_EQ(open()->job().dataset.survey().sorted_classes, 0);
   for (const int classes : {2, 10, 200}) {
     std::vector<std::string> values(3000);
     for (int i = 0; i < 3000; ++i) {
@@ -153,7 +153,7 @@ TEST_F(DatumTest, TheSurveyTellsSortedLabelsFromShuffled) {
           make_datum({1, 1, 3000}, std::string(3000, 'x'), 10 * (i * classes / 3000));
     }
     write(values);
-    EXPECT_NEAR(static_cast<double>(open()->job().dataset().survey().sorted_classes), classes,
+    EXPECT_NEAR(static_cast<double>(open()->job().dataset.survey().sorted_classes), classes,
                 classes / 10.0);
   }
 }

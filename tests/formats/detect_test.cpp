@@ -8,7 +8,7 @@ namespace {
 class Detect : public FormatTest {
  protected:
   std::string format_of(const fs::path& dataset) {
-    return std::string(open(dataset)->job().dataset().format().name());
+    return std::string(open(dataset)->job().dataset.format().name());
   }
 };
 
@@ -137,7 +137,7 @@ TEST_F(Detect, KeepsTheIndexesOfTwoPatternsInOneFolder) {
   for (const char* name : {"a1", "a2", "b1", "b2"}) put(name, gzipped(tfrecord(name)));
   for (const char* pattern : {"a*", "b*"}) open(data_ / pattern);
   EXPECT_EQ(files_under(options_.cache, ".unpacked").size(), 2);
-  EXPECT_EQ(open(data_ / "a*")->job().dataset().scanned_bytes(), 0);
+  EXPECT_EQ(open(data_ / "a*")->job().dataset.scanned_bytes(), 0);
 }
 
 TEST_F(Detect, LeavesOutTheFieldsThatAreIgnored) {

@@ -17,17 +17,17 @@ TEST(Index, GivesBackEveryExtentAndTheFileOrder) {
     ASSERT_EQ(made.index.records(), extents.size());
     EXPECT_LE(made.image.size(), 80 + 12 * extents.size());
     for (std::uint64_t i = 0; i < extents.size(); ++i) {
-      ASSERT_EQ(made.index.extent(i).offset, extents[i].offset);
-      ASSERT_EQ(made.index.extent(i).size, extents[i].size);
-      ASSERT_TRUE(i == 0 ||
-                  extents[made.index.id_at(i - 1)].offset < extents[made.index.id_at(i)].offset);
+      ASSERT_EQ(made.index.extent(RecordId{i}).offset, extents[i].offset);
+      ASSERT_EQ(made.index.extent(RecordId{i}).size, extents[i].size);
+      ASSERT_TRUE(i == 0 || extents[made.index.id_at(Position{i - 1})].offset <
+                                extents[made.index.id_at(Position{i})].offset);
     }
   }
 }
 
 TEST(Index, BuildsInATemporaryFileWhenLarge) {
   const std::vector<Extent> extents = even_extents(400'000, 100'000'000);
-  EXPECT_EQ(SyntheticIndex(extents).index.extent(399'999).offset, extents.back().offset);
+  EXPECT_EQ(SyntheticIndex(extents).index.extent(RecordId{399'999}).offset, extents.back().offset);
 }
 
 TEST(Index, OverlappingRecordsAreRefused) {
@@ -110,18 +110,20 @@ TEST(BlockLayout, HoldsEveryRecordWholeWithinItsSize) {
     std::uint64_t position = 0;
     for (const Block& block : layout.blocks()) {
       ASSERT_EQ(block.first_position, position);
-      const Extent first = made.index.extent(made.index.id_at(position));
-      ASSERT_LE(block.size_bytes, std::max(layout.block_bytes(), first.pages().size));
+      const Mapping memory = Mapping::anonymous(block.cached_bytes);
+      const Extent first = made.index.extent_at(Position{position});
+      ASSERT_LE(block.source_bytes, std::max(layout.block_bytes(), first.pages().size));
       for (; position < block.first_position + block.records; ++position) {
-        const Extent record = made.index.extent(made.index.id_at(position));
-        ASSERT_EQ(&layout.blocks()[layout.block_at(record.offset)], &block);
-        const auto extents = layout.extents(block);
+        const Extent record = made.index.extent_at(Position{position});
+        const BlockId id = layout.block_at(record.offset);
+        ASSERT_EQ(&layout[id], &block);
+        const auto extents = layout.extents(id);
         ASSERT_TRUE(std::any_of(extents.begin(), extents.end(), [&](const BlockExtent& extent) {
           return extent.pages.offset % kPageBytes == 0 && extent.pages.size % kPageBytes == 0 &&
                  extent.pages.offset <= record.offset && record.end() <= extent.pages.end() &&
-                 extent.offset_in_block + extent.pages.size <= block.size_bytes &&
-                 layout.offset_in(block, record.offset) ==
-                     extent.offset_in_block + record.offset - extent.pages.offset;
+                 extent.offset_in_block + extent.pages.size <= block.source_bytes &&
+                 layout.find_record(id, memory.data(), {}, record).data() ==
+                     memory.data() + extent.offset_in_block + record.offset - extent.pages.offset;
         }));
       }
     }
@@ -133,7 +135,7 @@ TEST(BlockLayout, HoldsEveryRecordWholeWithinItsSize) {
 TEST(BlockLayout, ReadsThroughShortGapsAndSkipsLongOnes) {
   const SyntheticIndex made(
       {{100, 10}, {68 * kKiB, 10}, {140 * kKiB, 10}, {kMiB, 200 * kKiB}, {2 * kMiB, 1}});
-  EXPECT_THAT(BlockLayout(made.index, 128 * kKiB).block_sizes(),
+  EXPECT_THAT(BlockLayout(made.index, 128 * kKiB).cached_sizes(),
               ElementsAre(76 * kKiB, 200 * kKiB, 4 * kKiB));
 }
 

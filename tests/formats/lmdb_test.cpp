@@ -2,7 +2,8 @@
 
 #include <cstring>
 
-#include "runtime/open_dataset.hpp"
+#include "runtime/dataset/dataset.hpp"
+#include "runtime/job/open_dataset.hpp"
 #include "tests/support/lmdb_fixture.hpp"
 #include "tests/support/process.hpp"
 
@@ -16,7 +17,8 @@ class LmdbTest : public ::testing::Test {
                          notes_),
             nullptr,
             {.raw = true},
-            notes_};
+            notes_,
+            {}};
   }
 
   // The values at the places that our index gives.
@@ -25,7 +27,7 @@ class LmdbTest : public ::testing::Test {
     const std::string file = read_file(dataset.source().name());
     std::vector<std::string> values;
     for (std::uint64_t id = 0; id < dataset.index().records(); ++id) {
-      const Extent extent = dataset.index().extent(id);
+      const Extent extent = dataset.index().extent(RecordId{id});
       EXPECT_LE(extent.end(), file.size());
       values.push_back(file.substr(extent.offset, extent.size));
     }

@@ -29,7 +29,7 @@ TEST_F(Npy, TakesShardsSideBySide) {
     ASSERT_EQ(records[row].at("features").as<std::int32_t>().back(), 11 * row + 10);
     ASSERT_THAT(records[row].at("labels").as<std::int32_t>(), ElementsAre(row));
   }
-  EXPECT_EQ(open(data_)->job().dataset().survey().label, "labels");
+  EXPECT_EQ(open(data_)->job().dataset.survey().label, "labels");
   expect_same_every_way(data_);
 }
 
@@ -65,7 +65,7 @@ TEST_F(Npy, DoesNotSliceImagesIntoRows) {
 
 TEST_F(Npy, NeedsNoIndexEntryForARow) {
   const auto index_bytes = [&](std::size_t rows) {
-    return open(put("a.npy", counting(rows, 2)))->job().dataset().index().image_bytes();
+    return open(put("a.npy", counting(rows, 2)))->job().dataset.index().image_bytes();
   };
   EXPECT_EQ(index_bytes(100'000), index_bytes(100));
 }

@@ -76,7 +76,7 @@ TEST_F(Resealed, ARecordTooShortForItsFrameIsABadOne) {
   for (const fs::path& path :
        {put("a.tfrecord", tfrecord("data")), put("a.rec", recordio_record("data"))}) {
     const std::unique_ptr<Engine> engine = open(path);
-    const std::unique_ptr<Decoder> decoder = engine->job().dataset().format().raw_decoder("");
+    const std::unique_ptr<Decoder> decoder = engine->job().dataset.format().raw_decoder("");
     StagedBatch batch(nullptr, decoder->fields(), 1, 16);
     batch.begin(1, 16);
     EXPECT_THROW(decoder->decode({as_bytes("1234567"), 0}, batch), BadRecord);
@@ -86,9 +86,9 @@ TEST_F(Resealed, ARecordTooShortForItsFrameIsABadOne) {
 TEST_F(Resealed, ATarMemberStaysBytesWhateverTheSchemaSays) {
   const std::string sample = tar_member("a.bin", "12345");
   const std::unique_ptr<Engine> engine = open(put("a.tar", sample + kTarEnd));
-  std::string schema = engine->job().dataset().survey().findings.schema;
+  std::string schema = engine->job().dataset.survey().findings.schema;
   schema.at(schema.find("bin\x10") + 4) = static_cast<char>(ElementType::float32);
-  const auto decoder = engine->job().dataset().format().decoder(schema);
+  const auto decoder = engine->job().dataset.format().decoder(schema);
   StagedBatch batch(nullptr, decoder->fields(), 1, sample.size());
   batch.begin(1, sample.size());
   decoder->decode({as_bytes(sample), 0}, batch);

@@ -79,7 +79,7 @@ void use_index(const Format& format, std::string tables, const std::string& atta
   if (!index) return;
   // An index cannot show that it is another dataset's. Past the end, a read fails.
   if (std::max(index->largest_record_bytes(),
-               index->extent(index->id_at(index->records() - 1)).end()) > format.source().size())
+               index->extent_at(Position{index->records() - 1}).end()) > format.source().size())
     return;
   const std::string schema = Survey::parse(index->attachment()).findings.schema;
   if (const std::unique_ptr<Decoder> decoder = format.decoder(schema)) {
@@ -88,7 +88,7 @@ void use_index(const Format& format, std::string tables, const std::string& atta
     read_records(format, *index, *decoder);
   }
   read_records(format, *index, *format.raw_decoder(schema));
-  (void)index->find(index->extent(0));
+  (void)index->find(index->extent(RecordId{}));
 }
 
 void use_classes(const std::string& file) {
@@ -133,10 +133,10 @@ void use_copy(const std::string& message, const std::string& listing, std::strin
 
 void use_resident_set(std::string file) {
   file.resize(3 * kPageBytes);
-  ResidentSet::take_census(mapped(file).bytes(), kCacheKey, true, [] {});
+  ResidentSet::summarize(mapped(file).bytes(), kCacheKey, true, [] {});
 }
 
-void run_cache(const Parts& parts) {
+void run_cache(const Platform& parts) {
   const auto& formats = originals().formats;
   const char kind = parts[0].c_str()[0];
   if (kind >= '0' && static_cast<std::size_t>(kind - '0') < formats.size())
@@ -147,7 +147,7 @@ void run_cache(const Parts& parts) {
   if (kind == 'r') use_resident_set(part(parts, 1));
 }
 
-void add_index_seeds(std::size_t number, std::vector<Parts>& seeds) {
+void add_index_seeds(std::size_t number, std::vector<Platform>& seeds) {
   const Format& format = *originals().formats[number];
   const Options& options = originals().skipping;
   Scan scan(format, options, originals().notes);
@@ -170,8 +170,8 @@ void add_index_seeds(std::size_t number, std::vector<Parts>& seeds) {
   seeds.push_back({"c", test::as_string(classes.bytes())});
 }
 
-std::vector<Parts> cache_seeds() {
-  std::vector<Parts> seeds;
+std::vector<Platform> cache_seeds() {
+  std::vector<Platform> seeds;
   for (std::size_t number = 0; number < originals().formats.size(); ++number)
     add_index_seeds(number, seeds);
   const std::string tail = originals().copy.substr(round_down(originals().copy.size()));

@@ -80,7 +80,7 @@ void decode_strictly(const Decoder& decoder, Bytes bytes, std::uint64_t offset) 
 }
 
 // Not `root`, which may name a server; nor `classes`, which may name any file.
-Options options_in(const Parts& parts) {
+Options options_in(const Platform& parts) {
   constexpr auto kAllowed = std::to_array<std::string_view>(
       {"format", "database", "label", "categorical", "continuous", "ignore", "header", "skip-lines",
        "delimiter", "decimal", "encoding", "fields"});
@@ -104,7 +104,7 @@ std::string deflated(const std::string& content) {
 
 }  // namespace
 
-Files shards_of(const Parts& parts, std::size_t first, const std::string& extension,
+Files shards_of(const Platform& parts, std::size_t first, const std::string& extension,
                 std::string (*frame)(const std::string& payload)) {
   Files files;
   for (std::size_t number = first; number < parts.size(); ++number) {
@@ -148,21 +148,23 @@ void read_records(const Format& format, const Index& index, const Decoder& decod
   constexpr std::uint64_t kMostRecords = 64;
   const BlockLayout layout(index, 2 * kPageBytes);
   const auto extent_at = [&](std::uint64_t position) {
-    return index.extent(index.id_at(position));
+    return index.extent_at(Position{position});
   };
   ExtentReader(format.source(), ExtentReader::buffer_bytes_for(index.largest_record_bytes()))
       .read(std::min(index.records(), kMostRecords), extent_at,
             [&](std::uint64_t position, Bytes bytes) {
               const Extent record = extent_at(position);
-              const Block& block = layout.blocks()[layout.block_at(record.offset)];
+              const std::span<const BlockExtent> pages =
+                  layout.extents(layout.block_at(record.offset));
               expect(record.end() <= format.source().size(), "a record lies outside its source");
-              expect(layout.offset_in(block, record.offset) + record.size <= block.size_bytes,
+              expect(pages.front().pages.offset <= record.offset &&
+                         record.end() <= pages.back().pages.end(),
                      "a record lies outside its block");
               decode_strictly(decoder, bytes, record.offset);
             });
 }
 
-void read_dataset(const Parts& parts, Files files, const std::string& name) {
+void read_dataset(const Platform& parts, Files files, const std::string& name) {
   Options options = options_in(parts);
   if (files.contains(kClassesFile)) options.classes = folder() / "data" / kClassesFile;
   if (has(parts, kDeflate)) {
@@ -172,7 +174,7 @@ void read_dataset(const Parts& parts, Files files, const std::string& name) {
   test::QuietNotes notes;
   MemoryCopies copies;
   const Dataset dataset(open_quietly(folder() / "data" / name, options, notes, copies), nullptr,
-                        options, notes);
+                        options, notes, {});
   const Format& format = dataset.format();
   read_records(format, dataset.index(), dataset.decoder());
   read_records(format, dataset.index(), *format.raw_decoder(dataset.survey().findings.schema));

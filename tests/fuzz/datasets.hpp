@@ -23,7 +23,7 @@ enum Flag : unsigned {
 inline std::string reading(unsigned flags = 0, const std::string& options = "") {
   return static_cast<char>(flags) + options;
 }
-inline bool has(const Parts& parts, Flag flag) { return (parts[0].c_str()[0] & flag) != 0; }
+inline bool has(const Platform& parts, Flag flag) { return (parts[0].c_str()[0] & flag) != 0; }
 
 using Files = std::map<std::string, std::string>;  // By name.
 
@@ -31,7 +31,7 @@ using Files = std::map<std::string, std::string>;  // By name.
 inline constexpr const char* kClassesFile = ".classes";
 
 // The parts from `first` on, each framed, as one file or two.
-Files shards_of(const Parts& parts, std::size_t first, const std::string& extension,
+Files shards_of(const Platform& parts, std::size_t first, const std::string& extension,
                 std::string (*frame)(const std::string& payload));
 
 // Keeps one unpacked copy, in memory.
@@ -59,6 +59,6 @@ std::unique_ptr<Format> open_quietly(const fs::path& name, const Options& option
 void read_records(const Format& format, const Index& index, const Decoder& decoder);
 
 // Opens, indexes, surveys and decodes. `name` is one of the files, or empty for all.
-void read_dataset(const Parts& parts, Files files, const std::string& name = "");
+void read_dataset(const Platform& parts, Files files, const std::string& name = "");
 
 }  // namespace forebay::fuzz

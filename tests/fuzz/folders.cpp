@@ -15,7 +15,7 @@ bool is_plain_path(std::string_view path) {
          !path.ends_with('.');
 }
 
-std::vector<Parts> folder_seeds() {
+std::vector<Platform> folder_seeds() {
   const std::string splits = "train/a/1.jpg\ntrain/b/1.jpg\nval/b/1.png\nval/README";
   return {
       {reading(kBalanced), "val", splits},
@@ -27,7 +27,7 @@ std::vector<Parts> folder_seeds() {
       {reading(0, "label=cls"), "", "1.jpg\n1.cls\n", "-1\n1\n"}};
 }
 
-void run_folders(const Parts& parts) {
+void run_folders(const Platform& parts) {
   Files files;
   const std::string names = part(parts, 2);
   for (std::string_view rest = names; !rest.empty() && files.size() < 32;) {

@@ -22,7 +22,7 @@ std::string sealed_png(std::string file) {
   return file;
 }
 
-std::vector<Parts> image_seeds() {
+std::vector<Platform> image_seeds() {
   const std::string pixels(3 * 24 * 17, 'x');
   using namespace std::string_literals;
   const std::string turned =
@@ -34,7 +34,7 @@ std::vector<Parts> image_seeds() {
           {"\1\2\2\2\2\1\1\1\1\5", std::string(15, 'x')}};
 }
 
-void run_images(const Parts& parts) {
+void run_images(const Platform& parts) {
   constexpr std::uint64_t kMostPixels = 1U << 18U;  // More would only be slower.
   std::size_t next = 0;
   const auto below = [&](unsigned end) {

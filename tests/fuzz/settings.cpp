@@ -11,8 +11,8 @@
 #include "io/remote/http_attempt.hpp"
 #include "io/remote/remote_store.hpp"
 #include "io/remote/s3_page.hpp"
-#include "runtime/host/launcher.hpp"
-#include "runtime/resume_state.hpp"
+#include "runtime/job/resume_state.hpp"
+#include "runtime/ranks/launcher.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tests/support/environment.hpp"
 
@@ -142,7 +142,7 @@ void use_launch(std::string_view values) {
   }
 }
 
-void run_settings(const Parts& parts) {
+void run_settings(const Platform& parts) {
   const char kind = parts[0].c_str()[0];
   if (kind == 'o') use_options(part(parts, 1));
   if (kind == 'r') parse_rate(part(parts, 1)), parse_duration(part(parts, 2), "seconds");
@@ -155,7 +155,7 @@ void run_settings(const Parts& parts) {
   if (kind == 'x') use_page(part(parts, 1));
 }
 
-std::vector<Parts> settings_seeds() {
+std::vector<Platform> settings_seeds() {
   return {
       {"o", "batch_size=8\ndram=1.5GiB\ncache-size=150MB\nblock-size=4096\nsub-dataset-size=1 m"},
       {"o", "order=balanced\nclass-weights=7:4, 9:0.5\nrare-size=1G\nlanes=2\ndevice=cuda:1"},

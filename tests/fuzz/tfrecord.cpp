@@ -5,7 +5,7 @@
 namespace forebay::fuzz {
 namespace {
 
-std::vector<Parts> tfrecord_seeds() {
+std::vector<Platform> tfrecord_seeds() {
   using test::field;
   using test::map_entry;
   const std::string strings = field(1, field(1, "ab") + field(1, "c"));
@@ -22,7 +22,7 @@ std::vector<Parts> tfrecord_seeds() {
           {reading(kVerbatim | kSkip), test::tfrecord(example), test::tfrecord(sequence)}};
 }
 
-void run_tfrecord(const Parts& parts) {
+void run_tfrecord(const Platform& parts) {
   read_dataset(parts, shards_of(parts, 1, ".tfrecord", test::tfrecord),
                has(parts, kShards) ? "" : "a.tfrecord");
 }

@@ -23,7 +23,7 @@ class FindFiles : public FormatTest {
 
   std::vector<std::string> names_for(const std::string& pattern) {
     QuietNotes notes;
-    const auto store = std::make_shared<LocalStore>(choose_parts(options_, quiet_).io, notes);
+    const auto store = std::make_shared<LocalStore>(choose_platform(options_, quiet_).io, notes);
     const FileSet files = find_files(data_ / pattern, store, notes).files;
     std::vector<std::string> names;
     for (std::size_t file = 0; file < files.size(); ++file)

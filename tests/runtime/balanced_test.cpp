@@ -1,7 +1,7 @@
 #include <cmath>
 #include <set>
 
-#include "runtime/open_dataset.hpp"
+#include "runtime/job/open_dataset.hpp"
 #include "tests/support/format_files.hpp"
 #include "tests/support/records.hpp"
 #include "tests/support/runs.hpp"
@@ -45,15 +45,14 @@ class Balanced : public EngineTest {
 
   // From the order alone, which is quicker.
   static Ids drawn_in(const Job& job, std::uint64_t epoch) {
-    std::vector<Draw> draws(job.epoch_shape().draws);
-    job.ordering().epoch(epoch)->draw(0, draws);
+    std::vector<Draw> draws(job.order.shape().draws);
+    job.order.ordering().epoch(epoch)->draw(0, draws);
     Ids ids;
     for (const Draw& draw : draws) ids.push_back(draw.id);
     return ids;
   }
   std::unique_ptr<Job> job() {
-    return std::make_unique<Job>(opening_of(dataset_), options_, parts(),
-                                 CacheDirectory::Role::guest);
+    return std::make_unique<Job>(opening_of(dataset_), options_, platform(), Job::Purpose::plan);
   }
 
   [[nodiscard]] std::vector<int> class_counts(std::span<const std::uint64_t> ids) const {
@@ -112,7 +111,7 @@ TEST_F(Balanced, ReadsUnderHalfOfTheDataWithAQuarterCachedAndScansOnce) {
     options_.rare_size = size * 9 / 40;
     run_epoch(*open(), 0);
     const std::unique_ptr<Engine> engine = open();
-    EXPECT_EQ(engine->job().dataset().scanned_bytes(), 0);
+    EXPECT_EQ(engine->job().dataset.scanned_bytes(), 0);
     EXPECT_EQ(flatten(run_epoch(*engine, 61)), drawn_in(*job(), 61));
     EXPECT_LT(engine->stats().disk_bytes, size * 45 / 100);
     EXPECT_LT(engine->stats().single_reads, 10);
@@ -122,7 +121,7 @@ TEST_F(Balanced, ReadsUnderHalfOfTheDataWithAQuarterCachedAndScansOnce) {
 TEST_F(Balanced, GathersNothingThatOnlyTheCacheWouldPayFor) {
   write_classes(std::vector(5, 400), Lying::shuffled);
   const std::unique_ptr<Job> planned = job();
-  EXPECT_EQ(planned->layout().blocks().size(), planned->layout().file_blocks().size());
+  EXPECT_EQ(planned->order.layout().blocks().size(), planned->order.layout().file_blocks().size());
 }
 
 TEST_F(Balanced, KeepsItsPromisesForAnyClassesAndOptions) {
@@ -250,7 +249,7 @@ TEST_F(BalancedFormats, NameALabelThatIsNoClassOrSkipIt) {
 
 TEST_F(BalancedFormats, KeepTheirClassesAsVersion1AndMendThem) {
   const fs::path table = put("a.csv", "label,x\n9,1\n-2,2\n9,3\n");
-  const std::uint64_t key = open(table)->job().dataset().key();
+  const std::uint64_t key = open(table)->job().dataset.key();
   const fs::path file = files_under(options_.cache, ".classes").at(0);
   const std::string content = read_file(file);
   EXPECT_EQ(content.substr(0, 40), "FBYCLASS" + stored<std::uint64_t>({1, key, 2, 3}));

@@ -57,17 +57,17 @@ class CachingTest : public EngineTest {
   }
 
   // One epoch in a run of its own, which reads nothing ahead for the next.
-  EpochStats run(const Parts& with) {
+  EpochStats run(const Platform& with) {
     Engine engine(dataset_, options_, with, 1);
     const Batches batches = run_epoch(engine, 0);
     expect_each_record(batches, options_.repeat);
     EXPECT_LE(fs::is_directory(options_.cache) ? bytes_under(options_.cache) : 0,
               stated_cache_bytes(options_));
-    scanned_ = engine.job().dataset().scanned_bytes() > 0;
-    all_bytes_ = engine.job().layout().total_bytes();
+    scanned_ = engine.job().dataset.scanned_bytes() > 0;
+    all_bytes_ = engine.job().order.layout().source_bytes();
     return engine.stats();
   }
-  EpochStats run() { return run(parts()); }
+  EpochStats run() { return run(platform()); }
 
   [[nodiscard]] fs::path cached(const std::string& extension) const {
     return files_under(options_.cache, extension).at(0);
@@ -80,8 +80,8 @@ class CachingTest : public EngineTest {
 TEST_F(CachingTest, TheFirstEpochFillsTheResidentSetAndLaterOnesReadOnlyTheRest) {
   options_.repeat = 3;
   const auto engine = open();
-  const std::uint64_t all = engine->job().layout().total_bytes();
-  const std::uint64_t resident = all - engine->plan().streamed_bytes;
+  const std::uint64_t all = engine->job().order.layout().source_bytes();
+  const std::uint64_t resident = all - engine->plan().placement.streamed_bytes;
   EXPECT_GT(resident, 2 * kMiB - 80 * kKiB);
   for (std::uint64_t epoch = 0; epoch < 3; ++epoch) {
     run_epoch(*engine, epoch);
@@ -109,7 +109,7 @@ TEST_F(CachingTest, ReportedDiskBytesAreWhatWasReallyRead) {
   };
   std::atomic<std::uint64_t> bytes = 0;
   run();
-  Parts counted = parts();
+  Platform counted = platform();
   counted.io.make_queue = [&] {
     auto queue = std::make_unique<Counting>();
     queue->bytes = &bytes;
@@ -125,7 +125,8 @@ TEST_F(CachingTest, ReadingRunsAheadIntoTheNextEpoch) {
   run_epoch(*engine, 0);
   engine->start_epoch(1);
   // No batch of it is taken, and yet the window fills.
-  while (engine->stats().disk_bytes < engine->plan().window_bytes / 2) std::this_thread::yield();
+  while (engine->stats().disk_bytes < engine->plan().placement.window_bytes / 2)
+    std::this_thread::yield();
   EXPECT_EQ(engine->stats().records, 0);
 }
 
@@ -207,7 +208,7 @@ TEST_F(CachingTest, ATierThatFillsUpOrCannotFlushCostsOnlySpeed) {
   for (const Strategy strategy : {Strategy::fixed, Strategy::sliding}) {
     for (const std::size_t room_bytes : {std::uint64_t{0}, 200 * kKiB}) {
       options_.strategy = strategy;
-      Parts failing = parts();
+      Platform failing = platform();
       failing.medium = std::make_shared<FailingMedium>(room_bytes);
       run(failing);
       EXPECT_THAT(notes_->warnings(), Contains(HasSubstr("no space")));
@@ -228,7 +229,7 @@ TEST_F(CachingTest, JobsFillOneResidentSetTogether) {
   {
     std::vector<std::jthread> jobs;
     for (options_.seed = 0; options_.seed < 3; ++options_.seed) {
-      jobs.emplace_back([&, engine = std::make_shared<Engine>(dataset_, options_, parts(), 1)] {
+      jobs.emplace_back([&, engine = std::make_shared<Engine>(dataset_, options_, platform(), 1)] {
         expect_each_record(run_epoch(*engine, 0), 1);
         written += engine->stats().cache_written_bytes;
       });
@@ -286,9 +287,9 @@ TEST_F(CachingTest, AJobThatFindsNoRoomForItsWindowStillSharesTheResidentSet) {
   options_.strategy = Strategy::automatic;
   options_.dram = "400K";
   const auto first = open();
-  ASSERT_TRUE(first->plan().window_in_tier);
+  ASSERT_TRUE(first->plan().placement.window_in_tier);
   const auto second = open();
-  EXPECT_GE(second->plan().resident_blocks, first->plan().resident_blocks);
+  EXPECT_GE(second->plan().placement.resident_blocks, first->plan().placement.resident_blocks);
   expect_each_record(run_epoch(*second, 0), 1);
 }
 

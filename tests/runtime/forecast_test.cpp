@@ -1,7 +1,8 @@
 #include "runtime/plan/forecast.hpp"
 
-#include "runtime/host/platform.hpp"
-#include "runtime/open_dataset.hpp"
+#include "runtime/job/cache_room.hpp"
+#include "runtime/job/platform.hpp"
+#include "runtime/plan/described.hpp"
 #include "tests/support/runs.hpp"
 
 namespace forebay::test {
@@ -13,8 +14,8 @@ using Limit = Forecast::Limit;
 class ForecastTest : public ::testing::Test {
  protected:
   Forecast predict(double step_seconds = 0) {
-    outline_ = outline_described(data_, options_, notes_);
-    return forecast_epoch(outline_, disk_, tier_speed(options_), step_seconds);
+    plan_ = plan_described(data_, options_, notes_);
+    return forecast_epoch(*plan_, disk_, tier_speed(options_), step_seconds);
   }
 
   DescribedData data_{20'000, 200'000};
@@ -26,7 +27,7 @@ class ForecastTest : public ::testing::Test {
                    .strategy = Strategy::fixed};
   DiskSpeed disk_{160e6, 0.01};
   QuietNotes notes_;
-  Outline outline_;
+  std::optional<Plan> plan_;
 };
 
 TEST_F(ForecastTest, TheDiskTakesATransferAndASeekForEachStreamedBlock) {
@@ -38,6 +39,16 @@ TEST_F(ForecastTest, TheDiskTakesATransferAndASeekForEachStreamedBlock) {
   EXPECT_EQ(predict(0.01).limit, Limit::trainer);
   options_.cache_size = "5GB";
   EXPECT_EQ(predict().limit, Limit::none);
+}
+
+TEST_F(ForecastTest, TheCeilingCountsAllOfTheStatedCacheAndNothingElse) {
+  options_.cache_size = 2'000'000'000;
+  for (const Strategy strategy :
+       {Strategy::automatic, Strategy::fixed, Strategy::sliding, Strategy::none}) {
+    options_.strategy = strategy;
+    EXPECT_NEAR(ceiling_seconds(plan_described(data_, options_, notes_), 160e6),
+                strategy == Strategy::none ? 25 : 12.5, 0.01);
+  }
 }
 
 TEST_F(ForecastTest, StoredOrderSeeksOnlyOverBlocksThatStay) {
@@ -99,7 +110,7 @@ TEST_F(ForecastTest, APetabyteOnOneHostIsPlannedOrRefusedWithTheDramThatItsTable
               HasSubstr("set `dram` to at least 20G, or raise `block-size`"));
   options_.dram = "32G";
   EXPECT_NEAR(predict().seconds, 500e12 / 160e6 * 1.096, 1e4);
-  EXPECT_EQ(outline_.cut.geometry.block_bytes, 16 * kMiB);
+  EXPECT_EQ(plan_->workload.blocks.block_bytes, 16 * kMiB);
 }
 
 using DescriptionTest = EngineTest;
@@ -111,13 +122,13 @@ TEST_F(DescriptionTest, ADescribedDatasetGetsThePlanOfTheRealOne) {
   options_.threads = 2;
   for (const Strategy strategy : {Strategy::automatic, Strategy::sliding, Strategy::fixed}) {
     options_.strategy = strategy;
-    const Job job(opening_of(dataset_), options_, parts(), CacheDirectory::Role::guest);
-    const Outline real = job.outline(job.plan());
-    const Outline described = outline_described({2000, 2 * kPageBytes}, options_, *notes_);
-    EXPECT_EQ(described.cut.geometry.block_bytes, real.cut.geometry.block_bytes);
-    EXPECT_EQ(described.cut.sub_dataset_bytes, real.cut.sub_dataset_bytes);
-    const auto seconds = [](const Outline& outline) {
-      return forecast_epoch(outline, {1e6, 0.01}, std::nullopt, 0).seconds;
+    const Job job(opening_of(dataset_), options_, platform(), Job::Purpose::plan);
+    const Plan real = plan_now(job);
+    const Plan described = plan_described({2000, 2 * kPageBytes}, options_, *notes_);
+    EXPECT_EQ(described.workload.blocks.block_bytes, real.workload.blocks.block_bytes);
+    EXPECT_EQ(described.workload.sub_dataset_bytes, real.workload.sub_dataset_bytes);
+    const auto seconds = [](const Plan& plan) {
+      return forecast_epoch(plan, {1e6, 0.01}, std::nullopt, 0).seconds;
     };
     EXPECT_NEAR(seconds(described) / seconds(real), 1, 0.03);
   }

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "emulation/emulated_gpu.hpp"
-#include "runtime/open_dataset.hpp"
+#include "runtime/job/open_dataset.hpp"
 #include "runtime/random_access.hpp"
 #include "tests/support/image_files.hpp"
 #include "tests/support/records.hpp"
@@ -36,14 +36,14 @@ class Images : public FormatTest {
     options_.mean.assign(random_() % 2, 0.3F);
   }
 
-  std::string pixels_of(const std::string& file, std::uint64_t luck, const Kernels& kernels) const {
+  std::string pixels_of(const std::string& file, std::uint64_t seed, const Kernels& kernels) const {
     const std::array fields{FieldSpec{"data"}};
     const ImageTransform transform(options_, fields, {"bytes", {{"data", "uint8", {-1}}}}, "",
                                    kernels);
     const FieldValue value{ElementType::uint8, {}, as_bytes(file)};
     const auto [first, second, third] = transform.shape_of(value);
     std::vector<std::byte> pixels(first * second * third * size_of(transform.type()));
-    transform.apply(value, luck, transform.type(), pixels.data());
+    transform.apply(value, seed, transform.type(), pixels.data());
     return as_string(pixels);
   }
 
@@ -133,7 +133,7 @@ TEST_F(Images, CrossTheBusAsBytesAndBecomeTheSameFloats) {
     options_.layout = static_cast<Layout>(round % 2);
     if (round == 2) options_.image_size = ImageSize(40, 50);
     const auto gpu = std::make_shared<EmulatedGpu>(std::chrono::milliseconds(1));
-    Engine engine(data_, options_, choose_parts(options_, std::make_shared<QuietNotes>()), 1);
+    Engine engine(data_, options_, choose_platform(options_, std::make_shared<QuietNotes>()), 1);
     engine.deliver_to(gpu);
     EXPECT_EQ(drawn_from(engine, 0, gpu.get()), drawn_from(*open(data_), 0));
     if (round < 2) continue;
@@ -171,10 +171,10 @@ TEST_F(Images, ComeOutTheSameByIndexAndUnderEveryOrder) {
     options_.strategy = Strategy::fixed;
     options_.block_size = 4 * kPageBytes;
     options_.cache_size = 40 * kPageBytes;
-    RandomAccess records(opening_of(data_), options_, choose_parts(options_, notes_));
+    RandomAccess records(opening_of(data_), options_, choose_platform(options_, notes_));
     for (int round = 0; round < 200; ++round) {
       const std::uint64_t id = random_() % 60;
-      ASSERT_EQ(as_string(records.read(id, 0).columns()[0].record(0)),
+      ASSERT_EQ(as_string(records.read(RecordId{id}, 0).columns()[0].record(0)),
                 expected[id].at("data").bytes);
     }
   }

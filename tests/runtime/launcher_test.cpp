@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "base/cpus.hpp"
-#include "runtime/host/ranks.hpp"
+#include "runtime/ranks/ranks.hpp"
 #include "tests/support/environment.hpp"
 #include "tests/support/runs.hpp"
 

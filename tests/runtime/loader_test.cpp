@@ -47,7 +47,7 @@ TEST_F(LoaderTest, BatchesAreTheSameUnderEveryStrategyBackEndAndThreadCount) {
         options_.threads = threads;
         const auto engine = open();
         // The window really slides.
-        ASSERT_GT(engine->plan().streamed_bytes, engine->plan().window_bytes);
+        ASSERT_GT(engine->plan().placement.streamed_bytes, engine->plan().placement.window_bytes);
         outcomes.insert({run_epoch(*engine, 0), run_epoch(*engine, 1)});
         EXPECT_EQ(engine->stats().single_reads > 0, order == Order::full);
       }
@@ -98,7 +98,7 @@ TEST_F(LoaderTest, RandomDatasetsAndOptionsGiveTheBatchesOfAnUnconstrainedRun) {
     }
     for (const std::uint64_t epoch : {0, 1}) {
       ASSERT_EQ(run_epoch(*engine, epoch), expected.at(epoch));
-      if (engine->plan().streams()) {
+      if (engine->plan().placement.streams()) {
         EXPECT_EQ(engine->stats().single_reads, 0);
       }
     }
@@ -132,7 +132,7 @@ TEST_F(LoaderTest, BatchesFarLargerThanUsualAreStagedToo) {
   options_.order = Order::stored;
   options_.threads = 4;
   const auto engine = open();
-  ASSERT_GT(engine->job().overheads().oversize_bytes, 0);
+  ASSERT_GT(engine->job().batches.overheads.oversize_bytes, 0);
   expect_each_record(run_epoch(*engine, 0), 1);
 }
 

@@ -22,7 +22,7 @@ class MediaTest : public EngineTest {
 
   // Of the first epoch of a new engine.
   EpochStats run() {
-    const auto engine = std::make_unique<Engine>(dataset_, options_, parts(), 1);
+    const auto engine = std::make_unique<Engine>(dataset_, options_, platform(), 1);
     expect_each_record(run_epoch(*engine, 0), 1);
     return engine->stats();
   }
@@ -70,7 +70,7 @@ TEST_F(MediaTest, AnEmulatedTierIsNeverFasterThanItsFiguresAndCountsWhatIsWritte
   options_.strategy = Strategy::sliding;
   for (const char* tier : {"emulated:write=20MB", "emulated:read=20MB"}) {
     options_.tier = tier;
-    const Parts emulated = parts();
+    const Platform emulated = platform();
     Engine engine(dataset_, options_, emulated, 1);
     run_epoch(engine, 0);
     const EpochStats stats = engine.stats();
@@ -138,12 +138,12 @@ class PagedMedium final : public Medium {
 TEST_F(MediaTest, APagedTierIsAskedForEachBlockInEachEpoch) {
   for (const Strategy strategy : {Strategy::fixed, Strategy::sliding}) {
     options_.strategy = strategy;
-    Parts paged = parts();
+    Platform paged = platform();
     const auto medium = std::make_shared<PagedMedium>();
     paged.medium = medium;
     Engine engine(dataset_, options_, paged, 3);
     for (std::uint64_t epoch = 0; epoch < 3; ++epoch) run_epoch(engine, epoch);
-    const Plan& plan = engine.plan();
+    const Placement& plan = engine.plan().placement;
     EXPECT_EQ(medium->asked_bytes,
               3 * (plan.window_in_tier ? plan.streamed_bytes : plan.resident_bytes));
   }
@@ -159,19 +159,19 @@ TEST_F(MediaTest, APagedTierIsReadNoFurtherAheadThanMemoryHolds) {
       options_.strategy = strategy;
       const Batches expected = run_epoch(*open(), 1);
       fs::remove_all(options_.cache);
-      Parts paged = parts();
+      Platform paged = platform();
       const auto medium = std::make_shared<PagedMedium>();
       paged.medium = medium;
       paged.available_memory = [] { return 400 * kKiB; };
       Engine engine(dataset_, options_, paged, 2);
-      EXPECT_EQ(engine.job().page_ahead_bytes() == 0, order == Order::full);
+      EXPECT_EQ(engine.storage().page_ahead_bytes == 0, order == Order::full);
 
       // The gatherers are at most a ring of batches ahead of a trainer that stands still.
       if (order != Order::full) {
         const auto first = engine.next(engine.start_epoch(0));
         std::this_thread::sleep_for(std::chrono::milliseconds(50));
         EXPECT_LT(medium->asked_bytes,
-                  400 * kKiB + (engine.plan().ring_depth + 2) * 7 * 9'000 + 256 * kKiB);
+                  400 * kKiB + (engine.plan().placement.ring_depth + 2) * 7 * 9'000 + 256 * kKiB);
       }
       run_epoch(engine, 0);
       EXPECT_EQ(run_epoch(engine, 1), expected);
@@ -206,7 +206,7 @@ TEST_F(MediaTest, TheKernelReadsStraightIntoACacheInMemoryButNeverIntoOneOnDisk)
     for (const fs::path& cache : {directory_ / "cache", in_memory.path()}) {
       options_.strategy = strategy;
       options_.cache = cache;
-      Parts watched = parts();
+      Platform watched = platform();
       const auto& nvram = dynamic_cast<const EmulatedNvram&>(*watched.medium);
       std::array<int, 2> counts{};
       watched.io.make_queue = [&] {
@@ -221,10 +221,11 @@ TEST_F(MediaTest, TheKernelReadsStraightIntoACacheInMemoryButNeverIntoOneOnDisk)
 
 TEST(PageAllowance, HoldsBackOnlyWhatWaitingCanMakeRoomFor) {
   PageAllowance allowance(100);
-  EXPECT_EQ(allowance.take({0, 0, 10}, 60, 0), std::nullopt);
-  EXPECT_EQ(allowance.take({1, 0, 10}, 60, 0), std::nullopt);  // It is needed with the first.
-  EXPECT_EQ(allowance.take({2, 10, 20}, 1, 9), 10);
-  EXPECT_EQ(allowance.take({2, 10, 20}, 100, 10), std::nullopt);
+  EXPECT_EQ(allowance.take({BlockId{0}, 0, 10}, 60, 0), std::nullopt);
+  EXPECT_EQ(allowance.take({BlockId{1}, 0, 10}, 60, 0),
+            std::nullopt);  // It is needed with the first.
+  EXPECT_EQ(allowance.take({BlockId{2}, 10, 20}, 1, 9), 10);
+  EXPECT_EQ(allowance.take({BlockId{2}, 10, 20}, 100, 10), std::nullopt);
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "cache/ranking.hpp"
+#include "cache/slot_table.hpp"
 #include "runtime/order/permutation.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/synthetic_index.hpp"
@@ -49,7 +49,7 @@ void expect_contract(const Ordering& ordering, const Index& index, const BlockLa
     for (; end < ordering.visits_per_epoch() &&
            order->visit(end).first_draw < order->visit(first).end_draw;
          ++end) {
-      bytes += layout.blocks()[order->visit(end).block].size_bytes;
+      bytes += layout.blocks()[order->visit(end).block].cached_bytes;
     }
     ASSERT_LE(end - first, ordering.most_open_visits());
     ASSERT_LE(bytes, ordering.most_open_bytes());
@@ -121,14 +121,14 @@ TEST_F(SubDatasetOrderTest, EachSubDatasetTakesOneBlockFromEveryStretch) {
 
 // By chance alone, their deviation would be 2 blocks of 20, and a window would need room for that.
 TEST_F(SubDatasetOrderTest, AllFindAboutAsManyBlocksInACacheOfAnySize) {
-  const Ranking ranking(std::vector<std::uint64_t>(100, 1));
+  const SlotTable ranking(std::vector<std::uint64_t>(100, 1));
   const auto ordering =
       make_sub_dataset_order(made_.index, layout_, deal_lanes(layout_, 1)[0], 5, 1, 0);
   for (std::uint32_t resident = 0; resident <= 100; ++resident) {
     const auto order = ordering->epoch(resident);
     std::vector<double> hits(5);
     for (std::uint64_t number = 0; number < 100; ++number)
-      hits[number / 20] += ranking.rank_of(order->visit(number).block) < resident ? 1 : 0;
+      hits[number / 20] += ranking.slot_of(order->visit(number).block) < resident ? 1 : 0;
     EXPECT_THAT(hits, ::testing::Each(::testing::DoubleNear(resident / 5.0, 3))) << resident;
   }
 }

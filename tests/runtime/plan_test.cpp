@@ -1,9 +1,9 @@
-#include "runtime/plan/plan.hpp"
+#include "runtime/plan/placement.hpp"
 
 #include "base/option_table.hpp"
 #include "cache/resident_set.hpp"
 #include "runtime/order/order.hpp"
-#include "runtime/plan/cut.hpp"
+#include "runtime/plan/sizes.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/synthetic_index.hpp"
 
@@ -12,44 +12,46 @@ namespace {
 
 // A Job without the files.
 struct Planned {
-  Planned(const Index& index, Options stated, std::uint64_t sorted_classes = 0)
-      : options(std::move(stated)),
-        overheads(index, make_datum_decoder()->fields(), options),
-        cut(choose_cut(cut_into(index, layout), sorted_classes, overheads, options, notes)),
-        ranking(layout->block_sizes()),
-        ordering(make_sub_dataset_order(index, *layout, deal_lanes(*layout, 1)[0], cut.sub_datasets,
-                                        options.repeat, 0)) {
-    require_workable_budgets(inputs(), stated_cache_bytes(options), 0);
-    plan = make_plan(inputs(), {stated_cache_bytes(options)});
-  }
-
-  [[nodiscard]] PlanInputs inputs() const {
-    return {options,
-            cut.geometry,
-            [this](std::uint32_t blocks) { return ranking.bytes(0, blocks); },
-            ordering->most_open_bytes(),
-            overheads,
-            2};
+  Planned(const Index& index, const Options& options, std::uint64_t sorted_classes = 0)
+      : overheads(index, make_datum_decoder()->fields(), options),
+        spec(choose_order(
+            {&index, nullptr, sorted_classes},
+            [&](std::uint64_t bytes) {
+              return BlockStats::of({index, bytes});
+            },
+            overheads, options, notes)),
+        layout(index, spec.block_bytes),
+        slots(layout.cached_sizes()),
+        deal(kind_of(spec.order).deal({&index, nullptr, sorted_classes}, spec, layout)),
+        ordering(deal->order_for({index.records(), spec, {}})),
+        workload(Workload::even(options, overheads, BlockStats::of(layout),
+                                ordering->most_open_bytes(), deal->sub_datasets())) {
+    workload.cpus = 2;
+    workload.slot_bytes = [this](std::uint32_t count) { return slots.bytes(0, count); };
+    require_workable_budgets(workload, stated_cache_bytes(options), 0);
+    plan = place(workload, {stated_cache_bytes(options)});
   }
 
   [[nodiscard]] std::uint64_t tier_bytes() const {
-    return (plan.resident_blocks > 0 ? ResidentSet::file_bytes(ranking, plan.resident_blocks) : 0) +
+    return (plan.resident_blocks > 0 ? ResidentSet::file_bytes(slots, plan.resident_blocks) : 0) +
            (plan.window_in_tier ? plan.window_bytes : 0);
   }
   [[nodiscard]] std::uint64_t dram_bytes() const {
-    return overheads.total_bytes(plan.ring_depth + 1, cut.geometry) +
+    return overheads.total_bytes(plan.ring_depth + 1, workload.blocks) +
            (plan.window_in_tier ? 0 : plan.window_bytes) +
-           ranking.bytes(plan.resident_blocks, plan.resident_blocks + plan.dram_blocks);
+           slots.bytes(plan.resident_blocks, plan.resident_blocks + plan.dram_blocks);
   }
+  [[nodiscard]] std::uint64_t mixed_blocks() const { return ordering->most_open_visits(); }
 
   QuietNotes notes;
-  Options options;
   Overheads overheads;
-  std::optional<BlockLayout> layout;
-  Cut cut;
-  Ranking ranking;
+  OrderSpec spec;
+  BlockLayout layout;
+  SlotTable slots;
+  std::unique_ptr<BlockDeal> deal;
   std::unique_ptr<Ordering> ordering;
-  Plan plan;
+  Workload workload;
+  Placement plan;
 };
 
 TEST(Plan, KeepsWithinAnyBudgetsOrNamesOnesThatWork) {
@@ -88,7 +90,7 @@ TEST(Plan, KeepsWithinAnyBudgetsOrNamesOnesThatWork) {
         ++refusals;
       }
     }
-    const Plan& plan = planned->plan;
+    const Placement& plan = planned->plan;
     EXPECT_LE(planned->dram_bytes(), options.dram.bytes);
     EXPECT_LE(planned->tier_bytes(), stated_cache_bytes(options));
     EXPECT_TRUE(plan.streams());
@@ -96,9 +98,10 @@ TEST(Plan, KeepsWithinAnyBudgetsOrNamesOnesThatWork) {
                 plan.batches_per_claim <= plan.ring_depth);
 
     // The printed sizes give the same cut.
-    options.block_size = planned->cut.geometry.block_bytes;
-    options.sub_dataset_size = planned->cut.sub_dataset_bytes;
-    EXPECT_EQ(Planned(made.index, options, classes).cut.sub_datasets, planned->cut.sub_datasets);
+    options.block_size = planned->spec.block_bytes;
+    options.sub_dataset_size = planned->spec.sub_dataset_bytes;
+    EXPECT_EQ(Planned(made.index, options, classes).deal->sub_datasets(),
+              planned->deal->sub_datasets());
   }
   EXPECT_GT(refusals, 100);
 }
@@ -118,8 +121,8 @@ TEST_F(ReferencePlanTest, StrategiesPlaceBlocksAsNamedAndThoseWithACacheAgreeOnT
   for (const Strategy strategy :
        {Strategy::automatic, Strategy::sliding, Strategy::fixed, Strategy::none}) {
     const Planned planned = plan(strategy);
-    EXPECT_EQ(planned.cut.geometry.block_bytes, 16 * kMiB);
-    EXPECT_EQ(planned.cut.sub_dataset_bytes, (strategy == Strategy::none ? 192 : 256) * kMiB);
+    EXPECT_EQ(planned.spec.block_bytes, 16 * kMiB);
+    EXPECT_EQ(planned.spec.sub_dataset_bytes, (strategy == Strategy::none ? 192 : 256) * kMiB);
     EXPECT_EQ(planned.plan.window_in_tier, strategy == Strategy::sliding);
     EXPECT_EQ(planned.plan.resident_blocks,
               strategy == Strategy::automatic || strategy == Strategy::fixed ? 120 : 0);
@@ -129,68 +132,61 @@ TEST_F(ReferencePlanTest, StrategiesPlaceBlocksAsNamedAndThoseWithACacheAgreeOnT
 }
 
 TEST_F(ReferencePlanTest, DramThatTwoSubDatasetsMissesLeaveKeepsBlocks) {
-  const Plan half = plan(Strategy::automatic).plan;
+  const Placement half = plan(Strategy::automatic).plan;
   EXPECT_EQ(half.dram_blocks, 4);
   EXPECT_TRUE(half.streams());
   options_.cache_size = "1GB";
   const Planned quarter = plan(Strategy::automatic);
   EXPECT_EQ(quarter.plan.dram_blocks, 2);
-  EXPECT_EQ(quarter.cut.sub_dataset_bytes, 192 * kMiB);
+  EXPECT_EQ(quarter.spec.sub_dataset_bytes, 192 * kMiB);
 }
 
 TEST_F(ReferencePlanTest, SubDatasetsGrowOnlyWhereThatCostsTheDiskNothing) {
-  options_.order = Order::balanced;
-  EXPECT_EQ(plan(Strategy::automatic).cut.blocks_each, 12);
-
-  options_.order = Order::sub_dataset;
   options_.cache_size = "1600M";
   options_.dram = "64M";
   const Planned in_tier = plan(Strategy::automatic);
   EXPECT_TRUE(in_tier.plan.window_in_tier);
-  EXPECT_EQ(in_tier.cut.blocks_each, 12);
+  EXPECT_EQ(in_tier.mixed_blocks(), 12);
 }
 
 TEST(Cut, ASlidingWindowIsNotCreditedWithHits) {
   const SyntheticIndex made(even_extents(2'700, 196'625));
   Options options{.batch_size = 32, .cache = "named", .cache_size = "320M", .dram = "400MB"};
-  EXPECT_EQ(Planned(made.index, options).cut.blocks_each, 16);
+  EXPECT_EQ(Planned(made.index, options).mixed_blocks(), 16);
   options.strategy = Strategy::sliding;
-  EXPECT_EQ(Planned(made.index, options).cut.blocks_each, 12);
+  EXPECT_EQ(Planned(made.index, options).mixed_blocks(), 12);
 }
 
 TEST_F(ReferencePlanTest, AHostKeepsHalfOfWhatItsWindowLeavesForTheNextDataset) {
   const Planned planned = plan(Strategy::automatic);
-  PlanInputs inputs = planned.inputs();
-  inputs.hosting = Hosting{.dram_bytes = 1024 * kMiB};
-  const Plan hosted = make_plan(inputs, {stated_cache_bytes(options_)});
+  Workload inputs = planned.workload;
+  inputs.shim = ShimBudget{.dram_bytes = 1024 * kMiB};
+  const Placement hosted = place(inputs, {stated_cache_bytes(options_)});
   EXPECT_GT(hosted.dram_blocks, 0);
   EXPECT_LE(hosted.window_bytes + 2 * hosted.dram_resident_bytes, 896 * kMiB);
 }
 
 TEST_F(ReferencePlanTest, ThreadsDoNotChangeTheCut) {
   options_.dram = "700M";
-  const std::uint64_t bytes = plan(Strategy::automatic).cut.sub_dataset_bytes;
+  const std::uint64_t bytes = plan(Strategy::automatic).spec.sub_dataset_bytes;
   options_.threads = 64;
-  EXPECT_EQ(plan(Strategy::automatic).cut.sub_dataset_bytes, bytes);
+  EXPECT_EQ(plan(Strategy::automatic).spec.sub_dataset_bytes, bytes);
 }
 
 TEST(Plan, UsesNoTierThatHasNoRoom) {
   std::mt19937_64 random(0);
   const SyntheticIndex made(random_extents(random));
   const Planned planned(made.index, {.order = Order::full, .strategy = Strategy::sliding});
-  const auto ranked_bytes = [&](std::uint32_t blocks) { return planned.ranking.bytes(0, blocks); };
-  EXPECT_FALSE(
-      make_plan({planned.options, planned.cut.geometry, ranked_bytes, 0, planned.overheads, 2}, {})
-          .uses_tier());
+  EXPECT_FALSE(place(planned.workload, {}).uses_tier());
 }
 
 TEST_F(ReferencePlanTest, AutoMovesTheWindowToTheTierWhenDramIsShort) {
   options_.dram = "64M";
   const Planned planned = plan(Strategy::automatic);
-  EXPECT_EQ(planned.cut.geometry.block_bytes, 16 * kMiB);
+  EXPECT_EQ(planned.spec.block_bytes, 16 * kMiB);
   EXPECT_TRUE(planned.plan.window_in_tier);
   EXPECT_GT(planned.plan.resident_blocks, 80);
-  EXPECT_EQ(plan(Strategy::fixed).cut.geometry.block_bytes, kMiB * 2);
+  EXPECT_EQ(plan(Strategy::fixed).spec.block_bytes, kMiB * 2);
 }
 
 TEST_F(ReferencePlanTest, DataThatFitsDramStaysThereUnlessACacheIsNamed) {
@@ -214,20 +210,20 @@ TEST_F(ReferencePlanTest, SortedDataGetsThreeBlocksForEachClassOrAWarning) {
 
 TEST_F(ReferencePlanTest, SortedDataHasItsWindowWhereItCostsTheDiskLeast) {
   const Planned few = plan(Strategy::automatic, 10);
-  EXPECT_EQ(few.cut.geometry.block_bytes, 8 * kMiB);
+  EXPECT_EQ(few.spec.block_bytes, 8 * kMiB);
   EXPECT_FALSE(few.plan.window_in_tier);
   EXPECT_GE(few.ordering->most_open_visits(), 30);
   // Here DRAM would need blocks of 64K.
   options_.dram = "48M";
   const Planned many = plan(Strategy::automatic, 100);
-  EXPECT_EQ(many.cut.geometry.block_bytes, 4 * kMiB);
+  EXPECT_EQ(many.spec.block_bytes, 4 * kMiB);
   EXPECT_TRUE(many.plan.window_in_tier);
 }
 
 TEST(Cut, SortedDataJustOverOneSubDatasetIsNotHalved) {
   const SyntheticIndex made(even_extents(33 * 16, 65'000));
   const Planned planned(made.index, {.batch_size = 1, .block_size = "1M", .dram = "48M"}, 10);
-  EXPECT_EQ(planned.cut.sub_datasets, 1);
+  EXPECT_EQ(planned.deal->sub_datasets(), 1);
   EXPECT_THAT(planned.notes.warnings(), IsEmpty());
 }
 

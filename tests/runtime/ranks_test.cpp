@@ -1,4 +1,4 @@
-#include "runtime/host/ranks.hpp"
+#include "runtime/ranks/ranks.hpp"
 
 #include <fmt/core.h>
 
@@ -89,8 +89,9 @@ TEST_F(Ranks, KnowEachOthersLastBatches) {
   for (const std::uint32_t rank : {0, 1, 2}) {
     options_.rank = rank;
     const std::unique_ptr<Engine> engine = open();
-    const std::uint64_t ticket = engine->start_at({5, engine->job().epoch_shape().batches - 1});
-    EXPECT_THAT(first->job().last_ids_of(rank, 5),
+    const std::uint64_t ticket = engine->start_at({5, engine->job().order.shape().batches - 1});
+    EXPECT_THAT(first->job().order.last_ids_of(
+                    {truth_.size(), first->job().spec, {rank, *options_.world_size}}, 5),
                 ::testing::ElementsAreArray(engine->next(ticket).value().ids()));
     EXPECT_FALSE(engine->next(ticket));
   }
@@ -155,7 +156,7 @@ TEST_F(Ranks, OfAHostAllHaveTheirWindowsInOneCache) {
         const Environment launched(
             fmt::format("RANK={0} WORLD_SIZE=4 LOCAL_RANK={0} LOCAL_WORLD_SIZE=4", rank));
         ranks.push_back(open());
-        EXPECT_TRUE(ranks.back()->plan().streams());
+        EXPECT_TRUE(ranks.back()->plan().placement.streams());
         EXPECT_THAT(notes_->warnings(), Not(Contains(HasSubstr("has room for only"))));
       }
     }

@@ -15,9 +15,9 @@ class Scanning : public FormatTest {
 
   // Without the page cache, which `auto` would leave the data to.
   std::unique_ptr<Engine> open_cold() {
-    Parts parts = choose_parts(options_, notes_ = std::make_shared<QuietNotes>());
-    parts.io.use_page_cache = false;
-    return std::make_unique<Engine>(file_, options_, parts, 1);
+    Platform platform = choose_platform(options_, notes_ = std::make_shared<QuietNotes>());
+    platform.io.use_page_cache = false;
+    return std::make_unique<Engine>(file_, options_, platform, 1);
   }
 
   // The share of the file that it reads from the source.
@@ -39,13 +39,13 @@ class Scanning : public FormatTest {
 TEST_F(Scanning, ReadsTheFileOnceAndFillsTheResidentSet) {
   {
     const std::unique_ptr<Engine> engine = open_cold();
-    EXPECT_LT(engine->job().dataset().scanned_bytes() - fs::file_size(file_), 2 * kMiB);
+    EXPECT_LT(engine->job().dataset.scanned_bytes() - fs::file_size(file_), 2 * kMiB);
     EXPECT_LT(run_epoch(*engine), 0.04);
   }
   const std::unique_ptr<Engine> again = open_cold();
-  EXPECT_EQ(again->job().dataset().scanned_bytes(), 0);
+  EXPECT_EQ(again->job().dataset.scanned_bytes(), 0);
   EXPECT_EQ(run_epoch(*again), 0);
-  EXPECT_LE(again->job().dataset().index().image_bytes(), 12 * payloads_.size());
+  EXPECT_LE(again->job().dataset.index().image_bytes(), 12 * payloads_.size());
 }
 
 TEST_F(Scanning, FillsACacheOfHalfTheDataWithinItsSize) {
@@ -61,7 +61,7 @@ TEST_F(Scanning, PeeksGiveTheFilesBytesAcrossTheRingsEnd) {
   const std::string content = read_file(file_);
   const std::unique_ptr<Engine> engine = open_cold();
   std::string passed;
-  SequentialReader reader(engine->job().dataset().source(), 0,
+  SequentialReader reader(engine->job().dataset.source(), 0,
                           [&](std::uint64_t offset, Bytes pages) {
                             EXPECT_EQ(offset, passed.size());
                             passed += as_text(pages);

@@ -5,7 +5,7 @@
 #include <set>
 #include <thread>
 
-#include "runtime/open_dataset.hpp"
+#include "runtime/job/open_dataset.hpp"
 #include "runtime/serve/overlays.hpp"
 #include "runtime/serve/served_dataset.hpp"
 #include "tests/support/runs.hpp"
@@ -35,35 +35,35 @@ class ServingTest : public EngineTest {
     ::munmap(base_, size_);
   }
 
-  void serve(const Parts& with) {
+  void serve(const Platform& with) {
     served_ = std::make_unique<ServedDataset>(
         ServedDataset::Setup{.options = options_,
-                             .parts = [&] { return with; },
-                             .open = [&](const Job& job) { return opening_of(dataset_)(job); },
-                             .hosting = {options_.dram.bytes},
-                             .tally = tally_,
+                             .platform = [&] { return with; },
+                             .open = opening_of(dataset_),
+                             .budget = {options_.dram.bytes},
+                             .counters = counters_,
                              .leaving = std::bind_front(&Overlays::lift, overlays_.get())});
   }
-  void serve() { serve(parts()); }
+  void serve() { serve(platform()); }
 
   [[nodiscard]] std::string mapped_value(std::uint64_t id) const {
-    const Extent extent = served_->job().dataset().index().extent(id);
+    const Extent extent = served_->job().dataset.index().extent(RecordId{id});
     return as_string({base_ + extent.offset, extent.size});
   }
 
   // Uses a record as the shim does, and says whether it was served.
   bool use(std::uint64_t id, const void* cursor) {
     const Job& job = served_->job();
-    const Extent extent = job.dataset().index().extent(id);
+    const Extent extent = job.dataset.index().extent(RecordId{id});
     const Draw draw = served_->stored_draw(id);
-    const auto guess = served_->runs().note(
+    const auto guess = served_->sequences().note(
         {.id = id, .last_id = id, .block = draw.block, .bytes = extent.size, .cursor = cursor});
     const BlockServer::Hold hold = served_->reach(guess, draw);
     if (!hold) return false;
-    const std::uint64_t offset =
-        job.layout().offset_in(job.layout().blocks()[draw.block], extent.offset);
-    EXPECT_TRUE(as_string({hold.data + offset, extent.size}) == truth_[id]) << id;
-    return overlays_->lay(*view_, job.layout(), draw.block, hold.data, hold.lasts);
+    EXPECT_TRUE(as_string(job.order.layout().find_record(draw.block, hold.data, draw.id, extent)) ==
+                truth_[id])
+        << id;
+    return overlays_->lay(*view_, job.order.layout(), draw.block, hold.data, hold.stays);
   }
 
   std::uint64_t count_served(std::uint64_t first, std::uint64_t end, const void* cursor) {
@@ -88,14 +88,14 @@ class ServingTest : public EngineTest {
   }
 
   [[nodiscard]] std::uint64_t all_blocks_bytes() const {
-    return served_->job().layout().total_bytes();
+    return served_->job().order.layout().source_bytes();
   }
 
   std::unique_ptr<Overlays> overlays_ = std::make_unique<Overlays>();
   std::byte* base_;
   std::size_t size_;
   std::shared_ptr<Overlays::View> view_;
-  Tally tally_{};
+  ShimCounters counters_{};
   std::unique_ptr<ServedDataset> served_;
   std::array<char, 4> cursors_{};
 };
@@ -126,7 +126,7 @@ TEST_F(ServingTest, CursorsThatMoveTogetherShareEachRead) {
     for (const char& cursor : cursors_) served += count_served(id, id + 10, &cursor);
   }
   EXPECT_EQ(served, 500 * cursors_.size());
-  EXPECT_LE(tally_.disk, all_blocks_bytes());
+  EXPECT_LE(counters_.disk, all_blocks_bytes());
 }
 
 TEST_F(ServingTest, CursorsFarApartAreBothReadAheadFor) {
@@ -138,7 +138,7 @@ TEST_F(ServingTest, CursorsFarApartAreBothReadAheadFor) {
         count_served(id, id + 1, cursors_.data()) + count_served(300 + id, 301 + id, &cursors_[1]);
   }
   EXPECT_EQ(served, 400);
-  EXPECT_LE(tally_.disk, all_blocks_bytes());
+  EXPECT_LE(counters_.disk, all_blocks_bytes());
 }
 
 TEST_F(ServingTest, AnAbandonedCursorGivesUpTheWindow) {
@@ -153,7 +153,7 @@ TEST_F(ServingTest, ShortRunsCauseNoReads) {
     EXPECT_EQ(count_served(start, start + 5, nullptr), 0);
     EXPECT_EQ(count_served(600 - start, 602 - start, cursors_.data()), 0);
   }
-  EXPECT_EQ(tally_.disk, 0);
+  EXPECT_EQ(counters_.disk, 0);
   EXPECT_GT(count_served(0, 40, nullptr), 30);
 }
 
@@ -165,14 +165,36 @@ TEST_F(ServingTest, AReaderDoesNotWaitLongForAStoppedFiller) {
   lock.l_type = F_WRLCK;
   lock.l_len = 1;
   ASSERT_EQ(::fcntl(other.get(), F_OFD_SETLK, &lock), 0);
-  EXPECT_FALSE(served_->server().touch(0));
-  EXPECT_TRUE(served_->server().touch(1));
+  EXPECT_FALSE(served_->server().touch(BlockId{0}));
+  EXPECT_TRUE(served_->server().touch(BlockId{1}));
+}
+
+// Or a worker that ends by _exit would lose the blocks that were read ahead for it.
+TEST_F(ServingTest, AForkedWorkerGetsABlockOnlyOnceItIsSealed) {
+  struct SlowToSeal final : Medium {
+    SlowToSeal() : Medium({.kind = "slow", .description = "slow"}) {}
+    void did_read(std::span<const Range> /*ranges*/, Clock::time_point /*start*/) override {
+      std::this_thread::sleep_for(std::chrono::milliseconds(3));
+    }
+  };
+  options_.strategy = Strategy::fixed;
+  serve();  // Indexes it.
+  served_.reset();
+  for (const fs::path& file : files_under(options_.cache, ".blocks")) fs::remove(file);
+  Platform slow = platform();
+  slow.medium = std::make_shared<SlowToSeal>();
+  ServedDataset::note_fork();
+  serve(slow);
+  for (std::uint64_t id = 0; id < 600; ++id) {
+    ASSERT_TRUE(use(id, cursors_.data()));
+    ASSERT_TRUE(served_->store().is_sealed(served_->stored_draw(id).block)) << id;
+  }
 }
 
 TEST_F(ServingTest, AReaderThatCannotBeMadeCostsOneWarning) {
   serve();  // Indexes it.
   served_.reset();
-  Parts failing = parts();
+  Platform failing = platform();
   failing.io.make_queue = [real = failing.io.make_queue, made = std::make_shared<int>(0)] {
     if (++*made > 2) throw Error("no more queues");
     return real();
@@ -208,7 +230,7 @@ TEST_F(ServingTest, TheOldestOverlaysMakeWayAtTheLimit) {
       return mapped.data()[round_down(b.first_offset)] == std::byte{1};
     });
   };
-  for (std::uint32_t number = 0; number < kPages; ++number)
+  for (BlockId number{}; number < kPages; ++number)
     ASSERT_TRUE(overlays_->lay(*view, layout, number, ones.data(), true));
   EXPECT_EQ(count_ones(), Overlays::kMostOverlays);
   EXPECT_NE(::mprotect(mapped.data() + size - kPageBytes, kPageBytes, PROT_READ | PROT_WRITE), 0);
@@ -216,33 +238,17 @@ TEST_F(ServingTest, TheOldestOverlaysMakeWayAtTheLimit) {
   EXPECT_EQ(count_ones(), 0);
 }
 
-TEST(ShelfTest, RoomsNeverOverlapAndPinnedOnesStay) {
-  std::mt19937_64 random(0);
-  const SyntheticIndex made(even_extents(41, 2 * kPageBytes));
-  const BlockLayout layout(made.index, 6 * kPageBytes);
-  constexpr std::uint64_t kCapacity = 40 * kPageBytes;
-  std::map<std::uint32_t, Extent> rooms;
-  std::set<std::uint32_t> pinned;
-  Shelf shelf(layout, kCapacity, [&](std::uint32_t block) {
-    EXPECT_FALSE(pinned.contains(block));
-    return rooms.erase(block) == 1;
-  });
-  for (int step = 0; step < 5000; ++step) {
-    const auto block = static_cast<std::uint32_t>(random() % layout.blocks().size());
-    if (pinned.erase(block) == 1) {
-      shelf.unpin(block);
-    } else if (rooms.contains(block)) {
-      shelf.pin(*pinned.insert(block).first);
-    } else if (const auto offset = shelf.place(block)) {
-      const Extent room{*offset, layout.blocks()[block].size_bytes};
-      ASSERT_LE(room.end(), kCapacity);
-      for (const auto& [other, taken] : rooms)
-        ASSERT_TRUE(room.end() <= taken.offset || taken.end() <= room.offset);
-      rooms[block] = room;
-    } else {
-      ASSERT_GE(pinned.size(), 3);
-    }
-  }
+TEST(Pins, TheBlockThatWasUnpinnedFirstLeavesFirstAndPinnedOnesStay) {
+  Pins pins(4);
+  for (BlockId block{}; block < 4; ++block) pins.pin(block);
+  for (BlockId block{}; block < 3; ++block) pins.enter_window(block);
+  EXPECT_EQ(pins.evict(), std::nullopt);
+  EXPECT_FALSE(pins.unpin(BlockId{3}));
+  for (const BlockId block : {BlockId{2}, BlockId{0}, BlockId{1}}) EXPECT_TRUE(pins.unpin(block));
+  pins.pin(BlockId{0});
+  EXPECT_EQ(pins.evict(), BlockId{2});
+  EXPECT_EQ(pins.evict(), BlockId{1});
+  EXPECT_EQ(pins.evict(), std::nullopt);
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ fs::path FormatTest::put(const fs::path& name, const std::string& content) const
 
 std::unique_ptr<Engine> FormatTest::open(const fs::path& dataset) {
   notes_ = std::make_shared<QuietNotes>();
-  return std::make_unique<Engine>(dataset, options_, choose_parts(options_, notes_), 1);
+  return std::make_unique<Engine>(dataset, options_, choose_platform(options_, notes_), 1);
 }
 
 std::vector<Record> FormatTest::records_of(const fs::path& dataset) {
@@ -83,10 +83,10 @@ std::string FormatTest::error_of(const fs::path& dataset) {
 void FormatTest::expect_same_every_way(const fs::path& dataset) {
   const Options stated = options_;
   const std::vector<Record> expected = records_of(dataset);
-  EXPECT_EQ(open(dataset)->job().dataset().index().payload_bytes(), stats_.bytes);
+  EXPECT_EQ(open(dataset)->job().dataset.index().payload_bytes(), stats_.bytes);
   options_.block_size = 8 * kKiB;
   options_.sub_dataset_size = 24 * kKiB;
-  EXPECT_GT(open(dataset)->job().layout().blocks().size(), 3);
+  EXPECT_GT(open(dataset)->job().order.layout().blocks().size(), 3);
   for (const Strategy strategy :
        {Strategy::automatic, Strategy::sliding, Strategy::fixed, Strategy::none}) {
     fs::remove_all(options_.cache);

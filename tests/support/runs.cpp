@@ -19,15 +19,15 @@ void EngineTest::write(const std::vector<std::string>& values) {
   learn_truth();
 }
 
-Parts EngineTest::parts() {
+Platform EngineTest::platform() {
   notes_ = std::make_shared<QuietNotes>();
-  Parts parts = choose_parts(options_, notes_);
-  parts.io.use_page_cache = false;
-  return parts;
+  Platform platform = choose_platform(options_, notes_);
+  platform.io.use_page_cache = false;
+  return platform;
 }
 
-std::unique_ptr<Engine> EngineTest::open(const Parts& parts) const {
-  return std::make_unique<Engine>(dataset_, options_, parts);
+std::unique_ptr<Engine> EngineTest::open(const Platform& platform) const {
+  return std::make_unique<Engine>(dataset_, options_, platform);
 }
 
 Batches EngineTest::run_epoch(Engine& engine, std::uint64_t number) const {

@@ -20,9 +20,9 @@ class EngineTest : public ::testing::Test {
   void learn_truth() { truth_ = read_with_liblmdb(dataset_); }
 
   // With fresh notes, and no use of the page cache, so that counts do not depend on it.
-  Parts parts();
-  std::unique_ptr<Engine> open() { return open(parts()); }
-  std::unique_ptr<Engine> open(const Parts& parts) const;
+  Platform platform();
+  std::unique_ptr<Engine> open() { return open(platform()); }
+  std::unique_ptr<Engine> open(const Platform& platform) const;
 
   // Runs an epoch of raw records, comparing each with the truth. Padding is left out of the result.
   Batches run_epoch(Engine& engine, std::uint64_t number) const;

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "runtime/job.hpp"
+#include "runtime/job/job.hpp"
 
 // The parts that the commands' reports share.
 namespace forebay::cli {
@@ -16,9 +16,9 @@ void print_json(const Json& report);
 void print_row(std::string_view label, std::string_view text);
 
 // What goes where; for a real job, with how it reads and the tier that it has.
-void print_outline(const Outline& outline, std::string_view tier_place);
+void print_plan(const Plan& plan, std::string_view tier_place);
 void print_plan(const Job& job, const Plan& plan);
-Json outline_to_json(const Outline& outline);
+Json plan_to_json(const Plan& plan);
 Json plan_to_json(const Job& job, const Plan& plan);
 
 void print_notes(const Notes& notes);

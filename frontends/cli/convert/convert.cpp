@@ -5,6 +5,7 @@
 #include "base/image_options.hpp"
 #include "base/option_table.hpp"
 #include "base/url.hpp"
+#include "formats/copies/unpacked.hpp"
 #include "formats/registry/detect.hpp"
 #include "frontends/cli/common/commands.hpp"
 #include "frontends/cli/common/output_file.hpp"
@@ -14,8 +15,8 @@
 #include "frontends/cli/convert/sorter.hpp"
 #include "frontends/cli/convert/writers.hpp"
 #include "runtime/engine.hpp"
-#include "runtime/host/ranks.hpp"
 #include "runtime/order/permutation.hpp"
+#include "runtime/ranks/ranks.hpp"
 
 namespace forebay::cli {
 namespace {
@@ -110,8 +111,9 @@ struct Tally {
 // Calls take(id, payload) for each record.
 template <class Take>
 Tally encode_all(Engine& engine, const Encoder& encode, Take take) {
-  const Dataset& dataset = engine.job().dataset();
-  BadRecords bad_records(dataset.format(), engine.job().options().on_error, engine.job().notes());
+  const Dataset& dataset = engine.job().dataset;
+  BadRecords bad_records(dataset.format(), engine.job().context.options.on_error,
+                         *engine.job().context.notes);
   Tally tally;
   std::string payload;
   const std::uint64_t ticket = engine.start_epoch(0);
@@ -125,11 +127,11 @@ Tally encode_all(Engine& engine, const Encoder& encode, Take take) {
         take(id, as_bytes(payload));
         ++tally.records;
       } catch (const BadRecord& bad) {
-        bad_records.meet(id, dataset.index().extent(id).offset, bad);
+        bad_records.meet(id, dataset.index().extent(RecordId{id}).offset, bad);
         ++tally.skipped;
       }
     }
-    engine.job().notes().progress("converting", tally.records, dataset.index().records());
+    engine.job().context.notes->progress("converting", tally.records, dataset.index().records());
   }
   tally.skipped += engine.stats().skipped;
   if (tally.records == 0)
@@ -140,15 +142,16 @@ Tally encode_all(Engine& engine, const Encoder& encode, Take take) {
 Tally write_shuffled(Engine& engine, const Encoder& encode, const fs::path& output,
                      DatasetWriter& writer) {
   const Job& job = engine.job();
-  const Permutation place_of(job.dataset().index().records(), derive_key(job.options().seed, 0));
+  const Permutation place_of(job.dataset.index().records(),
+                             derive_key(job.context.options.seed, 0));
   RecordSorter sorter(output,
-                      std::min(job.options().dram.bytes, job.parts().available_memory() / 2));
+                      std::min(job.context.options.dram.bytes, job.context.available_memory() / 2));
   const Tally tally = encode_all(
       engine, encode, [&](std::uint64_t id, Bytes record) { sorter.add(place_of(id), record); });
   std::uint64_t written = 0;
   sorter.drain([&](Bytes record) {
     writer.add(record);
-    job.notes().progress("shuffling", ++written, tally.records);
+    job.context.notes->progress("shuffling", ++written, tally.records);
   });
   return tally;
 }
@@ -179,7 +182,7 @@ void run_convert(const Arguments& arguments) {
   require_free(*writer, arguments.has("overwrite"));
 
   const auto terminal = std::make_shared<Terminal>();
-  const Parts parts = choose_parts(options, terminal);
+  const Platform parts = choose_platform(options, terminal);
   CopiesBeside copies(output);
   std::unique_ptr<Format> input =
       open_format(arguments.operand(0), {options, parts.io, *terminal, copies});
@@ -189,12 +192,12 @@ void run_convert(const Arguments& arguments) {
   }
   const bool is_raw = options.raw;
   options.raw |= input->name() == to.name || (input->name() == "leveldb" && to.name == "lmdb");
-  Engine engine([&](const Job& /*job*/) { return std::move(input); }, options, parts, 1);
+  Engine engine([&](const Context& /*context*/) { return std::move(input); }, options, parts, 1);
 
   // A copy has no use for the fields, but needs the right records all the same.
-  if (!is_raw) engine.job().dataset().survey().findings.require_no_doubts({});
+  if (!is_raw) engine.job().dataset.survey().findings.require_no_doubts({});
   const bool is_copy = options.raw && (to.name != "recordio-protobuf" ||
-                                       engine.job().dataset().format().name() == to.name);
+                                       engine.job().dataset.format().name() == to.name);
   const Encoder encode = is_copy ? copying_encoder() : to.make_encoder(engine.job(), pixels);
   const Tally tally = arguments.has("shuffle")
                           ? write_shuffled(engine, encode, output, *writer)

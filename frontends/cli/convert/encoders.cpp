@@ -53,10 +53,10 @@ void require_label(const Roles& roles, const Job& job, std::string_view format) 
   if (roles.label) return;
   const std::string cause =
       fmt::format("{}: it has no label, and each record of {} is read as having the label 0",
-                  job.dataset().name(), format);
-  if (job.options().label != "none")
+                  job.dataset.name(), format);
+  if (job.context.options.label != "none")
     throw Error(cause + "; name one in `label`, or set that to none to write them all the same");
-  job.notes().note(cause);
+  job.context.notes->note(cause);
 }
 
 Roles roles_for_one_feature(const Dataset& dataset, std::string_view format) {
@@ -208,8 +208,8 @@ std::int32_t datum_label(const Tensor& label, std::size_t index) {
 }  // namespace
 
 Encoder protobuf_encoder(const Job& job, const StoredPixels& /*pixels*/) {
-  return [roles = Roles(job.dataset())](auto fields, std::size_t index, std::uint64_t /*id*/,
-                                        std::string& out) {
+  return [roles = Roles(job.dataset)](auto fields, std::size_t index, std::uint64_t /*id*/,
+                                      std::string& out) {
     pbf_writer record(out);
     const auto add = [&](sagemaker::RecordTag map, std::size_t field) {
       const bool is_label = map == sagemaker::kLabels;
@@ -228,13 +228,13 @@ Encoder protobuf_encoder(const Job& job, const StoredPixels& /*pixels*/) {
 }
 
 Encoder image_record_encoder(const Job& job, const StoredPixels& /*pixels*/) {
-  const Roles roles = roles_for_one_feature(job.dataset(), "recordio");
+  const Roles roles = roles_for_one_feature(job.dataset, "recordio");
   require_label(roles, job, "recordio");
-  if (!has_only_bytes(job.dataset(), roles)) {
-    job.notes().warn(
+  if (!has_only_bytes(job.dataset, roles)) {
+    job.context.notes->warn(
         fmt::format("recordio keeps only the bytes of {}, and neither their type nor their shape; "
                     "recordio-protobuf would keep both",
-                    job.dataset().name()));
+                    job.dataset.name()));
   }
   return [roles](auto fields, std::size_t index, std::uint64_t id, std::string& out) {
     // Without a header, the data's first bytes could be taken for one.
@@ -257,12 +257,11 @@ Encoder image_record_encoder(const Job& job, const StoredPixels& /*pixels*/) {
 }
 
 Encoder datum_encoder(const Job& job, const StoredPixels& pixels) {
-  const Roles roles = roles_for_one_feature(job.dataset(), "lmdb");
+  const Roles roles = roles_for_one_feature(job.dataset, "lmdb");
   // Files without labels need no Datum around them.
-  if (roles.holds_arrays || !has_only_bytes(job.dataset(), roles))
-    require_label(roles, job, "lmdb");
-  return [roles, pixels, dataset = job.dataset().name()](auto fields, std::size_t index,
-                                                         std::uint64_t /*id*/, std::string& out) {
+  if (roles.holds_arrays || !has_only_bytes(job.dataset, roles)) require_label(roles, job, "lmdb");
+  return [roles, pixels, dataset = job.dataset.name()](auto fields, std::size_t index,
+                                                       std::uint64_t /*id*/, std::string& out) {
     const Tensor& data = fields[roles.features[0]];
     if (!roles.label && roles.is_file(data, index)) {
       out += as_text(data.record(index));

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "runtime/job.hpp"
+#include "runtime/job/job.hpp"
 
 // How a record's fields become the payload of another format. docs/commands.md has the rules. The
 // factories throw Error if the format has no place for the dataset's fields.

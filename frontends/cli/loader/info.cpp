@@ -2,11 +2,12 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/option_table.hpp"
 #include "formats/survey/field_choice.hpp"
 #include "frontends/cli/common/commands.hpp"
 #include "frontends/cli/common/report.hpp"
 #include "frontends/cli/common/terminal.hpp"
-#include "runtime/open_dataset.hpp"
+#include "runtime/job/open_dataset.hpp"
 
 namespace forebay::cli {
 namespace {
@@ -25,11 +26,10 @@ void run_info(const Arguments& arguments) {
   options.raw = true;
   options.fields.clear();
   const auto terminal = std::make_shared<Terminal>();
-  const Parts parts = choose_parts(options, terminal);
-  const auto directory = open_cache(options, CacheDirectory::Role::guest, *terminal);
-  const CacheDirectory* const cache = directory ? &*directory : nullptr;
-  const Dataset dataset(open_dataset(arguments.operand(0), options, parts.io, cache, *terminal),
-                        cache, options, *terminal);
+  const Context context(as_only_rank(options), choose_platform(options, terminal),
+                        CacheDirectory::Eviction::forbidden);
+  const Dataset dataset(opening_of(arguments.operand(0))(context), context.cache(), options,
+                        *terminal, {.lists_classes = kind_of(options.order).needs_classes});
   terminal->clear();
 
   const Index& index = dataset.index();

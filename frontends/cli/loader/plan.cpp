@@ -7,7 +7,7 @@
 #include "frontends/cli/common/terminal.hpp"
 #include "frontends/cli/loader/plan_report.hpp"
 #include "io/probe.hpp"
-#include "runtime/open_dataset.hpp"
+#include "runtime/job/cache_room.hpp"
 
 namespace forebay::cli {
 namespace {
@@ -60,12 +60,13 @@ struct Stated {
 };
 
 DescribedData description_of(const Job& job) {
-  const Index& index = job.dataset().index();
+  const Index& index = job.dataset.index();
   const std::uint64_t record_bytes = divide_up(index.payload_bytes(), index.records());
   return {.records = index.records(),
           .record_bytes = std::max<std::uint64_t>(1, record_bytes),
-          .framing_bytes = left_after(job.layout().total_bytes() / index.records(), record_bytes),
-          .sorted_classes = job.dataset().survey().sorted_classes};
+          .framing_bytes =
+              left_after(job.order.layout().source_bytes() / index.records(), record_bytes),
+          .sorted_classes = job.dataset.survey().sorted_classes};
 }
 
 DescribedData share_of_one_host(DescribedData data, std::uint64_t hosts) {
@@ -92,12 +93,11 @@ std::optional<DescribedData> described_data(const Arguments& arguments) {
 // With the same `dram`; 0 if that cannot work without a tier.
 double seconds_without_tier(const DescribedData& data, Options options, const DiskSpeed& disk,
                             double step_seconds) {
-  struct Unheard final : Notes {
-    void show(const std::string& /*warning*/) override {}
-  } notes;
+  Notes heard;
+  MutedNotes notes(heard);
   options.strategy = Strategy::none;
   try {
-    return forecast_epoch(outline_described(data, options, notes), disk, std::nullopt, step_seconds)
+    return forecast_epoch(plan_described(data, options, notes), disk, std::nullopt, step_seconds)
         .seconds;
   } catch (const Error&) {
     return 0;
@@ -109,41 +109,35 @@ void run_plan(const Arguments& arguments) {
   const Stated stated(arguments);
   std::optional<DescribedData> data = described_data(arguments);
   const auto terminal = std::make_shared<Terminal>();
-  Prediction prediction{.tier = tier_speed(options), .hosts = stated.hosts.value_or(1)};
+  const std::optional<TierSpeed> tier = tier_speed(options);
+  const std::uint64_t hosts = stated.hosts.value_or(1);
 
   std::optional<Job> job;
   std::unique_ptr<Format> probed;
   if (!data) {
-    job.emplace(opening_of(arguments.operand(0)), options, choose_parts(options, terminal),
-                CacheDirectory::Role::guest);
-    probed = open_for_probing(arguments.operand(0), *job);
+    job.emplace(opening_of(arguments.operand(0)), options, choose_platform(options, terminal),
+                Job::Purpose::plan);
+    probed = open_for_probing(arguments.operand(0), job->context);
     if (stated.hosts) data = description_of(*job);
   }
-  if (data && options.order == Order::balanced)
-    throw OptionError(
-        "order: balanced depends on the labels, so it is planned only for a DATASET; use "
-        "--world-size for --hosts");
-  if (data) {
-    prediction.described = data;
-    prediction.outline =
-        outline_described(share_of_one_host(*data, prediction.hosts), options, *terminal);
-  } else {
-    prediction.job = &*job;
-    prediction.outline = job->outline(job->plan());
-    job->comment_on(prediction.outline.plan);
-  }
+  Prediction prediction{
+      .job = data ? nullptr : &*job,
+      .described = data,
+      .plan = data ? plan_described(share_of_one_host(*data, hosts), options, *terminal)
+                   : plan_now(*job),
+      .tier = tier,
+      .hosts = hosts};
+  if (!data) warn_of_single_reads(*job, prediction.plan.placement);
   terminal->clear();
 
   stated.describe_disk(probed ? &probed->source() : nullptr, prediction);
-  prediction.forecast =
-      forecast_epoch(prediction.outline, prediction.disk, prediction.tier, stated.step_seconds);
-  if (prediction.outline.plan.uses_tier() && options.order != Order::balanced) {
-    const std::uint64_t ranks = prediction.outline.options.world_size.value_or(1);
-    prediction.seconds_without_tier = seconds_without_tier(
-        share_of_one_host(data ? *data : description_of(*job),
-                          std::min(prediction.hosts * ranks,
-                                   data ? data->records : job->dataset().index().records())),
-        options, prediction.disk, stated.step_seconds);
+  prediction.forecast = forecast_epoch(prediction.plan, prediction.disk, tier, stated.step_seconds);
+  if (prediction.plan.placement.uses_tier()) {
+    const DescribedData all = data ? *data : description_of(*job);
+    const std::uint64_t ranks = prediction.plan.workload.options.world_size.value_or(1);
+    prediction.seconds_without_tier =
+        seconds_without_tier(share_of_one_host(all, std::min(hosts * ranks, all.records)), options,
+                             prediction.disk, stated.step_seconds);
   }
   if (!probed && stated.has_rate && !stated.has_seek && !stated.has_profile)
     terminal->note("the disk is taken to seek like a hard disk; for an SSD, add --disk-seek-ms 0");

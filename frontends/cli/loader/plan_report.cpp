@@ -5,38 +5,35 @@
 #include <nlohmann/json.hpp>
 
 #include "frontends/cli/common/report.hpp"
-#include "runtime/bottleneck.hpp"
+#include "runtime/plan/bottleneck.hpp"
 
 namespace forebay::cli {
 namespace {
 
 // That all hosts deliver in an epoch.
 double epoch_bytes(const Prediction& prediction) {
-  const Outline& outline = prediction.outline;
-  return static_cast<double>(outline.payload_bytes) * outline.options.repeat *
+  const Workload& work = prediction.plan.workload;
+  return static_cast<double>(work.payload_bytes) * work.options.repeat *
          static_cast<double>(prediction.hosts);
 }
 
 double epoch_records(const Prediction& prediction) {
-  const Outline& outline = prediction.outline;
-  return static_cast<double>(outline.cut.geometry.records * prediction.hosts) *
-         outline.options.repeat;
+  const Workload& work = prediction.plan.workload;
+  return static_cast<double>(work.blocks.records * prediction.hosts) * work.options.repeat;
 }
 
 std::string describe_bottleneck(const Prediction& prediction) {
   using Limit = Forecast::Limit;
-  const Outline& outline = prediction.outline;
   switch (prediction.forecast.limit) {
     case Limit::none:
       return "memory and the CPUs, which are not modelled; `forebay read` tells the rate";
     case Limit::trainer:
       return "the trainer: the loader can keep up with it";
     case Limit::disk:
-      return "the disk: " + advice_for_slow_disk(outline);
+      return "the disk: " + advice_for_slow_disk(prediction.plan);
     case Limit::tier_writes:
       return "the tier's writes, since all that is streamed passes through it; give `dram` room "
-             "for "
-             "the window, and set `strategy` to auto";
+             "for the window, and set `strategy` to auto";
     case Limit::tier_reads:
       return "the tier's reads: the device gives all that it can";
     case Limit::threads:
@@ -47,7 +44,7 @@ std::string describe_bottleneck(const Prediction& prediction) {
   return fmt::format(
       "the window: it cannot hold the next sub-dataset beside the one in use, so the disk and the "
       "trainer take turns; raise `{}`, or lower `sub-dataset-size`",
-      outline.plan.window_in_tier ? "cache-size" : "dram");
+      prediction.plan.placement.window_in_tier ? "cache-size" : "dram");
 }
 
 std::string format_duration(double seconds) {
@@ -63,19 +60,18 @@ void print_described(const Prediction& prediction, const DescribedData& data) {
   if (prediction.hosts > 1) {
     print_row("hosts",
               fmt::format("{}, each with {} of it, and with what follows", prediction.hosts,
-                          format_size(prediction.outline.payload_bytes)));
+                          format_size(prediction.plan.workload.payload_bytes)));
   }
-  print_outline(prediction.outline, "the tier");
+  print_plan(prediction.plan, "the tier");
   if (prediction.tier) print_row("tier", prediction.tier->description);
 }
 
 }  // namespace
 
 void print_prediction(const Prediction& prediction, const Notes& notes) {
-  const Plan& plan = prediction.outline.plan;
   const Forecast& forecast = prediction.forecast;
   prediction.described ? print_described(prediction, *prediction.described)
-                       : print_plan(*prediction.job, plan);
+                       : print_plan(*prediction.job, prediction.plan);
   print_row("disk", fmt::format("{} ({}), {:.2f} ms a seek ({})", format_rate(prediction.disk.rate),
                                 prediction.rate_origin, prediction.disk.seek_seconds * 1000,
                                 prediction.seek_origin));
@@ -83,8 +79,8 @@ void print_prediction(const Prediction& prediction, const Notes& notes) {
     return format_rate(epoch_bytes(prediction) / seconds) +
            (prediction.hosts > 1 ? " for all hosts" : "");
   };
-  if (plan.streamed_bytes > 0 && prediction.outline.options.order != Order::balanced)
-    print_row("ceiling", rate_for(ceiling_seconds(plan, prediction.disk.rate)));
+  if (const double seconds = ceiling_seconds(prediction.plan, prediction.disk.rate); seconds > 0)
+    print_row("ceiling", rate_for(seconds));
   if (forecast.seconds > 0) {
     print_row("predicted",
               fmt::format(
@@ -116,19 +112,18 @@ void print_prediction_json(const Prediction& prediction, const Notes& notes) {
   const auto rate_for = [&](double time) {
     return time > 0 ? Json(epoch_bytes(prediction) / time) : Json();
   };
-  print_json(
-      {{"plan", prediction.described ? outline_to_json(prediction.outline)
-                                     : plan_to_json(*prediction.job, prediction.outline.plan)},
-       {"basis", prediction.described ? "a model of described data and hardware"
-                                      : "a model of this dataset on this machine"},
-       {"hosts", prediction.hosts},
-       {"disk_rate", prediction.disk.rate},
-       {"predicted_seconds", seconds > 0 ? Json(seconds) : Json()},
-       {"predicted_rate", rate_for(seconds)},
-       {"predicted_rate_without_tier", rate_for(prediction.seconds_without_tier)},
-       {"least_first_seconds", prediction.forecast.least_first_seconds},
-       {"bottleneck", describe_bottleneck(prediction)},
-       {"notes", notes.all()}});
+  print_json({{"plan", prediction.described ? plan_to_json(prediction.plan)
+                                            : plan_to_json(*prediction.job, prediction.plan)},
+              {"basis", prediction.described ? "a model of described data and hardware"
+                                             : "a model of this dataset on this machine"},
+              {"hosts", prediction.hosts},
+              {"disk_rate", prediction.disk.rate},
+              {"predicted_seconds", seconds > 0 ? Json(seconds) : Json()},
+              {"predicted_rate", rate_for(seconds)},
+              {"predicted_rate_without_tier", rate_for(prediction.seconds_without_tier)},
+              {"least_first_seconds", prediction.forecast.least_first_seconds},
+              {"bottleneck", describe_bottleneck(prediction)},
+              {"notes", notes.all()}});
 }
 
 }  // namespace forebay::cli

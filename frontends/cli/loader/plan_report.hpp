@@ -1,6 +1,7 @@
 #pragma once
 
-#include "runtime/job.hpp"
+#include "runtime/job/job.hpp"
+#include "runtime/plan/described.hpp"
 #include "runtime/plan/forecast.hpp"
 
 namespace forebay::cli {
@@ -11,7 +12,7 @@ struct Prediction {
   const Job* job = nullptr;
   std::optional<DescribedData> described{};
 
-  Outline outline{};  // Of one host, as is the rest.
+  Plan plan;  // Of one host, as is the rest.
   DiskSpeed disk{};
   std::string rate_origin{};  // Where the disk's figures came from.
   std::string seek_origin{};

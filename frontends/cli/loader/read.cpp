@@ -11,7 +11,7 @@
 #include "frontends/cli/loader/read_report.hpp"
 #include "frontends/cli/loader/state_file.hpp"
 #include "io/probe.hpp"
-#include "runtime/open_dataset.hpp"
+#include "runtime/plan/forecast.hpp"
 
 namespace forebay::cli {
 namespace {
@@ -34,7 +34,7 @@ class StandInTrainer {
         step_(arguments.seconds("step-ms").value_or(0)),
         batches_left_(arguments.count("batches").value_or(Schedule::kEndless)),
         state_file_(arguments.text("save-state")) {
-    const FileSet& dataset = engine.job().dataset().format().files();
+    const FileSet& dataset = engine.job().dataset.format().files();
     for (auto [flag, file] : {std::pair("ids", &ids_), std::pair("dump", &dump_)}) {
       const auto path = arguments.text(flag);
       if (!path) continue;
@@ -55,7 +55,7 @@ class StandInTrainer {
       const std::string line = fmt::format("{}\n", fmt::join(batch.ids().first(records), " "));
       ids_->write(std::as_bytes(std::span(line)));
     }
-    const ImageTransform* const images = engine_.job().image_transform();
+    const ImageTransform* const images = engine_.job().batches.images.get();
     for (std::size_t record = 0; dump_ && record < records; ++record)
       dump_->write(batch.fields()[images != nullptr ? images->field() : 0].record(record));
     std::this_thread::sleep_for(step_);
@@ -89,18 +89,18 @@ class StandInTrainer {
 
 ReadResult::Epoch run_epoch(Engine& engine, std::uint64_t number, StandInTrainer& trainer) {
   const std::string task = fmt::format("epoch {}", number);
-  const std::uint64_t batches = engine.job().epoch_shape().batches;
+  const std::uint64_t batches = engine.job().order.shape().batches;
   const auto tier_seconds = [&] {
-    return engine.job().medium().traffic().value_or(Medium::Traffic{}).busy_seconds;
+    return engine.job().context.medium->traffic().value_or(Medium::Traffic{}).busy_seconds;
   };
   const double tier_seconds_before = tier_seconds();
   const std::uint64_t ticket = engine.start_epoch(number);
-  for (std::uint64_t done = engine.position().batch; trainer.wants_more();) {
+  for (std::uint64_t done = engine.resume_point().batch; trainer.wants_more();) {
     std::optional<Batch> batch;
     if (!engine.try_next(ticket, std::chrono::milliseconds(50), batch)) continue;
     if (!batch) break;
     trainer.step(*batch);
-    engine.job().notes().progress(task, ++done, batches);
+    engine.job().context.notes->progress(task, ++done, batches);
   }
   return {engine.stats(), tier_seconds() - tier_seconds_before};
 }
@@ -124,7 +124,7 @@ void run_read(const Arguments& arguments) {
   std::optional<ResumeState> resumed;
   if (const auto file = arguments.text("resume"))
     options = resumed.emplace(read_state(*file)).applied_to(options, arguments.named_options());
-  ReadResult result{.first_epoch = resumed ? resumed->position.epoch : 0};
+  ReadResult result{.first_epoch = resumed ? resumed->point.epoch : 0};
   const std::uint64_t end_epoch = end_epoch_of(arguments, result.first_epoch);
   std::ignore = arguments.seconds("step-ms");  // A mistake should show before a long scan.
   const std::optional<double> stated_rate = arguments.rate("disk-rate");
@@ -135,7 +135,8 @@ void run_read(const Arguments& arguments) {
 
   const auto terminal = std::make_shared<Terminal>();
   const auto start = Clock::now();
-  Engine engine(arguments.operand(0), options, choose_parts(options, terminal), end_epoch, resumed);
+  Engine engine(arguments.operand(0), options, choose_platform(options, terminal), end_epoch,
+                resumed);
   result.open_seconds = seconds_since(start);
   StandInTrainer trainer(arguments, engine);
   try {
@@ -150,13 +151,13 @@ void run_read(const Arguments& arguments) {
   terminal->clear();
   if (stopping_signal != 0) std::raise(stopping_signal);
 
-  const bool is_whole = engine.position().epoch == end_epoch;
-  if (result.epochs.size() > 1 && is_whole && has_ceiling(engine)) {
+  const bool is_whole = engine.resume_point().epoch == end_epoch;
+  if (result.epochs.size() > 1 && is_whole && ceiling_seconds(engine.plan(), 1) > 0) {
     result.disk_rate_probed = !stated_rate;
     result.disk_rate =
-        stated_rate
-            ? *stated_rate
-            : probe_sequential_rate(open_for_probing(arguments.operand(0), engine.job())->source());
+        stated_rate ? *stated_rate
+                    : probe_sequential_rate(
+                          open_for_probing(arguments.operand(0), engine.job().context)->source());
   }
   arguments.has("json") ? print_read_json(engine, result) : print_read_report(engine, result);
 }

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "frontends/cli/common/report.hpp"
-#include "runtime/bottleneck.hpp"
+#include "runtime/plan/bottleneck.hpp"
 #include "runtime/plan/forecast.hpp"
 
 namespace forebay::cli {
@@ -44,10 +44,13 @@ std::string describe_ceiling(const Engine& engine, const ReadResult& result) {
                        format_rate(result.disk_rate.value_or(0)),
                        result.disk_rate_probed ? "probed" : "stated");
   }
-  if (engine.plan().streamed_bytes == 0)
+  if (engine.plan().placement.streamed_bytes == 0)
     return "the disk sets none, since all of the data stays cached";
-  return has_ceiling(engine) ? "it applies to warm epochs: run with --epochs 2 or more"
-                             : "none applies, since a balanced epoch need not read every record";
+  if (!kind_of(engine.job().spec.order).reads_every_block)
+    return "none applies, since an epoch of this order need not read every record";
+  return ceiling_seconds(engine.plan(), 1) > 0
+             ? "it applies to warm epochs: run with --epochs 2 or more"
+             : "the disk sets none, since `cache-size` could hold all of the data";
 }
 
 Json to_json(const std::optional<Medium::Traffic>& traffic) {
@@ -62,7 +65,7 @@ Json to_json(const std::optional<Medium::Traffic>& traffic) {
 
 void print_read_report(const Engine& engine, const ReadResult& result) {
   const Job& job = engine.job();
-  const std::uint64_t scanned = job.dataset().scanned_bytes();
+  const std::uint64_t scanned = job.dataset.scanned_bytes();
   print_plan(job, engine.plan());
   print_row("device", engine.destination());
   print_row("opening", fmt::format("{:.2f} s; {}", result.open_seconds,
@@ -94,13 +97,13 @@ void print_read_report(const Engine& engine, const ReadResult& result) {
     print_row("skipped",
               fmt::format("{} bad record{} in the last epoch", skipped, skipped == 1 ? "" : "s"));
   print_row("ceiling", describe_ceiling(engine, result));
-  if (const auto traffic = job.medium().traffic()) {
+  if (const auto traffic = job.context.medium->traffic()) {
     print_row("emulated", fmt::format("the tier was busy for {:.2f} s: {} written, {} read",
                                       traffic->busy_seconds, format_size(traffic->written_bytes),
                                       format_size(traffic->read_bytes)));
   }
-  print_row("bottleneck", describe_bottleneck(Steady(result), job, engine.plan()));
-  print_notes(job.notes());
+  print_row("bottleneck", describe_bottleneck(Steady(result), engine.plan()));
+  print_notes(*job.context.notes);
 }
 
 void print_read_json(const Engine& engine, const ReadResult& result) {
@@ -122,14 +125,14 @@ void print_read_json(const Engine& engine, const ReadResult& result) {
   const std::optional<double> share = ceiling_share(engine, result);
   print_json(
       {{"plan", plan_to_json(job, engine.plan())},
-       {"open", {{"seconds", result.open_seconds}, {"disk_bytes", job.dataset().scanned_bytes()}}},
+       {"open", {{"seconds", result.open_seconds}, {"disk_bytes", job.dataset.scanned_bytes()}}},
        {"first_epoch", result.first_epoch},
        {"epochs", epochs},
        {"disk_rate", result.disk_rate ? Json(*result.disk_rate) : Json()},
        {"ceiling_share", share ? Json(*share) : Json()},
-       {"emulated_tier", to_json(job.medium().traffic())},
-       {"bottleneck", describe_bottleneck(Steady(result), job, engine.plan())},
-       {"notes", job.notes().all()}});
+       {"emulated_tier", to_json(job.context.medium->traffic())},
+       {"bottleneck", describe_bottleneck(Steady(result), engine.plan())},
+       {"notes", job.context.notes->all()}});
 }
 
 }  // namespace forebay::cli

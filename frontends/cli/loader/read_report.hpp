@@ -21,11 +21,6 @@ struct ReadResult {
   bool disk_rate_probed = false;
 };
 
-// Only an order that shows every record must read all that is not cached.
-inline bool has_ceiling(const Engine& engine) {
-  return engine.plan().streamed_bytes > 0 && engine.job().options().order != Order::balanced;
-}
-
 void print_read_report(const Engine& engine, const ReadResult& result);
 void print_read_json(const Engine& engine, const ReadResult& result);
 

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "runtime/resume_state.hpp"
+#include "runtime/job/resume_state.hpp"
 
 namespace forebay::cli {
 

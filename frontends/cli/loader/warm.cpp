@@ -1,4 +1,4 @@
-#include "runtime/warm.hpp"
+#include "runtime/fetch/warm.hpp"
 
 #include <fmt/core.h>
 
@@ -8,16 +8,16 @@
 #include "frontends/cli/common/commands.hpp"
 #include "frontends/cli/common/report.hpp"
 #include "frontends/cli/common/terminal.hpp"
-#include "runtime/open_dataset.hpp"
+#include "runtime/job/storage.hpp"
 
 namespace forebay::cli {
 namespace {
 
 std::string why_nothing_stays(const Job& job) {
-  const Options& options = job.options();
+  const Options& options = job.context.options;
   if (options.strategy == Strategy::sliding || options.strategy == Strategy::none)
     return "this strategy keeps no blocks; use auto or fixed";
-  if (job.dataset().source().is_unpacked_copy()) return "the unpacked copy serves instead";
+  if (job.dataset.source().is_unpacked_copy()) return "the unpacked copy serves instead";
   return names_cache(options)
              ? "the cache has no room for a block; raise `cache-size`"
              : "the default cache would not help this dataset; name a `cache` on faster storage";
@@ -27,19 +27,19 @@ void run_warm(const Arguments& arguments) {
   const Options options = arguments.loader_options();
   const auto terminal = std::make_shared<Terminal>();
   const auto start = Clock::now();
-  const Parts parts = choose_parts(options, terminal);
-  if (!parts.medium->traits().is_shared) {
+  const Platform platform = choose_platform(options, terminal);
+  if (!platform.medium->traits().is_shared) {
     throw Error(
         fmt::format("tier: {} is private to each process, so it cannot be filled ahead; name a "
                     "`cache` on a file system that lies on it",
-                    parts.medium->traits().description));
+                    platform.medium->traits().description));
   }
-  const Job job(opening_of(arguments.operand(0)), options, parts, CacheDirectory::Role::tenant);
-  if (job.cache() == nullptr)
+  const Job job(opening_of(arguments.operand(0)), options, platform, Job::Purpose::load);
+  if (job.context.cache() == nullptr)
     throw Error("cache: there is none to fill; name a directory that you can write");
   const Storage storage = allocate_storage(job);
-  const Warmed warmed = warm(job, *storage.store);
-  const std::uint64_t disk_bytes = job.dataset().scanned_bytes() + warmed.disk_bytes;
+  const Warmed warmed = warm(storage.for_fetcher(job));
+  const std::uint64_t disk_bytes = job.dataset.scanned_bytes() + warmed.disk_bytes;
   terminal->clear();
   if (warmed.resident_bytes == 0)
     terminal->warn("no blocks were cached: " + why_nothing_stays(job));
@@ -51,7 +51,7 @@ void run_warm(const Arguments& arguments) {
     return print_json({{"plan", plan_to_json(job, storage.plan)},
                        {"cached_bytes", warmed.resident_bytes - warmed.left_bytes},
                        {"disk_bytes", warmed.disk_bytes},
-                       {"index_disk_bytes", job.dataset().scanned_bytes()},
+                       {"index_disk_bytes", job.dataset.scanned_bytes()},
                        {"seconds", seconds_since(start)},
                        {"notes", terminal->all()}});
   }

@@ -30,7 +30,7 @@ std::string comparable(const std::string& name) {
 
 // What one command is about.
 struct CacheSubject {
-  CacheSubject(const Arguments& arguments, Scrutiny scrutiny) : as_json(arguments.has("json")) {
+  CacheSubject(const Arguments& arguments, Check scrutiny) : as_json(arguments.has("json")) {
     Options options = Options::from_environment();
     if (const auto stated = arguments.text("cache")) options.set("cache", *stated);
     root = options.cache.empty() ? CacheDirectory::default_root() : options.cache;
@@ -38,8 +38,8 @@ struct CacheSubject {
       of_dataset = fmt::format("of {} ", printable(arguments.operand(1)));
     if (!CacheDirectory::exists_under(root)) return;
     Terminal terminal;
-    files =
-        list_cache(cache.emplace(root, 0, CacheDirectory::Role::guest, notes), scrutiny, terminal);
+    files = list_cache(cache.emplace(root, 0, CacheDirectory::Eviction::forbidden, notes), scrutiny,
+                       terminal);
     terminal.clear();
     for (CachedFile& file : files) file.dataset = shortened(file.dataset);
     if (!arguments.has_operand(1)) return;
@@ -89,7 +89,7 @@ std::string describe_content(const CachedFile& file) {
 }
 
 void list_files(const Arguments& arguments) {
-  const CacheSubject subject(arguments, Scrutiny::glance);
+  const CacheSubject subject(arguments, Check::headers);
   if (subject.as_json) return print_json(subject.to_json());
   constexpr std::string_view kColumns = "{:<17} {:>10}  {:<18} {}\n";
   if (!subject.files.empty()) fmt::print(kColumns, "last used", "size", "holds", "dataset");
@@ -106,7 +106,7 @@ void list_files(const Arguments& arguments) {
 }
 
 void verify_files(const Arguments& arguments) {
-  const CacheSubject subject(arguments, Scrutiny::every_byte);
+  const CacheSubject subject(arguments, Check::every_byte);
   if (subject.files.empty() && (!subject.cache || arguments.has_operand(1))) {
     throw Error(fmt::format(
         "there is nothing {} to verify; check the names with `forebay cache ls`", subject.place()));
@@ -131,7 +131,7 @@ void verify_files(const Arguments& arguments) {
 }
 
 void clear_files(const Arguments& arguments) {
-  CacheSubject subject(arguments, Scrutiny::glance);
+  CacheSubject subject(arguments, Check::headers);
   const std::uint64_t before = subject.bytes();
   const std::size_t removed = std::erase_if(subject.files, [&](const CachedFile& file) {
     return subject.cache->remove_unless_used(file.listed.name);

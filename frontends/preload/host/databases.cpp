@@ -23,7 +23,7 @@ std::atomic<std::uint64_t> mappings = 0;
 struct Stretch {
   const void* stepper;
   std::span<const std::byte> bytes;
-  Tally::Count* count;
+  ShimCounters::Count* count;
   std::uint64_t mapping;
 
   [[nodiscard]] bool covers(const void* by, const MDB_val& value) const {
@@ -52,17 +52,18 @@ std::string changed(const fs::path& file) {
 
 }  // namespace
 
-Databases::Databases(Site& site) : site_(site) {
+Databases::Databases(Process& process) : process_(process) {
   try {
-    if (preload::reorders(site.options())) to_reorder_ = file_to_reorder(site.roots().front());
+    if (preload::reorders(process.options()))
+      to_reorder_ = file_to_reorder(process.roots().front());
   } catch (const OptionError& error) {
-    site.warn(fmt::format("nothing is reordered: {}", error.what()));
+    process.warn(fmt::format("nothing is reordered: {}", error.what()));
   }
 }
 
 void Databases::mapped(MDB_env* handle, unsigned flags, void* address, std::size_t size,
                        int fd) noexcept {
-  site_.attempt([&] { add(handle, flags, {static_cast<std::byte*>(address), size}, fd); });
+  process_.attempt([&] { add(handle, flags, {static_cast<std::byte*>(address), size}, fd); });
 }
 
 void Databases::add(MDB_env* handle, unsigned flags, std::span<std::byte> bytes, int fd) {
@@ -72,18 +73,18 @@ void Databases::add(MDB_env* handle, unsigned flags, std::span<std::byte> bytes,
   const bool is_reordered = reorders() && fs::equivalent(file, to_reorder_, missing);
   if ((flags & MDB_RDONLY) == 0) {
     const std::string text = why_not_served(file);
-    return is_reordered ? site_.warn(text) : site_.note(text);
+    return is_reordered ? process_.warn(text) : process_.note(text);
   }
   struct stat status {};
   if (::fstat(fd, &status) != 0) return;
   const FileStamp stamp = FileStamp::of(status);
   bytes = bytes.first(std::min(bytes.size(), round_up(stamp.size)));
-  auto view = site_.overlays().add({bytes.data(), {0, bytes.size()}, true, stamp.inode}, fd, 0,
-                                   (flags & MDB_NORDAHEAD) != 0 ? MADV_RANDOM : MADV_NORMAL);
+  auto view = process_.overlays().add({bytes.data(), {0, bytes.size()}, true, stamp.inode}, fd, 0,
+                                      (flags & MDB_NORDAHEAD) != 0 ? MADV_RANDOM : MADV_NORMAL);
   if (!view) throw Error(fmt::format("{}: cached blocks cannot be mapped over it", file.string()));
 
   std::vector<std::shared_ptr<Database>> closed;  // Destroyed after the lock is let go.
-  const Site::Lock lock = site_.lock();
+  const Process::Lock lock = process_.lock();
   const auto is_same = [&](const auto& database) {
     return database->file == file && database->stamp == stamp;
   };
@@ -106,7 +107,7 @@ std::vector<std::shared_ptr<Databases::Database>> Databases::take_surplus(
     if (database.use_count() > 1) continue;
     const std::uint64_t bytes = database->slot.dataset ? database->slot.dataset->dram_bytes() : 0;
     if (database->file != new_file && kept < kMostClosed &&
-        kept_bytes + bytes <= site_.options().dram.bytes / 2) {
+        kept_bytes + bytes <= process_.options().dram.bytes / 2) {
       ++kept;
       kept_bytes += bytes;
     } else {
@@ -118,30 +119,34 @@ std::vector<std::shared_ptr<Databases::Database>> Databases::take_surplus(
 }
 
 void Databases::release(const void* address, std::size_t size) {
-  const Site::Lock lock = site_.lock();
+  const Process::Lock lock = process_.lock();
   std::erase_if(environments_, [&](const auto& environment) {
     return lies_in(environment->bytes, address) ||
            lies_in({static_cast<const std::byte*>(address), size}, environment->bytes.data());
   });
 }
 
-std::shared_ptr<ServedDataset> Databases::dataset_of(Database& database, Site::Lock& lock) {
-  return site_.dataset_in(database.slot, lock, [&] {
-    const Options& options = site_.options();
+std::shared_ptr<ServedDataset> Databases::dataset_of(Database& database, Process::Lock& lock) {
+  return process_.dataset_in(database.slot, lock, [&] {
+    const Options& options = process_.options();
     ServedDataset::Setup setup =
-        site_.setup(database.is_reordered ? options : without_reordering(options));
+        process_.setup(database.is_reordered ? options : without_reordering(options));
     LmdbEntries entries = LmdbEntries::samples;
-    setup.open = [&](const Job& job) {
-      return open_lmdb(database.file, options.database, job.parts().io, job.notes(), entries);
+    const Format* values = nullptr;
+    setup.open = [&](const Context& context) {
+      std::unique_ptr<Format> format =
+          open_lmdb(database.file, options.database, context.io, *context.notes, entries);
+      values = format.get();
+      return format;
     };
     if (database.is_reordered) {
-      setup.open_keys = [&](const Job& job) {
-        return open_lmdb_keys(job.dataset().format(), options.database);
+      setup.open_keys = [&](const Context& /*context*/) {
+        return open_lmdb_keys(*values, options.database);
       };
     }
     // The index of samples is shared with loaders, but a sweep must show the program every entry.
     auto dataset = std::make_shared<ServedDataset>(setup);
-    if (database.is_reordered && dataset->job().dataset().survey().findings.left_out > 0) {
+    if (database.is_reordered && dataset->job().dataset.survey().findings.left_out > 0) {
       entries = LmdbEntries::all;
       dataset.reset();
       dataset = std::make_shared<ServedDataset>(setup);
@@ -155,8 +160,8 @@ std::shared_ptr<ServedDataset> Databases::dataset_of(Database& database, Site::L
 }
 
 void Databases::check(MDB_env* handle, std::uint64_t last_commit) noexcept {
-  site_.attempt([&] {
-    Site::Lock lock = site_.lock();
+  process_.attempt([&] {
+    Process::Lock lock = process_.lock();
     const auto known = std::ranges::find(environments_, handle, &Environment::handle);
     if (known == environments_.end()) return;
     const std::shared_ptr<const Environment> environment = *known;
@@ -168,13 +173,13 @@ void Databases::check(MDB_env* handle, std::uint64_t last_commit) noexcept {
     }
     // A writer reuses pages, so cached ones would mislead the new transaction.
     environments_.erase(known);
-    site_.overlays().release(*environment->view);
+    process_.overlays().release(*environment->view);
     throw DataError(changed(database.file));
   });
 }
 
 std::optional<Databases::Located> Databases::locate(const MDB_val& value) {
-  Site::Lock lock = site_.lock();
+  Process::Lock lock = process_.lock();
   const auto known = std::ranges::find_if(environments_, [&](const auto& environment) {
     return lies_in(environment->bytes, value.mv_data);
   });
@@ -187,22 +192,22 @@ std::optional<Databases::Located> Databases::locate(const MDB_val& value) {
                                               located.environment->bytes.data()),
                    value.mv_size};
   // It has no values of a sub-database that was not chosen.
-  const auto block = located.dataset ? located.dataset->job().layout().find_block(
+  const auto block = located.dataset ? located.dataset->job().order.layout().find_block(
                                            located.value.offset - (value.mv_size == 0 ? 1 : 0))
                                      : std::nullopt;
   if (!block) {
-    site_.session().tally().from_source += value.mv_size;
+    process_.session().counters().from_source += value.mv_size;
     return std::nullopt;
   }
   located.block = *block;
   return located;
 }
 
-Tally::Count& Databases::show(const Environment& environment, const Job& job, std::uint32_t block,
-                              const BlockServer::Hold& hold) {
-  const bool is_laid =
-      hold && site_.overlays().lay(*environment.view, job.layout(), block, hold.data, hold.lasts);
-  return is_laid ? site_.count_for(hold) : site_.session().tally().from_source;
+ShimCounters::Count& Databases::show(const Environment& environment, const Job& job, BlockId block,
+                                     const BlockServer::Hold& hold) {
+  const bool is_laid = hold && process_.overlays().lay(*environment.view, job.order.layout(), block,
+                                                       hold.data, hold.stays);
+  return is_laid ? process_.count_for(hold) : process_.session().counters().from_source;
 }
 
 bool Databases::count_if_in_place(const MDB_cursor* cursor, const MDB_val& value) noexcept {
@@ -215,7 +220,7 @@ void Databases::found(const MDB_cursor* cursor, const MDB_val& value) noexcept {
   if (cursor == nullptr && is_near(std::exchange(latest_lookup, value.mv_data), value))
     stepper = &latest_lookup;
   if (stretch.count_if_covered(stepper, value)) return;
-  site_.attempt([&] {
+  process_.attempt([&] {
     if (const auto located = locate(value)) serve(*located, stepper);
   });
 }
@@ -227,24 +232,24 @@ void Databases::serve(const Located& located, const void* stepper) {
   const std::uint64_t size = located.value.size;
   // A reordered database keeps its window for the sweeps.
   const bool may_run = stepper != nullptr && !environment.database->is_reordered;
-  const auto id = may_run ? job.dataset().index().find(located.value) : std::nullopt;
+  const auto id = may_run ? job.dataset.index().find(located.value) : std::nullopt;
   if (!id) {
     show(environment, job, located.block, dataset.server().touch(located.block)) += size;
     return;
   }
 
   const Draw draw = dataset.stored_draw(*id);
-  const Runs::Guess guess = dataset.runs().note(
+  const SequenceDetector::Guess guess = dataset.sequences().note(
       {.id = draw.id, .last_id = draw.id, .block = draw.block, .bytes = size, .cursor = stepper});
-  Tally::Count& count = show(environment, job, draw.block, dataset.reach(guess, draw));
+  ShimCounters::Count& count = show(environment, job, draw.block, dataset.reach(guess, draw));
   count += size;
   // Small values lie in the tree's own pages, which liblmdb reads before we hear of it.
   const std::optional<Draw> next =
-      guess.trail && size < kPageBytes ? dataset.next_visit(draw) : std::nullopt;
+      guess.ahead && size < kPageBytes ? dataset.next_visit(draw) : std::nullopt;
   if (next) show(environment, job, next->block, dataset.reach(guess, *next));
 
-  const Block& block = job.layout().blocks()[draw.block];
-  const std::uint64_t end = job.layout().extents(block).back().pages.end();
+  const Block& block = job.order.layout().blocks()[draw.block];
+  const std::uint64_t end = job.order.layout().extents(draw.block).back().pages.end();
   stretch = {stepper,
              {environment.bytes.data() + block.first_offset, end - block.first_offset},
              &count,
@@ -254,14 +259,14 @@ void Databases::serve(const Located& located, const void* stepper) {
 bool Databases::begin_sweep(const MDB_cursor* cursor, const MDB_val& value) noexcept {
   // A stretch is never in the reordered database.
   if (stretch.covers(cursor, value)) return false;
-  return site_.attempt(
+  return process_.attempt(
       [&] {
         const std::optional<Located> located = locate(value);
         if (!located || !located->environment->database->is_reordered) return false;
-        if (located->dataset->job().dataset().index().find(located->value) != 0U) return false;
+        if (located->dataset->job().dataset.index().find(located->value) != 0U) return false;
         const Environment& environment = *located->environment;
         Cursor added{environment, {located->dataset, environment.bytes.data(), next_epoch_}};
-        const Site::Lock lock = site_.lock();
+        const Process::Lock lock = process_.lock();
         return cursors_.emplace(cursor, std::move(added)).second;
       },
       false);
@@ -269,7 +274,7 @@ bool Databases::begin_sweep(const MDB_cursor* cursor, const MDB_val& value) noex
 
 int Databases::step(const MDB_cursor* cursor, MDB_val* key, MDB_val* value,
                     MDB_cursor_op operation) noexcept {
-  Site::Lock lock = site_.lock();
+  Process::Lock lock = process_.lock();
   const auto known = cursors_.find(cursor);
   if (known == cursors_.end()) return kDeclined;
   if (!Sweep::can_do(operation)) {
@@ -280,14 +285,14 @@ int Databases::step(const MDB_cursor* cursor, MDB_val* key, MDB_val* value,
   }
   Cursor& taken = known->second;
   Sweep& sweep = taken.sweep;
-  return site_.attempt(
+  return process_.attempt(
       [&] {
         const std::shared_ptr<ServedDataset> dataset =
             dataset_of(*taken.environment.database, lock);
         lock.unlock();
         if (!sweep.move(operation)) return MDB_NOTFOUND;
         if (sweep.next_epoch() > next_epoch_) next_epoch_ = sweep.next_epoch();
-        ++site_.session().tally().reordered_records;
+        ++process_.session().counters().reordered_records;
         if (key != nullptr) *key = sweep.key();
         if (value != nullptr) *value = sweep.value();
         if (value != nullptr && dataset) {
@@ -302,11 +307,11 @@ int Databases::step(const MDB_cursor* cursor, MDB_val* key, MDB_val* value,
 void Databases::forget(const MDB_cursor* cursor) noexcept {
   if (stretch.stepper == cursor) stretch = {};
   decltype(cursors_)::node_type ended;  // Destroyed after the lock is let go.
-  const Site::Lock lock = site_.lock();
+  const Process::Lock lock = process_.lock();
   ended = cursors_.extract(cursor);
   for (const auto& database : databases_) {
     const auto& dataset = database->slot.dataset;
-    if (dataset && !dataset->is_inherited()) dataset->runs().forget(cursor);
+    if (dataset && !dataset->is_inherited()) dataset->sequences().forget(cursor);
   }
 }
 

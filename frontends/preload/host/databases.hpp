@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "frontends/preload/host/site.hpp"
+#include "frontends/preload/host/process.hpp"
 #include "frontends/preload/host/sweep.hpp"
 
 namespace forebay::preload {
@@ -10,8 +10,8 @@ namespace forebay::preload {
 // Serves the calls of liblmdb. All of a process's environments on one database share its dataset.
 class Databases final : public LmdbCalls {
  public:
-  // `site` must outlive it.
-  explicit Databases(Site& site);
+  // `process` must outlive it.
+  explicit Databases(Process& process);
 
   void mapped(MDB_env* handle, unsigned flags, void* address, std::size_t size,
               int fd) noexcept override;
@@ -33,9 +33,9 @@ class Databases final : public LmdbCalls {
     std::filesystem::path file;
     FileStamp stamp;
     bool is_reordered;
-    // Guarded by the site's lock.
+    // Guarded by the process's lock.
     std::optional<std::uint64_t> last_commit{};
-    Site::Slot slot{};
+    Process::Slot slot{};
   };
   struct Environment {
     MDB_env* handle;
@@ -52,22 +52,22 @@ class Databases final : public LmdbCalls {
     std::shared_ptr<const Environment> environment;
     std::shared_ptr<ServedDataset> dataset{};
     Extent value{};
-    std::uint32_t block = 0;
+    BlockId block{};
   };
 
   void add(MDB_env* handle, unsigned flags, std::span<std::byte> bytes, int fd);
   std::vector<std::shared_ptr<Database>> take_surplus(const std::filesystem::path& new_file);
-  std::shared_ptr<ServedDataset> dataset_of(Database& database, Site::Lock& lock);
+  std::shared_ptr<ServedDataset> dataset_of(Database& database, Process::Lock& lock);
   std::optional<Located> locate(const MDB_val& value);
   // `stepper` is null for a lookup at random.
   void serve(const Located& located, const void* stepper);
   // Says where the program will get the block's bytes from.
-  Tally::Count& show(const Environment& environment, const Job& job, std::uint32_t block,
-                     const BlockServer::Hold& hold);
+  ShimCounters::Count& show(const Environment& environment, const Job& job, BlockId block,
+                            const BlockServer::Hold& hold);
 
-  Site& site_;
+  Process& process_;
   std::filesystem::path to_reorder_;
-  // Guarded by the site's lock.
+  // Guarded by the process's lock.
   std::vector<std::shared_ptr<Database>> databases_;
   std::vector<std::shared_ptr<const Environment>> environments_;
   std::unordered_map<const MDB_cursor*, Cursor> cursors_;

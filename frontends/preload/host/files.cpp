@@ -38,7 +38,7 @@ void copy_from(Medium& medium, const BlockServer::Hold& hold, std::uint64_t offs
                std::span<std::byte> into) {
   const Medium::Range from(hold.data + offset, into.size());
   const auto start = Clock::now();
-  // A reader that jumps about has no trail to be read ahead on. A fault brings a little in anyway.
+  // A reader that jumps about has no read-ahead. A fault brings a little in anyway.
   if (hold.in_tier && into.size() > 128 * kKiB) medium.will_read(from);
   copy_bytes(from, into.data());
   if (hold.in_tier) medium.did_read({&from, 1}, start);
@@ -47,11 +47,11 @@ void copy_from(Medium& medium, const BlockServer::Hold& hold, std::uint64_t offs
 }  // namespace
 
 Token Files::identify(const Name& name, int fd) noexcept {
-  return site_.attempt(
+  return process_.attempt(
       [&] {
         const std::optional<FileStamp> stamp = stamp_of(fd);
         if (!stamp) return kForeign;
-        const std::filesystem::path& root = site_.roots()[name.root];
+        const std::filesystem::path& root = process_.roots()[name.root];
         if (*name.rest == '\0' || !is_named_like_lmdb(name.rest))
           return token_for(root, {name.rest, *stamp});
         const std::filesystem::path file = root / name.rest;
@@ -64,18 +64,18 @@ Token Files::identify(const Name& name, int fd) noexcept {
 // only do so again.
 bool Files::is_outdated(const Listing& listing, const Opened& opened) const {
   const Listing::File* const file = listing.find(opened.name);
-  const std::int64_t started_ns = site_.session().started_ns();
+  const std::int64_t started_ns = process_.session().started_ns();
   return (file == nullptr || file->stamp != opened.stamp) && listing.made_ns() < started_ns &&
          opened.stamp.changed_ns < started_ns;
 }
 
 Token Files::token_for(const std::filesystem::path& root, const Opened& opened) {
-  Site::Lock lock = site_.lock();
+  Process::Lock lock = process_.lock();
   const auto number =
       static_cast<std::size_t>(std::ranges::find(trees_, root, &Tree::root) - trees_.begin());
   Tree& tree = number < trees_.size() ? trees_[number] : trees_.emplace_back(Tree{root});
   if (tree.listing && is_outdated(*tree.listing, opened)) {
-    Site::Slot outdated = std::exchange(tree.slot, {});
+    Process::Slot outdated = std::exchange(tree.slot, {});
     tree.listing.reset();
     lock.unlock();
     outdated = {};
@@ -87,26 +87,26 @@ Token Files::token_for(const std::filesystem::path& root, const Opened& opened) 
   if (file != nullptr && file->stamp == opened.stamp) {
     return (number + 1) << 32U | static_cast<std::uint64_t>(file - tree.listing->files().data());
   }
-  site_.note(fmt::format("files under {} that changed during the run were read from the source",
-                         root.string()));
+  process_.note(fmt::format("files under {} that changed during the run were read from the source",
+                            root.string()));
   return kForeign;
 }
 
-std::shared_ptr<ServedDataset> Files::dataset_of(Tree& tree, Site::Lock& lock,
+std::shared_ptr<ServedDataset> Files::dataset_of(Tree& tree, Process::Lock& lock,
                                                  const Opened* opened) {
-  return site_.dataset_in(tree.slot, lock, [&] {
-    Site::Lock locked = site_.lock();
+  return process_.dataset_in(tree.slot, lock, [&] {
+    Process::Lock locked = process_.lock();
     std::shared_ptr<const Listing> listing = tree.listing;
     locked.unlock();
-    ServedDataset::Setup setup = site_.setup(without_reordering(site_.options()));
-    setup.open = [&](const Job& job) {
-      if (!listing) listing = load_listing(job, tree.root);
+    ServedDataset::Setup setup = process_.setup(without_reordering(process_.options()));
+    setup.open = [&](const Context& context) {
+      if (!listing) listing = load_listing(context, tree.root);
       if (!listing || (opened != nullptr && is_outdated(*listing, *opened)))
-        listing = make_listing(job, tree.root);
-      return open_file_tree(tree.root, listing, job.parts().io, job.notes());
+        listing = make_listing(context, tree.root);
+      return open_file_tree(tree.root, listing, context.io, *context.notes);
     };
-    setup.arrived = std::bind_front(lay_on_mappings, std::ref(site_));
-    setup.failed = [&root = tree.root](const Job& job) { discard_listing(job, root); };
+    setup.arrived = std::bind_front(lay_on_mappings, std::ref(process_));
+    setup.failed = [&root = tree.root](const Context& context) { discard_listing(context, root); };
     auto dataset = std::make_shared<ServedDataset>(setup);
     locked.lock();
     tree.listing = listing;
@@ -116,7 +116,7 @@ std::shared_ptr<ServedDataset> Files::dataset_of(Tree& tree, Site::Lock& lock,
 
 std::optional<Files::Served> Files::look_up(Token token, int fd) {
   const std::optional<FileStamp> stamp = stamp_of(fd);
-  Site::Lock lock = site_.lock();
+  Process::Lock lock = process_.lock();
   Tree& tree = trees_[(token >> 32U) - 1];
   std::shared_ptr<ServedDataset> dataset = stamp ? dataset_of(tree, lock, nullptr) : nullptr;
   const auto number = static_cast<std::uint32_t>(token);
@@ -128,7 +128,7 @@ std::optional<Files::Served> Files::look_up(Token token, int fd) {
 
 ssize_t Files::read(Token token, int fd, const iovec* parts, int count, off_t offset,
                     std::uint32_t& pass) noexcept {
-  const auto served = site_.attempt([&] { return look_up(token, fd); }, std::optional<Served>());
+  const auto served = process_.attempt([&] { return look_up(token, fd); }, std::optional<Served>());
   if (!served) return kStale;
   const std::uint64_t file_size = served->file.stamp.size;
   const auto wanted = static_cast<off_t>(std::min(total_size(parts, count), file_size));
@@ -141,7 +141,7 @@ ssize_t Files::read(Token token, int fd, const iovec* parts, int count, off_t of
   for (const iovec* part = parts; done < size; ++part) {
     const std::span into(static_cast<std::byte*>(part->iov_base),
                          std::min(part->iov_len, size - done));
-    const std::uint64_t filled = site_.attempt(
+    const std::uint64_t filled = process_.attempt(
         [&] { return fill(*served, fd, start + done, into, pass); }, std::uint64_t{0});
     done += filled;
     if (filled < into.size()) break;
@@ -154,8 +154,8 @@ ssize_t Files::read(Token token, int fd, const iovec* parts, int count, off_t of
 std::uint64_t Files::fill(const Served& served, int fd, std::uint64_t offset,
                           std::span<std::byte> into, std::uint32_t& pass) const {
   const ServedDataset& dataset = *served.dataset;
-  const BlockLayout& layout = dataset.job().layout();
-  const std::uint64_t piece_bytes = dataset.job().dataset().index().largest_record_bytes();
+  const BlockLayout& layout = dataset.job().order.layout();
+  const std::uint64_t piece_bytes = dataset.job().dataset.index().largest_record_bytes();
   const Extent file{served.file.start, served.file.stamp.size};
 
   std::uint64_t done = 0;
@@ -164,7 +164,7 @@ std::uint64_t Files::fill(const Served& served, int fd, std::uint64_t offset,
     const Draw draw = dataset.stored_draw(at / piece_bytes);
     const Block& block = layout.blocks()[draw.block];
     const std::uint64_t in_block = at - block.first_offset;
-    std::uint64_t size = std::min(into.size() - done, block.size_bytes - in_block);
+    std::uint64_t size = std::min(into.size() - done, block.source_bytes - in_block);
     const Access access{.id = draw.id,
                         .last_id = (at + size - 1) / piece_bytes,
                         .block = draw.block,
@@ -172,44 +172,44 @@ std::uint64_t Files::fill(const Served& served, int fd, std::uint64_t offset,
                         .first_id = file.offset / piece_bytes,
                         .end_id = divide_up(file.end(), piece_bytes),
                         .ends_file = at + size == file.end()};
-    const Runs::Guess guess = dataset.runs().note(access);
+    const SequenceDetector::Guess guess = dataset.sequences().note(access);
     const BlockServer::Hold hold = dataset.reach(guess, draw);
     if (hold) {
-      copy_from(dataset.job().medium(), hold, in_block, into.subspan(done, size));
+      copy_from(*dataset.job().context.medium, hold, in_block, into.subspan(done, size));
     } else {
       const ssize_t count =
           ::pread(fd, into.data() + done, size, static_cast<off_t>(offset + done));
       if (count <= 0) break;
       size = static_cast<std::uint64_t>(count);
     }
-    site_.count_for(hold) += size;
-    // Few enough that Runs still sees one run.
-    const std::uint64_t rest = std::min({block.size_bytes - in_block, file.end() - at,
+    process_.count_for(hold) += size;
+    // Few enough that the detector still sees one run.
+    const std::uint64_t rest = std::min({block.source_bytes - in_block, file.end() - at,
                                          size + layout.block_bytes() / 8, size + kMiB});
-    pass = !hold && guess.trail ? static_cast<std::uint32_t>(rest - size) : 0;
+    pass = !hold && guess.ahead ? static_cast<std::uint32_t>(rest - size) : 0;
     done += size;
   }
   return done;
 }
 
 void Files::mapped(Token token, const MapCall& call) noexcept {
-  site_.attempt([&] {
+  process_.attempt([&] {
     if (const auto served = look_up(token, call.fd))
-      serve_mapping(site_, *served->dataset, served->file, call);
+      serve_mapping(process_, *served->dataset, served->file, call);
   });
 }
 
 void Files::opened_for_writing(int fd) noexcept {
   const std::optional<FileStamp> stamp = stamp_of(fd);
   if (!stamp) return;
-  site_.overlays().release_file(stamp->inode);
+  process_.overlays().release_file(stamp->inode);
   // A program that hides its copy of LMDB has read the header by now.
-  site_.attempt([&] {
-    const Site::Lock lock = site_.lock();
+  process_.attempt([&] {
+    const Process::Lock lock = process_.lock();
     for (const Tree& tree : trees_) {
       if (tree.listing && tree.listing->files().front().stamp == *stamp &&
           is_named_like_lmdb(tree.root))
-        site_.note(why_not_served(tree.root));
+        process_.note(why_not_served(tree.root));
     }
   });
 }

@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "frontends/preload/host/site.hpp"
+#include "frontends/preload/host/process.hpp"
 #include "io/listing.hpp"
 
 namespace forebay::preload {
@@ -10,23 +10,23 @@ namespace forebay::preload {
 // Serves the calls on plain files. Each named path is one dataset, of all the files under it.
 class Files final : public FileCalls {
  public:
-  // `site` must outlive it.
-  explicit Files(Site& site) : site_(site) {}
+  // `process` must outlive it.
+  explicit Files(Process& process) : process_(process) {}
 
   Token identify(const Name& name, int fd) noexcept override;
   ssize_t read(Token token, int fd, const iovec* parts, int count, off_t offset,
                std::uint32_t& pass) noexcept override;
   void count_passed(std::size_t size) noexcept override {
-    site_.session().tally().from_source += size;
+    process_.session().counters().from_source += size;
   }
   void mapped(Token token, const MapCall& call) noexcept override;
   void opened_for_writing(int fd) noexcept override;
 
  private:
-  // Guarded by the site's lock.
+  // Guarded by the process's lock.
   struct Tree {
     std::filesystem::path root;
-    Site::Slot slot{};
+    Process::Slot slot{};
     std::shared_ptr<const Listing> listing{};  // That of the slot's dataset.
   };
   struct Opened {
@@ -42,13 +42,13 @@ class Files final : public FileCalls {
   Token token_for(const std::filesystem::path& root, const Opened& opened);
   [[nodiscard]] bool is_outdated(const Listing& listing, const Opened& opened) const;
   // `opened` may be null.
-  std::shared_ptr<ServedDataset> dataset_of(Tree& tree, Site::Lock& lock, const Opened* opened);
+  std::shared_ptr<ServedDataset> dataset_of(Tree& tree, Process::Lock& lock, const Opened* opened);
   std::optional<Served> look_up(Token token, int fd);
   // Says how much it could fill; less than all only if the source fails.
   std::uint64_t fill(const Served& served, int fd, std::uint64_t offset, std::span<std::byte> into,
                      std::uint32_t& pass) const;
 
-  Site& site_;
+  Process& process_;
   std::deque<Tree> trees_;
 };
 

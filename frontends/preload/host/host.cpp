@@ -13,24 +13,24 @@ namespace {
 
 class Services final : public Host {
  public:
-  Services(const Greeting& greeting, const Session& session) : site_(greeting, session) {}
+  Services(const Greeting& greeting, const Session& session) : process_(greeting, session) {}
 
   FileCalls& files() noexcept override { return files_; }
   LmdbCalls& lmdb() noexcept override { return databases_; }
   [[nodiscard]] bool has_view_in(const void* address, std::size_t size) const noexcept override {
-    return site_.overlays().has_view_in(address, size);
+    return process_.overlays().has_view_in(address, size);
   }
   void release(const void* address, std::size_t size) noexcept override {
     databases_.release(address, size);
-    site_.overlays().release(address, size);
+    process_.overlays().release(address, size);
   }
 
-  Site& site() { return site_; }
+  Process& process() { return process_; }
 
  private:
-  mutable Site site_;
-  Files files_{site_};
-  Databases databases_{site_};
+  mutable Process process_;
+  Files files_{process_};
+  Databases databases_{process_};
 };
 
 // Never destroyed: the program's threads may go on reading while it exits.
@@ -39,11 +39,11 @@ Services* services = nullptr;
 bool (*set_exempt)(bool) = nullptr;
 
 // A fork comes from outside any hook.
-template <void (Site::*event)()>
+template <void (Process::*event)()>
 void on() {
   const int saved_errno = errno;
   const bool was_exempt = set_exempt(true);
-  (services->site().*event)();
+  (services->process().*event)();
   set_exempt(was_exempt);
   errno = saved_errno;
 }
@@ -59,13 +59,13 @@ Host* start(const Greeting& greeting) {
   }
   set_exempt = greeting.set_exempt;
   isolate_new_threads([] { set_exempt(true); });
-  if (::pthread_atfork(on<&Site::before_fork>, on<&Site::after_fork_in_parent>,
-                       on<&Site::after_fork_in_child>) != 0)
+  if (::pthread_atfork(on<&Process::before_fork>, on<&Process::after_fork_in_parent>,
+                       on<&Process::after_fork_in_child>) != 0)
     throw std::bad_alloc();
   std::atexit([] {
     // A signal handler may exit from within a hook, which may hold a lock.
     const bool is_in_hook = set_exempt(true);
-    if (!is_in_hook) services->site().before_exit();
+    if (!is_in_hook) services->process().before_exit();
     set_exempt(is_in_hook);
   });
   return services;

@@ -22,31 +22,32 @@ bool is_named_like_lmdb(const fs::path& file) {
   return file.extension() == ".mdb" || file.extension() == ".lmdb";
 }
 
-std::shared_ptr<const Listing> load_listing(const Job& job, const fs::path& root) {
+std::shared_ptr<const Listing> load_listing(const Context& context, const fs::path& root) {
   try {
-    const auto file = job.cache() != nullptr ? job.cache()->find(name_for(root)) : std::nullopt;
+    const auto file =
+        context.cache() != nullptr ? context.cache()->find(name_for(root)) : std::nullopt;
     if (!file) return nullptr;
     // The mapping holds the file's lock.
     if (auto listing = Listing::open(Mapping::of_file(file->fd.get(), file->size_bytes))) {
       return std::make_shared<Listing>(std::move(*listing));
     }
-    job.notes().warn(fmt::format("{} is damaged, or from another release; listing the files again",
-                                 file->path.string()));
+    context.notes->warn(fmt::format(
+        "{} is damaged, or from another release; listing the files again", file->path.string()));
   } catch (const Error& error) {
-    job.notes().warn(fmt::format("{}; listing the files again", error.what()));
+    context.notes->warn(fmt::format("{}; listing the files again", error.what()));
   }
   return nullptr;
 }
 
-std::shared_ptr<const Listing> make_listing(const Job& job, const fs::path& root) {
-  const CacheDirectory* const cache = job.cache();
+std::shared_ptr<const Listing> make_listing(const Context& context, const fs::path& root) {
+  const CacheDirectory* const cache = context.cache();
   const auto is_excluded = [&](const fs::path& path) {
     std::error_code ignored;
     if (is_named_like_lmdb(path)) return !fs::is_directory(path, ignored);
     return cache != nullptr && path.filename() == cache->path().filename() &&
            fs::equivalent(path, cache->path(), ignored);
   };
-  auto listing = std::make_shared<const Listing>(list_file_tree(root, is_excluded, job.notes()));
+  auto listing = std::make_shared<const Listing>(list_file_tree(root, is_excluded, *context.notes));
   if (cache == nullptr) return listing;
   try {
     CacheFile file = cache->reserve_temporary(listing->image().size());
@@ -57,14 +58,14 @@ std::shared_ptr<const Listing> make_listing(const Job& job, const fs::path& root
     cache->publish(file, name_for(root));
     return std::make_shared<Listing>(Listing::open(std::move(image)).value());
   } catch (const Error& error) {
-    job.notes().note(
+    context.notes->note(
         fmt::format("the list of files is not kept for the next run: {}", error.what()));
     return listing;
   }
 }
 
-void discard_listing(const Job& job, const fs::path& root) {
-  if (job.cache() != nullptr) job.cache()->remove(name_for(root));
+void discard_listing(const Context& context, const fs::path& root) {
+  if (context.cache() != nullptr) context.cache()->remove(name_for(root));
 }
 
 }  // namespace forebay::preload

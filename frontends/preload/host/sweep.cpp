@@ -5,9 +5,9 @@ namespace forebay::preload {
 Sweep::Sweep(std::shared_ptr<const ServedDataset> dataset, std::byte* base, std::uint64_t epoch)
     : dataset_(std::move(dataset)),
       base_(base),
-      shape_(dataset_->job().epoch_shape()),
+      shape_(dataset_->job().order.shape()),
       epoch_(epoch),
-      order_(dataset_->job().ordering().epoch(epoch)) {}
+      order_(dataset_->job().order.ordering().epoch(epoch)) {}
 
 bool Sweep::can_do(MDB_cursor_op operation) {
   constexpr std::array kMoves{MDB_FIRST, MDB_LAST,       MDB_NEXT,       MDB_NEXT_NODUP,
@@ -19,7 +19,7 @@ bool Sweep::move(MDB_cursor_op operation) {
   const std::uint64_t last = shape_.draws - 1;
   if (operation == MDB_FIRST) {
     // Some loaders go back to the start more than once; only a finished sweep makes an epoch.
-    if (has_finished_) order_ = dataset_->job().ordering().epoch(epoch_ + 1);
+    if (has_finished_) order_ = dataset_->job().order.ordering().epoch(epoch_ + 1);
     epoch_ = next_epoch();
     has_finished_ = false;
     place_ = 0;
@@ -43,18 +43,18 @@ MDB_val Sweep::view_of(const Index& index) const {
 
 BlockServer::Hold Sweep::hold(const std::shared_ptr<ServedDataset>& served) {
   const std::uint64_t draw = epoch_ * shape_.draws + place_;
-  if (served != trail_owner_ || (place_ == 0 && draw < trail_draw_)) {
-    trail_ = served->server().open_trail();
-    trail_owner_ = served;
-    trail_draw_ = draw;
+  if (served != ahead_owner_ || (place_ == 0 && draw < ahead_draw_)) {
+    ahead_ = served->server().open_read_ahead();
+    ahead_owner_ = served;
+    ahead_draw_ = draw;
   }
   // A look back, or at the last record, is no reason to move what is read ahead.
-  if (draw_.visit == Draw::kNoVisit || draw < trail_draw_ ||
+  if (draw_.visit == Draw::kNoVisit || draw < ahead_draw_ ||
       (place_ + 1 == shape_.draws && !has_finished_))
     return served->server().touch(draw_.block);
-  trail_draw_ = draw;
+  ahead_draw_ = draw;
   return served->server().follow(
-      *trail_, {draw, epoch_ * shape_.visits + draw_.visit, shape_.visits}, draw_.block);
+      *ahead_, {draw, epoch_ * shape_.visits + draw_.visit, shape_.visits}, draw_.block);
 }
 
 }  // namespace forebay::preload

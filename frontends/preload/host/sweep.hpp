@@ -18,8 +18,8 @@ class Sweep {
   bool move(MDB_cursor_op operation);
 
   [[nodiscard]] MDB_val key() const { return view_of(dataset_->keys()); }
-  [[nodiscard]] MDB_val value() const { return view_of(dataset_->job().dataset().index()); }
-  [[nodiscard]] std::uint32_t block() const { return draw_.block; }
+  [[nodiscard]] MDB_val value() const { return view_of(dataset_->job().dataset.index()); }
+  [[nodiscard]] BlockId block() const { return draw_.block; }
   // The first that it has not been all through.
   [[nodiscard]] std::uint64_t next_epoch() const { return epoch_ + (has_finished_ ? 1 : 0); }
 
@@ -38,9 +38,9 @@ class Sweep {
   Draw draw_{};
   bool has_finished_ = false;
 
-  std::shared_ptr<ServedDataset> trail_owner_;
-  std::shared_ptr<Trail> trail_;
-  std::uint64_t trail_draw_ = 0;
+  std::shared_ptr<ServedDataset> ahead_owner_;
+  std::shared_ptr<ReadAhead> ahead_;
+  std::uint64_t ahead_draw_ = 0;
 };
 
 }  // namespace forebay::preload

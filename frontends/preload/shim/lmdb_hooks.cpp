@@ -24,7 +24,7 @@ bool is_named(const char* path, unsigned flags) {
   return name_as_spelt(AT_FDCWD, file.data(), buffer).has_value();
 }
 
-// Runs a real call that maps the data file.
+// SequenceDetector a real call that maps the data file.
 template <class Call>
 int mapping(MDB_env* environment, const char* path, unsigned flags, Call call) {
   if (path == nullptr || !is_watching()) return call();
@@ -35,7 +35,7 @@ int mapping(MDB_env* environment, const char* path, unsigned flags, Call call) {
   return result;
 }
 
-// Runs a real call that takes a snapshot.
+// SequenceDetector a real call that takes a snapshot.
 template <class Call>
 int beginning(const LmdbLibrary& real, MDB_env* environment, Call call) {
   Host* const host = running_host();

@@ -46,7 +46,7 @@ TEST_F(CsvColumns, NumberClassesBySortedName) {
   const std::vector<std::int64_t> classes = labels(read(text));
   EXPECT_EQ(classes.front(), 1);
   EXPECT_EQ(classes.back(), 0);
-  EXPECT_THAT(open(table(text))->job().dataset().class_names(), ElementsAre("cat", "dog"));
+  EXPECT_THAT(open(table(text))->job().dataset.class_names(), ElementsAre("cat", "dog"));
   options_.categorical = "class";
   EXPECT_THAT(labels(read("x,class\n1,2\n1,10\n")), ElementsAre(1, 0));
 }

@@ -181,7 +181,7 @@ TEST_F(CsvDialect, ReadsOtherEncodingsOnlyIfTheyAreStated) {
   EXPECT_THAT(ids(read(unmarked)[0]), ElementsAre(id("a")));
   options_.encoding = "cp1251";
   EXPECT_THAT(ids(read(russian)[0]), ElementsAre(id("Москва")));
-  EXPECT_FALSE(open(table(russian))->job().dataset().format().source().is_unpacked_copy());
+  EXPECT_FALSE(open(table(russian))->job().dataset.format().source().is_unpacked_copy());
   options_.encoding = "cp932";
   EXPECT_THAT(ids(read("y,x\n1,\x83\x7C\n")[0]), ElementsAre(id("ポ")));
   EXPECT_THAT(ids(read("y|x\n1|\x83\x7C\n")[0]), ElementsAre(id("ポ")));

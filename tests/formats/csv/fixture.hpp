@@ -22,13 +22,13 @@ class CsvTest : public FormatTest {
   std::map<std::string, std::string> guesses_for(const std::string& text) {
     const std::unique_ptr<Engine> engine = open(table(text));
     std::map<std::string, std::string> guesses;
-    for (const auto& [name, value] : engine->job().dataset().survey().findings.details)
+    for (const auto& [name, value] : engine->job().dataset.survey().findings.details)
       guesses[name] = value;
     return guesses;
   }
 
   std::uint64_t skipped_by_scan(const fs::path& dataset) {
-    return open(dataset)->job().dataset().survey().findings.skipped;
+    return open(dataset)->job().dataset.survey().findings.skipped;
   }
 
   static std::string times(std::size_t count, const std::string& text) {

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "base/ids.hpp"
+
+namespace forebay {
+
+// Lines blocks up by their claim to the cache, each in a slot of its own size. A cache holds the
+// first so many slots, so a larger cache holds all that a smaller one does.
+class SlotTable {
+ public:
+  static constexpr std::uint32_t kNoSlot = ~std::uint32_t{0};
+
+  // `demand` is by block, or empty if it is the same for all. The blocks in most demand come first,
+  // cache_priority() breaks ties, and a block with no demand gets no slot.
+  explicit SlotTable(std::span<const std::uint64_t> block_sizes,
+                     std::span<const double> demand = {});
+
+  [[nodiscard]] std::uint32_t size() const { return static_cast<std::uint32_t>(blocks_.size()); }
+  // By slot.
+  [[nodiscard]] std::span<const BlockId> blocks() const { return blocks_; }
+  [[nodiscard]] std::uint32_t slot_of(BlockId block) const { return slots_[block]; }
+  // Of the slots in [first, end).
+  [[nodiscard]] std::uint64_t bytes(std::uint32_t first, std::uint32_t end) const {
+    return starts_[end] - starts_[first];
+  }
+  // How many slots, from `first` on, fit in `budget_bytes`.
+  [[nodiscard]] std::uint32_t fitting(std::uint32_t first, std::uint64_t budget_bytes) const;
+
+ private:
+  std::vector<BlockId> blocks_;
+  std::vector<std::uint32_t> slots_;   // By block.
+  std::vector<std::uint64_t> starts_;  // By slot, and one more.
+};
+
+}  // namespace forebay

@@ -1,0 +1,106 @@
+#include "runtime/fetch/fetcher.hpp"
+
+namespace forebay {
+
+Fetcher::Fetcher(const Setup& setup)
+    : setup_(setup), reader_(setup.producer.source(), setup.buffer_bytes) {
+  setup.window.free_all();
+}
+
+Fetcher::Result Fetcher::fetch_to_stay(BlockId block, std::uint64_t tag) {
+  if (filling_.contains(block)) return {Status::busy};
+  if (outgrown_.contains(block)) return {Status::no_room};
+  std::optional<BlockStore::Claim> claim = setup_.store.claim(block);
+  if (!claim && is_worth_awaiting(block)) return {Status::busy};
+  // Its filler may have died just now.
+  if (!claim) claim = setup_.store.claim(block);
+  if (awaited_.erase(block) > 0) last_awaited_came_ = Clock::now();
+  if (!claim) return {Status::no_room};
+  const BlockAddress address{claim->data, claim->in_tier, true};
+  return claim->must_fill ? start(block, tag, address) : Result{Status::present, address};
+}
+
+bool Fetcher::is_worth_awaiting(BlockId block) {
+  if (!setup_.store.is_on_its_way(block)) return false;
+  const Clock::time_point since = awaited_.try_emplace(block, Clock::now()).first->second;
+  if (seconds_since(std::max(since, last_awaited_came_)) < CacheDirectory::kPatienceSeconds)
+    return true;
+  setup_.store.give_up_on_fillers();
+  setup_.notes.note(
+      "another job has stopped while filling the cache, so its blocks are read from the source");
+  return false;
+}
+
+Fetcher::Result Fetcher::fetch_to_window(BlockId block, std::uint64_t tag,
+                                         std::uint64_t room_bytes) {
+  std::byte* const data = setup_.window.allocate(std::max(room_bytes, bytes_of(block)));
+  if (data == nullptr) return {Status::no_room};
+  return start(block, tag, {data, setup_.window.in_tier(), false});
+}
+
+void Fetcher::copy_to_stay(BlockId block, const Copy& copy) {
+  if (setup_.layout[block].has_table != 0 || filling_.contains(block)) return;
+  const std::optional<BlockStore::Claim> claim = setup_.store.claim(block);
+  if (!claim || !claim->must_fill) return;
+  const bool is_whole =
+      std::ranges::all_of(setup_.layout.extents(block), [&](const BlockExtent& extent) {
+        return copy(extent.pages, claim->data + extent.offset_in_block, target_of(claim->in_tier));
+      });
+  is_whole ? setup_.store.filled(block) : setup_.store.abandon(block);
+}
+
+std::uint64_t Fetcher::bytes_of(BlockId block) const {
+  const auto known = outgrown_.find(block);
+  return known != outgrown_.end() ? known->second : setup_.layout[block].cached_bytes;
+}
+
+Target Fetcher::target_of(bool in_tier) const {
+  return in_tier && setup_.medium.traits().is_paged ? Target::paged_file : Target::memory;
+}
+
+Fetcher::Result Fetcher::start(BlockId block, std::uint64_t tag, BlockAddress address) {
+  if (address.stays) filling_.insert(block);
+  Producer::Recipe recipe =
+      setup_.producer.recipe(setup_.layout, block, {address.data, bytes_of(block)});
+  if (recipe.reads.into != nullptr) recipe.reads.target = target_of(address.in_tier);
+  pending_.push_back({block, address, bytes_of(block), recipe.reads.into == nullptr,
+                      std::move(recipe.finish), Clock::now()});
+  pending_bytes_ += setup_.layout[block].source_bytes;
+  reader_.submit(std::move(recipe.reads), tag);
+  return {Status::reading, address};
+}
+
+std::span<const Fetcher::Arrival> Fetcher::advance(bool blocks) {
+  arrivals_.clear();
+  if (is_idle()) return arrivals_;
+  for (const Reader::Finished& reads : reader_.advance(blocks)) {
+    arrivals_.push_back(finish(pending_.front(), reads));
+    pending_bytes_ -= setup_.layout[pending_.front().block].source_bytes;
+    pending_.pop_front();
+  }
+  return arrivals_;
+}
+
+Fetcher::Arrival Fetcher::finish(const Pending& pending, const Reader::Finished& reads) {
+  const BlockId block = pending.block;
+  const std::uint64_t size = pending.finish && !reads.error ? pending.finish() : pending.room_bytes;
+  const bool has_outgrown = size > pending.room_bytes;
+  const bool is_made = !reads.error && !has_outgrown;
+  if (has_outgrown) outgrown_[block] = round_up(size);
+  if (is_made && pending.is_copied && pending.address.in_tier)
+    setup_.medium.did_write({pending.address.data, pending.room_bytes}, pending.start);
+  if (pending.address.stays) {
+    is_made ? setup_.store.filled(block) : setup_.store.abandon(block);
+    filling_.erase(block);
+  }
+  return {reads.tag, block, reads.error, has_outgrown};
+}
+
+void Fetcher::cancel() {
+  reader_.cancel();
+  for (const BlockId block : std::exchange(filling_, {})) setup_.store.abandon(block);
+  pending_.clear();
+  pending_bytes_ = 0;
+}
+
+}  // namespace forebay

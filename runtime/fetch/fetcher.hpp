@@ -1,0 +1,110 @@
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "cache/block_store.hpp"
+#include "cache/window.hpp"
+#include "formats/index/producer.hpp"
+
+namespace forebay {
+
+// Where a block lies in memory.
+struct BlockAddress {
+  std::byte* data = nullptr;  // Null if it has no room. Its records are then read singly.
+  bool in_tier = false;
+  bool stays = false;  // Otherwise it is in the window.
+};
+
+// The one way by which blocks enter memory: it claims a block, finds it room, reads it, has it
+// produced, and hands it to the store to be sealed. Its clients differ only in what they ask for
+// next. For one thread at a time, and a store and a window serve one Fetcher at a time.
+class Fetcher {
+ public:
+  // All of these must outlive it.
+  struct Setup {
+    const BlockLayout& layout;
+    const Producer& producer;
+    BlockStore& store;
+    Window& window;
+    Medium& medium;
+    Notes& notes;
+    std::uint64_t buffer_bytes;  // For the reads of blocks that are not read in place.
+  };
+
+  enum class Status {
+    present,
+    reading,  // advance() will return an Arrival.
+    busy,     // Another process, or an earlier call, is filling it. Ask again.
+    no_room,
+  };
+  struct Result {
+    Status status;
+    BlockAddress address{};
+  };
+  struct Arrival {
+    std::uint64_t tag;
+    BlockId block;
+    std::exception_ptr error;  // A DataError, or null.
+    bool has_outgrown;         // It is larger than its room. Ask again: its size is known now.
+  };
+
+  // Empties the window.
+  explicit Fetcher(const Setup& setup);
+  Fetcher(const Fetcher&) = delete;
+  Fetcher& operator=(const Fetcher&) = delete;
+  ~Fetcher() { cancel(); }
+
+  // To the place where the block stays, if it has one. A cached block is checked at its first use,
+  // which reads all of it. If another process seems to have stopped filling, there is no room.
+  [[nodiscard]] Result fetch_to_stay(BlockId block, std::uint64_t tag);
+  // To the window, where it takes at least `room_bytes` until release(), whatever its Arrival says.
+  [[nodiscard]] Result fetch_to_window(BlockId block, std::uint64_t tag,
+                                       std::uint64_t room_bytes = 0);
+  void release(const BlockAddress& address) { setup_.window.free(address.data); }
+
+  // Like fetch_to_stay(), for an in-place block whose pages the caller has: `copy` must fill `to`
+  // with `pages` of the source, or return false.
+  using Copy = std::function<bool(Extent pages, std::byte* to, Target target)>;
+  void copy_to_stay(BlockId block, const Copy& copy);
+
+  // Whether more reads would help to keep the storage busy.
+  [[nodiscard]] bool wants_more() const {
+    return pending_bytes_ < setup_.producer.source().read_ahead_bytes();
+  }
+  [[nodiscard]] bool is_idle() const { return pending_.empty(); }
+  // Returns the blocks that have arrived, in the order asked for and valid until the next call. If
+  // `blocks`, it first waits for some read to advance.
+  std::span<const Arrival> advance(bool blocks);
+  // Waits for the reads under way, and gives up the claims on their blocks.
+  void cancel();
+
+ private:
+  struct Pending {
+    BlockId block;
+    BlockAddress address;
+    std::uint64_t room_bytes;
+    bool is_copied;  // By this thread, and not by the kernel.
+    std::function<std::uint64_t()> finish;
+    Clock::time_point start;
+  };
+
+  [[nodiscard]] std::uint64_t bytes_of(BlockId block) const;
+  [[nodiscard]] Target target_of(bool in_tier) const;
+  [[nodiscard]] bool is_worth_awaiting(BlockId block);
+  Result start(BlockId block, std::uint64_t tag, BlockAddress address);
+  Arrival finish(const Pending& pending, const Reader::Finished& reads);
+
+  Setup setup_;
+  ExtentReader reader_;
+  std::deque<Pending> pending_;
+  std::uint64_t pending_bytes_ = 0;
+  std::vector<Arrival> arrivals_;
+  std::unordered_set<BlockId> filling_;                     // The pending blocks that will stay.
+  std::unordered_map<BlockId, std::uint64_t> outgrown_;     // Their true sizes.
+  std::unordered_map<BlockId, Clock::time_point> awaited_;  // From other processes, since then.
+  Clock::time_point last_awaited_came_;
+};
+
+}  // namespace forebay

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "runtime/dataset/dataset.hpp"
+#include "runtime/image/transform.hpp"
+#include "runtime/plan/overheads.hpp"
+
+namespace forebay {
+
+// What a dataset's batches hold, and the memory that staging them takes.
+struct BatchFormat {
+  // Throws OptionError.
+  BatchFormat(const Dataset& dataset, const Options& options, Notes& notes);
+
+  // As they are in the host's memory.
+  [[nodiscard]] std::vector<FieldSpec> staged_fields(bool is_for_gpu) const;
+
+  std::span<const FieldSpec> parsed_fields;
+  std::unique_ptr<const ImageTransform> images;  // Null unless images are decoded.
+  Overheads overheads;
+};
+
+}  // namespace forebay

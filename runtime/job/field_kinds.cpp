@@ -1,0 +1,112 @@
+#include "runtime/job/field_kinds.hpp"
+
+#include <set>
+
+#include "formats/fields/names.hpp"
+#include "formats/survey/field_choice.hpp"
+#include "io/extent_reader.hpp"
+
+namespace forebay {
+namespace {
+
+// Keeps one field of a record.
+class OneField final : public FieldWriter {
+ public:
+  explicit OneField(std::size_t field) : field_(field) {}
+
+  std::byte* add(std::size_t field, ElementType type, Shape shape,
+                 std::size_t size_bytes) override {
+    std::vector<std::byte>& bytes = field == field_ ? bytes_ : dropped_;
+    if (field == field_) {
+      type_ = type;
+      shape_.assign(shape.begin(), shape.end());
+    }
+    bytes.resize(size_bytes);
+    return bytes.data();
+  }
+  [[nodiscard]] FieldValue value() const { return {type_, shape_, bytes_}; }
+
+ private:
+  std::size_t field_;
+  ElementType type_ = ElementType::uint8;
+  std::vector<std::int64_t> shape_;
+  std::vector<std::byte> bytes_;
+  std::vector<std::byte> dropped_;
+};
+
+bool do_images_differ(const Dataset& dataset, const ImageTransform& images) {
+  constexpr std::uint64_t kMostRecords = 64;
+  constexpr std::uint64_t kAtOnce = 4;  // Photographs give themselves away in the first few.
+  const Index& index = dataset.index();
+  const std::uint64_t count = std::min(index.records(), kMostRecords);
+  ExtentReader reader(dataset.source(),
+                      ExtentReader::buffer_bytes_for(index.largest_record_bytes()));
+  OneField image(images.field());
+  std::set<ImageTransform::Axes> shapes;
+  for (std::uint64_t first = 0; first < count && shapes.size() < 2; first += kAtOnce) {
+    const auto extent_of = [&](std::uint64_t i) {
+      return index.extent_at(Position{(first + i) * index.records() / count});
+    };
+    reader.read(std::min(kAtOnce, count - first), extent_of, [&](std::uint64_t i, Bytes bytes) {
+      try {
+        dataset.decoder().decode({bytes, extent_of(i).offset}, image);
+        shapes.insert(images.shape_of(image.value()));
+      } catch (const BadRecord&) {
+        return;  // It is reported when it is drawn.
+      }
+    });
+  }
+  return shapes.size() > 1;
+}
+
+bool do_records_differ(const Index& index) {
+  return index.stored_bytes() != index.records() * index.largest_record_bytes() ||
+         index.payload_bytes() % index.records() != 0;
+}
+
+bool is_text(const FieldSpec& field, const FieldSurvey& seen, const Dataset& dataset) {
+  if (field.is_text) return true;
+  if (seen.type != "uint8" || seen.shape.size() != 1) return false;
+  const std::string_view decoder = dataset.parser().name();
+  // A feature's name says little. Several strings in one come with their lengths.
+  if (decoder == "tf-example") {
+    return seen.has_only_text && !is_image_field(field.name) &&
+           !find_field(dataset.parser().fields(), field.name + ".lengths");
+  }
+  const Format& format = dataset.format();
+  if (!format.has_names()) return false;
+  return is_named_like_text(field.name == "data" ? std::string(format.files().relative_name(0))
+                                                 : '.' + field.name);
+}
+
+FieldKind kind_of_field(const FieldSpec& field, const Dataset& dataset,
+                        const ImageTransform* images, const Options& options) {
+  const auto ragged_if = [](bool differs) { return differs ? FieldKind::ragged : FieldKind::even; };
+  if (images != nullptr && field.name == dataset.decoder().fields()[images->field()].name)
+    return ragged_if(!options.image_size && do_images_differ(dataset, *images));
+  const FieldSurvey* const seen = dataset.survey().field(field.name);
+  if (seen == nullptr && field.name == kNameField) return FieldKind::name;
+  if (options.raw || seen == nullptr) return ragged_if(do_records_differ(dataset.index()));
+  if (is_text(field, *seen, dataset)) return FieldKind::text;
+
+  // Where a record is nothing but the field, the index knows every size.
+  const bool is_all = std::ranges::all_of(dataset.parser().fields(), [&](const FieldSpec& other) {
+    return other.name == field.name || (dataset.format().has_names() && other.name == "label");
+  });
+  if (field.name == "data" && is_all && seen->shape.size() == 1 && field.bytes_per_record == 0)
+    return ragged_if(field.varies || do_records_differ(dataset.index()));
+  return ragged_if(field.varies || seen->type == "mixed" ||
+                   std::ranges::count(seen->shape, -1) > 0);
+}
+
+}  // namespace
+
+std::vector<FieldKind> field_kinds(const Dataset& dataset, const BatchFormat& batches,
+                                   const Options& options) {
+  std::vector<FieldKind> kinds;
+  for (const FieldSpec& field : batches.parsed_fields)
+    kinds.push_back(kind_of_field(field, dataset, batches.images.get(), options));
+  return kinds;
+}
+
+}  // namespace forebay

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <vector>
+
+#include "runtime/job/batch_format.hpp"
+
+namespace forebay {
+
+// What a field is in every batch, for front ends that give each kind a type of its own.
+enum class FieldKind {
+  even,    // Its records have one shape, as far as the index and a sample show.
+  ragged,  // They do not.
+  text,    // UTF-8 as uint8, or code points as uint32, perhaps with zeros at the end.
+  name,    // A record's name, as its file system has it.
+};
+
+// Of the fields that the batches have. For images that keep their sizes it reads a few dozen
+// records. Throws DataError.
+std::vector<FieldKind> field_kinds(const Dataset& dataset, const BatchFormat& batches,
+                                   const Options& options);
+
+}  // namespace forebay

@@ -1,0 +1,149 @@
+#include "runtime/job/job.hpp"
+
+#include <fmt/core.h>
+
+#include "runtime/job/cache_room.hpp"
+#include "runtime/plan/sizes.hpp"
+#include "runtime/ranks/ranks.hpp"
+
+namespace forebay {
+namespace {
+
+Dataset index_dataset(std::unique_ptr<Format> format, Context& context, Job::Purpose purpose,
+                      std::unique_ptr<ScanSpool>& spool) {
+  const Options& options = context.options;
+  const Source& source = format->source();
+  Dataset::Extras extras{.lists_classes = kind_of(options.order).needs_classes};
+  const bool keeps_blocks =
+      options.strategy == Strategy::automatic || options.strategy == Strategy::fixed;
+  if (purpose != Job::Purpose::plan && keeps_blocks && !source.is_unpacked_copy() &&
+      !extras.lists_classes) {
+    spool = std::make_unique<ScanSpool>(source, context, !is_cache_no_faster(context, source));
+    extras.observer = std::bind_front(&ScanSpool::take, spool.get());
+  }
+  return {std::move(format), context.cache(), options, *context.notes, extras};
+}
+
+std::shared_ptr<const Producer> choose_producer(const Dataset& dataset, Job::Purpose purpose) {
+  if (const Producer* const own = dataset.format().producer())
+    return {std::shared_ptr<void>(), own};
+  if (purpose == Job::Purpose::serve) return std::make_shared<Producer>(dataset.source());
+  return make_packer(dataset.source(), dataset.index(), dataset.format().is_padded());
+}
+
+OrderedData ordered_data(const Dataset& dataset) {
+  return {&dataset.index(), dataset.classes(), dataset.survey().sorted_classes};
+}
+
+OrderSpec choose_spec(const Job& job) {
+  const auto measure = [&](std::uint64_t block_bytes) {
+    BlockLayout layout(job.dataset.index(), block_bytes);
+    job.producer->estimate_sizes(layout);
+    return BlockStats::of(layout);
+  };
+  return choose_order(ordered_data(job.dataset), measure, job.batches.overheads,
+                      job.context.options, *job.context.notes);
+}
+
+BlockStats own_blocks(const Job& job) {
+  const BlockLayout& layout = job.order.layout();
+  std::uint64_t source_bytes = 0;
+  for (const BlockId block : job.slots.blocks()) source_bytes += layout[block].source_bytes;
+  return {.records = job.order.shape().draws / job.spec.repeat,
+          .blocks = job.slots.size(),
+          .extents = layout.extent_count(),
+          .block_bytes = layout.block_bytes(),
+          .largest_block_bytes = layout.largest_cached_bytes(),
+          .total_bytes = job.slots.bytes(0, job.slots.size()),
+          .source_bytes = source_bytes};
+}
+
+double reads_per_block(const Job& job, std::uint32_t staying) {
+  const std::uint64_t streamed_bytes = job.slots.bytes(staying, job.slots.size());
+  if (kind_of(job.spec.order).reads_every_block || streamed_bytes == 0)
+    return static_cast<double>(job.order.shape().visits) / job.slots.size();
+  const BlockDeal& deal = job.order.deal();
+  const std::vector<double> demand = deal.demand(job.order.lanes().first, job.order.lanes().own);
+  double bytes = 0;
+  for (const BlockId block : job.slots.blocks().subspan(staying)) {
+    bytes += std::min(demand[block], static_cast<double>(deal.sub_datasets())) *
+             static_cast<double>(job.order.layout()[block].cached_bytes);
+  }
+  return bytes / static_cast<double>(streamed_bytes);
+}
+
+// The result refers to the job.
+Workload workload_of(const Job& job) {
+  const Options& options = job.context.options;
+  const Index& index = job.dataset.index();
+  const BlockLayout& layout = job.order.layout();
+  const BlockDeal& deal = job.order.deal();
+  const BlockStats blocks = own_blocks(job);
+  const auto own_share = [&](std::uint64_t bytes) {
+    return scale(bytes, blocks.records, index.records());
+  };
+  Overheads overheads = job.batches.overheads;
+  overheads.order_bytes = (layout.size() - blocks.blocks) * sizeof(Block) + deal.table_bytes();
+  std::uint32_t preloaded_slots = 0;
+  for (const BlockId block : deal.preloaded_blocks())
+    preloaded_slots = std::max(preloaded_slots, job.slots.slot_of(block) + 1);
+  const std::uint32_t neighbours =
+      job.context.medium->traits().is_shared ? ranks_on_host(options).count : 1;
+  return {
+      .options = options,
+      .overheads = overheads,
+      .blocks = blocks,
+      .payload_bytes = own_share(index.payload_bytes()),
+      .file_bytes = own_share(job.dataset.format().is_padded() ? index.stored_bytes()
+                                                               : layout.source_bytes()),
+      .sub_dataset_bytes = job.spec.sub_dataset_bytes,
+      .sub_datasets = deal.sub_datasets(),
+      .batches = job.order.shape().batches,
+      .reads_per_block = std::bind_front(reads_per_block, std::cref(job)),
+      .open_bytes = job.order.ordering().most_open_bytes(),
+      .preloaded_bytes = job.slots.bytes(0, preloaded_slots),
+      .slot_bytes = std::bind_front(&SlotTable::bytes, &job.slots, 0),
+      .resident_within =
+          [&job](std::uint64_t bytes) { return job.resident_file.count_within(bytes, job.slots); },
+      .cpus = own_cpus(options),
+      .neighbours = neighbours,
+      .neighbours_open_bytes =
+          neighbours > 1 ? job.order.lanes().own * deal.most_open_bytes_in_any_lane() : 0};
+}
+
+void note_launch(const Options& options, Notes& notes) {
+  if (const auto launch = launch_of(options); launch && launch->world_size > 1) {
+    if (launch->launcher.empty()) return;
+    notes.note(fmt::format("this is rank {} of {}, as {} says", launch->rank, launch->world_size,
+                           launch->launcher));
+  }
+}
+
+}  // namespace
+
+Job::Job(const OpenFormat& open, const Options& options, Platform platform, Purpose purpose)
+    : context(options, std::move(platform),
+              purpose == Purpose::plan ? CacheDirectory::Eviction::forbidden
+                                       : CacheDirectory::Eviction::allowed),
+      dataset(index_dataset(open(context), context, purpose, spool)),
+      batches(dataset, context.options, *context.notes),
+      producer(choose_producer(dataset, purpose)),
+      spec(choose_spec(*this)),
+      order(ordered_data(dataset), spec, Rank::stated_in(context.options), *producer),
+      slots(order.layout().cached_sizes(),
+            order.deal().demand(order.lanes().first, order.lanes().own)),
+      resident_file(ResidentFile::choose(order, dataset.cache_name(), context)),
+      workload(workload_of(*this)) {
+  require_workable_budgets(workload, stated_block_room(context, dataset), dataset.cached_bytes());
+  note_launch(context.options, *context.notes);
+  if (const auto note = options.world_size ? std::nullopt : note_on_lone_task();
+      note && context.options.world_size == 1U)
+    context.notes->note(*note);
+  if (workload.batches == 0) {
+    context.notes->warn(fmt::format(
+        "epochs are empty: `drop-last` is set, and their {} records do not fill a batch",
+        order.shape().draws));
+  }
+}
+
+}  // namespace forebay

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "base/memory.hpp"
+#include "base/notes.hpp"
+#include "cache/medium.hpp"
+#include "device/accelerator.hpp"
+#include "forebay/options.hpp"
+#include "io/queue/io_setup.hpp"
+#include "runtime/plan/speeds.hpp"
+
+namespace forebay {
+
+// The concrete parts behind the engine's interfaces. Tests put misbehaving ones in their place.
+struct Platform {
+  std::shared_ptr<Notes> notes;
+  IoSetup io;
+  std::shared_ptr<Medium> medium;
+  std::shared_ptr<const Gpus> gpus = cuda_gpus();
+  std::span<std::atomic<std::uint64_t>> checked_seals{};  // As for ResidentSet.
+  std::function<std::uint64_t()> available_memory = available_memory_bytes;
+};
+
+// The one that `options` name. Throws OptionError if the options are not valid, and Error if this
+// machine lacks what they insist on.
+Platform choose_platform(const Options& options,
+                         std::shared_ptr<Notes> notes = std::make_shared<Notes>());
+
+// The one that `device` names; null for the CPU. Throws DeviceError.
+std::shared_ptr<Accelerator> open_gpu(const Gpus& gpus, const Options& options);
+
+// The figures of the tier that `options` name, if it is emulated. Throws OptionError.
+std::optional<TierSpeed> tier_speed(const Options& options);
+
+// What every step of a job works with.
+struct Context : Platform {
+  // Throws RankError.
+  Context(const Options& stated, Platform platform, CacheDirectory::Eviction eviction);
+
+  // Null if there is none to use.
+  [[nodiscard]] const CacheDirectory* cache() const { return directory ? &*directory : nullptr; }
+
+  Options options;  // With their ranks.
+  std::optional<CacheDirectory> directory;
+};
+
+// The cache directory that `options` name; or nullopt, with a warning, if it cannot be used.
+std::optional<CacheDirectory> open_cache(const Options& options, CacheDirectory::Eviction eviction,
+                                         Notes& notes, CacheDirectory::FreeBytes free_bytes = {});
+
+}  // namespace forebay

@@ -1,0 +1,66 @@
+#include "runtime/job/resident_file.hpp"
+
+#include <fmt/core.h>
+
+#include "cache/resident_set.hpp"
+#include "runtime/ranks/ranks.hpp"
+
+namespace forebay {
+namespace {
+
+// Empty for the usual set: all of the file's blocks, in place, and all in equal demand.
+std::string describe_content(const BlockLayout& layout, const SlotTable& slots) {
+  const bool is_packed =
+      std::ranges::any_of(layout.blocks(), [](const Block& block) { return block.has_table != 0; });
+  const bool is_usual = slots.size() == layout.size() &&
+                        layout.file_blocks().size() == layout.size() &&
+                        std::ranges::is_sorted(slots.blocks(), {}, cache_priority);
+  if (is_usual && !is_packed) return "";
+  RunningChecksum sum;
+  for (const BlockId block : slots.blocks()) {
+    sum.add(std::as_bytes(layout.extents(block)));
+    // Packed blocks may come from the same pages, and yet hold different records.
+    for (const BlockLayout::Positions records : layout.gathered_records(block))
+      sum.add(std::as_bytes(records));
+  }
+  return fmt::format("-{:016x}{}", sum.value(), is_packed ? "-packed" : "");
+}
+
+}  // namespace
+
+ResidentFile ResidentFile::choose(const RankOrder& order, const std::string& stem,
+                                  const Context& context) {
+  const BlockLayout& layout = order.layout();
+  const Medium::Traits& medium = context.medium->traits();
+  const auto for_lanes = [&](std::uint64_t first, std::uint64_t count) {
+    SlotTable slots(layout.cached_sizes(), order.deal().demand(first, count));
+    std::string name =
+        fmt::format("{}-{}{}{}{}", stem, layout.block_bytes(), describe_content(layout, slots),
+                    medium.name_suffix, kBlocksSuffix);
+    return ResidentFile{std::move(slots), std::move(name)};
+  };
+  const Lanes& lanes = order.lanes();
+  if (lanes.own == lanes.total || context.cache() == nullptr || !medium.is_shared)
+    return for_lanes(lanes.first, lanes.own);
+  try {
+    ResidentFile whole = for_lanes(0, lanes.total);
+    if (whole.slots_within(context.cache()->room_for(whole.name).bytes) == whole.slots.size())
+      return whole;
+  } catch (const Error& error) {
+    context.notes->warn(fmt::format("going on without a cache: {}", error.what()));
+  }
+  const RankRange local = ranks_on_host(context.options);
+  return for_lanes(local.first * lanes.own, local.count * lanes.own);
+}
+
+std::uint32_t ResidentFile::slots_within(std::uint64_t file_bytes) const {
+  return slots.fitting(0, left_after(file_bytes, ResidentSet::table_bytes(slots.size())));
+}
+
+std::uint32_t ResidentFile::count_within(std::uint64_t file_bytes, const SlotTable& wanted) const {
+  return static_cast<std::uint32_t>(std::ranges::count_if(
+      slots.blocks().first(slots_within(file_bytes)),
+      [&](BlockId block) { return wanted.slot_of(block) != SlotTable::kNoSlot; }));
+}
+
+}  // namespace forebay

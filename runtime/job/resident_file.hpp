@@ -1,0 +1,28 @@
+#pragma once
+
+#include "base/checksum.hpp"
+#include "cache/slot_table.hpp"
+#include "runtime/job/platform.hpp"
+#include "runtime/order/rank_order.hpp"
+
+namespace forebay {
+
+// Which resident set a job uses: its slots, and its file. Jobs that want the same blocks come to
+// the same file.
+struct ResidentFile {
+  // The set for all lanes, which any job can share, if it fits the cache. Otherwise the set for
+  // this host's lanes. `stem` is the dataset's name in the cache.
+  static ResidentFile choose(const RankOrder& order, const std::string& stem,
+                             const Context& context);
+
+  // What the file's content must have been made for.
+  [[nodiscard]] std::uint64_t key() const { return checksum(name); }
+  // How many slots a file of this size has; and how many of their blocks have a slot in `wanted`.
+  [[nodiscard]] std::uint32_t slots_within(std::uint64_t file_bytes) const;
+  [[nodiscard]] std::uint32_t count_within(std::uint64_t file_bytes, const SlotTable& wanted) const;
+
+  SlotTable slots;
+  std::string name;
+};
+
+}  // namespace forebay

@@ -1,0 +1,194 @@
+#include "runtime/job/resume_state.hpp"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "base/option_table.hpp"
+#include "runtime/order/order_kind.hpp"
+#include "runtime/ranks/ranks.hpp"
+
+namespace forebay {
+namespace {
+
+using StateJson = nlohmann::ordered_json;
+
+const std::uint64_t kStateVersion = Options{}.state_version;
+
+// Under their names as options. Each is null if it is unset.
+StateJson order_options(const Options& options) {
+  const auto size = [](const std::optional<Size>& stated) {
+    return stated ? StateJson(stated->bytes) : StateJson();
+  };
+  return {{"order", name_of(options.order)},
+          // As text, which every reader of JSON keeps whole.
+          {"seed", std::to_string(options.seed)},
+          {"repeat", options.repeat},
+          {"drop-last", options.drop_last},
+          {"lanes", options.lanes ? StateJson(*options.lanes) : StateJson()},
+          {"block-size", size(options.block_size)},
+          {"sub-dataset-size", size(options.sub_dataset_size)},
+          {"rare-size", size(options.rare_size)},
+          {"class-weights", options.class_weights}};
+}
+
+std::string as_option(const StateJson& value) {
+  return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+[[noreturn]] void is_no_state(std::string_view cause) {
+  throw OptionError(fmt::format(
+      "the resume state is damaged, or is none: {}; give one that a loader saved, unchanged",
+      cause));
+}
+
+[[noreturn]] void differs(std::string_view name, const StateJson& stated, const StateJson& saved) {
+  throw OptionError(
+      fmt::format("{}: it is {}, but the resume state was saved with {}; leave it unset", name,
+                  quote(as_option(stated)), quote(as_option(saved))));
+}
+
+template <class Action>
+void as_damage(Action action) try {
+  action();
+} catch (const OptionError& error) {
+  is_no_state(printable(error.what()));
+}
+
+// Excess is refused as it is met: printing a deep value would overflow the stack, and each new key
+// is compared with all before it.
+StateJson parse_state(std::string_view text) try {
+  if (text.size() > ResumeState::kLongestBytes) is_no_state("it takes over 64 MiB");
+  int tokens = 0;
+  return StateJson::parse(text, [&](int depth, auto /*event*/, auto& /*value*/) {
+    if (++tokens > 1000) is_no_state("it has far too many values");
+    if (depth > 4) is_no_state("it is nested too deeply");
+    return true;
+  });
+} catch (const StateJson::parse_error& error) {
+  is_no_state(fmt::format("it stops being JSON at byte {}", error.byte));
+} catch (const StateJson::exception&) {
+  is_no_state("one of its numbers is too large");
+}
+
+std::string member(const StateJson& object, const std::string& name) {
+  if (!object.is_object() || !object.contains(name))
+    is_no_state(fmt::format("it lacks \"{}\"", name));
+  return as_option(object[name]);
+}
+
+std::uint64_t count_member(const StateJson& object, const std::string& name, int base = 10) {
+  const auto count = integer_in<std::uint64_t>(member(object, name), base);
+  if (!count) is_no_state(fmt::format("its \"{}\" is no whole number", name));
+  return *count;
+}
+
+}  // namespace
+
+ResumeState::ResumeState(const Dataset& dataset, const OrderSpec& spec, std::uint32_t version)
+    : fingerprint_(dataset.fingerprint()),
+      records_(dataset.index().records()),
+      global_batch_size_(spec.global_batch_size) {
+  order_.state_version = version;
+  order_.order = spec.order;
+  order_.seed = spec.seed;
+  order_.repeat = spec.repeat;
+  order_.drop_last = spec.drop_last;
+  order_.lanes = spec.lanes;
+  order_.block_size = spec.block_bytes;
+  order_.sub_dataset_size = spec.sub_dataset_bytes;
+  order_.rare_size = spec.rare_bytes;
+  order_.class_weights = spec.class_weights;
+}
+
+ResumeState::ResumeState(std::string_view json) {
+  const StateJson state = parse_state(json);
+  const std::uint64_t version = count_member(state, "version");
+  if (version < 1 || version > kStateVersion) {
+    throw OptionError(
+        fmt::format("the resume state has version {}, and this release reads up to {}; use the "
+                    "release that saved it, or a later one",
+                    version, kStateVersion));
+  }
+  order_.state_version = static_cast<std::uint32_t>(version);
+  fingerprint_ = count_member(state, "dataset", 16);
+  records_ = count_member(state, "records");
+  point = {count_member(state, "epoch"), count_member(state, "batches")};
+  global_batch_size_ = count_member(state, "global-batch-size");
+  const StateJson names = order_options({});
+  for (const auto& [name, unset] : names.items()) {
+    const std::string value = member(state, name);
+    as_damage([&, &option = name] { order_.set(option, value); });
+  }
+  as_damage([&] { validate(order_); });
+  if (global_batch_size_ == 0 || global_batch_size_ % order_.lanes.value_or(1) != 0)
+    is_no_state("its batch does not fit its lanes");
+}
+
+std::string ResumeState::to_json() const {
+  StateJson state{{"version", order_.state_version},
+                  {"dataset", fmt::format("{:016x}", fingerprint_)},
+                  {"records", records_},
+                  {"epoch", point.epoch},
+                  {"batches", point.batch},
+                  {"global-batch-size", global_batch_size_}};
+  state.update(order_options(order_));
+  return state.dump();
+}
+
+Options ResumeState::applied_to(Options options, std::span<const std::string> named) const {
+  const auto is_named = [&](std::string_view name) { return std::ranges::count(named, name) > 0; };
+  const StateJson saved = order_options(order_);
+  const StateJson stated = order_options(options);
+  const StateJson defaults = order_options({});
+  for (const auto& [name, value] : saved.items()) {
+    const bool is_unused = name == "rare-size" && !kind_of(order_.order).needs_classes;
+    const bool is_stated = stated[name] != defaults[name] || is_named(name);
+    // The size that is saved is rounded to whole blocks, so only require_fit() can compare it.
+    if (name == "sub-dataset-size" && options.sub_dataset_size) continue;
+    if (is_stated && stated[name] != value && !is_unused) differs(name, stated[name], value);
+    options.set(name, as_option(value));
+  }
+  options.state_version = order_.state_version;
+  // Any multiple of the lanes will do to learn the ranks.
+  const std::uint32_t stated_batch_size =
+      std::exchange(options.batch_size, order_.lanes.value_or(1));
+  try {
+    options = with_ranks(options);
+  } catch (const RankError& error) {
+    throw RankError(fmt::format("the resume state: {}", error.what()));
+  }
+  const std::uint32_t ranks = options.world_size.value_or(1);
+  options.set("batch-size", std::to_string(global_batch_size_ / ranks));
+  if (stated_batch_size != options.batch_size &&
+      (stated_batch_size != Options{}.batch_size || is_named("batch-size"))) {
+    const std::string message = fmt::format(
+        "batch-size: it is {}, but the resume state has a global batch of {}, which is "
+        "{} for each of {} ranks; set that, or leave it unset",
+        stated_batch_size, global_batch_size_, options.batch_size, ranks);
+    const bool fits_other_ranks =
+        stated_batch_size > 0 && global_batch_size_ % stated_batch_size == 0 &&
+        order_.lanes.value_or(1) % (global_batch_size_ / stated_batch_size) == 0;
+    if (fits_other_ranks) throw RankError(message);
+    throw OptionError(message);
+  }
+  validate(options);
+  return options;
+}
+
+void ResumeState::require_fit(const Dataset& dataset, const OrderSpec& spec,
+                              std::uint64_t batches) const {
+  if (dataset.fingerprint() != fingerprint_) {
+    const std::uint64_t records = dataset.index().records();
+    throw DataError(
+        fmt::format("{}: the resume state is of another dataset, with {} records{}; name that one "
+                    "or a copy of it, with the options that say how to read it, or start afresh",
+                    dataset.name(), records_,
+                    records == records_ ? " too" : fmt::format(" where this has {}", records)));
+  }
+  const std::uint64_t saved = order_.sub_dataset_size.value_or(0).bytes;
+  if (spec.sub_dataset_bytes != saved) differs("sub-dataset-size", spec.sub_dataset_bytes, saved);
+  if (point.batch > 0 && point.batch >= batches) is_no_state("it is past the end of its epoch");
+}
+
+}  // namespace forebay

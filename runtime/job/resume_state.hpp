@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "runtime/dataset/dataset.hpp"
+#include "runtime/order/schedule.hpp"
+
+namespace forebay {
+
+// Where a run stands, and all that decides its order. It is the same on every rank. Its JSON is a
+// stored format, which docs/stored-formats.md describes.
+class ResumeState {
+ public:
+  static constexpr std::size_t kLongestBytes = 64 * kMiB;
+
+  // At the start of a run. `version` is the options' `state_version`. It sweeps the index.
+  ResumeState(const Dataset& dataset, const OrderSpec& spec, std::uint32_t version);
+  // Throws OptionError.
+  explicit ResumeState(std::string_view json);
+
+  [[nodiscard]] std::string to_json() const;
+
+  // `options` with this state's order, for as many ranks as they have. Throws OptionError if one of
+  // them is stated and is not the state's, or if those ranks cannot share the lanes. One that has
+  // its default value counts as stated only if `named` has it, with dashes.
+  [[nodiscard]] Options applied_to(Options options, std::span<const std::string> named = {}) const;
+  // For a job with the options that applied_to() gave. Throws DataError if the state is of another
+  // dataset; or OptionError, if it lies past the epoch's `batches` or the spec is not its own.
+  void require_fit(const Dataset& dataset, const OrderSpec& spec, std::uint64_t batches) const;
+
+  ResumePoint point;
+
+ private:
+  std::uint64_t fingerprint_ = 0;
+  std::uint64_t records_ = 0;
+  std::uint64_t global_batch_size_ = 0;
+  Options order_;  // The OrderSpec, as options; without the batch size.
+};
+
+}  // namespace forebay

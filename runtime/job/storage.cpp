@@ -1,0 +1,167 @@
+#include "runtime/job/storage.hpp"
+
+#include <fmt/core.h>
+
+#include "base/memory.hpp"
+#include "forebay/error.hpp"
+#include "runtime/job/cache_room.hpp"
+
+namespace forebay {
+namespace {
+
+// The blocks in use and as many again, within half of the memory.
+std::uint64_t bytes_to_page_ahead(const Job& job) {
+  if (!job.context.medium->traits().is_paged) return 0;
+  const std::uint64_t in_use = job.workload.open_bytes;
+  const std::uint64_t memory = job.context.available_memory();
+  if (in_use > memory - memory / 4) return 0;
+  return std::clamp(memory / 2, in_use, 2 * in_use + job.dataset.source().read_ahead_bytes());
+}
+
+class Allocator {
+ public:
+  Allocator(const Job& job, const Plan& plan)
+      : job_(job),
+        context_(job.context),
+        storage_{plan, bytes_to_page_ahead(job)},
+        placement_(plan.placement),
+        with_aliases_(plan.workload.shim.has_value()),
+        is_shared_(context_.medium->traits().is_shared) {}
+
+  Storage allocate() && {
+    // The resident set first: once it is in use, making room for the window cannot evict it.
+    storage_.store = std::make_unique<BlockStore>(job_.slots, open_resident_set(),
+                                                  map_dram(placement_.dram_resident_bytes));
+    if (job_.spool) {
+      // The true window must wait for the room that the spool frees.
+      storage_.window = std::make_unique<Window>(Mapping());
+      job_.spool->empty_into(storage_.for_fetcher(job_));
+    }
+    storage_.window = open_window();
+    job_.dataset.unlock();
+    warn_of_single_reads(job_, placement_);
+    return std::move(storage_);
+  }
+
+ private:
+  Mapping map_dram(std::uint64_t size_bytes) {
+    if (!with_aliases_ || size_bytes == 0) return Mapping::for_reads(size_bytes);
+    const UniqueFd file = memory_file("forebay", size_bytes);
+    Mapping dram = Mapping::of_file(file.get(), size_bytes);
+    storage_.aliases.push_back({dram.data(), Mapping::read_only(file.get(), size_bytes)});
+    return dram;
+  }
+
+  std::unique_ptr<Tier> map(const CacheFile& file) {
+    // The shim lends a tier out through its file, so that must be what holds the bytes.
+    std::unique_ptr<Tier> tier =
+        is_shared_ || with_aliases_ ? nullptr : context_.medium->allocate(file.size_bytes);
+    if (!tier) tier = context_.medium->map(file);
+    if (with_aliases_)
+      storage_.aliases.push_back(
+          {tier->bytes().data(), Mapping::read_only(file.fd.get(), file.size_bytes)});
+    remark_on_medium();
+    return tier;
+  }
+
+  void remark_on_medium() const {
+    const Medium::Traits& traits = context_.medium->traits();
+    if (!traits.remark.empty()) context_.notes->note(traits.remark);
+    if (traits.kind == "file" && context_.options.tier == "auto") {
+      context_.notes->note(fmt::format("no DAX under {}: the tier is an ordinary mapped file",
+                                       context_.cache()->path().parent_path().string()));
+    }
+    if (traits.is_paged && storage_.page_ahead_bytes == 0) {
+      context_.notes->note(
+          "memory cannot hold all the blocks that the order needs at once, so the tier is read a "
+          "record at a time");
+    }
+    if (traits.is_timed && with_aliases_) {
+      context_.notes->note(
+          "the emulator times the tier's writes and the program's read calls, but not its own "
+          "loads from a mapping, as of an LMDB: those run at the speed of this host");
+    }
+  }
+
+  [[nodiscard]] CacheFile private_file(std::uint64_t size_bytes) const {
+    return {context_.medium->traits().description, memory_file("forebay", size_bytes), size_bytes};
+  }
+
+  [[nodiscard]] CacheFile reserve_resident_file(std::uint64_t size_bytes) const {
+    const CacheDirectory& cache = *context_.cache();
+    const std::string name = job_.resident_file.name;
+    CacheFile file = cache.reserve(name, size_bytes, [&](const CacheFile& longer) {
+      ResidentSet::unseal_past_end(longer, job_.resident_file.slots);
+    });
+    if (ResidentSet::is_usable(file, job_.resident_file.key())) return file;
+    context_.notes->warn(fmt::format("{} is damaged, or from another release; starting it afresh",
+                                     file.path.string()));
+    cache.remove(name);
+    file.fd = UniqueFd();  // Frees its space first.
+    return cache.reserve(name, size_bytes);
+  }
+
+  std::unique_ptr<ResidentSet> open_resident_set() {
+    if (placement_.resident_blocks == 0) return nullptr;
+    const ResidentFile& resident = job_.resident_file;
+    const std::uint64_t size_bytes = ResidentSet::file_bytes(
+        resident.slots, resident.slots_within(placement_.resident_file_bytes));
+    CacheFile file = is_shared_ ? reserve_resident_file(size_bytes) : private_file(size_bytes);
+    file.is_allocated_late =
+        (job_.spool && job_.spool->holds_tier()) || resident.slots.size() > job_.slots.size();
+    std::unique_ptr<Tier> tier;
+    try {
+      tier = map(file);
+    } catch (const Error&) {
+      // A failed preallocation keeps what it got, and would leave the disk full.
+      if (is_shared_) CacheDirectory::cancel(file);
+      throw;
+    }
+    return std::make_unique<ResidentSet>(
+        std::move(file), std::move(tier), resident.key(),
+        ResidentSet::Setup{*context_.medium, resident.slots, *context_.notes,
+                           context_.checked_seals});
+  }
+
+  std::unique_ptr<Window> open_window() {
+    if (!placement_.window_in_tier)
+      return std::make_unique<Window>(map_dram(placement_.window_bytes));
+    if (!is_shared_)
+      return std::make_unique<Window>(std::nullopt, map(private_file(placement_.window_bytes)),
+                                      *context_.notes);
+    CacheLease lease = context_.cache()->lease(placement_.window_bytes);
+    std::unique_ptr<Tier> tier = map(lease.file());
+    return std::make_unique<Window>(std::move(lease), std::move(tier), *context_.notes);
+  }
+
+  const Job& job_;
+  const Context& context_;
+  Storage storage_;
+  const Placement& placement_;
+  bool with_aliases_;
+  bool is_shared_;
+};
+
+}  // namespace
+
+const std::byte* Storage::alias_of(const std::byte* data) const {
+  for (const Alias& alias : aliases) {
+    if (lies_in({alias.original, alias.read_only.size()}, data))
+      return alias.read_only.data() + (data - alias.original);
+  }
+  throw std::logic_error("a block lies outside its storage");
+}
+
+Storage allocate_storage(const Job& job, std::optional<ShimBudget> shim) {
+  Plan plan = plan_now(job, shim);
+  try {
+    return Allocator(job, plan).allocate();
+  } catch (const Error& error) {
+    if (!plan.placement.uses_tier()) throw;
+    job.context.notes->warn(fmt::format("going on without a cache: {}", error.what()));
+  }
+  plan.placement = place(plan.workload, {});
+  return Allocator(job, plan).allocate();
+}
+
+}  // namespace forebay

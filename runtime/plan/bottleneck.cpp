@@ -1,0 +1,60 @@
+#include "runtime/plan/bottleneck.hpp"
+
+#include <fmt/core.h>
+
+#include "base/option_table.hpp"
+
+namespace forebay {
+
+std::string describe_bottleneck(const EpochTimes& times, const Plan& plan) {
+  const std::string waited = format_share(times.stall_seconds, times.seconds);
+  if (times.stall_seconds < 0.1 * times.seconds || times.seconds == 0)
+    return fmt::format("the trainer: it waited for data only {} of the time", waited);
+  if (times.transform_seconds > 0.5 * times.stall_seconds) {
+    return fmt::format(
+        "the transform: the trainer waited {} of the time; with spare CPUs, raise `num_workers`, "
+        "or leave what they can do to the image options",
+        waited);
+  }
+  if (times.tier_seconds > 0.95 * times.seconds)
+    return "the emulated tier: it gave all that it can";
+  if (times.source_seconds < 0.5 * (times.stall_seconds - times.transform_seconds)) {
+    const bool decodes = plan.placement.image_threads > 0;
+    return fmt::format(
+        "{}: the trainer waited {} of the time for {}; with spare CPUs, raise `threads`",
+        decodes ? "decoding" : "gathering", waited,
+        decodes ? "images to be decoded" : "records to be copied");
+  }
+  if (times.disk_bytes == 0) return "the cache: each block is checked at its first use in a run";
+  if (plan.placement.streamed_bytes == 0)
+    return "the disk, while the cache fills; later epochs read nothing";
+  return fmt::format("the disk: the trainer waited {} of the time; {}", waited,
+                     advice_for_slow_disk(plan));
+}
+
+std::string advice_for_slow_disk(const Plan& plan) {
+  const auto& [work, placement] = plan;
+  const Options& options = work.options;
+  if (!placement.streams())
+    return fmt::format("records are read one at a time; {}", how_to_stream(options.order));
+  std::string more_cache = "raise `cache-size`";
+  if (options.strategy == Strategy::sliding || options.strategy == Strategy::none) {
+    more_cache = "set `strategy` to auto to keep part of the data";
+  } else if (placement.resident_blocks == 0 && !names_cache(options)) {
+    more_cache = "set `cache` to a directory on faster storage";
+  }
+  if (!kind_of(options.order).streams_evenly) return more_cache;
+  more_cache += ", or raise `repeat` to use each read more often";
+  // Below this a hard disk spends over a fifth of its time seeking.
+  if (work.blocks.source_bytes > 4 * kMiB * work.blocks.blocks || work.sub_datasets <= 2)
+    return more_cache;
+  return fmt::format("{}; and if it seeks, raise `{}`, since blocks of {} make it seek often",
+                     more_cache,
+                     options.block_size         ? "block-size"
+                     : options.sub_dataset_size ? "sub-dataset-size"
+                     : placement.window_in_tier ? "cache-size"
+                                                : "dram",
+                     format_exact_size(work.blocks.block_bytes));
+}
+
+}  // namespace forebay

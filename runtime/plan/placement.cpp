@@ -1,0 +1,241 @@
+#include "runtime/plan/placement.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/image_options.hpp"
+#include "base/option_table.hpp"
+#include "cache/resident_set.hpp"
+#include "forebay/error.hpp"
+
+namespace forebay {
+namespace {
+
+// More than this rarely helps: gathering is bound by memory.
+constexpr std::uint32_t kMostDefaultThreads = 4;
+// One parses a batch while the images of the other's are decoded.
+constexpr std::uint32_t kGatherersForImages = 2;
+// Enough work to hide the cost of waking a thread.
+constexpr std::uint64_t kClaimBytes = kMiB;
+// With small sub-datasets, a window still wants this much to keep a disk's queue full.
+constexpr std::uint64_t kFewestWindowBlocks = 8;
+
+class Placer {
+ public:
+  Placer(const Workload& workload, CacheRoom room)
+      : work_(workload),
+        tier_bytes_(round_down(room.bytes)),
+        window_room_(left_after(tier_bytes_, room.held_bytes)) {}
+
+  Placement run() {
+    const Strategy strategy = work_.options.strategy;
+    const std::uint64_t all_bytes = work_.blocks.total_bytes;
+    if (strategy == Strategy::sliding) {
+      // If other jobs have left too little of the tier, the window is better off in DRAM.
+      if (window_room_ >= std::max(window_needed(), kPageBytes) ||
+          window_room_ > dram_for_blocks(Overheads::kFewestBuffers)) {
+        const std::uint64_t share =
+            std::max(window_needed(), stated_cache_bytes(work_.options) / work_.neighbours * 7 / 8);
+        place_window_in_tier(std::min(std::max(window_wanted(), all_bytes),
+                                      work_.neighbours > 1 ? share : window_room_));
+      }
+    } else if (strategy == Strategy::fixed) {
+      place_resident_set(tier_bytes_);
+    } else if (strategy == Strategy::automatic) {
+      place_automatically();
+    }
+    size_staging();
+
+    std::uint64_t spare = dram_for_blocks(placement_.ring_depth + 1);
+    std::uint64_t for_staying = std::min(
+        preloaded_in_dram(), left_after(spare, placement_.window_in_tier ? 0 : window_needed()));
+    if (strategy == Strategy::automatic) {
+      // The shim keeps half for the next dataset that it opens.
+      const std::uint64_t shares = work_.shim ? 2 : 1;
+      const bool rest_fits = streamed_bytes() <= spare / shares;
+      const std::uint64_t window =
+          rest_fits || placement_.window_in_tier ? 0 : dram_window_wanted();
+      for_staying = std::max(for_staying, left_after(spare, window) / shares);
+    }
+    const std::uint32_t staying = fitting(placement_.resident_bytes + for_staying);
+    placement_.dram_blocks = staying - placement_.resident_blocks;
+    placement_.dram_resident_bytes = work_.slot_bytes(staying) - placement_.resident_bytes;
+    spare -= placement_.dram_resident_bytes;
+    // Even with nothing to stream: a block that another process is filling passes through it.
+    if (!placement_.window_in_tier) placement_.window_bytes = std::min(spare, window_wanted());
+    placement_.streamed_bytes = streamed_bytes();
+    placement_.window_needed_bytes = window_needed();
+    return placement_;
+  }
+
+ private:
+  void place_automatically() {
+    const std::uint64_t dram = dram_for_blocks(Overheads::kFewestBuffers);
+    if (!work_.shim && !names_cache(work_.options) &&
+        work_.blocks.total_bytes <= dram_for_blocks(work_.overheads.most_buffers)) {
+      return;
+    }
+    place_resident_set(tier_bytes_);
+    const std::uint64_t least = work_.blocks.window_to_hold(work_.open_bytes);
+    if (std::min(window_needed(), streamed_bytes()) <= dram || least > window_room_) return;
+    // The window takes what it must; room to read ahead only up to half of the tier.
+    place_window_in_tier(
+        std::max(least, std::min(window_wanted(), round_down(tier_bytes_ / 2 / work_.neighbours))));
+    // The first rank on a host leaves room for the others' windows.
+    const std::uint64_t each =
+        std::max(placement_.window_bytes, work_.blocks.window_to_hold(work_.neighbours_open_bytes));
+    const std::uint64_t left = left_after(tier_bytes_, work_.neighbours * each);
+    place_resident_set(std::max(left, tier_bytes_ - window_room_));
+  }
+
+  void place_window_in_tier(std::uint64_t bytes) {
+    placement_.window_in_tier = true;
+    placement_.window_bytes = std::min(bytes, window_room_);
+  }
+
+  void place_resident_set(std::uint64_t bytes) {
+    placement_.resident_file_bytes = bytes;
+    placement_.resident_blocks =
+        work_.resident_within
+            ? work_.resident_within(bytes)
+            : fitting(left_after(bytes, ResidentSet::table_bytes(work_.blocks.blocks)));
+    placement_.resident_bytes = work_.slot_bytes(placement_.resident_blocks);
+  }
+
+  // How many slots fit in `bytes`.
+  [[nodiscard]] std::uint32_t fitting(std::uint64_t bytes) const {
+    std::uint32_t count = 0;
+    for (std::uint32_t step = 1U << 31U; step > 0; step /= 2) {
+      if (count + step <= work_.blocks.blocks && work_.slot_bytes(count + step) <= bytes)
+        count += step;
+    }
+    return count;
+  }
+
+  void size_staging() {
+    const Overheads& overheads = work_.overheads;
+    const std::optional<std::uint32_t> stated = work_.options.threads;
+    std::uint64_t threads = stated.value_or(std::min(work_.cpus, kMostDefaultThreads));
+    if (decodes_images(work_.options) && !work_.options.raw) {
+      threads = kGatherersForImages;
+      placement_.image_threads = stated.value_or(work_.cpus);
+    }
+    // A claim for each thread, one for the trainer to work through, and one to even out jitter.
+    const std::uint64_t claims = threads + 2;
+    const std::uint64_t wanted = claims * divide_up(kClaimBytes, overheads.buffer_bytes) + 1;
+
+    // The window's needs come first: they decide whether the disk streams at all.
+    std::uint64_t needed = placement_.window_in_tier ? 0 : window_needed();
+    if (work_.options.strategy == Strategy::automatic) needed = std::min(needed, streamed_bytes());
+    const std::uint64_t dram = dram_for_blocks(Overheads::kFewestBuffers);
+    if (needed <= dram) needed = std::min(dram, needed + preloaded_in_dram());
+    const std::uint64_t affordable =
+        Overheads::kFewestBuffers +
+        (needed <= dram ? dram - needed : dram) / overheads.buffer_bytes;
+
+    placement_.ring_depth = std::min({wanted, overheads.most_buffers, affordable}) - 1;
+    placement_.batches_per_claim = std::max<std::uint64_t>(1, placement_.ring_depth / claims);
+    placement_.threads = static_cast<std::uint32_t>(std::min(threads, placement_.ring_depth));
+  }
+
+  [[nodiscard]] std::uint64_t dram_for_blocks(std::uint64_t buffers) const {
+    if (work_.shim) {
+      // An eighth, where a loader has its staging buffers, is left for the next dataset too.
+      const std::uint64_t bytes =
+          left_after(work_.shim->dram_bytes, Overheads::table_bytes(work_.blocks));
+      const std::uint64_t least = std::min(bytes, work_.blocks.window_to_hold(work_.open_bytes));
+      return round_down(std::max(least, bytes - bytes / 8));
+    }
+    return round_down(
+        left_after(work_.options.dram.bytes, work_.overheads.total_bytes(buffers, work_.blocks)));
+  }
+  [[nodiscard]] std::uint64_t preloaded_in_dram() const {
+    return left_after(work_.preloaded_bytes, placement_.resident_bytes);
+  }
+  [[nodiscard]] std::uint64_t streamed_bytes() const {
+    return work_.blocks.total_bytes - placement_.resident_bytes - placement_.dram_resident_bytes;
+  }
+  // A block may be open twice only in stored order, where too small a window is no error.
+  [[nodiscard]] std::uint64_t window_needed() const {
+    return work_.blocks.window_to_hold(std::min(work_.open_bytes, streamed_bytes()));
+  }
+  // The largest sub-dataset in use, and the next one arriving.
+  [[nodiscard]] std::uint64_t window_wanted() const { return window_for(2 * work_.open_bytes); }
+  [[nodiscard]] std::uint64_t window_for(std::uint64_t bytes) const {
+    return std::max(
+        work_.blocks.window_to_hold(bytes),
+        kFewestWindowBlocks * std::min(work_.blocks.block_bytes, work_.blocks.largest_block_bytes));
+  }
+  // What is better spent on the window than on blocks that stay.
+  [[nodiscard]] std::uint64_t dram_window_wanted() const {
+    if (kind_of(work_.options.order).streams_evenly) {
+      // The shim has DRAM left over, from which the window would grow to this anyway.
+      if (work_.shim) return window_wanted();
+      // The deal gives each sub-dataset its share of the blocks that are not resident.
+      const std::uint64_t missed =
+          scale(work_.open_bytes, streamed_bytes(), work_.blocks.total_bytes);
+      return window_for(std::max(work_.open_bytes, 2 * missed));
+    }
+    const bool streams = window_needed() <= dram_for_blocks(placement_.ring_depth + 1);
+    return streams ? window_wanted() : 0;
+  }
+
+  const Workload& work_;
+  std::uint64_t tier_bytes_;
+  std::uint64_t window_room_;  // In the tier.
+  Placement placement_;
+};
+
+}  // namespace
+
+Placement place(const Workload& workload, CacheRoom room) {
+  Placement placement = Placer(workload, room).run();
+  placement.window_bytes = round_down(placement.window_bytes);
+  return placement;
+}
+
+const char* how_to_stream(Order order) {
+  if (!kind_of(order).has_sub_datasets)
+    return "raise `cache-size` or `dram`, or set `order` to sub-dataset";
+  return "make room in the cache, lower `cache-size` to the room that it has, or raise `dram`";
+}
+
+void require_workable_budgets(const Workload& workload, std::uint64_t tier_bytes,
+                              std::uint64_t index_bytes) {
+  const Options& options = workload.options;
+  const Overheads& overheads = workload.overheads;
+  const Placement placement = place(workload, {tier_bytes});
+  const bool must_stream = kind_of(options.order).streams_evenly;
+  const bool sliding = options.strategy == Strategy::sliding;
+  const std::uint64_t window =
+      must_stream && !placement.streams() ? placement.window_needed_bytes : 0;
+  const std::uint64_t besides = overheads.total_bytes(Overheads::kFewestBuffers, workload.blocks);
+
+  if (besides > options.dram.bytes || (window > 0 && !sliding)) {
+    const std::uint64_t in_dram = sliding ? 0 : window;
+    const std::uint64_t staging = overheads.staging_bytes(Overheads::kFewestBuffers);
+    throw OptionError(fmt::format(
+        "dram: {} is too small: staging needs {}, the window {}, and tables and single reads {}; "
+        "set `dram` to at least {}, or {}{}",
+        format_size(options.dram.bytes), format_size(staging), format_size(in_dram),
+        format_size(besides - staging), format_option_size(overheads.least_dram(besides + in_dram)),
+        Overheads::table_bytes(workload.blocks) > staging + in_dram
+            ? "raise `block-size`"
+            : "lower `batch-size`, `sub-dataset-size` or `block-size`",
+        workload.blocks.largest_block_bytes > workload.blocks.block_bytes
+            ? fmt::format(" (but each of these must hold the largest record, of {})",
+                          format_size(workload.blocks.largest_block_bytes))
+            : ""));
+  }
+  if (sliding && must_stream && (window > 0 || !placement.window_in_tier)) {
+    throw OptionError(fmt::format(
+        "cache-size: {} is too small: a sliding window needs {}, and the index and any unpacked "
+        "copy {}; set "
+        "`cache-size` to at least {}, or lower `sub-dataset-size` or `block-size`",
+        format_size(stated_cache_bytes(options)), format_size(placement.window_needed_bytes),
+        format_size(index_bytes), format_option_size(placement.window_needed_bytes + index_bytes)));
+  }
+}
+
+}  // namespace forebay
