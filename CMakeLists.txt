@@ -74,7 +74,7 @@ forebay_folder(runtime USES runtime/pipeline EXCEPT runtime/loader.cpp)
 # The shim's host may not load these libraries, so it links the folders alone.
 add_library(forebay_engine INTERFACE)
 target_link_libraries(forebay_engine INTERFACE
-  forebay_runtime forebay_emulation nlohmann_json::nlohmann_json
+  forebay_runtime forebay_runtime_serve forebay_emulation nlohmann_json::nlohmann_json
   PkgConfig::hwloc PkgConfig::libutf8proc PkgConfig::zlib)
 
 if(FOREBAY_MEMKIND AND MEMKIND_INCLUDE)

@@ -82,7 +82,7 @@ target_compile_definitions(forebay_tests PRIVATE
   FOREBAY_COMMAND="$<TARGET_FILE:forebay_cli>"
   FOREBAY_TESTS_DIRECTORY="${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(forebay_tests PRIVATE
-  forebay_api forebay_runtime_serve forebay_caffe_feed
+  forebay_api forebay_caffe_feed
   GTest::gmock_main nlohmann_json::nlohmann_json PkgConfig::lmdb ${LEVELDB_LIBRARY}
   PkgConfig::libjpeg PkgConfig::libpng)
 add_dependencies(forebay_tests forebay_cli)

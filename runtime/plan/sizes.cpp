@@ -129,23 +129,24 @@ class CostModel {
             : left_after(besides, options_.dram.bytes) +
                   left_after(placement.window_needed_bytes, placement.window_bytes);
 
-    // A trainer twice as quick as the disk: it needs half of the next sub-dataset read ahead.
-    const double step_seconds = 0.5 * static_cast<double>(placement.streamed_bytes) /
-                                kHardDisk.rate /
-                                static_cast<double>(std::max<std::uint64_t>(1, workload.batches));
+    // Three epochs, weighted: a warm one for a trainer that takes no time, a warm one for a trainer
+    // just as quick as the disk, which needs the next sub-dataset read ahead, and a cold one.
+    const auto warm_seconds = [&](double step_seconds) {
+      return forecast_epoch(plan, kHardDisk, std::nullopt, step_seconds).seconds;
+    };
+    const double even_step = static_cast<double>(placement.streamed_bytes) / kHardDisk.rate /
+                             static_cast<double>(std::max<std::uint64_t>(1, workload.batches));
     const double cold_seconds =
         static_cast<double>(blocks.source_bytes + blocks.blocks * kBytesWorthASeek) /
         kHardDisk.rate;
-    // One epoch in ten finds the cache empty.
-    candidate.cost =
-        forecast_epoch(plan, kHardDisk, std::nullopt, step_seconds).seconds + cold_seconds / 10;
+    candidate.cost = warm_seconds(0) + warm_seconds(even_step) / 4 + cold_seconds / 3;
 
     // A third more than the wanted blocks halves what sorted data loses in accuracy, which is worth
-    // 4% of the rate. Further blocks only break ties.
+    // 3% of the rate. Further blocks are worth a little.
     const double mix = sub_datasets(candidate) == 1 ? 3
                                                     : static_cast<double>(candidate.mixed_blocks) /
                                                           static_cast<double>(wanted_);
-    candidate.cost *= 1 + 1 / (6 * std::min(mix, 4.0 / 3)) - mix / 1000;
+    candidate.cost *= 1 + 1 / (8 * std::min(mix, 4.0 / 3)) - mix / 200;
     // A sub-dataset that `dram` can hold still streams if the cache fails.
     if (past_dram > 0 && options_.strategy != Strategy::sliding) candidate.cost *= 1.1;
   }

@@ -2,8 +2,9 @@
 
 #include <cstring>
 
+#include "formats/registry/detect.hpp"
+#include "runtime/dataset/cached_copies.hpp"
 #include "runtime/dataset/dataset.hpp"
-#include "runtime/job/open_dataset.hpp"
 #include "tests/support/lmdb_fixture.hpp"
 #include "tests/support/process.hpp"
 
@@ -13,8 +14,9 @@ namespace {
 class LmdbTest : public ::testing::Test {
  protected:
   Dataset open(const fs::path& path, const std::string& database = "") {
-    return {open_dataset(path, {.database = database}, choose_io(Io::automatic, notes_), nullptr,
-                         notes_),
+    CachedCopies copies(nullptr, notes_);
+    return {open_format(path,
+                        {{.database = database}, choose_io(Io::automatic, notes_), notes_, copies}),
             nullptr,
             {.raw = true},
             notes_,
