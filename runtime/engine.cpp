@@ -69,6 +69,8 @@ std::uint64_t Engine::start_epoch(std::uint64_t number, Accelerator::Stream stre
 std::uint64_t Engine::start_at(ResumePoint start, Accelerator::Stream stream) {
   const std::uint64_t batches = job_.order.shape().batches;
   const std::uint64_t number = start.epoch;
+  ensure(number < end_epoch_ || end_epoch_ == Schedule::kEndless,
+         "no epoch from end_epoch on is started");
   point_ = {number, std::min(start.batch, batches)};
   const bool follows =
       pipeline_ && current_.batches_left == 0 && start.batch == 0 && number == current_.number + 1;

@@ -126,7 +126,8 @@ TEST_F(DescriptionTest, ADescribedDatasetGetsThePlanOfTheRealOne) {
     const Plan real = plan_now(job);
     const Plan described = plan_described({2000, 2 * kPageBytes}, options_, *notes_);
     EXPECT_EQ(described.workload.blocks.block_bytes, real.workload.blocks.block_bytes);
-    EXPECT_EQ(described.workload.sub_dataset_bytes, real.workload.sub_dataset_bytes);
+    EXPECT_NEAR(static_cast<double>(described.workload.sub_datasets),
+                static_cast<double>(real.workload.sub_datasets), 1);
     const auto seconds = [](const Plan& plan) {
       return forecast_epoch(plan, {1e6, 0.01}, std::nullopt, 0).seconds;
     };

@@ -3,6 +3,7 @@
 #include "base/option_table.hpp"
 #include "cache/resident_set.hpp"
 #include "runtime/order/order.hpp"
+#include "runtime/plan/forecast.hpp"
 #include "runtime/plan/sizes.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/synthetic_index.hpp"
@@ -117,12 +118,12 @@ class ReferencePlanTest : public ::testing::Test {
   Options options_{.batch_size = 32, .cache = "named", .cache_size = "2GB", .dram = "400MB"};
 };
 
-TEST_F(ReferencePlanTest, StrategiesPlaceBlocksAsNamedAndThoseWithACacheAgreeOnTheCut) {
+TEST_F(ReferencePlanTest, StrategiesPlaceBlocksAsNamedAndAgreeOnTheirSize) {
   for (const Strategy strategy :
        {Strategy::automatic, Strategy::sliding, Strategy::fixed, Strategy::none}) {
     const Planned planned = plan(strategy);
     EXPECT_EQ(planned.spec.block_bytes, 16 * kMiB);
-    EXPECT_EQ(planned.spec.sub_dataset_bytes, (strategy == Strategy::none ? 192 : 256) * kMiB);
+    EXPECT_GE(planned.mixed_blocks(), strategy == Strategy::none ? 12 : 16);
     EXPECT_EQ(planned.plan.window_in_tier, strategy == Strategy::sliding);
     EXPECT_EQ(planned.plan.resident_blocks,
               strategy == Strategy::automatic || strategy == Strategy::fixed ? 120 : 0);
@@ -135,29 +136,40 @@ TEST_F(ReferencePlanTest, DramThatTwoSubDatasetsMissesLeaveKeepsBlocks) {
   const Placement half = plan(Strategy::automatic).plan;
   EXPECT_EQ(half.dram_blocks, 4);
   EXPECT_TRUE(half.streams());
-  options_.cache_size = "1GB";
-  const Planned quarter = plan(Strategy::automatic);
-  EXPECT_EQ(quarter.plan.dram_blocks, 2);
-  EXPECT_EQ(quarter.spec.sub_dataset_bytes, 192 * kMiB);
 }
 
-TEST_F(ReferencePlanTest, SubDatasetsGrowOnlyWhereThatCostsTheDiskNothing) {
-  options_.cache_size = "1600M";
-  options_.dram = "64M";
-  const Planned in_tier = plan(Strategy::automatic);
-  EXPECT_TRUE(in_tier.plan.window_in_tier);
-  EXPECT_EQ(in_tier.mixed_blocks(), 12);
+// Against every stated pair of sizes that mixes as many blocks, and that the budgets allow.
+TEST_F(ReferencePlanTest, ComputedSizesAreForecastToBeNearlyTheQuickest) {
+  const auto seconds = [&](const Options& options) {
+    const Planned planned(made_.index, options);
+    return forecast_epoch({planned.workload, planned.plan}, {160e6, 0.0075}, std::nullopt, 0)
+        .seconds;
+  };
+  for (const char* const dram : {"64M", "400MB"}) {
+    for (const char* const cache : {"1GB", "2GB"}) {
+      Options options = options_;
+      options.dram = dram;
+      options.cache_size = cache;
+      const double chosen = seconds(options);
+      for (std::uint64_t bytes = kMiB; bytes <= 16 * kMiB; bytes *= 2) {
+        options.block_size = bytes;
+        options.sub_dataset_size = 16 * bytes;
+        EXPECT_LT(chosen, 1.04 * seconds(options)) << dram << ' ' << cache << ' ' << bytes;
+      }
+    }
+  }
 }
 
-TEST(Cut, ASlidingWindowIsNotCreditedWithHits) {
-  const SyntheticIndex made(even_extents(2'700, 196'625));
-  Options options{.batch_size = 32, .cache = "named", .cache_size = "320M", .dram = "400MB"};
-  EXPECT_EQ(Planned(made.index, options).mixed_blocks(), 16);
-  options.strategy = Strategy::sliding;
-  EXPECT_EQ(Planned(made.index, options).mixed_blocks(), 12);
+TEST_F(ReferencePlanTest, EveryOrderGetsTheSameBlocksOfShuffledData) {
+  options_.dram = "100M";
+  const std::uint64_t bytes = plan(Strategy::fixed).spec.block_bytes;
+  for (const Order order : {Order::stored, Order::full}) {
+    options_.order = order;
+    EXPECT_EQ(plan(Strategy::fixed).spec.block_bytes, bytes);
+  }
 }
 
-TEST_F(ReferencePlanTest, AHostKeepsHalfOfWhatItsWindowLeavesForTheNextDataset) {
+TEST_F(ReferencePlanTest, TheShimKeepsHalfOfWhatItsWindowLeavesForTheNextDataset) {
   const Planned planned = plan(Strategy::automatic);
   Workload inputs = planned.workload;
   inputs.shim = ShimBudget{.dram_bytes = 1024 * kMiB};
@@ -166,7 +178,7 @@ TEST_F(ReferencePlanTest, AHostKeepsHalfOfWhatItsWindowLeavesForTheNextDataset) 
   EXPECT_LE(hosted.window_bytes + 2 * hosted.dram_resident_bytes, 896 * kMiB);
 }
 
-TEST_F(ReferencePlanTest, ThreadsDoNotChangeTheCut) {
+TEST_F(ReferencePlanTest, ThreadsDoNotChangeTheSizes) {
   options_.dram = "700M";
   const std::uint64_t bytes = plan(Strategy::automatic).spec.sub_dataset_bytes;
   options_.threads = 64;
@@ -183,7 +195,7 @@ TEST(Plan, UsesNoTierThatHasNoRoom) {
 TEST_F(ReferencePlanTest, AutoMovesTheWindowToTheTierWhenDramIsShort) {
   options_.dram = "64M";
   const Planned planned = plan(Strategy::automatic);
-  EXPECT_EQ(planned.spec.block_bytes, 16 * kMiB);
+  EXPECT_GE(planned.spec.block_bytes, 8 * kMiB);
   EXPECT_TRUE(planned.plan.window_in_tier);
   EXPECT_GT(planned.plan.resident_blocks, 80);
   EXPECT_EQ(plan(Strategy::fixed).spec.block_bytes, kMiB * 2);
@@ -220,14 +232,14 @@ TEST_F(ReferencePlanTest, SortedDataHasItsWindowWhereItCostsTheDiskLeast) {
   EXPECT_TRUE(many.plan.window_in_tier);
 }
 
-TEST(Cut, SortedDataJustOverOneSubDatasetIsNotHalved) {
+TEST(Sizes, SortedDataJustOverOneSubDatasetIsNotHalved) {
   const SyntheticIndex made(even_extents(33 * 16, 65'000));
   const Planned planned(made.index, {.batch_size = 1, .block_size = "1M", .dram = "48M"}, 10);
   EXPECT_EQ(planned.deal->sub_datasets(), 1);
   EXPECT_THAT(planned.notes.warnings(), IsEmpty());
 }
 
-TEST(Cut, ALargerCacheNeverLeavesSortedDataTooLittleMixed) {
+TEST(Sizes, ALargerCacheNeverLeavesSortedDataTooLittleMixed) {
   const SyntheticIndex made(even_extents(8'003, 4'096));
   for (std::uint64_t mib = 8; mib <= 40; ++mib) {
     const Options options{

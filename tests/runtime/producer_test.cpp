@@ -104,7 +104,7 @@ TEST_F(Producers, SmallFilesAreCachedWithoutTheirPadding) {
   options_.strategy = Strategy::fixed;
   options_.cache_size = "400K";  // A tenth of the files' pages.
   EXPECT_EQ(run(*open(data_), 0, 100).disk_bytes, 1000 * kPageBytes);
-  const EpochStats warm = run(*open(data_), 1, 100);
+  const EpochStats warm = run(*open(data_), 0, 100);
   EXPECT_EQ(warm.records, 1000);
   EXPECT_EQ(warm.disk_bytes, 0);
 }
@@ -114,11 +114,14 @@ TEST_F(Producers, RareClassesAreCachedWithoutTheirNeighbours) {
   for (std::uint64_t id = 0; id < 1000; ++id)
     list += fmt::format("{} {}\n",
                         put(fmt::format("{:05}.bin", id), value_of(id, 100)).filename().string(),
-                        id % 50 == 0 ? 1 : 0);
+                        id < 80 && id % 4 == 0 ? 1 : 0);
   options_.order = Order::balanced;
+  options_.block_size = 20 * kPageBytes;
+  options_.sub_dataset_size = 80 * kPageBytes;
   options_.strategy = Strategy::fixed;
   const auto engine = open(put("list.txt", list));
   const Job& job = engine->job();
+  ASSERT_THAT(job.order.deal().preloaded_blocks(), Not(IsEmpty()));
   const Block& rare = job.order.layout()[job.order.deal().preloaded_blocks()[0]];
   EXPECT_EQ(rare.records, 20);
   EXPECT_EQ(rare.cached_bytes, kPageBytes);
