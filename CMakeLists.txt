@@ -46,7 +46,7 @@ target_link_options(forebay_base INTERFACE LINKER:--gc-sections)
 forebay_folder(io/queue USES base LINKS PkgConfig::liburing)
 forebay_folder(io USES io/queue)
 forebay_folder(io/local USES io)
-forebay_folder(io/remote USES io)
+forebay_folder(io/remote USES io LINKS ${PUGIXML_LIBRARY})
 forebay_folder(io/stores USES io/local io/remote)
 
 forebay_folder(formats/index USES io)

@@ -1,6 +1,7 @@
 #include "base/encoding.hpp"
 
 #include <fmt/core.h>
+#include <utf8cpp/utf8.h>
 #include <utf8proc.h>
 
 #include <array>
@@ -44,10 +45,7 @@ std::optional<std::string_view> to_utf8(std::string_view text, std::string_view 
   return spare;
 }
 
-bool is_utf8(std::string_view text) {
-  thread_local std::string spare;
-  return to_utf8(text, kUtf8, spare).has_value();
-}
+bool is_utf8(std::string_view text) { return utf8::is_valid(text.begin(), text.end()); }
 
 std::string_view composed(std::string_view text) {
   // Nothing below U+0300 ever changes, and most text has nothing else.

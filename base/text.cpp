@@ -1,10 +1,9 @@
 #include "base/text.hpp"
 
 #include <fmt/core.h>
+#include <utf8cpp/utf8.h>
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <cstdint>
 #include <numeric>
 #include <utility>
@@ -53,38 +52,19 @@ std::string_view trimmed(std::string_view text, std::string_view of) {
 }
 
 void append_utf8(std::string& text, std::uint32_t code) {
-  const unsigned more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text += static_cast<char>(more == 0 ? code : 0xFF80U >> more | code >> 6 * more);
-  for (unsigned left = more; left-- > 0;)
-    text += static_cast<char>(0x80U | (code >> 6 * left & 0x3FU));
-}
-
-std::size_t utf8_character_bytes(std::string_view text) {
-  constexpr std::array<std::uint32_t, 5> kLeastBySize{0, 0, 0x80, 0x800, 0x10000};
-  const auto lead = static_cast<unsigned char>(text.front());
-  const std::size_t size = std::countl_one(lead);
-  if (size < 2 || size > 4 || size > text.size()) return 0;
-  std::uint32_t code = lead & (0x7FU >> size);
-  for (const char next : text.substr(1, size - 1)) {
-    if ((next & 0xC0) != 0x80) return 0;
-    code = code << 6 | (next & 0x3F);
-  }
-  const bool is_surrogate = code >= 0xD800 && code < 0xE000;
-  return code < kLeastBySize[size] || code > 0x10FFFF || is_surrogate ? 0 : size;
+  utf8::unchecked::append(code, std::back_inserter(text));
 }
 
 std::string printable(std::string_view text) {
-  const std::string shown = without_any_secrets(text);
-  text = shown;
-  std::string safe;
-  while (!text.empty()) {
-    const auto lead = static_cast<unsigned char>(text.front());
-    const std::string_view letter = text.substr(0, lead < 0x80 ? 1 : utf8_character_bytes(text));
-    const bool is_control = lead < ' ' || (letter >= "\x7F" && letter <= "\xC2\x9F");
-    safe += letter.empty() || is_control ? "?" : letter;
-    text.remove_prefix(std::max<std::size_t>(1, letter.size()));
-  }
-  return safe;
+  std::string shown = without_any_secrets(text);
+  for (auto at = shown.begin(); (at = utf8::find_invalid(at, shown.end())) != shown.end();)
+    *at = '?';
+  std::u32string letters = utf8::utf8to32(shown);
+  const auto is_control = [](char32_t code) {
+    return code < ' ' || (code >= 0x7F && code <= 0x9F);
+  };
+  std::ranges::replace_if(letters, is_control, U'?');
+  return utf8::utf32to8(letters);
 }
 
 std::string quote(std::string_view text) {

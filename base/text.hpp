@@ -55,9 +55,6 @@ std::optional<Integer> integer_in(std::string_view text, int base = 10) {
   return number;
 }
 
-// The size of the character that starts a text, outside ASCII; 0 if it is not UTF-8.
-std::size_t utf8_character_bytes(std::string_view text);
-
 void append_utf8(std::string& text, std::uint32_t code);
 
 // Valid UTF-8 that cannot drive a terminal: control characters and stray bytes become question

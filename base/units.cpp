@@ -76,6 +76,12 @@ std::string format_rate(double bytes_per_second) {
   return fmt::format("{:.1f} {}/s", bytes_per_second / unit, name);
 }
 
+std::string format_utc(std::time_t time, const char* format) {
+  std::tm parts{};
+  std::array<char, 64> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), format, ::gmtime_r(&time, &parts))};
+}
+
 std::string format_share(double part, double whole) {
   return fmt::format("{:.0f}%", whole > 0 ? 100 * part / whole : 0);
 }

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <ctime>
 #include <string>
 #include <string_view>
 
@@ -59,6 +60,9 @@ double parse_duration(std::string_view text, std::string_view unit);
 
 // Decimal, as disks are sold: "150.0 MB/s".
 std::string format_rate(double bytes_per_second);
+
+// By strftime: <fmt/chrono.h> needs a part of fmt that the shim's host plug-in lacks.
+std::string format_utc(std::time_t time, const char* format);
 
 // "25%".
 std::string format_share(double part, double whole);

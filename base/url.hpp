@@ -30,10 +30,4 @@ std::string without_secrets(std::string_view name);
 // so does whatever printable() or quote() is given.
 std::string redacted(std::string_view text);
 
-// Escapes every byte but letters, digits, "-._~" and those in `kept`.
-std::string percent_encoded(std::string_view text, std::string_view kept = "");
-
-// A percent sign without two digits stands for itself.
-std::string percent_decoded(std::string_view text);
-
 }  // namespace forebay

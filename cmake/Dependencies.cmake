@@ -30,9 +30,16 @@ forebay_require_module(hwloc libhwloc-dev)
 forebay_require_module(lmdb liblmdb-dev)  # Only `convert` and the tests link it.
 forebay_require_module(libutf8proc libutf8proc-dev)
 forebay_require_module(zlib zlib1g-dev)
-forebay_require_module(libcurl libcurl4-openssl-dev)  # Loaded at first use, as the next two and Snappy are.
+forebay_require_module(libcurl libcurl4-openssl-dev)  # Loaded at first use, as the next four and Snappy are.
+forebay_require_module(nettle nettle-dev)
+forebay_require_module(libisal libisal-dev)
 forebay_require_module(libjpeg libjpeg-dev)
 forebay_require_module(libpng libpng-dev)
+# Static, so that it cannot displace another version that a Python process loads later.
+find_library(PUGIXML_LIBRARY libpugixml.a)
+forebay_require(PUGIXML_LIBRARY libpugixml-dev)
+find_path(UTFCPP_INCLUDE utf8cpp/utf8.h)
+forebay_require(UTFCPP_INCLUDE libutfcpp-dev)
 find_path(FAST_FLOAT_INCLUDE fast_float/fast_float.h)
 forebay_require(FAST_FLOAT_INCLUDE libfast-float-dev)
 find_path(SNAPPY_INCLUDE snappy-c.h)
@@ -59,7 +66,8 @@ forebay_stop_if_missing()
 add_library(forebay_headers INTERFACE)
 target_include_directories(forebay_headers INTERFACE include)
 target_include_directories(forebay_headers SYSTEM INTERFACE
-  ${FAST_FLOAT_INCLUDE} ${PROTOZERO_INCLUDE} ${SNAPPY_INCLUDE} ${XXHASH_INCLUDE}
+  ${FAST_FLOAT_INCLUDE} ${PROTOZERO_INCLUDE} ${SNAPPY_INCLUDE} ${UTFCPP_INCLUDE} ${XXHASH_INCLUDE}
+  ${nettle_INCLUDE_DIRS} ${libisal_INCLUDE_DIRS}
   ${libcurl_INCLUDE_DIRS} ${libjpeg_INCLUDE_DIRS} ${libpng_INCLUDE_DIRS} ${libpmem2_INCLUDE_DIRS}
   ${hwloc_INCLUDE_DIRS} ${libutf8proc_INCLUDE_DIRS} ${zlib_INCLUDE_DIRS})
 

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <pthread.h>
 
-#include <array>
 #include <cerrno>
 #include <ctime>
 #include <system_error>
@@ -13,15 +12,6 @@ namespace {
 
 // Time is counted in ticks, so that a process which was stopped does not blame its storage.
 constexpr unsigned kTicksToStall = 10;
-
-// Not by fmt, whose dates need a part of it that the shim's host lacks.
-std::string time_of_day() {
-  const std::time_t now = std::time(nullptr);
-  std::tm parts{};
-  std::array<char, 32> text{};
-  std::strftime(text.data(), text.size(), "%F %T UTC", ::gmtime_r(&now, &parts));
-  return text.data();
-}
 
 }  // namespace
 
@@ -62,7 +52,8 @@ void StallWatch::watch(const std::stop_token& stop) {
     notes_.warn(fmt::format(
         "{}: at {}, its storage had not answered for {:g} s; still waiting: check the disk or the "
         "network",
-        waiters_.front().file, time_of_day(), std::chrono::duration<double>(patience_).count()));
+        waiters_.front().file, format_utc(std::time(nullptr), "%F %T UTC"),
+        std::chrono::duration<double>(patience_).count()));
     is_stalled_ = true;
   }
 }

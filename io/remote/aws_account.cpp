@@ -9,8 +9,8 @@
 #include "base/posix.hpp"
 #include "base/url.hpp"
 #include "forebay/error.hpp"
+#include "io/remote/encoding.hpp"
 #include "io/remote/parsing.hpp"
-#include "io/remote/sha256.hpp"
 
 namespace forebay::remote {
 namespace {
@@ -20,10 +20,6 @@ constexpr std::string_view kHostLetters = "abcdefghijklmnopqrstuvwxyz0123456789-
 // A nested setting has a name like "s3.endpoint_url".
 using IniSection = std::map<std::string, std::string>;
 using IniSections = std::map<std::string, IniSection>;
-
-std::string with_home(const std::string& path) {
-  return path.starts_with("~/") ? first_variable({"HOME"}) + path.substr(1) : path;
-}
 
 // Empty if there is no such file.
 std::string read_profile_file(const std::string& path) {
@@ -235,13 +231,9 @@ std::string AwsAccount::url_of(std::string_view bucket, std::string_view key) co
 // libcurl can sign too, but its rules for paths and queries change from version to version.
 std::vector<std::string> AwsAccount::sign(const std::string& url, std::time_t now) const {
   if (keys.id.empty()) return {};
-  std::tm utc{};
-  ::gmtime_r(&now, &utc);
-  const std::string day =
-      fmt::format("{:04}{:02}{:02}", utc.tm_year + 1900, utc.tm_mon + 1, utc.tm_mday);
-  const std::string time =
-      fmt::format("{}T{:02}{:02}{:02}Z", day, utc.tm_hour, utc.tm_min, utc.tm_sec);
-  const std::string no_payload = in_hex(sha256(""));
+  const std::string time = format_utc(now, "%Y%m%dT%H%M%SZ");
+  const std::string day = time.substr(0, 8);
+  const std::string no_payload = hex_encoded(sha256(""));
 
   const Url parts = Url::parse(url);
   std::map<std::string, std::string> fields{
@@ -260,8 +252,8 @@ std::vector<std::string> AwsAccount::sign(const std::string& url, std::time_t no
   const std::string scope = fmt::format("{}/{}/s3/aws4_request", day, region);
   std::string key = "AWS4" + keys.secret;
   for (std::string_view rest = scope; !rest.empty();) key = hmac_sha256(key, take_until(rest, '/'));
-  const std::string signature = in_hex(hmac_sha256(
-      key, fmt::format("AWS4-HMAC-SHA256\n{}\n{}\n{}", time, scope, in_hex(sha256(request)))));
+  const std::string signature = hex_encoded(hmac_sha256(
+      key, fmt::format("AWS4-HMAC-SHA256\n{}\n{}\n{}", time, scope, hex_encoded(sha256(request)))));
   headers.push_back(fmt::format(
       "Authorization: AWS4-HMAC-SHA256 Credential={}/{}, SignedHeaders={}, Signature={}", keys.id,
       scope, names, signature));

@@ -30,6 +30,7 @@ struct Reply {
   std::string etag;     // Bare.
   std::string modified;
   std::string encoding;
+  std::string error_code;                    // From the body of an S3 error: "NoSuchKey".
   std::string region;                        // Where S3 says that the bucket is.
   std::optional<std::uint64_t> object_size;  // Of all of it, whatever the range.
   std::uint64_t received = 0;                // Of the range, from its start.

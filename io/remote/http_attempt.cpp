@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include <cstring>
+#include <pugixml.hpp>
 
 #include "base/posix.hpp"
 #include "base/text.hpp"
@@ -21,6 +22,14 @@ constexpr long kReceiveBufferBytes = 128 * kKiB;
 // libcurl's own sockets would be inherited by the programs that our host starts.
 curl_socket_t open_private_socket(void* /*data*/, curlsocktype /*use*/, curl_sockaddr* address) {
   return ::socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+}
+
+// pugixml keeps what it has parsed of a body that is cut short.
+void parse_s3_error(Reply& reply) {
+  pugi::xml_document document;
+  document.load_string(reply.body.c_str());
+  reply.error_code = document.child("Error").child_value("Code");
+  if (reply.region.empty()) reply.region = document.child("Error").child_value("Region");
 }
 
 }  // namespace
@@ -185,6 +194,7 @@ HttpAttempt::Outcome HttpAttempt::finish(CURLcode result) {
     outcome_.reply = {};
     if (outcome_.cause.empty()) explain(result);
   }
+  if (!outcome_.reply.is_success()) parse_s3_error(outcome_.reply);
   const char* location = nullptr;
   curl_.easy_getinfo(handle(), CURLINFO_REDIRECT_URL, &location);
   if (location != nullptr && outcome_.reply.status / 100 == 3) outcome_.location = location;

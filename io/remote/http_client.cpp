@@ -26,7 +26,7 @@ constexpr double kLongestPauseSeconds = 20;
 
 // "HTTP 403, AccessDenied". No more of the body is told, as servers echo keys and tokens there.
 std::string status_text(const Reply& reply) {
-  const std::string code = element_text(reply.body, "Code");
+  const std::string& code = reply.error_code;
   const bool is_word = !code.empty() && code.size() <= 40 &&
                        trimmed(lower_case(code), "abcdefghijklmnopqrstuvwxyz").empty();
   return fmt::format("HTTP {}{}", reply.status, is_word ? ", " + code : "");
@@ -34,8 +34,7 @@ std::string status_text(const Reply& reply) {
 
 bool is_passing_refusal(const Reply& reply) {
   return reply.status == 408 || reply.status == 429 ||
-         (reply.status >= 500 && reply.status != 501) ||
-         element_text(reply.body, "Code") == "RequestTimeout";
+         (reply.status >= 500 && reply.status != 501) || reply.error_code == "RequestTimeout";
 }
 
 // Doubles with each failure. Up to half is left to chance, so that requests which failed together

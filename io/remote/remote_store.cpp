@@ -6,6 +6,7 @@
 
 #include "base/checksum.hpp"
 #include "forebay/error.hpp"
+#include "io/remote/encoding.hpp"
 #include "io/remote/object_source.hpp"
 #include "io/remote/parsing.hpp"
 #include "io/remote/s3_store.hpp"
@@ -13,21 +14,6 @@
 namespace forebay {
 namespace remote {
 namespace {
-
-std::string in_base64(std::string_view bytes) {
-  constexpr std::string_view kDigits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string text;
-  for (std::size_t start = 0; start < bytes.size(); start += 3) {
-    const std::string_view group = bytes.substr(start, 3);
-    std::uint32_t bits = 0;
-    for (std::size_t i = 0; i < group.size(); ++i)
-      bits |= std::uint32_t{static_cast<unsigned char>(group[i])} << (16 - 8 * i);
-    for (std::size_t i = 0; i < 4; ++i)
-      text += i <= group.size() ? kDigits[bits >> (18 - 6 * i) & 63U] : '=';
-  }
-  return text;
-}
 
 // Of what in a query may choose the data. A signature does not, so a renewed URL finds its cache.
 std::string digest_of_query(std::string_view query) {
@@ -61,7 +47,7 @@ class WebDialect final : public Dialect {
       const std::string& /*url*/) const override {
     if (url_.login.empty()) return {};
     const char* const no_password = url_.login.find(':') == std::string::npos ? ":" : "";
-    return {"Authorization: Basic " + in_base64(percent_decoded(url_.login) + no_password)};
+    return {"Authorization: Basic " + base64_encoded(percent_decoded(url_.login) + no_password)};
   }
 
   [[nodiscard]] std::string remedy_for(const Reply& refusal) const override {

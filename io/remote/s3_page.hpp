@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <pugixml.hpp>
+
 #include "base/url.hpp"
 #include "forebay/error.hpp"
+#include "io/remote/encoding.hpp"
 #include "io/remote/object_source.hpp"
 #include "io/remote/parsing.hpp"
 
@@ -31,17 +34,22 @@ class S3Page {
                                 percent_encoded(prefix_in(folder)), more)};
   }
 
-  // Both must outlive it. Throws DataError unless the reply is a listing.
-  S3Page(const std::string& folder, const Reply& reply) : folder_(folder), xml_(reply.body) {
+  // `folder` must outlive the page. Throws DataError unless the reply is a listing.
+  S3Page(const std::string& folder, const Reply& reply) : folder_(folder) {
     if (!reply.is_success()) throw_failure(folder, "list it", reply);
-    if (xml_.find("</ListBucketResult>") == std::string_view::npos) malformed("is not a listing");
+    // A key may be all blanks, or hold a carriage return.
+    constexpr unsigned kVerbatim =
+        pugi::parse_escapes | pugi::parse_cdata | pugi::parse_ws_pcdata_single;
+    const bool is_xml = document_.load_string(reply.body.c_str(), kVerbatim);
+    root_ = document_.child("ListBucketResult");
+    if (!is_xml || root_.empty()) malformed("is not a listing");
   }
 
-  [[nodiscard]] bool is_last() const { return element_text(xml_, "IsTruncated") != "true"; }
+  [[nodiscard]] bool is_last() const { return text_of(root_, "IsTruncated") != "true"; }
 
   // What to ask for next, after the page that `token` gave.
   [[nodiscard]] std::string token_after(const std::string& token) const {
-    std::string next = element_text(xml_, "NextContinuationToken");
+    std::string next(text_of(root_, "NextContinuationToken"));
     if (next.empty() || next == token) malformed("does not lead to the next page");
     return next;
   }
@@ -49,36 +57,36 @@ class S3Page {
   // With an empty name: an object that marks the folder itself, and what follows a double slash.
   [[nodiscard]] std::vector<Store::Entry> entries() const {
     const std::string prefix = prefix_in(folder_);
-    const bool is_escaped = element_text(xml_, "EncodingType") == "url";
-    const auto name_of = [&](std::string key) {
+    const bool is_escaped = text_of(root_, "EncodingType") == "url";
+    const auto entry_of = [&](std::string key, const FileStamp& stamp) {
       if (is_escaped) {
         std::ranges::replace(key, '+', ' ');
         key = percent_decoded(key);
       }
       if (!key.starts_with(prefix)) malformed("has a key of another folder");
-      return key.substr(prefix.size());
+      key.erase(0, prefix.size());
+      const bool is_folder = key.ends_with('/');
+      if (is_folder) key.pop_back();
+      return Store::Entry{std::move(key), is_folder, stamp};
     };
 
     std::vector<Store::Entry> entries;
-    for (std::string_view rest = xml_; const auto object = take_element(rest, "Contents");) {
-      const auto size = integer_in<std::uint64_t>(element_text(*object, "Size"));
+    for (const pugi::xml_node object : root_.children("Contents")) {
+      const auto size = integer_in<std::uint64_t>(text_of(object, "Size"));
       if (!size) malformed("has an object of no size");
-      std::string name = name_of(element_text(*object, "Key"));
-      const bool is_folder = name.ends_with('/');
-      if (is_folder) name.pop_back();
-      const FileStamp stamp = FileStamp::of_object(*size, bare_etag(element_text(*object, "ETag")));
-      entries.push_back({std::move(name), is_folder, stamp});
+      entries.push_back(entry_of(object.child_value("Key"),
+                                 FileStamp::of_object(*size, bare_etag(text_of(object, "ETag")))));
     }
-    for (std::string_view rest = xml_; const auto common = take_element(rest, "CommonPrefixes");) {
-      std::string name = name_of(element_text(*common, "Prefix"));
-      const bool is_folder = name.ends_with('/');
-      if (is_folder) name.pop_back();
-      entries.push_back({std::move(name), is_folder});
-    }
+    for (const pugi::xml_node common : root_.children("CommonPrefixes"))
+      entries.push_back(entry_of(common.child_value("Prefix"), {}));
     return entries;
   }
 
  private:
+  static std::string_view text_of(pugi::xml_node parent, const char* child) {
+    return parent.child_value(child);
+  }
+
   [[noreturn]] void malformed(std::string_view fault) const {
     throw DataError(
         fmt::format("{}: cannot list it: the server's reply {}; check that the endpoint is S3's",
@@ -86,7 +94,8 @@ class S3Page {
   }
 
   const std::string& folder_;
-  std::string_view xml_;
+  pugi::xml_document document_;
+  pugi::xml_node root_;
 };
 
 }  // namespace forebay::remote

@@ -29,14 +29,13 @@ class S3Dialect final : public Dialect {
   }
 
   bool adapt_to(const Reply& refusal) override {
-    if (element_text(refusal.body, "Code") == "ExpiredToken") {
+    if (refusal.error_code == "ExpiredToken") {
       // Tools that renew keys write them to the profile.
       account_.keys = AwsAccount::from_environment().keys;
       return true;
     }
     if (refusal.status != 301 && refusal.status != 307 && refusal.status != 400) return false;
-    const std::string region =
-        refusal.region.empty() ? element_text(refusal.body, "Region") : refusal.region;
+    const std::string& region = refusal.region;
     if (!is_region_name(region)) return false;
     if (region != account_.region) {
       notes_.note(fmt::format("s3://{} is in {}, not {}; set AWS_REGION to save a request", bucket_,
@@ -47,7 +46,7 @@ class S3Dialect final : public Dialect {
   }
 
   [[nodiscard]] std::string remedy_for(const Reply& refusal) const override {
-    const std::string code = element_text(refusal.body, "Code");
+    const std::string& code = refusal.error_code;
     if (code == "NoSuchBucket") return "check the bucket's name and the endpoint";
     if (code == "RequestTimeTooSkewed") return "set this machine's clock";
     if (code == "InvalidObjectState") return "restore the object from its archive";
@@ -217,7 +216,7 @@ class S3Store final : public Store {
   }
 
   static bool is_folder(const std::string& path, const Reply& listing) {
-    if (is_denial(listing) || element_text(listing.body, "Code") == "NoSuchKey") return false;
+    if (is_denial(listing) || listing.error_code == "NoSuchKey") return false;
     const S3Page page(path, listing);
     return key_in(path).empty() || !page.is_last() || !page.entries().empty();
   }

@@ -76,8 +76,6 @@ void use_pattern(const std::string& pattern) {
 }
 
 void use_url(const std::string& text) {
-  expect(percent_decoded(percent_encoded(text)) == text, "escaping loses bytes");
-  percent_decoded(text);
   redacted(text);
   if (!is_url(text)) return;
   without_secrets(text);

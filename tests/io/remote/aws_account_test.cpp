@@ -1,25 +1,12 @@
 #include "io/remote/aws_account.hpp"
 
-#include "io/remote/parsing.hpp"
-#include "io/remote/sha256.hpp"
+#include "io/remote/s3_page.hpp"
 #include "tests/io/remote/mock_store.hpp"
 
 namespace forebay::test {
 namespace {
 
 using remote::AwsAccount;
-
-TEST(Sha256, GivesThePublishedDigests) {
-  using remote::in_hex;
-  EXPECT_EQ(in_hex(remote::sha256("abc")),
-            "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
-  // Its length just fails to fit in its first block.
-  EXPECT_EQ(in_hex(remote::sha256("abcdbcdecdefdefgefghfghighijhijkijkljklmklmnlmnomnopnopq")),
-            "248d6a61d20638b8e5c026930c3e6039a33ce45964ff2167f6ecedd419db06c1");
-  EXPECT_EQ(in_hex(remote::hmac_sha256(std::string(131, '\xAA'),
-                                       "Test Using Larger Than Block-Size Key - Hash Key First")),
-            "60e431591ee0b67f0d8a26aacbf5b77f8e0bc6213728c5140546040f0ee37f54");
-}
 
 TEST(SigV4, SignsTheExamplesInAmazonsManual) {
   const AwsAccount account{
@@ -48,10 +35,31 @@ TEST(S3Address, PutsTheBucketInTheHostWhereThatWorks) {
   EXPECT_EQ(account.url_of("b", "k"), "http://b.store:9000/base/k");
 }
 
-TEST(S3Xml, DecodesEntitiesOfEveryLength) {
-  EXPECT_EQ(remote::element_text("<A>x</A><K>&amp;lt;&#34;&#xE9;&#8364;&#x1F600;.</K>", "K"),
-            "&lt;\"é€😀.");
-  EXPECT_EQ(remote::element_text("<K>cut short", "K"), "");
+TEST(S3Xml, KeepsKeysExactAndRefusesACutListing) {
+  const std::string folder = "s3://bucket";
+  const auto names_in = [&](const std::string& xml) {
+    remote::Reply reply;
+    reply.status = 200;
+    reply.body = xml;
+    std::vector<std::string> names;
+    for (const Store::Entry& entry : remote::S3Page(folder, reply).entries())
+      names.push_back(entry.name);
+    return names;
+  };
+  std::string xml = "<ListBucketResult xmlns='s3'>\n";
+  for (const std::string key : {"&amp;lt;&#34;&#xE9;&#8364;&#x1F600;.", " ", "a\r\n"})
+    xml += "<Contents><Key>" + key + "</Key><Size>1</Size></Contents>\n";
+  EXPECT_THAT(names_in(xml + "</ListBucketResult>"), ElementsAre("&lt;\"é€😀.", " ", "a\r\n"));
+  for (const std::string& bad : {xml, std::string("<html></html>")})
+    EXPECT_THAT(message_of<DataError>([&] { names_in(bad); }), HasSubstr("is not a listing"));
+}
+
+TEST(PercentEncoding, RoundTripsEveryByteAndLeavesABarePercentSign) {
+  std::string bytes;
+  for (int byte = 0; byte < 256; ++byte) bytes += static_cast<char>(byte);
+  EXPECT_EQ(remote::percent_decoded(remote::percent_encoded(bytes)), bytes);
+  EXPECT_EQ(remote::percent_decoded("%zz%41%4"), "%zzA%4");
+  EXPECT_EQ(remote::percent_decoded(""), "");
 }
 
 class AwsProfiles : public AwsEnvironmentTest {
