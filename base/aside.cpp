@@ -16,7 +16,7 @@ std::future<void> start_aside(std::function<void()> work) {
     ::sigfillset(&all);
     ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
     try {
-      // What it owns goes before anyone hears that it is done.
+      // Destroys `work` and its captures before the future becomes ready.
       std::exchange(work, nullptr)();
       promise.set_value();
     } catch (...) {

@@ -5,9 +5,9 @@
 
 namespace forebay {
 
-// Has a detached thread do `work`, for a caller that may give up waiting; so `work` must own all
-// that it uses. That is destroyed before the result is ready. The thread takes no signals, nor do
-// those that it starts. Throws std::system_error if there is no thread to be had.
+// Runs `work` on a detached thread. The caller may stop waiting, so `work` must own everything it
+// uses; `work` is destroyed before the future is ready. The thread and its children block all
+// signals. Throws std::system_error if no thread can be started.
 [[nodiscard]] std::future<void> start_aside(std::function<void()> work);
 
 }  // namespace forebay

@@ -17,7 +17,7 @@ inline std::uint64_t checksum(std::string_view text, std::uint64_t seed = 0) {
   return checksum(std::as_bytes(std::span(text.data(), text.size())), seed);
 }
 
-// The same, with no seed, of bytes that come in pieces.
+// checksum() with no seed, for bytes that arrive in pieces.
 class RunningChecksum {
  public:
   RunningChecksum();

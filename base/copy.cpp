@@ -8,7 +8,7 @@
 
 namespace forebay {
 
-// glibc's memcpy does this only for single copies of many megabytes.
+// glibc's memcpy uses non-temporal stores only for single copies of many megabytes.
 void stream_copy(std::span<const std::byte> from, std::byte* to) {
 #ifdef __SSE2__
   constexpr std::size_t kLineBytes = 64;

@@ -11,9 +11,9 @@ inline std::byte* copy_bytes(std::span<const std::byte> from, std::byte* to) {
   return std::copy_n(from.data(), from.size(), to);
 }
 
-// Copies past the processor's caches, where it can: for a destination that would have left them
-// before it is read. An ordinary store first loads the line that it overwrites, which makes half as
-// much traffic again. The ranges must not overlap, and need no alignment.
+// Copies with non-temporal stores where the CPU has them. Use it when the destination would be
+// evicted before it is read: an ordinary store first loads the cache line, which adds 50% to the
+// memory traffic. The ranges must not overlap, and need no alignment.
 void stream_copy(std::span<const std::byte> from, std::byte* to);
 
 }  // namespace forebay

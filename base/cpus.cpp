@@ -9,13 +9,13 @@ namespace forebay {
 
 std::uint32_t bound_cpus() {
   cpu_set_t cpus;
-  // It fails only if the machine has more CPUs than the set can name.
+  // The call fails only if the machine has more CPUs than the set can name.
   if (::sched_getaffinity(0, sizeof cpus, &cpus) != 0) return CPU_SETSIZE;
   return static_cast<std::uint32_t>(CPU_COUNT(&cpus));
 }
 
 std::uint32_t allowed_cpus() {
-  // A thread that asks for every CPU is given those that it may have.
+  // A thread that asks for every CPU gets the CPUs that its cgroup allows.
   const auto ask_for_all = [] {
     cpu_set_t all;
     std::memset(&all, 0xFF, sizeof all);

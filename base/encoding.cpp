@@ -20,7 +20,7 @@ std::string checked_encoding(const std::string& stated) {
   if (is_one_of(bare, {"", "utf8", "utf8sig"})) return std::string(kUtf8);
   if (bare.starts_with("utf")) name = "utf-" + bare.substr(3);
   if (bare.starts_with("latin")) name = bare;
-  // iconv would take //IGNORE as leave to drop letters.
+  // With a suffix such as //IGNORE, iconv would drop characters silently.
   if (name.find('/') != std::string::npos)
     throw OptionError(fmt::format("encoding: {} has a suffix; give the name alone", quote(stated)));
   return Transcoder(name).encoding();
@@ -101,7 +101,7 @@ void Transcoder::append(std::string_view piece, bool is_last, std::string& out) 
     left -= skipped;
   }
   pending_.erase(0, pending_.size() - left);
-  // This gives up a letter that was waiting for its accent.
+  // Flushes a letter that iconv held back in case an accent followed.
   if (is_last) convert(nullptr, nullptr);
 }
 

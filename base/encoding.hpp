@@ -13,7 +13,7 @@ namespace forebay {
 
 inline constexpr std::string_view kUtf8 = "utf-8";
 inline constexpr std::string_view kUtf8Bom = "\xEF\xBB\xBF";
-// For text that is not in the encoding that it was read in.
+// The remedy in errors about text that cannot be decoded.
 inline constexpr std::string_view kAdviceOnEncoding =
     "set `encoding` to the one that the file was saved in, such as windows-1252";
 
@@ -23,7 +23,7 @@ inline bool is_ascii(std::string_view text) {
   return bits < 0x80;
 }
 
-// The name that iconv knows a stated encoding by; UTF-8's if none is stated. Throws OptionError.
+// iconv's name for the user's encoding; UTF-8 if `stated` is empty. Throws OptionError.
 std::string checked_encoding(const std::string& stated);
 
 // The encoding that the byte-order mark at the start of a file names; empty if it has none.
@@ -35,17 +35,17 @@ std::optional<std::string_view> to_utf8(std::string_view text, std::string_view 
                                         std::string& spare);
 bool is_utf8(std::string_view text);
 
-// UTF-8 with each accent joined to its letter, which macOS often keeps apart: Unicode's NFC. It is
-// `text` itself, or a copy that lasts until this thread's next call.
+// Normalizes UTF-8 to NFC, since macOS often stores accents apart from their letters. Returns
+// `text` itself, or a copy that is valid until this thread's next call.
 std::string_view composed(std::string_view text);
 
-// Turns a text into UTF-8, a piece at a time. What is not in its encoding becomes the byte FF,
-// which UTF-8 forbids, so that it spoils its own line alone.
+// Turns a text into UTF-8, a piece at a time. Undecodable input becomes the byte FF, which UTF-8
+// forbids, so only the line that contains it is rejected.
 class Transcoder {
  public:
-  // `encoding` is a checked one.
+  // `encoding` comes from checked_encoding().
   explicit Transcoder(std::string_view encoding);
-  // For a file that starts with `head`. Its byte-order mark, if any, comes before `stated`.
+  // For a file that starts with `head`. Its byte-order mark, if any, overrides `stated`.
   static Transcoder of_file(std::string_view head, const std::string& stated);
 
   // Appends to `out`. A character that is cut off waits for the next piece. After the last piece,
@@ -53,7 +53,7 @@ class Transcoder {
   void append(std::string_view piece, bool is_last, std::string& out);
 
   [[nodiscard]] const std::string& encoding() const { return encoding_; }
-  // Of an ASCII character.
+  // The size of an ASCII character in this encoding.
   [[nodiscard]] std::size_t unit_bytes() const;
 
  private:

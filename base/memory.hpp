@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-// What the kernel can tell of memory.
+// Queries about this process's and this machine's memory.
 namespace forebay {
 
 inline bool lies_in(std::span<const std::byte> bytes, const void* address) {
@@ -15,13 +15,12 @@ inline bool lies_in(std::span<const std::byte> bytes, const void* address) {
 
 // The machine's pages that hold a range of memory.
 std::span<std::byte> whole_pages(std::span<const std::byte> range);
-// How much of those pages is not in memory; all, if that cannot be told.
+// How many bytes of `pages` are not in memory; all of them if mincore fails.
 std::uint64_t absent_bytes(std::span<std::byte> pages);
 
-// That is not in use on a NUMA node, even as page cache; 0 if that cannot be told.
+// A NUMA node's free memory, not counting page cache; 0 if unknown.
 std::uint64_t free_bytes_on_node(unsigned node);
-// That this process could have as page cache, within the machine and within its cgroups (version
-// 2).
+// The memory this process could use as page cache, within the machine's and cgroup v2's limits.
 std::uint64_t available_memory_bytes();
 
 }  // namespace forebay

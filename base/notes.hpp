@@ -8,8 +8,8 @@
 
 namespace forebay {
 
-// What a run has to tell its user. Each text is kept once, without the secrets of any URL in it.
-// Thread-safe.
+// Collects a run's notes and warnings for the user. Each text is kept once, without the secrets of
+// any URL in it. Thread-safe.
 class Notes {
  public:
   virtual ~Notes() = default;
@@ -25,7 +25,7 @@ class Notes {
                         std::uint64_t /*total*/) {}
 
  protected:
-  // Whether a text that is new here is also new to the user, who may have it from another process.
+  // False if another process has already shown `text` to the user.
   virtual bool is_news(const std::string& /*text*/) { return true; }
   // By default, to standard error.
   virtual void show(const std::string& warning);
@@ -39,7 +39,7 @@ class Notes {
   std::vector<std::string> texts_;
 };
 
-// For a look at a dataset that is not the user's concern just now. Only its progress is passed on.
+// Drops notes and warnings, and forwards only progress. For datasets that are opened internally.
 class MutedNotes final : public Notes {
  public:
   explicit MutedNotes(Notes& outer) : outer_(outer) {}

@@ -21,7 +21,7 @@ namespace {
 
 using Text = std::string_view;
 
-// Each in the order of its enum.
+// Each list of names is in the order of its enum.
 constexpr std::array<Text, 4> kOrders{"sub-dataset", "stored", "full", "balanced"};
 constexpr std::array<Text, 4> kStrategies{"auto", "sliding", "fixed", "none"};
 constexpr std::array<Text, 3> kIoPaths{"auto", "uring", "pread"};

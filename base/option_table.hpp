@@ -31,23 +31,23 @@ std::string variable_name(std::string_view option);
 // The options that change what a scan finds, as one text; empty for the defaults.
 std::string reading_options(const Options& options);
 
-// Whether the run goes on from a resume state of version 1. It must get the very batches that
-// release would have given, so the dataset is read by that release's rules, guesses and all.
+// Whether the run goes on from a resume state of version 1. Such a run must get the same batches as
+// before, so the dataset is parsed by the rules and guesses of the release that wrote the state.
 inline bool reads_as_version_1(const Options& options) { return options.state_version == 1; }
 
 // Throws OptionError for a value out of range.
 void validate(const Options& options);
 
-// A value of `device`, taken apart.
+// The parsed `device` option.
 struct DeviceChoice {
   // Throws OptionError.
   explicit DeviceChoice(std::string_view text);
 
   bool is_gpu;
-  std::optional<int> number;  // If it is named.
+  std::optional<int> number;  // If the user gave one.
 };
 
-// A value of `tier`, taken apart.
+// The parsed `tier` option.
 struct TierChoice {
   enum class Kind { automatic, dax, file, numa, emulated };
 
@@ -55,15 +55,15 @@ struct TierChoice {
   explicit TierChoice(std::string_view text);
 
   Kind kind;
-  std::optional<unsigned> node;  // Of `numa`, if it is named.
-  std::string_view profile;      // Of `emulated`, with any overrides.
+  std::optional<unsigned> node;  // For `numa`, if the user gave one.
+  std::string_view profile;      // For `emulated`, with any overrides.
 };
 
 struct ClassWeight {
-  std::optional<std::int64_t> label;  // In all of a list, or in none.
+  std::optional<std::int64_t> label;  // Set in every item of a list, or in none.
   double weight = 1;
 };
-// A value of `class-weights`. Throws OptionError.
+// Parses the `class-weights` option. Throws OptionError.
 std::vector<ClassWeight> parse_class_weights(std::string_view text);
 
 // Whether the user has asked for a tier, which is then used even where it may not help.
@@ -82,7 +82,7 @@ auto blaming(std::string_view name, Action action) {
   }
 }
 
-// The item of a table that has this name. Throws OptionError, listing them.
+// The item of `table` called `name`. Throws an OptionError that lists the valid names.
 template <class Table>
 const auto& find_named(const Table& table, std::string_view name) {
   std::string names;

@@ -133,8 +133,8 @@ Mapping Mapping::for_reads(std::size_t size_bytes) {
 }
 
 Mapping Mapping::of_file(int fd, std::size_t size_bytes) {
-  // The kernel aligns few mappings itself. If another thread takes this room first, it picks some
-  // other place.
+  // The kernel aligns few mappings itself. If another thread takes this range first, the kernel
+  // picks another address.
   std::byte* const room =
       Mapping(-1, size_bytes + kHugePageBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS).data();
   return {fd, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED,

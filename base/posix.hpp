@@ -34,12 +34,12 @@ class UniqueFd {
 // An unnamed file of zeros in DRAM, which costs nothing until it is touched. Throws Error.
 UniqueFd memory_file(const std::string& label, std::uint64_t size_bytes);
 
-// A file in `directory` that goes when it is closed; or none, with errno set.
+// A file in `directory` that is deleted when closed. On failure, no descriptor, and errno is set.
 UniqueFd unnamed_file_in(const std::string& directory);
 
-// These three return 0 or an errno. Past `ulimit -f` that is EFBIG, where the kernel would kill.
+// These three return 0 or an errno. Past `ulimit -f` they return EFBIG instead of raising SIGXFSZ.
 [[nodiscard]] int resize(int fd, std::uint64_t size_bytes);
-// All of `bytes`, at `offset`.
+// Writes all of `bytes` at `offset`.
 [[nodiscard]] int write_at(int fd, std::uint64_t offset, std::span<const std::byte> bytes);
 // Gives a range of a file real space, so that touching its mapping cannot raise SIGBUS on a full
 // file system.
@@ -47,8 +47,7 @@ UniqueFd unnamed_file_in(const std::string& directory);
 
 bool is_on_tmpfs(int fd);
 
-// With a leading "~" or "~user" expanded. No shell does that in Python, in a quoted pattern, or
-// after "--cache=".
+// Expands a leading "~" or "~user", which no shell does for Python, a quoted pattern or "--cache=".
 std::string with_home(std::string_view path);
 
 // The first page of one of the kernel's small files; empty if it cannot be read.
@@ -60,20 +59,20 @@ class Mapping {
   Mapping() = default;
   // Zeroed, on huge pages where the kernel offers them.
   static Mapping anonymous(std::size_t size_bytes);
-  // Likewise, but a forked child gets zeros. With copy-on-write, a fork during a direct read may
-  // give the bytes to the child, and leave the parent without them.
+  // Like anonymous(), but a forked child gets zeros. With copy-on-write, a fork during a direct
+  // read may give the bytes to the child, and leave the parent without them.
   static Mapping for_reads(std::size_t size_bytes);
-  // Shared and writable, of a file's first `size_bytes`; placed so that it can have huge pages.
+  // Maps a file's first `size_bytes` shared and writable, aligned for huge pages.
   static Mapping of_file(int fd, std::size_t size_bytes);
 
-  // Of a file's first `size_bytes`, through a descriptor of its own that no mprotect can make
+  // Maps a file's first `size_bytes` through a read-only descriptor, so mprotect cannot make it
   // writable. The file has a shared flock for as long as any copy of the mapping lasts.
   static Mapping read_only(int fd, std::size_t size_bytes);
 
   [[nodiscard]] std::byte* data() const { return base_.get(); }
   [[nodiscard]] std::size_t size() const { return base_ ? base_.get_deleter().size_bytes : 0; }
   [[nodiscard]] std::span<std::byte> bytes() const { return {data(), size()}; }
-  // If it is of a file, takes its pages out of this process until they are next touched.
+  // Drops a file mapping's pages from this process until their next use (MADV_DONTNEED).
   void shed() const;
 
  private:

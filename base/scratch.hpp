@@ -24,10 +24,11 @@ class Scratch {
   Mapping memory_;
 };
 
-// Of one size for good.
+// Scratch memory of a fixed size.
 Mapping map_scratch(std::uint64_t size_bytes);
 
-// A sweep over a mapped table sheds its pages after so many items, so that the process stays small.
+// A sweep over a mapped table calls Mapping::shed() after this many items, so that the process
+// stays small.
 inline constexpr std::uint64_t kItemsBetweenSheds = std::uint64_t{1} << 18U;
 
 // A growing array in scratch memory.
@@ -51,7 +52,7 @@ class ScratchArray {
   }
   void shed() const { scratch_.memory().shed(); }
 
-  // By `key(item)`. Costs one pass if they are in order already.
+  // Sorts by `key(item)`. Costs one pass if the items are already sorted.
   template <class Key>
   void sort_by(Key key) {
     const auto less = [&](const Item& a, const Item& b) { return key(a) < key(b); };

@@ -2,12 +2,12 @@
 
 namespace forebay {
 
-// A library that is loaded only when a job needs it, and then for good. Those of NVRAM and NUMA
-// bring libcrypto and more with them, and loading the system's copies of those into a Python
-// process can break its later imports.
+// A library that is loaded when a job first needs it, and never unloaded. A process keeps the first
+// copy of a library that it loads, so loading the system's libcrypto, say, can break a later Python
+// import that needs a newer one.
 class SharedLibrary {
  public:
-  // `package` is the one that installs it.
+  // `package` is the Debian package to name if the library is missing.
   SharedLibrary(const char* soname, const char* package);
 
   explicit operator bool() const { return handle_ != nullptr; }

@@ -13,8 +13,8 @@
 namespace forebay {
 namespace {
 
-// The letters to insert, remove or replace, or the pairs to swap, to make one of the other.
-std::size_t edits_between(std::string_view a, std::string_view b) {
+// Edit distance, counting a swap of two neighbours as one edit.
+std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> earlier;
   std::vector<std::size_t> last(b.size() + 1);
   std::iota(last.begin(), last.end(), 0);
@@ -69,11 +69,11 @@ std::string printable(std::string_view text) {
 
 std::string quote(std::string_view text) {
   constexpr std::size_t kLongest = 80;
-  // First, or the cut could fall within a password.
+  // Redact first: a URL that is cut inside its password would no longer be recognised.
   const std::string shown = without_any_secrets(text);
   text = shown;
   std::size_t end = std::min(kLongest, text.size());
-  // Not within a character of UTF-8.
+  // Do not cut inside a UTF-8 character.
   while (end > 0 && end < text.size() && (text[end] & 0xC0) == 0x80) --end;
   return fmt::format("'{}{}'", printable(text.substr(0, end)), end < text.size() ? "..." : "");
 }
@@ -85,7 +85,7 @@ std::string did_you_mean(std::string_view word, std::span<const std::string> kno
   const std::string* best = nullptr;
   std::size_t fewest = 0;
   for (const std::string& name : known) {
-    const std::size_t edits = edits_between(typed, lower_case(name));
+    const std::size_t edits = edit_distance(typed, lower_case(name));
     const bool is_near = edits <= std::max<std::size_t>(1, typed.size() / 3) ||
                          (typed.size() >= 3 && name.find(typed) != std::string::npos) ||
                          (name.size() >= 4 && typed.find(name) != std::string::npos);

@@ -21,20 +21,20 @@ inline Bytes as_bytes(std::string_view text) {
   return {reinterpret_cast<const std::byte*>(text.data()), text.size()};
 }
 
-// Of ASCII letters alone, whatever the locale.
+// Changes only ASCII letters, whatever the locale.
 std::string lower_case(std::string_view text);
 
-// Without those characters around it.
+// Strips the characters in `of` from both ends.
 std::string_view trimmed(std::string_view text, std::string_view of = " \t\r\n");
 
-// Removes the text up to the first `separator`, and that too. Returns the former.
+// Returns the text before the first `separator`, and advances `text` past the separator.
 inline std::string_view take_until(std::string_view& text, char separator) {
   const std::string_view front = text.substr(0, text.find(separator));
   text.remove_prefix(std::min(front.size() + 1, text.size()));
   return front;
 }
 
-// The items between its commas, or its lines if it has a line break. Each is trimmed.
+// Splits `list` at line breaks if it has any, otherwise at commas, and trims each item.
 inline std::vector<std::string_view> items_of(std::string_view list) {
   const char separator = list.find('\n') == std::string_view::npos ? ',' : '\n';
   std::vector<std::string_view> items;
@@ -46,7 +46,7 @@ inline bool is_one_of(std::string_view word, std::initializer_list<std::string_v
   return std::ranges::find(words, word) != words.end();
 }
 
-// If all of `text` is one, and it fits.
+// Parses all of `text` as an integer; nullopt if it is not one, or overflows.
 template <class Integer>
 std::optional<Integer> integer_in(std::string_view text, int base = 10) {
   Integer number = 0;
@@ -69,7 +69,7 @@ std::string quote(std::string_view text);
 std::string did_you_mean(std::string_view word, std::span<const std::string> known,
                          std::string_view prefix = "");
 
-// As one word of a command that the user may paste into a shell.
+// Quotes `text` as one word of a shell command.
 std::string shell_word(std::string_view text);
 
 }  // namespace forebay

@@ -29,7 +29,7 @@ constexpr std::uint64_t round_down(std::uint64_t value, std::uint64_t unit = kPa
 constexpr std::uint64_t scale(std::uint64_t value, std::uint64_t times, std::uint64_t over) {
   return static_cast<std::uint64_t>(__uint128_t{value} * times / over);
 }
-// What is left of `have` after `spent`; never negative.
+// Saturating subtraction: `have - spent`, or 0.
 constexpr std::uint64_t left_after(std::uint64_t have, std::uint64_t spent) {
   return have > spent ? have - spent : 0;
 }
@@ -44,7 +44,7 @@ inline Clock::duration duration_of(double seconds) {
   return std::chrono::round<Clock::duration>(std::chrono::duration<double>(seconds));
 }
 
-// On the clock that files' times are taken from.
+// The current time, on the clock of file timestamps.
 inline std::int64_t wall_clock_ns() {
   return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
 }

@@ -17,7 +17,7 @@ Url Url::parse(std::string_view text) {
     return std::min(text.find_first_of(is_s3 ? "/" : "/?#", from), text.size());
   };
 
-  // People leave slashes in passwords unescaped. A colon with no port after it gives that away.
+  // People leave slashes in passwords unescaped. A colon not followed by a port marks a password.
   const std::string_view start = text.substr(0, host_end(0));
   const std::size_t colon = start.starts_with('[') ? kNone : start.find(':');
   const bool has_password =
@@ -51,7 +51,7 @@ std::string redacted(std::string_view text) {
   for (std::size_t divider = 0; (divider = text.find("://")) != std::string_view::npos;) {
     std::size_t start = divider;
     while (start > 0 && std::isalnum(static_cast<unsigned char>(text[start - 1])) != 0) --start;
-    // It ends at a blank, and the punctuation of the sentence is no part of it.
+    // The URL ends at a blank, and excludes the sentence's punctuation.
     const std::string_view word = text.substr(0, text.find_first_of(" \t\r\n", divider));
     const std::size_t end = word.find_last_not_of(".,:;'\"`)]") + 1;
     const std::string_view written = text.substr(start, end - start);

@@ -5,7 +5,8 @@
 
 namespace forebay {
 
-// The parts of a URL, as they were written. Of these, `login` and `query` may be secret.
+// The parts of a URL, as written. `login` and `query` may be secret. Unlike a conforming parser,
+// parse() accepts anything, because secrets must be removed from malformed URLs too.
 struct Url {
   // `text` must have a "://". In s3://, all that follows the bucket is the path.
   static Url parse(std::string_view text);
@@ -26,8 +27,8 @@ bool is_url(std::string_view name);
 // A URL without its login and query, to show or to store; any other name as it is.
 std::string without_secrets(std::string_view name);
 
-// A text with that done to each URL in it. Every error, note and warning passes through here, and
-// so does whatever printable() or quote() is given.
+// Applies without_secrets() to each URL in `text`. Every error, note and warning passes through
+// here, and so does whatever printable() or quote() is given.
 std::string redacted(std::string_view text);
 
 }  // namespace forebay

@@ -30,7 +30,7 @@ class Accelerator {
   [[nodiscard]] virtual Event create_event() = 0;
   virtual void destroy_event(Event event) noexcept = 0;
 
-  // A stream of its own, which never waits for another unless told to.
+  // A dedicated stream, which waits for another only through wait().
   [[nodiscard]] virtual Stream copy_stream() const = 0;
   // These four queue work on a stream, and return at once.
   virtual void copy_to_device(Stream stream, std::byte* to, const std::byte* from,
@@ -52,7 +52,7 @@ class Gpus {
   [[nodiscard]] virtual std::shared_ptr<Accelerator> open(int number) const = 0;
 };
 
-// Those of CUDA. Its plug-in is loaded at the first call, which throws DeviceError if it cannot be.
+// The CUDA GPUs. Their first use loads the plug-in, or throws DeviceError.
 std::shared_ptr<const Gpus> cuda_gpus();
 
 }  // namespace forebay

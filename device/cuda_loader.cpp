@@ -17,7 +17,7 @@ std::filesystem::path engine_directory() {
   ::dladdr1(reinterpret_cast<void*>(&cuda_gpus), &info, &module, RTLD_DL_LINKMAP);
   // The program is the first module; its name is only argv[0].
   const bool in_program = module == nullptr || static_cast<link_map*>(module)->l_prev == nullptr;
-  std::error_code ignored;  // Then the plug-in is not found.
+  std::error_code ignored;  // On failure, the plug-in is reported missing.
   return std::filesystem::canonical(in_program ? "/proc/self/exe" : info.dli_fname, ignored)
       .parent_path();
 }

@@ -12,7 +12,7 @@ namespace forebay {
 // threads: Linux places a page on the node of the thread that first touches or pins it.
 class Locality {
  public:
-  // It binds nothing if hwloc does not know the device, or none of its CPUs may be used.
+  // The set is empty if hwloc does not know the device, or none of its CPUs may be used.
   explicit Locality(const std::string& pci_address);
 
   // "0-15,32-47", or empty.

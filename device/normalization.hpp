@@ -6,8 +6,8 @@
 
 namespace forebay {
 
-// From a pixel's level to a float. The GPU's kernel calls this too, and with no multiply-add to
-// fuse, both give the same bits.
+// Converts an 8-bit pixel value to a float. The CPU and the GPU give the same bits, because the
+// formula has no multiply-add to fuse.
 struct Normalization {
   [[nodiscard]] constexpr float of(std::uint8_t level, std::size_t channel) const {
     return (static_cast<float>(level) - offset[channel]) * factor[channel];
@@ -18,7 +18,7 @@ struct Normalization {
   std::array<float, 3> factor{};
 };
 
-// That, for images in a GPU's memory.
+// The arguments of the kernel that applies a Normalization to images in GPU memory.
 struct Widening {
   constexpr void apply_to(std::size_t index) const {
     to[index] = normalization.of(from[index], index / run % normalization.channels);
@@ -27,7 +27,7 @@ struct Widening {
   const std::uint8_t* from;
   float* to;
   std::size_t count;
-  std::size_t run;  // Of elements in one channel.
+  std::size_t run;  // How many consecutive elements belong to one channel.
   Normalization normalization;
 };
 

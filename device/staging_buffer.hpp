@@ -9,7 +9,8 @@
 
 namespace forebay {
 
-// Where one batch is assembled, and, with a GPU, its twin in device memory. Its life is a cycle:
+// The host buffer in which one batch is assembled and, with a GPU, its copy in device memory. Its
+// life is a cycle:
 //
 //   begin_filling -> send -> lend_to -> take_back
 //
@@ -17,7 +18,7 @@ namespace forebay {
 // do nothing. For one thread at a time. Failures throw DeviceError.
 class StagingBuffer {
  public:
-  // `gpu` may be null. The twin has `spare_bytes` more, after the others.
+  // `gpu` may be null. The device buffer has `spare_bytes` extra at its end.
   StagingBuffer(std::shared_ptr<Accelerator> gpu, std::size_t size_bytes,
                 std::size_t spare_bytes = 0);
   StagingBuffer(const StagingBuffer&) = delete;
@@ -31,22 +32,22 @@ class StagingBuffer {
 
   // Blocks while the last copy is still reading the buffer.
   [[nodiscard]] std::byte* begin_filling();
-  // Queues the copy of the first `size_bytes`, to start once the trainer has done with the last;
-  // and after it, the kernels.
+  // Queues the copy of the first `size_bytes`, then `kernels`. The copy starts once the trainer has
+  // finished with the previous batch.
   void send(std::size_t size_bytes, std::span<const Widening> kernels = {});
-  // Makes later work on `stream` wait for those. It may be lent to several.
+  // Makes later work on `stream` wait for send()'s work. May be called for several streams.
   void lend_to(Accelerator::Stream stream);
-  // Marks the work queued on those streams so far as the last use.
+  // Marks the work queued so far on the lend_to() streams as the batch's last use.
   void take_back();
 
  private:
-  struct Twin;
+  struct GpuBuffers;
 
   std::shared_ptr<Accelerator> gpu_;
   std::size_t size_bytes_;
-  Mapping plain_;
-  std::unique_ptr<Twin> twin_;
-  std::vector<Accelerator::Stream> borrowers_;
+  Mapping host_only_;
+  std::unique_ptr<GpuBuffers> buffers_;
+  std::vector<Accelerator::Stream> user_streams_;
 };
 
 }  // namespace forebay

@@ -14,7 +14,7 @@ DiskModel::Served DiskModel::serve_next() {
   const Request request = next->second;
   waiting_.erase(next);
 
-  if (counters_.requests > 0) read_on(request.arrival_seconds - free_at_seconds_);
+  if (counters_.requests > 0) read_ahead(request.arrival_seconds - free_at_seconds_);
   double seconds = pass(request.extent);
   if (profile_.iops > 0) {
     const std::uint64_t ios = divide_up(request.extent.size, DiskProfile::kIoBytes);
@@ -33,7 +33,7 @@ double DiskModel::rate_at(std::uint64_t offset) const {
       std::min(1.0, static_cast<double>(offset) / static_cast<double>(size_bytes_)));
 }
 
-void DiskModel::read_on(double idle_seconds) {
+void DiskModel::read_ahead(double idle_seconds) {
   if (idle_seconds <= 0) return;
   head_ = std::min(head_ + static_cast<std::uint64_t>(idle_seconds * rate_at(head_)),
                    asked_end_ + profile_.buffer_bytes / 2);

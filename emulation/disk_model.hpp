@@ -15,11 +15,11 @@ struct DiskCounters {
   double busy_seconds = 0;
 };
 
-// When a disk with one head would finish each read. It keeps no clock and moves no bytes.
+// Computes when a disk with one head would finish each read. It keeps no clock and moves no bytes.
 //
 // The head sweeps upwards, and returns to the lowest request when none lies ahead. It reads through
-// a gap if that is quicker than a seek. What it has just passed is served free, from its buffer.
-// While idle it reads on, by up to half as much again.
+// a gap if that is quicker than a seek. Bytes that the head has just passed are served from the
+// disk's buffer at no cost. While idle, the disk reads ahead by up to half the buffer.
 class DiskModel {
  public:
   struct Served {
@@ -46,7 +46,7 @@ class DiskModel {
   };
 
   [[nodiscard]] double rate_at(std::uint64_t offset) const;
-  void read_on(double idle_seconds);
+  void read_ahead(double idle_seconds);
   // Moves the head over `extent`, and returns the time that takes.
   double pass(Extent extent);
 
@@ -54,7 +54,7 @@ class DiskModel {
   std::uint64_t size_bytes_;
   std::multimap<std::uint64_t, Request> waiting_;  // By offset.
   std::uint64_t head_ = 0;
-  std::uint64_t asked_end_ = 0;     // How far it has been asked to go.
+  std::uint64_t asked_end_ = 0;     // The end of the requested bytes, without read-ahead.
   std::uint64_t buffer_start_ = 0;  // The buffer holds [buffer_start_, head_).
   double free_at_seconds_ = 0;
   DiskCounters counters_;

@@ -8,7 +8,7 @@
 namespace forebay {
 namespace {
 
-// docs/emulation.md gives their sources.
+// docs/emulation.md gives the sources of these figures.
 constexpr auto kDiskProfiles = std::to_array<DiskProfile>({
     {},
     {.name = "hdd", .rate = 175e6, .slowdown = 1 - 83.0 / 175, .seek_seconds = 0.0124},

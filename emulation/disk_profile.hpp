@@ -5,19 +5,19 @@
 
 namespace forebay {
 
-// The figures of an emulated disk. The defaults are those of the benchmarks' disk.
+// The parameters of an emulated disk. The defaults describe the benchmarks' disk.
 struct DiskProfile {
   // Throws OptionError.
   static DiskProfile named(std::string_view name);
 
-  // At a share of the way from the first byte to the last.
+  // `share` is the position: 0 at the first byte, 1 at the last.
   [[nodiscard]] double rate_at(double share) const { return rate * (1 - share * slowdown); }
-  // Of a read from end to end.
+  // The rate of a read of the whole disk.
   [[nodiscard]] double mean_rate() const;
 
   std::string_view name = "reference";
   double rate = 150e6;  // In bytes a second, at the start.
-  double slowdown = 0;  // The share of that which is lost by the end, on the shortest tracks.
+  double slowdown = 0;  // The fraction of `rate` lost at the end, on the shortest tracks.
   double seek_seconds = 0.008;
   std::uint64_t buffer_bytes = 2'000'000;
   double latency_seconds = 0;  // Added to each reply, while the disk goes on to the next.

@@ -9,7 +9,7 @@
 namespace forebay {
 namespace {
 
-// An event is the latest point at which it was recorded; invalid if never.
+// An event is a future for its latest record() call; invalid if it was never recorded.
 using Point = std::shared_future<void>;
 
 Point& point_of(Accelerator::Event event) { return *static_cast<Point*>(event); }

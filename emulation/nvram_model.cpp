@@ -15,7 +15,7 @@ NvramModel::Charge NvramModel::load(std::span<const Range> ranges, Clock::time_p
   for (const Range range : ranges) {
     const std::uint64_t size = in_granules(range);
     bytes += size;
-    // The latency is the time to its first granule.
+    // The latency is the time to a range's first granule.
     thread_seconds +=
         profile_.latency_seconds +
         static_cast<double>(left_after(size, profile_.granule_bytes)) / profile_.thread_read_rate;

@@ -9,7 +9,7 @@
 
 namespace forebay {
 
-// When an NVRAM device would finish each access. It keeps no clock and moves no bytes.
+// Computes when an NVRAM device would finish each access. It keeps no clock and moves no bytes.
 //
 // Loads and stores spend one budget, the device's time, each at its own rate. That is why an even
 // mix of the two gets half of Optane's read rate, as is measured on the real thing. Thread-safe.
@@ -17,12 +17,11 @@ class NvramModel {
  public:
   using Range = std::span<const std::byte>;
 
-  // A host wakes its threads late. So that they can catch up, this much idle time is saved for
-  // them.
+  // Sleeping threads wake late, so up to this much idle device time is credited to them.
   static constexpr std::chrono::milliseconds kSlack{4};
 
-  // What all users of one device share. It starts as zeros, and has no locks for a process that is
-  // killed to leave held.
+  // State shared by all users of one device. It starts zeroed, and has no locks, since a killed
+  // process could leave one held.
   struct Timeline {
     std::atomic<Clock::rep> free_at;
     std::atomic<std::uint32_t> writers_so_far;
@@ -31,12 +30,12 @@ class NvramModel {
 
   struct Charge {
     std::uint64_t bytes;         // In whole granules.
-    double device_seconds;       // Of the budget.
-    double thread_seconds;       // The least that they take one thread, on an idle device.
-    Clock::time_point finished;  // By the device.
+    double device_seconds;       // Device time used.
+    double thread_seconds;       // The time one thread needs on an idle device.
+    Clock::time_point finished;  // When the device finishes.
   };
 
-  // `timeline` must outlive it.
+  // `timeline` must outlive the model.
   NvramModel(const NvramProfile& profile, Timeline& timeline)
       : profile_(profile), timeline_(timeline) {}
 
@@ -44,7 +43,7 @@ class NvramModel {
   Charge load(std::span<const Range> ranges, Clock::time_point start) const;
 
   [[nodiscard]] std::uint32_t new_writer() const;
-  // It is slower the more writers have stores under way at `start`.
+  // A store is slower the more writers have stores under way at `start`.
   Charge store(std::uint32_t writer, Range range, Clock::time_point start) const;
 
  private:

@@ -16,7 +16,7 @@ namespace {
 
 using Text = std::string_view;
 
-// docs/emulation.md gives their sources.
+// docs/emulation.md gives the sources of these figures.
 constexpr auto kNvramProfiles = std::to_array<NvramProfile>({
     {"optane", 6.5e9, 2.9e9, 2.2e9, 1.5e9, 0.8e9, 305e-9, 256},
     {"optane-x6", 37.6e9, 2.9e9, 12.5e9, 11e9, 7.5e9, 305e-9, 256},

@@ -7,12 +7,12 @@
 
 namespace forebay {
 
-// The figures of an emulated NVRAM device. Rates are in bytes a second.
+// The parameters of an emulated NVRAM device. Rates are in bytes a second.
 struct NvramProfile {
   // "NAME:FIGURE=VALUE:...", where each part may be left out. Throws OptionError.
   static NvramProfile parse(std::string_view text);
 
-  // Between the figures for 1, 8 and 24 writers it falls in straight lines, and then no further.
+  // Interpolates linearly between the rates for 1, 8 and 24 writers; constant above 24.
   [[nodiscard]] double write_rate_with(unsigned writers) const;
   [[nodiscard]] std::string describe() const;
 

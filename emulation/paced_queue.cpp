@@ -39,7 +39,7 @@ class PacedQueue final : public ReadQueue {
   struct Store {
     Result result;
     Clock::time_point arrival;
-    Medium::Range rest;  // That the device has not yet been given.
+    Medium::Range rest;  // The bytes not yet submitted to the device.
   };
 
   // A little at a time, so that loads and other writers get their turns in between.
@@ -63,7 +63,7 @@ class PacedQueue final : public ReadQueue {
   std::array<const std::byte*, kDepth> destinations_{};  // By id; null outside the tiers.
   std::vector<Result> arrived_;
   std::deque<Store> stores_;
-  Clock::time_point due_;  // Of the latest store that has begun.
+  Clock::time_point due_;  // When the latest store finishes.
 };
 
 }  // namespace

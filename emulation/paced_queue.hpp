@@ -5,8 +5,8 @@
 
 namespace forebay {
 
-// `queue` as one writer of `nvram`: a read into one of its tiers is not over until the device has
-// stored its bytes. A slow device thus fills the queue, and holds the disk back.
+// Wraps `queue` as one writer of `nvram`: a read into an emulated tier does not complete until the
+// device has stored its bytes. A slow device thus fills the queue, and holds the disk back.
 std::unique_ptr<ReadQueue> pace_stores(std::unique_ptr<ReadQueue> queue,
                                        std::shared_ptr<EmulatedNvram> nvram);
 

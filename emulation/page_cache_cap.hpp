@@ -9,8 +9,8 @@
 
 namespace forebay {
 
-// Decides which pages must leave the page cache to keep a mount within a cap: those that entered
-// first, since a file system never hears of hits.
+// Decides which pages must leave the page cache to keep a mount within a cap. It evicts in FIFO
+// order, since a file system is not told of cache hits.
 class PageCacheCap {
  public:
   struct Range {

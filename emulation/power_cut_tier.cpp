@@ -12,8 +12,8 @@ namespace {
 
 using Line = std::array<std::uint64_t, 8>;
 
-// Others may be storing to it meanwhile, as they may be when the power fails. Like the hardware,
-// this tears nothing smaller than a word.
+// Other threads may be storing to the line, as in a real power cut. Like the hardware, this copy
+// tears nothing smaller than a word.
 [[gnu::no_sanitize_thread]] Line line_at(const std::byte* data) {
   std::uint64_t words[std::tuple_size_v<Line>];  // NOLINT(modernize-avoid-c-arrays)
   const auto* from = reinterpret_cast<const volatile std::uint64_t*>(data);

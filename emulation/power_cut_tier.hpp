@@ -7,7 +7,7 @@
 
 namespace forebay {
 
-// A tier that knows what a power cut would leave of it. It keeps a second copy: of what is durable.
+// A tier that simulates power cuts, by keeping a second copy that holds only the durable bytes.
 class PowerCutTier final : public Tier {
  public:
   explicit PowerCutTier(std::unique_ptr<Tier> real);
@@ -17,16 +17,16 @@ class PowerCutTier final : public Tier {
   void persist(std::span<const std::byte> range) override;
 
   // From now on no flush has any effect. A processor may write a cache line back at any time, so
-  // each that holds unflushed stores is lost or kept by chance. Returns the bytes of those lost.
+  // each line with unflushed stores is lost or kept at random. Returns the number of bytes lost.
   std::uint64_t cut_power(std::uint64_t seed);
-  // After the cut, makes the tier hold what it left. Nobody else may be using the tier.
+  // After the cut, restores the durable bytes. Nobody else may be using the tier.
   void reboot();
 
  private:
   std::unique_ptr<Tier> real_;
   std::mutex mutex_;
   Mapping durable_;
-  std::vector<bool> is_backed_;  // By page. Only those may be touched.
+  std::vector<bool> is_backed_;  // By page. Only backed pages may be touched.
   bool has_power_ = true;
 };
 

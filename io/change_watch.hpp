@@ -8,14 +8,14 @@
 
 namespace forebay {
 
-// Looks each second for a change to a source, which no read would notice while every block is
-// cached. It has a thread of its own, so that slow storage holds nobody up. Thread-safe.
+// Checks a source for changes every second, since no read notices one while all blocks are cached.
+// It runs on its own thread, so slow storage blocks no caller. Thread-safe.
 class ChangeWatch {
  public:
   // `source` must outlive it.
   explicit ChangeWatch(const Source& source);
 
-  // Throws DataError once it has seen one.
+  // Throws DataError once a change has been seen.
   void require_none() const {
     if (has_seen_.load(std::memory_order_acquire)) std::rethrow_exception(error_);
   }

@@ -43,7 +43,7 @@ ExtentReader::Run ExtentReader::join(std::uint64_t first, std::uint64_t count,
 }
 
 void ExtentReader::read(std::uint64_t count, const ExtentOf& extent_of, const Receiver& receive) {
-  // A local, so that an exception waits for the reads under way and forgets them.
+  // A local variable, so that an exception destroys the reader, which waits for its reads.
   std::unique_ptr<Reader> reader = reader_ ? std::move(reader_) : source_.open_reader();
   RingAllocator space(buffer_.size());
   std::deque<Run> runs;

@@ -26,10 +26,10 @@ class ExtentReader {
   // Throws DataError, and whatever `receive` throws.
   void read(std::uint64_t count, const ExtentOf& extent_of, const Receiver& receive);
 
-  // Just one.
+  // Reads a single extent.
   std::vector<std::byte> copy(Extent extent);
 
-  // From the source, in all calls so far.
+  // The bytes read from the source in all calls so far.
   [[nodiscard]] std::uint64_t bytes_read() const { return bytes_read_; }
 
  private:

@@ -10,7 +10,7 @@
 
 namespace forebay {
 
-// Where a byte of a dataset lies, as its user would say.
+// A position in a dataset, as a file and an offset in that file.
 struct Place {
   std::string file;
   std::uint64_t offset;
@@ -29,17 +29,17 @@ class FileSet {
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const std::string& root() const { return root_; }
-  // The name, for any working directory.
+  // name() as an absolute path, or a URL.
   [[nodiscard]] std::string full_name() const;
-  // The part of the name that chose these among the root's files; empty unless it is a pattern.
+  // The part of name() that selects files under the root; empty unless name() is a pattern.
   [[nodiscard]] std::string pattern() const;
   [[nodiscard]] const Source& source() const { return *source_; }
   [[nodiscard]] const std::shared_ptr<const Source>& shared_source() const { return source_; }
-  // Null unless it was made from one.
+  // Null unless the set was constructed with a store.
   [[nodiscard]] const std::shared_ptr<const Store>& store() const { return store_; }
 
   [[nodiscard]] std::size_t size() const { return listing_->files().size(); }
-  // Relative to the root; empty if that is the file.
+  // Relative to the root; empty if the root is the file itself.
   [[nodiscard]] std::string_view relative_name(std::size_t file) const {
     return listing_->name(listing_->files()[file]);
   }
@@ -49,7 +49,7 @@ class FileSet {
   [[nodiscard]] Extent extent(std::size_t file) const {
     return {listing_->files()[file].start, listing_->files()[file].stamp.size};
   }
-  // Those known to lack their ends, as unpacked from a stream that was cut.
+  // The files known to be truncated, because they were unpacked from a truncated stream.
   [[nodiscard]] const std::set<std::size_t>& cut_files() const { return cut_files_; }
   // The file whose pages hold an offset of the source.
   [[nodiscard]] std::size_t file_at(std::uint64_t offset) const {

@@ -25,8 +25,8 @@ std::vector<std::string> split(Text text, char separator) {
   return parts;
 }
 
-// Of what is between one pair of braces; none, if they stand for themselves. A range is cut off
-// just past the limit.
+// Expands the text between one pair of braces; returns nothing if the braces are literal. A range
+// stops just past the limit on names.
 std::vector<std::string> choices_in(Text inside) {
   if (inside.find(',') != Text::npos) return split(inside, ',');
   const std::size_t dots = inside.find("..");

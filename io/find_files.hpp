@@ -6,18 +6,18 @@ namespace forebay {
 
 // What a dataset's name stands for.
 struct FoundFiles {
-  enum class Kind { file, folder, pattern, names };  // The last: braces that name each file.
+  enum class Kind { file, folder, pattern, names };  // `names`: braces that list each file.
 
   Kind kind;
   FileSet files;
-  std::vector<std::string> folders{};  // Of a folder: those directly in it, even if empty; sorted.
-  bool has_braces = false;             // Of a pattern: the user has listed its parts.
+  std::vector<std::string> folders{};  // For a folder: its subfolders, even empty ones; sorted.
+  bool has_braces = false;             // For a pattern: the user has listed its parts.
 };
 
 // `name` is a file, a folder, or a pattern with `*`, `?`, `[a-z]`, `**`, `{a,b}` or `{000..127}`;
-// a file or folder of that very name comes first. Names that start with a dot are left out of
-// folders and wildcards. Files come in the order of the braces, and then sorted. Throws DataError
-// if there are none, if all are empty, or if one that braces name is missing.
+// an existing file or folder with that exact name takes precedence. Names that start with a dot are
+// left out of folders and wildcards. Files come in the order of the braces, and then sorted. Throws
+// DataError if there are none, if all are empty, or if one that braces name is missing.
 FoundFiles find_files(const std::string& name, const std::shared_ptr<const Store>& store,
                       Notes& notes);
 

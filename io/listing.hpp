@@ -12,7 +12,7 @@
 
 namespace forebay {
 
-// What tells one version of a file from another.
+// Identifies one version of a file.
 struct FileStamp {
   static FileStamp of(const struct stat& status);
   // An object has no inode or times: a hash of its ETag stands in for the ctime.
@@ -67,9 +67,9 @@ class Listing {
   static std::optional<Listing> open(Mapping image);
 
   [[nodiscard]] std::span<const std::byte> image() const { return image_.bytes(); }
-  // When its builder began, on the clock of files' times.
+  // When the listing was started, on the clock of file timestamps.
   [[nodiscard]] std::int64_t made_ns() const { return header().made_ns; }
-  // Of the names, sizes and times.
+  // A hash of the names, sizes and times.
   [[nodiscard]] std::uint64_t digest() const { return header().digest; }
   [[nodiscard]] std::uint64_t size_bytes() const { return header().size_bytes; }
 
@@ -80,7 +80,7 @@ class Listing {
   [[nodiscard]] std::string_view name(const File& file) const;
   // Null if there is none. The files must have been added in the order of comes_before().
   [[nodiscard]] const File* find(std::string_view wanted) const;
-  // The one whose pages hold `offset`, which is below size_bytes().
+  // The file whose pages hold `offset`, which is below size_bytes().
   [[nodiscard]] const File& file_at(std::uint64_t offset) const;
 
  private:

@@ -17,7 +17,7 @@ double probe_sequential_rate(const Source& source) {
   constexpr std::uint64_t kStepsInFlight = 8;
   const std::uint64_t step = std::clamp(round_down(source.size() / 64), kPageBytes, 2 * kMiB);
   const std::uint64_t steps = divide_up(source.size(), step);
-  // The clock starts after the seek, and the page faults of the buffer's first use.
+  // The clock starts after the seek and the buffer's first page faults.
   const std::uint64_t untimed = steps > 2 * kStepsInFlight ? kStepsInFlight : 0;
 
   auto start = Clock::now();
@@ -40,7 +40,7 @@ double probe_sequential_rate(const Source& source) {
               if (seconds > kEnoughSeconds) throw Enough{};
             });
   } catch (const Enough&) {
-    // The rest of the file would tell no more.
+    // Reading more of the file would not improve the estimate.
   }
   return static_cast<double>(bytes) / seconds;
 }

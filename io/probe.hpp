@@ -8,7 +8,7 @@ namespace forebay {
 // In bytes a second, from a quarter of a second of sequential reading.
 double probe_sequential_rate(const Source& source);
 
-// What each of a queue of small reads, far apart, adds to the time.
+// The time that each small, random read adds when many are queued.
 double probe_seek_seconds(const Source& source);
 
 }  // namespace forebay

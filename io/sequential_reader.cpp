@@ -5,9 +5,10 @@
 
 namespace forebay {
 
-SequentialReader::SequentialReader(const Source& source, std::uint64_t buffer_bytes, Passed passed)
+SequentialReader::SequentialReader(const Source& source, std::uint64_t buffer_bytes,
+                                   PieceCallback passed)
     : source_(source),
-      passed_(std::move(passed)),
+      on_passed_(std::move(passed)),
       ring_bytes_(
           std::max(2 * kLongestPeekBytes,
                    round_down(std::min(buffer_bytes, source.read_ahead_bytes()), kPieceBytes))),
@@ -32,9 +33,9 @@ void SequentialReader::move_to(std::uint64_t offset, std::uint64_t size) {
 
   const std::uint64_t before_wrap = ring_bytes_ - offset % ring_bytes_;
   view_ = {offset, round_up(end, kPieceBytes) - offset};
-  view_data_ = place_of(offset);
+  view_data_ = address_of(offset);
   if (size > before_wrap) {
-    std::byte* const copy = place_of(0) - before_wrap;
+    std::byte* const copy = address_of(0) - before_wrap;
     std::copy_n(view_data_, before_wrap, copy);
     view_data_ = copy;
   }
@@ -44,7 +45,7 @@ void SequentialReader::ask_for_more() {
   const std::uint64_t limit = front_end_ - kPieceBytes + ring_bytes_;
   for (; asked_end_ < std::min(limit, source_.size()); asked_end_ += kPieceBytes) {
     const std::uint64_t size = std::min(kPieceBytes, round_up(source_.size()) - asked_end_);
-    reader_->submit(asked_end_, {place_of(asked_end_), size}, asked_end_ / kPieceBytes);
+    reader_->submit(asked_end_, {address_of(asked_end_), size}, asked_end_ / kPieceBytes);
     arrived_.push_back(false);
   }
 }
@@ -66,8 +67,9 @@ void SequentialReader::await(std::uint64_t end) {
 
 void SequentialReader::pass_front() {
   const std::uint64_t offset = front_end_ - kPieceBytes;
-  if (passed_)
-    passed_(offset, {place_of(offset), std::min(kPieceBytes, round_up(source_.size()) - offset)});
+  if (on_passed_)
+    on_passed_(offset,
+               {address_of(offset), std::min(kPieceBytes, round_up(source_.size()) - offset)});
   arrived_.pop_front();
   front_end_ += kPieceBytes;
 }

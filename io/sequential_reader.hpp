@@ -15,11 +15,11 @@ class SequentialReader {
  public:
   static constexpr std::uint64_t kLongestPeekBytes = 2 * kMiB;
 
-  // Is shown each piece of the source, in order, once the caller has gone past it.
-  using Passed = std::function<void(std::uint64_t offset, Bytes pages)>;
+  // Called with each piece of the source, in order, once the caller has moved past the piece.
+  using PieceCallback = std::function<void(std::uint64_t offset, Bytes pages)>;
 
-  // It takes about `buffer_bytes`, or less if that is more than helps; and 6 MiB at least.
-  SequentialReader(const Source& source, std::uint64_t buffer_bytes, Passed passed = {});
+  // Allocates about `buffer_bytes`: at least 6 MiB, and no more than read-ahead can use.
+  SequentialReader(const Source& source, std::uint64_t buffer_bytes, PieceCallback passed = {});
 
   // The `size` bytes at `offset`, which lie within the source. They are valid until the next call,
   // whose offset must not be lower. Throws DataError.
@@ -38,7 +38,7 @@ class SequentialReader {
     }
   }
 
-  // Passes all that has been read ahead. Nothing may be read after it.
+  // Gives the callback everything that has been read ahead. No read may follow.
   void finish();
 
   [[nodiscard]] std::uint64_t bytes_read() const { return std::min(asked_end_, source_.size()); }
@@ -50,20 +50,20 @@ class SequentialReader {
   void ask_for_more();
   void await(std::uint64_t end);
   void pass_front();
-  [[nodiscard]] std::byte* place_of(std::uint64_t offset) const {
+  [[nodiscard]] std::byte* address_of(std::uint64_t offset) const {
     return buffer_.data() + kLongestPeekBytes + offset % ring_bytes_;
   }
 
   const Source& source_;
-  Passed passed_;
+  PieceCallback on_passed_;
   std::uint64_t ring_bytes_;
-  // The ring, after room to which a peek across its end copies what lies before that.
+  // kLongestPeekBytes of room, then the ring. A peek that wraps copies the ring's end to the room.
   Mapping buffer_;
   std::unique_ptr<Reader> reader_;  // After the buffer, which must outlive its reads.
   std::deque<bool> arrived_;        // By piece, from the front one.
   std::uint64_t front_end_ = kPieceBytes;
   std::uint64_t asked_end_ = 0;
-  Extent view_;  // What lies unbroken at `view_data_`.
+  Extent view_;  // The source bytes that are contiguous at `view_data_`.
   const std::byte* view_data_;
 };
 

@@ -19,14 +19,14 @@ struct Extent {
   std::uint64_t size = 0;
 
   [[nodiscard]] std::uint64_t end() const { return offset + size; }
-  // The whole pages that hold it; one page even if it is empty.
+  // The whole pages that hold the extent; one page even if it is empty.
   [[nodiscard]] Extent pages() const {
     return {round_down(offset), round_up(size == 0 ? offset + 1 : end()) - round_down(offset)};
   }
 };
 
-// Many reads at once, for one thread at a time. Its destructor waits for the reads under way, so
-// destroy it before their destinations.
+// Runs many reads at once. For one thread at a time. Its destructor waits for the reads under way,
+// so destroy it before their destinations.
 class Reader {
  public:
   struct Finished {
@@ -43,17 +43,17 @@ class Reader {
 
   // Starts what it can and returns the reads that have finished, valid until the next call.
   virtual std::span<const Finished> poll() = 0;
-  // Likewise, but blocks until some read has advanced. It may still return none.
+  // Like poll(), but blocks until some read has advanced. It may still return none.
   virtual std::span<const Finished> wait() = 0;
 
-  // Of the reads that have not yet been returned.
+  // The size of the reads that have not yet been returned.
   [[nodiscard]] virtual std::uint64_t pending_bytes() const = 0;
 };
 
 // A dataset's bytes, in one address space. Never written or locked. Thread-safe.
 class Source {
  public:
-  // Who the source is, and which version of it this is.
+  // Identifies a source and its version.
   struct Identity {
     std::string location;  // Canonical.
     std::string version;   // Differs whenever the content may.
@@ -65,17 +65,17 @@ class Source {
   [[nodiscard]] virtual std::string name() const = 0;
   [[nodiscard]] virtual std::uint64_t size() const = 0;
   [[nodiscard]] virtual Identity identity() const = 0;
-  // Whether it lies on the file system with this st_dev.
+  // Whether the source is on the file system with this st_dev.
   [[nodiscard]] virtual bool is_on_device(std::uint64_t device) const = 0;
   // Whether reading these pages now would cost little more than a copy. It may only sample them.
   [[nodiscard]] virtual bool is_in_memory(Extent pages) const = 0;
   // Whether these bytes are not the user's files, but a copy of them in the cache.
   [[nodiscard]] virtual bool is_unpacked_copy() const { return false; }
-  // How it is being read, for the report: "io_uring, O_DIRECT".
+  // How the source is read, for the report: "io_uring, O_DIRECT".
   [[nodiscard]] virtual std::string method() const = 0;
 
-  // Throws DataError if it has been written since it was opened. Reads check for themselves, so
-  // this is for those who use a copy. Of many files, each call looks at the next few.
+  // Throws DataError if the source has been written since it was opened. Reads check this anyway;
+  // call it when using cached bytes. With many files, each call checks the next few.
   virtual void require_unchanged() const {}
 
   // How much must be queued to keep its storage busy. For a disk, the next large block is then on

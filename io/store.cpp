@@ -8,7 +8,7 @@ namespace {
 struct Walk {
   const Store& store;
   const std::string& root;
-  const Wanted& wanted;
+  const WalkFilter& wanted;
   Listing::Builder& listing;
   Notes& notes;
   std::vector<std::uint64_t> ancestors{};
@@ -32,7 +32,7 @@ struct Walk {
 }  // namespace
 
 void walk(const Store& store, const std::string& root, const std::string& folder,
-          const Wanted& wanted, Listing::Builder& listing, Notes& notes) {
+          const WalkFilter& wanted, Listing::Builder& listing, Notes& notes) {
   const std::array path{join_path(root, folder.empty() && root.empty() ? "." : folder)};
   const std::optional<Store::Entry> top = store.find(path).front();
   if (top && top->is_folder)

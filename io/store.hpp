@@ -20,29 +20,28 @@ class Store {
   struct Entry {
     std::string name;  // Within its folder.
     bool is_folder = false;
-    FileStamp stamp{};  // Of a folder, only an inode, if links can lead back to it.
+    FileStamp stamp{};  // A folder has only an inode, to detect loops of links.
   };
 
   virtual ~Store() = default;
 
-  // What each path is, or nullopt where there is nothing. Many at once, as each may be a round
-  // trip.
+  // What each path is, or nullopt where there is nothing. Batched, since each may be a round trip.
   [[nodiscard]] virtual std::vector<std::optional<Entry>> find(
       std::span<const std::string> paths) const = 0;
-  // In any order.
+  // The folder's entries, in any order.
   [[nodiscard]] virtual std::vector<Entry> list(const std::string& folder) const = 0;
-  // The listed files under `root`, at the listing's offsets; one at least is not empty. Reading one
-  // that is no longer as listed fails. The result may outlive the store.
+  // The listed files under `root`, at the listing's offsets; at least one must not be empty.
+  // Reading a file that has changed since it was listed fails. The result may outlive the store.
   [[nodiscard]] virtual std::unique_ptr<Source> open(
       const std::string& root, std::shared_ptr<const Listing> listing) const = 0;
 };
 
 // Whether to list a file, or to enter a folder. `name` is relative to the root of the walk.
-using Wanted = std::function<bool(const std::string& name, const Store::Entry& entry)>;
+using WalkFilter = std::function<bool(const std::string& name, const Store::Entry& entry)>;
 
 // Adds the files under `root` / `folder` to `listing`, in the order of comes_before(), with names
 // relative to `root`.
 void walk(const Store& store, const std::string& root, const std::string& folder,
-          const Wanted& wanted, Listing::Builder& listing, Notes& notes);
+          const WalkFilter& wanted, Listing::Builder& listing, Notes& notes);
 
 }  // namespace forebay

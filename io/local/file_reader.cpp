@@ -122,7 +122,7 @@ bool FileReader::pause(std::uint32_t id, std::int64_t count) {
     has_given_up_ = false;
   }
   if (count >= 0 || count == -EINTR || count == -EAGAIN || has_given_up_) return false;
-  const auto time = piece.file->pause_after(static_cast<int>(-count), ++piece.failures);
+  const auto time = piece.file->retry_delay(static_cast<int>(-count), ++piece.failures);
   if (time) paused_.emplace(Clock::now() + *time, id);
   has_given_up_ = !time && piece.failures > 1;
   return time.has_value();

@@ -10,17 +10,17 @@
 
 namespace forebay {
 
-// Cuts reads into pieces that keep a ReadQueue full, and finishes those that come back short or
-// interrupted. One that fails is tried again, after a pause in which the others go on.
+// Cuts reads into pieces that keep a ReadQueue full, and completes short or interrupted ones. A
+// failed piece is retried after a delay, while the other pieces go on.
 class FileReader final : public Reader {
  public:
   // A source's files lie end to end, each from a page's start.
-  struct Place {
+  struct FileOffset {
     std::shared_ptr<const LocalFile> file;
     std::uint64_t offset;
   };
   // Opens the file that holds an offset of the source. Throws DataError.
-  using Locate = std::function<Place(std::uint64_t offset)>;
+  using Locate = std::function<FileOffset(std::uint64_t offset)>;
 
   // Each of the `depth` pieces under way keeps its file open.
   FileReader(Locate locate, std::unique_ptr<ReadQueue> queue,
@@ -73,7 +73,7 @@ class FileReader final : public Reader {
   std::vector<Piece> pieces_;  // By id.
   std::vector<std::uint32_t> free_ids_;
   std::multimap<Clock::time_point, std::uint32_t> paused_;
-  bool has_given_up_ = false;  // Until a read succeeds; or a dead disk would take hours to say so.
+  bool has_given_up_ = false;  // No retries until a read succeeds, so a dead disk fails fast.
   std::vector<ReadQueue::Result> results_;
   std::vector<Finished> finished_;
   std::uint64_t pending_bytes_ = 0;

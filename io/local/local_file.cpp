@@ -21,20 +21,20 @@ namespace {
 
 constexpr unsigned kRetries = 7;
 
-// As when a link drops, a path fails over, or the kernel is short of something.
-bool may_pass(int code) {
-  constexpr std::array kPassing{
+// Errors from a dropped link, a failover, or a temporary shortage in the kernel.
+bool is_transient(int code) {
+  constexpr std::array kTransient{
       EIO,        ETIMEDOUT,    ENOMEM,   ENOBUFS, EBUSY,       ESTALE,    ENOTCONN,
       ECONNRESET, ECONNABORTED, ENETDOWN, ENOLINK, ENETUNREACH, EHOSTDOWN, EHOSTUNREACH,
       EREMOTEIO,  ENODATA,      EBADMSG,  EILSEQ,  EMFILE,      ENFILE,    EINTR};
-  return std::ranges::count(kPassing, code) > 0;
+  return std::ranges::count(kTransient, code) > 0;
 }
 
 [[noreturn]] void throw_unopenable(const std::string& name, int code = errno) {
   throw DataError(fmt::format("{}: cannot open it: {}; {}", name, errno_text(code),
-                              code == EMFILE   ? "raise `ulimit -n`"
-                              : may_pass(code) ? "check the storage"
-                                               : "check the path and its permissions"));
+                              code == EMFILE       ? "raise `ulimit -n`"
+                              : is_transient(code) ? "check the storage"
+                                                   : "check the path and its permissions"));
 }
 
 }  // namespace
@@ -57,7 +57,7 @@ LocalFile::LocalFile(const std::filesystem::path& path, IoSetup setup, Notes& no
 
   struct stat reopened {};
   direct_ = open(O_DIRECT, reopened);
-  if (!direct_ && may_pass(errno)) throw_unopenable(name_);
+  if (!direct_ && is_transient(errno)) throw_unopenable(name_);
   if (!direct_ || reopened.st_ino != opened_.st_ino) give_up_direct_reads();
 
   // To anyone who neither owns a file nor may write it, mincore says that all of it is cached. The
@@ -73,24 +73,24 @@ UniqueFd LocalFile::open(int flags, struct stat& status) const {
     UniqueFd fd(::open(name_.c_str(), O_RDONLY | O_CLOEXEC | flags));
     if (fd && ::fstat(fd.get(), &status) == 0) return fd;
     const int code = errno;
-    const std::optional<Clock::duration> pause = pause_after(code, failures);
+    const std::optional<Clock::duration> pause = retry_delay(code, failures);
     errno = code;
     if (!pause) return UniqueFd();
     std::this_thread::sleep_for(*pause);
   }
 }
 
-std::optional<Clock::duration> LocalFile::pause_after(int code, unsigned failures) const {
-  if (!may_pass(code) || failures > kRetries) return std::nullopt;
+std::optional<Clock::duration> LocalFile::retry_delay(int code, unsigned failures) const {
+  if (!is_transient(code) || failures > kRetries) return std::nullopt;
   notes_.warn(fmt::format("{}: trying again after an error ({}); check the storage", group_,
                           errno_text(code)));
-  return setup_.first_pause * (1U << (failures - 1));
+  return setup_.first_retry_delay * (1U << (failures - 1));
 }
 
 std::uint64_t LocalFile::size() const { return static_cast<std::uint64_t>(opened_.st_size); }
 
 Source::Identity LocalFile::identity() const {
-  std::error_code failed;  // Then the name will do.
+  std::error_code failed;  // On failure, the name is used as it is.
   const std::string canonical = std::filesystem::canonical(name_, failed).string();
   return {failed ? name_ : canonical,
           fmt::format("{} {}.{} {}.{}", size(), opened_.st_mtim.tv_sec, opened_.st_mtim.tv_nsec,
@@ -114,7 +114,7 @@ std::unique_ptr<Reader> LocalFile::open_reader() const {
   const std::shared_ptr<const LocalFile> unowned(std::shared_ptr<void>(), this);
   return std::make_unique<FileReader>(
       [unowned](std::uint64_t offset) {
-        return FileReader::Place{unowned, offset};
+        return FileReader::FileOffset{unowned, offset};
       },
       setup_.make_queue());
 }

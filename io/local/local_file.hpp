@@ -33,19 +33,19 @@ class LocalFile final : public Source {
   [[nodiscard]] std::unique_ptr<Reader> open_reader() const override;
   void require_unchanged() const override;
 
-  // As it was opened.
+  // The stamp at the time of opening.
   [[nodiscard]] FileStamp stamp() const { return FileStamp::of(opened_); }
 
-  // The rest serves its readers.
+  // The remaining members are for FileReader.
   [[nodiscard]] Route route_for(Extent extent) const;
   [[nodiscard]] int descriptor(Route route) const;
   // Makes later reads buffered.
   void give_up_direct_reads() const;
   void drop_pages(Extent extent) const;
   [[nodiscard]] StallWatch::Wait waiting() const { return {setup_.stalls.get(), name_}; }
-  // How long to wait before a call is made again that has failed so many times, last with errno
-  // `code`. nullopt if the error is to stand.
-  [[nodiscard]] std::optional<Clock::duration> pause_after(int code, unsigned failures) const;
+  // The delay before retrying a call that has failed `failures` times, most recently with errno
+  // `code`; nullopt if the call should not be retried.
+  [[nodiscard]] std::optional<Clock::duration> retry_delay(int code, unsigned failures) const;
 
  private:
   // Sets errno if it fails.

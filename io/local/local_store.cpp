@@ -42,7 +42,7 @@ class TreeSource final : public Source {
   [[nodiscard]] std::string name() const override { return root_.empty() ? "." : root_; }
   [[nodiscard]] std::uint64_t size() const override { return listing_->size_bytes(); }
   [[nodiscard]] Identity identity() const override {
-    std::error_code failed;  // Then the name will do.
+    std::error_code failed;  // On failure, the name is used as it is.
     const std::string canonical = std::filesystem::canonical(name(), failed).string();
     return {(failed ? name() : canonical) + std::string("\0\0files", 7),
             std::to_string(listing_->digest())};
@@ -64,7 +64,7 @@ class TreeSource final : public Source {
       try {
         if (!open(file)->is_in_memory({start, pages.end() - file.start - start})) return false;
       } catch (const DataError&) {
-        return false;  // Reading it will report that.
+        return false;  // The read will report the error.
       }
     }
     return true;
@@ -78,7 +78,7 @@ class TreeSource final : public Source {
           const Listing::File& file = listing_->file_at(offset);
           if (&file != latest) opened = open(file);
           latest = &file;
-          return FileReader::Place{opened, offset - file.start};
+          return FileReader::FileOffset{opened, offset - file.start};
         },
         io_.make_queue(), most_open_files());
   }
@@ -87,7 +87,7 @@ class TreeSource final : public Source {
     const std::span<const Listing::File> files = listing_->files();
     for (std::uint64_t i = 0; i < std::min(kFilesCheckedAtOnce, files.size()); ++i) {
       const Listing::File& file = files[checked_files_++ % files.size()];
-      if (file.stamp.size == 0) continue;  // It may be a link that leads nowhere.
+      if (file.stamp.size == 0) continue;  // The file may be a dangling link.
       const std::string path = path_of(file);
       const StallWatch::Wait wait(io_.stalls.get(), path);
       struct stat status {};
@@ -108,8 +108,8 @@ class TreeSource final : public Source {
 
   [[nodiscard]] std::shared_ptr<const LocalFile> open(const Listing::File& file) const {
     IoSetup io = io_;
-    // Or each queued file of a dead mount would have its pauses, before the first error shows.
-    if (is_failing_) io.first_pause = {};
+    // Otherwise every queued file of a dead mount would wait out its retries before an error shows.
+    if (is_failing_) io.first_retry_delay = {};
     std::shared_ptr<const LocalFile> opened;
     try {
       opened = std::make_shared<LocalFile>(path_of(file), std::move(io), notes_, name());

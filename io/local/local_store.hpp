@@ -5,7 +5,7 @@
 
 namespace forebay {
 
-// This machine's file systems. It follows links; one that leads nowhere is an empty file.
+// This machine's file systems. Links are followed; a dangling link is an empty file.
 class LocalStore final : public Store {
  public:
   // Whether a folder that cannot be listed is an error, or holds nothing.
@@ -27,7 +27,7 @@ class LocalStore final : public Store {
   Unlistable unlistable_;
 };
 
-// As LocalStore::open(), but even a lone file is opened anew for each reader, and fills its pages.
+// Like LocalStore::open(), but even a single file is reopened by each reader and padded to pages.
 std::unique_ptr<Source> open_local_files(const std::string& root,
                                          std::shared_ptr<const Listing> listing, IoSetup io,
                                          Notes& notes);

@@ -9,7 +9,7 @@
 namespace forebay {
 namespace {
 
-// Enough to keep a disk busy. They take no memory until they are used.
+// Enough to keep a disk busy. Buffers take no memory until they are used.
 constexpr std::uint64_t kBuffers = 8;
 constexpr std::uint64_t kBufferBytes = kMiB;
 
@@ -42,7 +42,7 @@ class BounceQueue final : public ReadQueue {
     std::byte* into = nullptr;
   };
 
-  // In order, or a disk would seek between those that wait and those that need not.
+  // Calls start in order, even if they need no buffer; otherwise a disk would seek.
   void start_waiting() {
     for (; !waiting_.empty(); waiting_.pop_front()) {
       Call call = waiting_.front();

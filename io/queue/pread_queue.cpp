@@ -52,7 +52,7 @@ class PreadQueue final : public ReadQueue {
   void add_thread() try {
     threads_.emplace_back([this] { serve(); });
   } catch (const std::system_error&) {
-    return;  // At the limit on threads, those that there are will do.
+    return;  // At the limit on threads, make do with the threads that have started.
   }
 
   void serve() {

@@ -8,9 +8,9 @@
 
 namespace forebay {
 
-// What a read lands in. A device may be given the pages themselves, with O_DIRECT or without it.
-// The kernel may write those of a mapped file back meanwhile, and later drop them as clean, which
-// loses the bytes.
+// The kind of memory that a read fills. A device may write straight to the destination's pages,
+// even without O_DIRECT. If they belong to a mapped file, the kernel may write them back during the
+// read and later drop them as clean, which loses the bytes.
 enum class Target { memory, paged_file };
 
 // Runs read system calls side by side, and does no more: a result may be short, or an errno.
@@ -46,7 +46,7 @@ std::unique_ptr<ReadQueue> make_uring_queue();
 // A pool of threads that call pread.
 std::unique_ptr<ReadQueue> make_pread_queue();
 
-// `queue`, with each read for a paged file going to a buffer first, and then copied.
+// Wraps `queue`, so that each read into a paged file goes through a bounce buffer.
 std::unique_ptr<ReadQueue> bounce_paged_files(std::unique_ptr<ReadQueue> queue);
 
 }  // namespace forebay

@@ -24,7 +24,7 @@ StallWatch::Wait::Wait(StallWatch* watch, std::string_view file) : watch_(watch)
 
 StallWatch::Wait::~Wait() {
   if (watch_ == nullptr) return;
-  const int code = errno;  // Of the call that it marked.
+  const int code = errno;  // Preserves the watched call's errno.
   {
     const std::lock_guard lock(watch_->mutex_);
     watch_->waiters_.erase(waiter_);
@@ -44,16 +44,16 @@ void StallWatch::watch(const std::stop_token& stop) {
   ::pthread_setname_np(::pthread_self(), "forebay-watch");
   std::condition_variable_any asleep;
   std::unique_lock lock(mutex_);
-  while (!asleep.wait_for(lock, stop, patience_ / kTicksToStall,
+  while (!asleep.wait_for(lock, stop, timeout_ / kTicksToStall,
                           [&] { return stop.stop_requested(); })) {
     for (Waiter& waiter : waiters_) ++waiter.ticks;
     if (waiters_.empty() || waiters_.front().ticks <= kTicksToStall || is_stalled_) continue;
-    // With the time, or a second stall would count as old news.
+    // The text includes the time, because Notes drops repeated texts.
     notes_.warn(fmt::format(
         "{}: at {}, its storage had not answered for {:g} s; still waiting: check the disk or the "
         "network",
         waiters_.front().file, format_utc(std::time(nullptr), "%F %T UTC"),
-        std::chrono::duration<double>(patience_).count()));
+        std::chrono::duration<double>(timeout_).count()));
     is_stalled_ = true;
   }
 }

@@ -12,8 +12,8 @@
 
 namespace forebay {
 
-// Warns when storage does not answer. The thread that waits may be stuck in the kernel, so it takes
-// another, which starts with the first wait. Thread-safe.
+// Warns when storage does not answer. The thread that waits may be stuck in the kernel, so a
+// watchdog thread warns; it starts with the first Wait. Thread-safe.
 class StallWatch {
   struct Waiter {
     std::string_view file;
@@ -36,10 +36,10 @@ class StallWatch {
   };
 
   // `notes` must outlive every wait.
-  explicit StallWatch(Notes& notes, Clock::duration patience = std::chrono::seconds(10))
-      : notes_(notes), patience_(patience) {}
+  explicit StallWatch(Notes& notes, Clock::duration timeout = std::chrono::seconds(10))
+      : notes_(notes), timeout_(timeout) {}
 
-  // Whether some wait has gone on for longer than its patience.
+  // Whether some wait has gone on for longer than the timeout.
   [[nodiscard]] bool is_stalled() const { return is_stalled_; }
 
  private:
@@ -47,7 +47,7 @@ class StallWatch {
   void watch(const std::stop_token& stop);
 
   Notes& notes_;
-  Clock::duration patience_;
+  Clock::duration timeout_;
   std::atomic<bool> is_stalled_ = false;
   std::mutex mutex_;
   std::list<Waiter> waiters_;  // Oldest first.

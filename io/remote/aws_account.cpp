@@ -17,7 +17,8 @@ namespace {
 
 constexpr std::string_view kHostLetters = "abcdefghijklmnopqrstuvwxyz0123456789-";
 
-// A nested setting has a name like "s3.endpoint_url".
+// INI libraries drop the indentation that AWS nests settings by. A nested setting has a name like
+// "s3.endpoint_url".
 using IniSection = std::map<std::string, std::string>;
 using IniSections = std::map<std::string, IniSection>;
 
@@ -48,7 +49,7 @@ IniSections read_ini(const std::string& path) {
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   IniSections sections;
   IniSection* section = nullptr;
-  std::string parent;  // With its dot: a setting with no value, which may have others under it.
+  std::string parent;  // "s3." while reading the settings indented under "s3 =".
   std::size_t parent_indent = 0;
   for (std::size_t number = 1; !text.empty(); ++number) {
     const std::string_view whole = without_comment(take_until(text, '\n'));
@@ -85,9 +86,9 @@ IniSections read_ini(const std::string& path) {
 // The chosen profile, from both files.
 class AwsProfile {
  public:
-  AwsProfile() : name_(first_variable({"AWS_PROFILE", "AWS_DEFAULT_PROFILE"})) {
+  AwsProfile() : name_(first_env_variable({"AWS_PROFILE", "AWS_DEFAULT_PROFILE"})) {
     const auto path_in = [](const char* variable, const char* otherwise) {
-      const std::string path = first_variable({variable});
+      const std::string path = first_env_variable({variable});
       return with_home(path.empty() ? otherwise : path);
     };
     const std::string config_path = path_in("AWS_CONFIG_FILE", "~/.aws/config");
@@ -101,7 +102,7 @@ class AwsProfile {
                                     quote(name_), keys_path, config_path));
     }
     settings_ = credentials[name_];
-    // Keys go together: a token of the one file is no good with a key of the other.
+    // A token in the config file must not be paired with a key from the credentials file.
     if (settings_.contains("aws_access_key_id")) settings_.try_emplace("aws_session_token");
     settings_.merge(config["profile " + name_]);
     if (name_ == "default") settings_.merge(config["default"]);
@@ -120,7 +121,7 @@ class AwsProfile {
                           get("aws_session_token")};
     for (const std::string name :
          {"role_arn", "sso_session", "sso_start_url", "login_session", "credential_process"}) {
-      // Beside a role, keys are only those that it is assumed with.
+      // With `role_arn`, the profile's keys serve only to assume the role.
       if (get(name).empty() || (name != "role_arn" && !keys.id.empty())) continue;
       throw OptionError(fmt::format(
           "{} gets its keys by `{}`, which Forebay does not do; first run: eval \"$(aws configure "
@@ -136,11 +137,11 @@ class AwsProfile {
 };
 
 void choose_keys(AwsAccount& account, const AwsProfile& profile) {
-  const std::string anonymous = lower_case(first_variable({"AWS_NO_SIGN_REQUEST"}));
+  const std::string anonymous = lower_case(first_env_variable({"AWS_NO_SIGN_REQUEST"}));
   if (anonymous == "1" || anonymous == "yes" || anonymous == "true") return;
   AwsAccount::Keys& keys = account.keys;
-  keys = {first_variable({"AWS_ACCESS_KEY_ID"}), first_variable({"AWS_SECRET_ACCESS_KEY"}),
-          first_variable({"AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN"})};
+  keys = {first_env_variable({"AWS_ACCESS_KEY_ID"}), first_env_variable({"AWS_SECRET_ACCESS_KEY"}),
+          first_env_variable({"AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN"})};
   account.keys_from = "the environment";
   if (keys.id.empty() && keys.secret.empty()) {
     keys = profile.keys();
@@ -159,7 +160,7 @@ void choose_keys(AwsAccount& account, const AwsProfile& profile) {
 }
 
 std::string choose_endpoint(const AwsProfile& profile) {
-  std::string endpoint = first_variable({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"});
+  std::string endpoint = first_env_variable({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"});
   if (endpoint.empty()) endpoint = profile.get("s3.endpoint_url");
   if (endpoint.empty()) endpoint = profile.get("endpoint_url");
   if (endpoint.empty()) return "";
@@ -173,7 +174,7 @@ std::string choose_endpoint(const AwsProfile& profile) {
       "like https://host:port, with no password or query");
 }
 
-// In the order of their names, each with its equals sign.
+// Sorts the parameters by name, and gives each an equals sign.
 std::string canonical_query(std::string_view query) {
   std::multimap<std::string_view, std::string_view> parameters;
   while (!query.empty()) {
@@ -198,7 +199,7 @@ AwsAccount AwsAccount::from_environment() {
   const AwsProfile profile;
   AwsAccount account;
   choose_keys(account, profile);
-  std::string region = first_variable({"AWS_REGION", "AWS_DEFAULT_REGION"});
+  std::string region = first_env_variable({"AWS_REGION", "AWS_DEFAULT_REGION"});
   if (region.empty()) region = profile.get("region");
   if (!region.empty()) account.region = region;
   if (!is_region_name(account.region)) {

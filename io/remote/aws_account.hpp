@@ -6,7 +6,7 @@
 
 namespace forebay::remote {
 
-// Who this process is to S3, and where S3 is.
+// The credentials, region and endpoint for S3.
 struct AwsAccount {
   // All secret. Empty for anonymous access.
   struct Keys {
@@ -18,7 +18,7 @@ struct AwsAccount {
   // From the AWS_* variables and the profile files; it asks no server. Throws OptionError.
   static AwsAccount from_environment();
 
-  // Of an object, or with an empty key of the bucket.
+  // The URL of an object, or of the bucket if `key` is empty.
   [[nodiscard]] std::string url_of(std::string_view bucket, std::string_view key) const;
 
   // The headers that sign a GET of `url` with Signature Version 4; none without keys. The URL must
@@ -33,7 +33,7 @@ struct AwsAccount {
   HttpSettings http{};
 };
 
-// Whether it is safe as a region in a host's name and in a header.
+// Whether `text` is safe as a region in a host's name and in a header.
 bool is_region_name(std::string_view text);
 
 }  // namespace forebay::remote

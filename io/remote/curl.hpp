@@ -11,7 +11,7 @@ class Curl {
   SharedLibrary library_{"libcurl.so.4", "libcurl4"};
 
  public:
-  // Loads and starts it at the first call. Throws Error.
+  // Loads and initializes libcurl at the first call. Throws Error.
   static const Curl& get();
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it declares the name.

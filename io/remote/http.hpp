@@ -6,7 +6,7 @@
 
 #include "io/source.hpp"
 
-// What the stores, the client and its attempts say to each other.
+// The types that the stores, HttpClient and HttpAttempt share.
 
 namespace forebay::remote {
 
@@ -19,22 +19,22 @@ struct Get {
   std::uint64_t tag = 0;
 };
 
-// How a Get ended. Its texts are the server's and may echo secrets, except `failure`.
+// The result of a Get. All texts except `failure` come from the server, and may echo secrets.
 struct Reply {
   [[nodiscard]] bool is_success() const { return status == 200 || status == 206; }
-  // What tells one version of an object from another; empty if the server gave nothing.
+  // Identifies the object's version; empty if the server gave nothing.
   [[nodiscard]] const std::string& version() const { return etag.empty() ? modified : etag; }
 
-  int status = 0;       // 0 unless it arrived whole.
+  int status = 0;       // 0 unless the response arrived whole.
   std::string failure;  // "cause; remedy", unless it is a success.
-  std::string etag;     // Bare.
+  std::string etag;     // From bare_etag().
   std::string modified;
   std::string encoding;
   std::string error_code;                    // From the body of an S3 error: "NoSuchKey".
   std::string region;                        // Where S3 says that the bucket is.
-  std::optional<std::uint64_t> object_size;  // Of all of it, whatever the range.
-  std::uint64_t received = 0;                // Of the range, from its start.
-  std::string body;                          // Unless it is an object's.
+  std::optional<std::uint64_t> object_size;  // Of the whole object, whatever the range.
+  std::uint64_t received = 0;                // Bytes received, from the range's start.
+  std::string body;                          // Of a listing or an error.
   bool is_folder = false;                    // A redirect added a slash to its path.
 };
 
@@ -46,22 +46,22 @@ struct HttpSettings {
 
   std::string ca_bundle{};  // Empty for the system's.
   std::uint64_t attempts = 10;
-  long patience_seconds = 30;  // With a connection that is not made, or brings no byte.
+  long timeout_seconds = 30;  // For connecting, and for a connection that brings no bytes.
 };
 
 // What differs between S3 and a web server. Called by one thread only, the client's.
-class Dialect {
+class Service {
  public:
-  virtual ~Dialect() = default;
+  virtual ~Service() = default;
 
   // Without a login, but perhaps with a secret query.
   [[nodiscard]] virtual std::string url_of(const Get& get) const = 0;
   // The headers that authorise a request for `url`, which has the origin that url_of() gave.
   [[nodiscard]] virtual std::vector<std::string> credentials_for(const std::string& url) const = 0;
-  // Learns from a refusal, and says whether to ask again. May throw Error.
-  virtual bool adapt_to(const Reply& /*refusal*/) { return false; }
-  // For a status that asking again would not change.
-  [[nodiscard]] virtual std::string remedy_for(const Reply& refusal) const = 0;
+  // Updates the region or keys from an error reply, and returns whether to retry. May throw Error.
+  virtual bool recover_from(const Reply& /*reply*/) { return false; }
+  // The advice for an error that a retry would not fix.
+  [[nodiscard]] virtual std::string remedy_for(const Reply& reply) const = 0;
 };
 
 }  // namespace forebay::remote

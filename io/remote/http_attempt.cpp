@@ -16,7 +16,7 @@ namespace {
 
 // A page of 1,000 keys, each of 1,024 escaped bytes, fits.
 constexpr std::size_t kLongestListingBytes = 8 * kMiB;
-constexpr std::size_t kLongestRefusalBytes = 16 * kKiB;
+constexpr std::size_t kLongestErrorBodyBytes = 16 * kKiB;
 constexpr long kReceiveBufferBytes = 128 * kKiB;
 
 // libcurl's own sockets would be inherited by the programs that our host starts.
@@ -81,9 +81,9 @@ HttpAttempt::HttpAttempt(CURLM* multi, const HttpSettings& settings, const Get& 
   set(CURLOPT_DNS_SHUFFLE_ADDRESSES, 1L);
   set(CURLOPT_DNS_CACHE_TIMEOUT, 0L);
   set(CURLOPT_NOSIGNAL, 1L);
-  set(CURLOPT_CONNECTTIMEOUT, settings.patience_seconds);
+  set(CURLOPT_CONNECTTIMEOUT, settings.timeout_seconds);
   set(CURLOPT_LOW_SPEED_LIMIT, 1L);
-  set(CURLOPT_LOW_SPEED_TIME, settings.patience_seconds);
+  set(CURLOPT_LOW_SPEED_TIME, settings.timeout_seconds);
   set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
   set(CURLOPT_OPENSOCKETFUNCTION, &open_private_socket);
   set(CURLOPT_HEADERFUNCTION, &callback<&HttpAttempt::take_header>);
@@ -165,7 +165,7 @@ bool HttpAttempt::take_body(std::string_view bytes) {
   Reply& reply = outcome_.reply;
   if (!reply.is_success()) {
     reply.body += bytes;
-    has_enough_ = reply.body.size() > kLongestRefusalBytes;
+    has_enough_ = reply.body.size() > kLongestErrorBodyBytes;
     return !has_enough_;
   }
   if (get_.range.size == 0) {
@@ -222,7 +222,7 @@ void HttpAttempt::explain(CURLcode result) {
       curl_.easy_getinfo(handle(), CURLINFO_OS_ERRNO, &code);
       if (code != 0) outcome_.cause += fmt::format(" ({})", errno_text(static_cast<int>(code)));
       outcome_.remedy = "check the address, the network and the server";
-      outcome_.may_pass = true;
+      outcome_.is_transient = true;
   }
 }
 

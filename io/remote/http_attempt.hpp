@@ -11,8 +11,8 @@ namespace forebay::remote {
 // nothing outside the Get's range. Destroying it cancels it.
 class HttpAttempt {
  public:
-  // A server that ignores ranges sends all that lies before one, for every read. With larger
-  // objects than this, that is refused.
+  // A server that ignores ranges sends the object from its start for every read. Such a server is
+  // refused for objects above this size.
   static constexpr std::uint64_t kLargestUnrangedBytes = 16 * kMiB;
 
   // With a status of 0, `cause` and `remedy` say what went wrong. Only `location` may be secret.
@@ -20,8 +20,8 @@ class HttpAttempt {
     Reply reply;
     std::string cause;
     std::string remedy;
-    bool may_pass = false;  // Whether that fault could be gone at another attempt.
-    std::string location;   // Of a redirect; absolute.
+    bool is_transient = false;  // Whether a retry could succeed.
+    std::string location;       // Of a redirect; absolute.
     std::uint64_t retry_after_seconds = 0;
   };
 
@@ -33,10 +33,10 @@ class HttpAttempt {
   ~HttpAttempt();
 
   [[nodiscard]] CURL* handle() const { return easy_.get(); }
-  // Once the multi handle has reported `result`.
+  // Call once the multi handle has reported `result`.
   Outcome finish(CURLcode result);
 
-  // libcurl gives them the response as it comes. They return false to stop the transfer.
+  // libcurl passes the response to these as it arrives. They return false to stop the transfer.
   bool take_header(std::string_view line);
   bool take_body(std::string_view bytes);
 
@@ -63,7 +63,7 @@ class HttpAttempt {
   std::optional<std::uint64_t> length_;       // Of the body.
   std::optional<std::uint64_t> range_start_;  // From Content-Range.
   std::uint64_t position_ = 0;                // In the object, of the body's next byte.
-  bool has_enough_ = false;                   // It was stopped, with all that was wanted.
+  bool has_enough_ = false;                   // The transfer was stopped after the wanted bytes.
 };
 
 }  // namespace forebay::remote

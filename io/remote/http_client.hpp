@@ -11,15 +11,15 @@
 
 namespace forebay::remote {
 
-// Runs Gets side by side, over connections that it keeps. It follows redirects, and tries again
-// after faults that may pass. It has a thread of its own, so that transfers go on while their
-// callers are busy. Thread-safe.
+// Runs Gets side by side, over connections that it keeps. It follows redirects, and retries after
+// transient errors. It has a thread of its own, so that transfers go on while their callers are
+// busy. Thread-safe.
 class HttpClient {
  public:
   // The most requests under way, and so connections to a server.
   static constexpr std::size_t kConnections = 128;
 
-  struct Answer {
+  struct Completion {
     Get get;
     Reply reply;
   };
@@ -31,12 +31,12 @@ class HttpClient {
     explicit Queue(HttpClient& client) : client_(client) {}
     Queue(const Queue&) = delete;
     Queue& operator=(const Queue&) = delete;
-    // Cancels what is left. Nothing is written to any destination after it.
+    // Cancels the remaining Gets. No destination is written after it returns.
     ~Queue();
 
     void push(Get get);
-    // The answers that are ready, after waiting up to `patience` for the first.
-    std::vector<Answer> collect(Clock::duration patience);
+    // The completions that are ready, after waiting up to `timeout` for the first.
+    std::vector<Completion> collect(Clock::duration timeout);
 
    private:
     friend class HttpClient;
@@ -44,48 +44,48 @@ class HttpClient {
     // Under the client's mutex.
     std::deque<Get> waiting_;
     std::size_t running_ = 0;
-    std::vector<Answer> answers_;
+    std::vector<Completion> completions_;
     bool is_closing_ = false;
     std::condition_variable changed_;
   };
 
   // `name` is the server's, for notes. Throws Error if libcurl is missing.
-  HttpClient(std::string name, std::unique_ptr<Dialect> dialect, HttpSettings settings,
+  HttpClient(std::string name, std::unique_ptr<Service> service, HttpSettings settings,
              Notes& notes);
   HttpClient(const HttpClient&) = delete;
   HttpClient& operator=(const HttpClient&) = delete;
   ~HttpClient();
 
-  // Blocks until all are answered; the replies are in their order.
+  // Blocks until all are complete. The replies are in the order of `gets`.
   std::vector<Reply> get_all(std::vector<Get> gets);
 
  private:
-  struct Errand;
+  struct Request;
 
   void run();
   // Returns false once the client is being destroyed.
   bool admit();
-  void start(Errand& errand);
+  void start(Request& request);
   void take_finished();
-  void conclude(Errand& errand, int result);
-  void follow(Errand& errand, const std::string& location);
-  void answer(Errand& errand, Reply reply);
-  void fail(Errand& errand, std::string failure);
+  void finish_attempt(Request& request, int result);
+  void follow(Request& request, const std::string& location);
+  void complete(Request& request, Reply reply);
+  void fail(Request& request, std::string failure);
   void sleep();
   void wake();
 
   std::string name_;
-  std::unique_ptr<Dialect> dialect_;
+  std::unique_ptr<Service> service_;
   HttpSettings settings_;
   Notes& notes_;
-  void* multi_;  // libcurl's, which the thread frees.
+  void* multi_;  // libcurl's multi handle, which the thread frees.
 
   std::mutex mutex_;
-  std::deque<Queue*> turns_;  // Those with Gets waiting.
+  std::deque<Queue*> ready_queues_;  // The queues that have Gets waiting.
   bool is_stopping_ = false;
 
-  // The thread's own.
-  std::list<Errand> errands_;
+  // Used only by `thread_`.
+  std::list<Request> requests_;
   bool has_had_a_reply_ = false;
 
   std::thread thread_;

@@ -19,7 +19,8 @@ constexpr std::uint64_t kObjectReadAheadBytes = 256 * kMiB;
 // Keeps the connections busy for seconds between polls, yet bounds the memory that tiny objects
 // take.
 constexpr std::size_t kMostQueuedRanges = 32 * HttpClient::kConnections;
-// A silent server may hold a read for minutes, and a caller must get to see that it is to stop.
+// A silent server may hold a read for minutes, and the caller must be able to check for a stop
+// request.
 constexpr std::chrono::milliseconds kLongestWait{50};
 
 bool has_no_version(const FileStamp& stamp) {
@@ -120,22 +121,22 @@ class ObjectReader final : public Reader {
     std::uint64_t size;
     std::uint64_t parts = 1;  // Its ranges under way, and what is left to cut.
   };
-  using ReadPlace = std::list<Read>::iterator;
+  using ReadIterator = std::list<Read>::iterator;
   struct Uncut {
-    ReadPlace read;
+    ReadIterator read;
     std::uint64_t offset;
     std::span<std::byte> into;
   };
   struct Range {
-    ReadPlace read;
+    ReadIterator read;
     const Listing::File* object;
   };
 
-  std::span<const Finished> advance(Clock::duration patience) {
+  std::span<const Finished> advance(Clock::duration timeout) {
     finished_.clear();
     cut_ranges();
     if (ranges_.empty()) return finished_;
-    for (auto& [get, reply] : queue_.collect(finished_.empty() ? patience : Clock::duration{}))
+    for (auto& [get, reply] : queue_.collect(finished_.empty() ? timeout : Clock::duration{}))
       take(std::move(get), reply);
     cut_ranges();
     return finished_;
@@ -182,7 +183,7 @@ class ObjectReader final : public Reader {
     retire_part(read);
   }
 
-  void retire_part(ReadPlace read) {
+  void retire_part(ReadIterator read) {
     if (--read->parts > 0) return;
     finished_.push_back(read->outcome);
     pending_bytes_ -= read->size;
@@ -205,7 +206,7 @@ std::unique_ptr<Reader> ObjectSource::open_reader() const {
 
 }  // namespace
 
-std::optional<FileStamp> stamp_in(const Reply& probed) {
+std::optional<FileStamp> stamp_from_probe(const Reply& probed) {
   // Only an empty object lacks a first byte.
   if (probed.status == 416) return FileStamp::of_object(0, "");
   if (!probed.is_success() || !probed.object_size) return std::nullopt;

@@ -5,15 +5,15 @@
 
 namespace forebay::remote {
 
-// Asks what an object is. A HEAD would do, but presigned URLs forbid it, and its refusals give no
-// reason.
-inline Get probe_of(std::string path) { return {.path = std::move(path), .range = {0, 1}}; }
+// Requests an object's first byte, to learn its size and version. Presigned URLs forbid HEAD, and a
+// failed HEAD has no body to give the reason.
+inline Get probe_request(std::string path) { return {.path = std::move(path), .range = {0, 1}}; }
 
-// Of the object that answered a probe; nullopt if it was refused.
-std::optional<FileStamp> stamp_in(const Reply& probed);
+// The stamp of the probed object; nullopt if the probe failed.
+std::optional<FileStamp> stamp_from_probe(const Reply& probed);
 
-// Store::find(), by calls of `find` with as many paths as keep the connections busy. So a failure
-// ends it early, and a million replies are never held at once.
+// Implements Store::find() by calling `find` on batches that keep the connections busy. So a
+// failure ends the search early, and a million replies are never held at once.
 template <class Find>
 std::vector<std::optional<Store::Entry>> find_in_batches(std::span<const std::string> paths,
                                                          Find find) {
@@ -34,7 +34,7 @@ std::vector<std::optional<Store::Entry>> find_in_batches(std::span<const std::st
 struct ObjectServer {
   std::shared_ptr<HttpClient> client;
   std::string protocol;  // For the report.
-  std::string identity;  // Whatever else than their paths decides which objects are read.
+  std::string identity;  // What identifies the objects besides their paths: the endpoint or query.
   Notes& notes;
 };
 

@@ -15,7 +15,7 @@ namespace forebay {
 namespace remote {
 namespace {
 
-// Of what in a query may choose the data. A signature does not, so a renewed URL finds its cache.
+// Hashes a query without its signature parameters, so that a renewed URL finds its cache.
 std::string digest_of_query(std::string_view query) {
   constexpr auto kSigning =
       std::to_array<std::string_view>({"awsaccesskeyid", "expires", "googleaccessid", "key-pair-id",
@@ -32,9 +32,9 @@ std::string digest_of_query(std::string_view query) {
   return std::to_string(digest);
 }
 
-class WebDialect final : public Dialect {
+class WebService final : public Service {
  public:
-  explicit WebDialect(Url url) : url_(std::move(url)) {}
+  explicit WebService(Url url) : url_(std::move(url)) {}
 
   [[nodiscard]] std::string url_of(const Get& get) const override {
     // What the user has escaped stays as it is, since a signature may cover it.
@@ -50,8 +50,8 @@ class WebDialect final : public Dialect {
     return {"Authorization: Basic " + base64_encoded(percent_decoded(url_.login) + no_password)};
   }
 
-  [[nodiscard]] std::string remedy_for(const Reply& refusal) const override {
-    if (refusal.status == 401) return "give a valid login, as in https://user:password@host/path";
+  [[nodiscard]] std::string remedy_for(const Reply& reply) const override {
+    if (reply.status == 401) return "give a valid login, as in https://user:password@host/path";
     return url_.query.empty() ? "check the URL, and your right to it"
                               : "check the URL, and if it is presigned, that it has not expired";
   }
@@ -100,7 +100,7 @@ class WebStore final : public Store {
     for (const std::string& path : paths) {
       const Url url = Url::parse(path);
       if (url.path.find('*') != std::string::npos) cannot_list(path);
-      if (must_ask(url)) gets.push_back(probe_of(url.without_secrets()));
+      if (must_ask(url)) gets.push_back(probe_request(url.without_secrets()));
     }
     const std::vector<Reply> probes = server_.client->get_all(std::move(gets));
 
@@ -120,7 +120,7 @@ class WebStore final : public Store {
   [[nodiscard]] std::optional<Entry> entry_of(const Url& url, const Reply& probe) const {
     const std::string path = url.without_secrets();
     if (probe.is_folder) return Entry{"", true};
-    if (const auto stamp = stamp_in(probe)) {
+    if (const auto stamp = stamp_from_probe(probe)) {
       if (!probe.encoding.empty() && probe.encoding != "identity") {
         server_.notes.warn(fmt::format(
             "{} sends files with a Content-Encoding, and they are read as sent, not decoded; "
@@ -147,7 +147,7 @@ std::shared_ptr<const Store> open_web_store(const Url& url, Notes& notes) {
     throw OptionError(fmt::format("{}: braces in a query are not expanded; put them in the path",
                                   printable(url.without_secrets())));
   }
-  auto client = std::make_shared<HttpClient>(url.origin(), std::make_unique<WebDialect>(url),
+  auto client = std::make_shared<HttpClient>(url.origin(), std::make_unique<WebService>(url),
                                              HttpSettings::from_environment(), notes);
   return std::make_shared<WebStore>(
       ObjectServer{std::move(client), url.scheme == "https" ? "HTTPS" : "HTTP",

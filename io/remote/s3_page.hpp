@@ -12,15 +12,15 @@
 
 namespace forebay::remote {
 
-// Of an s3:// path.
-inline std::string key_in(const std::string& path) {
+// The object key in an s3:// path.
+inline std::string object_key(const std::string& path) {
   const std::string rest = Url::parse(path).path;
   return rest.empty() ? "" : rest.substr(1);
 }
 
 // What the keys in a folder start with.
-inline std::string prefix_in(const std::string& folder) {
-  const std::string key = key_in(folder);
+inline std::string key_prefix(const std::string& folder) {
+  const std::string key = object_key(folder);
   return key.empty() || key.ends_with('/') ? key : key + '/';
 }
 
@@ -31,7 +31,7 @@ class S3Page {
   static Get request(const std::string& folder, const std::string& more) {
     // XML cannot hold every key, so they are asked for escaped.
     return {folder, fmt::format("list-type=2&delimiter=%2F&encoding-type=url&prefix={}{}",
-                                percent_encoded(prefix_in(folder)), more)};
+                                percent_encoded(key_prefix(folder)), more)};
   }
 
   // `folder` must outlive the page. Throws DataError unless the reply is a listing.
@@ -47,16 +47,16 @@ class S3Page {
 
   [[nodiscard]] bool is_last() const { return text_of(root_, "IsTruncated") != "true"; }
 
-  // What to ask for next, after the page that `token` gave.
+  // The next continuation token. `token` is the one that fetched this page.
   [[nodiscard]] std::string token_after(const std::string& token) const {
     std::string next(text_of(root_, "NextContinuationToken"));
     if (next.empty() || next == token) malformed("does not lead to the next page");
     return next;
   }
 
-  // With an empty name: an object that marks the folder itself, and what follows a double slash.
+  // The name is empty for the folder's own marker object, and for keys after a double slash.
   [[nodiscard]] std::vector<Store::Entry> entries() const {
-    const std::string prefix = prefix_in(folder_);
+    const std::string prefix = key_prefix(folder_);
     const bool is_escaped = text_of(root_, "EncodingType") == "url";
     const auto entry_of = [&](std::string key, const FileStamp& stamp) {
       if (is_escaped) {

@@ -14,13 +14,13 @@
 namespace forebay::remote {
 namespace {
 
-class S3Dialect final : public Dialect {
+class S3Service final : public Service {
  public:
-  S3Dialect(AwsAccount account, std::string bucket, Notes& notes)
+  S3Service(AwsAccount account, std::string bucket, Notes& notes)
       : account_(std::move(account)), bucket_(std::move(bucket)), notes_(notes) {}
 
   [[nodiscard]] std::string url_of(const Get& get) const override {
-    return get.query.empty() ? account_.url_of(bucket_, key_in(get.path))
+    return get.query.empty() ? account_.url_of(bucket_, object_key(get.path))
                              : account_.url_of(bucket_, "") + '?' + get.query;
   }
 
@@ -28,14 +28,14 @@ class S3Dialect final : public Dialect {
     return account_.sign(url, std::time(nullptr));
   }
 
-  bool adapt_to(const Reply& refusal) override {
-    if (refusal.error_code == "ExpiredToken") {
+  bool recover_from(const Reply& reply) override {
+    if (reply.error_code == "ExpiredToken") {
       // Tools that renew keys write them to the profile.
       account_.keys = AwsAccount::from_environment().keys;
       return true;
     }
-    if (refusal.status != 301 && refusal.status != 307 && refusal.status != 400) return false;
-    const std::string& region = refusal.region;
+    if (reply.status != 301 && reply.status != 307 && reply.status != 400) return false;
+    const std::string& region = reply.region;
     if (!is_region_name(region)) return false;
     if (region != account_.region) {
       notes_.note(fmt::format("s3://{} is in {}, not {}; set AWS_REGION to save a request", bucket_,
@@ -45,13 +45,13 @@ class S3Dialect final : public Dialect {
     return true;  // Even if the region is known by now: this request may be older.
   }
 
-  [[nodiscard]] std::string remedy_for(const Reply& refusal) const override {
-    const std::string& code = refusal.error_code;
+  [[nodiscard]] std::string remedy_for(const Reply& reply) const override {
+    const std::string& code = reply.error_code;
     if (code == "NoSuchBucket") return "check the bucket's name and the endpoint";
     if (code == "RequestTimeTooSkewed") return "set this machine's clock";
     if (code == "InvalidObjectState") return "restore the object from its archive";
     if (code == "ExpiredToken") return "renew the keys in " + account_.keys_from;
-    if (refusal.status != 401 && refusal.status != 403 && code != "InvalidToken")
+    if (reply.status != 401 && reply.status != 403 && code != "InvalidToken")
       return "check the path, AWS_REGION and AWS_ENDPOINT_URL";
     if (account_.keys.id.empty()) {
       return "the request was anonymous, so set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or "
@@ -74,7 +74,7 @@ class S3Lister {
   std::vector<Store::Entry> list(HttpClient& client, const std::string& folder) {
     const std::lock_guard lock(mutex_);
     const auto wanted = folders_.try_emplace(folder).first;
-    folders_.erase(folders_.begin(), wanted);  // The walk has passed them.
+    folders_.erase(folders_.begin(), wanted);  // The walk has passed these folders.
     while (!wanted->second.is_complete) fetch_pages(client);
     std::vector<Store::Entry> entries = std::move(folders_.extract(wanted).mapped().entries);
 
@@ -104,7 +104,7 @@ class S3Lister {
     bool is_complete = false;
   };
 
-  // The next page of the first folder, and of those after it.
+  // Fetches the next page of the first folder, and of the folders after it.
   void fetch_pages(HttpClient& client) {
     std::vector<Get> gets;
     std::size_t seen = 0;
@@ -127,7 +127,7 @@ class S3Lister {
         std::ranges::move(entries, std::back_inserter(progress.entries));
       } catch (const DataError&) {
         if (index == 0) throw;
-        progress.requests = kPagesAhead;  // If it is ever wanted, it will fail again then.
+        progress.requests = kPagesAhead;  // If the walk reaches this folder, it fails again.
       }
     }
   }
@@ -166,16 +166,18 @@ class S3Store final : public Store {
   }
 
  private:
-  static bool may_be_object(const std::string& path) { return key_in(path) != prefix_in(path); }
+  static bool may_be_object(const std::string& path) {
+    return object_key(path) != key_prefix(path);
+  }
   // Without the right to list, a missing key is forbidden rather than not found.
   static bool is_denial(const Reply& reply) { return reply.status == 400 || reply.status == 403; }
 
-  // First as objects, and then the rest as folders.
+  // Looks the paths up as objects, then the remaining paths as folders.
   [[nodiscard]] std::vector<std::optional<Entry>> find_together(
       std::span<const std::string> paths) const {
     std::vector<Get> gets;
     for (const std::string& path : paths) {
-      if (may_be_object(path)) gets.push_back(probe_of(path));
+      if (may_be_object(path)) gets.push_back(probe_request(path));
     }
     std::vector<Reply> probes = server_.client->get_all(std::exchange(gets, {}));
 
@@ -210,7 +212,7 @@ class S3Store final : public Store {
   }
 
   static std::optional<Entry> object_of(const std::string& path, const Reply& probe) {
-    if (const auto stamp = stamp_in(probe)) return Entry{"", false, *stamp};
+    if (const auto stamp = stamp_from_probe(probe)) return Entry{"", false, *stamp};
     if (probe.status != 404 && !is_denial(probe)) throw_failure(path, "open it", probe);
     return std::nullopt;
   }
@@ -218,7 +220,7 @@ class S3Store final : public Store {
   static bool is_folder(const std::string& path, const Reply& listing) {
     if (is_denial(listing) || listing.error_code == "NoSuchKey") return false;
     const S3Page page(path, listing);
-    return key_in(path).empty() || !page.is_last() || !page.entries().empty();
+    return object_key(path).empty() || !page.is_last() || !page.entries().empty();
   }
 
   static bool may_be_pattern(const std::string& path) {
@@ -251,7 +253,7 @@ std::shared_ptr<const Store> open_s3_store(const Url& url, Notes& notes) {
   if (account.keys.id.empty())
     notes.note(fmt::format("{} is read anonymously, with no AWS keys", url.origin()));
   auto client = std::make_shared<HttpClient>(
-      url.origin(), std::make_unique<S3Dialect>(account, url.host, notes), account.http, notes);
+      url.origin(), std::make_unique<S3Service>(account, url.host, notes), account.http, notes);
   return std::make_shared<S3Store>(ObjectServer{std::move(client), "S3", account.endpoint, notes});
 }
 

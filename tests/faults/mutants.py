@@ -30,17 +30,17 @@ MUTANTS = {
     "the wait for a block's reads": ("runtime/pipeline/refill.cpp", "next.reads_left == 0 && ", ""),
     "the wait for a staging buffer": (
         "device/staging_buffer.cpp",
-        "gpu_->synchronize(twin_->copied.get());\n  return twin_->pinned",
-        "return twin_->pinned",
+        "gpu_->synchronize(buffers_->copied.get());\n  return buffers_->pinned",
+        "return buffers_->pinned",
     ),
     "the copy's wait for the trainer": (
         "device/staging_buffer.cpp",
-        "for (const Twin::Event& released : twin_->released) gpu_->wait(stream, released.get());",
+        "for (const GpuBuffers::Event& released : buffers_->released) gpu_->wait(stream, released.get());",
         "",
     ),
     "the trainer's wait for the copy": (
         "device/staging_buffer.cpp",
-        "gpu_->wait(stream, twin_->copied.get());",
+        "gpu_->wait(stream, buffers_->copied.get());",
         "",
     ),
 }

@@ -77,7 +77,7 @@ class SimulatedJob {
       auto queue = bounce_paged_files(make_faulty_queue(faults_, queue_seed_++));
       return nvram ? pace_stores(std::move(queue), nvram) : std::move(queue);
     };
-    parts.io.first_pause = std::chrono::microseconds(10);
+    parts.io.first_retry_delay = std::chrono::microseconds(10);
     return parts;
   }
 

@@ -79,7 +79,7 @@ void use_url(const std::string& text) {
   redacted(text);
   if (!is_url(text)) return;
   without_secrets(text);
-  remote::prefix_in(text);
+  remote::key_prefix(text);
 }
 
 void use_profiles(const std::string& config, const std::string& credentials) {

@@ -43,7 +43,7 @@ class ReaderTest : public ::testing::TestWithParam<Io> {
         GetParam() == Io::pread || choose_io(Io::automatic, notes_).queue_name == "io_uring",
         "io_uring");
     setup_ = choose_io(GetParam(), notes_);
-    setup_.first_pause = std::chrono::microseconds(100);
+    setup_.first_retry_delay = std::chrono::microseconds(100);
     write_file(path_, content_);
     drop_cached_pages(path_);
   }

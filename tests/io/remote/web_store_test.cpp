@@ -141,14 +141,14 @@ TEST_F(Web, ReadsOnWithoutPollsAndCancelsWhatHangs) {
 }
 
 TEST_F(Web, TriesAgainWhenAServerFallsSilent) {
-  struct Verbatim final : remote::Dialect {
+  struct Verbatim final : remote::Service {
     std::string url_of(const remote::Get& get) const override { return get.path; }
     std::vector<std::string> credentials_for(const std::string&) const override { return {}; }
     std::string remedy_for(const remote::Reply&) const override { return ""; }
   };
   const std::string content = put("a", 10);
   const std::string url = serve({"--fault=hang"});
-  remote::HttpClient client(url, std::make_unique<Verbatim>(), {.patience_seconds = 1}, notes_);
+  remote::HttpClient client(url, std::make_unique<Verbatim>(), {.timeout_seconds = 1}, notes_);
   EXPECT_EQ(client.get_all({{url + "/a"}}).at(0).body, content);
   EXPECT_THAT(notes_.all(), ElementsAre(HasSubstr("Timeout")));
 }
