@@ -142,13 +142,17 @@ def test_a_stall_is_reported_and_ctrl_c_still_works(run, work, monkeypatch):
     # With more files, or with liblmdb, the program's own open or page fault would stall.
     monkeypatch.setattr(consumers.ShimOnFiles, "records_per_file", consumers.RECORDS)
     (work / "source").mkdir()
-    kinds = [consumers.Loader, consumers.ShimOnFiles]
-    jobs = [kind(run, f"source/{kind.__name__}") for kind in kinds]
+    jobs = [consumers.Loader(run, "source/loader")]
+    jobs += [consumers.ShimOnFiles(run, f"source/shim-{call}") for call in ["read", "fstat"]]
     with slow_disk(run, work / "source", rate="1GB") as disk:
         for each in jobs:
             each.path = disk / each.path.name
         running = [jobs[0].start_and_pause(strategy="none", save_state="state")]
         running += [each.start_and_pause(strategy="none") for each in jobs[1:]]
+        # The emulated disk evicts the page that this reads, which also expires the file's cached
+        # attributes. So the last job stalls in the shim's fstat, before any read.
+        with (jobs[-1].path / "000").open("rb") as file:
+            os.pread(file.fileno(), 1, len(jobs[-1].expected) - 1)
         # The kernel lets nobody leave a request that FUSE has begun, so wait for those to end.
         counters = None
         while counters != (counters := rig.disk_counters(disk)):

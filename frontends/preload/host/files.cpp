@@ -115,15 +115,17 @@ std::shared_ptr<ServedDataset> Files::dataset_of(Tree& tree, Site::Lock& lock,
 }
 
 std::optional<Files::Served> Files::look_up(Token token, int fd) {
-  const std::optional<FileStamp> stamp = stamp_of(fd);
   Site::Lock lock = site_.lock();
   Tree& tree = trees_[(token >> 32U) - 1];
-  std::shared_ptr<ServedDataset> dataset = stamp ? dataset_of(tree, lock, nullptr) : nullptr;
+  const std::shared_ptr<ServedDataset> dataset = dataset_of(tree, lock, nullptr);
   const auto number = static_cast<std::uint32_t>(token);
-  if (!dataset || !tree.listing || number >= tree.listing->files().size() ||
-      tree.listing->files()[number].stamp != *stamp)
-    return std::nullopt;
-  return Served{std::move(dataset), tree.listing->files()[number]};
+  if (!dataset || !tree.listing || number >= tree.listing->files().size()) return std::nullopt;
+  const Listing::File file = tree.listing->files()[number];
+  lock.unlock();
+  // On NFS or FUSE, fstat asks the server once the cached attributes have expired.
+  const StallWatch::Wait wait(dataset->job().parts().io.stalls.get(), tree.root.native());
+  if (stamp_of(fd) != file.stamp) return std::nullopt;
+  return Served{dataset, file};
 }
 
 ssize_t Files::read(Token token, int fd, const iovec* parts, int count, off_t offset,
