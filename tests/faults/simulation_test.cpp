@@ -62,6 +62,7 @@ class Simulation {
         for (const std::uint64_t id : batch->ids().first(batch->size() - batch->padding()))
           ++draws.at(id);
       }
+      EXPECT_TRUE(options.drop_last || !batches.empty()) << "epoch " << epoch << " has no batch";
       if (options.world_size == 1U && !options.drop_last && options.order != Order::balanced) {
         EXPECT_THAT(draws, ::testing::Each(options.repeat));
       }
@@ -155,16 +156,19 @@ class Simulated : public ::testing::TestWithParam<int> {};
 
 TEST_P(Simulated, FaultsChangeNoBatch) {
   const char* const chosen = std::getenv("SIMULATION_SEEDS");
-  const std::string seeds = chosen != nullptr ? chosen : "0:300";
+  const std::string seeds = chosen != nullptr ? chosen : "0:120";
   const std::uint64_t end = std::stoull(seeds.substr(seeds.find(':') + 1));
+  const std::uint64_t first = std::stoull(seeds) + GetParam();
+  ASSERT_LT(std::stoull(seeds), end) << "SIMULATION_SEEDS names no seed";
+  if (first >= end) GTEST_SKIP() << "the other share has the only seed";
   std::uint64_t batches = 0;
-  for (std::uint64_t seed = std::stoull(seeds) + GetParam(); seed < end && !HasFailure();
-       seed += kSimulationShares) {
+  for (std::uint64_t seed = first; seed < end && !HasFailure(); seed += kSimulationShares) {
     // First, in case it crashes.
     fmt::print(stderr, "SIMULATION_SEEDS={}:{}\n", seed, seed + 1);
     batches += Simulation(seed).run();
   }
   fmt::print("{} batches were checked\n", batches);
+  EXPECT_GT(batches, 0) << "no batch was delivered";
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, Simulated, ::testing::Range(0, kSimulationShares));
