@@ -63,7 +63,7 @@ std::byte* StagingBuffer::begin_filling() {
 
 void StagingBuffer::send(std::size_t size_bytes, std::span<const Widening> kernels) {
   if (!buffers_) return;
-  const Accelerator::Stream stream = gpu_->copy_stream();
+  Accelerator::Stream stream = gpu_->copy_stream();
   for (const GpuBuffers::Event& released : buffers_->released) gpu_->wait(stream, released.get());
   gpu_->copy_to_device(stream, buffers_->device.get(), buffers_->pinned.get(), size_bytes);
   for (const Widening& kernel : kernels) gpu_->widen(stream, kernel);

@@ -109,10 +109,11 @@ HttpClient::HttpClient(std::string name, std::unique_ptr<Service> service, HttpS
       service_(std::move(service)),
       settings_(std::move(settings)),
       notes_(notes),
-      multi_(Curl::get().multi_init()) {
+      curl_(Curl::get()),
+      multi_(curl_.multi_init()) {
   if (multi_ == nullptr) throw std::bad_alloc();
   // By default libcurl closes idle connections as soon as few transfers are under way.
-  Curl::get().multi_setopt(multi_, CURLMOPT_MAXCONNECTS, long{2 * kConnections});
+  curl_.multi_setopt(multi_, CURLMOPT_MAXCONNECTS, long{2 * kConnections});
   thread_ = std::thread([this] { run(); });
 }
 
@@ -162,7 +163,7 @@ void HttpClient::run() {
       }
     }
   }
-  Curl::get().multi_cleanup(multi_);
+  curl_.multi_cleanup(multi_);
 }
 
 bool HttpClient::admit() {
@@ -197,11 +198,10 @@ void HttpClient::start(Request& request) {
 }
 
 void HttpClient::take_finished() {
-  const Curl& curl = Curl::get();
   int count = 0;
-  if (const CURLMcode result = curl.multi_perform(multi_, &count); result != CURLM_OK)
-    throw Error(fmt::format("libcurl has failed: {}", curl.multi_strerror(result)));
-  while (const CURLMsg* const message = curl.multi_info_read(multi_, &count)) {
+  if (const CURLMcode result = curl_.multi_perform(multi_, &count); result != CURLM_OK)
+    throw Error(fmt::format("libcurl has failed: {}", curl_.multi_strerror(result)));
+  while (const CURLMsg* const message = curl_.multi_info_read(multi_, &count)) {
     const auto request = std::ranges::find_if(requests_, [&](const Request& each) {
       return each.attempt && each.attempt->handle() == message->easy_handle;
     });
@@ -289,12 +289,12 @@ void HttpClient::sleep() {
   if (until == now) return;
   const auto wait = std::chrono::ceil<std::chrono::milliseconds>(until - now);
   const CURLMcode result =
-      Curl::get().multi_poll(multi_, nullptr, 0, static_cast<int>(wait.count()), nullptr);
+      curl_.multi_poll(multi_, nullptr, 0, static_cast<int>(wait.count()), nullptr);
   if (result != CURLM_OK)
-    throw Error(fmt::format("libcurl has failed: {}", Curl::get().multi_strerror(result)));
+    throw Error(fmt::format("libcurl has failed: {}", curl_.multi_strerror(result)));
 }
 
 // Call with the mutex held, which keeps the thread from freeing the handle meanwhile.
-void HttpClient::wake() { Curl::get().multi_wakeup(multi_); }
+void HttpClient::wake() { curl_.multi_wakeup(multi_); }
 
 }  // namespace forebay::remote

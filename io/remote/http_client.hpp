@@ -11,6 +11,8 @@
 
 namespace forebay::remote {
 
+class Curl;
+
 // Runs Gets side by side, over connections that it keeps. It follows redirects, and retries after
 // transient errors. It has a thread of its own, so that transfers go on while their callers are
 // busy. Thread-safe.
@@ -78,6 +80,7 @@ class HttpClient {
   std::unique_ptr<Service> service_;
   HttpSettings settings_;
   Notes& notes_;
+  const Curl& curl_;
   void* multi_;  // libcurl's multi handle, which the thread frees.
 
   std::mutex mutex_;

@@ -38,7 +38,7 @@ class StagingTest : public EngineTest {
   }
 
   void train(Engine& engine, EmulatedGpu& gpu, std::chrono::microseconds kernel_time) {
-    const Accelerator::Stream stream = gpu.create_stream();
+    Accelerator::Stream stream = gpu.create_stream();
     const std::uint64_t ticket = engine.start_epoch(0, stream);
     while (const auto batch = engine.next(ticket)) launch_check(gpu, stream, *batch, kernel_time);
     gpu.finish(stream);
@@ -66,10 +66,10 @@ TEST_F(StagingTest, ABatchWaitsForEveryStreamThatUsesIt) {
     const auto engine = open_on(gpu);
     const std::uint64_t ticket = engine->start_epoch(0);
     while (const auto batch = engine->next(ticket)) {
-      for (const Accelerator::Stream stream : streams) batch->use_on(stream);
+      for (Accelerator::Stream stream : streams) batch->use_on(stream);
       launch_check(*gpu, streams[batch->ids()[0] % 2], *batch, 2ms - copy_time);
     }
-    for (const Accelerator::Stream stream : streams) gpu->finish(stream);
+    for (Accelerator::Stream stream : streams) gpu->finish(stream);
     EXPECT_EQ(right_records_.exchange(0), 600);
   }
 }

@@ -117,6 +117,7 @@ class SimulatedJob {
   void check(const Batch& batch) {
     ++batches_;
     std::vector<std::pair<std::uint64_t, Bytes>> records;
+    records.reserve(batch.size());
     const Tensor data = batch["data"];
     for (std::size_t i = 0; i < batch.size(); ++i)
       records.emplace_back(batch.ids()[i], data.record(i));

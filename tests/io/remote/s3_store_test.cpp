@@ -19,6 +19,7 @@ class S3 : public RemoteStoreTest {
   std::vector<std::string> names_at(const std::string& url) {
     const FileSet files = find(url).files;
     std::vector<std::string> names;
+    names.reserve(files.size());
     for (std::size_t file = 0; file < files.size(); ++file)
       names.emplace_back(files.relative_name(file));
     return names;
