@@ -16,6 +16,11 @@ function(forebay_unify target)
   endforeach()
 endfunction()
 
+# The headers that most units include, and that are worth precompiling.
+set(forebay_common_headers <fmt/core.h> <algorithm> <atomic> <chrono> <condition_variable> <deque>
+  <filesystem> <functional> <future> <list> <map> <memory> <mutex> <optional> <random> <set> <span>
+  <string> <thread> <unordered_map> <vector>)
+
 # forebay_folder(io/local USES io LINKS some::library [ALSO subfolder...] [EXCEPT file...])
 #
 # Builds the folder's own sources as the library forebay_io_local. The source tree is not on the
@@ -46,6 +51,13 @@ function(forebay_folder folder)
     add_library(${target} STATIC ${sources})
     target_compile_options(${target} PRIVATE -ffunction-sections -fdata-sections)
     forebay_unify(${target})
+    # Release builds do without: ccache shares their objects with the wheels, but not under a
+    # precompiled header.
+    if(FOREBAY_SANITIZE AND folder STREQUAL base)
+      target_precompile_headers(${target} PRIVATE ${forebay_common_headers})
+    elseif(FOREBAY_SANITIZE)
+      target_precompile_headers(${target} REUSE_FROM forebay_base)
+    endif()
     set(scope PUBLIC)
   else()
     add_library(${target} INTERFACE)

@@ -5,102 +5,106 @@ forebay_require(LEVELDB_LIBRARY libleveldb-dev)
 forebay_stop_if_missing()
 include(GoogleTest)
 
-set(python /usr/bin/python3)
-# These run other people's programs, which a sanitizer's runtime cannot be loaded into.
-function(forebay_add_pytest name file)
-  add_test(NAME ${name} COMMAND ${python} -m pytest --quiet ${CMAKE_CURRENT_SOURCE_DIR}/${file})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 900 COST 100 LABELS "${ARGN}"
-    ENVIRONMENT "FOREBAY_TEST_COMMAND=$<TARGET_FILE:forebay_cli>;PYTHONDONTWRITEBYTECODE=1")
+# Every test has its folder as a label, and the target tests_FOLDER builds what the folder's tests
+# need. `scripts/test FOLDER` uses both.
+function(forebay_folder_needs folder)
+  string(MAKE_C_IDENTIFIER tests_${folder} target)
+  if(NOT TARGET ${target})
+    add_custom_target(${target})
+  endif()
+  add_dependencies(${target} ${ARGN})
 endfunction()
 
-add_executable(forebay_tests
-  base/copy_test.cpp
-  base/options_test.cpp
-  base/ring_allocator_test.cpp
-  base/text_test.cpp
-  cache/directory_test.cpp
-  cache/resident_set_test.cpp
-  cache/tiers_test.cpp
-  device/locality_test.cpp
-  device/staging_test.cpp
-  emulation/disk_test.cpp
-  emulation/nvram_test.cpp
-  faults/closing_test.cpp
-  faults/simulation_test.cpp
-  formats/classes_test.cpp
-  formats/csv/bad_input_test.cpp
-  formats/csv/columns_test.cpp
-  formats/csv/dialect_test.cpp
-  formats/csv/splits_test.cpp
-  formats/datum_test.cpp
-  formats/detect_test.cpp
-  formats/file_tree_test.cpp
-  formats/index_test.cpp
-  formats/leveldb_test.cpp
-  formats/lists_test.cpp
-  formats/lmdb_test.cpp
-  formats/loose_files_test.cpp
-  formats/npy_test.cpp
-  formats/recordio_test.cpp
-  formats/resealed_test.cpp
-  formats/tar_test.cpp
-  formats/tfrecord_test.cpp
-  formats/unpacked_test.cpp
-  frontends/c_api_test.cpp
-  frontends/caffe/feed_test.cpp
-  frontends/cli_test.cpp
-  frontends/emulate_disk_test.cpp
-  frontends/hardware_cli_test.cpp
-  io/find_files_test.cpp
-  io/reader_test.cpp
-  io/remote/aws_account_test.cpp
-  io/remote/s3_store_test.cpp
-  io/remote/web_store_test.cpp
-  runtime/balanced_test.cpp
-  runtime/caching_test.cpp
-  runtime/forecast_test.cpp
-  runtime/image_test.cpp
-  runtime/launcher_test.cpp
-  runtime/loader_test.cpp
-  runtime/media_test.cpp
-  runtime/order_test.cpp
-  runtime/plan_test.cpp
-  runtime/ranks_test.cpp
-  runtime/resume_test.cpp
-  runtime/scan_test.cpp
-  runtime/serving_test.cpp
-  support/files.cpp
-  support/format_files.cpp
-  support/image_files.cpp
-  support/lmdb_fixture.cpp
-  support/process.cpp
-  support/records.cpp
-  support/runs.cpp)
-target_include_directories(forebay_tests PRIVATE ${PROJECT_SOURCE_DIR})
-target_compile_definitions(forebay_tests PRIVATE
-  FOREBAY_COMMAND="$<TARGET_FILE:forebay_cli>"
+function(forebay_test_code target)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_options(${target} PRIVATE -O0)  # Tests take longer to build than to run.
+  # Executables can share a library's precompiled header only if both have the same -fPIC flag.
+  set_target_properties(${target} PROPERTIES
+    UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12 POSITION_INDEPENDENT_CODE OFF)
+  if(NOT target STREQUAL forebay_test_basics)
+    target_precompile_headers(${target} REUSE_FROM forebay_test_basics)
+  endif()
+endfunction()
+
+# The helpers that need no engine: temporary files and child processes.
+set(basics support/files.cpp support/process.cpp)
+add_library(forebay_test_basics STATIC ${basics})
+forebay_test_code(forebay_test_basics)
+target_precompile_headers(forebay_test_basics PRIVATE <gmock/gmock.h> ${forebay_common_headers})
+target_compile_definitions(forebay_test_basics PUBLIC
+  FOREBAY_COMMAND="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/forebay"
   FOREBAY_TESTS_DIRECTORY="${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(forebay_tests PRIVATE
-  forebay_api forebay_caffe_feed
-  GTest::gmock_main nlohmann_json::nlohmann_json PkgConfig::lmdb ${LEVELDB_LIBRARY}
+target_link_libraries(forebay_test_basics PUBLIC
+  forebay_cache GTest::gmock_main PkgConfig::hwloc PkgConfig::libutf8proc)
+
+file(GLOB support CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} support/*.cpp)
+list(REMOVE_ITEM support ${basics})
+add_library(forebay_test_support STATIC ${support})
+forebay_test_code(forebay_test_support)
+target_link_libraries(forebay_test_support PUBLIC
+  forebay_test_basics forebay_engine nlohmann_json::nlohmann_json PkgConfig::lmdb ${LEVELDB_LIBRARY}
   PkgConfig::libjpeg PkgConfig::libpng)
-add_dependencies(forebay_tests forebay_cli)
-# Most of a test file's time in the compiler, and in clang-tidy, goes to GoogleTest's headers.
-set_target_properties(forebay_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
-target_compile_options(forebay_tests PRIVATE -O0)  # They take longer to build than to run.
-if(CUDAToolkit_FOUND)
-  target_sources(forebay_tests PRIVATE device/cuda_test.cpp)
-  target_link_libraries(forebay_tests PRIVATE CUDA::cudart_static)
-  add_dependencies(forebay_tests forebay_cuda)
+
+# What a folder's tests link. A folder that is not listed gets the whole engine and the C++ API.
+set(links_base forebay_base)
+set(links_cache forebay_cache)
+set(links_emulation forebay_emulation)
+set(links_io forebay_io_local)
+set(links_io_remote forebay_io_remote)
+set(links_frontends_caffe forebay_test_support forebay_api forebay_caffe_feed)
+
+# One executable for each folder that has *_test.cpp files. forebay_tests builds them all.
+add_custom_target(forebay_tests)
+file(GLOB_RECURSE all_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)
+if(NOT CUDAToolkit_FOUND)
+  list(REMOVE_ITEM all_tests device/cuda_test.cpp)
 endif()
-gtest_discover_tests(forebay_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
+list(TRANSFORM all_tests REPLACE "/[^/]+$" "" OUTPUT_VARIABLE folders)
+list(REMOVE_DUPLICATES folders)
+foreach(folder IN LISTS folders)
+  string(MAKE_C_IDENTIFIER ${folder} name)
+  set(target forebay_${name}_tests)
+  set(sources ${all_tests})
+  list(FILTER sources INCLUDE REGEX "^${folder}/[^/]+$")
+  if(NOT links_${name})
+    set(links_${name} forebay_test_support forebay_api)
+  endif()
+  set(timeout 300)
+  if(folder STREQUAL faults)
+    set(timeout 7200)  # For scripts/test --long.
+  endif()
+  add_executable(${target} ${sources})
+  forebay_test_code(${target})
+  target_link_libraries(${target} PRIVATE forebay_test_basics ${links_${name}})
+  gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT ${timeout} LABELS ${folder})
+  forebay_folder_needs(${folder} ${target})
+  add_dependencies(forebay_tests ${target})
+endforeach()
+add_dependencies(forebay_frontends_tests forebay_cli)
+if(CUDAToolkit_FOUND)
+  target_link_libraries(forebay_device_tests PRIVATE CUDA::cudart_static)
+  add_dependencies(forebay_device_tests forebay_cuda)
+endif()
 
 add_subdirectory(fuzz)
 
+# The rest run other people's programs, which a sanitizer's runtime cannot be loaded into.
 if(FOREBAY_SANITIZE)
   return()
 endif()
 
+# forebay_add_pytest(NAME FILE [hosts]), run by the interpreter in ${python}.
+function(forebay_add_pytest name file)
+  cmake_path(GET file PARENT_PATH folder)
+  add_test(NAME ${name} COMMAND ${python} -m pytest --quiet ${CMAKE_CURRENT_SOURCE_DIR}/${file})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900 COST 100 LABELS "${folder};${ARGN}"
+    ENVIRONMENT "FOREBAY_TEST_COMMAND=$<TARGET_FILE:forebay_cli>;PYTHONDONTWRITEBYTECODE=1")
+  if(NOT "hosts" IN_LIST ARGN)
+    forebay_folder_needs(${folder} forebay forebay_cli)
+  endif()
+endfunction()
+
+set(python /usr/bin/python3)
 forebay_add_pytest(Release.Manual release/test_manual.py)
 forebay_add_pytest(Release.Packages release/test_packages.py)
 forebay_add_pytest(Release.Surface release/test_surface.py)
@@ -114,7 +118,7 @@ forebay_add_pytest(Faults.Cache faults/test_cache_faults.py)
 forebay_add_pytest(Faults.Source faults/test_source_faults.py)
 forebay_add_pytest(Faults.Machines faults/test_hostile_machines.py)
 forebay_add_pytest(Faults.Soak faults/test_soak.py)
-set_tests_properties(Faults.Kills Faults.Soak PROPERTIES TIMEOUT 7200)  # For their long forms.
+set_tests_properties(Faults.Kills Faults.Soak PROPERTIES TIMEOUT 7200)  # For scripts/test --long.
 forebay_add_pytest(ManyJobs frontends/test_many_jobs.py)
 forebay_add_pytest(Resume.FromTheCommandLine frontends/test_resume.py)
 forebay_add_pytest(Resume.Version1 formats/test_version_1_states.py)
@@ -122,6 +126,23 @@ forebay_add_pytest(Shim.Files frontends/preload/test_files.py)
 forebay_add_pytest(Shim.Lmdb frontends/preload/test_lmdb.py)
 forebay_add_pytest(Shim.Run frontends/preload/test_run.py)
 forebay_add_pytest(Shim.Tiers frontends/preload/test_tiers.py)
+if(TARGET _native)
+  # An importable package in the build tree: the module, beside links to the Python sources.
+  set(package ${PROJECT_BINARY_DIR}/python/forebay)
+  set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+  file(MAKE_DIRECTORY ${package})
+  file(GLOB entries CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/frontends/python/forebay/*)
+  foreach(entry IN LISTS entries)
+    cmake_path(GET entry FILENAME name)
+    file(CREATE_LINK ${entry} ${package}/${name} SYMBOLIC)
+  endforeach()
+  forebay_folder_needs(frontends/python _native)
+  forebay_add_pytest(Binding.Loader frontends/python/test_loader.py)
+  forebay_add_pytest(Binding.Interrupts frontends/python/test_interrupts.py)
+  # Python.Loader tests what pip installs.
+  set_property(TEST Binding.Loader Binding.Interrupts APPEND PROPERTY ENVIRONMENT
+    PYTHONPATH=${PROJECT_BINARY_DIR}/python "PYTEST_ADDOPTS=-k 'not test_pip_installs'")
+endif()
 # Only scripts/test --all runs these, so a missing host is a failure.
 forebay_add_pytest(Hosts.Caffe frontends/caffe/test_caffe_hosts.py hosts)
 forebay_add_pytest(Hosts.PyTorch frontends/preload/test_pytorch_hosts.py hosts)
@@ -129,6 +150,7 @@ forebay_add_pytest(Hosts.Launchers frontends/test_launchers_hosts.py hosts)
 if(TARGET stages)
   add_executable(stages_probe examples/stages_probe.cpp)
   target_link_libraries(stages_probe PRIVATE stages)
+  target_compile_options(stages_probe PRIVATE -O0)
 endif()
 forebay_add_pytest(Hosts.Stages examples/test_stages.py hosts)
 set_tests_properties(Hosts.Launchers Hosts.Stages PROPERTIES RESOURCE_LOCK mpirun)

@@ -35,8 +35,8 @@ MUTANTS = {
     ),
     "the copy's wait for the trainer": (
         "device/staging_buffer.cpp",
-        "for (const GpuBuffers::Event& released : buffers_->released) gpu_->wait(stream, released.get());",
-        "",
+        "gpu_->wait(stream, released.get());",
+        "(void)released;",
     ),
     "the trainer's wait for the copy": (
         "device/staging_buffer.cpp",
@@ -66,7 +66,7 @@ def build_mutant(build, work, file, text, replacement):
     subprocess.run(compiler, cwd=build, check=True)
 
     steps = subprocess.check_output(
-        ["ninja", "-t", "commands", "forebay_tests"], cwd=build, text=True
+        ["ninja", "-t", "commands", "forebay_faults_tests"], cwd=build, text=True
     )
     linker = shlex.split(steps.splitlines()[-1].split(" && ")[1])
     linker = with_output([linker[0], str(work / "mutant.o"), *linker[1:]], work / "tests")

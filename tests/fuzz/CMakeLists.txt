@@ -1,19 +1,6 @@
 # Only scripts/fuzz builds these. Other builds list them, so that scripts/lint sees them.
-add_library(forebay_fuzz_targets OBJECT EXCLUDE_FROM_ALL
-  cache.cpp
-  datasets.cpp
-  folders.cpp
-  images.cpp
-  leveldb.cpp
-  lmdb.cpp
-  main.cpp
-  npy.cpp
-  recordio.cpp
-  sandbox.cpp
-  settings.cpp
-  tar.cpp
-  text.cpp
-  tfrecord.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(forebay_fuzz_targets OBJECT EXCLUDE_FROM_ALL ${sources})
 target_include_directories(forebay_fuzz_targets PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(forebay_fuzz_targets PUBLIC forebay_engine GTest::gmock)
 set_target_properties(forebay_fuzz_targets PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -1,7 +1,7 @@
 #include "io/find_files.hpp"
 
 #include "io/local/local_store.hpp"
-#include "tests/support/records.hpp"
+#include "tests/support/files.hpp"
 
 namespace forebay::test {
 namespace {
@@ -14,24 +14,25 @@ TEST(Braces, StandForRangesAndLists) {
               HasSubstr("over 1000000 names"));
 }
 
-class FindFiles : public FormatTest {
+class FindFiles : public ::testing::Test {
  protected:
   FindFiles() {
     for (const char* name : {"b/2.tar", "b/10.tar", "b/c/3.tar", "b/.4.tar", "a.tar", "[x].tar"})
-      put(name, "x");
+      write_file(data_ / name, "x");
   }
 
   std::vector<std::string> names_for(const std::string& pattern) {
     QuietNotes notes;
-    const auto store = std::make_shared<LocalStore>(choose_parts(options_, quiet_).io, notes);
+    const auto store = std::make_shared<LocalStore>(choose_io(Io::automatic, notes), notes);
     const FileSet files = find_files(data_ / pattern, store, notes).files;
     std::vector<std::string> names;
+    names.reserve(files.size());
     for (std::size_t file = 0; file < files.size(); ++file)
-      names.push_back(fs::path(files.path(file)).lexically_relative(data_));
+      names.push_back(fs::path(files.path(file)).lexically_relative(data_.path()));
     return names;
   }
 
-  std::shared_ptr<QuietNotes> quiet_ = std::make_shared<QuietNotes>();
+  TempDirectory data_;
 };
 
 TEST_F(FindFiles, MatchesFoldersWildcardsAndBraces) {
