@@ -46,7 +46,7 @@ target_link_options(forebay_base INTERFACE LINKER:--gc-sections)
 forebay_folder(io/queue USES base LINKS PkgConfig::liburing)
 forebay_folder(io USES io/queue)
 forebay_folder(io/local USES io)
-forebay_folder(io/remote USES io LINKS ${PUGIXML_LIBRARY})
+forebay_folder(io/remote USES io)
 forebay_folder(io/stores USES io/local io/remote)
 
 forebay_folder(formats/index USES io)
@@ -67,7 +67,7 @@ forebay_folder(runtime USES formats emulation LINKS nlohmann_json::nlohmann_json
 # The shim's host may not load these libraries, so it links the folders alone.
 add_library(forebay_engine INTERFACE)
 target_link_libraries(forebay_engine INTERFACE
-  forebay_runtime PkgConfig::hwloc PkgConfig::libutf8proc PkgConfig::zlib)
+  forebay_runtime PkgConfig::hwloc PkgConfig::libutf8proc PkgConfig::zlib ${PUGIXML_LIBRARY})
 
 if(FOREBAY_MEMKIND AND MEMKIND_INCLUDE)
   target_include_directories(forebay_cache PRIVATE ${MEMKIND_INCLUDE})

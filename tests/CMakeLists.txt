@@ -34,8 +34,7 @@ target_precompile_headers(forebay_test_basics PRIVATE <gmock/gmock.h> ${forebay_
 target_compile_definitions(forebay_test_basics PUBLIC
   FOREBAY_COMMAND="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/forebay"
   FOREBAY_TESTS_DIRECTORY="${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(forebay_test_basics PUBLIC
-  forebay_cache GTest::gmock_main PkgConfig::hwloc PkgConfig::libutf8proc)
+target_link_libraries(forebay_test_basics PUBLIC forebay_cache GTest::gmock_main)
 
 file(GLOB support CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} support/*.cpp)
 list(REMOVE_ITEM support ${basics})
@@ -50,7 +49,7 @@ set(links_base forebay_base)
 set(links_cache forebay_cache)
 set(links_emulation forebay_emulation)
 set(links_io forebay_io_local)
-set(links_io_remote forebay_io_remote)
+set(links_io_remote forebay_io_remote ${PUGIXML_LIBRARY})
 set(links_frontends_caffe forebay_test_support forebay_api forebay_caffe_feed)
 
 # One executable for each folder that has *_test.cpp files. forebay_tests builds them all.

@@ -7,6 +7,7 @@
 
 #include <thread>
 
+#include "base/text.hpp"
 #include "cache/numa_medium.hpp"
 #include "tests/support/files.hpp"
 
