@@ -138,9 +138,11 @@ if(TARGET _native)
   forebay_folder_needs(frontends/python _native)
   forebay_add_pytest(Binding.Loader frontends/python/test_loader.py)
   forebay_add_pytest(Binding.Interrupts frontends/python/test_interrupts.py)
-  # Python.Loader tests what pip installs.
+  # NumPy comes from beside nanobind, since Debian's cannot take booleans through DLPack. The test
+  # of what pip installs is left to Python.Loader.
   set_property(TEST Binding.Loader Binding.Interrupts APPEND PROPERTY ENVIRONMENT
-    PYTHONPATH=${PROJECT_BINARY_DIR}/python "PYTEST_ADDOPTS=-k 'not test_pip_installs'")
+    PYTHONPATH=${PROJECT_BINARY_DIR}/python:${Python_SITEARCH}
+    "PYTEST_ADDOPTS=-k 'not test_pip_installs'")
 endif()
 # Only scripts/test --all runs these, so a missing host is a failure.
 forebay_add_pytest(Hosts.Caffe frontends/caffe/test_caffe_hosts.py hosts)
