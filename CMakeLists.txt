@@ -75,7 +75,7 @@ forebay_folder(runtime USES runtime/pipeline EXCEPT runtime/loader.cpp)
 add_library(forebay_engine INTERFACE)
 target_link_libraries(forebay_engine INTERFACE
   forebay_runtime forebay_runtime_serve forebay_emulation nlohmann_json::nlohmann_json
-  PkgConfig::hwloc PkgConfig::libutf8proc PkgConfig::zlib)
+  PkgConfig::hwloc PkgConfig::libutf8proc PkgConfig::zlib ${PUGIXML_LIBRARY})
 
 if(FOREBAY_MEMKIND AND MEMKIND_INCLUDE)
   target_include_directories(forebay_cache PRIVATE ${MEMKIND_INCLUDE})

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 
 #include "base/text.hpp"
 
@@ -18,7 +17,7 @@ Url Url::parse(std::string_view text) {
     return std::min(text.find_first_of(is_s3 ? "/" : "/?#", from), text.size());
   };
 
-  // People leave slashes in passwords unescaped. A colon with no port after it gives that away.
+  // People leave slashes in passwords unescaped. A colon not followed by a port marks a password.
   const std::string_view start = text.substr(0, host_end(0));
   const std::size_t colon = start.starts_with('[') ? kNone : start.find(':');
   const bool has_password =
@@ -38,35 +37,6 @@ Url Url::parse(std::string_view text) {
   return url;
 }
 
-std::string percent_encoded(std::string_view text, std::string_view kept) {
-  constexpr std::string_view kPlain =
-      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~";
-  constexpr std::string_view kDigits = "0123456789ABCDEF";
-  std::string encoded;
-  for (const char letter : text) {
-    const auto byte = static_cast<unsigned char>(letter);
-    if (kPlain.find(letter) != std::string_view::npos ||
-        kept.find(letter) != std::string_view::npos) {
-      encoded += letter;
-    } else {
-      encoded += {'%', kDigits[byte / 16], kDigits[byte % 16]};
-    }
-  }
-  return encoded;
-}
-
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  while (!text.empty()) {
-    unsigned char byte = 0;
-    const bool is_escape = text.size() >= 3 && text[0] == '%' &&
-                           std::from_chars(&text[1], &text[2] + 1, byte, 16).ptr == &text[2] + 1;
-    decoded += is_escape ? static_cast<char>(byte) : text[0];
-    text.remove_prefix(is_escape ? 3 : 1);
-  }
-  return decoded;
-}
-
 bool is_url(std::string_view name) {
   const std::size_t divider = name.find("://");
   return divider != std::string_view::npos && name.find('/') == divider + 1;
@@ -81,7 +51,7 @@ std::string redacted(std::string_view text) {
   for (std::size_t divider = 0; (divider = text.find("://")) != std::string_view::npos;) {
     std::size_t start = divider;
     while (start > 0 && std::isalnum(static_cast<unsigned char>(text[start - 1])) != 0) --start;
-    // It ends at a blank, and the punctuation of the sentence is no part of it.
+    // The URL ends at a blank, and excludes the sentence's punctuation.
     const std::string_view word = text.substr(0, text.find_first_of(" \t\r\n", divider));
     const std::size_t end = word.find_last_not_of(".,:;'\"`)]") + 1;
     const std::string_view written = text.substr(start, end - start);

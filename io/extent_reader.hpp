@@ -48,7 +48,7 @@ class ExtentReader {
   void read(std::uint64_t count, const ExtentOf& extent_of, const Receiver& receive);
   std::vector<std::byte> copy(Extent extent);
 
-  // From the source, in all calls so far.
+  // The bytes read from the source in all calls so far.
   [[nodiscard]] std::uint64_t bytes_read() const { return bytes_read_; }
 
  private:

@@ -9,21 +9,18 @@
 #include "base/posix.hpp"
 #include "base/url.hpp"
 #include "forebay/error.hpp"
+#include "io/remote/encoding.hpp"
 #include "io/remote/parsing.hpp"
-#include "io/remote/sha256.hpp"
 
 namespace forebay::remote {
 namespace {
 
 constexpr std::string_view kHostLetters = "abcdefghijklmnopqrstuvwxyz0123456789-";
 
-// A nested setting has a name like "s3.endpoint_url".
+// INI libraries drop the indentation that AWS nests settings by. A nested setting has a name like
+// "s3.endpoint_url".
 using IniSection = std::map<std::string, std::string>;
 using IniSections = std::map<std::string, IniSection>;
-
-std::string with_home(const std::string& path) {
-  return path.starts_with("~/") ? first_variable({"HOME"}) + path.substr(1) : path;
-}
 
 // Empty if there is no such file.
 std::string read_profile_file(const std::string& path) {
@@ -52,7 +49,7 @@ IniSections read_ini(const std::string& path) {
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   IniSections sections;
   IniSection* section = nullptr;
-  std::string parent;  // With its dot: a setting with no value, which may have others under it.
+  std::string parent;  // "s3." while reading the settings indented under "s3 =".
   std::size_t parent_indent = 0;
   for (std::size_t number = 1; !text.empty(); ++number) {
     const std::string_view whole = without_comment(take_until(text, '\n'));
@@ -89,9 +86,9 @@ IniSections read_ini(const std::string& path) {
 // The chosen profile, from both files.
 class AwsProfile {
  public:
-  AwsProfile() : name_(first_variable({"AWS_PROFILE", "AWS_DEFAULT_PROFILE"})) {
+  AwsProfile() : name_(first_env_variable({"AWS_PROFILE", "AWS_DEFAULT_PROFILE"})) {
     const auto path_in = [](const char* variable, const char* otherwise) {
-      const std::string path = first_variable({variable});
+      const std::string path = first_env_variable({variable});
       return with_home(path.empty() ? otherwise : path);
     };
     const std::string config_path = path_in("AWS_CONFIG_FILE", "~/.aws/config");
@@ -105,7 +102,7 @@ class AwsProfile {
                                     quote(name_), keys_path, config_path));
     }
     settings_ = credentials[name_];
-    // Keys go together: a token of the one file is no good with a key of the other.
+    // A token in the config file must not be paired with a key from the credentials file.
     if (settings_.contains("aws_access_key_id")) settings_.try_emplace("aws_session_token");
     settings_.merge(config["profile " + name_]);
     if (name_ == "default") settings_.merge(config["default"]);
@@ -124,7 +121,7 @@ class AwsProfile {
                           get("aws_session_token")};
     for (const std::string name :
          {"role_arn", "sso_session", "sso_start_url", "login_session", "credential_process"}) {
-      // Beside a role, keys are only those that it is assumed with.
+      // With `role_arn`, the profile's keys serve only to assume the role.
       if (get(name).empty() || (name != "role_arn" && !keys.id.empty())) continue;
       throw OptionError(fmt::format(
           "{} gets its keys by `{}`, which Forebay does not do; first run: eval \"$(aws configure "
@@ -140,11 +137,11 @@ class AwsProfile {
 };
 
 void choose_keys(AwsAccount& account, const AwsProfile& profile) {
-  const std::string anonymous = lower_case(first_variable({"AWS_NO_SIGN_REQUEST"}));
+  const std::string anonymous = lower_case(first_env_variable({"AWS_NO_SIGN_REQUEST"}));
   if (anonymous == "1" || anonymous == "yes" || anonymous == "true") return;
   AwsAccount::Keys& keys = account.keys;
-  keys = {first_variable({"AWS_ACCESS_KEY_ID"}), first_variable({"AWS_SECRET_ACCESS_KEY"}),
-          first_variable({"AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN"})};
+  keys = {first_env_variable({"AWS_ACCESS_KEY_ID"}), first_env_variable({"AWS_SECRET_ACCESS_KEY"}),
+          first_env_variable({"AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN"})};
   account.keys_from = "the environment";
   if (keys.id.empty() && keys.secret.empty()) {
     keys = profile.keys();
@@ -163,7 +160,7 @@ void choose_keys(AwsAccount& account, const AwsProfile& profile) {
 }
 
 std::string choose_endpoint(const AwsProfile& profile) {
-  std::string endpoint = first_variable({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"});
+  std::string endpoint = first_env_variable({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"});
   if (endpoint.empty()) endpoint = profile.get("s3.endpoint_url");
   if (endpoint.empty()) endpoint = profile.get("endpoint_url");
   if (endpoint.empty()) return "";
@@ -177,7 +174,7 @@ std::string choose_endpoint(const AwsProfile& profile) {
       "like https://host:port, with no password or query");
 }
 
-// In the order of their names, each with its equals sign.
+// Sorts the parameters by name, and gives each an equals sign.
 std::string canonical_query(std::string_view query) {
   std::multimap<std::string_view, std::string_view> parameters;
   while (!query.empty()) {
@@ -202,7 +199,7 @@ AwsAccount AwsAccount::from_environment() {
   const AwsProfile profile;
   AwsAccount account;
   choose_keys(account, profile);
-  std::string region = first_variable({"AWS_REGION", "AWS_DEFAULT_REGION"});
+  std::string region = first_env_variable({"AWS_REGION", "AWS_DEFAULT_REGION"});
   if (region.empty()) region = profile.get("region");
   if (!region.empty()) account.region = region;
   if (!is_region_name(account.region)) {
@@ -235,13 +232,9 @@ std::string AwsAccount::url_of(std::string_view bucket, std::string_view key) co
 // libcurl can sign too, but its rules for paths and queries change from version to version.
 std::vector<std::string> AwsAccount::sign(const std::string& url, std::time_t now) const {
   if (keys.id.empty()) return {};
-  std::tm utc{};
-  ::gmtime_r(&now, &utc);
-  const std::string day =
-      fmt::format("{:04}{:02}{:02}", utc.tm_year + 1900, utc.tm_mon + 1, utc.tm_mday);
-  const std::string time =
-      fmt::format("{}T{:02}{:02}{:02}Z", day, utc.tm_hour, utc.tm_min, utc.tm_sec);
-  const std::string no_payload = in_hex(sha256(""));
+  const std::string time = format_utc(now, "%Y%m%dT%H%M%SZ");
+  const std::string day = time.substr(0, 8);
+  const std::string no_payload = hex_encoded(sha256(""));
 
   const Url parts = Url::parse(url);
   std::map<std::string, std::string> fields{
@@ -260,8 +253,8 @@ std::vector<std::string> AwsAccount::sign(const std::string& url, std::time_t no
   const std::string scope = fmt::format("{}/{}/s3/aws4_request", day, region);
   std::string key = "AWS4" + keys.secret;
   for (std::string_view rest = scope; !rest.empty();) key = hmac_sha256(key, take_until(rest, '/'));
-  const std::string signature = in_hex(hmac_sha256(
-      key, fmt::format("AWS4-HMAC-SHA256\n{}\n{}\n{}", time, scope, in_hex(sha256(request)))));
+  const std::string signature = hex_encoded(hmac_sha256(
+      key, fmt::format("AWS4-HMAC-SHA256\n{}\n{}\n{}", time, scope, hex_encoded(sha256(request)))));
   headers.push_back(fmt::format(
       "Authorization: AWS4-HMAC-SHA256 Credential={}/{}, SignedHeaders={}, Signature={}", keys.id,
       scope, names, signature));

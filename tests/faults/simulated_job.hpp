@@ -77,7 +77,7 @@ class SimulatedJob {
       auto queue = bounce_paged_files(make_faulty_queue(faults_, queue_seed_++));
       return nvram ? pace_stores(std::move(queue), nvram) : std::move(queue);
     };
-    platform.io.first_pause = std::chrono::microseconds(10);
+    platform.io.first_retry_delay = std::chrono::microseconds(10);
     return platform;
   }
 
@@ -117,6 +117,7 @@ class SimulatedJob {
   void check(const Batch& batch) {
     ++batches_;
     std::vector<std::pair<std::uint64_t, Bytes>> records;
+    records.reserve(batch.size());
     const Tensor data = batch["data"];
     for (std::size_t i = 0; i < batch.size(); ++i)
       records.emplace_back(batch.ids()[i], data.record(i));
