@@ -50,16 +50,38 @@ forebay_folder(io/remote USES io)
 forebay_folder(io/stores USES io/local io/remote)
 
 forebay_folder(formats/index USES io)
-forebay_folder(formats USES formats/index io/stores
-  ALSO formats/fields formats/survey formats/classes formats/copies formats/csv formats/datum
-    formats/files formats/leveldb formats/lmdb formats/npy formats/recordio formats/tar
-    formats/tfrecord formats/tree formats/registry)
+forebay_folder(formats/fields USES base)
+forebay_folder(formats USES formats/fields formats/index)
+forebay_folder(formats/classes USES formats)
+forebay_folder(formats/schema USES formats)
+forebay_folder(formats/copies USES formats io/local)
+forebay_folder(formats/datum USES formats/fields)
+forebay_folder(formats/survey USES formats/classes formats/datum)
+forebay_folder(formats/output USES formats/survey io/local)
+forebay_folder(formats/tree USES formats io/local)
+
+# A folder that defines formats, which the registry then links.
+macro(forebay_format folder)
+  forebay_folder(${ARGV})
+  list(APPEND format_folders ${folder})
+endmacro()
+forebay_format(formats/csv USES formats/copies)
+forebay_format(formats/files USES formats/classes formats/csv formats/schema io/stores)
+forebay_format(formats/leveldb USES formats/copies formats/datum)
+forebay_format(formats/lmdb USES formats formats/datum io/local)
+forebay_format(formats/npy USES formats/copies formats/schema)
+forebay_format(formats/recordio USES formats/output formats/schema)
+forebay_format(formats/tar USES formats/classes formats/schema)
+forebay_format(formats/tfrecord USES formats/schema)
+forebay_folder(formats/registry USES formats/copies io/stores ${format_folders})
+forebay_folder(formats/lmdb/writer USES formats/output LINKS PkgConfig::lmdb)
 
 forebay_folder(cache USES base)
 forebay_folder(device USES base EXCEPT device/cuda_plugin.cpp)
 forebay_folder(emulation USES cache device io)
 
-forebay_folder(runtime USES formats emulation LINKS nlohmann_json::nlohmann_json
+forebay_folder(runtime USES formats/registry formats/survey formats/tree emulation
+  LINKS nlohmann_json::nlohmann_json
   ALSO runtime/host runtime/dataset runtime/order runtime/plan runtime/image runtime/pipeline
     runtime/serve
   EXCEPT runtime/loader.cpp)

@@ -10,6 +10,10 @@
 
 namespace forebay {
 
+// Explains that a file which starts with `head` is not in `format`, if it is recognisably something
+// else, such as a web page. Empty otherwise.
+using DescribeForeignFile = std::string (*)(std::string_view head, std::string_view format);
+
 // A dataset opened in one format: it knows where the records lie, and what they hold. Immutable.
 class Format {
  public:
@@ -48,8 +52,17 @@ class Format {
   [[nodiscard]] std::optional<TrainingSplit> training_split() const {
     return find_training_ ? find_training_() : std::nullopt;
   }
-  // For whoever opens it.
-  void set_finder_of_training_split(FindTrainingSplit find) { find_training_ = std::move(find); }
+  // As DescribeForeignFile, for one of files().
+  [[nodiscard]] std::string describe_if_foreign(std::size_t file) const {
+    return describe_foreign_ == nullptr
+               ? ""
+               : describe_foreign_(files_.read(file, 0, kPageBytes), name());
+  }
+  // The registry supplies these two, since both need to know every format.
+  void connect(FindTrainingSplit find_training, DescribeForeignFile describe_foreign) {
+    find_training_ = std::move(find_training);
+    describe_foreign_ = describe_foreign;
+  }
 
   // These take the schema that the scan left, and their results may refer to this object.
   // What parses its records, if anything does.
@@ -64,6 +77,7 @@ class Format {
  private:
   FileSet files_;
   FindTrainingSplit find_training_;
+  DescribeForeignFile describe_foreign_ = nullptr;
 };
 
 }  // namespace forebay

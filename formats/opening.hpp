@@ -36,4 +36,8 @@ struct Opening {
 // the caller then goes on with that release's guess.
 void refuse_to_guess(const Options& options, const std::string& message);
 
+// As refuse_to_guess() does, for a dataset that holds `splits`: "'train' and 'val'".
+void refuse_mixed_splits(const std::string& dataset, const std::string& splits,
+                         const Options& options);
+
 }  // namespace forebay

@@ -5,7 +5,6 @@
 #include "base/copy.hpp"
 #include "forebay/error.hpp"
 #include "formats/format.hpp"
-#include "formats/registry/signatures.hpp"
 
 namespace forebay {
 namespace {
@@ -77,11 +76,9 @@ void Scan::reject_at(std::uint64_t offset, std::string_view trouble, std::uint64
   }
   const FileSet& files = format_.files();
   const std::size_t file = files.file_at(offset);
-  const std::string stranger =
-      offset == files.extent(file).offset
-          ? describe_stranger(files.read(file, 0, kPageBytes), format_.name())
-          : "";
-  reject(describe_bad_record(format_, records(), offset, stranger.empty() ? trouble : stranger),
+  const std::string foreign =
+      offset == files.extent(file).offset ? format_.describe_if_foreign(file) : "";
+  reject(describe_bad_record(format_, records(), offset, foreign.empty() ? trouble : foreign),
          count);
 }
 

@@ -4,8 +4,8 @@
 
 #include <map>
 
-#include "formats/classes/splits.hpp"
 #include "formats/fields/names.hpp"
+#include "formats/fields/splits.hpp"
 
 namespace forebay {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <map>
 
-#include "formats/classes/splits.hpp"
 #include "formats/csv/names.hpp"
 #include "formats/csv/selection.hpp"
 #include "formats/csv/tally.hpp"
+#include "formats/fields/splits.hpp"
 
 namespace forebay::csv {
 namespace {

@@ -1,5 +1,3 @@
-#include "formats/csv/csv.hpp"
-
 #include <fmt/core.h>
 
 #include "base/encoding.hpp"
@@ -7,6 +5,7 @@
 #include "formats/copies/text_copy.hpp"
 #include "formats/csv/columns.hpp"
 #include "formats/csv/table_scan.hpp"
+#include "formats/format_type.hpp"
 
 namespace forebay::csv {
 namespace {
@@ -75,6 +74,8 @@ std::string name_of_delimiter(char delimiter) {
   return delimiter == ' ' ? "space" : std::string(1, delimiter);
 }
 
+// CSV or TSV files with the same columns; docs/csv.md has the rules. A held-out split takes the
+// roles and the order of its columns from the training split, if one is found.
 class Csv final : public Format {
  public:
   Csv(const AsciiText& text, Stated stated, std::optional<Schema> training, Notes& notes)
@@ -164,18 +165,37 @@ std::optional<Schema> schema_of(const TrainingSplit& training, const Opening& op
   return std::nullopt;
 }
 
+// Colour codes, a NUL that pads a name and DOS's end of file do turn up in tables. Most binary data
+// has one control character in nine.
+bool looks_like_text(std::string_view head) {
+  if (!marked_encoding(head).empty()) return true;
+  const std::size_t controls = std::ranges::count_if(head, [](unsigned char letter) {
+    return letter < ' ' && (letter < '\t' || letter > '\r') && letter != '\x1B';
+  });
+  const bool has_lines = head.find_first_of("\n\r") != std::string_view::npos;
+  return has_lines ? controls <= 1 + head.size() / 100
+                   : controls == 0 && !head.empty() && is_utf8(head.substr(0, 1));
+}
+
+std::unique_ptr<Format> open_csv(const DataFiles& data, const Opening& opening) {
+  Stated stated(opening.options);
+  const std::optional<TrainingSplit> training =
+      data.find_training ? data.find_training() : std::nullopt;
+  return std::make_unique<Csv>(as_ascii_text(data.files, opening), std::move(stated),
+                               training ? schema_of(*training, opening) : std::nullopt,
+                               opening.notes);
+}
+
 }  // namespace
 }  // namespace forebay::csv
 
 namespace forebay {
 
-std::unique_ptr<Format> open_csv(const FileSet& files, const Opening& opening,
-                                 const FindTrainingSplit& find_training) {
-  csv::Stated stated(opening.options);
-  const std::optional<TrainingSplit> training = find_training ? find_training() : std::nullopt;
-  return std::make_unique<csv::Csv>(as_ascii_text(files, opening), std::move(stated),
-                                    training ? csv::schema_of(*training, opening) : std::nullopt,
-                                    opening.notes);
-}
+extern const FormatType kCsvFormat{.name = "csv",
+                                   .matches = csv::looks_like_text,
+                                   .evidence = FormatType::Evidence::text,
+                                   .open = csv::open_csv,
+                                   .sample_noun = "table",
+                                   .description = "text"};
 
 }  // namespace forebay

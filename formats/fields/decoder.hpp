@@ -122,12 +122,6 @@ class Decoder {
 // Any record, as "data".
 std::unique_ptr<Decoder> make_bytes_decoder();
 
-// Caffe's Datum, as "data" and "label".
-inline constexpr std::string_view kDatumDecoderName = "caffe-datum";
-std::unique_ptr<Decoder> make_datum_decoder();
-// Whether a record is a Datum whose channels are in Caffe's order, blue first.
-bool is_bgr_datum(Bytes record);
-
 // Takes a format's framing off a record. The result points into the record, or into `spare`. May
 // throw BadRecord.
 using Unframe = Bytes (*)(Bytes framed, std::vector<std::byte>& spare);

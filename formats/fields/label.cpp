@@ -2,8 +2,8 @@
 
 #include "base/option_table.hpp"
 #include "base/scratch.hpp"
-#include "formats/classes/splits.hpp"
 #include "formats/fields/names.hpp"
+#include "formats/fields/splits.hpp"
 
 namespace forebay {
 namespace {
@@ -12,7 +12,8 @@ namespace {
 std::string without_split(std::string_view field) {
   std::string bare;
   for (const std::string_view word : letter_runs(field)) {
-    if (split_of_word(word) == Split::unnamed) bare += (bare.empty() ? "" : "_") + lower_case(word);
+    if (split_of_word(word) == Split::unnamed)
+      bare.append(bare.empty() ? "" : "_").append(lower_case(word));
   }
   return bare;
 }

@@ -6,12 +6,13 @@
 #include "base/option_table.hpp"
 #include "formats/classes/class_paths.hpp"
 #include "formats/classes/classes.hpp"
-#include "formats/fields/mask_census.hpp"
+#include "formats/classes/mask_counter.hpp"
+#include "formats/fields/image_header.hpp"
 #include "formats/fields/names.hpp"
-#include "formats/fields/schema.hpp"
 #include "formats/files/labelled_files.hpp"
-#include "formats/files/loose_files.hpp"
 #include "formats/files/samples.hpp"
+#include "formats/format_type.hpp"
+#include "formats/schema/schema.hpp"
 
 namespace forebay {
 namespace {
@@ -154,9 +155,9 @@ class SampleLister {
   std::vector<std::size_t> files_;
 };
 
-}  // namespace
-
-bool are_mostly_images(const FileSet& files, const Options& options) {
+// Whether most of the files are images, or sidecars of one.
+bool are_mostly_images(const FoundFiles& found, const Options& options) {
+  const FileSet& files = found.files;
   std::size_t images = 0;
   std::uint64_t image_bytes = 0;
   std::uint64_t archive_bytes = 0;
@@ -247,5 +248,15 @@ std::unique_ptr<Format> open_class_folders(const FoundFiles& found, const Openin
   if (!labelled.sidecars.empty()) labelled.identity.location = opening.options.fields;
   return make_file_format(std::move(files), std::move(labelled));
 }
+
+}  // namespace
+
+// A file for each record; docs/folders.md has the rules. Labels are the folders, numbered by their
+// sorted names, and ids are in torchvision's order. Files that are in no folder have no label.
+extern const FormatType kFilesFormat{.name = "files",
+                                     .matches = looks_like_image,
+                                     .matches_folder = are_mostly_images,
+                                     .open_folder = open_class_folders,
+                                     .description = "an image"};
 
 }  // namespace forebay

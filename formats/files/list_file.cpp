@@ -8,7 +8,7 @@
 #include "formats/fields/names.hpp"
 #include "formats/files/labelled_files.hpp"
 #include "formats/files/list_layout.hpp"
-#include "formats/files/loose_files.hpp"
+#include "formats/format_type.hpp"
 #include "formats/text_lines.hpp"
 #include "io/stores/open_store.hpp"
 
@@ -205,9 +205,9 @@ std::optional<ListLayout> layout_of(const FileSet& lists, const Options& options
                            is_list);
 }
 
-}  // namespace
-
-bool looks_like_list(const FileSet& lists, const Options& options) {
+// Whether a text is a list or a table of paths, rather than a table of values.
+bool looks_like_list(const DataFiles& data, const Options& options) {
+  const FileSet& lists = data.files;
   const std::optional<ListLayout> layout = layout_of(lists, options, false);
   if (!layout) return false;
   // Whoever states the roles of columns wants a table, as version 1 took any to be.
@@ -220,7 +220,8 @@ bool looks_like_list(const FileSet& lists, const Options& options) {
           (!options.root.empty() || find_root(lists, *lists.store(), paths, options)));
 }
 
-std::unique_ptr<Format> open_lists(const FileSet& lists, const Opening& opening) {
+std::unique_ptr<Format> open_lists(const DataFiles& data, const Opening& opening) {
+  const FileSet& lists = data.files;
   const Options& options = opening.options;
   if (!lists.store())
     throw DataError(fmt::format("{}: a list file cannot be compressed; unpack it", lists.name()));
@@ -266,5 +267,11 @@ std::unique_ptr<Format> open_lists(const FileSet& lists, const Opening& opening)
   labelled.findings.details.push_back({"root", root.empty() ? "." : root});
   return make_file_format({lists.name(), store, root, std::move(listing)}, std::move(labelled));
 }
+
+}  // namespace
+
+// A text that names a file for each record. Ids are in the order of its lines.
+extern const FormatType kListFormat{
+    .name = "list", .open = open_lists, .variant_of = "csv", .is_variant = looks_like_list};
 
 }  // namespace forebay

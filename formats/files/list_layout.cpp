@@ -7,10 +7,10 @@
 
 #include "base/encoding.hpp"
 #include "base/url.hpp"
-#include "formats/classes/splits.hpp"
 #include "formats/csv/names.hpp"
 #include "formats/csv/selection.hpp"
 #include "formats/fields/names.hpp"
+#include "formats/fields/splits.hpp"
 
 namespace forebay {
 namespace {

@@ -6,9 +6,9 @@
 #include <set>
 
 #include "base/option_table.hpp"
-#include "formats/classes/left_out.hpp"
-#include "formats/classes/splits.hpp"
 #include "formats/fields/names.hpp"
+#include "formats/fields/splits.hpp"
+#include "formats/left_out.hpp"
 
 namespace forebay {
 namespace {

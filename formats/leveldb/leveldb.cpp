@@ -1,5 +1,3 @@
-#include "formats/leveldb/leveldb.hpp"
-
 #include <fmt/core.h>
 
 #include <charconv>
@@ -10,6 +8,8 @@
 #include "forebay/error.hpp"
 #include "formats/copies/unpacked.hpp"
 #include "formats/database_keys.hpp"
+#include "formats/datum/datum.hpp"
+#include "formats/format_type.hpp"
 #include "formats/leveldb/coding.hpp"
 
 namespace forebay::leveldb {
@@ -206,6 +206,7 @@ void merge(const FileSet& files, CopyWriter& out, const Opening& opening) {
   out.end_file("");
 }
 
+// Records are the live values, in key order. Nothing in the folder is written or locked.
 class LevelDb final : public Format {
  public:
   using Format::Format;
@@ -222,29 +223,38 @@ class LevelDb final : public Format {
   }
 };
 
-}  // namespace
-}  // namespace forebay::leveldb
-
-namespace forebay {
-
 bool looks_like_leveldb(const FileSet& folder) {
-  const std::optional<std::size_t> current = leveldb::file_named(folder, "CURRENT");
+  const std::optional<std::size_t> current = file_named(folder, "CURRENT");
   return current && folder.read(*current, 0, kPageBytes).starts_with("MANIFEST-");
 }
 
-std::unique_ptr<Format> open_leveldb(const FileSet& folder, const Opening& opening) {
+std::unique_ptr<Format> open_leveldb(const FoundFiles& found, const Opening& opening) {
+  const FileSet& folder = found.files;
   if (!looks_like_leveldb(folder)) {
     throw DataError(
         fmt::format("{}: it has no file CURRENT that names a manifest; name a LevelDB's directory",
                     folder.name()));
   }
-  const auto unpack = [&](CopyWriter& out) { leveldb::merge(folder, out, opening); };
+  const auto unpack = [&](CopyWriter& out) { merge(folder, out, opening); };
   const std::string remedy = fmt::format(
       "convert its values once, without their keys: forebay convert {} converted_lmdb "
       "--to lmdb",
       shell_word(folder.name()));
-  return std::make_unique<leveldb::LevelDb>(
-      unpacked(folder, {"a LevelDB", remedy, unpack}, opening));
+  return std::make_unique<LevelDb>(unpacked(folder, {"a LevelDB", remedy, unpack}, opening));
 }
+
+}  // namespace
+}  // namespace forebay::leveldb
+
+namespace forebay {
+
+extern const FormatType kLevelDbFormat{.name = "leveldb",
+                                       .matches_folder =
+                                           [](const FoundFiles& found, const Options& /*options*/) {
+                                             return found.kind == FoundFiles::Kind::folder &&
+                                                    leveldb::looks_like_leveldb(found.files);
+                                           },
+                                       .open_folder = leveldb::open_leveldb,
+                                       .database_file = "CURRENT"};
 
 }  // namespace forebay

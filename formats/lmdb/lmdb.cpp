@@ -7,8 +7,9 @@
 #include "base/option_table.hpp"
 #include "forebay/error.hpp"
 #include "formats/database_keys.hpp"
+#include "formats/datum/datum.hpp"
+#include "formats/format_type.hpp"
 #include "formats/lmdb/tree_walker.hpp"
-#include "formats/registry/signatures.hpp"
 #include "io/local/local_file.hpp"
 
 namespace forebay {
@@ -136,27 +137,43 @@ class Lmdb final : public Format {
   LmdbEntries entries_;
 };
 
-}  // namespace
-
 bool looks_like_lmdb(std::string_view head) { return lmdb::File::has_magic(as_bytes(head)); }
 
-std::unique_ptr<Format> open_lmdb(FileSet file, std::string_view head, const std::string& database,
-                                  LmdbEntries entries) {
-  if (!looks_like_lmdb(head)) {
-    const std::string stranger = describe_stranger(head, "lmdb");
-    throw DataError(fmt::format(
-        "{}: {}", printable(file.path(0)),
-        stranger.empty()
-            ? "it has no LMDB header at offset 0; if it is an LMDB, restore it from a copy"
-            : stranger));
-  }
-  return std::make_unique<Lmdb>(std::move(file), head, database, Records::values, entries);
+std::unique_ptr<Format> open_values(const FileSet& file, std::string_view head,
+                                    const std::string& database, LmdbEntries entries,
+                                    DescribeForeignFile describe_foreign) {
+  if (looks_like_lmdb(head))
+    return std::make_unique<Lmdb>(file, head, database, Records::values, entries);
+  const std::string foreign = describe_foreign == nullptr ? "" : describe_foreign(head, "lmdb");
+  throw DataError(fmt::format(
+      "{}: {}", printable(file.path(0)),
+      foreign.empty()
+          ? "it has no LMDB header at offset 0; if it is an LMDB, restore it from a copy"
+          : foreign));
 }
 
+std::unique_ptr<Format> open_data_file(const DataFiles& data, const Opening& opening) {
+  const FileSet& files = data.files;
+  if (files.size() == 1)
+    return open_values(files, data.head, opening.options.database, LmdbEntries::samples,
+                       data.describe_foreign);
+  throw DataError(
+      fmt::format("{}: an LMDB is read on its own, and this is {} files; name one, such as {}",
+                  files.name(), files.size(), printable(files.path(0))));
+}
+
+}  // namespace
+
+extern const FormatType kLmdbFormat{.name = "lmdb",
+                                    .matches = looks_like_lmdb,
+                                    .open = open_data_file,
+                                    .database_file = "data.mdb"};
+
 std::unique_ptr<Format> open_lmdb(const std::filesystem::path& file, const std::string& database,
-                                  const IoSetup& io, Notes& notes, LmdbEntries entries) {
+                                  const IoSetup& io, Notes& notes, LmdbEntries entries,
+                                  DescribeForeignFile describe_foreign) {
   const FileSet files(std::make_shared<LocalFile>(file, io, notes));
-  return open_lmdb(files, files.read(0, 0, kPageBytes), database, entries);
+  return open_values(files, files.read(0, 0, kPageBytes), database, entries, describe_foreign);
 }
 
 std::unique_ptr<Format> open_lmdb_keys(const Format& lmdb, const std::string& database) {

@@ -5,10 +5,9 @@
 #include <charconv>
 
 #include "forebay/error.hpp"
-#include "formats/fields/schema.hpp"
 #include "formats/index/index_builder.hpp"
 #include "formats/npy/literal.hpp"
-#include "formats/npy/npy.hpp"
+#include "formats/schema/schema.hpp"
 
 namespace forebay::npy {
 namespace {

@@ -8,6 +8,10 @@
 
 namespace forebay::npy {
 
+inline bool looks_like_npy(std::string_view head) {
+  return head.size() >= 12 && head.starts_with("\x93NUMPY");
+}
+
 // One plain field of a row. Within a structure that repeats, it lies in several stretches.
 struct Leaf {
   struct Repeat {

@@ -1,10 +1,9 @@
-#include "formats/npy/npy.hpp"
-
 #include <fmt/core.h>
 
 #include <set>
 
 #include "forebay/error.hpp"
+#include "formats/format_type.hpp"
 #include "formats/npy/c_order.hpp"
 #include "formats/npy/series.hpp"
 #include "io/side_by_side.hpp"
@@ -51,6 +50,8 @@ class RowDecoder final : public Decoder {
   std::vector<Slice> slices_;
 };
 
+// Records are rows. Files whose names differ only in their digits follow each other; other files
+// lie side by side, as fields.
 class Npy final : public Format {
  public:
   Npy(FileSet files, std::vector<Array> arrays, const Options& options)
@@ -180,20 +181,23 @@ class Npy final : public Format {
   std::unique_ptr<Source> joined_;  // Null for one series.
 };
 
+std::unique_ptr<Format> open_npy(const DataFiles& data, const Opening& opening) {
+  FileSet files = data.files;
+  std::vector<Array> arrays;
+  for (std::size_t file = 0; file < files.size(); ++file) {
+    arrays.push_back(Array::read(files, file));
+    opening.notes.progress("reading headers", file + 1, files.size());
+  }
+  if (std::ranges::any_of(arrays, &Array::is_strided)) files = in_c_order(files, arrays, opening);
+  return std::make_unique<Npy>(std::move(files), std::move(arrays), opening.options);
+}
+
 }  // namespace
 }  // namespace forebay::npy
 
 namespace forebay {
 
-std::unique_ptr<Format> open_npy(FileSet files, const Opening& opening) {
-  std::vector<npy::Array> arrays;
-  for (std::size_t file = 0; file < files.size(); ++file) {
-    arrays.push_back(npy::Array::read(files, file));
-    opening.notes.progress("reading headers", file + 1, files.size());
-  }
-  if (std::ranges::any_of(arrays, &npy::Array::is_strided))
-    files = in_c_order(files, arrays, opening);
-  return std::make_unique<npy::Npy>(std::move(files), std::move(arrays), opening.options);
-}
+extern const FormatType kNpyFormat{
+    .name = "npy", .matches = npy::looks_like_npy, .open = npy::open_npy, .sample_noun = "array"};
 
 }  // namespace forebay

@@ -1,14 +1,13 @@
-#include "formats/recordio/recordio.hpp"
-
 #include <fmt/core.h>
 
 #include <numeric>
 
 #include "base/option_table.hpp"
-#include "formats/named_fields.hpp"
-#include "formats/recordio/recordio_framing.hpp"
-#include "formats/recordio/recordio_idx.hpp"
-#include "formats/registry/signatures.hpp"
+#include "formats/fields/image_header.hpp"
+#include "formats/format_type.hpp"
+#include "formats/recordio/framing.hpp"
+#include "formats/recordio/idx.hpp"
+#include "formats/recordio/sagemaker_record.hpp"
 
 namespace forebay {
 namespace {
@@ -206,6 +205,7 @@ class ImageRecordDecoder final : public Decoder {
   bool needs_image_;
 };
 
+// MXNet's. Any .idx files beside `originals`, the files before decompression, are checked too.
 class RecordIo final : public Format {
  public:
   RecordIo(FileSet files, const FileSet& originals) : Format(std::move(files)), idx_(originals) {}
@@ -283,15 +283,11 @@ class RecordIoProtobuf final : public Format {
   }
 };
 
-}  // namespace
-
-bool looks_like_recordio(std::string_view head) {
-  return head.size() >= kHeaderBytes && Header::at(head.data()).starts_record();
-}
-
-bool holds_sagemaker_records(const FileSet& files, std::size_t file, std::string_view head) {
+bool holds_sagemaker_records(const DataFiles& data, const Options& /*options*/) {
+  const FileSet& files = data.files;
+  const std::size_t file = data.largest;
   constexpr std::uint64_t kMostBytes = 256 * kMiB;
-  std::string start(head);
+  std::string start = data.head;
   std::uint64_t record_start = 0;
   int tries = 2;  // The first may be damaged.
   for (std::uint64_t at = 0; tries > 0 && at + kHeaderBytes <= start.size();) {
@@ -312,12 +308,24 @@ bool holds_sagemaker_records(const FileSet& files, std::size_t file, std::string
   return false;
 }
 
-std::unique_ptr<Format> open_recordio(FileSet files, const FileSet& originals) {
-  return std::make_unique<RecordIo>(std::move(files), originals);
-}
+}  // namespace
 
-std::unique_ptr<Format> open_recordio_protobuf(FileSet files) {
-  return std::make_unique<RecordIoProtobuf>(std::move(files));
-}
+extern const FormatType kRecordIoFormat{
+    .name = "recordio",
+    .matches =
+        [](std::string_view head) {
+          return head.size() >= kHeaderBytes && Header::at(head.data()).starts_record();
+        },
+    .open = [](const DataFiles& data, const Opening& /*opening*/) -> std::unique_ptr<Format> {
+      return std::make_unique<RecordIo>(data.files, data.originals);
+    }};
+
+extern const FormatType kRecordIoProtobufFormat{
+    .name = "recordio-protobuf",
+    .open = [](const DataFiles& data, const Opening& /*opening*/) -> std::unique_ptr<Format> {
+      return std::make_unique<RecordIoProtobuf>(data.files);
+    },
+    .variant_of = "recordio",
+    .is_variant = holds_sagemaker_records};
 
 }  // namespace forebay

@@ -1,6 +1,5 @@
+#include "formats/recordio/sagemaker_record.hpp"
 #include "formats/fields/wire.hpp"
-#include "formats/named_fields.hpp"
-#include "formats/recordio/sagemaker_tags.hpp"
 
 namespace forebay {
 namespace {

@@ -6,17 +6,9 @@
 
 #include "base/option_table.hpp"
 #include "formats/copies/gzip.hpp"
-#include "formats/csv/csv.hpp"
-#include "formats/files/loose_files.hpp"
-#include "formats/leveldb/leveldb.hpp"
-#include "formats/lmdb/lmdb.hpp"
-#include "formats/npy/npy.hpp"
-#include "formats/recordio/recordio.hpp"
+#include "formats/registry/registry.hpp"
 #include "formats/registry/shards.hpp"
-#include "formats/registry/signatures.hpp"
 #include "formats/registry/training_split.hpp"
-#include "formats/tar/tar.hpp"
-#include "formats/tfrecord/tfrecord.hpp"
 #include "io/stores/open_store.hpp"
 
 namespace forebay {
@@ -25,124 +17,99 @@ namespace {
 using SharedStore = std::shared_ptr<const Store>;
 
 FoundFiles find_dataset(const std::string& name, const SharedStore& store, Notes& notes) {
-  // Whatever else lies beside an LMDB is not even listed.
-  const std::string data_file = join_path(name, "data.mdb");
-  std::error_code unknown;
-  const bool is_lmdb =
-      !name.empty() && !is_url(name) && std::filesystem::exists(data_file, unknown);
-  return find_files(is_lmdb ? data_file : name, store, notes);
+  // If a database is one file, whatever else lies in its folder is not even listed.
+  for (const FormatType& type : format_types()) {
+    if (type.database_file.empty() || type.open == nullptr || name.empty() || is_url(name))
+      continue;
+    const std::string file = join_path(name, type.database_file);
+    if (std::error_code unknown; std::filesystem::exists(file, unknown))
+      return find_files(file, store, notes);
+  }
+  return find_files(name, store, notes);
 }
 
-class Detector {
- public:
-  Detector(const std::string& name, const SharedStore& store, const Opening& opening,
-           const FindTrainingSplit& find_training)
-      : opening_(opening),
-        find_training_(find_training),
-        stated_(opening.options.format.empty()
-                    ? std::nullopt
-                    : std::optional(format_named(opening.options.format))),
-        found_(find_dataset(name, store, opening.notes)) {}
+// False for a file that may be one sample of a class.
+bool holds_many_records(const FormatType* type) {
+  return type != nullptr && type->sample_noun.empty();
+}
 
-  std::unique_ptr<Format> open() {
-    const bool is_folder = found_.kind == FoundFiles::Kind::folder;
-    if (stated_ == FormatKind::leveldb ||
-        (!stated_ && is_folder && looks_like_leveldb(found_.files)))
-      return open_leveldb(found_.files, opening_);
-    if (stated_ == FormatKind::files ||
-        (!stated_ && are_mostly_images(found_.files, opening_.options)))
-      return open_class_folders(found_, opening_);
+// Whether each file is one sample in a class folder. `type` is that of the largest, or null.
+bool are_class_folders(const Shards& shards, const FormatType* type, const Options& options) {
+  if (!shards.may_be_classes || holds_many_records(type)) return false;
+  if (type != nullptr && are_named_like_shards(shards.files)) {
+    refuse_to_guess(
+        options,
+        fmt::format("{}: {} could be part of one {}, or one sample of its folder's class; set "
+                    "`format` to {}, or to files",
+                    shards.files.name(), quote(shards.files.relative_name(0)), type->sample_noun,
+                    type->name));
+  }
+  return true;
+}
 
-    const Shards shards = choose_shards(found_, opening_.options);
-    FileSet files = shards.files;
-    std::string head = files.read(shards.sample, 0, kPageBytes);
-    const bool is_packed = is_compressed(head);
-    const std::optional<FormatKind> seen =
-        kind_of(is_packed ? inflate_head(head).value_or("") : head);
-    if (!stated_ && (seen == FormatKind::files || are_classes(shards, seen)))
-      return open_class_folders(found_, opening_);
-    check_shards(found_, shards, opening_);
+const FormatType& detect_type(const DataFiles& data, const Options& options) {
+  const std::string path = data.files.path(data.largest);
+  const FormatType* type = format_of(data.head);
+  // UTF-16 without a byte-order mark does not look like text.
+  if (type == nullptr && !options.encoding.empty() && !is_unsupported_file(data.head))
+    type = &format_named("csv");
+  // Going by its name, a database with a damaged header is reported as damaged.
+  for (const FormatType& database : format_types()) {
+    if (!holds_many_records(type) && database.open != nullptr && !database.database_file.empty() &&
+        path.ends_with(database.database_file))
+      return database;
+  }
+  if (type == nullptr || type->open == nullptr) {
+    throw DataError(fmt::format("{}: not a dataset that Forebay reads: {}", printable(path),
+                                data.head.empty() ? "it is empty once unpacked; write it again"
+                                                  : advice_on_unknown_file(data.head)));
+  }
+  for (const FormatType& variant : format_types()) {
+    if (variant.variant_of == type->name && variant.is_variant(data, options)) return variant;
+  }
+  return *type;
+}
 
-    if (is_packed || shards.has_gzip_names) {
-      files = inflate_files(files, is_compressed, opening_);
-      head = files.read(shards.sample, 0, kPageBytes);
-    }
-    return open_as(stated_ ? *stated_ : tell_kind(files, shards.sample, head), files, head,
-                   shards.files);
+std::unique_ptr<Format> detect_and_open(const std::string& name, const SharedStore& store,
+                                        const Opening& opening,
+                                        const FindTrainingSplit& find_training) {
+  const Options& options = opening.options;
+  const FormatType* const stated = options.format.empty() ? nullptr : &format_named(options.format);
+  const FoundFiles found = find_dataset(name, store, opening.notes);
+  for (const FormatType& type : format_types()) {
+    if (type.open_folder != nullptr &&
+        (stated != nullptr ? stated == &type : type.matches_folder(found, options)))
+      return type.open_folder(found, opening);
   }
 
- private:
-  [[nodiscard]] bool are_classes(const Shards& shards, std::optional<FormatKind> seen) const {
-    if (!shards.may_be_classes || holds_many_records(seen)) return false;
-    if (seen && are_named_like_shards(shards.files)) {
-      refuse_to_guess(
-          opening_.options,
-          fmt::format("{}: {} could be part of one {}, or one sample of its folder's class; set "
-                      "`format` to {}, or to files",
-                      shards.files.name(), quote(shards.files.relative_name(0)),
-                      seen == FormatKind::csv ? "table" : "array",
-                      seen == FormatKind::csv ? "csv" : "npy"));
-    }
-    return true;
+  const Shards shards = choose_shards(found, options);
+  DataFiles data{shards.files,   shards.files,
+                 shards.largest, shards.files.read(shards.largest, 0, kPageBytes),
+                 find_training,  describe_foreign_file};
+  const bool is_packed = is_compressed(data.head);
+  if (stated == nullptr) {
+    const FormatType* const type =
+        format_of(is_packed ? inflate_head(data.head).value_or("") : data.head);
+    if (type != nullptr && type->open_folder != nullptr) return type->open_folder(found, opening);
+    if (are_class_folders(shards, type, options))
+      return format_named("files").open_folder(found, opening);
   }
 
-  // As opposed to what may itself be one sample of a class.
-  static bool holds_many_records(std::optional<FormatKind> kind) {
-    return kind && kind != FormatKind::npy && kind != FormatKind::csv;
+  check_shards(found, shards, opening);
+  if (is_packed || shards.has_gzip_names) {
+    data.files = inflate_files(data.files, is_compressed, opening);
+    data.head = data.files.read(data.largest, 0, kPageBytes);
   }
+  return (stated != nullptr ? *stated : detect_type(data, options)).open(data, opening);
+}
 
-  [[nodiscard]] FormatKind tell_kind(const FileSet& files, std::size_t sample,
-                                     const std::string& head) const {
-    std::optional<FormatKind> kind = kind_of(head);
-    // UTF-16 without a byte-order mark looks like no text.
-    if (!kind && !opening_.options.encoding.empty() && describe_stranger(head, "").empty())
-      kind = FormatKind::csv;
-    // So that a damaged one is told as such.
-    if (!holds_many_records(kind) && files.path(sample).ends_with("data.mdb"))
-      return FormatKind::lmdb;
-    if (!kind || kind == FormatKind::files) {
-      throw DataError(fmt::format(
-          "{}: not a dataset that Forebay reads: {}", printable(files.path(sample)),
-          head.empty() ? "it is empty once unpacked; write it again" : advice_on_stranger(head)));
-    }
-    if (kind == FormatKind::recordio && holds_sagemaker_records(files, sample, head))
-      return FormatKind::recordio_protobuf;
-    if (kind == FormatKind::csv && looks_like_list(files, opening_.options))
-      return FormatKind::list;
-    return *kind;
-  }
-
-  [[nodiscard]] std::unique_ptr<Format> open_as(FormatKind kind, const FileSet& files,
-                                                const std::string& head,
-                                                const FileSet& originals) const {
-    switch (kind) {
-      case FormatKind::recordio:
-        return open_recordio(files, originals);
-      case FormatKind::recordio_protobuf:
-        return open_recordio_protobuf(files);
-      case FormatKind::tfrecord:
-        return open_tfrecord(files);
-      case FormatKind::tar:
-        return open_tar(files, opening_.options);
-      case FormatKind::npy:
-        return open_npy(files, opening_);
-      case FormatKind::csv:
-        return open_csv(files, opening_, find_training_);
-      case FormatKind::list:
-        return open_lists(files, opening_);
-      default:
-        if (files.size() == 1) return open_lmdb(files, head, opening_.options.database);
-        throw DataError(fmt::format(
-            "{}: an LMDB is read on its own, and this is {} files; name one, such as {}",
-            files.name(), files.size(), printable(files.path(0))));
-    }
-  }
-
-  const Opening& opening_;
-  const FindTrainingSplit& find_training_;
-  std::optional<FormatKind> stated_;
-  FoundFiles found_;
-};
+std::unique_ptr<Format> open_connected(const std::string& name, const SharedStore& store,
+                                       const Opening& opening,
+                                       const FindTrainingSplit& find_training) {
+  std::unique_ptr<Format> format = detect_and_open(name, store, opening, find_training);
+  format->connect(find_training, describe_foreign_file);
+  return format;
+}
 
 FindTrainingSplit finder_of_training_split(const std::string& name, const SharedStore& store,
                                            const Opening& opening) {
@@ -157,11 +124,10 @@ FindTrainingSplit finder_of_training_split(const std::string& name, const Shared
     // Only its classes and columns are wanted, so none of its guesses is refused.
     Options lenient = options;
     lenient.raw = true;
-    return TrainingSplit{
-        found->name, std::move(found->folders),
-        [=, training = found->name](CopyStore& copies, Notes& muted) {
-          return Detector(training, store, {lenient, io, muted, copies}, {}).open();
-        }};
+    return TrainingSplit{found->name, std::move(found->folders),
+                         [=, training = found->name](CopyStore& copies, Notes& muted) {
+                           return open_connected(training, store, {lenient, io, muted, copies}, {});
+                         }};
   };
 }
 
@@ -170,10 +136,7 @@ FindTrainingSplit finder_of_training_split(const std::string& name, const Shared
 std::unique_ptr<Format> open_format(const std::string& name, const Opening& opening) {
   const SharedStore store = open_store(name, opening.io, opening.notes);
   const std::string path = with_home(without_secrets(name));
-  const FindTrainingSplit find_training = finder_of_training_split(path, store, opening);
-  std::unique_ptr<Format> format = Detector(path, store, opening, find_training).open();
-  format->set_finder_of_training_split(find_training);
-  return format;
+  return open_connected(path, store, opening, finder_of_training_split(path, store, opening));
 }
 
 }  // namespace forebay

@@ -6,8 +6,9 @@
 #include <unordered_set>
 
 #include "base/option_table.hpp"
-#include "formats/classes/splits.hpp"
 #include "formats/fields/names.hpp"
+#include "formats/fields/splits.hpp"
+#include "formats/registry/registry.hpp"
 
 namespace forebay {
 namespace {
@@ -117,7 +118,9 @@ class Chooser {
 void refuse_folder_of_databases(const FileSet& all) {
   for (std::size_t file = 0; file < all.size(); ++file) {
     const Text name = all.relative_name(file);
-    if (!name.ends_with("/CURRENT") && !name.ends_with("/data.mdb")) continue;
+    if (!is_nested(name) ||
+        std::ranges::count(format_types(), base_name(name), &FormatType::database_file) == 0)
+      continue;
     const std::string path = all.path(file);
     throw DataError(
         fmt::format("{}: it has databases in folders of their own; name one, such as {}",
@@ -211,7 +214,7 @@ Shards choose_shards(const FoundFiles& found, const Options& options) {
   Shards shards{all.select(chooser.chosen()), chooser.left_out()};
   const FileSet& files = shards.files;
   for (std::size_t file = 0; file < files.size(); ++file) {
-    if (files.extent(file).size > files.extent(shards.sample).size) shards.sample = file;
+    if (files.extent(file).size > files.extent(shards.largest).size) shards.largest = file;
     shards.has_gzip_names |= ends_with_any(files.relative_name(file), {".gz", ".tgz"});
   }
   const Text first = files.relative_name(0);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/classes/left_out.hpp"
+#include "formats/left_out.hpp"
 #include "formats/opening.hpp"
 #include "io/find_files.hpp"
 
@@ -10,8 +10,8 @@ namespace forebay {
 
 struct Shards {
   FileSet files;
-  LeftOut left_out;        // Of the files that were found, which must outlive it.
-  std::size_t sample = 0;  // The one whose content is to tell the format.
+  LeftOut left_out;         // Of the files that were found, which must outlive it.
+  std::size_t largest = 0;  // The file that the format is detected from.
   bool has_gzip_names = false;
   bool may_be_classes = false;  // They lie in folders, and so may each be one sample.
 };

@@ -6,8 +6,8 @@
 
 #include "base/text.hpp"
 #include "forebay/error.hpp"
-#include "formats/classes/splits.hpp"
 #include "formats/fields/names.hpp"
+#include "formats/fields/splits.hpp"
 #include "io/find_files.hpp"
 
 namespace forebay {

@@ -9,8 +9,9 @@
 #include "base/encoding.hpp"
 #include "base/option_table.hpp"
 #include "forebay/error.hpp"
+#include "formats/datum/datum.hpp"
+#include "formats/fields/image_header.hpp"
 #include "formats/fields/label.hpp"
-#include "formats/registry/signatures.hpp"
 #include "formats/survey/field_choice.hpp"
 #include "io/extent_reader.hpp"
 
@@ -25,7 +26,7 @@ void look_at(std::string_view value, FieldSurvey& seen) {
   const auto is_control = [](char byte) {
     return byte >= 0 && byte < ' ' && byte != '\t' && byte != '\n' && byte != '\r';
   };
-  seen.has_image_files |= value.starts_with("\xFF\xD8\xFF") || value.starts_with("\x89PNG");
+  seen.has_image_files |= looks_like_image(value);
   seen.has_16_bit_images |= is_png_of_16_bits(value);
   seen.has_only_text =
       seen.has_only_text && std::ranges::none_of(value, is_control) && is_utf8(value);

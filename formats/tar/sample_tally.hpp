@@ -1,7 +1,7 @@
 #pragma once
 
 #include "formats/classes/class_paths.hpp"
-#include "formats/fields/schema.hpp"
+#include "formats/schema/schema.hpp"
 
 namespace forebay::tar {
 

@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include "base/option_table.hpp"
-#include "formats/classes/splits.hpp"
-#include "formats/fields/mask_census.hpp"
+#include "formats/classes/mask_counter.hpp"
 #include "formats/fields/names.hpp"
+#include "formats/fields/splits.hpp"
 #include "formats/tar/members.hpp"
 #include "formats/tar/sample_name.hpp"
 #include "formats/tar/sample_tally.hpp"

@@ -1,10 +1,9 @@
-#include "formats/tar/tar.hpp"
-
 #include <fmt/format.h>
 
 #include "base/copy.hpp"
 #include "formats/classes/classes.hpp"
 #include "formats/fields/names.hpp"
+#include "formats/format_type.hpp"
 #include "formats/tar/members.hpp"
 #include "formats/tar/sample_name.hpp"
 #include "formats/tar/sample_tally.hpp"
@@ -111,6 +110,9 @@ class RawSampleDecoder final : public Decoder {
   }
 };
 
+// Records are WebDataset's samples: neighbouring members whose names agree up to the first dot of
+// their last component. What follows the dot names the field. If the samples are single images in
+// several folders, the folders are their classes.
 class Tar final : public Format {
  public:
   Tar(FileSet files, const Options& options)
@@ -149,12 +151,16 @@ class Tar final : public Format {
 
 namespace forebay {
 
-bool looks_like_tar(std::string_view head) {
-  return head.size() >= tar::kBlockBytes && tar::is_header(as_bytes(head).first(tar::kBlockBytes));
-}
-
-std::unique_ptr<Format> open_tar(FileSet files, const Options& options) {
-  return std::make_unique<tar::Tar>(std::move(files), options);
-}
+extern const FormatType kTarFormat{
+    .name = "tar",
+    .matches =
+        [](std::string_view head) {
+          return head.size() >= tar::kBlockBytes &&
+                 tar::is_header(as_bytes(head).first(tar::kBlockBytes));
+        },
+    .evidence = FormatType::Evidence::checksum,
+    .open = [](const DataFiles& data, const Opening& opening) -> std::unique_ptr<Format> {
+      return std::make_unique<tar::Tar>(data.files, opening.options);
+    }};
 
 }  // namespace forebay

@@ -1,5 +1,5 @@
 #include "formats/fields/wire.hpp"
-#include "formats/named_fields.hpp"
+#include "formats/schema/named_fields.hpp"
 
 namespace forebay {
 namespace {
@@ -114,6 +114,6 @@ void parse_example(std::string_view message, std::vector<NamedValue>& values) {
 
 }  // namespace
 
-const MessageKind kTensorFlowExample{"tf-example", parse_example};
+extern const MessageKind kTensorFlowExample{"tf-example", parse_example};
 
 }  // namespace forebay

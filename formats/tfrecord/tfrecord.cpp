@@ -1,11 +1,13 @@
-#include "formats/tfrecord/tfrecord.hpp"
-
 #include <fmt/core.h>
 
 #include "formats/crc32c.hpp"
-#include "formats/named_fields.hpp"
+#include "formats/format_type.hpp"
+#include "formats/schema/named_fields.hpp"
 
 namespace forebay {
+
+extern const MessageKind kTensorFlowExample;  // Also parses a SequenceExample.
+
 namespace {
 
 // A record is its length and that one's CRC, and then its data and that one's.
@@ -94,6 +96,7 @@ class TfRecordScan {
   std::vector<std::byte> spare_;
 };
 
+// The scan checks both CRCs, and decoding checks the data's again.
 class TfRecord final : public Format {
  public:
   using Format::Format;
@@ -118,12 +121,15 @@ class TfRecord final : public Format {
 
 }  // namespace
 
-bool looks_like_tfrecord(std::string_view head) {
-  return head.size() >= kFrontBytes && has_its_crc(as_bytes(head).first(kFrontBytes));
-}
-
-std::unique_ptr<Format> open_tfrecord(FileSet files) {
-  return std::make_unique<TfRecord>(std::move(files));
-}
+extern const FormatType kTfRecordFormat{
+    .name = "tfrecord",
+    .matches =
+        [](std::string_view head) {
+          return head.size() >= kFrontBytes && has_its_crc(as_bytes(head).first(kFrontBytes));
+        },
+    .evidence = FormatType::Evidence::checksum,
+    .open = [](const DataFiles& data, const Opening& /*opening*/) -> std::unique_ptr<Format> {
+      return std::make_unique<TfRecord>(data.files);
+    }};
 
 }  // namespace forebay

@@ -1,6 +1,6 @@
 forebay_folder(frontends/cli/common USES engine)
 forebay_folder(frontends/cli/loader USES frontends/cli/common)
-forebay_folder(frontends/cli/convert USES frontends/cli/common LINKS PkgConfig::lmdb)
+forebay_folder(frontends/cli/convert USES frontends/cli/common formats/lmdb/writer)
 forebay_folder(frontends/cli/machine USES frontends/cli/common LINKS PkgConfig::fuse3)
 target_link_libraries(forebay_frontends_cli_common PRIVATE Boost::program_options)
 

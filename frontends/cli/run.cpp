@@ -9,6 +9,7 @@
 #include "base/option_table.hpp"
 #include "forebay/error.hpp"
 #include "formats/lmdb/lmdb.hpp"
+#include "formats/registry/registry.hpp"
 #include "frontends/cli/child.hpp"
 #include "frontends/cli/common/commands.hpp"
 #include "frontends/cli/common/output_file.hpp"
@@ -82,7 +83,7 @@ void check_options(const fs::path& first_path, const Options& options,
     const Job job(
         [&](const Job& opening) {
           return open_lmdb(preload::file_to_reorder(first_path), options.database,
-                           opening.parts().io, *notes);
+                           opening.parts().io, *notes, LmdbEntries::samples, describe_foreign_file);
         },
         options, choose_parts(options, notes), CacheDirectory::Role::tenant);
     session.tally().disk_for_index += job.dataset().scanned_bytes();

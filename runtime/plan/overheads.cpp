@@ -4,6 +4,7 @@
 #include <functional>
 #include <queue>
 
+#include "formats/datum/datum.hpp"
 #include "io/extent_reader.hpp"
 
 namespace forebay {

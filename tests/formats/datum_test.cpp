@@ -1,6 +1,7 @@
 #include <cstring>
 #include <protozero/pbf_writer.hpp>
 
+#include "formats/datum/datum.hpp"
 #include "tests/support/runs.hpp"
 
 namespace forebay::test {

@@ -2,7 +2,7 @@
 
 #include "base/checksum.hpp"
 #include "formats/csv/schema.hpp"
-#include "formats/fields/schema.hpp"
+#include "formats/schema/schema.hpp"
 #include "formats/survey/survey.hpp"
 #include "tests/support/format_files.hpp"
 #include "tests/support/records.hpp"

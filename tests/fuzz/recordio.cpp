@@ -1,7 +1,7 @@
 // RecordIO, of MXNet's images or SageMaker's Records. The parts are the .idx, and the records.
 
-#include "formats/recordio/recordio_framing.hpp"
-#include "formats/recordio/sagemaker_tags.hpp"
+#include "formats/recordio/framing.hpp"
+#include "formats/recordio/sagemaker_record.hpp"
 #include "tests/fuzz/datasets.hpp"
 
 namespace forebay::fuzz {

@@ -2,6 +2,7 @@
 
 #include "base/option_table.hpp"
 #include "cache/resident_set.hpp"
+#include "formats/datum/datum.hpp"
 #include "runtime/order/order.hpp"
 #include "runtime/plan/cut.hpp"
 #include "tests/support/files.hpp"

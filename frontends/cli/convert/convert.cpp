@@ -5,14 +5,14 @@
 #include "base/image_options.hpp"
 #include "base/option_table.hpp"
 #include "base/url.hpp"
+#include "formats/lmdb/writer/writer.hpp"
+#include "formats/recordio/writer.hpp"
 #include "formats/registry/detect.hpp"
 #include "frontends/cli/common/commands.hpp"
 #include "frontends/cli/common/output_file.hpp"
 #include "frontends/cli/common/report.hpp"
 #include "frontends/cli/common/terminal.hpp"
-#include "frontends/cli/convert/encoders.hpp"
 #include "frontends/cli/convert/sorter.hpp"
-#include "frontends/cli/convert/writers.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/host/ranks.hpp"
 #include "runtime/order/permutation.hpp"
@@ -22,16 +22,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct OutputFormat {
-  std::string_view name;
-  std::unique_ptr<DatasetWriter> (*make_writer)(const fs::path& output);
-  Encoder (*make_encoder)(const Job& job, const StoredPixels& pixels);
-};
-constexpr auto kOutputFormats = std::to_array<OutputFormat>({
-    {"recordio-protobuf", make_protobuf_writer, protobuf_encoder},
-    {"recordio", make_recordio_writer, image_record_encoder},
-    {"lmdb", make_lmdb_writer, datum_encoder},
-});
+const std::array kOutputFormats{kRecordIoProtobufOutput, kRecordIoOutput, kLmdbOutput};
 
 // Converting is the way out for input that does not fit the cache, so it unpacks beside the output.
 class CopiesBeside final : public CopyStore {
@@ -107,6 +98,11 @@ struct Tally {
   std::uint64_t skipped = 0;
 };
 
+// The encoder for a dataset that is opened with `raw`.
+void copy_record(std::span<const DecodedField> fields, std::uint64_t /*id*/, std::string& out) {
+  out += as_text(fields[0].bytes);
+}
+
 // Calls take(id, payload) for each record.
 template <class Take>
 Tally encode_all(Engine& engine, const Encoder& encode, Take take) {
@@ -114,14 +110,19 @@ Tally encode_all(Engine& engine, const Encoder& encode, Take take) {
   BadRecords bad_records(dataset.format(), engine.job().options().on_error, engine.job().notes());
   Tally tally;
   std::string payload;
+  std::vector<DecodedField> values;
   const std::uint64_t ticket = engine.start_epoch(0);
   while (const std::optional<Batch> batch = engine.next(ticket)) {
     const std::vector<Tensor> fields = batch->fields();
     for (std::size_t index = 0; index < batch->size(); ++index) {
       const std::uint64_t id = batch->ids()[index];
+      values.clear();
+      for (const Tensor& field : fields)
+        values.push_back(
+            {field.name(), field.type(), field.record_shape(index), field.record(index)});
       try {
         payload.clear();
-        encode(fields, index, id, payload);
+        encode(values, id, payload);
         take(id, as_bytes(payload));
         ++tally.records;
       } catch (const BadRecord& bad) {
@@ -191,11 +192,15 @@ void run_convert(const Arguments& arguments) {
   options.raw |= input->name() == to.name || (input->name() == "leveldb" && to.name == "lmdb");
   Engine engine([&](const Job& /*job*/) { return std::move(input); }, options, parts, 1);
 
+  const Dataset& dataset = engine.job().dataset();
   // A copy has no use for the fields, but needs the right records all the same.
-  if (!is_raw) engine.job().dataset().survey().findings.require_no_doubts({});
-  const bool is_copy = options.raw && (to.name != "recordio-protobuf" ||
-                                       engine.job().dataset().format().name() == to.name);
-  const Encoder encode = is_copy ? copying_encoder() : to.make_encoder(engine.job(), pixels);
+  if (!is_raw) dataset.survey().findings.require_no_doubts({});
+  const bool is_copy =
+      options.raw && (to.name != "recordio-protobuf" || dataset.format().name() == to.name);
+  const Encoder encode =
+      is_copy ? copy_record
+              : to.make_encoder({dataset.format(), dataset.decoder().fields(), dataset.survey(),
+                                 engine.job().options(), engine.job().notes(), pixels});
   const Tally tally = arguments.has("shuffle")
                           ? write_shuffled(engine, encode, output, *writer)
                           : encode_all(engine, encode, [&](std::uint64_t /*id*/, Bytes record) {

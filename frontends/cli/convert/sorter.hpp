@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "frontends/cli/common/pending_file.hpp"
+#include "io/local/pending_file.hpp"
 
 namespace forebay::cli {
 

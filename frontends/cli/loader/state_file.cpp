@@ -6,7 +6,7 @@
 
 #include "base/option_table.hpp"
 #include "formats/text_lines.hpp"
-#include "frontends/cli/common/pending_file.hpp"
+#include "io/local/pending_file.hpp"
 
 namespace forebay::cli {
 

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "formats/registry/signatures.hpp"
+#include "formats/registry/registry.hpp"
 #include "tests/formats/csv/fixture.hpp"
 
 namespace forebay::test {
@@ -204,14 +204,14 @@ TEST_F(CsvDialect, MayDifferInHeaderAndEncodingFromFileToFile) {
 
 TEST_F(CsvDialect, IsNotSeenInBinaryData) {
   for (const std::size_t size : {200, 1000, 4096}) {
-    for (int round = 0; round < 100; ++round) EXPECT_FALSE(kind_of(random_bytes(random_, size)));
-    EXPECT_FALSE(kind_of(std::string(size, '\0')));
-    EXPECT_FALSE(kind_of(std::string(size, '\xFF')));
+    for (int round = 0; round < 100; ++round) EXPECT_FALSE(format_of(random_bytes(random_, size)));
+    EXPECT_FALSE(format_of(std::string(size, '\0')));
+    EXPECT_FALSE(format_of(std::string(size, '\xFF')));
   }
   std::string counts;
   for (char count = 0; count < 100; ++count) counts += {count, '\0'};
-  EXPECT_FALSE(kind_of(counts));
-  EXPECT_EQ(kind_of("1,caf\xE9"), FormatKind::csv);
+  EXPECT_FALSE(format_of(counts));
+  EXPECT_EQ(format_of("1,caf\xE9"), &format_named("csv"));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "formats/fields/schema.hpp"
+#include "formats/schema/schema.hpp"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "frontends/cli/common/pending_file.hpp"
+#include "io/local/pending_file.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -10,7 +10,7 @@
 #include "base/units.hpp"
 #include "forebay/error.hpp"
 
-namespace forebay::cli {
+namespace forebay {
 
 namespace fs = std::filesystem;
 
@@ -77,4 +77,4 @@ void PendingFile::fail(int code) const {
                   output_.string(), errno_text(code)));
 }
 
-}  // namespace forebay::cli
+}  // namespace forebay

@@ -1,4 +1,4 @@
-#include "formats/named_fields.hpp"
+#include "formats/schema/named_fields.hpp"
 
 #include <fmt/core.h>
 

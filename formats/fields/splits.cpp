@@ -1,10 +1,9 @@
-#include "formats/classes/splits.hpp"
+#include "formats/fields/splits.hpp"
 
 #include <fmt/core.h>
 
 #include "base/text.hpp"
 #include "formats/fields/names.hpp"
-#include "formats/opening.hpp"
 
 namespace forebay {
 
@@ -47,15 +46,6 @@ void SplitFinder::add(std::string_view path) {
     const auto& [split, other] = seen_.try_emplace(shape, split_of_word(word), name).first->second;
     if (split != split_of_word(word)) found_ = fmt::format("{} and {}", quote(other), quote(name));
   }
-}
-
-void refuse_mixed_splits(const std::string& dataset, const std::string& splits,
-                         const Options& options) {
-  refuse_to_guess(options,
-                  fmt::format("{}: it holds {}, which are named like different splits; name one of "
-                              "them, as a folder or with a pattern, or name both in braces, as in "
-                              "'{{train,val}}*'",
-                              dataset, splits));
 }
 
 }  // namespace forebay

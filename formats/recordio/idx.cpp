@@ -1,4 +1,4 @@
-#include "formats/recordio/recordio_idx.hpp"
+#include "formats/recordio/idx.hpp"
 
 #include <fmt/core.h>
 

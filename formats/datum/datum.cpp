@@ -1,11 +1,6 @@
-#include <protozero/pbf_reader.hpp>
+#include "formats/datum/datum.hpp"
 
-#include <array>
-#include <cstring>
-#include <optional>
-
-#include "formats/datum/datum_tags.hpp"
-#include "formats/fields/decoder.hpp"
+#include "formats/fields/wire.hpp"
 
 namespace forebay {
 namespace {
@@ -25,17 +20,13 @@ struct Datum {
   bool is_rgb = false;
 };
 
-protozero::pbf_reader read_message(std::span<const std::byte> record) {
-  return {reinterpret_cast<const char*>(record.data()), record.size()};
-}
-
 // Stricter than protobuf, because other messages, and some plain text, also parse as a Datum: known
 // fields must have their own wire types, and there must be both content and something about it.
-std::optional<Datum> parse(std::span<const std::byte> record) try {
+std::optional<Datum> parse(Bytes record) try {
   Datum datum;
   bool has_content = false;
   bool has_description = false;
-  for (protozero::pbf_reader message = read_message(record); message.next();) {
+  for (protozero::pbf_reader message = wire::read(as_text(record)); message.next();) {
     const protozero::pbf_tag_type tag = message.tag();
     switch (message.tag_and_type()) {
       case tag_and_type(kChannels, pbf_wire_type::varint):
@@ -76,20 +67,6 @@ std::optional<Datum> parse(std::span<const std::byte> record) try {
   return std::nullopt;
 }
 
-void copy_floats(std::span<const std::byte> record, std::byte* to) {
-  for (protozero::pbf_reader message = read_message(record); message.next(kFloats);) {
-    if (message.wire_type() == pbf_wire_type::fixed32) {
-      const std::uint32_t bits = message.get_fixed32();
-      std::memcpy(to, &bits, sizeof bits);
-      to += sizeof bits;
-    } else {
-      const protozero::data_view packed = message.get_view();
-      std::memcpy(to, packed.data(), packed.size());
-      to += packed.size();
-    }
-  }
-}
-
 bool shape_holds(const std::array<std::int64_t, 3>& shape, std::int64_t count) {
   std::int64_t product = 0;
   return shape[0] > 0 && shape[1] > 0 && shape[2] > 0 &&
@@ -118,7 +95,8 @@ class DatumDecoder final : public Decoder {
     if (!datum->encoded && shape_holds(datum->shape, flat[0])) shape = datum->shape;
 
     if (floats) {
-      copy_floats(record.bytes, out.add(kDataField, type, shape, count * size_of(type)));
+      std::byte* to = out.add(kDataField, type, shape, count * size_of(type));
+      wire::each_fixed<float>(as_text(record.bytes), kFloats, wire::text_copier(to));
     } else {
       out.add_copy(kDataField, type, shape, std::as_bytes(std::span(datum->data.data(), count)));
     }

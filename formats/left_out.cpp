@@ -1,4 +1,4 @@
-#include "formats/classes/left_out.hpp"
+#include "formats/left_out.hpp"
 
 #include <fmt/core.h>
 

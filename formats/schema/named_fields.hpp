@@ -3,8 +3,8 @@
 #include <functional>
 #include <optional>
 
-#include "formats/fields/schema.hpp"
 #include "formats/scan.hpp"
+#include "formats/schema/schema.hpp"
 
 // For records that are protobuf messages with named values in them: TensorFlow's Example, and
 // SageMaker's Record.
@@ -67,10 +67,5 @@ bool is_message(const MessageKind& kind, Bytes bytes);
 // Null if the schema is empty.
 std::unique_ptr<Decoder> make_message_decoder(const MessageKind& kind, std::string_view schema,
                                               Decoder::Basis basis);
-
-// tf.train.Example and SequenceExample.
-extern const MessageKind kTensorFlowExample;
-// SageMaker's Record.
-extern const MessageKind kSageMakerRecord;
 
 }  // namespace forebay

@@ -6,7 +6,7 @@
 #include "base/posix.hpp"
 #include "base/text.hpp"
 
-namespace forebay::cli {
+namespace forebay {
 
 // A file that appears under its name whole, or not at all. Until then it has no name, so that even
 // kill -9 leaves nothing; or a hidden one, on a file system that cannot do that. Failures throw
@@ -46,4 +46,4 @@ std::filesystem::path hidden_beside(const std::filesystem::path& output);
 void rename_output(const std::filesystem::path& from, const std::filesystem::path& to,
                    bool may_replace);
 
-}  // namespace forebay::cli
+}  // namespace forebay

@@ -1,10 +1,13 @@
 #pragma once
 
-#include <cstdint>
-#include <string_view>
+#include "formats/schema/named_fields.hpp"
+
+namespace forebay {
+
+extern const MessageKind kSageMakerRecord;
 
 // Field numbers in SageMaker's record.proto.
-namespace forebay::sagemaker {
+namespace sagemaker {
 
 enum RecordTag : std::uint32_t { kFeatures = 1, kLabels = 2, kConfiguration = 5 };
 enum ValueTag : std::uint32_t {
@@ -18,4 +21,5 @@ enum TensorTag : std::uint32_t { kValues = 1, kKeys, kShape };
 // Where its built-in algorithms look, in both maps.
 inline constexpr std::string_view kUsualKey = "values";
 
-}  // namespace forebay::sagemaker
+}  // namespace sagemaker
+}  // namespace forebay

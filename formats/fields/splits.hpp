@@ -6,8 +6,6 @@
 #include <string_view>
 #include <vector>
 
-#include "forebay/options.hpp"
-
 // Training, validation and test data, as their names tell them apart.
 namespace forebay {
 
@@ -34,9 +32,5 @@ class SplitFinder {
   std::map<std::string, std::pair<Split, std::string>> seen_;
   std::string found_;
 };
-
-// As refuse_to_guess() does, for a dataset that holds `splits`: "'train' and 'val'".
-void refuse_mixed_splits(const std::string& dataset, const std::string& splits,
-                         const Options& options);
 
 }  // namespace forebay
