@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 
-// The keys that writers of LMDBs and LevelDBs use for other things than samples.
+// Keys under which LMDBs and LevelDBs commonly hold something other than a sample.
 namespace forebay {
 
 // `__len__`, `__keys__`, and a count or a description under a plain name.
@@ -21,7 +21,8 @@ inline std::string remark_on_bookkeeping(std::uint64_t entries, std::string_view
                      quote(first_key));
 }
 
-// "label-000000001": such a database, as for OCR, has each image and its label under two keys.
+// True for "label-000000001". Such a database, as used for OCR, keeps each image and its label
+// under separate keys.
 inline bool is_key_of_first_label(std::string_view key) {
   return (key.starts_with("label-") || key.starts_with("label_")) && key.ends_with('1') &&
          key.find_first_not_of('0', 6) == key.size() - 1;

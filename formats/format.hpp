@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "formats/fields/decoder.hpp"
-#include "formats/opening.hpp"
+#include "formats/open_context.hpp"
 #include "formats/scan.hpp"
 #include "io/file_set.hpp"
 
@@ -29,10 +29,10 @@ class Format {
   [[nodiscard]] virtual Place place_of(std::uint64_t offset) const {
     return files_.place_of(offset);
   }
-  // The source's identity, narrowed by whatever decides the records, options aside.
+  // The source's identity, plus anything besides the options that decides the records.
   [[nodiscard]] virtual Source::Identity identity() const { return source().identity(); }
 
-  // Tells `scan` of every record. It runs once, and not at all if the cache has the index. Throws
+  // Reports every record to `scan`. Runs once, and only if the cache lacks the index. Throws
   // DataError.
   virtual void scan(Scan& scan) const = 0;
 
@@ -41,14 +41,15 @@ class Format {
     return std::nullopt;
   }
 
-  // Whether its records have names, as files do; and the name of one that has been decoded.
+  // Whether records have names, as files do. name_of() takes a record that has been decoded.
   [[nodiscard]] virtual bool has_names() const { return false; }
   [[nodiscard]] virtual std::string name_of(StoredRecord /*record*/) const { return ""; }
 
-  // Whether `label` and `ignore` name a table's columns, which it has seen to, and not fields.
+  // True if the options `label` and `ignore` name a table's columns. The format then applies them
+  // itself. Otherwise they name fields.
   [[nodiscard]] virtual bool has_columns() const { return false; }
 
-  // The training split beside it, if it is a held-out one. Each call looks for that anew.
+  // The training split beside this dataset, if this is a held-out split. Each call searches again.
   [[nodiscard]] std::optional<TrainingSplit> training_split() const {
     return find_training_ ? find_training_() : std::nullopt;
   }
@@ -64,12 +65,12 @@ class Format {
     describe_foreign_ = describe_foreign;
   }
 
-  // These take the schema that the scan left, and their results may refer to this object.
-  // What parses its records, if anything does.
+  // Both take Findings::schema, and must not outlive this object. decoder() parses a record into
+  // fields; null if the records are plain bytes.
   [[nodiscard]] virtual std::unique_ptr<Decoder> decoder(std::string_view /*schema*/) const {
     return nullptr;
   }
-  // What gives each record without its framing, as "data".
+  // Delivers each record without its framing, as the field "data".
   [[nodiscard]] virtual std::unique_ptr<Decoder> raw_decoder(std::string_view /*schema*/) const {
     return make_bytes_decoder();
   }

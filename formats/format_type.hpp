@@ -26,7 +26,7 @@ struct FormatType {
   // Whether a file that starts with `head`, of a page at most, is in this format.
   bool (*matches)(std::string_view head) = nullptr;
   Evidence evidence = Evidence::magic;
-  std::unique_ptr<Format> (*open)(const DataFiles& data, const Opening& opening) = nullptr;
+  std::unique_ptr<Format> (*open)(const DataFiles& data, const OpenContext& context) = nullptr;
 
   // For a format whose files start like another's: that format's name, and the closer test.
   std::string_view variant_of{};
@@ -34,7 +34,8 @@ struct FormatType {
 
   // In place of `open`, for a format that chooses its own files among all that were found.
   bool (*matches_folder)(const FoundFiles& found, const Options& options) = nullptr;
-  std::unique_ptr<Format> (*open_folder)(const FoundFiles& found, const Opening& opening) = nullptr;
+  std::unique_ptr<Format> (*open_folder)(const FoundFiles& found,
+                                         const OpenContext& context) = nullptr;
 
   // The file that marks a folder as a database of this format.
   std::string_view database_file{};

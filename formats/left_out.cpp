@@ -13,7 +13,7 @@ void LeftOut::add(std::size_t file) {
   (is_bookkeeping(name) || is_named_like_document(name) ? known_ : doubtful_).add(file);
 }
 
-void LeftOut::tell(Notes& notes) const {
+void LeftOut::report(Notes& notes) const {
   const auto describe = [&](const Group& group, std::string_view why) {
     const std::string path = printable(files_.path(group.first));
     return group.count == 1 ? fmt::format("{} is left out, as {}", path, why)

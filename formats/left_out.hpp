@@ -4,19 +4,19 @@
 
 namespace forebay {
 
-// The files that lie beside a dataset's own and are not read, for the user to hear of.
+// Collects the files that lie beside a dataset and are not read, to report them.
 class LeftOut {
  public:
   // `files` must outlive it.
   explicit LeftOut(const FileSet& files) : files_(files) {}
 
-  // Its name decides whether it may have held samples.
+  // Judges by the file's name whether it may have held samples.
   void add(std::size_t file);
-  // One that is known to hold none of this dataset's.
+  // Adds a file that is known to hold no samples.
   void add_known(std::size_t file) { known_.add(file); }
 
-  // A warning of those that may have, and a note of the rest.
-  void tell(Notes& notes) const;
+  // Warns of files that may have held samples, and notes the rest.
+  void report(Notes& notes) const;
 
  private:
   struct Group {

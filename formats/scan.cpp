@@ -32,18 +32,18 @@ void Findings::require_no_doubts(const Options& options) const {
   refuse_to_guess(options, fmt::to_string(fmt::join(shown, "\n")));
 }
 
-Scan::Scan(const Format& format, const Options& options, Notes& notes, Onlooker onlooker)
+Scan::Scan(const Format& format, const Options& options, Notes& notes, PageObserver observer)
     : format_(format),
       options_(options),
       notes_(notes),
-      onlooker_(std::move(onlooker)),
+      observer_(std::move(observer)),
       index_(format.source()) {}
 
 SequentialReader& Scan::reader() {
   if (reader_) return *reader_;
   return reader_.emplace(
       format_.source(), options_.dram.bytes / 2, [this](std::uint64_t offset, Bytes pages) {
-        if (onlooker_) onlooker_(index_, offset, pages);
+        if (observer_) observer_(index_, offset, pages);
         notes_.progress("indexing, MiB", offset / kMiB, divide_up(format_.source().size(), kMiB));
       });
 }

@@ -17,7 +17,7 @@ class Format;
 // "FILE: record 7 at offset 1024: TROUBLE", for an offset of the format's source.
 std::string describe_bad_record(const Format& format, std::uint64_t id, std::uint64_t offset,
                                 std::string_view trouble);
-// Throws that as a DataError, with the advice to skip such records.
+// Throws the same text as a DataError, with the advice to skip bad records.
 [[noreturn]] void fail_on_bad_record(const Format& format, std::uint64_t id, std::uint64_t offset,
                                      std::string_view trouble);
 
@@ -38,42 +38,42 @@ struct Findings {
   std::vector<std::string> classes;  // By label, if the dataset names them; sorted.
   std::uint64_t left_out = 0;        // Entries that are no samples, such as an LMDB's `__len__`.
   std::uint64_t skipped = 0;
-  std::string first_skipped;  // Why.
+  std::string first_skipped;  // The message for the first one.
 
-  // Refuses the dataset if there are doubts, as refuse_to_guess() does. They do not touch `raw`.
+  // Calls refuse_to_guess() if there are doubts, unless the option `raw` is set.
   void require_no_doubts(const Options& options) const;
 };
 
 // One pass over a dataset, in which its format says where the records lie.
 class Scan {
  public:
-  // Is shown the pages that the scan has read and left behind, and the index so far.
-  using Onlooker =
+  // Receives the index so far, and the pages that the scan has finished with.
+  using PageObserver =
       std::function<void(const IndexBuilder& index, std::uint64_t offset, Bytes pages)>;
 
-  // All must outlive it.
-  Scan(const Format& format, const Options& options, Notes& notes, Onlooker onlooker = {});
+  // `format`, `options` and `notes` must outlive the scan.
+  Scan(const Format& format, const Options& options, Notes& notes, PageObserver observer = {});
 
-  // For a format that has to read its source from front to back. It shows the progress.
+  // Reads the source from front to back, and reports progress.
   [[nodiscard]] SequentialReader& reader();
-  // All of an extent, through that reader. It is valid until the next read. A large one is copied,
-  // so check its length first.
+  // Reads a whole extent through reader(); valid until the next read. A large extent is copied, so
+  // check its length first.
   [[nodiscard]] Bytes read_whole(Extent extent);
-  // For one that reads in its own way.
+  // Counts bytes that the format has read without reader().
   void count_read(std::uint64_t bytes) { bytes_read_ += bytes; }
   [[nodiscard]] Notes& notes() const { return notes_; }
   [[nodiscard]] const Options& options() const { return options_; }
 
-  // A format gives all of its records in one of three ways, as for IndexBuilder. One that is too
-  // large is rejected.
+  // A format uses only one of append(), add() and append_rows(); see IndexBuilder. With add(), ids
+  // follow the ordinals, which may have gaps. A record that is too large is rejected.
   void append(Extent record, std::uint64_t payload_bytes) {
     if (is_within_limit(record)) index_.append(record, payload_bytes);
   }
   void append(Extent record) { append(record, record.size); }
-  void add(std::uint64_t rank, Extent record, std::uint64_t payload_bytes) {
-    if (is_within_limit(record)) index_.add(rank, record, payload_bytes);
+  void add(std::uint64_t ordinal, Extent record, std::uint64_t payload_bytes) {
+    if (is_within_limit(record)) index_.add(ordinal, record, payload_bytes);
   }
-  void add(std::uint64_t rank, Extent record) { add(rank, record, record.size); }
+  void add(std::uint64_t ordinal, Extent record) { add(ordinal, record, record.size); }
   void append_rows(Extent first, std::uint64_t count) {
     if (count > 0 && is_within_limit(first)) index_.append_rows(first, count);
   }
@@ -81,20 +81,20 @@ class Scan {
 
   [[nodiscard]] std::uint64_t stored_bytes() const { return index_.stored_bytes(); }
 
-  // Reports that what should be the next record, or the next `count`, is bad. Throws DataError,
-  // unless `on-error` is skip.
+  // Reports that the next record, or the next `count`, is bad. Throws DataError, unless `on-error`
+  // is skip.
   void reject(std::uint64_t offset, std::string_view cause, std::string_view remedy,
               std::uint64_t count = 1);
   void reject(std::uint64_t offset, const BadRecord& bad);
-  // Likewise, if it needs more bytes than its file has left.
+  // Rejects a record that needs more bytes than its file has left.
   void reject_cut(std::uint64_t offset, std::uint64_t needed_bytes, std::uint64_t left_bytes);
-  // Likewise, unless it is.
+  // Rejects the record and returns false if it is too large to index.
   bool is_within_limit(Extent record) {
     if (record.size <= IndexBuilder::kLargestRecordBytes) return true;
     reject(record.offset, "it takes 4 GiB or more, which is past the limit", "split it");
     return false;
   }
-  // Likewise, for trouble that has no place in the source; `message` is whole.
+  // Rejects with a complete message, for a fault that has no offset in the source.
   void reject(const std::string& message, std::uint64_t count = 1);
 
   [[nodiscard]] Findings& findings() { return findings_; }
@@ -104,13 +104,13 @@ class Scan {
   [[nodiscard]] std::uint64_t bytes_read() const { return bytes_read_; }
 
  private:
-  // Bad bytes at the very start of a file may only show that it is of another kind.
+  // A fault at the start of a file is reported as a foreign file, if the file is recognisably one.
   void reject_at(std::uint64_t offset, std::string_view trouble, std::uint64_t count);
 
   const Format& format_;
   const Options& options_;
   Notes& notes_;
-  Onlooker onlooker_;
+  PageObserver observer_;
   IndexBuilder index_;
   Findings findings_;
   std::optional<SequentialReader> reader_;

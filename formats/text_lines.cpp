@@ -24,12 +24,12 @@ void split_lines(const std::string& path, const std::function<std::string(std::u
   for (std::uint64_t offset = 0;; piece = read(offset += kTextPieceBytes)) {
     const bool is_last = piece.size() < kTextPieceBytes;
     transcoder.append(piece, is_last, text);
-    // Two, since a carriage return at the very end waits for what follows it.
+    // Two newlines, since the loop looks one character past a carriage return.
     if (is_last) text += "\n\n";
     std::string_view rest = text;
     for (std::size_t end = 0; (end = rest.find_first_of("\r\n")) <
                               std::min(kLongestLineBytes, left_after(rest.size(), 1));) {
-      // On any line, as where files were joined.
+      // Concatenated files have a byte-order mark in the middle.
       const std::size_t start = rest.starts_with(kUtf8Bom) ? kUtf8Bom.size() : 0;
       line.text = trimmed(rest.substr(start, end - start));
       if (line.text.find_first_of(std::string_view("\xFF\0", 2)) != std::string_view::npos) {

@@ -25,7 +25,7 @@ class ScanSpool {
   ScanSpool& operator=(const ScanSpool&) = delete;
   ~ScanSpool() { close(); }
 
-  // As a Scan::Onlooker.
+  // As a Scan::PageObserver.
   void take(const IndexBuilder& index, std::uint64_t offset, Bytes pages);
 
   // Whether the tier's space has to be taken only as fast as this gives it back.

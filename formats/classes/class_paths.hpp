@@ -31,8 +31,8 @@ class ClassPaths {
   // Whether most names at `depth` occur under more than one folder, as in "a/cat" and "b/cat".
   [[nodiscard]] bool recur_at(std::size_t depth) const;
 
-  // Refuses folders that are no classes though they lie at `depth`: splits, or images beside their
-  // masks. Warns if the classes may lie deeper. `advice` says how to name one folder alone.
+  // Adds a doubt if the folders at `depth` look like splits, or like images beside their masks.
+  // Adds a warning if the classes may lie deeper. `advice` says how to select one folder.
   void check_classes(std::size_t depth, const std::string& dataset, std::string_view advice,
                      Findings& findings) const;
 

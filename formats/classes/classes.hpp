@@ -10,39 +10,39 @@
 // The names of classes, and the numbers that labels give them.
 namespace forebay {
 
-// Those of the option `classes`, in order; none if it is unset. Throws OptionError.
+// The names in the option `classes`, in order; empty if it is unset. Throws OptionError.
 std::vector<std::string> stated_classes(const Options& options);
 
 // For `info`: "0 'cat', 1 'dog'".
 std::string list_classes(std::span<const std::string> names);
 
-// "cat" and "Cat" may well be meant as one class. `names` are of `dataset`.
+// Warns of names such as "cat" and "Cat", which may be meant as one class.
 void warn_of_classes_alike(std::span<const std::string> names, const std::string& dataset,
                            Notes& notes);
 
 // Turns the labels that a format gives into the numbers of a list of classes. Immutable.
 class ClassNumbering {
  public:
-  // It has no names, and changes no label.
+  // Has no names, and changes no label.
   ClassNumbering() = default;
 
-  // For a format that has numbered the names in `own`. `names` must have each that is in use.
+  // For labels that are indexes into `own`. `names` must include every class that is in use.
   static ClassNumbering of_named(std::span<const std::string> own, std::vector<std::string> names);
   // For labels that are text.
   static ClassNumbering of_texts(std::vector<std::string> names);
-  // For labels that are numbers. If `names` are numbers too, each label becomes its place among
-  // them. Otherwise they only name the labels.
+  // For labels that are numbers. If `names` are numbers too, each label becomes its index among
+  // them. Otherwise `names` only name the labels.
   static ClassNumbering of_numbers(std::vector<std::string> names);
 
   [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
   [[nodiscard]] bool changes_labels() const { return !by_number_.empty() || !by_text_.empty(); }
-  // Differs between numberings that give a dataset other labels; 0 if it changes none.
+  // Differs between numberings that give different labels; 0 if no label changes.
   [[nodiscard]] std::uint64_t digest() const;
 
   // Throws BadRecord for a label that is none of the classes.
   [[nodiscard]] std::int64_t number_of(std::int64_t label) const;
 
-  // `inner`, with its field `label` renumbered, as int64. This object must outlive the result.
+  // Wraps `inner` to renumber its field `label`, as int64. This object must outlive the result.
   [[nodiscard]] std::unique_ptr<Decoder> applied_to(std::unique_ptr<Decoder> inner,
                                                     std::size_t label) const;
 

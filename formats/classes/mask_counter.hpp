@@ -9,9 +9,9 @@ namespace forebay {
 
 // Finds masks that would be read as samples of their own, such as "1_mask.png" beside "1_sat.jpg",
 // or "gtFine/1.png" beside "leftImg8bit/1.png".
-class MaskCensus {
+class MaskCounter {
  public:
-  // The path of a sample's own file.
+  // `path` is a sample's main file.
   void add(std::string_view path) {
     if (!is_named_like_image(path)) return;
     // Masks are never JPEGs, while photographs of people in masks are.
@@ -19,7 +19,7 @@ class MaskCensus {
     if ((is_mask ? masks_ : others_)++ == 0 && is_mask) example_ = path;
   }
 
-  // What is in doubt; empty unless there are about as many of each kind.
+  // A message for Findings::doubts; empty unless masks and other images are about equally many.
   [[nodiscard]] std::string doubt(const std::string& dataset, std::string_view remedy) const {
     if (masks_ == 0 || 4 * std::min(masks_, others_) < std::max(masks_, others_)) return "";
     return fmt::format("{}: {} of its samples, such as {}, are named like masks of the others; {}",

@@ -11,7 +11,7 @@
 namespace forebay {
 namespace {
 
-// One stream or several, back to back.
+// Decompresses one stream, or several that are concatenated.
 class Inflater {
  public:
   explicit Inflater(std::size_t piece_bytes) : piece_(piece_bytes) {
@@ -22,8 +22,8 @@ class Inflater {
   Inflater& operator=(const Inflater&) = delete;
   ~Inflater() { ::inflateEnd(&stream_); }
 
-  // Calls take(bytes) with what comes of `input`, for as long as that returns true. Returns why it
-  // cannot go on, if so.
+  // Calls take(bytes) with the output of `input`, until take() returns false. Returns zlib's error
+  // message, or null.
   template <class Take>
   const char* feed(Bytes input, Take take) {
     stream_.next_in = reinterpret_cast<const Bytef*>(input.data());
@@ -57,18 +57,18 @@ class Inflater {
   bool is_between_streams_ = false;
 };
 
-// Deflate packs up to 1,032 to 1, and wide one-hot tables have reached 864. Counted over a dataset,
-// or many small bombs would pass.
+// Guards against decompression bombs. Deflate reaches 1,032 to 1, and wide one-hot tables have
+// reached 864. The ratio is over the whole dataset, or many small bombs would pass.
 struct Inflation {
   static constexpr std::uint64_t kMostRatio = 900;
   static constexpr std::uint64_t kHarmlessBytes = 128 * kMiB;
 
-  std::uint64_t packed_bytes = 0;  // Of the files before the one in hand.
+  std::uint64_t packed_bytes = 0;  // Of the files before the current one.
   std::uint64_t unpacked_bytes = 0;
 };
 
 void inflate_file(SequentialReader& reader, Extent file, const std::string& path, CopyWriter& out,
-                  Inflation& inflation, const Opening& opening) {
+                  Inflation& inflation, const OpenContext& context) {
   Inflater inflater(256 * kKiB);
   reader.read(file, [&](Bytes input) {
     const char* const trouble = inflater.feed(input, [&](Bytes bytes) {
@@ -86,7 +86,7 @@ void inflate_file(SequentialReader& reader, Extent file, const std::string& path
       return true;
     });
     if (trouble == nullptr) return;
-    // Not to be skipped: the damage may lie far back, in what has passed for records.
+    // Never skipped: the damage may lie far back, in data that was already accepted.
     throw DataError(fmt::format(
         "{}: its compressed data is damaged at or before offset {}: {}; restore it from a copy",
         path, inflater.used_bytes(), trouble));
@@ -95,7 +95,7 @@ void inflate_file(SequentialReader& reader, Extent file, const std::string& path
   if (inflater.is_between_streams()) return;
   const std::string cut = fmt::format(
       "{}: its compressed data is cut short at offset {}; copy the file again", path, file.size);
-  if (opening.options.on_error == OnError::fail)
+  if (context.options.on_error == OnError::fail)
     throw DataError(cut + ", or set `on-error` to skip");
   out.mark_cut(cut);
 }
@@ -109,7 +109,7 @@ std::optional<std::string> inflate_head(std::string_view head) {
     start += as_text(bytes);
     return start.size() < kPageBytes;
   });
-  // Two bytes are all that mark zlib's, and text may start with them.
+  // zlib's header is only two bytes, and text may start with the same two.
   const bool is_gzip = head.starts_with("\x1F\x8B\x08");
   const bool has_shown_it =
       trouble == nullptr && (start.size() >= kPageBytes / 2 || inflater.is_between_streams());
@@ -118,25 +118,25 @@ std::optional<std::string> inflate_head(std::string_view head) {
 }
 
 FileSet inflate_files(const FileSet& files, bool (*is_compressed)(std::string_view head),
-                      const Opening& opening) {
+                      const OpenContext& context) {
   const auto unpack = [&](CopyWriter& out) {
     const Source& source = files.source();
     SequentialReader reader(
-        source, opening.options.dram.bytes / 2, [&](std::uint64_t offset, Bytes /*pages*/) {
-          opening.notes.progress("unpacking, MiB", offset / kMiB, divide_up(source.size(), kMiB));
+        source, context.options.dram.bytes / 2, [&](std::uint64_t offset, Bytes /*pages*/) {
+          context.notes.progress("unpacking, MiB", offset / kMiB, divide_up(source.size(), kMiB));
         });
     Inflation inflation;
     for (std::size_t file = 0; file < files.size(); ++file) {
       const Extent extent = files.extent(file);
       if (is_compressed(as_text(reader.peek(extent.offset, std::min(extent.size, kPageBytes))))) {
-        inflate_file(reader, extent, files.path(file), out, inflation, opening);
+        inflate_file(reader, extent, files.path(file), out, inflation, context);
       } else {
         reader.read(extent, [&](Bytes bytes) { out.write(bytes); });
       }
       out.end_file(files.relative_name(file));
     }
   };
-  return unpacked(files, {"compressed", "unpack it once with gunzip", unpack}, opening);
+  return unpacked(files, {"compressed", "unpack it once with gunzip", unpack}, context);
 }
 
 }  // namespace forebay

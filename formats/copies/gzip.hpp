@@ -1,16 +1,15 @@
 #pragma once
 
-#include "formats/opening.hpp"
+#include "formats/open_context.hpp"
 #include "io/file_set.hpp"
 
 namespace forebay {
 
-// Up to a page of what a gzip or zlib stream holds, from the start of its file; nullopt if that is
-// neither.
+// Decompresses about a page from the start of a file; nullopt unless the file is gzip or zlib.
 std::optional<std::string> inflate_head(std::string_view head);
 
-// `files`, with those that `is_compressed` says so of inflated. Throws Error.
+// A copy of `files` in which each compressed file is decompressed. Throws Error.
 FileSet inflate_files(const FileSet& files, bool (*is_compressed)(std::string_view head),
-                      const Opening& opening);
+                      const OpenContext& context);
 
 }  // namespace forebay

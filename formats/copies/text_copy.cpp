@@ -9,7 +9,7 @@ namespace {
 
 // Empty if the files can be read in place.
 std::string encoding_to_copy(const FileSet& files, const std::string& stated) {
-  // It ends with what shifts UTF-7 and ISO 2022 away from ASCII.
+  // The probe ends with the escapes that shift UTF-7 and ISO 2022 out of ASCII.
   constexpr std::string_view kProbe = "\t\n\r \",.;09AZaz+AGE-\x1B$B0!";
   constexpr std::size_t kMostFilesSeen = 16;
   std::string probe;
@@ -26,9 +26,9 @@ std::string encoding_to_copy(const FileSet& files, const std::string& stated) {
   return "";
 }
 
-void copy_as_utf8(const FileSet& files, const Opening& opening, CopyWriter& out) {
+void copy_as_utf8(const FileSet& files, const OpenContext& context, CopyWriter& out) {
   SequentialReader reader(files.source(), 0, [&](std::uint64_t offset, Bytes /*pages*/) {
-    opening.notes.progress("converting to UTF-8, MiB", offset / kMiB,
+    context.notes.progress("converting to UTF-8, MiB", offset / kMiB,
                            divide_up(files.source().size(), kMiB));
   });
   for (std::size_t file = 0; file < files.size(); ++file) {
@@ -36,7 +36,7 @@ void copy_as_utf8(const FileSet& files, const Opening& opening, CopyWriter& out)
     if (extent.size > 0) {
       const std::string_view head =
           as_text(reader.peek(extent.offset, std::min(extent.size, kPageBytes)));
-      Transcoder transcoder = Transcoder::of_file(head, opening.options.encoding);
+      Transcoder transcoder = Transcoder::of_file(head, context.options.encoding);
       const bool needs_mark = transcoder.encoding() != kUtf8;
       std::string text;
       std::uint64_t done = 0;
@@ -55,14 +55,14 @@ void copy_as_utf8(const FileSet& files, const Opening& opening, CopyWriter& out)
 
 }  // namespace
 
-AsciiText as_ascii_text(const FileSet& files, const Opening& opening) {
-  const std::string stated = checked_encoding(opening.options.encoding);
+AsciiText as_ascii_text(const FileSet& files, const OpenContext& context) {
+  const std::string stated = checked_encoding(context.options.encoding);
   const std::string from = encoding_to_copy(files, stated);
   if (from.empty()) return {files, stated, stated};
-  // The copy is kept under it, so it names all that decides the copy.
+  // The description is part of the copy's key, so it names both encodings.
   const std::string description = "text in " + from + (stated == from ? "" : " or " + stated);
-  const auto copy = [&](CopyWriter& out) { copy_as_utf8(files, opening, out); };
-  return {unpacked(files, {description, "save it as UTF-8", copy}, opening), std::string(kUtf8),
+  const auto copy = [&](CopyWriter& out) { copy_as_utf8(files, context, out); };
+  return {unpacked(files, {description, "save it as UTF-8", copy}, context), std::string(kUtf8),
           from};
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/opening.hpp"
+#include "formats/open_context.hpp"
 #include "io/file_set.hpp"
 
 namespace forebay {
@@ -10,10 +10,10 @@ namespace forebay {
 struct AsciiText {
   FileSet files;
   std::string encoding;
-  std::string saved_encoding;  // Another, if `files` are a copy.
+  std::string saved_encoding;  // The original encoding, if `files` are a copy.
 };
 
-// `files` themselves if they are so, and otherwise their copy in UTF-8. Throws Error.
-AsciiText as_ascii_text(const FileSet& files, const Opening& opening);
+// Returns `files` if they already qualify, and otherwise a copy in UTF-8. Throws Error.
+AsciiText as_ascii_text(const FileSet& files, const OpenContext& context);
 
 }  // namespace forebay

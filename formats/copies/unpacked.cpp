@@ -4,6 +4,7 @@
 
 #include <protozero/pbf_writer.hpp>
 
+#include "base/checksum.hpp"
 #include "base/copy.hpp"
 #include "base/option_table.hpp"
 #include "forebay/error.hpp"
@@ -17,7 +18,7 @@
 namespace forebay {
 namespace {
 
-// It follows the files' pages, a protobuf message, and their listing.
+// A copy is the files' pages, a protobuf message, the files' listing, and this footer.
 struct Footer {
   static constexpr std::array<char, 8> kMagic{'F', 'B', 'Y', 'U', 'N', 'P', 'C', 'K'};
 
@@ -33,7 +34,7 @@ constexpr std::uint64_t kMostMessageBytes = 256 * kMiB;
 
 enum CopyTag : protozero::pbf_tag_type { kCutFile = 1, kCutWarning, kOriginalName, kCopyRemark };
 
-// Whether it could end a copy with so many bytes before it.
+// Whether the footer is plausible after `body_bytes` of content.
 bool fits(const Footer& footer, std::uint64_t body_bytes) {
   return footer.magic == Footer::kMagic && footer.version == Footer{}.version &&
          footer.listing_bytes <= body_bytes &&
@@ -120,11 +121,11 @@ class Writer final : public CopyWriter {
 class CopySource final : public Source {
  public:
   CopySource(std::unique_ptr<CopyStore::File> file, std::string name, Identity identity,
-             const Opening& opening)
+             const OpenContext& context)
       : file_(std::move(file)),
         name_(std::move(name)),
         identity_(std::move(identity)),
-        copy_(fmt::format("/proc/self/fd/{}", file_->fd()), for_own_file(opening.io), opening.notes,
+        copy_(fmt::format("/proc/self/fd/{}", file_->fd()), for_own_file(context.io), context.notes,
               "the unpacked copy") {}
 
   [[nodiscard]] std::string name() const override { return name_; }
@@ -170,14 +171,14 @@ struct CopyContents {
 };
 
 // Reads all of the copy, and returns what it holds if it is sound.
-std::optional<CopyContents> check(const Source& copy, const Opening& opening) try {
+std::optional<CopyContents> check(const Source& copy, const OpenContext& context) try {
   if (copy.size() < sizeof(Footer)) return std::nullopt;
   const std::uint64_t body_bytes = copy.size() - sizeof(Footer);
   const auto footer =
       load<Footer>(ExtentReader(copy, 2 * kPageBytes).copy({body_bytes, sizeof(Footer)}).data());
   if (!fits(footer, body_bytes) || footer.key != key_of(copy.identity())) return std::nullopt;
   SequentialReader reader(copy, 0, [&](std::uint64_t offset, Bytes /*pages*/) {
-    opening.notes.progress("checking the copy, MiB", offset / kMiB, divide_up(copy.size(), kMiB));
+    context.notes.progress("checking the copy, MiB", offset / kMiB, divide_up(copy.size(), kMiB));
   });
   RunningChecksum sum;
   const Extent listing{body_bytes - footer.listing_bytes, footer.listing_bytes};
@@ -203,19 +204,19 @@ std::optional<CopyContents> check(const Source& copy, const Opening& opening) tr
   return std::nullopt;
 }
 
-std::unique_ptr<CopyStore::File> make_copy(const FileSet& packed, const Packing& packing,
+std::unique_ptr<CopyStore::File> make_copy(const FileSet& packed, const Unpacker& unpacker,
                                            const Source::Identity& identity,
                                            CopyStore& copies) try {
   std::unique_ptr<CopyStore::File> file = copies.create(identity);
   Writer writer(*file, packed.full_name());
-  packing.unpack(writer);
+  unpacker.unpack(writer);
   writer.finish(key_of(identity));
   return file;
 } catch (const DataError&) {
   throw;
 } catch (const Error& error) {
   throw Error(fmt::format("{}: it is {}, so it has to be unpacked, but {}; {}", packed.name(),
-                          packing.description, error.what(), copies.remedy(packing.remedy)));
+                          unpacker.description, error.what(), copies.remedy(unpacker.remedy)));
 }
 
 }  // namespace
@@ -241,34 +242,34 @@ bool is_sound_copy(Bytes copy, const std::function<void()>& shed) {
              Index::checksum_of(copy.first(copy.size() - sizeof(Footer) + kChecksumBytes), shed);
 }
 
-FileSet unpacked(const FileSet& packed, const Packing& packing, const Opening& opening) {
+FileSet unpacked(const FileSet& packed, const Unpacker& unpacker, const OpenContext& context) {
   Source::Identity identity = packed.source().identity();
   // The copy keeps the files' names, which depend on how they were found.
   identity.location += '\0' + packed.pattern() + (packed.relative_name(0).empty() ? "" : "/") +
-                       '\0' + std::string(packing.description);
-  // What was skipped in unpacking must not go missing from a run that skips nothing.
-  if (opening.options.on_error == OnError::skip) identity.location += ", skipping";
-  if (reads_as_version_1(opening.options)) identity.location += ", as version 1";
+                       '\0' + std::string(unpacker.description);
+  // A copy that skipped records must not serve a run that skips none.
+  if (context.options.on_error == OnError::skip) identity.location += ", skipping";
+  if (reads_as_version_1(context.options)) identity.location += ", as version 1";
 
   const auto open = [&](std::unique_ptr<CopyStore::File> file) -> std::optional<FileSet> {
     const std::shared_ptr<const Source> source =
-        std::make_shared<CopySource>(std::move(file), packed.name(), identity, opening);
-    std::optional<CopyContents> contents = check(*source, opening);
+        std::make_shared<CopySource>(std::move(file), packed.name(), identity, context);
+    std::optional<CopyContents> contents = check(*source, context);
     if (!contents) return std::nullopt;
     std::set<std::size_t> cut_files = packed.cut_files();
     cut_files.merge(contents->cut_files);
-    for (const std::string& warning : contents->warnings) opening.notes.warn(warning);
-    for (const std::string& note : contents->remarks) opening.notes.note(note);
+    for (const std::string& warning : contents->warnings) context.notes.warn(warning);
+    for (const std::string& note : contents->remarks) context.notes.note(note);
     return FileSet(packed.name(), source, packed.root(), std::move(contents->listing),
                    std::move(cut_files));
   };
-  if (std::unique_ptr<CopyStore::File> kept = opening.copies.find(identity)) {
+  if (std::unique_ptr<CopyStore::File> kept = context.copies.find(identity)) {
     if (std::optional<FileSet> files = open(std::move(kept))) return *files;
-    opening.notes.warn(fmt::format(
+    context.notes.warn(fmt::format(
         "the unpacked copy of {} is damaged, or from another release; unpacking it again",
         packed.name()));
   }
-  if (std::optional<FileSet> files = open(make_copy(packed, packing, identity, opening.copies)))
+  if (std::optional<FileSet> files = open(make_copy(packed, unpacker, identity, context.copies)))
     return *files;
   throw Error(fmt::format(
       "{}: its unpacked copy does not read back as it was written; check the storage that holds it",

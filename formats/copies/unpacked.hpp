@@ -3,9 +3,8 @@
 #include <functional>
 #include <memory>
 
-#include "base/checksum.hpp"
 #include "base/text.hpp"
-#include "formats/opening.hpp"
+#include "formats/open_context.hpp"
 #include "io/file_set.hpp"
 
 // Copies of input that cannot be addressed by offset. docs/stored-formats.md has their layout.
@@ -14,23 +13,23 @@ namespace forebay {
 // Where such copies are kept. Failures throw Error.
 class CopyStore {
  public:
-  // It is not taken away while it is open.
+  // A copy is never evicted while it is open.
   class File {
    public:
     virtual ~File() = default;
     [[nodiscard]] virtual int fd() const = 0;
-    // Due before it is written that far.
+    // Call before writing up to this size.
     virtual void make_room(std::uint64_t size_bytes) = 0;
-    // It is whole, at this size: later runs may find it.
+    // Marks the copy as complete, so that later runs can find it.
     virtual void keep(std::uint64_t size_bytes) = 0;
   };
 
   virtual ~CopyStore() = default;
-  // Null if there is none. It waits for one that another process is making.
+  // Null if there is no copy. Waits if another process is making it.
   virtual std::unique_ptr<File> find(const Source::Identity& original) = 0;
-  // In place of any that there is.
+  // Replaces any existing copy.
   virtual std::unique_ptr<File> create(const Source::Identity& original) = 0;
-  // What to do if a copy does not fit, given how to do without one.
+  // The advice for a copy that does not fit. `without_copy` says how to avoid needing one.
   [[nodiscard]] virtual std::string remedy(std::string_view without_copy) const = 0;
 };
 
@@ -39,7 +38,7 @@ class CopyWriter {
  public:
   virtual ~CopyWriter() = default;
   virtual void write(Bytes bytes) = 0;
-  // The file in hand lacks its end. Each opening of the copy gives that warning.
+  // Marks the current file as truncated. Each opening of the copy repeats `warning`.
   virtual void mark_cut(const std::string& warning) = 0;
   // Each opening of the copy gives this note.
   virtual void remark(const std::string& note) = 0;
@@ -47,17 +46,17 @@ class CopyWriter {
   virtual void end_file(std::string_view name) = 0;
 };
 
-struct Packing {
-  std::string_view description;  // "compressed"; the copy is kept under it.
-  std::string_view remedy;       // How to do without a copy, and lose nothing.
+struct Unpacker {
+  std::string_view description;  // Such as "compressed". It is part of the copy's key.
+  std::string_view remedy;       // How the user can avoid the copy without losing data.
   std::function<void(CopyWriter& out)> unpack;
 };
 
-// The files that `packing` makes of `packed`: from the copy that is kept, if that is there and
-// sound, and otherwise from a new one. Throws Error.
-FileSet unpacked(const FileSet& packed, const Packing& packing, const Opening& opening);
+// The unpacked form of `packed`: the cached copy if it is intact, and otherwise a new one. Throws
+// Error.
+FileSet unpacked(const FileSet& packed, const Unpacker& unpacker, const OpenContext& context);
 
-// Of a copy's whole file, without its original. The name is empty if the copy is damaged.
+// These inspect a mapped copy without its original. The name is empty if the copy is damaged.
 std::string original_of_copy(Bytes copy);
 bool is_sound_copy(Bytes copy, const std::function<void()>& shed);
 

@@ -2,9 +2,9 @@
 
 #include <map>
 
+#include "formats/csv/column_stats.hpp"
 #include "formats/csv/names.hpp"
 #include "formats/csv/selection.hpp"
-#include "formats/csv/tally.hpp"
 #include "formats/fields/splits.hpp"
 
 namespace forebay::csv {
@@ -14,11 +14,11 @@ using Rows = std::span<const SampledRow>;
 
 // How the sample's numbers use one of the two marks.
 struct MarkUse {
-  std::size_t proofs = 0;    // That it marks decimals, as "2.5" is.
+  std::size_t proofs = 0;    // Numbers such as "2.5", where the mark can only be decimal.
   std::size_t doubtful = 0;  // Such as "1.234", where it could group thousands.
-  std::string example;       // Of those.
+  std::string example;       // The first doubtful number.
 
-  void add(const std::string& text, std::size_t last_mark, const Stated& stated) {
+  void add(const std::string& text, std::size_t last_mark, const TableOptions& stated) {
     // "1.234.567" could as well be a version, or an address.
     if (!parse_number(text, {text[last_mark], true})) return;
     if (!parse_number(text, {text[last_mark] == '.' ? ',' : '.', true})) {
@@ -30,7 +30,7 @@ struct MarkUse {
 };
 
 // Only columns of numbers count, so that a list such as "1,2" among words proves nothing.
-Decimal guess_decimal(Rows rows, const Dialect& dialect, const Stated& stated,
+Decimal guess_decimal(Rows rows, const Dialect& dialect, const TableOptions& stated,
                       const std::string& dataset, Findings& findings) {
   MarkUse points;
   MarkUse commas;
@@ -45,7 +45,8 @@ Decimal guess_decimal(Rows rows, const Dialect& dialect, const Stated& stated,
   const bool is_comma = commas.proofs > points.proofs;
   const MarkUse& mark = is_comma ? commas : points;
   const MarkUse& other = is_comma ? points : commas;
-  // A stray cell must not make thousands of all the others; nor may a comma that is a delimiter.
+  // One odd cell must not turn the other cells' marks into thousands separators; nor may a comma
+  // that is also the delimiter.
   const bool is_proven = 4 * mark.proofs >= other.doubtful + 3 && mark.proofs > 8 * other.proofs &&
                          !(is_comma && other.doubtful > 0 && dialect.delimiter == ',');
   if (!is_proven && (is_comma ? other.proofs : 0) + other.doubtful > 0) {
@@ -64,22 +65,22 @@ Decimal guess_decimal(Rows rows, const Dialect& dialect, const Stated& stated,
   return {is_comma ? ',' : '.', mark.proofs >= least_proofs};
 }
 
-class Guesser {
+class RoleGuesser {
  public:
-  Guesser(Rows rows, Schema& schema, const Stated& stated, const Schema* training,
-          const std::string& dataset, Findings& findings)
+  RoleGuesser(Rows rows, Schema& schema, const TableOptions& stated, const Schema* training,
+              const std::string& dataset, Findings& findings)
       : rows_(rows.size()),
         schema_(schema),
         is_version_1_(stated.is_version_1),
         training_(training),
         dataset_(dataset),
         findings_(findings),
-        tallies_(schema.columns.size(), Tally(!stated.is_version_1)),
+        stats_(schema.columns.size(), ColumnStats(!stated.is_version_1)),
         stated_(schema.columns.size()) {
     for (const SampledRow& row : rows) {
       row.for_each_text(schema.delimiter, schema.encoding,
                         [&](std::size_t column, const std::string& text) {
-                          if (column < tallies_.size()) tallies_[column].add(text, schema.decimal);
+                          if (column < stats_.size()) stats_[column].add(text, schema.decimal);
                         });
     }
   }
@@ -104,22 +105,23 @@ class Guesser {
     std::size_t columns = schema_.columns.size();
     while (columns > filled_columns && !stated_[columns - 1] && label != columns - 1) --columns;
     schema_.columns.resize(columns);
-    find_models();
+    find_counterparts();
     if (stated_label.empty()) label = guess_label();
     for (std::size_t at = 0; at < columns; ++at) {
       Column& column = schema_.columns[at];
-      const Column* const model = models_[at];
+      const Column* const counterpart = counterparts_[at];
       if (!stated_[at] || is_version_1_)
-        column.place = stated_count_ + (model != nullptr ? model - training_->columns.data() : at);
+        column.place =
+            stated_count_ + (counterpart != nullptr ? counterpart - training_->columns.data() : at);
       if (at == label) {
         assign_label(at);
       } else if (stated_[at]) {
         column.role = *stated_[at];
-      } else if (model != nullptr && model->role != Role::label) {
-        column.role = model->role;
+      } else if (counterpart != nullptr && counterpart->role != Role::label) {
+        column.role = counterpart->role;
       } else {
         column.role = guess_role(at);
-        if (training_ != nullptr && model == nullptr && column.role != Role::ignored)
+        if (training_ != nullptr && counterpart == nullptr && column.role != Role::ignored)
           doubt(at, "is not in the training split; name it in `ignore`, or state its role");
       }
     }
@@ -127,21 +129,21 @@ class Guesser {
 
  private:
   // Each column's counterpart in the training split: by name, or by place if there are no names.
-  void find_models() {
-    models_.resize(schema_.columns.size());
+  void find_counterparts() {
+    counterparts_.resize(schema_.columns.size());
     if (training_ == nullptr) return;
     std::span<const Column> theirs = training_->columns;
     const bool have_names = !theirs.back().name.empty() && !schema_.columns.back().name.empty();
     // As Criteo's test set is, without its label.
-    if (theirs.size() == models_.size() + 1 && theirs[0].role == Role::label && !have_names)
+    if (theirs.size() == counterparts_.size() + 1 && theirs[0].role == Role::label && !have_names)
       theirs = theirs.subspan(1);
     std::multimap<std::string, const Column*> unmatched;
     for (const Column& column : theirs)
       unmatched.emplace(have_names ? lower_case(column.name) : "", &column);
-    for (std::size_t at = 0; at < models_.size(); ++at) {
+    for (std::size_t at = 0; at < counterparts_.size(); ++at) {
       const auto [found, end] =
           unmatched.equal_range(have_names ? lower_case(schema_.columns[at].name) : "");
-      if (found != end) models_[at] = unmatched.extract(found).mapped();
+      if (found != end) counterparts_[at] = unmatched.extract(found).mapped();
     }
     for (const auto& [name, column] : unmatched) {
       if (column->role == Role::label || column->role == Role::ignored) continue;
@@ -165,7 +167,8 @@ class Guesser {
     }
     const std::size_t first = has_row_numbers() ? 1 : 0;
     // The training split has settled what its columns are.
-    const bool is_feature = models_[first] != nullptr && models_[first]->role != Role::label;
+    const bool is_feature =
+        counterparts_[first] != nullptr && counterparts_[first]->role != Role::label;
     if (named.empty() && (is_feature || !could_be_label(first))) {
       findings_.remarks.emplace_back(
           "no column is taken as the label; set `label` to one, or to none");
@@ -178,29 +181,29 @@ class Guesser {
     return label;
   }
 
-  // Not a point's "y", an edge's "target", or one of "class" and "rating".
+  // False for a point's "y", an edge's "target", or a table with both "class" and "rating".
   [[nodiscard]] bool is_named_as_only_label(std::size_t column, bool has_rival) const {
     const std::string name = lower_case(schema_.columns[column].name);
-    const Tally& tally = tallies_[column];
+    const ColumnStats& stats = stats_[column];
     const bool is_binary =
-        tally.is_like_classes() && (tally.values.size() <= 2 || !tally.is_numeric());
+        stats.is_like_classes() && (stats.values.size() <= 2 || !stats.is_numeric());
     // Among the features, it may be a passenger's class or a position.
     const std::size_t first = has_row_numbers() || is_id_name(schema_.columns[0].name) ? 1 : 0;
     if (is_one_of(name, {"y", "class"}) && column > first && column + 1 < schema_.columns.size())
-      return models_[column] != nullptr && models_[column]->role == Role::label;
+      return counterparts_[column] != nullptr && counterparts_[column]->role == Role::label;
     if (name == "y") return !column_named("z") && (!column_named("x") || is_binary);
     if (name == "target") return !column_named("source");
     return name.starts_with("label") || !has_rival;
   }
 
-  // As in Criteo's and SageMaker's files, which have no header; but UCI's have their class last.
+  // Criteo's and SageMaker's headerless files have the label first, but UCI's have it last.
   [[nodiscard]] bool is_label_first() const {
     const std::size_t last = schema_.columns.size() - 1;
     if (!schema_.columns[last].name.empty()) return column_named("species") == 0;
-    if (models_[0] != nullptr) return true;
-    const Tally& first = tallies_[0];
-    const Tally& end = tallies_[last];
-    const Tally& before = tallies_[last - 1];
+    if (counterparts_[0] != nullptr) return true;
+    const ColumnStats& first = stats_[0];
+    const ColumnStats& end = stats_[last];
+    const ColumnStats& before = stats_[last - 1];
     // A flag that follows another is a feature, as in a one-hot code.
     const bool is_flag = end.is_numeric() && end.values.size() == 2 && before.is_numeric() &&
                          before.is_like_classes();
@@ -211,7 +214,7 @@ class Guesser {
            !has_rival;
   }
 
-  // pandas and R write them under an empty name, which pandas reads back as another.
+  // pandas and R write row numbers under an empty name, which pandas reads back as "Unnamed: 0".
   [[nodiscard]] bool has_row_numbers() const {
     const std::string& name = schema_.columns[0].name;
     return schema_.columns.size() > 1 && (name.empty() || name == "Unnamed: 0") &&
@@ -220,13 +223,13 @@ class Guesser {
 
   [[nodiscard]] bool could_be_label(std::size_t column) const {
     const std::string& name = schema_.columns[column].name;
-    const Tally& tally = tallies_[column];
+    const ColumnStats& stats = stats_[column];
     if (stated_[column] || column + 1 == schema_.columns.size() || is_id_name(name) ||
         is_time_name(name))
       return false;
-    if (2 * (tally.numbers + tally.words) <= rows_) return false;
-    if (tally.is_numeric()) return !tally.has_long_ids();
-    return tally.values.size() <= std::max<std::size_t>(2, rows_ / 2);
+    if (2 * (stats.numbers + stats.words) <= rows_) return false;
+    if (stats.is_numeric()) return !stats.has_long_ids();
+    return stats.values.size() <= std::max<std::size_t>(2, rows_ / 2);
   }
 
   void assign_label(std::size_t column) {
@@ -235,68 +238,73 @@ class Guesser {
                                     schema_.describe(column)));
     }
     schema_.columns[column].role = Role::label;
-    const Column* const model = models_[column];
+    const Column* const counterpart = counterparts_[column];
     if (stated_[column]) {
       schema_.label_type = stated_[column] == Role::continuous ? LabelType::real : LabelType::text;
-    } else if (model != nullptr && model->role == Role::label) {
+    } else if (counterpart != nullptr && counterpart->role == Role::label) {
       schema_.label_type = training_->label_type;
-    } else if (!tallies_[column].is_numeric()) {
+    } else if (!stats_[column].is_numeric()) {
       schema_.label_type = LabelType::text;
       check_text(column);
-    } else if (!tallies_[column].is_whole()) {
+    } else if (!stats_[column].is_whole()) {
       schema_.label_type = LabelType::real;
     }
   }
 
   Role guess_role(std::size_t column) {
     const std::string& name = schema_.columns[column].name;
-    const Tally& tally = tallies_[column];
+    const ColumnStats& stats = stats_[column];
     if (column == 0 && has_row_numbers()) return Role::ignored;
-    if (is_id_name(name) && tally.is_whole()) return Role::categorical;
-    if (!tally.is_numeric()) {
+    if (is_id_name(name) && stats.is_whole()) return Role::categorical;
+    if (!stats.is_numeric()) {
       check_text(column);
       return Role::categorical;
     }
-    if (tally.has_long_ids() && !is_time_name(name)) {
+    if (stats.has_long_ids() && !is_time_name(name)) {
       remark(column,
              "is taken as categorical, since its whole numbers are as long as ids; if they "
              "are amounts, name it in `continuous`");
       return Role::categorical;
     }
-    if (tally.has_long_ids()) {
+    if (stats.has_long_ids()) {
       remark(column, "is rounded to float32, which keeps about seven digits");
     } else {
-      schema_.columns[column].warns_of_rounding = tally.is_whole();
+      schema_.columns[column].warns_of_rounding = stats.is_whole();
     }
     return Role::continuous;
   }
 
   void check_text(std::size_t column) {
-    const Tally& tally = tallies_[column];
-    const std::size_t cells = tally.numbers + tally.words;
-    // Many words of their own, as among tickets, are no slips.
-    const bool has_words = tally.words - tally.dressed >= std::max<std::size_t>(5, cells / 5);
-    std::string_view rest = tally.first_word;
+    const ColumnStats& stats = stats_[column];
+    const std::size_t cells = stats.numbers + stats.words;
+    // Many plain words, as in a column of ticket codes, are not outliers.
+    const bool has_words = stats.words - stats.decorated >= std::max<std::size_t>(5, cells / 5);
+    std::string_view rest = stats.first_word;
     if (schema_.columns.size() == 1 && parse_number(take_until(rest, ' '), schema_.decimal)) {
       doubt(column, "has several values in a cell; save them with one delimiter between each two");
-    } else if (!tally.token_size && !has_words && 2 * (tally.numbers + tally.dressed) > cells) {
+    } else if (!stats.token_size && !has_words && 2 * (stats.numbers + stats.decorated) > cells) {
       doubt(column,
             fmt::format("looks numeric, but has values such as {}; save it as plain numbers, "
                         "or name it in `continuous`, `categorical` or `ignore`",
-                        quote(tally.first_word)));
+                        quote(stats.first_word)));
     }
     const auto is_split = [](const std::string& value) {
       return split_of_word(value) != Split::unnamed;
     };
-    if (tally.values.size() > 1 && std::ranges::all_of(tally.values, is_split))
+    if (stats.values.size() > 1 && std::ranges::all_of(stats.values, is_split))
       doubt(column,
             "tells splits apart, and all rows would be read; save each split to a file of its own, "
             "or name the column in `ignore`");
   }
 
-  void doubt(std::size_t column, std::string_view text) { tell(column, text, findings_.doubts); }
-  void remark(std::size_t column, std::string_view text) { tell(column, text, findings_.remarks); }
-  void tell(std::size_t column, std::string_view text, std::vector<std::string>& list) const {
+  void doubt(std::size_t column, std::string_view text) {
+    add_finding(column, text, findings_.doubts);
+  }
+  void remark(std::size_t column, std::string_view text) {
+    add_finding(column, text, findings_.remarks);
+  }
+  void add_finding(std::size_t column, std::string_view text,
+                   std::vector<std::string>& list) const {
     constexpr std::size_t kMostTold = 20;
     if (list.size() < kMostTold)
       list.push_back(fmt::format("{}: {} {}", dataset_, schema_.describe(column), text));
@@ -308,16 +316,16 @@ class Guesser {
   const Schema* training_;
   const std::string& dataset_;
   Findings& findings_;
-  std::vector<Tally> tallies_;
+  std::vector<ColumnStats> stats_;
   std::vector<std::optional<Role>> stated_;
   std::uint64_t stated_count_ = 0;
-  std::vector<const Column*> models_;
+  std::vector<const Column*> counterparts_;
 };
 
 }  // namespace
 
-Schema guess_schema(Rows rows, const Dialect& dialect, const Stated& stated, const Schema* training,
-                    const std::string& dataset, Findings& findings) {
+Schema guess_schema(Rows rows, const Dialect& dialect, const TableOptions& stated,
+                    const Schema* training, const std::string& dataset, Findings& findings) {
   Schema schema;
   schema.delimiter = dialect.delimiter;
   schema.encoding = stated.encoding;
@@ -334,7 +342,7 @@ Schema guess_schema(Rows rows, const Dialect& dialect, const Stated& stated, con
   for (std::size_t column = 0; column < dialect.names.size(); ++column)
     schema.columns[column].name = dialect.names[column];
 
-  Guesser guesser(rows, schema, stated, training, dataset, findings);
+  RoleGuesser guesser(rows, schema, stated, training, dataset, findings);
   guesser.state("continuous", stated.continuous, Role::continuous);
   guesser.state("categorical", stated.categorical, Role::categorical);
   guesser.state("ignore", stated.ignore, Role::ignored);

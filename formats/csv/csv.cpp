@@ -17,10 +17,10 @@ constexpr std::size_t kMostSampledFiles = 16;
 struct Heads {
   std::string first_file;
   std::vector<std::string> texts;
-  std::uint64_t bytes = 0;  // That were read.
+  std::uint64_t bytes = 0;  // Read from the files.
 };
 
-Heads read_heads(const FileSet& files, const Stated& stated) {
+Heads read_heads(const FileSet& files, const TableOptions& stated) {
   Heads heads;
   std::uint64_t room = kLongestRowBytes;
   for (std::size_t file = 0; file < files.size() && heads.texts.size() < kMostSampledFiles;
@@ -46,8 +46,8 @@ Heads read_heads(const FileSet& files, const Stated& stated) {
                               stated.skip_lines ? "`skip-lines`" : "the program that wrote it"));
 }
 
-// A first file with nothing but a header shows too little, so the next goes under it.
-std::string text_for_dialect(const Heads& heads, const Stated& stated) {
+// A first file that has only a header shows too little, so the next file is appended.
+std::string text_for_dialect(const Heads& heads, const TableOptions& stated) {
   std::string text = heads.texts.front();
   for (std::size_t file = 1; file < heads.texts.size(); ++file) {
     if (has_rows(after_first_line(heads.texts[file - 1]), stated)) break;
@@ -57,13 +57,13 @@ std::string text_for_dialect(const Heads& heads, const Stated& stated) {
 }
 
 std::vector<SampledRow> sample_rows(const Heads& heads, const Dialect& dialect,
-                                    const Stated& stated) {
+                                    const TableOptions& stated) {
   std::vector<SampledRow> rows;
   for (const std::string_view text : heads.texts) {
-    const Top top = find_top(text, dialect, stated);
-    RowSampler sampler(text.substr(top.text.size()), dialect.delimiter);
+    const Preamble preamble = find_preamble(text, dialect, stated);
+    RowSampler sampler(text.substr(preamble.text.size()), dialect.delimiter);
     for (const SampledRow& row : sampler.take(kSampleRows - rows.size())) {
-      if (row.fits(dialect.columns) && row.text != top.header) rows.push_back(row);
+      if (row.fits(dialect.columns) && row.text != preamble.header) rows.push_back(row);
     }
   }
   return rows;
@@ -78,7 +78,7 @@ std::string name_of_delimiter(char delimiter) {
 // roles and the order of its columns from the training split, if one is found.
 class Csv final : public Format {
  public:
-  Csv(const AsciiText& text, Stated stated, std::optional<Schema> training, Notes& notes)
+  Csv(const AsciiText& text, TableOptions stated, std::optional<Schema> training, Notes& notes)
       : Format(text.files),
         saved_encoding_(text.saved_encoding),
         stated_(std::move(stated)),
@@ -127,18 +127,18 @@ class Csv final : public Format {
     return make_row_decoder(Schema::parse(schema), files().name(), notes_);
   }
 
-  // For a held-out split to follow, from the first rows alone. The roles that were stated are that
-  // split's, and may name columns that this lacks.
+  // The schema for a held-out split to follow, guessed from the first rows. Stated roles are
+  // ignored: they are the held-out split's, and may name columns that this table lacks.
   [[nodiscard]] Schema schema_to_follow() const {
-    Stated stated = stated_;
+    TableOptions stated = stated_;
     stated.continuous = stated.categorical = stated.ignore = "";
     if (stated.label == "none") stated.label = "";
-    Findings unheeded;
-    return guess(read_heads(files(), stated), stated, unheeded).second;
+    Findings ignored;
+    return guess(read_heads(files(), stated), stated, ignored).second;
   }
 
  private:
-  std::pair<Dialect, Schema> guess(const Heads& heads, const Stated& stated,
+  std::pair<Dialect, Schema> guess(const Heads& heads, const TableOptions& stated,
                                    Findings& findings) const {
     const Dialect dialect =
         guess_dialect(text_for_dialect(heads, stated), stated, heads.first_file, findings);
@@ -147,20 +147,20 @@ class Csv final : public Format {
   }
 
   std::string saved_encoding_;
-  Stated stated_;
+  TableOptions stated_;
   std::optional<Schema> training_;
   Notes& notes_;
 };
 
-std::optional<Schema> schema_of(const TrainingSplit& training, const Opening& opening) try {
-  MutedNotes muted(opening.notes);
-  const std::unique_ptr<Format> format = training.open(opening.copies, muted);
+std::optional<Schema> schema_of(const TrainingSplit& training, const OpenContext& context) try {
+  MutedNotes muted(context.notes);
+  const std::unique_ptr<Format> format = training.open(context.copies, muted);
   const auto* const table = dynamic_cast<const Csv*>(format.get());
   if (table == nullptr) return std::nullopt;
-  opening.notes.note(fmt::format("its columns are read as those of {}", printable(training.name)));
+  context.notes.note(fmt::format("its columns are read as those of {}", printable(training.name)));
   return table->schema_to_follow();
 } catch (const Error& error) {
-  opening.notes.warn(
+  context.notes.warn(
       fmt::format("its columns are not compared with the training split's: {}", error.what()));
   return std::nullopt;
 }
@@ -177,13 +177,13 @@ bool looks_like_text(std::string_view head) {
                    : controls == 0 && !head.empty() && is_utf8(head.substr(0, 1));
 }
 
-std::unique_ptr<Format> open_csv(const DataFiles& data, const Opening& opening) {
-  Stated stated(opening.options);
+std::unique_ptr<Format> open_csv(const DataFiles& data, const OpenContext& context) {
+  TableOptions stated(context.options);
   const std::optional<TrainingSplit> training =
       data.find_training ? data.find_training() : std::nullopt;
-  return std::make_unique<Csv>(as_ascii_text(data.files, opening), std::move(stated),
-                               training ? schema_of(*training, opening) : std::nullopt,
-                               opening.notes);
+  return std::make_unique<Csv>(as_ascii_text(data.files, context), std::move(stated),
+                               training ? schema_of(*training, context) : std::nullopt,
+                               context.notes);
 }
 
 }  // namespace

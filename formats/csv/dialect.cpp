@@ -32,7 +32,7 @@ std::optional<char> declared_delimiter(std::string_view head) {
   return trimmed(line.substr(5)).empty() ? std::optional(line[4]) : std::nullopt;
 }
 
-std::string_view after_skipped_lines(std::string_view head, const Stated& stated) {
+std::string_view after_skipped_lines(std::string_view head, const TableOptions& stated) {
   std::uint32_t lines = stated.skip_lines.value_or(declared_delimiter(head) ? 1 : 0);
   for (; lines > 0 && !head.empty(); --lines) head = after_first_line(head);
   return head;
@@ -54,7 +54,7 @@ std::size_t usual_width(Rows rows) {
 
 // The right delimiter gives rows of one width, from the first on. And it leaves numbers whole,
 // which decides for "1,5;2,5".
-double merit_of(char delimiter, std::string_view text) {
+double score_of(char delimiter, std::string_view text) {
   const std::vector<SampledRow> rows = RowSampler(text, delimiter).take(kTrialRows);
   const std::size_t width = usual_width(rows);
   if (width == 1) return 0;
@@ -74,16 +74,16 @@ double merit_of(char delimiter, std::string_view text) {
   return agreeing_share * (2 + numeric_share) + (rows.front().cells == width ? 0.5 : 0);
 }
 
-char guess_delimiter(std::string_view text, const Stated& stated) {
+char guess_delimiter(std::string_view text, const TableOptions& stated) {
   char best = stated.decimal == ',' ? ';' : ',';
-  double best_merit = 0;
+  double best_score = 0;
   for (const char delimiter : {'\t', ';', ',', '|'}) {
-    const double merit = merit_of(delimiter, text);
-    if (merit <= best_merit) continue;
+    const double score = score_of(delimiter, text);
+    if (score <= best_score) continue;
     best = delimiter;
-    best_merit = merit;
+    best_score = score;
   }
-  return best_merit == 0 && merit_of(' ', text) > 0 ? ' ' : best;
+  return best_score == 0 && score_of(' ', text) > 0 ? ' ' : best;
 }
 
 std::vector<bool> find_numeric_columns(Rows rows, const Dialect& dialect) {
@@ -101,10 +101,10 @@ std::vector<bool> find_numeric_columns(Rows rows, const Dialect& dialect) {
   return is_numeric;
 }
 
-Texts texts_of(const SampledRow& row, const Dialect& dialect, const Stated& stated) {
+Texts texts_of(const SampledRow& row, const Dialect& dialect, const TableOptions& stated) {
   Texts texts;
   row.for_each_text(dialect.delimiter, stated.encoding, [&](std::size_t column, std::string text) {
-    // One past the limit is enough to show that it does not fit.
+    // One cell past the limit is enough to show that the row does not fit.
     if (column < std::min(std::max(dialect.columns, row.filled_end), kMostColumns + 1))
       texts.push_back(std::move(text));
   });
@@ -136,10 +136,10 @@ std::optional<bool> is_header_by_numbers(const Texts& texts, const Dialect& dial
   return words + numbers == 0 ? std::nullopt : std::optional(words > numbers);
 }
 
-// Among words, a header's are all there, and are neither met again nor shaped like the codes below.
-// Nullopt if nothing shows them to be either names or values.
+// For a table of words. A header's cells are never missing, do not recur below, and are not shaped
+// like the codes below. Nullopt if nothing shows whether they are names or values.
 std::optional<bool> is_header_by_words(const Texts& texts, Rows below, const Dialect& dialect,
-                                       const Stated& stated) {
+                                       const TableOptions& stated) {
   const auto is_name = [&](const std::string& text) {
     return is_label_name(text) || is_id_name(text) || (!text.empty() && text == stated.label);
   };
@@ -167,7 +167,7 @@ bool is_full(const SampledRow& row, std::size_t columns) {
 // How many rows are a title, where no header shows the table's start. It must not take a ragged
 // first row for one.
 std::size_t count_title_rows(Rows rows, std::size_t first_full, const Dialect& dialect,
-                             const Stated& stated) {
+                             const TableOptions& stated) {
   for (std::size_t i = 0; i < first_full; ++i) {
     const SampledRow& row = rows[i];
     const std::string first = texts_of(row, dialect, stated).front();
@@ -180,13 +180,14 @@ std::size_t count_title_rows(Rows rows, std::size_t first_full, const Dialect& d
   return first_full;
 }
 
-// `is_header` judges the first of some rows.
-Top find_top_by(std::string_view head, Rows rows, const Dialect& dialect, const Stated& stated,
-                const std::function<bool(const Texts& first, Rows below)>& is_header) {
-  Top top;
-  top.text = head.substr(0, head.size() - after_skipped_lines(head, stated).size());
-  top.skipped_lines = count_line_breaks(top.text);
-  if (rows.empty()) return top;
+// `is_header` says whether a row is a header, given the rows below it.
+Preamble find_preamble_by(std::string_view head, Rows rows, const Dialect& dialect,
+                          const TableOptions& stated,
+                          const std::function<bool(const Texts& first, Rows below)>& is_header) {
+  Preamble preamble;
+  preamble.text = head.substr(0, head.size() - after_skipped_lines(head, stated).size());
+  preamble.skipped_lines = count_line_breaks(preamble.text);
+  if (rows.empty()) return preamble;
   const auto has_header_at = [&](std::size_t i) {
     return is_header(texts_of(rows[i], dialect, stated), rows.subspan(i + 1));
   };
@@ -201,20 +202,20 @@ Top find_top_by(std::string_view head, Rows rows, const Dialect& dialect, const 
     if (!is_sure) start = count_title_rows(rows, start, dialect, stated);
   }
   const SampledRow& first = rows[start];
-  if (start > 0) top.title = rows[0].text;
-  top.text = {head.data(), first.text.data()};
-  top.skipped_lines = count_line_breaks(top.text);
-  if (!(stated.header ? *stated.header : has_header_at(start))) return top;
+  if (start > 0) preamble.title = rows[0].text;
+  preamble.text = {head.data(), first.text.data()};
+  preamble.skipped_lines = count_line_breaks(preamble.text);
+  if (!(stated.header ? *stated.header : has_header_at(start))) return preamble;
 
-  top.header = first.text;
-  top.text = head.substr(0, past_terminator(head, top.text.size() + first.text.size()));
-  top.names = texts_of(first, dialect, stated);
-  if (top.names[0].starts_with("# ")) top.names[0].erase(0, 2);  // From numpy.savetxt.
-  return top;
+  preamble.header = first.text;
+  preamble.text = head.substr(0, past_terminator(head, preamble.text.size() + first.text.size()));
+  preamble.names = texts_of(first, dialect, stated);
+  if (preamble.names[0].starts_with("# ")) preamble.names[0].erase(0, 2);  // From numpy.savetxt.
+  return preamble;
 }
 
-bool guess_header(const Texts& first, Rows below, const Dialect& dialect, const Stated& stated,
-                  const std::string& file, Findings& findings) {
+bool guess_header(const Texts& first, Rows below, const Dialect& dialect,
+                  const TableOptions& stated, const std::string& file, Findings& findings) {
   std::optional<bool> verdict = is_header_by_numbers(first, dialect);
   if (!verdict) verdict = is_header_by_words(first, below, dialect, stated);
   const bool has_fractions =
@@ -234,11 +235,11 @@ bool guess_header(const Texts& first, Rows below, const Dialect& dialect, const 
 
 }  // namespace
 
-bool has_rows(std::string_view head, const Stated& stated) {
+bool has_rows(std::string_view head, const TableOptions& stated) {
   return after_skipped_lines(head, stated).find_first_not_of(" \t\r\n,;") != std::string_view::npos;
 }
 
-Dialect guess_dialect(std::string_view head, const Stated& stated, const std::string& file,
+Dialect guess_dialect(std::string_view head, const TableOptions& stated, const std::string& file,
                       Findings& findings) {
   const std::string_view text = after_skipped_lines(head, stated);
   const std::optional<char> known = stated.delimiter ? stated.delimiter : declared_delimiter(head);
@@ -267,24 +268,25 @@ Dialect guess_dialect(std::string_view head, const Stated& stated, const std::st
     findings.remarks.emplace_back(
         "the table has one column; if it should have more, set `delimiter`");
 
-  Top top = find_top_by(head, rows, dialect, stated, [&](const Texts& first, Rows below) {
-    return guess_header(first, below, dialect, stated, file, findings);
-  });
-  if (!top.header.empty() && top.names.size() != dialect.columns) {
+  Preamble preamble =
+      find_preamble_by(head, rows, dialect, stated, [&](const Texts& first, Rows below) {
+        return guess_header(first, below, dialect, stated, file, findings);
+      });
+  if (!preamble.header.empty() && preamble.names.size() != dialect.columns) {
     throw DataError(fmt::format(
         "{}: line {} names {} column{}, but most rows have {}; correct it, or set `skip-lines` to "
         "the number of lines above the table",
-        file, top.skipped_lines + 1, top.names.size(), top.names.size() == 1 ? "" : "s",
-        dialect.columns));
+        file, preamble.skipped_lines + 1, preamble.names.size(),
+        preamble.names.size() == 1 ? "" : "s", dialect.columns));
   }
-  dialect.names = std::move(top.names);
+  dialect.names = std::move(preamble.names);
   return dialect;
 }
 
-Top find_top(std::string_view head, const Dialect& dialect, const Stated& stated) {
+Preamble find_preamble(std::string_view head, const Dialect& dialect, const TableOptions& stated) {
   const std::vector<SampledRow> rows =
       RowSampler(after_skipped_lines(head, stated), dialect.delimiter).take(kMostTitleRows + 1);
-  return find_top_by(head, rows, dialect, stated, [&](const Texts& first, Rows /*below*/) {
+  return find_preamble_by(head, rows, dialect, stated, [&](const Texts& first, Rows /*below*/) {
     if (is_header_by_numbers(first, dialect) == true) return true;
     std::unordered_set<std::string> names;
     for (const std::string& name : dialect.names) {

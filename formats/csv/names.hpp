@@ -2,13 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/text.hpp"
 
-// What a column's name gives away.
+// What a column's name suggests.
 namespace forebay::csv {
 
 // In lower case: "movieId", "movie_id" and "Movie ID" all have "movie" and "id".

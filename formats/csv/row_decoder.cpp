@@ -60,12 +60,12 @@ class RowDecoder final : public Decoder {
   }
 
  private:
-  // A row is decoded here first, since a bad one must add no field.
+  // A row is decoded here first, since a bad row must add no field.
   struct Workspace {
     std::vector<Cell> cells;
     std::vector<float> numbers;
     std::vector<std::int64_t> ids;
-    Spare spare;
+    CellBuffers buffers;
     bool is_ascii = false;
   };
 
@@ -97,7 +97,7 @@ class RowDecoder final : public Decoder {
   }
 
   std::string_view converted(std::size_t column, Workspace& work) const {
-    if (const auto text = text_of(work.cells[column], schema_.encoding, work.spare)) return *text;
+    if (const auto text = text_of(work.cells[column], schema_.encoding, work.buffers)) return *text;
     throw BadRecord(fmt::format("{} is not text in {}", schema_.describe(column), schema_.encoding),
                     std::string(kAdviceOnEncoding));
   }

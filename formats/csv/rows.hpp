@@ -60,15 +60,15 @@ constexpr std::size_t count_line_breaks(std::string_view text) {
 
 // Finds the delimiters, quotes and line breaks of a text in turn. It compares a block at a time, so
 // that a cell costs a few instructions whatever its length.
-class Marks {
+class SeparatorFinder {
  public:
-  Marks(std::string_view text, char delimiter, Quotes quotes)
+  SeparatorFinder(std::string_view text, char delimiter, Quotes quotes)
       : text_(text),
         delimiter_(delimiter),
         quote_(quotes == Quotes::special ? '"' : delimiter),
         bits_(bits_of_block()) {}
 
-  // The size of the text, once there are no more.
+  // The next separator's offset, or the size of the text if there is none.
   [[gnu::always_inline]] std::size_t next() {
     while (bits_ == 0) {
       if (block_ + kBlockBytes >= text_.size()) return text_.size();
@@ -115,18 +115,18 @@ class Marks {
   char delimiter_;
   char quote_;
   std::size_t block_ = 0;
-  std::uint64_t bits_;  // Of the marks that are left in the block.
+  std::uint64_t bits_;  // A bit for each separator that is left in the block.
 };
 
 // Reads on from the quote at `open`, and returns where the cell ends, or where the row's flaw is.
-inline std::size_t read_quoted(std::string_view text, std::size_t open, Marks& marks, Cell& cell,
-                               Row& row) {
-  for (std::size_t at = marks.next(); at < text.size(); at = marks.next()) {
+inline std::size_t read_quoted(std::string_view text, std::size_t open, SeparatorFinder& separators,
+                               Cell& cell, Row& row) {
+  for (std::size_t at = separators.next(); at < text.size(); at = separators.next()) {
     if (text[at] != '"') {
       if (is_line_break(text[at])) cell.is_escaped = row.has_line_breaks = true;
       continue;
     }
-    const std::size_t next = marks.next();
+    const std::size_t next = separators.next();
     const bool is_quote = next < text.size() && text[next] == '"';
     if (is_quote && next == at + 1) {
       cell.is_escaped = true;
@@ -146,21 +146,21 @@ inline std::size_t read_quoted(std::string_view text, std::size_t open, Marks& m
 // Calls visit(column, cell) for each cell of the first row of `text`. Reads nothing outside it.
 template <class Visit>
 Row split_row(std::string_view text, char delimiter, Quotes quotes, Visit visit) {
-  Marks marks(text, delimiter, quotes);
+  SeparatorFinder separators(text, delimiter, quotes);
   const auto is_at = [&](std::size_t at, char mark) {
     return at < text.size() && text[at] == mark;
   };
   Row row;
   std::size_t end = 0;
   for (std::size_t start = 0;; start = end + 1) {
-    end = marks.next();
+    end = separators.next();
     Cell cell{{text.data() + start, end - start}};
     if (is_at(end, '"') && trimmed(cell.text).empty()) {
-      end = read_quoted(text, end, marks, cell, row);
+      end = read_quoted(text, end, separators, cell, row);
       if (row.flaw != Row::Flaw::none) break;
     }
     while (is_at(end, '"')) {
-      end = marks.next();
+      end = separators.next();
       cell.text = {text.data() + start, end - start};
     }
     visit(row.cells++, cell);

@@ -13,11 +13,11 @@ struct SampledRow {
   Quotes quotes = Quotes::special;
   std::size_t cells = 0;
   std::size_t filled = 0;      // Cells that are not blank.
-  std::size_t filled_end = 0;  // Past the last of those.
+  std::size_t filled_end = 0;  // One past the last such cell.
   bool is_flawed = false;
   bool follows_blank = false;
 
-  // Whether it has these columns, and nothing in any others.
+  // Whether the row has at least `columns` cells, and any further ones are blank.
   [[nodiscard]] bool fits(std::size_t columns) const {
     return !is_flawed && cells >= columns && filled_end <= columns;
   }
@@ -35,15 +35,16 @@ struct SampledRow {
 class RowSampler {
  public:
   RowSampler(std::string_view text, char delimiter)
-      : rest_(text), delimiter_(delimiter), patience_bytes_(4 * text.size()) {}
+      : rest_(text), delimiter_(delimiter), search_budget_bytes_(4 * text.size()) {}
 
-  // Up to `count` more.
+  // The next `count` rows, or fewer at the end.
   std::vector<SampledRow> take(std::size_t count) {
     std::vector<SampledRow> rows;
     for (bool follows_blank = false; !rest_.empty() && rows.size() < count;) {
-      SampledRow row = outline(patience_bytes_ > 0 ? rest_ : first_line(rest_), Quotes::special);
+      SampledRow row =
+          outline(search_budget_bytes_ > 0 ? rest_ : first_line(rest_), Quotes::special);
       if (row.is_flawed) {
-        patience_bytes_ -= std::min(patience_bytes_, row.text.size());
+        search_budget_bytes_ -= std::min(search_budget_bytes_, row.text.size());
         row = outline(rest_, Quotes::literal);
         row.is_flawed = !may_have_literal_quotes(delimiter_);
       }
@@ -71,8 +72,8 @@ class RowSampler {
 
   std::string_view rest_;
   char delimiter_;
-  // Each of many stray quotes could otherwise lead to the end of the text.
-  std::size_t patience_bytes_;
+  // Bounds the search for closing quotes, which could otherwise take quadratic time.
+  std::size_t search_budget_bytes_;
 };
 
 }  // namespace forebay::csv

@@ -16,9 +16,9 @@ enum class Role { ignored, label, continuous, categorical };
 struct Column {
   std::string name;  // Empty if it has none.
   Role role = Role::ignored;
-  // Nobody has been told yet that its whole numbers may not fit a float32.
+  // Warn when one of its whole numbers does not fit a float32.
   bool warns_of_rounding = false;
-  std::uint64_t place = 0;  // The columns of a field come in the order of these.
+  std::uint64_t place = 0;  // The sort key of the column within its field.
 };
 
 enum class LabelType { whole, real, text };
@@ -31,14 +31,14 @@ struct Schema {
   std::vector<Column> columns;
   LabelType label_type = LabelType::whole;
   std::vector<std::string> classes;  // Of a text label; sorted.
-  bool is_literal = false;  // In version 1, each spelling of a category was one of its own.
+  bool is_literal = false;  // Set for version 1, where each spelling of a category was distinct.
 
-  // One spelling for "12.0" and "12", and for both forms of an accent. It may last only until this
-  // thread's next call. With `is_ascii`, the text is known to have no accents.
+  // Normalises a category, so that "12.0" equals "12" and both forms of an accent agree. The result
+  // may last only until this thread's next call. `is_ascii` promises that the text has no accents.
   [[nodiscard]] std::string_view category(std::string_view text, bool is_ascii = false) const {
     return is_literal ? text : without_point_zero(is_ascii ? text : composed(text), decimal);
   }
-  // In the order of their field.
+  // The columns that have `role`, in their order within the field.
   [[nodiscard]] std::vector<std::size_t> columns_of(Role role) const;
   // "column 3 ('price')", for column 2.
   [[nodiscard]] std::string describe(std::size_t column) const;
@@ -47,8 +47,8 @@ struct Schema {
   static Schema parse(std::string_view stored);
 };
 
-// Gives "label", "continuous" and "categorical", or those that have columns, for rows that the scan
-// has passed. `dataset` is for its warnings, and `notes` must outlive it.
+// Delivers those of "label", "continuous" and "categorical" that have columns, for rows that the
+// scan accepted. Warnings name `dataset`. `notes` must outlive the decoder.
 std::unique_ptr<Decoder> make_row_decoder(Schema schema, std::string dataset, Notes& notes);
 
 }  // namespace forebay::csv

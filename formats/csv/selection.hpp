@@ -9,7 +9,8 @@
 
 namespace forebay::csv {
 
-// Finds the columns that one option names. Its methods throw OptionError. All must outlive it.
+// Finds the columns that one option names. The methods throw OptionError. The constructor's
+// arguments must outlive the object.
 class Selection {
  public:
   Selection(std::string_view option, std::span<const Column> columns, std::string_view dataset)
@@ -21,7 +22,7 @@ class Selection {
     fail_to_find(word);
   }
 
-  // Those, and ranges such as "2-14", "C1-C26" and "15-", with commas between.
+  // A comma-separated list of names, numbers, and ranges such as "2-14", "C1-C26" and "15-".
   [[nodiscard]] std::vector<std::size_t> many(std::string_view list) const {
     std::vector<std::size_t> chosen;
     if (list.empty()) return chosen;

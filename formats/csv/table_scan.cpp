@@ -2,7 +2,7 @@
 
 #include "base/encoding.hpp"
 #include "forebay/error.hpp"
-#include "formats/csv/label_census.hpp"
+#include "formats/csv/label_collector.hpp"
 
 namespace forebay::csv {
 namespace {
@@ -17,8 +17,8 @@ struct ScannedRow : Row {
 
 class TableScan {
  public:
-  TableScan(const FileSet& files, const Stated& stated, const Dialect& dialect, Schema& schema,
-            Scan& scan)
+  TableScan(const FileSet& files, const TableOptions& stated, const Dialect& dialect,
+            Schema& schema, Scan& scan)
       : files_(files),
         stated_(stated),
         dialect_(dialect),
@@ -31,7 +31,7 @@ class TableScan {
       offset_ = files_.extent(file_).offset;
       end_ = files_.extent(file_).end();
       if (offset_ == end_) continue;
-      pass_top();
+      pass_preamble();
       while (offset_ < end_) pass_row();
     }
     labels_.finish(scan_.records(), stated_.is_version_1);
@@ -56,7 +56,7 @@ class TableScan {
     line_ += lines;
   }
 
-  void pass_top() {
+  void pass_preamble() {
     look(kLongestRowBytes);
     line_ = 1;
     if (const auto marked = marked_encoding(window_); !marked.empty() && marked != stated_.encoding)
@@ -66,22 +66,24 @@ class TableScan {
           marked, stated_.encoding));
     if (window_.starts_with(kUtf8Bom)) advance(kUtf8Bom.size(), 0);
 
-    const Top top = find_top(window_, dialect_, stated_);
-    if (!skipped_lines_ && has_rows(window_, stated_)) skipped_lines_ = top.skipped_lines;
-    if (!top.header.empty() && !are_same_names(top.names, dialect_.names)) fail_on_names(top);
-    if (!top.title.empty()) {
+    const Preamble preamble = find_preamble(window_, dialect_, stated_);
+    if (!skipped_lines_ && has_rows(window_, stated_)) skipped_lines_ = preamble.skipped_lines;
+    if (!preamble.header.empty() && !are_same_names(preamble.names, dialect_.names))
+      fail_on_names(preamble);
+    if (!preamble.title.empty()) {
       remark_once(has_remarked_title_,
                   fmt::format("{} is taken as a title, and left out with all up to line {}; set "
                               "`skip-lines` to be sure",
-                              shown(top.title), top.skipped_lines));
+                              shown(preamble.title), preamble.skipped_lines));
     }
-    if (const auto trouble = check_encoding(top.header))
-      fail(fmt::format("line {}: {}; {}", top.skipped_lines + 1, trouble->cause, trouble->remedy));
-    header_ = top.header;
+    if (const auto trouble = check_encoding(preamble.header))
+      fail(fmt::format("line {}: {}; {}", preamble.skipped_lines + 1, trouble->cause,
+                       trouble->remedy));
+    header_ = preamble.header;
     const Row header =
         split_row(header_, dialect_.delimiter, Quotes::special, [](std::size_t, Cell) {});
     most_cells_ = std::max(dialect_.columns + dialect_.trailing_cells, header.cells);
-    advance(top.text.size(), count_line_breaks(top.text));
+    advance(preamble.text.size(), count_line_breaks(preamble.text));
   }
 
   [[nodiscard]] ScannedRow split(std::string_view text, Quotes quotes) const {
@@ -100,7 +102,7 @@ class TableScan {
   ScannedRow next_row() {
     while (true) {
       const ScannedRow row =
-          split(offset_ < doubted_end_ ? first_line(window_) : window_, Quotes::special);
+          split(offset_ < single_lines_end_ ? first_line(window_) : window_, Quotes::special);
       const std::size_t end =
           row.flaw == Row::Flaw::none
               ? row.text.size()
@@ -113,9 +115,9 @@ class TableScan {
   void pass_row() {
     ScannedRow row = next_row();
     if (!is_sound(row) && !is_blank(row)) {
-      // Only its first line is given up, or a stray quote would take sound rows with it. The lines
-      // that it ran over are not followed that far again, which keeps the time linear.
-      if (row.has_line_breaks) doubted_end_ = offset_ + row.text.find_last_of("\n\r");
+      // Only the row's first line is rejected, or a stray quote would take good rows with it. The
+      // other lines are then parsed singly, which keeps the time linear.
+      if (row.has_line_breaks) single_lines_end_ = offset_ + row.text.find_last_of("\n\r");
       const ScannedRow line = split(window_, Quotes::literal);
       if (!may_have_literal_quotes(dialect_.delimiter) || !is_sound(line))
         return reject_line(row, line.text);
@@ -130,12 +132,12 @@ class TableScan {
             1 + (row.has_line_breaks ? count_line_breaks(row.text) : 0));
   }
 
-  // With no label, it cannot be a sample.
+  // In a labelled table, a blank row has no label and cannot be a sample.
   [[nodiscard]] bool keeps_blank_rows() const {
     return labels_.column() == SIZE_MAX && !stated_.is_version_1;
   }
 
-  // Unless an earlier row starts likewise, which makes "Total" a category.
+  // A last row that starts with "Total". If an earlier row does too, "Total" is a category.
   bool is_row_of_totals(std::string_view text) {
     if (text.size() < 6 || ((text[0] | ' ') != 't' && (text[0] | ' ') != 'g' && text[0] != '"'))
       return false;
@@ -147,7 +149,7 @@ class TableScan {
   }
 
   void take(const ScannedRow& row) {
-    std::optional<Trouble> trouble = check_encoding(row.text);
+    std::optional<RowError> trouble = check_encoding(row.text);
     const bool ends_file = offset_ + row.text.size() == end_;
     if (trouble && ends_file) trouble->cause += ", or the file is cut within a letter";
     if (ends_file && files_.cut_files().contains(file_))
@@ -159,8 +161,8 @@ class TableScan {
       fail(fmt::format(
           "by line {}, the label in {} is past the limit of {} classes, or of {} MiB for "
           "their names; set `label` to another column or to none",
-          line_, schema_.describe(labels_.column()), LabelCensus::kMostClasses,
-          LabelCensus::kMostClassBytes / kMiB));
+          line_, schema_.describe(labels_.column()), LabelCollector::kMostClasses,
+          LabelCollector::kMostClassBytes / kMiB));
     }
     scan_.append({offset_, row.text.size()});
   }
@@ -203,7 +205,7 @@ class TableScan {
     return has_evidence;
   }
 
-  // As where files were joined end to end.
+  // Concatenated files repeat their header.
   bool repeats_header(std::string_view text) {
     if (text.starts_with(kUtf8Bom)) text.remove_prefix(kUtf8Bom.size());
     if (header_.empty() || text != header_) return false;
@@ -215,12 +217,13 @@ class TableScan {
   }
 
   // Any other encoding is checked as each cell is decoded.
-  [[nodiscard]] std::optional<Trouble> check_encoding(std::string_view text) const {
+  [[nodiscard]] std::optional<RowError> check_encoding(std::string_view text) const {
     if (is_ascii(text) || stated_.encoding != kUtf8 || is_utf8(text)) return std::nullopt;
-    return Trouble{"it has bytes that are no text in its encoding", std::string(kAdviceOnEncoding)};
+    return RowError{"it has bytes that are no text in its encoding",
+                    std::string(kAdviceOnEncoding)};
   }
 
-  [[nodiscard]] Trouble trouble_with(const ScannedRow& row, std::string_view line) const {
+  [[nodiscard]] RowError trouble_with(const ScannedRow& row, std::string_view line) const {
     constexpr const char* kAdviceOnQuotes =
         "put the value in quotes, and double each quote within it";
     if (is_too_long(line) || (row.flaw == Row::Flaw::none && is_too_long(row.text)))
@@ -264,18 +267,19 @@ class TableScan {
     advance(past_terminator(window_, line.size()), 1);
   }
 
-  void reject(const Trouble& trouble) {
+  void reject(const RowError& trouble) {
     scan_.reject(offset_, fmt::format("line {}: {}", line_, trouble.cause), trouble.remedy);
   }
 
-  [[noreturn]] void fail_on_names(const Top& top) const {
+  [[noreturn]] void fail_on_names(const Preamble& preamble) const {
     const std::vector<std::string>& names = dialect_.names;
-    const auto [ours, theirs] = std::ranges::mismatch(top.names, names, {}, lower_case, lower_case);
+    const auto [ours, theirs] =
+        std::ranges::mismatch(preamble.names, names, {}, lower_case, lower_case);
     fail(fmt::format(
         "line {} has {} as the name of column {}, where the first file has {}; give all "
         "files the same columns, or read them apart",
-        top.skipped_lines + 1, ours == top.names.end() ? "nothing" : quote(*ours),
-        ours - top.names.begin() + 1, theirs == names.end() ? "none" : quote(*theirs)));
+        preamble.skipped_lines + 1, ours == preamble.names.end() ? "nothing" : quote(*ours),
+        ours - preamble.names.begin() + 1, theirs == names.end() ? "none" : quote(*theirs)));
   }
 
   [[noreturn]] void fail(std::string_view trouble) const {
@@ -292,18 +296,18 @@ class TableScan {
   }
 
   const FileSet& files_;
-  const Stated& stated_;
+  const TableOptions& stated_;
   const Dialect& dialect_;
   const Schema& schema_;
   Scan& scan_;
-  LabelCensus labels_;
+  LabelCollector labels_;
   std::optional<std::size_t> skipped_lines_;
   std::uint64_t blank_rows_ = 0;
   bool has_remarked_title_ = false;
   bool has_remarked_header_ = false;
   bool has_totals_ = false;
 
-  // Of the file in hand.
+  // The state of the current file.
   std::size_t file_ = 0;
   std::uint64_t end_ = 0;
   std::string header_;
@@ -311,13 +315,14 @@ class TableScan {
 
   std::uint64_t offset_ = 0;
   std::uint64_t line_ = 0;
-  std::string_view window_;        // From the offset.
-  std::uint64_t doubted_end_ = 0;  // A row that starts before it has one line.
+  std::string_view window_;  // From the offset.
+  std::uint64_t single_lines_end_ =
+      0;  // A row that starts before this offset is limited to one line.
 };
 
 }  // namespace
 
-std::size_t scan_table(const FileSet& files, const Stated& stated, const Dialect& dialect,
+std::size_t scan_table(const FileSet& files, const TableOptions& stated, const Dialect& dialect,
                        Schema& schema, Scan& scan) {
   return TableScan(files, stated, dialect, schema, scan).run();
 }

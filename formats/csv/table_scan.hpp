@@ -10,10 +10,10 @@ namespace forebay::csv {
 // A row, with its terminator, must fit.
 inline constexpr std::uint64_t kLongestRowBytes = SequentialReader::kLongestPeekBytes;
 
-// Tells `scan` of each row of each file, and checks its shape, its encoding and its label; the
-// other values are left to the decoder. Settles the schema's label type and classes. Returns
-// the lines above the table, in the first file that has rows. Throws DataError.
-std::size_t scan_table(const FileSet& files, const Stated& stated, const Dialect& dialect,
+// Reports each row to `scan`, after checking its shape, encoding and label; the decoder checks the
+// other values. Settles the schema's label type and classes. Returns the number of lines above the
+// table, in the first file that has rows. Throws DataError.
+std::size_t scan_table(const FileSet& files, const TableOptions& stated, const Dialect& dialect,
                        Schema& schema, Scan& scan);
 
 }  // namespace forebay::csv

@@ -61,31 +61,32 @@ std::optional<double> parse_plain(std::string_view text, char mark) {
   return number;
 }
 
-std::string_view unescaped(std::string_view text, std::string& spare) {
-  spare.clear();
+std::string_view unescaped(std::string_view text, std::string& buffers) {
+  buffers.clear();
   for (std::size_t at = 0; at < text.size();) {
     if (is_line_break(text[at])) {
-      spare += '\n';
+      buffers += '\n';
       at = past_terminator(text, at);
     } else {
-      spare += text[at];
+      buffers += text[at];
       at += text[at] == '"' ? 2 : 1;
     }
   }
-  return spare;
+  return buffers;
 }
 
 }  // namespace
 
-std::optional<std::string_view> text_of(Cell cell, std::string_view encoding, Spare& spare) {
+std::optional<std::string_view> text_of(Cell cell, std::string_view encoding,
+                                        CellBuffers& buffers) {
   std::string_view text = trimmed(cell.text);
-  if (cell.is_escaped) text = unescaped(text, spare.unescaped);
-  return encoding == kUtf8 ? text : to_utf8(text, encoding, spare.converted);
+  if (cell.is_escaped) text = unescaped(text, buffers.unescaped);
+  return encoding == kUtf8 ? text : to_utf8(text, encoding, buffers.converted);
 }
 
 std::string legible_text_of(Cell cell, std::string_view encoding) {
-  Spare spare;
-  const std::optional<std::string_view> text = text_of(cell, encoding, spare);
+  CellBuffers buffers;
+  const std::optional<std::string_view> text = text_of(cell, encoding, buffers);
   return text ? std::string(*text) : printable(trimmed(cell.text));
 }
 

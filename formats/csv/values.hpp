@@ -14,22 +14,22 @@ namespace forebay::csv {
 
 struct Decimal {
   char mark = '.';
-  // It was stated, or the sample proves it. Only then can the other mark be told to group digits.
+  // The mark was stated, or the sample proves it. Only then may the other mark group digits.
   bool is_certain = false;
 };
 
 // Room for a cell's text, which is used again for the next cell.
-struct Spare {
+struct CellBuffers {
   std::string unescaped;
   std::string converted;
 };
 
-// In UTF-8, with single quotes for doubled ones, LF for each line break and no spaces around it;
-// nullopt if it is not in the encoding, though UTF-8 is left for the scan to check. It points into
-// the cell or into `spare`.
-std::optional<std::string_view> text_of(Cell cell, std::string_view encoding, Spare& spare);
+// The cell's text in UTF-8: quotes undoubled, line breaks as LF, and outer spaces trimmed. nullopt
+// if it is invalid in `encoding`, except that the scan checks UTF-8. The result points into the
+// cell or into `buffers`.
+std::optional<std::string_view> text_of(Cell cell, std::string_view encoding, CellBuffers& buffers);
 
-// Likewise, with question marks for what is not in the encoding.
+// The same, with question marks for invalid bytes.
 std::string legible_text_of(Cell cell, std::string_view encoding);
 
 // The rest take such text.
@@ -41,7 +41,7 @@ inline bool is_missing(std::string_view text) {
          text == "<NA>";
 }
 
-// Also what could well be a category's name, such as "None" or "?".
+// Also accepts words that could name a category, such as "None" or "?".
 bool is_missing_number(std::string_view text);
 
 // pandas writes the category 12 as "12.0" as soon as its column has a missing value.
@@ -57,7 +57,7 @@ inline std::int64_t category_id(std::string_view text) {
   return std::max<std::int64_t>(1, static_cast<std::int64_t>(checksum(text) % (1ULL << 53)));
 }
 
-// Most numbers in a click log are such: up to seven digits and nothing else. A float32 holds each.
+// The fast path for most numbers in a click log: up to seven digits, which a float32 holds exactly.
 inline std::optional<std::int32_t> parse_count(std::string_view text) {
   if (text.empty() || text.size() > 7) return std::nullopt;
   std::int32_t count = 0;
@@ -71,7 +71,7 @@ inline std::optional<std::int32_t> parse_count(std::string_view text) {
 // Never NaN; infinite only if it is spelled so. Its digits may be grouped in threes.
 std::optional<double> parse_number(std::string_view text, Decimal decimal);
 
-// Exactly, if it is a whole number that fits; "12.0" is one.
+// The exact value, if the text is a whole number that fits an int64. "12.0" is whole.
 std::optional<std::int64_t> parse_whole(std::string_view text, Decimal decimal);
 
 bool fits_float32(double number);

@@ -15,8 +15,8 @@ namespace caffe {
 // Field numbers of Datum in caffe.proto.
 enum DatumTag : std::uint32_t { kChannels = 1, kHeight, kWidth, kData, kLabel, kFloats, kEncoded };
 
-// Our own field, which Caffe passes over. `convert` sets it where it leaves the channels of an
-// array in their order, since a Datum's are otherwise taken as blue, green, red.
+// Forebay's own field, which Caffe ignores. A Datum's channels are read as BGR, so `convert` sets
+// this on arrays that it leaves in RGB.
 inline constexpr std::uint32_t kIsRgb = 1001;
 
 }  // namespace caffe

@@ -23,10 +23,10 @@ using Shape = std::span<const std::int64_t>;
 struct FieldSpec {
   std::string name;
   std::uint64_t bytes_per_record = 0;
-  double share_of_stored = 0;  // Of the records' extents, besides.
+  double share_of_stored = 0;  // In addition, this fraction of the records' stored bytes.
   bool is_scalar = false;      // Known to be one number.
-  bool is_stray = false;       // So few records have it that it is a slip.
-  bool is_text = false;        // Known to be: UTF-8 as uint8, or code points as uint32.
+  bool is_rare = false;        // So few records have the field that it is probably a mistake.
+  bool is_text = false;        // Known to be text: UTF-8 as uint8, or code points as uint32.
   bool varies = false;         // Known to differ in size from record to record.
 
   [[nodiscard]] std::uint64_t room_for(std::uint64_t records, std::uint64_t stored_bytes) const {
@@ -41,7 +41,7 @@ inline std::optional<std::size_t> find_field(std::span<const FieldSpec> fields,
   return found == fields.end() ? std::nullopt : std::optional<std::size_t>(found - fields.begin());
 }
 
-// A field that is the same stretch of every record, just as it lies.
+// A field that is the same byte range of every record, and needs no conversion.
 struct Slice {
   ElementType type;
   Shape shape;
@@ -53,15 +53,15 @@ struct Slice {
 class FieldWriter {
  public:
   virtual ~FieldWriter() = default;
-  // Where to write the value, of `size_bytes`, of the decoder's field number `field`. The place may
-  // be unaligned, and is valid until the next call.
+  // Returns where to write the value of the decoder's field number `field`. The pointer may be
+  // unaligned, and is valid until the next call.
   virtual std::byte* add(std::size_t field, ElementType type, Shape shape,
                          std::size_t size_bytes) = 0;
 
   virtual void add_copy(std::size_t field, ElementType type, Shape shape, Bytes value) {
     copy_bytes(value, add(field, type, shape, value.size()));
   }
-  // With one axis.
+  // Copies a value that has one axis.
   void add_flat(std::size_t field, ElementType type, Bytes value) {
     add_copy(field, type, std::array{static_cast<std::int64_t>(value.size() / size_of(type))},
              value);
@@ -71,21 +71,21 @@ class FieldWriter {
   }
 };
 
-// A record's extent, as the scan gave it.
+// The bytes of the extent that the scan indexed for a record.
 struct StoredRecord {
   Bytes bytes;
   std::uint64_t offset;  // In the source.
 };
 
-// Why a record cannot be decoded. Whoever catches it knows the file, the record and the offset.
+// Why a record cannot be decoded. The catcher adds the file, the record and the offset.
 class BadRecord : public std::runtime_error {
  public:
-  // "it is not an image", "remove it".
+  // For example, "it is not an image" and "remove it".
   BadRecord(const std::string& cause, const std::string& remedy)
       : runtime_error(cause + "; " + remedy) {}
 };
 
-// It is of the decoder's kind, but lacks a field that every record needs.
+// The record parses, but lacks a required field.
 class IncompleteRecord : public BadRecord {
  public:
   using BadRecord::BadRecord;
@@ -94,7 +94,7 @@ class IncompleteRecord : public BadRecord {
 // Turns a record's stored bytes into fields. Thread-safe.
 class Decoder {
  public:
-  // Whether the format vouches that its records are of this kind, or a sample has to show it.
+  // Whether the format guarantees that this decoder fits, or the survey's sample must confirm it.
   enum class Basis { format, sample };
 
   Decoder(std::string_view name, std::vector<FieldSpec> fields, Basis basis = Basis::format)
@@ -106,11 +106,11 @@ class Decoder {
   [[nodiscard]] std::span<const FieldSpec> fields() const { return fields_; }
   [[nodiscard]] Basis basis() const { return basis_; }
 
-  // Adds each field once, and returns the size of the record without its format's framing. Or adds
-  // none, and throws BadRecord.
+  // Adds each field once, and returns the record's size without its framing. If it throws
+  // BadRecord, it has added no field.
   virtual std::uint64_t decode(StoredRecord record, FieldWriter& out) const = 0;
-  // One for each field, of the size that fields() states, if all that decode() does is to copy them
-  // from records with no framing. A batch is then gathered in one tight loop.
+  // One slice for each field, if decode() only copies fixed byte ranges from unframed records;
+  // otherwise empty. With slices, a batch is gathered in one tight loop.
   [[nodiscard]] virtual std::span<const Slice> slices() const { return {}; }
 
  private:
@@ -119,14 +119,14 @@ class Decoder {
   Basis basis_;
 };
 
-// Any record, as "data".
+// Delivers a record's bytes as the field "data".
 std::unique_ptr<Decoder> make_bytes_decoder();
 
 // Takes a format's framing off a record. The result points into the record, or into `spare`. May
 // throw BadRecord.
 using Unframe = Bytes (*)(Bytes framed, std::vector<std::byte>& spare);
 
-// `inner`, for framed records; null if that is.
+// Wraps `inner` so that it accepts framed records. Null if `inner` is null.
 std::unique_ptr<Decoder> unframing(Unframe unframe, std::unique_ptr<Decoder> inner);
 
 }  // namespace forebay

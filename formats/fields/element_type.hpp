@@ -13,7 +13,7 @@ namespace forebay {
 
 struct ElementTraits {
   std::string_view name;  // NumPy's.
-  char kind;              // Likewise: b, i, u, f or c.
+  char kind;              // NumPy's: b, i, u, f or c.
   std::size_t size_bytes;
 };
 
@@ -39,9 +39,9 @@ constexpr const ElementTraits& traits_of(ElementType type) {
 constexpr std::size_t size_of(ElementType type) { return traits_of(type).size_bytes; }
 constexpr std::string_view name_of(ElementType type) { return traits_of(type).name; }
 
-// The element at `data`, which may be unaligned, rounded if need be; of a complex, its real part.
+// The element at `data`, which may be unaligned, as a double. A complex number gives its real part.
 double load_real(ElementType type, const std::byte* data);
-// Likewise, if it is a whole number that fits.
+// The element at `data`, if it is a whole number that fits an int64.
 std::optional<std::int64_t> load_whole(ElementType type, const std::byte* data);
 
 // A little-endian number from a place that may be unaligned.

@@ -28,9 +28,9 @@ bool is_coordinate(std::span<const FieldSpec> fields, const FieldSpec& y) {
   });
 }
 
-// From 1, the likeliest first; 0 if it is no label.
+// 1 for the likeliest label, and higher for less likely ones; 0 if the field is no label.
 int likelihood_of(std::span<const FieldSpec> fields, const FieldSpec& field) {
-  if (field.is_stray) return 0;
+  if (field.is_rare) return 0;
   if (field.name == "label") return 1;
   if (field.name == "image/class/label") return 2;
   const std::string bare = without_split(field.name);
@@ -45,7 +45,7 @@ int likelihood_of(std::span<const FieldSpec> fields, const FieldSpec& field) {
   return bare == "y" && !is_coordinate(fields, field) ? 7 : 0;
 }
 
-// The first that has one of these words, whatever else its name has.
+// Version 1 took the first field with one of these words anywhere in its name.
 std::optional<std::size_t> label_of_version_1(std::span<const FieldSpec> fields) {
   for (const std::string usual :
        {"image/class/label", "label", "labels", "cls", "target", "targets", "y"}) {

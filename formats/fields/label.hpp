@@ -8,29 +8,29 @@
 
 namespace forebay {
 
-// The field that is named as only a label is: "label", "cls", "y_train" or "class_label", but not
-// "pos_y", "label_mask", or a "y" that is one of a point's coordinates. None if several are.
+// The field whose name clearly marks a label: "label", "cls", "y_train" or "class_label", but not
+// "pos_y", "label_mask", or a "y" that is a coordinate. nullopt on a tie.
 std::optional<std::size_t> usual_label(std::span<const FieldSpec> fields, const Options& options);
 
-// The one that the option `label` names, or else the usual one.
+// The field that the option `label` names, or else usual_label().
 std::optional<std::size_t> find_label(std::span<const FieldSpec> fields, const Options& options);
 
-// Whether so few of a column's or a field's values are unlike the rest that they are slips. Each is
-// then a bad record, and the rest decide the type.
-constexpr bool are_slips(std::uint64_t unlike, std::uint64_t all) {
+// Whether so few of a column's or a field's values differ from the rest that they are mistakes.
+// Each outlier is then a bad record, and the rest decide the type.
+constexpr bool are_outliers(std::uint64_t unlike, std::uint64_t all) {
   return unlike <= all / 1000 || (unlike == 1 && all > 4);
 }
 
 // Keeps one field of each record, and drops the rest.
 class FieldCatcher final : public FieldWriter {
  public:
-  // With `rest`, the other fields go there.
+  // If `rest` is given, it receives the other fields.
   explicit FieldCatcher(std::size_t field, FieldWriter* rest = nullptr)
       : field_(field), rest_(rest) {}
 
   [[nodiscard]] ElementType type() const { return type_; }
   [[nodiscard]] Bytes value() const { return value_; }
-  // If the value is one whole number.
+  // nullopt unless the value is one whole number.
   [[nodiscard]] std::optional<std::int64_t> whole() const;
 
   std::byte* add(std::size_t field, ElementType type, Shape shape, std::size_t size_bytes) override;

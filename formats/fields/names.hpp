@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-// What the name of a file, a folder or a field gives away. Case never matters.
+// What the name of a file, a folder or a field suggests. Case is ignored.
 namespace forebay {
 
 // For "a/b/c.mask.png": "a/b", "c.mask.png", "a/b/c.mask" and "png". The last is in lower case.
@@ -13,8 +13,8 @@ std::string_view base_name(std::string_view path);
 std::string_view without_extension(std::string_view path);
 std::string extension_of(std::string_view path);
 
-// Its runs of ASCII letters, split at humps too: "Train" and "Set" for "TrainSet_01".
-// The views are of `name`.
+// The runs of ASCII letters in `name`, split at camel-case boundaries too: "Train" and "Set" for
+// "TrainSet_01". The results point into `name`.
 std::vector<std::string_view> letter_runs(std::string_view name);
 
 bool is_named_like_image(std::string_view file);
@@ -22,12 +22,12 @@ bool is_named_like_image(std::string_view file);
 bool is_named_like_text(std::string_view file);
 // Code, settings and reports.
 bool is_named_like_document(std::string_view file);
-// A file that holds many records, whatever else lies beside it.
+// Tar, RecordIO and TFRecord files, which always hold many records.
 bool is_named_like_archive(std::string_view file);
-// What desktops leave behind, and what describes a whole dataset: a README, or `classes.txt`.
+// Desktop litter such as Thumbs.db, and files about a whole dataset such as a README.
 bool is_bookkeeping(std::string_view file);
 
-// Whether one of its words is "mask", "seg", "depth" or the like: pixels that describe an image.
+// Whether the name has a word such as "mask", "seg" or "depth".
 bool is_named_like_mask(std::string_view name);
 // "images", or the like.
 bool is_folder_of_images(std::string_view name);

@@ -19,27 +19,27 @@ inline void require(bool holds) {
 
 inline protozero::pbf_reader read(Text message) { return {message.data(), message.size()}; }
 
-// Of the field in hand, which must be a string or a message.
+// The current field, which must be a string or a message.
 inline Text text(protozero::pbf_reader& message) {
   require(message.wire_type() == pbf_wire_type::length_delimited);
   const protozero::data_view view = message.get_view();
   return {view.data(), view.size()};
 }
 
-// Of the field in hand, which must be a varint.
+// The current field, which must be a varint.
 inline std::uint64_t number(protozero::pbf_reader& message) {
   require(message.wire_type() == pbf_wire_type::varint);
   return message.get_uint64();
 }
 
-// The message, at its next field, which must be of this number and type.
+// Moves to the next field, which must have this tag and type.
 inline protozero::pbf_reader& expect(protozero::pbf_reader& message, protozero::pbf_tag_type tag,
                                      pbf_wire_type type = pbf_wire_type::varint) {
   require(message.next() && message.tag() == tag && message.wire_type() == type);
   return message;
 }
 
-// Likewise, its value, if that is an enumerator up to `last`.
+// The next field's value, which must be an enumerator up to `last`.
 template <class Enum>
 Enum expect_enum(protozero::pbf_reader& message, protozero::pbf_tag_type tag, Enum last) {
   const std::uint64_t value = expect(message, tag).get_uint64();
@@ -53,7 +53,7 @@ void each_text(Text message, protozero::pbf_tag_type tag, Visit visit) {
   for (protozero::pbf_reader fields = read(message); fields.next(tag);) visit(text(fields));
 }
 
-// Of a map from strings to messages.
+// One entry of a map from strings to messages.
 struct MapEntry {
   explicit MapEntry(Text entry) {
     for (protozero::pbf_reader fields = read(entry); fields.next();) {
@@ -104,7 +104,7 @@ inline std::uint64_t count_varints(Text message, protozero::pbf_tag_type tag) {
   return count;
 }
 
-// These write what they are given, and move `to` past it.
+// These return visitors that write each value at `to`, and advance `to`.
 inline auto text_copier(std::byte*& to) {
   return [&to](Text bytes) {
     to = std::copy_n(reinterpret_cast<const std::byte*>(bytes.data()), bytes.size(), to);

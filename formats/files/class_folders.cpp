@@ -46,7 +46,7 @@ std::optional<std::size_t> find_class_depth(const FoundFiles& found, const Class
     }
   }
   if (options.label == "none") return 0;
-  // Or one folder lies around all the classes, as an archive leaves it.
+  // An unpacked archive often has one folder around all the classes.
   if (deeper && (found.has_braces || top.size() == 1)) {
     findings.doubts.push_back(
         fmt::format("{}: its classes could be the folders such as {}, or those within, such as {}; "
@@ -64,14 +64,14 @@ std::optional<std::size_t> find_class_depth(const FoundFiles& found, const Class
 
 // An empty folder is a class too, unless `classes` says what the classes are.
 std::vector<std::string> name_classes(const FoundFiles& found, const ClassPaths& paths,
-                                      std::size_t depth, const Opening& opening) {
+                                      std::size_t depth, const OpenContext& context) {
   std::vector<std::string> classes = paths.names_at(depth);
-  if (depth > 0 || !opening.options.classes.empty()) return classes;
+  if (depth > 0 || !context.options.classes.empty()) return classes;
   std::vector<std::string> empty;
   std::ranges::set_difference(found.folders, classes, std::back_inserter(empty));
   std::erase(empty, "__MACOSX");
   if (empty.empty()) return classes;
-  opening.notes.note(
+  context.notes.note(
       fmt::format("the class {} has no files, and keeps its number", quote(empty.front())));
   classes.insert(classes.end(), empty.begin(), empty.end());
   std::ranges::sort(classes);
@@ -93,22 +93,22 @@ class SampleLister {
     }
   }
 
-  void add(std::size_t sample, std::uint64_t rank) {
+  void add(std::size_t sample, std::uint64_t ordinal) {
     const std::span<const Sidecars::Sidecar> sidecars = samples_.sidecars.of(sample);
     if (needs_class_ &&
         std::ranges::count(sidecars, kClassSidecar, &Sidecars::Sidecar::field) == 0) {
       return labelled_.reject([&] {
         return fmt::format("{}: record {} at offset 0: it lacks its label, a .cls; add that",
-                           printable(all_.path(sample)), rank);
+                           printable(all_.path(sample)), ordinal);
       });
     }
     files_.push_back(sample);
-    labelled_.entries.push_back({rank});
+    labelled_.entries.push_back({ordinal});
     for (const Sidecars::Sidecar& sidecar : sidecars) {
       const std::uint64_t part = parts_.at(sidecar.field);
       if (part == 0) continue;
       files_.push_back(sidecar.file);
-      labelled_.entries.push_back({rank, part});
+      labelled_.entries.push_back({ordinal, part});
     }
   }
 
@@ -181,20 +181,20 @@ bool are_mostly_images(const FoundFiles& found, const Options& options) {
     return sidecars.has(file) || is_named_like_image(name) || is_bookkeeping(name) ||
            name.ends_with("_stats.json");
   });
-  // As many again may be their annotations, in a folder of their own.
+  // Each image may also have annotations, in a separate folder.
   const bool are_annotations = std::ranges::all_of(
       others, [&](std::size_t file) { return is_named_like_text(files.relative_name(file)); });
   return others.size() < images || (are_annotations && images > 2 && others.size() <= 2 * images);
 }
 
-std::unique_ptr<Format> open_class_folders(const FoundFiles& found, const Opening& opening) {
+std::unique_ptr<Format> open_class_folders(const FoundFiles& found, const OpenContext& context) {
   const FileSet& all = found.files;
-  const FileSamples samples = choose_samples(found, opening);
+  const FileSamples samples = choose_samples(found, context);
   const auto folder_of_sample = [&](std::size_t sample) {
     return folder_of(all.relative_name(samples.files[sample]));
   };
   ClassPaths paths;
-  MaskCensus masks;
+  MaskCounter masks;
   for (std::size_t sample = 0; sample < samples.files.size(); ++sample) {
     paths.add(folder_of_sample(sample));
     masks.add(all.relative_name(samples.files[sample]));
@@ -203,14 +203,14 @@ std::unique_ptr<Format> open_class_folders(const FoundFiles& found, const Openin
   LabelledFiles labelled{.format = "files"};
   if (std::string doubt = masks.doubt(
           all.name(), "name the others with a pattern, or set `format` to files to read all");
-      !doubt.empty() && opening.options.format.empty() && opening.options.classes.empty())
+      !doubt.empty() && context.options.format.empty() && context.options.classes.empty())
     labelled.findings.doubts.push_back(std::move(doubt));
   std::vector<std::string>& classes = labelled.findings.classes;
   const std::optional<std::size_t> depth =
-      find_class_depth(found, paths, opening.options, labelled.findings);
-  if (depth) classes = name_classes(found, paths, *depth, opening);
+      find_class_depth(found, paths, context.options, labelled.findings);
+  if (depth) classes = name_classes(found, paths, *depth, context);
   if (!depth && paths.size() > 1)
-    opening.notes.note("the files have no labels, as their folders are not all classes");
+    context.notes.note("the files have no labels, as their folders are not all classes");
   labelled.labels.width = depth ? 1 : 0;
   std::vector<std::uint32_t> labels(samples.files.size());
   for (std::size_t sample = 0; depth && sample < labels.size(); ++sample) {
@@ -233,19 +233,19 @@ std::unique_ptr<Format> open_class_folders(const FoundFiles& found, const Openin
     labelled.labels.wholes.push_back(labels[by_id[id]]);
   }
 
-  SampleLister lister(all, samples, opening.options, labelled);
+  SampleLister lister(all, samples, context.options, labelled);
   for (std::size_t sample = 0; sample < ids.size(); ++sample)
     lister.add(samples.files[sample], ids[sample]);
   FileSet files = lister.finish();
-  // All that decides the index and the survey, besides the files that are read.
+  // Everything besides the files' contents that decides the index and the survey.
   std::string names =
       fmt::format("{} {} {} {}", fmt::join(classes, "/"), labelled.findings.first_skipped,
                   labelled.findings.doubts.size(), labelled.findings.warnings.size());
   for (const FieldSpec& sidecar : labelled.sidecars) names += '/' + sidecar.name;
   labelled.identity.version =
       fmt::format("{} {} {}", checksum(names), all.size(), found.kind == FoundFiles::Kind::folder);
-  // Or jobs that read different sidecars would evict each other's files as stale.
-  if (!labelled.sidecars.empty()) labelled.identity.location = opening.options.fields;
+  // Otherwise jobs that read different sidecars would evict each other's files as stale.
+  if (!labelled.sidecars.empty()) labelled.identity.location = context.options.fields;
   return make_file_format(std::move(files), std::move(labelled));
 }
 

@@ -7,7 +7,7 @@
 namespace forebay {
 namespace {
 
-// The file after the last sidecar of the sample whose own file this is.
+// The file after the last sidecar of the sample that starts at `file`.
 std::size_t end_of_sample(const LabelledFiles& labelled, std::size_t file) {
   const std::span<const LabelledFiles::Entry> entries = labelled.entries.items();
   while (++file < entries.size() && entries[file].part > 0) continue;
@@ -22,7 +22,7 @@ Bytes part_of(StoredRecord record, Extent file) {
   return record.bytes.subspan(file.offset - record.offset, file.size);
 }
 
-// Gives "data", "label" and the sidecars, or those of them that there are.
+// Delivers "data", then "label" and the sidecars if there are any.
 class FileDecoder final : public Decoder {
  public:
   FileDecoder(const FileSet& files, const LabelledFiles& labelled)
@@ -45,7 +45,7 @@ class FileDecoder final : public Decoder {
 
     std::size_t field = 0;
     out.add_flat(field++, ElementType::uint8, data);
-    if (labelled_.labels.width > 0) add_label(field++, entries[file].rank, out);
+    if (labelled_.labels.width > 0) add_label(field++, entries[file].ordinal, out);
     for (std::size_t place = 0; place < sidecars.size(); ++place) {
       const bool is_class = labelled_.sidecars[place].name == kClassSidecar;
       is_class&& number ? out.add_integer(field++, *number)
@@ -71,12 +71,12 @@ class FileDecoder final : public Decoder {
         "correct it, name the field in `ignore`");
   }
 
-  void add_label(std::size_t field, std::uint64_t rank, FieldWriter& out) const {
+  void add_label(std::size_t field, std::uint64_t ordinal, FieldWriter& out) const {
     const LabelledFiles::Labels& labels = labelled_.labels;
     const Bytes all = labels.type == ElementType::int64 ? std::as_bytes(labels.wholes.items())
                                                         : std::as_bytes(labels.reals.items());
     const std::size_t size = labels.width * size_of(labels.type);
-    const Bytes label = all.subspan(rank * size, size);
+    const Bytes label = all.subspan(ordinal * size, size);
     labels.width == 1 ? out.add_copy(field, labels.type, {}, label)
                       : out.add_flat(field, labels.type, label);
   }
@@ -121,11 +121,11 @@ class FileFormat final : public Format {
     for (std::size_t file = 0, end = 0; file < files().size(); file = end) {
       end = end_of_sample(labelled_, file);
       Extent extent = files().extent(file);
-      const std::uint64_t rank = labelled_.entries.items()[file].rank;
+      const std::uint64_t ordinal = labelled_.entries.items()[file].ordinal;
       if (extent.size == 0) {
         scan.reject(fmt::format(
             "{}: record {} at offset 0: the file is empty, or a link that leads nowhere; remove it",
-            printable(files().path(file)), rank));
+            printable(files().path(file)), ordinal));
         continue;
       }
       std::uint64_t payload_bytes = 0;
@@ -133,14 +133,14 @@ class FileFormat final : public Format {
         if (files().extent(part).size > 0) extent.size = files().extent(part).end() - extent.offset;
         payload_bytes += files().extent(part).size;
       }
-      scan.add(rank, extent, payload_bytes);
+      scan.add(ordinal, extent, payload_bytes);
     }
   }
 
   [[nodiscard]] std::optional<std::int64_t> listed_label(std::uint64_t offset) const override {
     const LabelledFiles::Labels& labels = labelled_.labels;
     if (labels.width != 1 || labels.type != ElementType::int64) return std::nullopt;
-    return labels.wholes.items()[labelled_.entries.items()[files().file_at(offset)].rank];
+    return labels.wholes.items()[labelled_.entries.items()[files().file_at(offset)].ordinal];
   }
 
   [[nodiscard]] bool has_columns() const override { return labelled_.format == "list"; }

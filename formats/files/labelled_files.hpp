@@ -7,12 +7,12 @@ namespace forebay {
 // Whole files as records, however they were listed.
 struct LabelledFiles {
   struct Entry {
-    std::uint64_t rank;  // As for IndexBuilder. A sidecar has its sample's.
+    std::uint64_t ordinal;  // As for Scan::add(). A sidecar has its sample's.
     // 0 for a sample's own file. Its sidecars follow it, each with 1 + its place in `sidecars`.
     std::uint64_t part = 0;
   };
 
-  // By rank, `width` of them for each; none if the files have no labels.
+  // `width` labels for each ordinal; none if the files are unlabelled.
   struct Labels {
     ElementType type = ElementType::int64;  // Or float32.
     std::size_t width = 0;
@@ -21,11 +21,11 @@ struct LabelledFiles {
   };
 
   std::string_view format;
-  Source::Identity identity{};    // Of what listed them, if anything did.
+  Source::Identity identity{};    // The list file's, if there is one.
   ScratchArray<Entry> entries{};  // By file.
   Labels labels{};
   std::vector<FieldSpec> sidecars{};
-  Findings findings{};  // With what is bad in the list as skipped, whatever `on-error` says.
+  Findings findings{};  // Bad entries count as skipped here. The scan applies `on-error`.
 
   // Counts a sample that is left out as bad. `describe` gives the whole message.
   template <class Describe>
@@ -37,7 +37,7 @@ struct LabelledFiles {
 // The one sidecar that is a number, as in WebDataset.
 inline constexpr std::string_view kClassSidecar = "cls";
 
-// `files` are in the order in which a disk is likeliest to have them.
+// `files` should be in their likeliest order on the disk.
 std::unique_ptr<Format> make_file_format(FileSet files, LabelledFiles labelled);
 
 }  // namespace forebay

@@ -28,7 +28,7 @@ std::vector<std::string> possible_roots(const FileSet& lists, const Options& opt
   return roots;
 }
 
-// The one under which most of these paths are files; nullopt if none is, under any.
+// The candidate root under which most of `names` exist; nullopt if none exists under any.
 std::optional<std::string> find_root(const FileSet& lists, const Store& store,
                                      std::span<const std::string> names, const Options& options) {
   std::optional<std::string> best;
@@ -57,7 +57,7 @@ class ListLines {
             line.text.find_first_not_of(",;| \t") == std::string_view::npos ||
             std::ranges::count(layout.top_lines(), line.text) > 0)
           return;
-        take({.rank = entries_.size(),
+        take({.ordinal = entries_.size(),
               .offset = lists.extent(list).offset + line.offset,
               .list = list,
               .line = line.number},
@@ -71,7 +71,8 @@ class ListLines {
     return names_of(entries_.items().first(std::min<std::size_t>(entries_.size(), 8)), "");
   }
 
-  // As a list from Windows means its paths; or as Caffe does, which puts its root before any.
+  // Turns Windows' backslashes into slashes. With a root, also makes absolute paths relative, since
+  // Caffe prefixes its root to every path.
   void respell(bool has_root) {
     std::ranges::replace(names_.items(), '\\', '/');
     for (Entry& entry : entries_.items()) {
@@ -80,10 +81,11 @@ class ListLines {
     }
   }
 
-  // In path order, which a shuffled list is not in, and the disk probably is.
+  // Lists the files in path order, which is probably their order on the disk.
   Listing find(const Store& store, const std::string& root, Notes& notes) {
     std::ranges::sort(entries_.items(), [&](const Entry& a, const Entry& b) {
-      return name_of(a) == name_of(b) ? a.rank < b.rank : comes_before(name_of(a), name_of(b));
+      return name_of(a) == name_of(b) ? a.ordinal < b.ordinal
+                                      : comes_before(name_of(a), name_of(b));
     });
     Listing::Builder listing(lists_.name());
     for (std::span<const Entry> rest = entries_.items(); !rest.empty();) {
@@ -98,7 +100,7 @@ class ListLines {
                                       printable(paths[i])));
         } else {
           listing.add(name_of(rest[i]), files[i]->stamp);
-          labelled_.entries.push_back({rest[i].rank});
+          labelled_.entries.push_back({rest[i].ordinal});
         }
       }
       rest = rest.subspan(paths.size());
@@ -109,7 +111,7 @@ class ListLines {
 
  private:
   struct Entry {
-    std::uint64_t rank;
+    std::uint64_t ordinal;
     std::uint64_t offset;
     std::uint64_t list;
     std::uint64_t line;
@@ -154,7 +156,7 @@ class ListLines {
     entries_.push_back(entry);
   }
 
-  // From the order in which they were met, to that of their names.
+  // Renumbers the classes from their order of appearance to the order of their names.
   void number_classes() {
     std::vector<std::int64_t> numbers(classes_.size());
     for (const auto& [name, met] : classes_) {
@@ -167,7 +169,7 @@ class ListLines {
   // Scores are written as "4.0" even where they are whole, but MXNet writes classes so too.
   void settle_type() {
     const bool are_scores = fractions_ > 0 && 2 * marked_ > labelled_.labels.reals.size();
-    if (are_scores || !are_slips(fractions_, entries_.size()))
+    if (are_scores || !are_outliers(fractions_, entries_.size()))
       labelled_.labels.type = ElementType::float32;
   }
 
@@ -183,7 +185,7 @@ class ListLines {
   void reject(const Entry& entry, const std::string& trouble) {
     labelled_.reject([&] {
       return fmt::format("{}: record {} at offset {}: line {}: {}",
-                         printable(lists_.path(entry.list)), entry.rank,
+                         printable(lists_.path(entry.list)), entry.ordinal,
                          entry.offset - lists_.extent(entry.list).offset, entry.line, trouble);
     });
   }
@@ -192,7 +194,7 @@ class ListLines {
   const ListLayout& layout_;
   LabelledFiles& labelled_;
   std::map<std::string, std::int64_t> classes_;
-  std::uint64_t fractions_ = 0;  // Lines whose labels have one.
+  std::uint64_t fractions_ = 0;  // Lines with a fractional label.
   std::uint64_t marked_ = 0;     // Labels with a decimal mark.
   ScratchArray<Entry> entries_;
   ScratchArray<char> names_;
@@ -201,7 +203,7 @@ class ListLines {
 std::optional<ListLayout> layout_of(const FileSet& lists, const Options& options, bool is_list) {
   std::size_t list = 0;
   while (lists.extent(list).size == 0) ++list;
-  return ListLayout::guess(first_lines(lists, list, options.encoding), csv::Stated(options),
+  return ListLayout::guess(first_lines(lists, list, options.encoding), csv::TableOptions(options),
                            is_list);
 }
 
@@ -210,7 +212,7 @@ bool looks_like_list(const DataFiles& data, const Options& options) {
   const FileSet& lists = data.files;
   const std::optional<ListLayout> layout = layout_of(lists, options, false);
   if (!layout) return false;
-  // Whoever states the roles of columns wants a table, as version 1 took any to be.
+  // Stating the roles of columns asks for a table. Version 1 read all delimited text as one.
   if (layout->is_table())
     return !reads_as_version_1(options) && options.continuous.empty() &&
            options.categorical.empty();
@@ -220,9 +222,9 @@ bool looks_like_list(const DataFiles& data, const Options& options) {
           (!options.root.empty() || find_root(lists, *lists.store(), paths, options)));
 }
 
-std::unique_ptr<Format> open_lists(const DataFiles& data, const Opening& opening) {
+std::unique_ptr<Format> open_lists(const DataFiles& data, const OpenContext& context) {
   const FileSet& lists = data.files;
-  const Options& options = opening.options;
+  const Options& options = context.options;
   if (!lists.store())
     throw DataError(fmt::format("{}: a list file cannot be compressed; unpack it", lists.name()));
   std::optional<ListLayout> layout = layout_of(lists, options, true);
@@ -234,7 +236,7 @@ std::unique_ptr<Format> open_lists(const DataFiles& data, const Opening& opening
   }
   LabelledFiles labelled{.format = "list", .identity = lists.source().identity()};
   std::vector<std::string>& remarks = labelled.findings.remarks;
-  if (std::string remark = layout->choose_labels(csv::Stated(options), lists.name());
+  if (std::string remark = layout->choose_labels(csv::TableOptions(options), lists.name());
       !remark.empty())
     remarks.push_back(std::move(remark));
   if (!layout->top_lines().empty()) {
@@ -248,7 +250,7 @@ std::unique_ptr<Format> open_lists(const DataFiles& data, const Opening& opening
                         : lists.name() + ": it lists no files; write it again");
   }
   const std::shared_ptr<const Store> store =
-      options.root.empty() ? lists.store() : open_store(options.root, opening.io, opening.notes);
+      options.root.empty() ? lists.store() : open_store(options.root, context.io, context.notes);
   std::optional<std::string> found = find_root(lists, *store, lines.first_names(), options);
   if (!found) {
     lines.respell(!options.root.empty());
@@ -256,7 +258,7 @@ std::unique_ptr<Format> open_lists(const DataFiles& data, const Opening& opening
   }
   const std::string root = found.value_or(possible_roots(lists, options).front());
   const std::string example = join_path(root, lines.first_names().front());
-  Listing listing = lines.find(*store, root, opening.notes);
+  Listing listing = lines.find(*store, root, context.notes);
   if (listing.size_bytes() == 0) {
     throw DataError(fmt::format(
         "{}: all the files that it lists are missing or empty, such as {}; set `root` to the "

@@ -71,7 +71,7 @@ std::optional<Value> usual(const std::map<Value, std::size_t>& counts, Lines lin
   return is_usual ? std::optional(best->first) : std::nullopt;
 }
 
-// With the number of columns.
+// The index of the column of paths, and the number of columns.
 std::optional<std::pair<std::size_t, std::size_t>> find_path_column(Lines lines, char delimiter) {
   std::map<std::pair<std::size_t, std::size_t>, std::size_t> counts;
   for (const std::string_view line : lines) {
@@ -83,7 +83,7 @@ std::optional<std::pair<std::size_t, std::size_t>> find_path_column(Lines lines,
   return usual(counts, lines);
 }
 
-std::vector<std::string_view> first_lines(std::string_view text, const csv::Stated& stated) {
+std::vector<std::string_view> first_lines(std::string_view text, const csv::TableOptions& stated) {
   std::vector<std::string_view> lines;
   for (std::uint32_t number = 0; !text.empty() && lines.size() < kMostSampledLines; ++number) {
     const std::string_view line = trimmed(csv::first_line(text));
@@ -95,7 +95,7 @@ std::vector<std::string_view> first_lines(std::string_view text, const csv::Stat
 
 }  // namespace
 
-std::optional<ListLayout> ListLayout::guess(std::string_view text, const csv::Stated& stated,
+std::optional<ListLayout> ListLayout::guess(std::string_view text, const csv::TableOptions& stated,
                                             bool is_list) {
   const std::vector<std::string_view> lines = first_lines(text, stated);
   const auto as_caffes = [&](bool takes_any_name) -> std::optional<ListLayout> {
@@ -118,7 +118,7 @@ std::optional<ListLayout> ListLayout::guess(std::string_view text, const csv::St
   return layout && !layout->sample_.empty() ? layout : std::nullopt;
 }
 
-void ListLayout::take_sample(Lines lines, const csv::Stated& stated) {
+void ListLayout::take_sample(Lines lines, const csv::TableOptions& stated) {
   decimal_ = {stated.decimal.value_or(delimiter_ == ';' ? ',' : '.')};
   const auto has_path = [&](std::string_view line) {
     const std::vector<std::string> cells = split(line);
@@ -151,7 +151,7 @@ bool ListLayout::are_most(std::size_t column, Holds holds) const {
   return 2 * count >= std::ssize(sample_);
 }
 
-std::string ListLayout::choose_labels(const csv::Stated& stated, const std::string& list) {
+std::string ListLayout::choose_labels(const csv::TableOptions& stated, const std::string& list) {
   const std::vector<std::size_t> ignored =
       csv::Selection("ignore", columns_, list).many(stated.ignore);
   std::vector<std::size_t> others;
@@ -171,7 +171,7 @@ std::string ListLayout::choose_labels(const csv::Stated& stated, const std::stri
   if (stated.label.empty()) {
     label_columns_ = guess_label_columns(others, list);
   } else if (stated.label == "label" && others.size() == 1) {
-    label_columns_ = others;  // That is the name of the field.
+    label_columns_ = others;  // "label" is also the delivered field's name.
   } else if (stated.label != "none") {
     label_columns_ = csv::Selection("label", columns_, list).many(stated.label);
   }

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "formats/csv/schema.hpp"
-#include "formats/csv/stated.hpp"
+#include "formats/csv/table_options.hpp"
 
 namespace forebay {
 
@@ -11,17 +11,17 @@ namespace forebay {
 // blanks, and then its labels. In a table, one column has the paths.
 class ListLayout {
  public:
-  // From a list's first lines; nullopt unless most have a path. With `is_list`, the user has said
-  // so, and any names will do.
-  static std::optional<ListLayout> guess(std::string_view text, const csv::Stated& stated,
+  // Guesses from a list's first lines; nullopt unless most have a path. `is_list` means that the
+  // user stated the format, so any name counts as a path.
+  static std::optional<ListLayout> guess(std::string_view text, const csv::TableOptions& stated,
                                          bool is_list);
 
-  // Decides which columns are the label. Returns what the user should know of the choice. Throws
-  // Error, naming `list`, if that is in doubt.
-  std::string choose_labels(const csv::Stated& stated, const std::string& list);
+  // Decides which columns are the label, and returns a remark on the choice, or nothing. Throws
+  // Error, naming `list`, if the choice is unclear.
+  std::string choose_labels(const csv::TableOptions& stated, const std::string& list);
 
   [[nodiscard]] bool is_table() const { return delimiter_ != kBlanks; }
-  // Those of the first lines.
+  // The paths in the first few lines.
   [[nodiscard]] std::vector<std::string> first_paths() const;
   [[nodiscard]] std::size_t labels() const { return label_columns_.size(); }
   [[nodiscard]] bool has_text_labels() const { return has_text_labels_; }
@@ -40,9 +40,9 @@ class ListLayout {
   ListLayout(char delimiter, std::size_t columns, std::size_t path_column)
       : delimiter_(delimiter), columns_(columns), path_column_(path_column) {}
 
-  // Empty unless it has the list's columns.
+  // Empty unless the line has the expected number of columns.
   [[nodiscard]] std::vector<std::string> split(std::string_view line) const;
-  void take_sample(std::span<const std::string_view> lines, const csv::Stated& stated);
+  void take_sample(std::span<const std::string_view> lines, const csv::TableOptions& stated);
   [[nodiscard]] std::vector<std::size_t> guess_label_columns(std::vector<std::size_t> others,
                                                              const std::string& list) const;
   template <class Holds>

@@ -17,33 +17,33 @@ bool is_in_a_folder(std::string_view name) { return !folder_of(name).empty(); }
 
 class SampleChooser {
  public:
-  SampleChooser(const FoundFiles& found, const Opening& opening)
-      : found_(found), all_(found.files), options_(opening.options), left_out_(all_) {
+  SampleChooser(const FoundFiles& found, const OpenContext& context)
+      : found_(found), all_(found.files), options_(context.options), left_out_(all_) {
     samples_.files.resize(all_.size());
     std::iota(samples_.files.begin(), samples_.files.end(), 0);
   }
 
   FileSamples choose(Notes& notes) {
-    const bool is_as_of_old = reads_as_version_1(options_);
-    if (!is_as_of_old) {
+    const bool is_version_1 = reads_as_version_1(options_);
+    if (!is_version_1) {
       samples_.sidecars = Sidecars(all_, samples_.files);
       std::erase_if(samples_.files, [&](std::size_t file) { return samples_.sidecars.has(file); });
-      check_twins(notes);
+      check_same_stems(notes);
     }
     // Braces may name any file.
     if (found_.kind != FoundFiles::Kind::names) {
       leave_out_unless_all([&](std::string_view name) {
-        return is_bookkeeping(name) && !(is_as_of_old && is_named_like_text(name));
+        return is_bookkeeping(name) && !(is_version_1 && is_named_like_text(name));
       });
     }
     take_orphans();
-    if (!is_as_of_old) require_one_level();
+    if (!is_version_1) require_one_level();
     keep_if_most(is_in_a_folder);
     keep_if_most(is_named_like_image);
-    if (!is_as_of_old)
+    if (!is_version_1)
       keep_if_most([](std::string_view name) { return !is_named_like_text(name); });
     require_one_split();
-    left_out_.tell(notes);
+    left_out_.report(notes);
     return std::move(samples_);
   }
 
@@ -69,14 +69,14 @@ class SampleChooser {
     if (2 * count(holds) >= samples_.files.size()) leave_out_unless_all(std::not_fn(holds));
   }
 
-  void check_twins(Notes& notes) const {
-    const auto& twins = samples_.sidecars.twins();
-    if (!twins || found_.has_braces) return;
-    const std::string_view second = all_.relative_name(twins->second);
+  void check_same_stems(Notes& notes) const {
+    const auto& same_stem_pair = samples_.sidecars.same_stem_pair();
+    if (!same_stem_pair || found_.has_braces) return;
+    const std::string_view second = all_.relative_name(same_stem_pair->second);
     const std::string cause =
         fmt::format("{}: its files come in pairs, such as {} and {}", all_.name(),
-                    quote(all_.relative_name(twins->first)), quote(second));
-    // As ImageFolder reads them.
+                    quote(all_.relative_name(same_stem_pair->first)), quote(second));
+    // torchvision's ImageFolder also reads both as samples.
     if (is_named_like_image(second))
       return notes.warn(cause +
                         ", and each is a sample; name one kind with a pattern, as in '**/*.jpg'");
@@ -115,7 +115,7 @@ class SampleChooser {
     });
   }
 
-  // Images beside a folder of as many thumbnails or masks.
+  // Refuses images that lie beside a folder of as many thumbnails or masks.
   void require_one_level() const {
     const std::size_t images = count(is_named_like_image);
     const auto is_nested_image = [](auto name) {
@@ -148,8 +148,8 @@ class SampleChooser {
 
 }  // namespace
 
-FileSamples choose_samples(const FoundFiles& found, const Opening& opening) {
-  return SampleChooser(found, opening).choose(opening.notes);
+FileSamples choose_samples(const FoundFiles& found, const OpenContext& context) {
+  return SampleChooser(found, context).choose(context.notes);
 }
 
 }  // namespace forebay

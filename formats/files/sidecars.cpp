@@ -33,7 +33,7 @@ bool is_png_like_a_mask(std::string_view head) {
 
 class Stems {
  public:
-  // The sample that had this stem already, if one had.
+  // Returns the earlier sample with the same stem, if there is one.
   std::optional<std::size_t> add(std::string_view name, std::size_t file) {
     const auto [place, is_new] = samples_.try_emplace(without_extension(name), file);
     return is_new ? std::nullopt : std::optional(place->second);
@@ -62,7 +62,7 @@ Sidecars::Sidecars(const FileSet& files, std::span<const std::size_t> candidates
   std::map<FileKind, std::vector<std::size_t>> by_kind;
   for (const std::size_t file : candidates)
     by_kind[kind_by_name(files.relative_name(file))].push_back(file);
-  // As in most large sets of images, which so need no table of their names.
+  // Most large sets hold only images, and need no table of stems.
   if (by_kind.size() == 1 && !by_kind.contains(FileKind::mask) &&
       !by_kind.contains(FileKind::other))
     return;
@@ -70,8 +70,8 @@ Sidecars::Sidecars(const FileSet& files, std::span<const std::size_t> candidates
   is_sidecar_.resize(files.size());
   Stems stems;
   std::vector<std::pair<std::size_t, std::size_t>> pairs;
-  for (const auto& [kind, its_files] : by_kind) {
-    for (const std::size_t file : its_files) {
+  for (const auto& [kind, files_of_kind] : by_kind) {
+    for (const std::size_t file : files_of_kind) {
       const std::string_view name = files.relative_name(file);
       const std::optional<std::size_t> owner =
           kind < FileKind::mask ? std::nullopt
@@ -87,7 +87,7 @@ Sidecars::Sidecars(const FileSet& files, std::span<const std::size_t> candidates
   // Scraped sets have a "1.jpg" and a "1.png" here and there, which are two samples.
   if (2 * pairs.size() <= stems.size()) return;
   if (!is_png_like_a_mask(files.read(pairs.front().second, 0, kPageBytes))) {
-    twins_ = pairs.front();
+    same_stem_pair_ = pairs.front();
     return;
   }
   for (const auto& [sample, mask] : pairs) attach(files, mask, sample);

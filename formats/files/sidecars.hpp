@@ -6,9 +6,8 @@
 
 namespace forebay {
 
-// Tells the files that are samples from those that describe one: "7.txt", "7.jpg.json" and
-// "7_mask.png" belong to "7.jpg", and "7.txt" to "7.wav". It goes by names, and looks into one file
-// at most.
+// Separates samples from the files that describe them: "7.txt", "7.jpg.json" and "7_mask.png"
+// belong to "7.jpg", and "7.txt" to "7.wav". Goes by names, and reads one file at most.
 class Sidecars {
  public:
   struct Sidecar {
@@ -16,18 +15,18 @@ class Sidecars {
     std::string field;  // The rest of its name, in lower case: "txt", "jpg.json", "mask.png".
   };
 
-  // None.
+  // Has no sidecars.
   Sidecars() = default;
-  // Among `candidates`, which are numbers of `files`.
+  // Searches `candidates`, which are indexes of `files`.
   Sidecars(const FileSet& files, std::span<const std::size_t> candidates);
 
   [[nodiscard]] bool has(std::size_t file) const {
     return file < is_sidecar_.size() && is_sidecar_[file];
   }
   [[nodiscard]] std::span<const Sidecar> of(std::size_t sample) const;
-  // If every sample has the same name as another, the first two that do.
-  [[nodiscard]] const std::optional<std::pair<std::size_t, std::size_t>>& twins() const {
-    return twins_;
+  // If most samples share their stem with another sample, the first such pair.
+  [[nodiscard]] const std::optional<std::pair<std::size_t, std::size_t>>& same_stem_pair() const {
+    return same_stem_pair_;
   }
 
  private:
@@ -35,7 +34,7 @@ class Sidecars {
 
   std::vector<bool> is_sidecar_;
   std::map<std::size_t, std::vector<Sidecar>> by_sample_;
-  std::optional<std::pair<std::size_t, std::size_t>> twins_;
+  std::optional<std::pair<std::size_t, std::size_t>> same_stem_pair_;
 };
 
 }  // namespace forebay

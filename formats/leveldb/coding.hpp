@@ -7,13 +7,13 @@
 
 #include "formats/copies/unpacked.hpp"
 
-// What LevelDB's kinds of file share. Whatever is wrong with one throws DataError.
+// What LevelDB's logs, tables and manifests share. Any damage throws DataError.
 namespace forebay::leveldb {
 
 using Text = std::string_view;
 
 // A place in one of a database's files.
-struct Spot {
+struct Location {
   [[noreturn]] void damaged(Text cause) const;
 
   const FileSet* files;
@@ -21,21 +21,21 @@ struct Spot {
   std::uint64_t offset;
 };
 
-// Takes numbers and strings off the front of some bytes from a spot.
+// Parses numbers and strings from the front of some bytes. Errors name `location`.
 class Input {
  public:
-  Input(Text bytes, Spot spot) : rest_(bytes), spot_(spot) {}
+  Input(Text bytes, Location location) : rest_(bytes), location_(location) {}
 
   [[nodiscard]] bool empty() const { return rest_.empty(); }
   Text bytes(std::uint64_t size);
   std::uint64_t fixed(std::size_t size_bytes);
   std::uint64_t varint();
-  // After its length.
+  // A string that is prefixed by its length.
   Text text() { return bytes(varint()); }
 
  private:
   Text rest_;
-  Spot spot_;
+  Location location_;
 };
 
 // One write of a key.
@@ -52,7 +52,7 @@ struct Write {
   Text value;
 };
 
-// Writes in that order.
+// Iterates over writes in the order of comes_before().
 class Cursor {
  public:
   virtual ~Cursor() = default;
@@ -65,11 +65,11 @@ class Cursor {
 bool each_log_record(const FileSet& files, std::size_t file,
                      const std::function<void(Input record)>& visit);
 
-// Of the writes in these logs. `copy` is told of one that is cut.
+// Iterates over the writes in `logs`. A truncated log is reported to `copy`.
 std::unique_ptr<Cursor> open_logs(const FileSet& files, std::span<const std::size_t> logs,
                                   CopyWriter& copy);
 
-// Of tables whose keys follow each other. `files` must outlive it.
+// Iterates over tables with consecutive key ranges. `files` must outlive the cursor.
 std::unique_ptr<Cursor> open_tables(const FileSet& files, std::vector<std::size_t> tables);
 
 }  // namespace forebay::leveldb

@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <map>
+#include <queue>
 #include <set>
 
 #include "base/option_table.hpp"
@@ -22,7 +23,7 @@ std::optional<std::size_t> file_named(const FileSet& files, Text name) {
   return std::nullopt;
 }
 
-// Those named as "000012.log" is, by number.
+// The files with names like "000012.log", by number.
 std::map<std::uint64_t, std::size_t> numbered(const FileSet& files,
                                               std::initializer_list<Text> extensions) {
   std::map<std::uint64_t, std::size_t> found;
@@ -45,11 +46,11 @@ class Manifest {
     const std::string name = current.substr(0, current.find_first_of("\r\n"));
     const std::optional<std::size_t> file = file_named(files, name);
     if (!file) lacks(quote(name) + ", which CURRENT names");
-    spot_ = {&files, *file, 0};
+    location_ = {&files, *file, 0};
     each_log_record(files, *file, [&](Input edit) {
       while (!edit.empty()) apply(edit);
     });
-    if (!first_log_) spot_.damaged("it is cut short");
+    if (!first_log_) location_.damaged("it is cut short");
   }
 
   [[nodiscard]] std::vector<std::unique_ptr<Cursor>> open_cursors(CopyWriter& copy) const {
@@ -58,24 +59,24 @@ class Manifest {
     for (const auto& [number, file] : all_logs) {
       if (number >= first_log_ || number == previous_log_) logs.push_back(file);
     }
-    // LevelDB would open it, and lose the writes of that log, or of the table that they went to.
+    // LevelDB would open such a database, and silently lose the writes of the missing log.
     if (const std::uint64_t first = first_log_.value_or(0); first > 0 && !all_logs.contains(first))
       lacks(fmt::format("{:06}.log, or the end of its manifest", first));
     std::vector<std::unique_ptr<Cursor>> cursors;
     cursors.push_back(open_logs(files_, logs, copy));
 
-    // Only those of level 0 overlap.
+    // Only the tables of level 0 overlap.
     std::map<std::uint64_t, std::map<std::pair<Text, std::uint64_t>, std::size_t>> levels;
     std::set<std::uint64_t> numbers;
     const auto all_tables = numbered(files_, {".ldb", ".sst"});
     for (const auto& [place, table] : tables_) {
       const auto [level, number] = place;
       if (!numbers.insert(number).second)
-        spot_.damaged(fmt::format("it has table {} in two levels", number));
+        location_.damaged(fmt::format("it has table {} in two levels", number));
       const auto found = all_tables.find(number);
       if (found == all_tables.end()) lacks(fmt::format("{:06}.ldb", number));
       if (const std::uint64_t size = files_.extent(found->second).size; size != table.size_bytes)
-        Spot{&files_, found->second, size}.damaged(
+        Location{&files_, found->second, size}.damaged(
             fmt::format("it ends there, and should have {} bytes", table.size_bytes));
       if (level == 0) cursors.push_back(open_tables(files_, {found->second}));
       if (level > 0) levels[level][{table.first_key, ~table.first_sequence}] = found->second;
@@ -137,7 +138,7 @@ class Manifest {
         Table& table = tables_[place()];
         table.size_bytes = edit.varint();
         const Text first = edit.text();
-        Input key(first, spot_);
+        Input key(first, location_);
         table.first_key = key.bytes(left_after(first.size(), 8));
         table.first_sequence = key.fixed(8);
         edit.text();
@@ -157,28 +158,25 @@ class Manifest {
   }
 
   const FileSet& files_;
-  Spot spot_{};
+  Location location_{};
   std::optional<std::uint64_t> first_log_;
   std::uint64_t previous_log_ = 0;
   std::map<std::pair<std::uint64_t, std::uint64_t>, Table> tables_;  // By level and number.
 };
 
 // Writes each live value, after its length in eight bytes.
-void merge(const FileSet& files, CopyWriter& out, const Opening& opening) {
+void merge(const FileSet& files, CopyWriter& out, const OpenContext& context) {
   struct Head {
     const Write* write;
     Cursor* cursor;
   };
   const std::vector<std::unique_ptr<Cursor>> cursors = Manifest(files).open_cursors(out);
-  std::vector<Head> heads;
   const auto is_later = [](const Head& a, const Head& b) {
     return b.write->comes_before(*a.write);
   };
+  std::priority_queue<Head, std::vector<Head>, decltype(is_later)> heads;
   const auto advance = [&](Cursor& cursor) {
-    const Write* const write = cursor.next();
-    if (write == nullptr) return;
-    heads.push_back({write, &cursor});
-    std::ranges::push_heap(heads, is_later);
+    if (const Write* const write = cursor.next()) heads.push({write, &cursor});
   };
   for (const auto& cursor : cursors) advance(*cursor);
 
@@ -186,13 +184,12 @@ void merge(const FileSet& files, CopyWriter& out, const Opening& opening) {
   std::uint64_t left_out = 0;
   std::string first_left_out;
   for (std::uint64_t writes = 0; !heads.empty();
-       opening.notes.progress("unpacking, records", ++writes, 0)) {
-    std::ranges::pop_heap(heads, is_later);
-    const auto [write, cursor] = heads.back();
-    heads.pop_back();
+       context.notes.progress("unpacking, records", ++writes, 0)) {
+    const auto [write, cursor] = heads.top();
+    heads.pop();
     const bool is_live = latest_key != write->key && !write->is_deletion;
     if (is_live && is_bookkeeping_key(write->key, write->value.size()) &&
-        !reads_as_version_1(opening.options)) {
+        !reads_as_version_1(context.options)) {
       if (left_out++ == 0) first_left_out = write->key;
     } else if (is_live) {
       const std::array size{std::uint64_t{write->value.size()}};
@@ -228,19 +225,19 @@ bool looks_like_leveldb(const FileSet& folder) {
   return current && folder.read(*current, 0, kPageBytes).starts_with("MANIFEST-");
 }
 
-std::unique_ptr<Format> open_leveldb(const FoundFiles& found, const Opening& opening) {
+std::unique_ptr<Format> open_leveldb(const FoundFiles& found, const OpenContext& context) {
   const FileSet& folder = found.files;
   if (!looks_like_leveldb(folder)) {
     throw DataError(
         fmt::format("{}: it has no file CURRENT that names a manifest; name a LevelDB's directory",
                     folder.name()));
   }
-  const auto unpack = [&](CopyWriter& out) { merge(folder, out, opening); };
+  const auto unpack = [&](CopyWriter& out) { merge(folder, out, context); };
   const std::string remedy = fmt::format(
       "convert its values once, without their keys: forebay convert {} converted_lmdb "
       "--to lmdb",
       shell_word(folder.name()));
-  return std::make_unique<LevelDb>(unpacked(folder, {"a LevelDB", remedy, unpack}, opening));
+  return std::make_unique<LevelDb>(unpacked(folder, {"a LevelDB", remedy, unpack}, context));
 }
 
 }  // namespace

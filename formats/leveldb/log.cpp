@@ -20,7 +20,7 @@ class LogReader {
   explicit LogReader(const std::function<void(Input)>& visit) : visit_(visit) {}
 
   // Returns whether its last fragment is cut short.
-  bool take_block(Text block, Spot spot) {
+  bool take_block(Text block, Location location) {
     const bool is_last = block.size() < kLogBlockBytes;
     while (block.size() >= kFragmentHeaderBytes) {
       const std::size_t size = kFragmentHeaderBytes + load<std::uint16_t>(&block[4]);
@@ -29,10 +29,10 @@ class LogReader {
       if (size > block.size() && is_last) return true;
       if (size > block.size() ||
           masked(crc32c(as_bytes(block.substr(6, size - 6)))) != load<std::uint32_t>(block.data()))
-        spot.damaged("a fragment fails its CRC");
+        location.damaged("a fragment fails its CRC");
       if (kind < kWhole || kind > kLast || start_.has_value() != (kind >= kMiddle))
-        spot.damaged("a fragment is out of place");
-      if (!start_) start_ = spot;
+        location.damaged("a fragment is out of place");
+      if (!start_) start_ = location;
       record_ += block.substr(kFragmentHeaderBytes, size - kFragmentHeaderBytes);
       if (kind == kWhole || kind == kLast) {
         visit_({record_, *start_});
@@ -40,7 +40,7 @@ class LogReader {
         start_.reset();
       }
       block.remove_prefix(size);
-      spot.offset += size;
+      location.offset += size;
     }
     return is_last && block.find_first_not_of('\0') != Text::npos;
   }
@@ -50,7 +50,7 @@ class LogReader {
  private:
   const std::function<void(Input)>& visit_;
   std::string record_;
-  std::optional<Spot> start_;
+  std::optional<Location> start_;
 };
 
 // A log may be as large as its writer's buffer was, so its writes go to scratch memory.
@@ -105,13 +105,13 @@ class LogCursor final : public Cursor {
 
 }  // namespace
 
-void Spot::damaged(Text cause) const {
+void Location::damaged(Text cause) const {
   throw DataError(fmt::format("{}: at offset {}: {}; restore the database from a copy",
                               files->path(file), offset, cause));
 }
 
 Text Input::bytes(std::uint64_t size) {
-  if (size > rest_.size()) spot_.damaged("an entry runs past its end");
+  if (size > rest_.size()) location_.damaged("an entry runs past its end");
   return std::exchange(rest_, rest_.substr(size)).substr(0, size);
 }
 
@@ -128,7 +128,7 @@ std::uint64_t Input::varint() {
     number |= byte % 128 << shift;
     if (byte < 128) return number;
   }
-  spot_.damaged("a number has no end");
+  location_.damaged("a number has no end");
 }
 
 bool each_log_record(const FileSet& files, std::size_t file,

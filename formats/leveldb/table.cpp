@@ -16,33 +16,33 @@ constexpr std::uint64_t kTrailerBytes = 5;  // A block's compression, and its CR
 // An entry of four bytes may repeat all of the key before it.
 constexpr std::uint64_t kLongestKeyBytes = 64 * kKiB;
 
-std::string unsnap(Text packed, const Spot& spot) try {
+std::string decompress(Text packed, const Location& location) try {
   // Caffe brings a copy of its own, so it is not linked.
   static const SharedLibrary snappy("libsnappy.so.1", "libsnappy1v5");
   constexpr std::size_t kHighestRatio = 32;
-  std::size_t size = Input(packed, spot).varint();
+  std::size_t size = Input(packed, location).varint();
   std::string block(std::min(size, kHighestRatio * packed.size()), '\0');
   if (block.size() < size || FOREBAY_SYMBOL(snappy, snappy_uncompress)(
                                  packed.data(), packed.size(), block.data(), &size) != SNAPPY_OK)
-    spot.damaged("a block does not decompress");
+    location.damaged("a block does not decompress");
   return block;
 } catch (const DataError&) {
   throw;
 } catch (const Error& error) {
-  throw DataError(spot.files->name() + ": " + error.what());
+  throw DataError(location.files->name() + ": " + error.what());
 }
 
 // A block's entries, whose keys share their starts with those before them.
 class Entries {
  public:
-  void start(std::string block, const Spot& spot) {
+  void start(std::string block, const Location& location) {
     block_ = std::move(block);
-    spot_ = spot;
-    // The places at which a search may start come last, and then their number.
+    location_ = location;
+    // A block ends with its restart points, and then their count.
     const std::uint64_t searches =
         block_.size() < 4 ? 0 : load<std::uint32_t>(&block_[block_.size() - 4]);
-    if (4 * (searches + 1) > block_.size()) spot.damaged("a block is malformed");
-    input_ = {Text(block_).substr(0, block_.size() - 4 * (searches + 1)), spot};
+    if (4 * (searches + 1) > block_.size()) location.damaged("a block is malformed");
+    input_ = {Text(block_).substr(0, block_.size() - 4 * (searches + 1)), location};
     key.clear();
   }
 
@@ -51,27 +51,27 @@ class Entries {
     const std::uint64_t shared = input_.varint();
     const std::uint64_t own = input_.varint();
     const std::uint64_t value_bytes = input_.varint();
-    if (shared > key.size()) spot_.damaged("a block is malformed");
+    if (shared > key.size()) location_.damaged("a block is malformed");
     key.resize(shared);
     key += input_.bytes(own);
     if (key.size() > kLongestKeyBytes + 8) {
       throw DataError(
           fmt::format("{}: at offset {}: a key is over the limit of 64 KiB; write the database "
                       "with shorter ones",
-                      spot_.files->path(spot_.file), spot_.offset));
+                      location_.files->path(location_.file), location_.offset));
     }
     value = input_.bytes(value_bytes);
     return true;
   }
 
-  [[nodiscard]] const Spot& spot() const { return spot_; }
+  [[nodiscard]] const Location& location() const { return location_; }
 
   std::string key;
   Text value;
 
  private:
   std::string block_;
-  Spot spot_{};
+  Location location_{};
   Input input_{{}, {}};
 };
 
@@ -86,14 +86,14 @@ class TableCursor final : public Cursor {
         if (opened_ == tables_.size()) return nullptr;
         open_table(tables_[opened_++]);
       }
-      Input handle(index_.value, index_.spot());
+      Input handle(index_.value, index_.location());
       const Extent block = read_block(handle, data_);
-      // Or an index could name one block a million times.
+      // Otherwise an index could name one block a million times.
       if (block.offset < std::exchange(data_end_, block.end()))
-        data_.spot().damaged("a block overlaps the one before it");
+        data_.location().damaged("a block overlaps the one before it");
     }
     // A key ends with its write's sequence and kind.
-    Input key(data_.key, data_.spot());
+    Input key(data_.key, data_.location());
     write_.key = key.bytes(left_after(data_.key.size(), 8));
     write_.is_deletion = key.fixed(1) == 0;
     write_.sequence = key.fixed(7);
@@ -109,37 +109,37 @@ class TableCursor final : public Cursor {
     const std::uint64_t size = files_.extent(file).size;
     // Most tables fit whole, and then cost one read.
     if (size <= kWindowBytes) read({0, size});
-    const Spot spot{&files_, file, left_after(size, kFooterBytes)};
-    const Text footer = read({spot.offset, size - spot.offset});
+    const Location location{&files_, file, left_after(size, kFooterBytes)};
+    const Text footer = read({location.offset, size - location.offset});
     if (footer.size() < kFooterBytes ||
         load<std::uint64_t>(&footer[kFooterBytes - 8]) != kTableMagic)
-      spot.damaged("the table has no footer");
-    Input handles(footer, spot);
+      location.damaged("the table has no footer");
+    Input handles(footer, location);
     handles.varint();  // Where its filters lie.
     handles.varint();
     read_block(handles, index_);
   }
 
-  // Returns where it lies.
+  // Returns the block's extent in the table.
   Extent read_block(Input& handle, Entries& into) {
-    const Spot spot{&files_, file_, handle.varint()};
+    const Location location{&files_, file_, handle.varint()};
     const std::uint64_t size = handle.varint();
-    const std::uint64_t room = left_after(files_.extent(file_).size, spot.offset);
+    const std::uint64_t room = left_after(files_.extent(file_).size, location.offset);
     if (room < kTrailerBytes || size > room - kTrailerBytes)
-      spot.damaged("a block runs past the end of the table");
-    const Text block = read({spot.offset, size + kTrailerBytes});
+      location.damaged("a block runs past the end of the table");
+    const Text block = read({location.offset, size + kTrailerBytes});
     if (masked(crc32c(as_bytes(block.substr(0, size + 1)))) !=
         load<std::uint32_t>(&block[size + 1]))
-      spot.damaged("a block fails its CRC");
+      location.damaged("a block fails its CRC");
     if (block[size] != 0 && block[size] != 1) {
       throw DataError(files_.path(file_) +
                       ": it is compressed with something other than Snappy; write the database "
                       "again without that");
     }
-    into.start(
-        block[size] == 0 ? std::string(block.substr(0, size)) : unsnap(block.substr(0, size), spot),
-        spot);
-    return {spot.offset, block.size()};
+    into.start(block[size] == 0 ? std::string(block.substr(0, size))
+                                : decompress(block.substr(0, size), location),
+               location);
+    return {location.offset, block.size()};
   }
 
   Text read(Extent extent) {
@@ -156,7 +156,7 @@ class TableCursor final : public Cursor {
   std::vector<std::size_t> tables_;
   std::size_t opened_ = 0;
   std::size_t file_ = 0;
-  std::uint64_t data_end_ = 0;  // Of its latest block of data.
+  std::uint64_t data_end_ = 0;  // Of the latest data block.
   std::string window_;
   std::uint64_t window_offset_ = 0;
   Entries index_;

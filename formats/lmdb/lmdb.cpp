@@ -60,28 +60,28 @@ class Lmdb final : public Format {
   void scan(Scan& scan) const override {
     TreeWalker walker(file_, records_, scan.notes());
     SubDatabases databases;
-    std::vector<Telling> telling;
+    std::vector<SpecialEntry> special;
     const auto walk = [&](const Tree& tree, bool has_records, SubDatabases& named) {
-      walker.walk(tree,
-                  {[&](std::uint64_t rank, Extent record) {
-                     if (has_records) scan.add(rank, record);
-                   },
-                   [&](std::uint64_t rank, const Entry& entry) {
-                     if (!entry.tree.empty()) {
-                       // LMDB 1.0 stores a name with its terminator.
-                       named.emplace(entry.key.substr(0, entry.key.find('\0')),
-                                     Tree::parse(entry.tree));
-                     } else if (has_records) {
-                       telling.push_back({std::string(entry.key), rank, walker.record_of(entry)});
-                     }
-                   }});
+      walker.walk(
+          tree, {[&](std::uint64_t ordinal, Extent record) {
+                   if (has_records) scan.add(ordinal, record);
+                 },
+                 [&](std::uint64_t ordinal, const Entry& entry) {
+                   if (!entry.tree.empty()) {
+                     // LMDB 1.0 stores a name with its terminator.
+                     named.emplace(entry.key.substr(0, entry.key.find('\0')),
+                                   Tree::parse(entry.tree));
+                   } else if (has_records) {
+                     special.push_back({std::string(entry.key), ordinal, walker.record_of(entry)});
+                   }
+                 }});
     };
     walk(file_.main_tree(), database_.empty(), databases);
 
     std::vector<std::string>& remarks = scan.findings().remarks;
     if (!database_.empty() || (scan.records() == 0 && !databases.empty())) {
       SubDatabases nested;
-      telling.clear();
+      special.clear();
       walk(choose(databases), true, nested);
       if (database_.empty())
         remarks.push_back("reading the only sub-database, " + list_names(databases));
@@ -90,32 +90,32 @@ class Lmdb final : public Format {
                         list_names(databases));
     }
     scan.count_read(walker.bytes_read());
-    take(telling, scan);
+    take(special, scan);
   }
 
  private:
-  // An entry whose key may show that it is no sample.
-  struct Telling {
+  // An entry whose key suggests bookkeeping or a label, rather than a sample.
+  struct SpecialEntry {
     std::string key;
-    std::uint64_t rank;
+    std::uint64_t ordinal;
     Extent record;
   };
 
-  void take(std::span<const Telling> telling, Scan& scan) const {
+  void take(std::span<const SpecialEntry> special, Scan& scan) const {
     Findings& findings = scan.findings();
-    const auto label = std::ranges::find_if(telling, is_key_of_first_label, &Telling::key);
-    if (label != telling.end()) {
+    const auto label = std::ranges::find_if(special, is_key_of_first_label, &SpecialEntry::key);
+    if (label != special.end()) {
       findings.doubts.push_back(fmt::format(
           "{}: it keeps labels apart from their images, under keys such as {}, so an entry is no "
           "sample; write the pairs as WebDataset shards, or set `raw` to get every entry",
           source().name(), quote(label->key)));
     }
-    if (label != telling.end() || entries_ == LmdbEntries::all ||
+    if (label != special.end() || entries_ == LmdbEntries::all ||
         reads_as_version_1(scan.options())) {
-      for (const Telling& entry : telling) scan.add(entry.rank, entry.record);
-    } else if (!telling.empty()) {
-      findings.left_out = telling.size();
-      findings.remarks.push_back(remark_on_bookkeeping(telling.size(), telling.front().key));
+      for (const SpecialEntry& entry : special) scan.add(entry.ordinal, entry.record);
+    } else if (!special.empty()) {
+      findings.left_out = special.size();
+      findings.remarks.push_back(remark_on_bookkeeping(special.size(), special.front().key));
     }
   }
 
@@ -152,10 +152,10 @@ std::unique_ptr<Format> open_values(const FileSet& file, std::string_view head,
           : foreign));
 }
 
-std::unique_ptr<Format> open_data_file(const DataFiles& data, const Opening& opening) {
+std::unique_ptr<Format> open_data_file(const DataFiles& data, const OpenContext& context) {
   const FileSet& files = data.files;
   if (files.size() == 1)
-    return open_values(files, data.head, opening.options.database, LmdbEntries::samples,
+    return open_values(files, data.head, context.options.database, LmdbEntries::samples,
                        data.describe_foreign);
   throw DataError(
       fmt::format("{}: an LMDB is read on its own, and this is {} files; name one, such as {}",

@@ -4,9 +4,9 @@
 
 #include <array>
 #include <bit>
-#include <cstring>
 
 #include "forebay/error.hpp"
+#include "formats/fields/element_type.hpp"
 #include "io/extent_reader.hpp"
 
 namespace forebay::lmdb {
@@ -38,9 +38,7 @@ constexpr std::uint16_t kDuplicates = 4;
 
 template <class Integer>
 Integer load(Bytes bytes, std::size_t offset) {
-  Integer value{};
-  std::memcpy(&value, bytes.data() + offset, sizeof value);
-  return value;
+  return forebay::load<Integer>(bytes.data() + offset);
 }
 
 bool has_word(Bytes head, std::size_t offset, std::uint32_t word) {
@@ -112,7 +110,8 @@ Extent File::locate(std::uint64_t referrer, std::uint64_t number, std::uint64_t 
     damaged(referrer, fmt::format("it points to {} bytes at page {}, and the last page is {}", size,
                                   number, last_page_));
   }
-  // Only now: a whole file may well end before its last page, if that one is free.
+  // Checked for each extent, since an intact file may end before its last page if that page is
+  // free.
   const Extent extent{number * page_bytes_ + skip, size};
   if (extent.end() > source_.size()) cut_short(extent.end());
   return extent;

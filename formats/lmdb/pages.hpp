@@ -24,7 +24,7 @@ struct Tree {
   std::uint64_t root;
 };
 
-// What differs from file to file.
+// The layout of one data file, from its meta pages.
 class File {
  public:
   // Whether any LMDB writer, of any word size or byte order, could have begun a file so.
@@ -64,7 +64,7 @@ class File {
 struct Entry {
   std::string_view key;
   std::uint64_t key_offset;  // In the file.
-  Extent value;              // Likewise.
+  Extent value;              // In the file.
   Bytes tree;  // Unless empty, the entry is a named sub-database, and this is its Tree.
 };
 
@@ -73,7 +73,7 @@ class Page {
  public:
   enum class Kind : std::uint16_t { branch = 1, leaf = 2 };
 
-  // As far as its header says.
+  // Judges by the page's header alone.
   static bool is_of_kind(const File& file, std::uint64_t number, Kind kind, Bytes bytes);
 
   Page(const File& file, std::uint64_t number, Kind kind, Bytes bytes);

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::uint64_t kScanBufferBytes = 8 * kMiB;
 constexpr unsigned kDeepestTree = 32;  // liblmdb's own limit.
-// A rank is a page's place in its level, and then this many bits for a node's place in the page.
+// An ordinal is a page's place in its level, followed by this many bits for the node's index.
 constexpr unsigned kNodeBits = 16;
 
 }  // namespace
@@ -30,8 +30,8 @@ void TreeWalker::walk(const Tree& tree, const Visitor& visitor) {
   level.push_back({file_.locate(0, tree.root, 0, page_bytes).offset / page_bytes, 0});
   for (unsigned depth = 1; depth < tree.depth; ++depth) {
     Level children;
-    const auto add = [&](std::uint64_t rank, Extent child) {
-      children.push_back({child.offset, rank});
+    const auto add = [&](std::uint64_t ordinal, Extent child) {
+      children.push_back({child.offset, ordinal});
     };
     read(level, Page::Kind::branch, {add, {}});
     children.sort_by([](const Link& link) { return link.place; });
@@ -41,13 +41,13 @@ void TreeWalker::walk(const Tree& tree, const Visitor& visitor) {
 
   std::uint64_t entries = 0;
   read(level, Page::Kind::leaf,
-       {[&](std::uint64_t rank, Extent record) {
+       {[&](std::uint64_t ordinal, Extent record) {
           ++entries;
-          visitor.record(rank, record);
+          visitor.record(ordinal, record);
         },
-        [&](std::uint64_t rank, const Entry& entry) {
+        [&](std::uint64_t ordinal, const Entry& entry) {
           ++entries;
-          visitor.other(rank, entry);
+          visitor.other(ordinal, entry);
         }});
   if (entries != tree.entries) {
     file_.damaged(tree.root, fmt::format("its tree should hold {} entries, and holds {}",
@@ -72,13 +72,14 @@ void TreeWalker::note(std::uint64_t number, Page::Kind kind, Bytes bytes) try {
   const std::uint64_t first = swept_nodes_.size();
   const Page page(file_, number, kind, bytes);
   visit(page, kind, 0,
-        {[&](std::uint64_t /*rank*/, Extent node) { swept_nodes_.push_back(node); },
-         [](std::uint64_t /*rank*/, const Entry& /*entry*/) {}});
-  // One that has other entries is read again.
+        {[&](std::uint64_t /*ordinal*/, Extent node) { swept_nodes_.push_back(node); },
+         [](std::uint64_t /*ordinal*/, const Entry& /*entry*/) {}});
+  // A page with special entries is not kept, and is read again later.
   if (swept_nodes_.size() - first == page.size())
     swept_.push_back({number, first, static_cast<std::uint32_t>(page.size()), kind});
 } catch (const DataError&) {
-  return;  // It may be free. If a tree does reach it, it is read again, and the error stands.
+  // The page may be free. If a tree reaches it, it is read again and the error is thrown then.
+  return;
 }
 
 void TreeWalker::read(Level& level, Page::Kind kind, const Visitor& visitor) {
@@ -115,15 +116,15 @@ void TreeWalker::read(Level& level, Page::Kind kind, const Visitor& visitor) {
 void TreeWalker::visit(const Page& page, Page::Kind kind, std::uint64_t place,
                        const Visitor& visitor) const {
   for (std::size_t node = 0; node < page.size(); ++node) {
-    const std::uint64_t rank = place << kNodeBits | node;
+    const std::uint64_t ordinal = place << kNodeBits | node;
     if (kind == Page::Kind::branch) {
-      visitor.record(rank, {page.child(node), 0});
+      visitor.record(ordinal, {page.child(node), 0});
     } else if (const Entry entry = page.entry(node);
                !entry.tree.empty() || is_bookkeeping_key(entry.key, entry.value.size) ||
                is_key_of_first_label(entry.key)) {
-      visitor.other(rank, entry);
+      visitor.other(ordinal, entry);
     } else {
-      visitor.record(rank, record_of(entry));
+      visitor.record(ordinal, record_of(entry));
     }
   }
 }

@@ -15,10 +15,11 @@ class TreeWalker {
   enum class Records { values, keys };
 
   struct Visitor {
-    std::function<void(std::uint64_t rank, Extent record)> record;  // Ranks rise in key order.
-    // In place of that, for the few entries that are not plainly records: sub-databases, and
-    // those whose keys are telling.
-    std::function<void(std::uint64_t rank, const Entry& entry)> other;
+    std::function<void(std::uint64_t ordinal, Extent record)>
+        record;  // Ordinals rise in key order.
+    // Called instead of `record` for sub-databases, and for keys that suggest bookkeeping or a
+    // label.
+    std::function<void(std::uint64_t ordinal, const Entry& entry)> other;
   };
 
   // What the tree's records are: an entry's key, or its value.
@@ -45,8 +46,8 @@ class TreeWalker {
     Page::Kind kind;
   };
 
-  // Where the values lie in the leaves, the branches lie so close together that reading them takes
-  // a disk as long as the whole file. So one pass notes every page that could be of a tree.
+  // If the values lie in the leaves, the branches are so close together that a disk takes as long
+  // to read them as the whole file. So one pass indexes every page that could belong to a tree.
   void sweep();
   void note(std::uint64_t number, Page::Kind kind, Bytes bytes);
   // A leaf's nodes are its records; a branch's have a child's number as their offset.

@@ -30,7 +30,7 @@ std::vector<std::uint64_t> shape_in(const Literal& literal) {
 
 // A dtype, taken apart.
 struct Item {
-  // Makes it an array of that shape.
+  // Turns the item into an array of such items.
   void repeat(std::span<const std::uint64_t> shape) {
     std::uint64_t count = 1;
     for (const std::uint64_t length : shape) count = times(count, length);
@@ -65,7 +65,7 @@ Item plain_item(std::string_view text) {
                     "save the array again");
   }
 
-  // Times are counts of their unit. What has no type of ours goes out as its code points or bytes.
+  // Dates and durations become integers. Other unsupported types become code points or bytes.
   const char kind = code[0] == 'M' || code[0] == 'm' ? 'i' : code[0];
   const auto* const found = std::ranges::find_if(kElementTraits, [&](const ElementTraits& traits) {
     return traits.kind == kind && traits.size_bytes == size;
@@ -135,7 +135,7 @@ Array read_header(const FileSet& files, std::size_t file) {
   const Literal dictionary = Literal::parse(std::string_view(header).substr(text_at), version < 3);
   array.shape = shape_in(dictionary.at("shape"));
   array.is_strided =
-      dictionary.at("fortran_order").as(Literal::Kind::truth).number == 1 &&
+      dictionary.at("fortran_order").as(Literal::Kind::boolean).number == 1 &&
       std::ranges::count_if(array.shape, [](std::uint64_t axis) { return axis > 1; }) > 1;
   Item row = item_in(dictionary.at("descr"));
   array.item_bytes = row.size_bytes;

@@ -20,7 +20,7 @@ struct Leaf {
     bool operator==(const Repeat&) const = default;
   };
 
-  // Gathers it from a row, in the machine's byte order.
+  // Copies the field out of a row, in the machine's byte order.
   void copy(const std::byte* row, std::byte* to) const;
   [[nodiscard]] bool is_as_stored() const { return repeats.empty() && swap_bytes == 0; }
   bool operator==(const Leaf&) const = default;

@@ -10,8 +10,8 @@
 namespace forebay::npy {
 namespace {
 
-// In Fortran order the file is a series of columns, each with one item of every row. This is the
-// place in a row of the items of a column.
+// In Fortran order the file is a series of columns, each with one item of every row. Returns the
+// offset of a column's item within a C-order row.
 std::uint64_t place_in_row(const Array& array, std::uint64_t column) {
   std::uint64_t place = 0;
   for (const std::uint64_t length : std::span(array.shape).subspan(1)) {
@@ -21,13 +21,13 @@ std::uint64_t place_in_row(const Array& array, std::uint64_t column) {
   return place * array.item_bytes;
 }
 
-// A band of rows at a time, which takes a stretch of every column.
+// Works on a band of rows at a time, which reads one range of every column.
 void transpose(const FileSet& files, std::size_t file, const Array& array, CopyWriter& out,
-               const Opening& opening) {
+               const OpenContext& context) {
   const Extent whole = files.extent(file);
   const std::uint64_t needed = array.header.size() + array.rows() * array.row_bytes;
   if (whole.size < needed) {
-    // Not to be skipped: every row has lost something.
+    // Never skipped: every row is incomplete.
     throw DataError(fmt::format(
         "{}: record 0 at offset {}: the array needs {} bytes, but the file is cut short after {}; "
         "copy the file again",
@@ -37,7 +37,7 @@ void transpose(const FileSet& files, std::size_t file, const Array& array, CopyW
   if (array.rows() == 0) return;
   const std::uint64_t item = array.item_bytes;
   const std::uint64_t band_rows = std::clamp<std::uint64_t>(
-      std::min(opening.options.dram.bytes / 4 / array.row_bytes, 4 * kMiB / item), 1, array.rows());
+      std::min(context.options.dram.bytes / 4 / array.row_bytes, 4 * kMiB / item), 1, array.rows());
   const Mapping band = Mapping::anonymous(band_rows * array.row_bytes);
   ExtentReader reader(files.source(), std::max(8 * kMiB, ExtentReader::buffer_bytes_for(item)));
   for (std::uint64_t first = 0; first < array.rows(); first += band_rows) {
@@ -54,7 +54,7 @@ void transpose(const FileSet& files, std::size_t file, const Array& array, CopyW
             std::memcpy(to + row * array.row_bytes, &items[row * item], item);
         });
     out.write(band.bytes().first(rows * array.row_bytes));
-    opening.notes.progress("unpacking, rows", first + rows, array.rows());
+    context.notes.progress("unpacking, rows", first + rows, array.rows());
   }
 }
 
@@ -66,17 +66,18 @@ void copy_file(const FileSet& files, std::size_t file, CopyWriter& out) {
 
 }  // namespace
 
-FileSet in_c_order(const FileSet& files, std::span<const Array> arrays, const Opening& opening) {
+FileSet in_c_order(const FileSet& files, std::span<const Array> arrays,
+                   const OpenContext& context) {
   const auto unpack = [&](CopyWriter& out) {
     for (std::size_t file = 0; file < files.size(); ++file) {
-      arrays[file].is_strided ? transpose(files, file, arrays[file], out, opening)
+      arrays[file].is_strided ? transpose(files, file, arrays[file], out, context)
                               : copy_file(files, file, out);
       out.end_file(files.relative_name(file));
     }
   };
   return unpacked(files,
                   {"in Fortran order", "save it again through numpy.ascontiguousarray", unpack},
-                  opening);
+                  context);
 }
 
 }  // namespace forebay::npy

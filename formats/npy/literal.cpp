@@ -27,8 +27,8 @@ class Parser {
           fmt::format("its header nests deeper than the limit of {}", Literal::kDeepest),
           "save it with a flatter dtype");
     }
-    if (take("True")) return {.kind = Kind::truth, .number = 1};
-    if (take("False")) return {Kind::truth};
+    if (take("True")) return {.kind = Kind::boolean, .number = 1};
+    if (take("False")) return {Kind::boolean};
     const char* const close = take("{") ? "}" : take("[") ? "]" : take("(") ? ")" : nullptr;
     if (close == nullptr) return rest_.starts_with('u') || is_quote() ? text() : number();
 

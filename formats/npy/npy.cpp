@@ -57,7 +57,7 @@ class Npy final : public Format {
   Npy(FileSet files, std::vector<Array> arrays, const Options& options)
       : Format(std::move(files)),
         arrays_(std::move(arrays)),
-        series_(arrange(this->files(), arrays_)) {
+        series_(group_into_series(this->files(), arrays_)) {
     std::vector<RowTable> tables;
     for (const Series& series : series_) {
       add_leaves(series);
@@ -181,15 +181,15 @@ class Npy final : public Format {
   std::unique_ptr<Source> joined_;  // Null for one series.
 };
 
-std::unique_ptr<Format> open_npy(const DataFiles& data, const Opening& opening) {
+std::unique_ptr<Format> open_npy(const DataFiles& data, const OpenContext& context) {
   FileSet files = data.files;
   std::vector<Array> arrays;
   for (std::size_t file = 0; file < files.size(); ++file) {
     arrays.push_back(Array::read(files, file));
-    opening.notes.progress("reading headers", file + 1, files.size());
+    context.notes.progress("reading headers", file + 1, files.size());
   }
-  if (std::ranges::any_of(arrays, &Array::is_strided)) files = in_c_order(files, arrays, opening);
-  return std::make_unique<Npy>(std::move(files), std::move(arrays), opening.options);
+  if (std::ranges::any_of(arrays, &Array::is_strided)) files = in_c_order(files, arrays, context);
+  return std::make_unique<Npy>(std::move(files), std::move(arrays), context.options);
 }
 
 }  // namespace

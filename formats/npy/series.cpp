@@ -72,8 +72,8 @@ std::map<std::size_t, std::vector<std::string>> numbers_of(const FileSet& files,
   return numbers;
 }
 
-// Rows are paired by their places, so "x_10" must not come before "x_9", unless braces put it
-// there.
+// Rows are paired by position, so shards are sorted by number: "x_9" before "x_10". An order that
+// braces state is kept.
 void pair_shards(const FileSet& files, std::span<const Array> arrays, std::vector<Series>& all) {
   std::map<std::size_t, std::vector<std::string>> numbers;
   std::map<std::size_t, const Series*> first_by_count;
@@ -98,7 +98,7 @@ void pair_shards(const FileSet& files, std::span<const Array> arrays, std::vecto
 
 }  // namespace
 
-std::vector<Series> arrange(const FileSet& files, std::span<const Array> arrays) {
+std::vector<Series> group_into_series(const FileSet& files, std::span<const Array> arrays) {
   const auto other_rows = [](const std::vector<Series>& all) {
     return std::ranges::find_if(all,
                                 [&](const Series& series) { return series.rows != all[0].rows; });

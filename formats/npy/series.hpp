@@ -11,8 +11,8 @@ struct Series {
   std::uint64_t rows = 0;
 };
 
-// The series that lie side by side, told by the files' names. All have as many rows. `arrays` is by
-// file. Throws DataError.
-std::vector<Series> arrange(const FileSet& files, std::span<const Array> arrays);
+// Groups the files by name into series, which lie side by side and have equally many rows. `arrays`
+// has each file's header. Throws DataError.
+std::vector<Series> group_into_series(const FileSet& files, std::span<const Array> arrays);
 
 }  // namespace forebay::npy

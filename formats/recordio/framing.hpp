@@ -1,9 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
 
-#include "base/text.hpp"
 #include "base/units.hpp"
 #include "formats/fields/element_type.hpp"
 
@@ -31,8 +29,8 @@ struct Header {
   std::uint32_t word;
 };
 
-// What MXNet's image records start with. With `labels` above 0, so many floats follow it, and
-// `label` means nothing.
+// The start of an MXNet image record. If `labels` is above 0, that many floats follow and `label`
+// is unused.
 struct ImageHeader {
   std::uint32_t labels;
   float label;

@@ -21,7 +21,7 @@ IdxCheck::IdxCheck(const FileSet& idx_files, std::size_t file, std::string rec_p
   entries_.sort_by([](const Entry& entry) { return entry.offset; });
 }
 
-void IdxCheck::meet(std::uint64_t offset) {
+void IdxCheck::add_record(std::uint64_t offset) {
   const std::size_t before = matched_;
   while (matched_ < entries_.size() && entries_.items()[matched_].offset == offset) ++matched_;
   unlisted_ += matched_ == before ? 1 : 0;
@@ -38,7 +38,7 @@ void IdxCheck::finish(std::uint64_t rec_bytes) {
                    "that file is cut short, unless the .idx is another's: copy it again");
   }
   if (scan_ == nullptr || unlisted_ == 0) return;
-  // MXNet would read only those that it lists, and people make splits that way.
+  // MXNet reads only the listed records, and people make splits that way.
   Findings& findings = scan_->findings();
   std::vector<std::string>& told =
       scan_->options().format.empty() ? findings.doubts : findings.remarks;
@@ -60,7 +60,7 @@ void IdxCheck::disagree(std::uint64_t line, const std::string& cause, std::strin
 IdxFiles::IdxFiles(const FileSet& recs) : recs_(recs) {
   std::vector<std::string> paths;
   for (std::size_t rec = 0; rec < recs.size(); ++rec) {
-    // "train.idx" for "train.rec", and for nothing else: it may be another format's.
+    // Only a .rec has an .idx: beside any other name, the .idx may be another format's.
     const std::string path = recs.path(rec);
     if (path.ends_with(".rec")) paths.push_back(path.substr(0, path.size() - 3) + "idx");
   }

@@ -9,15 +9,15 @@
 // one that disagrees is the sign of a dataset that is not what its user thinks.
 namespace forebay {
 
-// Holds one .idx against its .rec. What disagrees is rejected, which skips no record.
+// Checks one .idx against its .rec. A mismatch goes to Scan::reject(), but skips no record.
 class IdxCheck {
  public:
-  // Of a file that has none.
+  // For a .rec with no .idx: checks nothing.
   IdxCheck() = default;
   IdxCheck(const FileSet& idx_files, std::size_t file, std::string rec_path, Scan& scan);
 
-  // With the offset in the file of each record in turn.
-  void meet(std::uint64_t offset);
+  // Call with each record's offset in the file, in order.
+  void add_record(std::uint64_t offset);
   void finish(std::uint64_t rec_bytes);
 
  private:
@@ -38,13 +38,13 @@ class IdxCheck {
   std::uint64_t unlisted_ = 0;
 };
 
-// Those that lie beside a dataset's files.
+// The .idx files beside a dataset's .rec files.
 class IdxFiles {
  public:
   // Throws DataError.
   explicit IdxFiles(const FileSet& recs);
 
-  // Differs whenever they may.
+  // Changes whenever an .idx may have changed.
   [[nodiscard]] std::string version() const {
     return files_ ? files_->source().identity().version : "";
   }

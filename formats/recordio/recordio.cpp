@@ -20,10 +20,10 @@ constexpr const char* kRestore = "restore the file from a copy";
 
 // dmlc's writer splits a record at each aligned magic word, and drops the word. Amazon's ML-IO
 // splits anywhere, and drops nothing.
-enum class Joint { magic, nothing };
+enum class SplitRule { magic, nothing };
 
 // `framed` runs from a record's first header to the end of its last part's data.
-Bytes join_parts(Bytes framed, Joint joint, std::vector<std::byte>& spare) {
+Bytes join_parts(Bytes framed, SplitRule rule, std::vector<std::byte>& spare) {
   if (framed.size() < kHeaderBytes) throw BadRecord("it is not as it was indexed", kRestore);
   if (Header::at(framed.data()).kind() == recordio::Kind::whole)
     return framed.subspan(kHeaderBytes);
@@ -33,7 +33,7 @@ Bytes join_parts(Bytes framed, Joint joint, std::vector<std::byte>& spare) {
     if (header.length() > framed.size() - at - kHeaderBytes)
       throw BadRecord("its parts are not as they were indexed", kRestore);
     const Bytes magic =
-        framed.subspan(at, at > 0 && joint == Joint::magic ? sizeof header.magic : 0);
+        framed.subspan(at, at > 0 && rule == SplitRule::magic ? sizeof header.magic : 0);
     for (const Bytes piece : {magic, framed.subspan(at + kHeaderBytes, header.length())})
       spare.insert(spare.end(), piece.begin(), piece.end());
     at += header.part_bytes();
@@ -42,14 +42,14 @@ Bytes join_parts(Bytes framed, Joint joint, std::vector<std::byte>& spare) {
 }
 
 Bytes mxnet_payload(Bytes framed, std::vector<std::byte>& spare) {
-  return join_parts(framed, Joint::magic, spare);
+  return join_parts(framed, SplitRule::magic, spare);
 }
 
-// Nothing marks the rule, but the lengths within a message fit only one.
+// The file does not state its SplitRule, but a message parses under only one of them.
 Bytes protobuf_payload(Bytes framed, std::vector<std::byte>& spare) {
-  const Bytes joined = join_parts(framed, Joint::magic, spare);
+  const Bytes joined = join_parts(framed, SplitRule::magic, spare);
   if (joined.data() != spare.data() || is_message(kSageMakerRecord, joined)) return joined;
-  return join_parts(framed, Joint::nothing, spare);
+  return join_parts(framed, SplitRule::nothing, spare);
 }
 
 // Walks the records of one file.
@@ -57,8 +57,8 @@ class PartWalk {
  public:
   PartWalk(Scan& scan, Extent file) : scan_(scan), offset_(file.offset), end_(file.end()) {}
 
-  // Calls take(extent, framed) for each. `framed` has its bytes only if they are `most_kept_bytes`
-  // or fewer. payload_bytes() then has its size under dmlc's rule.
+  // Calls take(extent, framed) for each record. `framed` is valid only for a record of up to
+  // `most_kept_bytes`. During the call, payload_bytes() is the record's size under dmlc's rule.
   template <class Take>
   void run(std::uint64_t most_kept_bytes, Take take) {
     most_kept_bytes_ = most_kept_bytes;
@@ -75,7 +75,7 @@ class PartWalk {
   [[nodiscard]] std::uint64_t payload_bytes() const { return payload_bytes_; }
 
  private:
-  // Moves on whatever happens. Throws BadRecord.
+  // Always advances, even if it throws BadRecord.
   std::optional<Extent> next() {
     const std::uint64_t start = offset_;
     joined_.clear();
@@ -106,7 +106,8 @@ class PartWalk {
     }
   }
 
-  // Whether the end of the file follows the part, or a magic word with one wrong byte at most.
+  // Whether the part is followed by the end of the file, or by a magic word with at most one wrong
+  // byte.
   bool read_to_next(Extent part, Header header, std::uint64_t record_bytes) {
     const std::uint64_t word_bytes = std::min<std::uint64_t>(sizeof header.magic, end_ - offset_);
     const bool keeps = record_bytes <= most_kept_bytes_;
@@ -171,7 +172,7 @@ bool starts_with_images(std::string_view head) {
   return start < head.size() && looks_like_image(head.substr(start));
 }
 
-// The schema of a dataset whose records have to have one.
+// The schema of a dataset in which every record must have an image.
 constexpr std::string_view kHasImages = "images";
 
 class ImageRecordDecoder final : public Decoder {
@@ -228,7 +229,7 @@ class RecordIo final : public Format {
       IdxCheck check = idx_.check(file, scan);
       PartWalk walk(scan, whole);
       walk.run(has_images ? kRangeRecordBytes : 0, [&](Extent record, Bytes framed) {
-        check.meet(record.offset - whole.offset);
+        check.add_record(record.offset - whole.offset);
         if (record.size == framed.size() && is_range_record(framed)) {
           ++findings.left_out;
         } else {
@@ -261,17 +262,17 @@ class RecordIoProtobuf final : public Format {
   [[nodiscard]] std::string_view name() const override { return "recordio-protobuf"; }
 
   void scan(Scan& scan) const override {
-    MessageTally tally(kSageMakerRecord);
+    MessageSchemaBuilder builder(kSageMakerRecord);
     std::vector<std::byte> spare;
     for (std::size_t file = 0; file < files().size(); ++file) {
       PartWalk(scan, files().extent(file))
           .run(IndexBuilder::kLargestRecordBytes, [&](Extent record, Bytes framed) {
             const Bytes payload = protobuf_payload(framed, spare);
-            tally.add(payload);
+            builder.add(payload);
             scan.append(record, payload.size());
           });
     }
-    scan.findings().schema = tally.finish(scan);
+    scan.findings().schema = builder.finish(scan);
   }
 
   [[nodiscard]] std::unique_ptr<Decoder> decoder(std::string_view schema) const override {
@@ -316,13 +317,13 @@ extern const FormatType kRecordIoFormat{
         [](std::string_view head) {
           return head.size() >= kHeaderBytes && Header::at(head.data()).starts_record();
         },
-    .open = [](const DataFiles& data, const Opening& /*opening*/) -> std::unique_ptr<Format> {
+    .open = [](const DataFiles& data, const OpenContext& /*context*/) -> std::unique_ptr<Format> {
       return std::make_unique<RecordIo>(data.files, data.originals);
     }};
 
 extern const FormatType kRecordIoProtobufFormat{
     .name = "recordio-protobuf",
-    .open = [](const DataFiles& data, const Opening& /*opening*/) -> std::unique_ptr<Format> {
+    .open = [](const DataFiles& data, const OpenContext& /*context*/) -> std::unique_ptr<Format> {
       return std::make_unique<RecordIoProtobuf>(data.files);
     },
     .variant_of = "recordio",

@@ -23,7 +23,7 @@ void copy_varints(std::string_view tensor, std::byte* to) {
 
 std::uint64_t describe_values(NamedValue& value, protozero::pbf_tag_type kind);
 
-// The indices of a sparse tensor; of a dense one among them, every index.
+// Writes the indices of a sparse tensor. A dense tensor in a sparse field gets every index.
 template <protozero::pbf_tag_type kKind>
 void copy_keys(std::string_view tensor, std::byte* to) {
   if (wire::count_varints(tensor, kKeys) > 0) return copy_varints<std::int64_t, kKeys>(tensor, to);

@@ -18,7 +18,7 @@ enum ValueTag : std::uint32_t {
 };
 enum TensorTag : std::uint32_t { kValues = 1, kKeys, kShape };
 
-// Where its built-in algorithms look, in both maps.
+// The key that SageMaker's built-in algorithms read, in both maps.
 inline constexpr std::string_view kUsualKey = "values";
 
 }  // namespace sagemaker

@@ -24,7 +24,7 @@ std::string sagemaker_value(const DecodedField& field, bool is_file, bool is_lab
   std::string tensor;
   pbf_writer elements(tensor);
   const ElementType type = field.type;
-  // Its built-in algorithms take float32 alone.
+  // SageMaker's built-in algorithms take only float32.
   const bool fits_float = size_of(type) <= 2 || type == ElementType::float32 ||
                           (is_label && type != ElementType::float64);
   const ValueTag kind = is_file                      ? kStrings
@@ -153,7 +153,7 @@ class RecordIoWriter final : public DatasetWriter {
   void finish(bool may_replace) override {
     rec_.sync();
     idx_.sync();
-    // At no moment does either lie beside the other's earlier version.
+    // The old .idx goes first, so that a new .rec never lies beside it.
     std::error_code absent;
     if (may_replace) fs::remove(idx_path_, absent);
     rec_.publish(path_, may_replace);

@@ -71,15 +71,15 @@ const FormatType& detect_type(const DataFiles& data, const Options& options) {
 }
 
 std::unique_ptr<Format> detect_and_open(const std::string& name, const SharedStore& store,
-                                        const Opening& opening,
+                                        const OpenContext& context,
                                         const FindTrainingSplit& find_training) {
-  const Options& options = opening.options;
+  const Options& options = context.options;
   const FormatType* const stated = options.format.empty() ? nullptr : &format_named(options.format);
-  const FoundFiles found = find_dataset(name, store, opening.notes);
+  const FoundFiles found = find_dataset(name, store, context.notes);
   for (const FormatType& type : format_types()) {
     if (type.open_folder != nullptr &&
         (stated != nullptr ? stated == &type : type.matches_folder(found, options)))
-      return type.open_folder(found, opening);
+      return type.open_folder(found, context);
   }
 
   const Shards shards = choose_shards(found, options);
@@ -90,35 +90,35 @@ std::unique_ptr<Format> detect_and_open(const std::string& name, const SharedSto
   if (stated == nullptr) {
     const FormatType* const type =
         format_of(is_packed ? inflate_head(data.head).value_or("") : data.head);
-    if (type != nullptr && type->open_folder != nullptr) return type->open_folder(found, opening);
+    if (type != nullptr && type->open_folder != nullptr) return type->open_folder(found, context);
     if (are_class_folders(shards, type, options))
-      return format_named("files").open_folder(found, opening);
+      return format_named("files").open_folder(found, context);
   }
 
-  check_shards(found, shards, opening);
+  check_shards(found, shards, context);
   if (is_packed || shards.has_gzip_names) {
-    data.files = inflate_files(data.files, is_compressed, opening);
+    data.files = inflate_files(data.files, is_compressed, context);
     data.head = data.files.read(data.largest, 0, kPageBytes);
   }
-  return (stated != nullptr ? *stated : detect_type(data, options)).open(data, opening);
+  return (stated != nullptr ? *stated : detect_type(data, options)).open(data, context);
 }
 
 std::unique_ptr<Format> open_connected(const std::string& name, const SharedStore& store,
-                                       const Opening& opening,
+                                       const OpenContext& context,
                                        const FindTrainingSplit& find_training) {
-  std::unique_ptr<Format> format = detect_and_open(name, store, opening, find_training);
+  std::unique_ptr<Format> format = detect_and_open(name, store, context, find_training);
   format->connect(find_training, describe_foreign_file);
   return format;
 }
 
 FindTrainingSplit finder_of_training_split(const std::string& name, const SharedStore& store,
-                                           const Opening& opening) {
-  if (reads_as_version_1(opening.options)) return {};
+                                           const OpenContext& context) {
+  if (reads_as_version_1(context.options)) return {};
   std::error_code unknown;
   const std::string full_name =
       is_url(name) ? name : std::filesystem::absolute(name, unknown).lexically_normal().string();
-  return [=, options = opening.options, io = opening.io,
-          &notes = opening.notes]() -> std::optional<TrainingSplit> {
+  return [=, options = context.options, io = context.io,
+          &notes = context.notes]() -> std::optional<TrainingSplit> {
     std::optional<FoundSplit> found = find_training_split(full_name, store, notes);
     if (!found) return std::nullopt;
     // Only its classes and columns are wanted, so none of its guesses is refused.
@@ -133,10 +133,10 @@ FindTrainingSplit finder_of_training_split(const std::string& name, const Shared
 
 }  // namespace
 
-std::unique_ptr<Format> open_format(const std::string& name, const Opening& opening) {
-  const SharedStore store = open_store(name, opening.io, opening.notes);
+std::unique_ptr<Format> open_format(const std::string& name, const OpenContext& context) {
+  const SharedStore store = open_store(name, context.io, context.notes);
   const std::string path = with_home(without_secrets(name));
-  return open_connected(path, store, opening, finder_of_training_split(path, store, opening));
+  return open_connected(path, store, context, finder_of_training_split(path, store, context));
 }
 
 }  // namespace forebay

@@ -20,7 +20,7 @@ bool ends_with_any(Text name, std::initializer_list<Text> ends) {
                              [lower = lower_case(name)](Text end) { return lower.ends_with(end); });
 }
 
-// What no one would miss.
+// Indexes, checksums, locks and READMEs, which are left out silently.
 bool is_companion(Text name) {
   const std::string base = lower_case(name.substr(name.rfind('/') + 1));
   const std::size_t dot = base.find('.');
@@ -33,26 +33,26 @@ bool is_companion(Text name) {
                               "lock.mdb", "-lock"});
 }
 
-// Of an editor, or of a download.
+// Backups and partial downloads.
 bool is_leftover(Text name) {
   return ends_with_any(name, {"~", ".bak", ".orig", ".old", ".tmp", ".partial", ".crdownload"});
 }
 
 bool is_nested(Text name) { return name.find('/') != Text::npos; }
 
-class Chooser {
+class ShardChooser {
  public:
   // Whether what is dropped may have held samples.
-  enum class Loss { none_worth_a_word, none, possible };
+  enum class Loss { silent, none, possible };
 
-  explicit Chooser(const FileSet& all) : all_(all), chosen_(all.size()), left_out_(all) {
+  explicit ShardChooser(const FileSet& all) : all_(all), chosen_(all.size()), left_out_(all) {
     std::iota(chosen_.begin(), chosen_.end(), 0);
   }
 
   [[nodiscard]] const std::vector<std::size_t>& chosen() const { return chosen_; }
   [[nodiscard]] const LeftOut& left_out() const { return left_out_; }
 
-  // Of those chosen so far.
+  // The size of the chosen files whose names satisfy `holds`.
   template <class Holds>
   [[nodiscard]] std::uint64_t bytes_where(Holds holds) const {
     std::uint64_t bytes = 0;
@@ -61,7 +61,7 @@ class Chooser {
     return bytes;
   }
 
-  // Unless that would leave nothing.
+  // Drops the files whose names satisfy `holds`, unless no data would remain.
   template <class Holds>
   void drop(Holds holds, Loss loss) {
     if (bytes_where([&](Text name) { return !holds(name); }) == 0) return;
@@ -73,15 +73,15 @@ class Chooser {
     });
   }
 
-  // If they are the smaller part.
+  // Drops those files only if they hold less than half of the bytes.
   template <class Holds>
   void drop_lesser(Holds holds) {
     if (bytes_where(holds) < bytes_where([&](Text name) { return !holds(name); }))
       drop(holds, Loss::possible);
   }
 
-  // As `gunzip --keep` leaves them.
-  void drop_packed_twins() {
+  // Drops "a.gz" if "a" is there too, as after `gunzip --keep`.
+  void drop_compressed_duplicates() {
     std::unordered_set<Text> names;
     for (const std::size_t file : chosen_) names.insert(all_.relative_name(file));
     drop(
@@ -91,7 +91,7 @@ class Chooser {
         Loss::none);
   }
 
-  // As img2dataset leaves "00000.parquet" beside "00000.tar".
+  // For example, img2dataset leaves "00000.parquet" beside "00000.tar".
   void drop_companions_of_archives() {
     const auto stem_of = [](Text name) {
       return name.substr(0, name.find('.', name.size() - base_name(name).size()));
@@ -129,8 +129,8 @@ void refuse_folder_of_databases(const FileSet& all) {
 }
 
 // Shards lie either in a folder itself, or in its subfolders.
-void choose_level(Chooser& chooser, const FileSet& all, const Options& options) {
-  using Loss = Chooser::Loss;
+void choose_level(ShardChooser& chooser, const FileSet& all, const Options& options) {
+  using Loss = ShardChooser::Loss;
   const auto is_top = [](Text name) { return !is_nested(name); };
   const auto has = [&](auto holds, auto is_on_level) {
     return chooser.bytes_where([&](Text name) { return holds(name) && is_on_level(name); }) > 0;
@@ -160,15 +160,15 @@ void choose_level(Chooser& chooser, const FileSet& all, const Options& options) 
   chooser.drop(is_top, Loss::possible);
 }
 
-void drop_strays(Chooser& chooser, const FoundFiles& found, const Options& options) {
-  using Loss = Chooser::Loss;
-  chooser.drop(is_companion, Loss::none_worth_a_word);
+void drop_other_files(ShardChooser& chooser, const FoundFiles& found, const Options& options) {
+  using Loss = ShardChooser::Loss;
+  chooser.drop(is_companion, Loss::silent);
   chooser.drop(is_leftover, Loss::none);
   chooser.drop(is_named_like_image, Loss::possible);
   chooser.drop_companions_of_archives();
   if (found.kind == FoundFiles::Kind::folder) choose_level(chooser, found.files, options);
   chooser.drop(is_named_like_document, Loss::none);
-  chooser.drop_packed_twins();
+  chooser.drop_compressed_duplicates();
   // Names of classes, say, beside archives or tables.
   chooser.drop_lesser([](Text name) { return ends_with_any(name, {".txt"}); });
   if (chooser.bytes_where([](Text name) {
@@ -177,7 +177,7 @@ void drop_strays(Chooser& chooser, const FoundFiles& found, const Options& optio
     chooser.drop_lesser([](Text name) { return ends_with_any(name, {".csv", ".tsv"}); });
 }
 
-// A shard that is named for no split may be of the training data, but of no other.
+// A shard whose name has no split counts as training data.
 void require_one_split(const FileSet& shards, const Options& options) {
   const auto kind_of_shard = [&](std::size_t file) {
     return std::max(split_of(shards.relative_name(file)), Split::training);
@@ -208,8 +208,8 @@ void warn_of_empty_shards(const FileSet& shards, Notes& notes) {
 Shards choose_shards(const FoundFiles& found, const Options& options) {
   const FileSet& all = found.files;
   if (found.kind == FoundFiles::Kind::file) return {all, LeftOut(all)};
-  Chooser chooser(all);
-  if (found.kind != FoundFiles::Kind::names) drop_strays(chooser, found, options);
+  ShardChooser chooser(all);
+  if (found.kind != FoundFiles::Kind::names) drop_other_files(chooser, found, options);
 
   Shards shards{all.select(chooser.chosen()), chooser.left_out()};
   const FileSet& files = shards.files;
@@ -232,15 +232,15 @@ bool are_named_like_shards(const FileSet& shards) {
          });
 }
 
-void check_shards(const FoundFiles& found, const Shards& shards, const Opening& opening) {
-  if (!found.has_braces) require_one_split(shards.files, opening.options);
-  shards.left_out.tell(opening.notes);
+void check_shards(const FoundFiles& found, const Shards& shards, const OpenContext& context) {
+  if (!found.has_braces) require_one_split(shards.files, context.options);
+  shards.left_out.report(context.notes);
   if (shards.may_be_classes && found.folders.size() > 1) {
-    opening.notes.note(fmt::format(
+    context.notes.note(fmt::format(
         "the files of {} folders, such as {} and {}, are read as one dataset", found.folders.size(),
         quote(found.folders.front()), quote(found.folders.back())));
   }
-  warn_of_empty_shards(shards.files, opening.notes);
+  warn_of_empty_shards(shards.files, context.notes);
 }
 
 }  // namespace forebay

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "formats/left_out.hpp"
-#include "formats/opening.hpp"
+#include "formats/open_context.hpp"
 #include "io/find_files.hpp"
 
 // Which of the files in a folder hold the data. This goes by names, so that opening a thousand
@@ -10,22 +10,21 @@ namespace forebay {
 
 struct Shards {
   FileSet files;
-  LeftOut left_out;         // Of the files that were found, which must outlive it.
+  LeftOut left_out;         // Refers to the FoundFiles, which must outlive it.
   std::size_t largest = 0;  // The file that the format is detected from.
   bool has_gzip_names = false;
-  bool may_be_classes = false;  // They lie in folders, and so may each be one sample.
+  bool may_be_classes = false;  // The files lie in subfolders, so each may be one sample.
 };
 
 // Leaves out what usually lies beside data, such as indexes and checksums, unless there is nothing
 // else, or braces name it. Throws DataError.
 Shards choose_shards(const FoundFiles& found, const Options& options);
 
-// For shards that may be classes: whether their names show them to be parts of arrays or tables,
-// as "part-0/x.npy" does.
+// Whether the names suggest parts of an array or a table, as "part-0/x.npy" does.
 bool are_named_like_shards(const FileSet& shards);
 
-// Once they are known to be shards. Refuses training and test data in one dataset, unless braces
-// name both, and tells the notes of what is left out or empty.
-void check_shards(const FoundFiles& found, const Shards& shards, const Opening& opening);
+// Call once the files are known to be shards. Refuses a mix of training and held-out data, unless
+// braces name both. Reports files that are left out or empty.
+void check_shards(const FoundFiles& found, const Shards& shards, const OpenContext& context);
 
 }  // namespace forebay

@@ -30,7 +30,7 @@ std::vector<std::string_view> held_out_words(std::string_view name) {
   return words;
 }
 
-// `word` is small, and `model` may be small, capitalised or all capitals.
+// Gives the lower-case `word` the case of `model`: lower, capitalised or upper.
 std::string in_case_of(std::string_view model, std::string word) {
   for (std::size_t at = 0; at < word.size(); ++at) {
     if (model[std::min<std::size_t>(at, 1)] < 'a') word[at] += 'A' - 'a';
@@ -75,8 +75,8 @@ Names renamed_for_training(const std::string& name) {
   return names;
 }
 
-// Those of `folder` that are named for training: the ones of the same kind as `part`, if there are
-// any. Shards are named together, in braces. Empty unless that leaves one dataset.
+// The entries of `folder` that are named for training, preferring the same kind as `part`. Shards
+// are joined in braces. Empty unless the entries make exactly one dataset.
 std::string training_entries_in(const std::string& folder, std::string_view part, bool is_folder,
                                 const Store& store) try {
   std::map<bool, std::map<std::string, Names>> by_likeness;

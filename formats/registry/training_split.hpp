@@ -12,7 +12,7 @@ namespace forebay {
 
 struct FoundSplit {
   std::string name;                  // A file, a folder or a pattern.
-  std::vector<std::string> folders;  // Those directly in it, sorted.
+  std::vector<std::string> folders;  // Its immediate subfolders, sorted.
 };
 
 // The training data that lies beside the dataset `name`, an absolute path or a URL:

@@ -7,7 +7,7 @@
 namespace forebay {
 namespace {
 
-enum MessageMark : unsigned { kHasType = 1, kIsDerived = 2 };
+enum MessageFlag : unsigned { kHasType = 1, kIsDerived = 2 };
 
 void parse_message(const MessageKind& kind, Bytes message, std::vector<NamedValue>& values) try {
   values.clear();
@@ -42,17 +42,17 @@ class MessageDecoder final : public Decoder {
     for (const NamedValue& value : values) {
       const std::string_view name = name_of(value, spare);
       const std::optional<std::size_t> field = schema_.find(name);
-      if (value.is_redundant && (!field || (schema_.marks(*field) & kIsDerived) == 0)) continue;
+      if (value.is_redundant && (!field || (schema_.flags(*field) & kIsDerived) == 0)) continue;
       if (!field) {
         throw BadRecord(fmt::format("its field {} is past the limits on fields", quote(name)),
                         "set `raw` to get every record's stored bytes");
       }
       if (value.elements > 0 && value.type != schema_.type(*field))
         throw other_type(name, value.type.value_or(ElementType::uint8), schema_.type(*field));
-      by_field[*field] = &value;  // The last of a name counts, as in any protobuf map.
+      by_field[*field] = &value;  // The last duplicate wins, as in any protobuf map.
     }
     // A list of labels may well be empty.
-    schema_.require_essentials([&](std::size_t field) {
+    schema_.check_required([&](std::size_t field) {
       const bool is_list = !fields()[field].is_scalar && schema_.type(field) != ElementType::uint8;
       return by_field[field] != nullptr && (by_field[field]->elements > 0 || is_list);
     });
@@ -87,7 +87,7 @@ void require_room(const std::vector<NamedValue>& values) {
                   "write the dataset with fewer");
 }
 
-void MessageTally::add(Bytes message) {
+void MessageSchemaBuilder::add(Bytes message) {
   parse_message(kind_, message, values_);
   for (const NamedValue& value : values_) {
     const std::string_view name = name_of(value, name_);
@@ -95,31 +95,32 @@ void MessageTally::add(Bytes message) {
     if (is_derived) {
       auto known = derived_.find(name);
       if (known == derived_.end())
-        known = derived_.emplace(name, Schema::Tally::Field{ElementType::int64, kIsDerived}).first;
+        known =
+            derived_.emplace(name, Schema::Builder::Field{ElementType::int64, kIsDerived}).first;
       known->second.count(value.elements * sizeof(std::int64_t));
     }
     if (value.is_redundant) continue;
-    Schema::Tally::Field& field = tally_[name];
-    if (field.values > 0 && is_derived != ((field.marks & kIsDerived) != 0)) {
+    Schema::Builder::Field& field = builder_[name];
+    if (field.values > 0 && is_derived != ((field.flags & kIsDerived) != 0)) {
       throw BadRecord(
           fmt::format("{} is the name of a stored field, and of one that describes another",
                       quote(name)),
           "rename it, set `raw` to get every record's stored bytes");
     }
-    // An empty list says little: some writers give every one the same type.
-    if (value.type && (field.marks & kHasType) == 0) field.type = *value.type;
+    // An empty list does not fix the type: some writers give all empty lists the same one.
+    if (value.type && (field.flags & kHasType) == 0) field.type = *value.type;
     if (value.elements > 0 && value.type != field.type)
       throw other_type(name, value.type.value_or(ElementType::uint8), field.type);
-    field.marks |= (value.elements > 0 ? kHasType : 0U) | (is_derived ? kIsDerived : 0U);
+    field.flags |= (value.elements > 0 ? kHasType : 0U) | (is_derived ? kIsDerived : 0U);
     field.count(value.elements * size_of(field.type));
   }
 }
 
-std::string MessageTally::finish(Scan& scan) {
-  for (auto& [name, field] : tally_.fields()) {
-    if ((field.marks & kIsDerived) != 0) field = derived_.at(name);
+std::string MessageSchemaBuilder::finish(Scan& scan) {
+  for (auto& [name, field] : builder_.fields()) {
+    if ((field.flags & kIsDerived) != 0) field = derived_.at(name);
   }
-  return tally_.serialize(scan);
+  return builder_.serialize(scan);
 }
 
 bool is_message(const MessageKind& kind, Bytes bytes) try {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 
 #include "formats/scan.hpp"
@@ -10,23 +9,22 @@
 // SageMaker's Record.
 namespace forebay {
 
-// One field of one record. Its elements lie in a stretch of the message, in whatever way `copy`
-// knows.
+// One field of one record. `copy` decodes its elements from `stored`, a part of the message.
 struct NamedValue {
   static constexpr std::size_t kMostAxes = 8;
 
   // Together, the field's name.
   std::string_view prefix{};
   std::string_view key{};
-  std::string_view suffix{};  // Only of a value that is derived from another, such as its lengths.
+  std::string_view suffix{};  // Set for a value that is derived from another, such as its lengths.
 
-  std::optional<ElementType> type{};  // Unset if it is empty, and does not say.
+  std::optional<ElementType> type{};  // Unset for an empty value that states no type.
   std::uint64_t elements = 0;
   std::array<std::int64_t, kMostAxes> shape{};
   std::size_t axes = 0;  // 0 for flat.
   std::string_view stored{};
   void (*copy)(std::string_view stored, std::byte* to) = nullptr;
-  // It only repeats what the others show. Its field exists if that is not so in some record.
+  // The value adds no information here. Its field exists only if some record needs it.
   bool is_redundant = false;
 };
 
@@ -34,19 +32,19 @@ struct NamedValue {
 // message of that kind.
 using ParseMessage = void (*)(std::string_view message, std::vector<NamedValue>& values);
 
-// Due before each entry of a message's maps: two bytes of one can make a NamedValue. Throws
-// BadRecord once there are more than a dataset's fields could account for.
+// Call before each entry of a message's maps, since a two-byte entry can make a NamedValue. Throws
+// BadRecord once there are more values than the limit on fields allows.
 void require_room(const std::vector<NamedValue>& values);
 
 struct MessageKind {
-  std::string_view name;  // The decoder's.
+  std::string_view name;  // Becomes the decoder's name.
   ParseMessage parse;
 };
 
 // Finds the fields of a dataset's messages in a scan.
-class MessageTally {
+class MessageSchemaBuilder {
  public:
-  explicit MessageTally(const MessageKind& kind) : kind_(kind) {}
+  explicit MessageSchemaBuilder(const MessageKind& kind) : kind_(kind) {}
 
   // Throws BadRecord.
   void add(Bytes message);
@@ -55,13 +53,13 @@ class MessageTally {
 
  private:
   MessageKind kind_;
-  Schema::Tally tally_;
-  Schema::Tally::Fields derived_;  // Those with a suffix, needed or not.
+  Schema::Builder builder_;
+  Schema::Builder::Fields derived_;  // Every field with a suffix, even if it is redundant.
   std::vector<NamedValue> values_;
   std::string name_;
 };
 
-// Whether it parses, and has a field.
+// Whether `bytes` parse as such a message, with at least one field.
 bool is_message(const MessageKind& kind, Bytes bytes);
 
 // Null if the schema is empty.

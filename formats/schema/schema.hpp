@@ -8,40 +8,40 @@
 
 namespace forebay {
 
-// The fields of a format whose records name their own, in the order of their names. Immutable.
+// The fields of a dataset whose records name their own fields, sorted by name. Immutable.
 class Schema {
  public:
   static constexpr std::size_t kMostFields = 4096;
   static constexpr std::size_t kLongestNameBytes = 1024;
 
-  // As a Tally wrote it.
+  // Parses what Builder::serialize() wrote. Throws MalformedIndex.
   explicit Schema(std::string_view stored);
 
   [[nodiscard]] const std::vector<FieldSpec>& fields() const { return fields_; }
   [[nodiscard]] ElementType type(std::size_t field) const { return types_[field]; }
-  // The format's own, of all the records together.
-  [[nodiscard]] unsigned marks(std::size_t field) const { return marks_[field]; }
+  // Bits that the format defines, combined over all records.
+  [[nodiscard]] unsigned flags(std::size_t field) const { return flags_[field]; }
   [[nodiscard]] std::optional<std::size_t> find(std::string_view name) const;
 
   // Throws IncompleteRecord unless has(field) holds for the label and the image, where the dataset
   // has those. A batch would otherwise have fewer of them than it has records.
   template <class Has>
-  void require_essentials(Has has) const {
-    for (const std::size_t field : essentials_) {
-      if (!has(field)) throw lack_of(field);
+  void check_required(Has has) const {
+    for (const std::size_t field : required_) {
+      if (!has(field)) throw missing_field(field);
     }
   }
-  // Gives any other field that the record lacks an empty value.
+  // Writes an empty value for an optional field that the record lacks.
   void add_missing(std::size_t field, FieldWriter& out) const {
     out.add_flat(field, types_[field], {});
   }
 
   // Learns a schema from all the records of a scan.
-  class Tally {
+  class Builder {
    public:
     struct Field {
       ElementType type = ElementType::uint8;
-      unsigned marks = 0;
+      unsigned flags = 0;
       std::uint64_t values = 0;
       std::uint64_t bytes = 0;
       std::uint64_t most_bytes = 0;  // Of one value.
@@ -54,26 +54,26 @@ class Schema {
     };
     using Fields = std::map<std::string, Field, std::less<>>;
 
-    // Adds it if need be. Throws BadRecord past the limits.
+    // Adds the field if it is new. Throws BadRecord past the limits.
     Field& operator[](std::string_view name);
     [[nodiscard]] Fields& fields() { return fields_; }
 
-    // At the end of the scan, which it warns of records that lack their label or image.
+    // Call at the end of the scan. Adds a warning to `scan` if records lack their label or image.
     [[nodiscard]] std::string serialize(Scan& scan) const;
 
    private:
-    [[nodiscard]] std::vector<std::string> essentials(Scan& scan) const;
+    [[nodiscard]] std::vector<std::string> required_fields(Scan& scan) const;
 
     Fields fields_;
   };
 
  private:
-  [[nodiscard]] IncompleteRecord lack_of(std::size_t field) const;
+  [[nodiscard]] IncompleteRecord missing_field(std::size_t field) const;
 
   std::vector<FieldSpec> fields_;
   std::vector<ElementType> types_;
-  std::vector<unsigned> marks_;
-  std::vector<std::size_t> essentials_;
+  std::vector<unsigned> flags_;
+  std::vector<std::size_t> required_;
 };
 
 }  // namespace forebay

@@ -26,13 +26,13 @@ class ClassTable {
     return positions_.first(classes_[number].end)
         .subspan(number == 0 ? 0 : classes_[number - 1].end);
   }
-  // In all classes. A record whose label was skipped is in none.
+  // The total over all classes. A record whose label was skipped is in no class.
   [[nodiscard]] std::uint64_t records() const { return positions_.size(); }
   [[nodiscard]] std::uint32_t last_position() const { return last_position_; }
   [[nodiscard]] std::uint64_t image_bytes() const {
     return Header{.classes = size(), .records = records()}.image_bytes();
   }
-  // Of the labels of all records.
+  // A checksum of every record's label.
   [[nodiscard]] std::uint64_t digest() const { return digest_; }
   // Gives back the memory that lookups have taken so far.
   void shed() const { shed_(); }
@@ -55,7 +55,7 @@ class ClassTable {
   static_assert(sizeof(Header) == 48);
   struct Class {
     std::int64_t label;
-    std::uint64_t end;  // Of its positions.
+    std::uint64_t end;  // The end of this class's range in `positions_`.
   };
 
   std::span<const Class> classes_;
@@ -73,10 +73,10 @@ class LabelScan {
     const Index& index;
     const Decoder& decoder;
     std::string_view label;           // The decoder's field.
-    const ClassNumbering& numbering;  // The decoder has applied it already.
+    const ClassNumbering& numbering;  // Already applied by `decoder`.
   };
 
-  // Throws DataError; for a label that is no whole number, unless `on-error` is skip.
+  // Throws DataError. A label that is no whole number is an error, unless `on-error` is skip.
   LabelScan(const Subject& subject, const Options& options, Notes& notes);
 
   [[nodiscard]] std::uint64_t bytes_read() const { return bytes_read_; }

@@ -9,10 +9,10 @@ namespace {
 
 constexpr std::uint64_t kUsualNameBytes = 64;
 
-// Passes on the fields that have a place.
-class Sieve final : public FieldWriter {
+// Forwards the selected fields under their new numbers, and drops the rest.
+class FieldFilter final : public FieldWriter {
  public:
-  Sieve(std::span<const std::optional<std::size_t>> places, FieldWriter& out)
+  FieldFilter(std::span<const std::optional<std::size_t>> places, FieldWriter& out)
       : places_(places), out_(out) {}
 
   std::byte* add(std::size_t field, ElementType type, Shape shape,
@@ -33,11 +33,11 @@ class Sieve final : public FieldWriter {
   std::vector<std::byte> dropped_;
 };
 
-class Choosing final : public Decoder {
+class FieldSelector final : public Decoder {
  public:
   // `owned` is null, or keeps `inner` alive.
-  Choosing(const Decoder& inner, std::unique_ptr<Decoder> owned, std::vector<FieldSpec> chosen,
-           const Format& format)
+  FieldSelector(const Decoder& inner, std::unique_ptr<Decoder> owned, std::vector<FieldSpec> chosen,
+                const Format& format)
       : Decoder(inner.name(), std::move(chosen), inner.basis()),
         inner_(inner),
         owned_(std::move(owned)),
@@ -51,8 +51,8 @@ class Choosing final : public Decoder {
   }
 
   std::uint64_t decode(StoredRecord record, FieldWriter& out) const override {
-    Sieve sieve(places_, out);
-    const std::uint64_t payload_bytes = inner_.decode(record, sieve);
+    FieldFilter filter(places_, out);
+    const std::uint64_t payload_bytes = inner_.decode(record, filter);
     if (name_place_)
       out.add_flat(*name_place_, ElementType::uint8, as_bytes(format_.name_of(record)));
     return payload_bytes;
@@ -68,16 +68,16 @@ class Choosing final : public Decoder {
   std::vector<Slice> slices_;
 };
 
-[[noreturn]] void lacks_field(std::string_view option, std::string_view name, const Decoder& inner,
-                              const Format& format) {
+}  // namespace
+
+void fail_on_unknown_field(std::string_view option, std::string_view name, const Decoder& decoder,
+                           const Format& format) {
   std::vector<std::string> names;
-  for (const FieldSpec& field : inner.fields()) names.push_back(quote(field.name));
+  for (const FieldSpec& field : decoder.fields()) names.push_back(quote(field.name));
   if (format.has_names() && option == "fields") names.push_back(quote(kNameField));
   throw OptionError(fmt::format("{}: {} has no field {}; it has {}", option, format.files().name(),
                                 quote(name), fmt::join(names, ", ")));
 }
-
-}  // namespace
 
 std::unique_ptr<Decoder> make_parser(const Format& format, std::string_view schema,
                                      const Options& options) {
@@ -86,18 +86,18 @@ std::unique_ptr<Decoder> make_parser(const Format& format, std::string_view sche
   const Decoder& inner = *all;
   std::vector<FieldSpec> kept(inner.fields().begin(), inner.fields().end());
   for (const std::string_view name : items_of(options.ignore)) {
-    if (!find_field(inner.fields(), name)) lacks_field("ignore", name, inner, format);
+    if (!find_field(inner.fields(), name)) fail_on_unknown_field("ignore", name, inner, format);
     std::erase_if(kept, [&](const FieldSpec& field) { return field.name == name; });
   }
   if (kept.empty()) {
     throw OptionError(
         fmt::format("ignore: it leaves no field of {}; name fewer", format.files().name()));
   }
-  return std::make_unique<Choosing>(inner, std::move(all), std::move(kept), format);
+  return std::make_unique<FieldSelector>(inner, std::move(all), std::move(kept), format);
 }
 
-std::unique_ptr<Decoder> choosing(std::string_view names, const Decoder& inner,
-                                  const Format& format) {
+std::unique_ptr<Decoder> select_fields(std::string_view names, const Decoder& inner,
+                                       const Format& format) {
   std::vector<FieldSpec> chosen;
   for (const std::string_view name : items_of(names)) {
     if (find_field(chosen, name)) continue;
@@ -106,10 +106,10 @@ std::unique_ptr<Decoder> choosing(std::string_view names, const Decoder& inner,
     } else if (name == kNameField && format.has_names()) {
       chosen.push_back({std::string(name), kUsualNameBytes});
     } else {
-      lacks_field("fields", name, inner, format);
+      fail_on_unknown_field("fields", name, inner, format);
     }
   }
-  return std::make_unique<Choosing>(inner, nullptr, std::move(chosen), format);
+  return std::make_unique<FieldSelector>(inner, nullptr, std::move(chosen), format);
 }
 
 }  // namespace forebay

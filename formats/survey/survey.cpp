@@ -33,9 +33,9 @@ void look_at(std::string_view value, FieldSurvey& seen) {
 }
 
 // Tries a decoder on the sample.
-class Trial final : public FieldWriter {
+class DecoderTrial final : public FieldWriter {
  public:
-  Trial(std::unique_ptr<Decoder> decoder, std::optional<std::size_t> label_field)
+  DecoderTrial(std::unique_ptr<Decoder> decoder, std::optional<std::size_t> label_field)
       : decoder_(std::move(decoder)),
         label_field_(label_field),
         fields_(decoder_->fields().size()) {
@@ -90,7 +90,7 @@ class Trial final : public FieldWriter {
     return scratch_.data();
   }
 
-  // The value that was added last is written by now.
+  // The decoder writes a value after add() returns, so the value is inspected one call later.
   void look_at_latest() {
     const auto [seen, value] = std::exchange(latest_, {});
     if (seen != nullptr) look_at(as_text(value), *seen);
@@ -102,7 +102,7 @@ class Trial final : public FieldWriter {
   Mapping scratch_;
   std::pair<FieldSurvey*, Bytes> latest_{};
   std::array<std::byte, 16> label_{};
-  std::optional<ElementType> label_type_;  // If the record in hand has one number as its label.
+  std::optional<ElementType> label_type_;  // Set if the current record's label is one number.
   std::uint64_t accepted_ = 0;
   std::vector<std::int64_t> labels_;
 };
@@ -147,9 +147,9 @@ std::vector<Extent> choose_pairs(const IndexBuilder& index, std::uint64_t source
   return sample;
 }
 
-// Records that can only be bytes have little to show, so this reads only the starts of a few.
-void survey_starts(const Source& source, const IndexBuilder& index, Survey& survey,
-                   std::uint64_t& bytes_read) {
+// For records that have no decoder. Reads only the starts of a few.
+void survey_heads(const Source& source, const IndexBuilder& index, Survey& survey,
+                  std::uint64_t& bytes_read) {
   const std::uint64_t count = std::min<std::uint64_t>(index.records(), 4);
   ExtentReader reader(source, 4 * count * kPageBytes);
   reader.read(
@@ -165,7 +165,7 @@ void survey_starts(const Source& source, const IndexBuilder& index, Survey& surv
   bytes_read += reader.bytes_read();
 }
 
-// The field whose values go into the digest. That is so even if `label` is none.
+// The field whose values go into the digest, even if the option `label` is none.
 std::optional<std::size_t> label_to_sample(const Format& format, const Decoder& decoder,
                                            const Options& options) {
   const std::optional<std::size_t> stated =
@@ -173,32 +173,29 @@ std::optional<std::size_t> label_to_sample(const Format& format, const Decoder& 
   return stated ? stated : usual_label(decoder.fields(), options);
 }
 
-void require_label(const Format& format, const Survey& survey, const std::string& wanted) {
-  if (is_one_of(wanted, {"", "none", survey.label}) || format.has_columns()) return;
-  std::string names;
-  for (const FieldSurvey& field : survey.fields)
-    names += (names.empty() ? "" : ", ") + quote(field.name);
-  throw OptionError(fmt::format("label: {} has no field {}; it has {}", format.files().name(),
-                                quote(wanted), names));
+void require_label(const Format& format, const Decoder& decoder, std::string_view found,
+                   const std::string& wanted) {
+  if (!is_one_of(wanted, {"", "none", found}) && !format.has_columns())
+    fail_on_unknown_field("label", wanted, decoder, format);
 }
 
 }  // namespace
 
 Survey take_survey(const Format& format, const IndexBuilder& index, Findings findings,
                    const Options& options, std::uint64_t& bytes_read) {
-  Trial raw(format.raw_decoder(findings.schema), std::nullopt);
+  DecoderTrial raw(format.raw_decoder(findings.schema), std::nullopt);
   std::unique_ptr<Decoder> decoder = make_parser(format, findings.schema, options);
   Survey survey{.decoder = std::string(raw.decoder().name()),
                 .fields = {{"data", "uint8", {-1}}},
                 .findings = std::move(findings),
                 .full_name = format.files().full_name()};
   if (!decoder) {
-    survey_starts(format.source(), index, survey, bytes_read);
-    require_label(format, survey, options.label);
+    survey_heads(format.source(), index, survey, bytes_read);
+    require_label(format, raw.decoder(), "", options.label);
     return survey;
   }
   const std::optional<std::size_t> label = label_to_sample(format, *decoder, options);
-  Trial parsed(std::move(decoder), label);
+  DecoderTrial parsed(std::move(decoder), label);
 
   std::vector<Extent> sample = choose_pairs(index, format.source().size());
   // Keys such as __len__ sort to one end, wherever their values lie in the file.
@@ -211,24 +208,25 @@ Survey take_survey(const Format& format, const IndexBuilder& index, Findings fin
       sample.size(), [&](std::uint64_t i) { return sample[i]; },
       [&](std::uint64_t i, Bytes bytes) {
         survey.sample_digest = checksum(bytes, survey.sample_digest);
-        for (Trial* trial : {&raw, &parsed}) trial->take({bytes, sample[i].offset});
+        for (DecoderTrial* trial : {&raw, &parsed}) trial->take({bytes, sample[i].offset});
         survey.is_bgr |= parsed.decoder().name() == kDatumDecoderName && is_bgr_datum(bytes);
       });
   bytes_read += reader.bytes_read();
 
   survey.sample_digest = checksum(std::as_bytes(std::span(parsed.labels())), survey.sample_digest);
 
-  // The few that do not parse are bad records. In version 1, they made all records plain bytes.
+  // The minority that does not parse are bad records. In version 1, one such record made all
+  // records plain bytes.
   const bool needs_all = reads_as_version_1(options) && options.on_error == OnError::fail;
   const bool is_parsed = parsed.decoder().basis() == Decoder::Basis::format ||
                          (needs_all ? 1 : 2) * parsed.accepted() >= sample.size();
-  const Trial& chosen = is_parsed ? parsed : raw;
+  const DecoderTrial& chosen = is_parsed ? parsed : raw;
   survey.decoder = chosen.decoder().name();
   survey.fields = chosen.fields();
   if (options.label == "none") return survey;
   survey.label = chosen.label();
-  require_label(format, survey, options.label);
-  // A gap would put the pairs out of step.
+  require_label(format, chosen.decoder(), survey.label, options.label);
+  // A missing label would misalign the pairs.
   if (chosen.labels().size() >= paired) {
     survey.sorted_classes =
         count_sorted_classes(std::span(chosen.labels()).first(paired), index.records());

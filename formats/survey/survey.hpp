@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,15 +21,15 @@ struct FieldSurvey {
 struct Survey {
   std::string decoder;
   std::vector<FieldSurvey> fields{};
-  std::string label{};  // The field that is, if any.
+  std::string label{};  // The label's field; empty if there is none.
   // If neighbours in the file tend to share a label, an estimate of the classes; otherwise 0.
   std::uint64_t sorted_classes = 0;
   bool is_bgr = false;  // Arrays of pixels have blue first, as Caffe's have.
   Findings findings{};
   std::uint64_t sample_digest = 0;  // Of the sample's bytes and labels.
-  std::string full_name{};          // The dataset's, for a list of what is cached.
+  std::string full_name{};          // The dataset's name, for `forebay cache ls`.
 
-  // Null if it has none of that name.
+  // Null if there is no such field.
   [[nodiscard]] const FieldSurvey* field(std::string_view name) const {
     const auto found = std::ranges::find(fields, name, &FieldSurvey::name);
     return found == fields.end() ? nullptr : &*found;

@@ -7,161 +7,119 @@
 namespace forebay {
 namespace {
 
-// The stored form is a protobuf message with these field numbers.
-enum SurveyTag : protozero::pbf_tag_type {
-  kDecoder = 1,
-  kField,
-  kSortedClasses,
-  kRemark,
-  kLabelName,
-  kSchema,
-  kDetailName,
-  kDetailValue,  // Of the name before it.
-  kSkipped,
-  kFirstSkipped,
-  kWarning,
-  kSampleDigest,
-  kFullName,
-  kDoubt,
-  kClassName,
-  kLeftOut,
-  kIsBgr
-};
-enum FieldTag : protozero::pbf_tag_type {
-  kName = 1,
-  kType,
-  kLength,
-  kHas16BitImages,
-  kHasImageFiles,
-  kHasOnlyText
+using protozero::pbf_reader;
+using protozero::pbf_writer;
+using Tag = protozero::pbf_tag_type;
+
+// The stored form is a protobuf message. These call visit(tag, member) in the order of writing.
+constexpr auto kEachMemberOfField = [](auto& field, auto visit) {
+  visit(1, field.name);
+  visit(2, field.type);
+  visit(3, field.shape);
+  visit(4, field.has_16_bit_images);
+  visit(5, field.has_image_files);
+  visit(6, field.has_only_text);
 };
 
-FieldSurvey parse_field(protozero::pbf_reader message) {
-  FieldSurvey field;
-  while (message.next()) {
-    switch (message.tag()) {
-      case kName:
-        field.name = wire::text(message);
-        break;
-      case kType:
-        field.type = wire::text(message);
-        break;
-      case kLength:
-        field.shape.push_back(protozero::decode_zigzag64(wire::number(message)));
-        break;
-      case kHas16BitImages:
-        field.has_16_bit_images = wire::number(message) != 0;
-        break;
-      case kHasImageFiles:
-        field.has_image_files = wire::number(message) != 0;
-        break;
-      case kHasOnlyText:
-        field.has_only_text = wire::number(message) != 0;
-        break;
-      default:
-        message.skip();
-    }
+constexpr Tag kDetailName = 7;
+constexpr Tag kDetailValue = 8;    // Follows its name.
+constexpr Tag kSampleDigest = 12;  // The only fixed64.
+
+constexpr auto kEachMemberOfSurvey = [](auto& survey, auto visit) {
+  visit(1, survey.decoder);
+  visit(2, survey.fields);
+  visit(3, survey.sorted_classes);
+  visit(4, survey.findings.remarks);
+  visit(11, survey.findings.warnings);
+  visit(5, survey.label);
+  visit(6, survey.findings.schema);
+  visit(kDetailName, survey.findings.details);
+  visit(9, survey.findings.skipped);
+  visit(10, survey.findings.first_skipped);
+  visit(kSampleDigest, survey.sample_digest);
+  visit(13, survey.full_name);
+  visit(14, survey.findings.doubts);
+  visit(15, survey.findings.classes);
+  visit(16, survey.findings.left_out);
+  visit(17, survey.is_bgr);
+};
+
+struct MemberWriter {
+  void operator()(Tag tag, const std::string& text) const { out.add_string(tag, text); }
+  void operator()(Tag tag, bool flag) const { out.add_bool(tag, flag); }
+  void operator()(Tag tag, std::int64_t number) const { out.add_sint64(tag, number); }
+  void operator()(Tag tag, std::uint64_t number) const {
+    tag == kSampleDigest ? out.add_fixed64(tag, number) : out.add_uint64(tag, number);
   }
-  return field;
+  void operator()(Tag tag, const Findings::Detail& detail) const {
+    out.add_string(tag, detail.name);
+    out.add_string(kDetailValue, detail.value);
+  }
+  void operator()(Tag tag, const FieldSurvey& field) const {
+    pbf_writer nested(out, tag);
+    kEachMemberOfField(field, MemberWriter{nested});
+  }
+  template <class Item>
+  void operator()(Tag tag, const std::vector<Item>& items) const {
+    for (const Item& item : items) (*this)(tag, item);
+  }
+
+  pbf_writer& out;
+};
+
+// Parses a message into the members that `each_member` lists, and skips unknown tags.
+template <class Value, class EachMember>
+void read_members(std::string_view stored, Value& value, EachMember each_member);
+
+void read_member(pbf_reader& in, std::string& text) { text = wire::text(in); }
+void read_member(pbf_reader& in, bool& flag) { flag = wire::number(in) != 0; }
+void read_member(pbf_reader& in, std::int64_t& number) {
+  number = protozero::decode_zigzag64(wire::number(in));
+}
+void read_member(pbf_reader& in, std::uint64_t& number) {
+  const bool is_fixed = in.tag() == kSampleDigest;
+  wire::require(!is_fixed || in.wire_type() == protozero::pbf_wire_type::fixed64);
+  number = is_fixed ? in.get_fixed64() : wire::number(in);
+}
+void read_member(pbf_reader& in, Findings::Detail& detail) {
+  detail.name = wire::text(in);
+  detail.value =
+      wire::text(wire::expect(in, kDetailValue, protozero::pbf_wire_type::length_delimited));
+}
+void read_member(pbf_reader& in, FieldSurvey& field) {
+  read_members(wire::text(in), field, kEachMemberOfField);
+}
+template <class Item>
+void read_member(pbf_reader& in, std::vector<Item>& items) {
+  read_member(in, items.emplace_back());
+}
+
+template <class Value, class EachMember>
+void read_members(std::string_view stored, Value& value, EachMember each_member) {
+  for (pbf_reader in = wire::read(stored); in.next();) {
+    const Tag found = in.tag();
+    if constexpr (std::is_same_v<Value, Survey>) wire::require(found != kDetailValue);
+    bool is_known = false;
+    each_member(value, [&](Tag tag, auto& member) {
+      if (tag == found) read_member(in, member);
+      is_known |= tag == found;
+    });
+    if (!is_known) in.skip();
+  }
 }
 
 }  // namespace
 
 std::string Survey::serialize() const {
   std::string stored;
-  protozero::pbf_writer message(stored);
-  message.add_string(kDecoder, decoder);
-  for (const FieldSurvey& field : fields) {
-    protozero::pbf_writer nested(message, kField);
-    nested.add_string(kName, field.name);
-    nested.add_string(kType, field.type);
-    for (const std::int64_t length : field.shape) nested.add_sint64(kLength, length);
-    nested.add_bool(kHas16BitImages, field.has_16_bit_images);
-    nested.add_bool(kHasImageFiles, field.has_image_files);
-    nested.add_bool(kHasOnlyText, field.has_only_text);
-  }
-  message.add_uint64(kSortedClasses, sorted_classes);
-  for (const std::string& remark : findings.remarks) message.add_string(kRemark, remark);
-  for (const std::string& warning : findings.warnings) message.add_string(kWarning, warning);
-  message.add_string(kLabelName, label);
-  message.add_string(kSchema, findings.schema);
-  for (const Findings::Detail& detail : findings.details) {
-    message.add_string(kDetailName, detail.name);
-    message.add_string(kDetailValue, detail.value);
-  }
-  message.add_uint64(kSkipped, findings.skipped);
-  message.add_string(kFirstSkipped, findings.first_skipped);
-  message.add_fixed64(kSampleDigest, sample_digest);
-  message.add_string(kFullName, full_name);
-  for (const std::string& doubt : findings.doubts) message.add_string(kDoubt, doubt);
-  for (const std::string& name : findings.classes) message.add_string(kClassName, name);
-  message.add_uint64(kLeftOut, findings.left_out);
-  message.add_bool(kIsBgr, is_bgr);
+  pbf_writer message(stored);
+  kEachMemberOfSurvey(*this, MemberWriter{message});
   return stored;
 }
 
 Survey Survey::parse(std::string_view stored) try {
   Survey survey;
-  Findings& findings = survey.findings;
-  for (protozero::pbf_reader message(stored.data(), stored.size()); message.next();) {
-    switch (message.tag()) {
-      case kDecoder:
-        survey.decoder = wire::text(message);
-        break;
-      case kField:
-        survey.fields.push_back(parse_field(wire::read(wire::text(message))));
-        break;
-      case kSortedClasses:
-        survey.sorted_classes = wire::number(message);
-        break;
-      case kRemark:
-        findings.remarks.emplace_back(wire::text(message));
-        break;
-      case kWarning:
-        findings.warnings.emplace_back(wire::text(message));
-        break;
-      case kSampleDigest:
-        wire::require(message.wire_type() == protozero::pbf_wire_type::fixed64);
-        survey.sample_digest = message.get_fixed64();
-        break;
-      case kFullName:
-        survey.full_name = wire::text(message);
-        break;
-      case kDoubt:
-        findings.doubts.emplace_back(wire::text(message));
-        break;
-      case kClassName:
-        findings.classes.emplace_back(wire::text(message));
-        break;
-      case kLeftOut:
-        findings.left_out = wire::number(message);
-        break;
-      case kIsBgr:
-        survey.is_bgr = wire::number(message) != 0;
-        break;
-      case kLabelName:
-        survey.label = wire::text(message);
-        break;
-      case kSchema:
-        findings.schema = wire::text(message);
-        break;
-      case kDetailName:
-        findings.details.emplace_back().name = wire::text(message);
-        break;
-      case kDetailValue:
-        wire::require(!findings.details.empty());
-        findings.details.back().value = wire::text(message);
-        break;
-      case kSkipped:
-        findings.skipped = wire::number(message);
-        break;
-      case kFirstSkipped:
-        findings.first_skipped = wire::text(message);
-        break;
-      default:
-        message.skip();
-    }
-  }
+  read_members(stored, survey, kEachMemberOfSurvey);
   return survey;
 } catch (const protozero::exception&) {
   throw MalformedIndex();

@@ -44,7 +44,7 @@ BadRecord malformed(const std::string& what) {
 }  // namespace
 
 bool is_header(Bytes block) {
-  // Its own field counts as blanks. Old writers summed signed bytes.
+  // The checksum field counts as blanks. Old writers summed signed bytes.
   std::int64_t sum = ' ' * kChecksum.size;
   std::int64_t high_bytes = 0;
   for (const Bytes part : {block.first(kChecksum.offset), block.subspan(kChecksum.end())}) {
@@ -70,7 +70,7 @@ std::uint64_t Member::take_header(Bytes block) {
   if (is_extension()) return *size;
 
   if (!has_long_name_) {
-    // GNU's headers have other things there.
+    // GNU's headers use the prefix field for other things.
     const bool is_posix = field_of(block, kUstar) == Text("ustar\0", 6);
     name_ = is_posix ? up_to_nul(field_of(block, kPrefix)) : "";
     if (!name_.empty()) name_ += '/';

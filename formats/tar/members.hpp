@@ -14,19 +14,19 @@ inline constexpr std::uint64_t kBlockBytes = 512;
 // Whether `block`, of kBlockBytes, has the checksum of a header.
 bool is_header(Bytes block);
 
-// Puts a member together from its own header, and those before it that extend it. Whatever is
-// malformed throws BadRecord.
+// Assembles a member from its header and any extension headers before it. Throws BadRecord if one
+// is malformed.
 class Member {
  public:
   static constexpr std::uint64_t kLongestExtensionBytes = kMiB;
 
   // Takes the next header, and returns the size of the data that follows it.
   std::uint64_t take_header(Bytes block);
-  // Whether that data extends the next header, and is due to take_extension().
+  // Whether the data after this header is an extension, to be passed to take_extension().
   [[nodiscard]] bool is_extension() const { return type_ == 'x' || type_ == 'L' || type_ == 'K'; }
   void take_extension(Bytes data);
 
-  // The rest is for a header that is no extension.
+  // The rest is valid only if is_extension() is false.
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] bool is_regular() const {
     return (type_ == '0' || type_ == '\0' || type_ == '7') && !name_.ends_with('/');

@@ -7,8 +7,8 @@
 #include "formats/fields/names.hpp"
 #include "formats/fields/splits.hpp"
 #include "formats/tar/members.hpp"
+#include "formats/tar/sample_layout.hpp"
 #include "formats/tar/sample_name.hpp"
-#include "formats/tar/sample_tally.hpp"
 
 namespace forebay::tar {
 namespace {
@@ -42,7 +42,7 @@ class TarScan {
       try {
         take_member();
       } catch (const BadRecord& bad) {
-        // The member may have been of the sample in hand, or of the next one.
+        // The bad member may belong to the current sample or to the next.
         scan_.reject(sample_ ? sample_->extent.offset : start, bad);
         is_after_damage_ = true;
         sample_.reset();
@@ -51,7 +51,7 @@ class TarScan {
     }
     end_sample();
     is_after_damage_ = false;
-    tally_.end_shard();
+    builder_.end_shard();
   }
 
   void finish(const std::string& dataset, std::span<const std::string> stated_classes) {
@@ -74,7 +74,7 @@ class TarScan {
             "name each like '1.mask.png' beside '1.jpg', or set `format` to tar to read all");
         !doubt.empty() && scan_.options().format.empty() && stated_classes.empty())
       findings.doubts.push_back(std::move(doubt));
-    findings.schema = tally_.finish(scan_, dataset, stated_classes);
+    findings.schema = builder_.finish(scan_, dataset, stated_classes);
   }
 
  private:
@@ -84,11 +84,11 @@ class TarScan {
     bool is_suspect;  // It follows damage, so it may lack members.
     std::uint64_t payload_bytes = 0;
     std::string first_member{};
-    std::vector<SampleTally::Part> parts{};
+    std::vector<SampleLayoutBuilder::Part> parts{};
     std::optional<BadRecord> trouble{};
   };
 
-  // Moves on whatever happens.
+  // Always advances, even if it throws.
   void take_member() {
     const std::uint64_t start = offset_;
     do {
@@ -111,11 +111,11 @@ class TarScan {
     } while (member_.is_extension());
     if (member_.is_regular() || member_.is_incomplete()) take_file_member(start);
     if (member_.is_symbolic_link()) leave_out(member_.name());
-    // Nothing else tells a cut between two members from the end.
+    // An archive ends with zeros. Without them, it was cut between two members.
     if (offset_ == end_) throw cut_short();
   }
 
-  // They end an archive, and another may follow, as after `cat`. Or they stand for lost data.
+  // Zeros end an archive, and another may follow, as after `cat`. Any other zeros are lost data.
   void pass_zeros(std::uint64_t start) {
     Bytes block;
     while (offset_ < end_ && is_all_zeros(block = scan_.reader().peek(
@@ -175,12 +175,12 @@ class TarScan {
           fmt::format("its member {} is a hard link or a sparse file", quote(member_.name())),
           "pack it again with `tar --hard-dereference`, and without --sparse");
     }
-    if (sample.parts.size() == Schema::kMostFields) throw SampleTally::too_many_dots();
-    if (std::ranges::count(sample.parts, name, &SampleTally::Part::field) > 0) {
+    if (sample.parts.size() == Schema::kMostFields) throw SampleLayoutBuilder::too_many_dots();
+    if (std::ranges::count(sample.parts, name, &SampleLayoutBuilder::Part::field) > 0) {
       throw BadRecord(fmt::format("it has the member {} twice", quote(member_.name())),
                       "give each sample a name of its own");
     }
-    const bool is_integer = SampleTally::may_be_integer(name) &&
+    const bool is_integer = SampleLayoutBuilder::may_be_integer(name) &&
                             data_.size <= kLongestIntegerBytes &&
                             integer_in<std::int64_t>(trimmed(as_text(scan_.read_whole(data_))));
     sample.parts.push_back({name, data_.size, is_integer});
@@ -194,10 +194,10 @@ class TarScan {
     if (sample.parts.size() == 1 && is_bookkeeping(sample.first_member) &&
         !reads_as_version_1(scan_.options()))
       return leave_out(sample.first_member);
-    if (sample.is_suspect && sample.parts.size() < tally_.fields())
+    if (sample.is_suspect && sample.parts.size() < builder_.fields())
       return scan_.reject(sample.extent.offset, "it lacks members", "restore the file from a copy");
     try {
-      tally_.add(sample.key, sample.parts);
+      builder_.add(sample.key, sample.parts);
     } catch (const BadRecord& bad) {
       return scan_.reject(sample.extent.offset, bad);
     }
@@ -214,9 +214,9 @@ class TarScan {
   Extent data_;  // The member's.
   std::optional<Sample> sample_;
   bool is_after_damage_ = false;
-  SampleTally tally_;
+  SampleLayoutBuilder builder_;
   SplitFinder splits_;
-  MaskCensus masks_;
+  MaskCounter masks_;
   std::string left_out_example_;
   bool may_have_lost_samples_ = false;
 };

@@ -5,8 +5,8 @@
 
 namespace forebay::tar {
 
-// Tells `scan` of each sample of each archive, and leaves a stored SampleLayout as its schema.
-// `stated_classes` are those of the option. Throws DataError.
+// Reports each sample to `scan`, and leaves a serialized SampleLayout as its schema.
+// `stated_classes` come from the option `classes`. Throws DataError.
 void scan_archives(const FileSet& files, std::span<const std::string> stated_classes, Scan& scan);
 
 }  // namespace forebay::tar

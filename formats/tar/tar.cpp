@@ -5,8 +5,8 @@
 #include "formats/fields/names.hpp"
 #include "formats/format_type.hpp"
 #include "formats/tar/members.hpp"
+#include "formats/tar/sample_layout.hpp"
 #include "formats/tar/sample_name.hpp"
-#include "formats/tar/sample_tally.hpp"
 #include "formats/tar/scan.hpp"
 
 namespace forebay::tar {
@@ -53,7 +53,7 @@ class SampleDecoder final : public Decoder {
           by_field[*field] = data;
           if (schema.type(*field) == ElementType::int64) numbers[*field] = number_in(name, data);
         });
-    schema.require_essentials([&](std::size_t field) { return by_field[field].has_value(); });
+    schema.check_required([&](std::size_t field) { return by_field[field].has_value(); });
     if (!layout_.classes.empty() && !label)
       throw IncompleteRecord("it lies in no class's folder", "move it into one");
 
@@ -159,8 +159,8 @@ extern const FormatType kTarFormat{
                  tar::is_header(as_bytes(head).first(tar::kBlockBytes));
         },
     .evidence = FormatType::Evidence::checksum,
-    .open = [](const DataFiles& data, const Opening& opening) -> std::unique_ptr<Format> {
-      return std::make_unique<tar::Tar>(data.files, opening.options);
+    .open = [](const DataFiles& data, const OpenContext& context) -> std::unique_ptr<Format> {
+      return std::make_unique<tar::Tar>(data.files, context.options);
     }};
 
 }  // namespace forebay

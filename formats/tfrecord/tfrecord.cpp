@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include "formats/crc32c.hpp"
 #include "formats/format_type.hpp"
 #include "formats/schema/named_fields.hpp"
@@ -10,22 +8,22 @@ extern const MessageKind kTensorFlowExample;  // Also parses a SequenceExample.
 
 namespace {
 
-// A record is its length and that one's CRC, and then its data and that one's.
+// A record is a length, the length's CRC, the data, and the data's CRC.
 constexpr std::uint64_t kLengthBytes = 8;
 constexpr std::uint64_t kCrcBytes = 4;
 constexpr std::uint64_t kFrontBytes = kLengthBytes + kCrcBytes;
 
-// Records that must fail to be Examples, with none that is, before the scan stops trying.
-constexpr std::uint64_t kStrangersToGiveUp = 100;
+// The scan stops parsing if none of this many first records is an Example.
+constexpr std::uint64_t kMostNonExamples = 100;
 
 // Whether `bytes` end with the CRC of the rest.
-bool has_its_crc(Bytes bytes) {
+bool ends_with_crc(Bytes bytes) {
   return masked(crc32c(bytes.first(bytes.size() - kCrcBytes))) ==
          load<std::uint32_t>(bytes.last(kCrcBytes).data());
 }
 
 Bytes checked_data(Bytes framed, std::vector<std::byte>& /*spare*/) {
-  if (framed.size() < kFrontBytes + kCrcBytes || !has_its_crc(framed.subspan(kFrontBytes)))
+  if (framed.size() < kFrontBytes + kCrcBytes || !ends_with_crc(framed.subspan(kFrontBytes)))
     throw BadRecord("its data fails its CRC", "restore the file from a copy");
   return framed.subspan(kFrontBytes, framed.size() - kFrontBytes - kCrcBytes);
 }
@@ -40,7 +38,7 @@ class TfRecordScan {
   }
 
   // Empty unless most records are Examples.
-  std::string schema() { return 2 * examples_ >= scan_.records() ? tally_.finish(scan_) : ""; }
+  std::string schema() { return 2 * examples_ >= scan_.records() ? builder_.finish(scan_) : ""; }
 
  private:
   // Returns where the next record starts.
@@ -48,7 +46,7 @@ class TfRecordScan {
     if (end - offset < kFrontBytes + kCrcBytes)
       return cut_short(offset, end, kFrontBytes + kCrcBytes);
     const Bytes front = scan_.reader().peek(offset, kFrontBytes);
-    if (!has_its_crc(front)) {
+    if (!ends_with_crc(front)) {
       scan_.reject(offset, "its length fails its CRC", "restore the file from a copy");
       return next_front(offset + 1, end);
     }
@@ -65,11 +63,11 @@ class TfRecordScan {
     return record.end();
   }
 
-  // A TFRecord may hold anything, so one that is no Example is the decoder's to report.
+  // A TFRecord may hold anything, so the decoder, not the scan, reports one that is no Example.
   void count_fields(Bytes data) {
-    if (examples_ == 0 && scan_.records() >= kStrangersToGiveUp) return;
+    if (examples_ == 0 && scan_.records() >= kMostNonExamples) return;
     try {
-      tally_.add(data);
+      builder_.add(data);
       ++examples_;
     } catch (const BadRecord&) {
       return;
@@ -85,13 +83,13 @@ class TfRecordScan {
   std::uint64_t next_front(std::uint64_t offset, std::uint64_t end) {
     for (; offset + kFrontBytes + kCrcBytes <= end; ++offset) {
       const Bytes front = scan_.reader().peek(offset, kFrontBytes);
-      if (load<std::uint64_t>(front.data()) < end - offset && has_its_crc(front)) return offset;
+      if (load<std::uint64_t>(front.data()) < end - offset && ends_with_crc(front)) return offset;
     }
     return end;
   }
 
   Scan& scan_;
-  MessageTally tally_{kTensorFlowExample};
+  MessageSchemaBuilder builder_{kTensorFlowExample};
   std::uint64_t examples_ = 0;
   std::vector<std::byte> spare_;
 };
@@ -125,10 +123,10 @@ extern const FormatType kTfRecordFormat{
     .name = "tfrecord",
     .matches =
         [](std::string_view head) {
-          return head.size() >= kFrontBytes && has_its_crc(as_bytes(head).first(kFrontBytes));
+          return head.size() >= kFrontBytes && ends_with_crc(as_bytes(head).first(kFrontBytes));
         },
     .evidence = FormatType::Evidence::checksum,
-    .open = [](const DataFiles& data, const Opening& /*opening*/) -> std::unique_ptr<Format> {
+    .open = [](const DataFiles& data, const OpenContext& /*context*/) -> std::unique_ptr<Format> {
       return std::make_unique<TfRecord>(data.files);
     }};
 

@@ -48,7 +48,8 @@ Listing list_file_tree(const fs::path& root, const Excluded& excluded, Notes& no
   const auto wanted = [&](const std::string& name, const Store::Entry& entry) {
     return !excluded(root / name) && (entry.is_folder || can_be_read(root / name, entry.stamp));
   };
-  // What is not listed is read from the source.
+  // A folder that cannot be listed is no error: the shim leaves its files to the program's own
+  // reads.
   walk(LocalStore({}, notes, LocalStore::Unlistable::is_empty), root, "", wanted, listing, notes);
   return listing.finish();
 }

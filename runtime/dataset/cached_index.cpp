@@ -19,7 +19,7 @@ Source::Identity identity_of(const Format& format, const Options& options) {
 }  // namespace
 
 KeptIndex::KeptIndex(const Format& format, const CacheDirectory* cache, const Options& options,
-                     Notes& notes, const Scan::Onlooker& onlooker)
+                     Notes& notes, const Scan::PageObserver& onlooker)
     : format_(format),
       name_(identity_of(format, options)),
       image_(cache, name_.stem + kIndexSuffix, "index") {
@@ -52,7 +52,7 @@ bool KeptIndex::adopt() try {
   return false;
 }
 
-void KeptIndex::build(const Options& options, Notes& notes, const Scan::Onlooker& onlooker) {
+void KeptIndex::build(const Options& options, Notes& notes, const Scan::PageObserver& onlooker) {
   Scan scan(format_, options, notes, onlooker);
   const IndexBuilder& builder = scan.run();
   scanned_bytes_ = scan.bytes_read();

@@ -17,7 +17,7 @@ class KeptIndex {
   // `format` must outlive it, and `cache` may be null. `onlooker` sees the scan, if there is one.
   // Throws Error.
   KeptIndex(const Format& format, const CacheDirectory* cache, const Options& options, Notes& notes,
-            const Scan::Onlooker& onlooker = {});
+            const Scan::PageObserver& onlooker = {});
   KeptIndex(const KeptIndex&) = delete;
   KeptIndex& operator=(const KeptIndex&) = delete;
   ~KeptIndex() = default;
@@ -33,7 +33,7 @@ class KeptIndex {
 
  private:
   void wait_for_turn(const CacheDirectory& cache, Notes& notes);
-  void build(const Options& options, Notes& notes, const Scan::Onlooker& onlooker);
+  void build(const Options& options, Notes& notes, const Scan::PageObserver& onlooker);
   // Whether the mapped image is a sound index of this dataset.
   bool adopt();
 

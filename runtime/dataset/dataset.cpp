@@ -12,7 +12,7 @@
 namespace forebay {
 
 Dataset::Dataset(std::unique_ptr<Format> format, const CacheDirectory* cache,
-                 const Options& options, Notes& notes, const Scan::Onlooker& onlooker)
+                 const Options& options, Notes& notes, const Scan::PageObserver& onlooker)
     : format_(std::move(format)),
       kept_(*format_, cache, options, notes, onlooker),
       survey_(kept_.survey()),
@@ -49,7 +49,8 @@ void Dataset::make_decoders(const Options& options) {
     const auto seen = std::ranges::find(survey_.fields, label, &FieldSurvey::name);
     if (numbering_.changes_labels() && seen != survey_.fields.end()) *seen = {label, "int64", {}};
   }
-  if (!items_of(options.fields).empty()) chosen_ = choosing(options.fields, decoder(), *format_);
+  if (!items_of(options.fields).empty())
+    chosen_ = select_fields(options.fields, decoder(), *format_);
 }
 
 // One that the user has not asked for, and that is not the label, is no reason to refuse.
@@ -70,7 +71,7 @@ void Dataset::keep_masks_in_line(const Options& options, Notes& notes) {
   for (const FieldSpec& field : decoder().fields()) {
     if (std::ranges::count(masks, field.name) == 0) kept += field.name + '\n';
   }
-  chosen_ = choosing(kept, decoder(), *format_);
+  chosen_ = select_fields(kept, decoder(), *format_);
 }
 
 void Dataset::open_classes(const CacheDirectory* cache, const Options& options, Notes& notes) {

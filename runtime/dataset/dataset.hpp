@@ -16,7 +16,7 @@ class Dataset {
   // `cache` may be null. `onlooker` sees the scan, if there is one; other jobs then wait until
   // let_others_open(), so that they find what it kept. Throws Error.
   Dataset(std::unique_ptr<Format> format, const CacheDirectory* cache, const Options& options,
-          Notes& notes, const Scan::Onlooker& onlooker = {});
+          Notes& notes, const Scan::PageObserver& onlooker = {});
   Dataset(const Dataset&) = delete;
   Dataset& operator=(const Dataset&) = delete;
   ~Dataset() = default;

@@ -101,13 +101,13 @@ TEST_F(DatumTest, OtherValuesAreDeliveredWhole) {
   }
 }
 
-TEST_F(DatumTest, OneStrangerInTheSampleDoesNotMakeThemAllBytes) {
+TEST_F(DatumTest, OneNonDatumInTheSampleDoesNotMakeThemAllBytes) {
   std::vector<std::string> values = random_datums(1000, 3000);
   values.emplace_back("1000");
   EXPECT_THAT(message_of<DataError>([&] { load(values); }), HasSubstr("record 1000 at offset"));
 }
 
-TEST_F(DatumTest, AStrangerThatTheSampleMissedIsNamed) {
+TEST_F(DatumTest, ANonDatumThatTheSampleMissedIsNamed) {
   std::vector<std::string> values = random_datums(1000, 3000);
   values[505] = std::string(3000, '?');
   EXPECT_THAT(

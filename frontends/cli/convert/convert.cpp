@@ -69,7 +69,8 @@ void require_free(const DatasetWriter& writer, bool may_replace) {
   }
 }
 
-// Whether or not the input has one: it would be held against that file.
+// Refuses to write the input's .idx, even if it has none: the next scan would check the input
+// against it.
 void require_other_than_idx(const FileSet& input, const fs::path& output) {
   if (output.extension() != ".idx") return;
   std::error_code absent;
@@ -93,7 +94,7 @@ Options for_one_pass(Options options, bool shuffles) {
   return as_only_rank(options);
 }
 
-struct Tally {
+struct Counts {
   std::uint64_t records = 0;
   std::uint64_t skipped = 0;
 };
@@ -105,10 +106,10 @@ void copy_record(std::span<const DecodedField> fields, std::uint64_t /*id*/, std
 
 // Calls take(id, payload) for each record.
 template <class Take>
-Tally encode_all(Engine& engine, const Encoder& encode, Take take) {
+Counts encode_all(Engine& engine, const Encoder& encode, Take take) {
   const Dataset& dataset = engine.job().dataset();
   BadRecords bad_records(dataset.format(), engine.job().options().on_error, engine.job().notes());
-  Tally tally;
+  Counts counts;
   std::string payload;
   std::vector<DecodedField> values;
   const std::uint64_t ticket = engine.start_epoch(0);
@@ -124,34 +125,34 @@ Tally encode_all(Engine& engine, const Encoder& encode, Take take) {
         payload.clear();
         encode(values, id, payload);
         take(id, as_bytes(payload));
-        ++tally.records;
+        ++counts.records;
       } catch (const BadRecord& bad) {
         bad_records.meet(id, dataset.index().extent(id).offset, bad);
-        ++tally.skipped;
+        ++counts.skipped;
       }
     }
-    engine.job().notes().progress("converting", tally.records, dataset.index().records());
+    engine.job().notes().progress("converting", counts.records, dataset.index().records());
   }
-  tally.skipped += engine.stats().skipped;
-  if (tally.records == 0)
+  counts.skipped += engine.stats().skipped;
+  if (counts.records == 0)
     throw DataError(dataset.name() + ": every record was skipped, so nothing is written");
-  return tally;
+  return counts;
 }
 
-Tally write_shuffled(Engine& engine, const Encoder& encode, const fs::path& output,
-                     DatasetWriter& writer) {
+Counts write_shuffled(Engine& engine, const Encoder& encode, const fs::path& output,
+                      DatasetWriter& writer) {
   const Job& job = engine.job();
   const Permutation place_of(job.dataset().index().records(), derive_key(job.options().seed, 0));
   RecordSorter sorter(output,
                       std::min(job.options().dram.bytes, job.parts().available_memory() / 2));
-  const Tally tally = encode_all(
+  const Counts counts = encode_all(
       engine, encode, [&](std::uint64_t id, Bytes record) { sorter.add(place_of(id), record); });
   std::uint64_t written = 0;
   sorter.drain([&](Bytes record) {
     writer.add(record);
-    job.notes().progress("shuffling", ++written, tally.records);
+    job.notes().progress("shuffling", ++written, counts.records);
   });
-  return tally;
+  return counts;
 }
 
 void run_convert(const Arguments& arguments) {
@@ -168,7 +169,7 @@ void run_convert(const Arguments& arguments) {
         name));
   }
   Options options = for_one_pass(arguments.loader_options(), arguments.has("shuffle"));
-  // Here these two describe the input.
+  // For convert, `layout` and `channels` describe the input.
   const StoredPixels pixels{arguments.has("layout") ? std::optional(options.layout) : std::nullopt,
                             options.channels == Channels::bgr};
   if (to.name == "lmdb") options.layout = Options{}.layout;
@@ -193,7 +194,7 @@ void run_convert(const Arguments& arguments) {
   Engine engine([&](const Job& /*job*/) { return std::move(input); }, options, parts, 1);
 
   const Dataset& dataset = engine.job().dataset();
-  // A copy has no use for the fields, but needs the right records all the same.
+  // A copy ignores the fields, but a doubt may also be about which records there are.
   if (!is_raw) dataset.survey().findings.require_no_doubts({});
   const bool is_copy =
       options.raw && (to.name != "recordio-protobuf" || dataset.format().name() == to.name);
@@ -201,25 +202,25 @@ void run_convert(const Arguments& arguments) {
       is_copy ? copy_record
               : to.make_encoder({dataset.format(), dataset.decoder().fields(), dataset.survey(),
                                  engine.job().options(), engine.job().notes(), pixels});
-  const Tally tally = arguments.has("shuffle")
-                          ? write_shuffled(engine, encode, output, *writer)
-                          : encode_all(engine, encode, [&](std::uint64_t /*id*/, Bytes record) {
-                              writer->add(record);
-                            });
+  const Counts counts = arguments.has("shuffle")
+                            ? write_shuffled(engine, encode, output, *writer)
+                            : encode_all(engine, encode, [&](std::uint64_t /*id*/, Bytes record) {
+                                writer->add(record);
+                              });
   writer->finish(arguments.has("overwrite"));
   terminal->clear();
 
   const std::uint64_t bytes = fs::file_size(writer->paths()[0]);
   if (arguments.has("json")) {
     return print_json({{"format", to.name},
-                       {"records", tally.records},
-                       {"skipped", tally.skipped},
+                       {"records", counts.records},
+                       {"skipped", counts.skipped},
                        {"file_bytes", bytes},
                        {"notes", terminal->all()}});
   }
-  print_row("wrote", fmt::format("{}: {}, {} records, {}", output.string(), to.name, tally.records,
+  print_row("wrote", fmt::format("{}: {}, {} records, {}", output.string(), to.name, counts.records,
                                  format_size(bytes)));
-  if (tally.skipped > 0) print_row("skipped", std::to_string(tally.skipped));
+  if (counts.skipped > 0) print_row("skipped", std::to_string(counts.skipped));
   print_notes(*terminal);
 }
 

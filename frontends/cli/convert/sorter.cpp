@@ -1,6 +1,5 @@
 #include "frontends/cli/convert/sorter.hpp"
 
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,15 +16,15 @@ class RecordSorter::Run {
   Run(int fd, std::uint64_t start, std::uint64_t end, std::uint64_t buffer_bytes)
       : fd_(fd), next_(start), end_(end), buffer_bytes_(buffer_bytes) {}
 
-  // Whether there is another.
+  // Moves to the next record; false at the end.
   bool advance() {
     if (next_ == end_ && used_ == buffer_.size()) return false;
-    label_ = load<Label>(take(sizeof(Label)).data());
+    header_ = load<Header>(take(sizeof(Header)).data());
     return true;
   }
-  [[nodiscard]] std::uint64_t key() const { return label_.key; }
+  [[nodiscard]] std::uint64_t key() const { return header_.key; }
   // Once after each advance().
-  Bytes record() { return take(label_.size); }
+  Bytes record() { return take(header_.size); }
 
  private:
   Bytes take(std::uint64_t size) {
@@ -51,42 +50,42 @@ class RecordSorter::Run {
   std::uint64_t buffer_bytes_;
   std::string buffer_;
   std::uint64_t used_ = 0;
-  Label label_{};
+  Header header_{};
 };
 
 RecordSorter::RecordSorter(std::filesystem::path output, std::uint64_t memory_bytes)
     : output_(std::move(output)), memory_bytes_(memory_bytes) {
-  // They cost nothing until they are touched, and growing would double them.
+  // Reserved pages cost nothing until they are touched, while growing would double the memory.
   memory_.reserve(memory_bytes);
-  places_.reserve(memory_bytes / (sizeof(Label) + sizeof places_[0]));
+  places_.reserve(memory_bytes / (sizeof(Header) + sizeof places_[0]));
 }
 
 void RecordSorter::add(std::uint64_t key, Bytes record) {
   const std::uint64_t needed =
-      memory_.size() + sizeof(Label) + record.size() + (places_.size() + 1) * sizeof places_[0];
+      memory_.size() + sizeof(Header) + record.size() + (places_.size() + 1) * sizeof places_[0];
   if (needed > memory_bytes_ && !places_.empty()) spill();
   places_.emplace_back(key, memory_.size());
-  const std::array label{Label{key, record.size()}};
-  memory_.append(as_text(std::as_bytes(std::span(label)))).append(as_text(record));
+  const std::array header{Header{key, record.size()}};
+  memory_.append(as_text(std::as_bytes(std::span(header)))).append(as_text(record));
 }
 
 void RecordSorter::empty_memory(const std::function<void(Bytes)>& take) {
   std::ranges::sort(places_);
   for (const auto& [key, offset] : places_)
-    take(as_bytes(memory_).subspan(offset, sizeof(Label) + load<Label>(&memory_[offset]).size));
+    take(as_bytes(memory_).subspan(offset, sizeof(Header) + load<Header>(&memory_[offset]).size));
   places_.clear();
   memory_.clear();
 }
 
 void RecordSorter::spill() {
   PendingFile& file = file_ ? *file_ : file_.emplace(output_);
-  empty_memory([&](Bytes labelled) { file.append(labelled); });
+  empty_memory([&](Bytes framed) { file.append(framed); });
   file.flush();
   run_ends_.push_back(file.size());
 }
 
 void RecordSorter::drain(const std::function<void(Bytes)>& take) {
-  if (!file_) return empty_memory([&](Bytes labelled) { take(labelled.subspan(sizeof(Label))); });
+  if (!file_) return empty_memory([&](Bytes framed) { take(framed.subspan(sizeof(Header))); });
   spill();
   memory_.shrink_to_fit();
   places_.shrink_to_fit();

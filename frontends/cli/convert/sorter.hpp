@@ -17,25 +17,26 @@ class RecordSorter {
 
   // Keys must differ.
   void add(std::uint64_t key, Bytes record);
-  // Once.
+  // Calls take() for each record, in the order of the keys. Call it once.
   void drain(const std::function<void(Bytes record)>& take);
 
  private:
   // Before each record, in memory and in the file.
-  struct Label {
+  struct Header {
     std::uint64_t key;
     std::uint64_t size;
   };
   class Run;
 
-  // Passes on what is in memory, with the labels, in order.
-  void empty_memory(const std::function<void(Bytes labelled)>& take);
+  // Calls take() for each record in memory, with its header, in the order of the keys.
+  void empty_memory(const std::function<void(Bytes framed)>& take);
   void spill();
 
   std::filesystem::path output_;
   std::uint64_t memory_bytes_;
   std::string memory_;
-  std::vector<std::pair<std::uint64_t, std::uint64_t>> places_;  // Each key, and its offset there.
+  // Each key, and its offset in memory_.
+  std::vector<std::pair<std::uint64_t, std::uint64_t>> places_;
   std::optional<PendingFile> file_;
   std::vector<std::uint64_t> run_ends_;
 };

@@ -28,7 +28,7 @@ std::string comparable(const std::string& name) {
   return fs::weakly_canonical(fs::absolute(shortened(name), unknown), unknown);
 }
 
-// What one command is about.
+// The cached files that a command applies to.
 struct CacheSubject {
   CacheSubject(const Arguments& arguments, Scrutiny scrutiny) : as_json(arguments.has("json")) {
     Options options = Options::from_environment();

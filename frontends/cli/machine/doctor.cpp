@@ -19,8 +19,8 @@ const char* tier_of(Kind kind) {
   return kind == Kind::dax ? "dax" : kind == Kind::numa ? "numa" : "file";
 }
 
-struct Findings {
-  Findings() : offers(find_tier_offers(notes)) {
+struct Machine {
+  Machine() : offers(find_tier_offers(notes)) {
     if (choose_io(Io::automatic, notes).queue_name == "io_uring") io_paths.emplace_back("uring");
     io_paths.emplace_back("pread");
     try {
@@ -60,49 +60,49 @@ struct Findings {
   std::string why_no_gpu;
 };
 
-void print_findings(const Findings& found) {
-  for (const TierOffer& offer : found.offers) {
+void print_machine(const Machine& machine) {
+  for (const TierOffer& offer : machine.offers) {
     print_row("tier", fmt::format("{}: {}, {} free; {}", tier_of(offer.kind), offer.place,
                                   format_size(offer.free_bytes), offer.description));
     print_row("", offer.flags);
   }
-  if (!found.has(Kind::dax) && !found.has(Kind::numa)) {
+  if (!machine.has(Kind::dax) && !machine.has(Kind::numa)) {
     print_row("tier", "emulated: there is no NVRAM or CXL memory here; to see what it would give,");
     print_row("", "--tier emulated:optane --cache /dev/shm");
   }
-  for (std::size_t number = 0; number < found.gpus.size(); ++number)
-    print_row("gpu", fmt::format("{}; --device cuda:{}", found.gpus[number], number));
-  if (found.gpus.empty()) print_row("gpu", "none: " + found.why_no_gpu);
-  print_row("io", fmt::format("{}; the default, auto, takes {}", fmt::join(found.io_paths, ", "),
-                              found.io_paths.front()));
-  const std::string flags = found.flags();
+  for (std::size_t number = 0; number < machine.gpus.size(); ++number)
+    print_row("gpu", fmt::format("{}; --device cuda:{}", machine.gpus[number], number));
+  if (machine.gpus.empty()) print_row("gpu", "none: " + machine.why_no_gpu);
+  print_row("io", fmt::format("{}; the default, auto, takes {}", fmt::join(machine.io_paths, ", "),
+                              machine.io_paths.front()));
+  const std::string flags = machine.flags();
   print_row("set", flags.empty() ? "nothing: the defaults suit this machine" : flags);
-  if (!found.has(Kind::dax) && !found.has(Kind::numa))
+  if (!machine.has(Kind::dax) && !machine.has(Kind::numa))
     print_row("", "a cache helps only if it is faster than the disk that the data is on");
-  print_notes(found.notes);
+  print_notes(machine.notes);
 }
 
-Json to_json(const Findings& found) {
+Json to_json(const Machine& machine) {
   Json tiers = Json::array();
-  for (const TierOffer& offer : found.offers) {
+  for (const TierOffer& offer : machine.offers) {
     tiers.push_back({{"tier", tier_of(offer.kind)},
                      {"place", offer.place},
                      {"free_bytes", offer.free_bytes},
                      {"description", offer.description},
                      {"flags", offer.flags}});
   }
-  std::vector<std::string> notes = found.notes.all();
-  if (found.gpus.empty()) notes.push_back(found.why_no_gpu);
+  std::vector<std::string> notes = machine.notes.all();
+  if (machine.gpus.empty()) notes.push_back(machine.why_no_gpu);
   return {{"tiers", tiers},
-          {"gpus", found.gpus},
-          {"io", found.io_paths},
-          {"flags", found.flags()},
+          {"gpus", machine.gpus},
+          {"io", machine.io_paths},
+          {"flags", machine.flags()},
           {"notes", notes}};
 }
 
 void run_doctor(const Arguments& arguments) {
-  const Findings found;
-  arguments.has("json") ? print_json(to_json(found)) : print_findings(found);
+  const Machine machine;
+  arguments.has("json") ? print_json(to_json(machine)) : print_machine(machine);
 }
 
 }  // namespace

@@ -27,7 +27,7 @@ namespace {
 namespace fs = std::filesystem;
 using Kind = TierOffer::Kind;
 
-// A disk has other uses, and NVRAM has few.
+// Suggests 90% of free NVRAM, which has few other uses, and half of anything else.
 std::string size_flag(const TierOffer& offer) {
   const std::uint64_t bytes =
       offer.kind <= Kind::numa ? offer.free_bytes / 10 * 9 : offer.free_bytes / 2;
@@ -35,8 +35,8 @@ std::string size_flag(const TierOffer& offer) {
                             : fmt::format("--cache-size {}M", bytes / kMiB);
 }
 
-// Where on a mount to put a cache, and the directory that must be writable for that: the default
-// one if it is there.
+// The cache directory to suggest on a mount, and the directory that must be writable for it.
+// Prefers the default cache, if that lies on the mount.
 std::pair<fs::path, fs::path> cache_on(const fs::path& mount, dev_t device) {
   try {
     const fs::path root = CacheDirectory::default_root();
@@ -51,7 +51,7 @@ std::pair<fs::path, fs::path> cache_on(const fs::path& mount, dev_t device) {
   return {mount, mount};
 }
 
-// A figure of the request queue of a block device, or of the one that it is a partition of.
+// An attribute of a block device's request queue. A partition uses its disk's.
 std::optional<int> queue_figure(dev_t device, const char* name) {
   const fs::path node = fmt::format("/sys/dev/block/{}:{}", major(device), minor(device));
   for (const char* const queue : {"queue", "../queue"}) {
@@ -60,7 +60,7 @@ std::optional<int> queue_figure(dev_t device, const char* name) {
   return std::nullopt;
 }
 
-// nullopt if it is no place for a cache. Remote file systems are never touched: they may hang.
+// nullopt if the mount cannot hold a cache. Remote file systems are never touched: they may hang.
 std::optional<TierOffer> offer_of(mntent& mount, std::set<dev_t>& seen, Notes& notes) {
   const std::string place = mount.mnt_dir;
   const std::string type = mount.mnt_type;

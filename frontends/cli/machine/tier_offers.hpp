@@ -16,12 +16,12 @@ struct TierOffer {
   std::string place;  // A mount point, or a NUMA node.
   std::string description;
   std::uint64_t free_bytes;
-  std::string flags;  // That choose it, quoted for a shell.
-  bool is_ready;      // They work for this user as they are.
+  std::string flags;  // The flags that select it, quoted for a shell.
+  bool is_ready;      // The flags work for this user unchanged.
 };
 
-// The best first, from the mounts, sysfs and hwloc; nothing is written. What would be on offer if
-// it were set up goes to `notes`.
+// Lists the places, best first, from the mounts, sysfs and hwloc. Writes nothing. Hardware that
+// needs setting up is reported to `notes`.
 std::vector<TierOffer> find_tier_offers(Notes& notes);
 
 }  // namespace forebay::cli

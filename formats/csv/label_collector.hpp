@@ -11,19 +11,19 @@
 namespace forebay::csv {
 
 // Why a row is left out.
-struct Trouble {
+struct RowError {
   std::string cause;
   std::string remedy;
 };
 
-// Sees every label, so that the label's type and classes hold for all of the table.
-class LabelCensus {
+// Collects every row's label, so that the label's type and classes hold for the whole table.
+class LabelCollector {
  public:
   static constexpr std::size_t kMostClasses = 65'536;
   static constexpr std::size_t kMostClassBytes = std::size_t{4} << 20U;  // Of all their names.
 
   // The schema must outlive it.
-  explicit LabelCensus(Schema& schema)
+  explicit LabelCollector(Schema& schema)
       : schema_(schema),
         column_(std::ranges::find(schema.columns, Role::label, &Column::role) -
                 schema.columns.begin()) {
@@ -34,10 +34,10 @@ class LabelCensus {
   [[nodiscard]] std::size_t column() const { return column_; }
 
   // Takes the label of a row that is otherwise sound.
-  [[nodiscard]] std::optional<Trouble> add(Cell cell) {
+  [[nodiscard]] std::optional<RowError> add(Cell cell) {
     const bool is_text = schema_.label_type == LabelType::text;
     if (column_ == SIZE_MAX || (!is_text && parse_count(cell.text))) return std::nullopt;
-    const std::optional<std::string_view> text = text_of(cell, schema_.encoding, spare_);
+    const std::optional<std::string_view> text = text_of(cell, schema_.encoding, buffers_);
     if (!text) return trouble("is not text in " + schema_.encoding, "correct `encoding`");
     if (is_text ? is_missing(*text) || (*text == "?" && !schema_.is_literal)
                 : is_missing_number(*text))
@@ -52,9 +52,10 @@ class LabelCensus {
     return classes_.size() > kMostClasses || class_bytes_ > kMostClassBytes;
   }
 
-  // A few fractions among whole numbers are bad records; but in version 1, any made all real.
+  // A few fractions among whole numbers are bad records. In version 1, one fraction made the label
+  // real.
   void finish(std::uint64_t rows, bool is_version_1) {
-    if (fractions_ > 0 && (is_version_1 || !are_slips(fractions_, rows)))
+    if (fractions_ > 0 && (is_version_1 || !are_outliers(fractions_, rows)))
       schema_.label_type = LabelType::real;
     schema_.classes.assign(classes_.begin(), classes_.end());
     std::ranges::sort(schema_.classes);
@@ -66,7 +67,7 @@ class LabelCensus {
     std::size_t operator()(std::string_view text) const { return checksum(text); }
   };
 
-  std::optional<Trouble> add_number(std::string_view text) {
+  std::optional<RowError> add_number(std::string_view text) {
     if (schema_.label_type == LabelType::whole && parse_whole(text, schema_.decimal))
       return std::nullopt;
     const std::optional<double> number = parse_number(text, schema_.decimal);
@@ -79,7 +80,7 @@ class LabelCensus {
     return std::nullopt;
   }
 
-  [[nodiscard]] Trouble trouble(std::string_view state, std::string remedy) const {
+  [[nodiscard]] RowError trouble(std::string_view state, std::string remedy) const {
     return {fmt::format("the label in {} {}", schema_.describe(column_), state), std::move(remedy)};
   }
 
@@ -88,7 +89,7 @@ class LabelCensus {
   std::unordered_set<std::string, Hash, std::equal_to<>> classes_;
   std::size_t class_bytes_ = 0;
   std::uint64_t fractions_ = 0;
-  Spare spare_;
+  CellBuffers buffers_;
 };
 
 }  // namespace forebay::csv

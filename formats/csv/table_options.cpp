@@ -1,4 +1,4 @@
-#include "formats/csv/stated.hpp"
+#include "formats/csv/table_options.hpp"
 
 #include <fmt/core.h>
 
@@ -34,7 +34,7 @@ std::optional<char> checked_decimal(const std::string& text) {
 
 }  // namespace
 
-Stated::Stated(const Options& options)
+TableOptions::TableOptions(const Options& options)
     : encoding(checked_encoding(options.encoding)),
       delimiter(checked_delimiter(options.delimiter)),
       decimal(checked_decimal(options.decimal)),

@@ -8,8 +8,9 @@
 
 namespace forebay::csv {
 
-// As in "12 kg", "$5.10", "40%" and "(2.25)"; but not "u12", "5a", "7.jpg" or a date.
-inline bool is_dressed_number(std::string_view text, Decimal decimal) {
+// A number with a unit or a symbol, as in "12 kg", "$5.10", "40%" and "(2.25)"; but not "u12",
+// "5a", "7.jpg" or a date.
+inline bool is_decorated_number(std::string_view text, Decimal decimal) {
   const std::size_t first = text.find_first_of("0123456789");
   if (first == std::string_view::npos) return false;
   const std::size_t end = text.find_last_of("0123456789") + 1;
@@ -21,22 +22,22 @@ inline bool is_dressed_number(std::string_view text, Decimal decimal) {
   return (end == text.size() || !is_letter(text[end]) || has_unit) && parse_number(digits, decimal);
 }
 
-// The sampled values of a column.
-struct Tally {
+// Statistics of a column's sampled values.
+struct ColumnStats {
   static constexpr std::size_t kMostValues = 2049;
 
-  explicit Tally(bool allows) : allows_slips(allows) {}
+  explicit ColumnStats(bool allows) : allows_outliers(allows) {}
 
-  bool allows_slips;  // In version 1, one odd cell could change a column's type.
+  bool allows_outliers;  // In version 1, one odd cell could change a column's type.
   std::size_t numbers = 0;
-  std::size_t fractions = 0;  // Of those.
-  std::size_t large = 0;      // Likewise: whole, and past where a float32 holds each.
+  std::size_t fractions = 0;  // Numbers that are not whole.
+  std::size_t large = 0;      // Numbers too large for a float32 to hold exactly.
   double least = HUGE_VAL;
   double most = -HUGE_VAL;
   std::size_t words = 0;
-  std::size_t dressed = 0;  // Of those.
+  std::size_t decorated = 0;  // Words that are decorated numbers.
   std::string first_word;
-  // If all are hexadecimal digits, and as many.
+  // Set if every value is hexadecimal digits of this one length.
   std::optional<std::size_t> token_size;
   std::unordered_set<std::string> values;  // The first kMostValues that differ.
 
@@ -56,16 +57,17 @@ struct Tally {
       return;
     }
     if (words++ == 0) first_word = text;
-    dressed += is_dressed_number(text, decimal) ? 1 : 0;
+    decorated += is_decorated_number(text, decimal) ? 1 : 0;
   }
 
-  // A few words are slips, to be reported. Hashes such as 12345678 and 1e500000 are no numbers.
+  // A few words are outliers, which are reported later. Hashes such as 12345678 and 1e500000 are
+  // not numbers.
   [[nodiscard]] bool is_numeric() const {
-    if (words > (allows_slips && token_size < 8 ? 1 : 0) && token_size >= 3) return false;
+    if (words > (allows_outliers && token_size < 8 ? 1 : 0) && token_size >= 3) return false;
     return words <= std::max<std::size_t>(numbers / 10, numbers > 1 ? 1 : 0);
   }
   [[nodiscard]] bool is_whole() const {
-    return fractions == 0 || (allows_slips && are_slips(fractions, numbers));
+    return fractions == 0 || (allows_outliers && are_outliers(fractions, numbers));
   }
   [[nodiscard]] bool has_long_ids() const {
     return is_whole() && (2 * large > numbers || token_size >= 8);

@@ -1,4 +1,4 @@
-#include "formats/opening.hpp"
+#include "formats/open_context.hpp"
 
 #include <fmt/core.h>
 

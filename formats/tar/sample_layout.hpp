@@ -18,8 +18,8 @@ struct SampleLayout {
   std::vector<std::string> classes;
 };
 
-// Learns that from all the samples of a scan.
-class SampleTally {
+// Builds a SampleLayout from all the samples of a scan.
+class SampleLayoutBuilder {
  public:
   struct Part {
     std::string field;
@@ -32,16 +32,16 @@ class SampleTally {
     return is_one_of(field, {"cls", "cls2", "index", "inx", "id"});
   }
 
-  // For a sample that passes the limit on fields.
+  // The error for a sample that exceeds the limit on fields.
   static BadRecord too_many_dots();
 
   // Throws BadRecord past the limits on fields.
   void add(std::string_view key, std::span<const Part> parts);
   void end_shard() { ++shards_; }
-  [[nodiscard]] std::size_t fields() { return tally_.fields().size(); }
+  [[nodiscard]] std::size_t fields() { return builder_.fields().size(); }
 
-  // Returns the stored SampleLayout, and tells `scan` of the classes and of what is in doubt.
-  // `stated_classes` are those of the option.
+  // Returns the serialized SampleLayout, and adds the classes and any doubts to `scan`.
+  // `stated_classes` come from the option `classes`.
   [[nodiscard]] std::string finish(Scan& scan, const std::string& dataset,
                                    std::span<const std::string> stated_classes);
 
@@ -52,8 +52,8 @@ class SampleTally {
   [[nodiscard]] std::optional<std::size_t> find_class_depth(
       Scan& scan, const std::string& dataset, std::span<const std::string> stated_classes);
 
-  Schema::Tally tally_;
-  std::map<std::string, std::uint64_t> integers_;  // By field, the values that are.
+  Schema::Builder builder_;
+  std::map<std::string, std::uint64_t> integers_;  // By field, how many values are integers.
   std::uint64_t members_ = 0;
   bool has_pairs_of_images_ = false;  // In one sample, masks aside.
   bool has_images_with_more_ = false;

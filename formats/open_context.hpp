@@ -17,26 +17,26 @@ class Format;
 // split has to share.
 struct TrainingSplit {
   std::string name;
-  std::vector<std::string> folders;  // Those directly in it, sorted.
-  // With the split's own options, and a `Notes` that outlives the result. Throws Error.
+  std::vector<std::string> folders;  // Its immediate subfolders, sorted.
+  // Opens it with the held-out split's options. `notes` must outlive the result. Throws Error.
   std::function<std::unique_ptr<Format>(CopyStore& copies, Notes& notes)> open;
 };
 using FindTrainingSplit = std::function<std::optional<TrainingSplit>()>;
 
-// What a format may use while it is being opened. Only `notes` outlives that.
-struct Opening {
+// What a format may use while it is being opened. It may keep only `notes`.
+struct OpenContext {
   const Options& options;
   const IoSetup& io;
   Notes& notes;
   CopyStore& copies;
 };
 
-// For a dataset that could be read in two ways, where a guess could be wrong. `message` names the
-// cause and the option that settles it. Throws DataError, unless a state of version 1 is resumed;
-// the caller then goes on with that release's guess.
+// Refuses a dataset that could be read in two ways. `message` names the cause and the option that
+// settles it. Throws DataError, unless a state of version 1 is being resumed: the caller then
+// continues with that version's guess.
 void refuse_to_guess(const Options& options, const std::string& message);
 
-// As refuse_to_guess() does, for a dataset that holds `splits`: "'train' and 'val'".
+// Calls refuse_to_guess() for a dataset that holds `splits`, such as "'train' and 'val'".
 void refuse_mixed_splits(const std::string& dataset, const std::string& splits,
                          const Options& options);
 

@@ -1,4 +1,4 @@
-#include "formats/tar/sample_tally.hpp"
+#include "formats/tar/sample_layout.hpp"
 
 #include <fmt/core.h>
 
@@ -15,7 +15,7 @@ namespace {
 
 enum LayoutTag : protozero::pbf_tag_type { kFields = 1, kAnyImage, kClassDepth, kClass };
 
-// Past that, the folders are no classes.
+// With this many folders, they are not taken as classes.
 constexpr std::size_t kMostFolders = std::size_t{1} << 20U;
 constexpr std::size_t kDeepestClass = 4096;
 
@@ -39,13 +39,13 @@ SampleLayout::SampleLayout(std::string_view stored) try : schema("") {
   throw MalformedIndex();
 }
 
-void SampleTally::add(std::string_view key, std::span<const Part> parts) {
+void SampleLayoutBuilder::add(std::string_view key, std::span<const Part> parts) {
   std::size_t images = 0;
   for (const Part& part : parts) {
     if (fields() == Schema::kMostFields && has_part_of_a_name(part.field) &&
-        !tally_.fields().contains(part.field))
+        !builder_.fields().contains(part.field))
       throw too_many_dots();
-    tally_[part.field].count(part.size_bytes);
+    builder_[part.field].count(part.size_bytes);
     if (part.is_integer) ++integers_[part.field];
     images += is_image_field(part.field) ? 1 : 0;
   }
@@ -57,37 +57,38 @@ void SampleTally::add(std::string_view key, std::span<const Part> parts) {
   if (images > 0) folders_of_images_.add(folder_of(key));
 }
 
-BadRecord SampleTally::too_many_dots() {
+BadRecord SampleLayoutBuilder::too_many_dots() {
   return {fmt::format("it takes the dataset past the limit of {} fields, which are named by all "
                       "that follows the first dot of a member's name",
                       Schema::kMostFields),
           "if each file is a sample, unpack them and read the folder"};
 }
 
-std::string SampleTally::finish(Scan& scan, const std::string& dataset,
-                                std::span<const std::string> stated_classes) {
+std::string SampleLayoutBuilder::finish(Scan& scan, const std::string& dataset,
+                                        std::span<const std::string> stated_classes) {
   settle_integers(scan.options());
   std::string any_image;
   std::optional<std::size_t> depth;
   if (!reads_as_version_1(scan.options())) {
     any_image = merge_images(scan.findings());
-    // Whoever states the format wants WebDataset's grouping.
+    // Stating the format asks for WebDataset's grouping.
     if (scan.options().format.empty()) check_grouping(scan, dataset);
     depth = find_class_depth(scan, dataset, stated_classes);
   }
   std::string stored;
   protozero::pbf_writer message(stored);
-  message.add_string(kFields, tally_.serialize(scan));
+  message.add_string(kFields, builder_.serialize(scan));
   message.add_string(kAnyImage, any_image.empty() ? "/" : any_image);  // No field has a slash.
   message.add_uint64(kClassDepth, depth.value_or(0));
   for (const std::string& name : scan.findings().classes) message.add_string(kClass, name);
   return stored;
 }
 
-// The rest of such a field's values are bad records. In version 1, one made all of them text.
-void SampleTally::settle_integers(const Options& options) {
+// A field that is mostly integers becomes int64, and its other values are bad records. In version
+// 1, one other value made the field text.
+void SampleLayoutBuilder::settle_integers(const Options& options) {
   const std::vector<std::string_view> ignored = items_of(options.ignore);
-  for (auto& [name, field] : tally_.fields()) {
+  for (auto& [name, field] : builder_.fields()) {
     const std::uint64_t integers = integers_[name];
     const bool needs_all = reads_as_version_1(options) || std::ranges::count(ignored, name) > 0;
     if ((needs_all ? 1 : 2) * integers >= field.values)
@@ -96,20 +97,20 @@ void SampleTally::settle_integers(const Options& options) {
 }
 
 // If each sample has a .jpg or else a .png, those are one field. Returns its name.
-std::string SampleTally::merge_images(Findings& findings) {
-  Schema::Tally::Fields& fields = tally_.fields();
+std::string SampleLayoutBuilder::merge_images(Findings& findings) {
+  Schema::Builder::Fields& fields = builder_.fields();
   std::vector<std::string> names;
   for (const auto& [name, field] : fields) {
     if (is_image_field(name)) names.push_back(name);
   }
   if (has_pairs_of_images_ || names.size() < 2) return "";
-  Schema::Tally::Field all;
+  Schema::Builder::Field all;
   for (const std::string& name : names) {
-    const Schema::Tally::Field field = fields.extract(name).mapped();
+    const Schema::Builder::Field field = fields.extract(name).mapped();
     all = {all.type, 0, all.values + field.values, all.bytes + field.bytes,
            std::max(all.most_bytes, field.most_bytes)};
   }
-  // Not the commonest, which may differ from one split to the next.
+  // The commonest extension could differ between splits, so it does not name the field.
   std::ranges::transform(names, names.begin(), [](auto name) { return extension_of('.' + name); });
   std::string name = std::ranges::count(names, "jpg") > 0 ? "jpg" : std::ranges::min(names);
   fields[name] = all;
@@ -118,12 +119,12 @@ std::string SampleTally::merge_images(Findings& findings) {
   return name;
 }
 
-void SampleTally::check_grouping(Scan& scan, const std::string& dataset) {
+void SampleLayoutBuilder::check_grouping(Scan& scan, const std::string& dataset) {
   constexpr std::string_view kOrElse = "or set `format` to tar to group them as WebDataset does";
   const std::uint64_t samples = scan.records();
   std::vector<std::string> named;
   bool are_rare = false;
-  for (const auto& [name, field] : tally_.fields()) {
+  for (const auto& [name, field] : builder_.fields()) {
     if (!has_part_of_a_name(name)) continue;
     named.push_back(name);
     are_rare |= 2 * field.values < samples;
@@ -135,7 +136,7 @@ void SampleTally::check_grouping(Scan& scan, const std::string& dataset) {
                     "as {}; if each file is a sample, unpack them and read the folder, {}",
                     dataset, members_, samples, quote(named.front()), kOrElse));
   } else if (members_ < samples * 5 / 4 &&
-             std::ranges::count_if(tally_.fields(), [&](const auto& field) {
+             std::ranges::count_if(builder_.fields(), [&](const auto& field) {
                return 4 * field.second.values >= samples;
              }) > 1) {
     scan.findings().doubts.push_back(fmt::format(
@@ -145,13 +146,13 @@ void SampleTally::check_grouping(Scan& scan, const std::string& dataset) {
   }
 }
 
-std::optional<std::size_t> SampleTally::find_class_depth(
+std::optional<std::size_t> SampleLayoutBuilder::find_class_depth(
     Scan& scan, const std::string& dataset, std::span<const std::string> stated_classes) {
   Findings& findings = scan.findings();
   const bool has_images = folders_of_images_.size() > 0;
   const ClassPaths& paths = has_images ? folders_of_images_ : folders_;
   std::vector<FieldSpec> fields;
-  for (const auto& [name, field] : tally_.fields()) fields.push_back({name});
+  for (const auto& [name, field] : builder_.fields()) fields.push_back({name});
   if (usual_label(fields, scan.options()) || scan.options().label == "none" ||
       folders_.size() == kMostFolders)
     return std::nullopt;

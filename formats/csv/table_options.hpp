@@ -6,9 +6,9 @@ namespace forebay::csv {
 
 // The options for a table, checked as far as they can be without reading it. What is empty is to
 // be guessed.
-struct Stated {
+struct TableOptions {
   // Throws OptionError.
-  explicit Stated(const Options& options);
+  explicit TableOptions(const Options& options);
 
   std::string encoding;
   std::optional<char> delimiter;
