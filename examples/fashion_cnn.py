@@ -1,7 +1,7 @@
 """Trains a small CNN on 28 x 28 grey images, alone or under torchrun, and survives being killed.
 
-experiments/datasets.py fashion-mnist train_lmdb
-experiments/datasets.py fashion-mnist-test test_lmdb
+experiments/rig/datasets.py fashion-mnist train_lmdb
+experiments/rig/datasets.py fashion-mnist-test test_lmdb
 python examples/fashion_cnn.py train_lmdb test_lmdb --checkpoint run.pt
 """
 

@@ -4,17 +4,19 @@
 import argparse
 import sys
 
-import balanced
-import csv_table
-import disks
-import from_python
-import main_job
-import many_jobs
-import object_store
-import other_formats
-import topics
-import unmodified
-from bench import add_bench_arguments, open_bench
+from benchmarks import (
+    balanced,
+    csv_table,
+    disks,
+    from_python,
+    main_job,
+    many_jobs,
+    object_store,
+    other_formats,
+    topics,
+    unmodified,
+)
+from rig.bench import add_bench_arguments, open_bench
 
 PARTS = {
     "slow-disk": disks.slow_disk,

@@ -7,8 +7,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-import datasets
 import rig
+from rig import datasets
 
 # At its own size the whole set is three blocks, and a disk would do little but seek.
 SCALE = 5

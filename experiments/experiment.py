@@ -9,16 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
-import measure_accuracy
-import measure_calibration
-import measure_rate
-import plots
-import results
 import rig
-import run_file
-from bench import Bench, add_bench_arguments, open_bench
-from run_file import Run, RunFileError
-from trial import Trial, Values
+from rig.bench import Bench, add_bench_arguments, open_bench
+from runner import measure_accuracy, measure_calibration, measure_rate, plots, results, run_file
+from runner.run_file import Run, RunFileError
+from runner.trial import Trial, Values
 
 # Each has SETTINGS, COLUMNS (the main one first), check() and measure().
 MEASURES = {"rate": measure_rate, "accuracy": measure_accuracy, "calibration": measure_calibration}

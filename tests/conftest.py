@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-import datasets
 import rig
+from rig import datasets
 
 # Importing the SageMaker SDK looks for keys, and would ask a metadata service if it found none.
 os.environ |= {

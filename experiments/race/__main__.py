@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 
 import rig
-from bench import add_bench_arguments, open_bench
 from race import course, heat, plot, shuffle, standings
 from race.entrants import ENTRANTS
+from rig.bench import add_bench_arguments, open_bench
 
 
 def parse_arguments() -> argparse.Namespace:

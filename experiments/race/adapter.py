@@ -45,7 +45,7 @@ def started(entrant: Entrant, verb: str, job: Job, work: Path) -> Iterator[Adapt
         raise HeatError(f"it is not installed; run scripts/hosts {entrant.host}")
     command = [str(entrant.python), "-B", "-W", "ignore", "-m", f"race.adapters.{entrant.adapter}"]
     with tempfile.TemporaryDirectory(dir=work) as home, tempfile.TemporaryFile("w+") as log:
-        places = {"HOME": home, "TMPDIR": home, "PYTHONPATH": str(Path(rig.__file__).parent)}
+        places = {"HOME": home, "TMPDIR": home, "PYTHONPATH": str(rig.EXPERIMENTS)}
         with subprocess.Popen(
             [*command, verb, json.dumps(job._asdict())],
             stdin=subprocess.PIPE,

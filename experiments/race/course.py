@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-import datasets
-from bench import Bench, size_of
-from perceptron import Batches
 from race.trainer import checksums
+from rig import datasets
+from rig.bench import Bench, size_of
+from rig.perceptron import Batches
 
 Delivered = list[list[list[int]]]  # Batches, each of checksums and of labels.
 

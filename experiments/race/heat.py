@@ -8,11 +8,11 @@ from functools import partial
 from pathlib import Path
 
 import rig
-from bench import BATCH_SIZE, Bench
 from race import adapter, shuffle
 from race.course import Course
 from race.entrants import DRAM, TIER, Entrant
 from race.trainer import Job
+from rig.bench import BATCH_SIZE, Bench
 
 EPOCHS = 3
 CAP = 0.5  # For a slow loader's epoch, as a share of the time of one pass over the disk.

@@ -3,9 +3,9 @@
 import random
 import statistics
 
-import datasets
-from bench import BATCH_SIZE, Bench
-from perceptron import Batches, accuracies
+from rig import datasets
+from rig.bench import BATCH_SIZE, Bench
+from rig.perceptron import Batches, accuracies
 
 TRAININGS = 4  # From different weights.
 

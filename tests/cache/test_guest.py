@@ -11,8 +11,8 @@ from pathlib import Path
 import lmdb
 import pytest
 
-import datasets
 from guest import Guest
+from rig import datasets
 
 MIB = 1 << 20
 

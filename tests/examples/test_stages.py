@@ -9,8 +9,8 @@ import pytest
 
 import count_words
 import rig
-from launchers import mpirun
-from perplexity import held_out_perplexity, is_held_out
+from benchmarks.perplexity import held_out_perplexity, is_held_out
+from rig.launchers import mpirun
 
 TCP = ["--mca", "btl", "tcp,self", "--mca", "btl_tcp_if_include", "lo", "--mca", "osc", "pt2pt"]
 RANKS = 4

@@ -1,18 +1,18 @@
 """The experiments' runner: its files, its mistakes, and each measure at a tiny size."""
 
+import ast
 import codecs
 import csv
 import json
 import sys
-from pathlib import Path
 
 import pytest
 
-import results
-import run_file
-from measure_calibration import is_held_back_by_host
+import rig
+from runner import results, run_file
+from runner.measure_calibration import is_held_back_by_host
 
-RUNNER = Path(run_file.__file__).with_name("experiment.py")
+RUNNER = rig.EXPERIMENTS / "experiment.py"
 RATE = """title = "$ and é"
 measure = "rate"
 goals = [
@@ -158,3 +158,13 @@ def test_a_mistake_is_named_before_anything_is_measured(experiment, work, text, 
     said = experiment(text, status=2).err
     assert said.startswith("experiments: mine.toml: ") and message in said
     assert not (work / "results").exists()
+
+
+def test_folders_import_nothing_of_each_other_but_the_rig():
+    top = {path.stem for path in rig.EXPERIMENTS.iterdir()}
+    for file in rig.EXPERIMENTS.glob("*/**/*.py"):
+        nodes = list(ast.walk(ast.parse(file.read_text())))
+        names = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
+        names += [one.name for node in nodes if isinstance(node, ast.Import) for one in node.names]
+        own = file.relative_to(rig.EXPERIMENTS).parts[0]
+        assert {name.split(".")[0] for name in names} & top <= {own, "rig"}, file

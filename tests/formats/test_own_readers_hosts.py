@@ -13,9 +13,9 @@ import tfrecord
 import webdataset
 from sagemaker.amazon import common as sagemaker
 
-import real_caffe
 import rig
 from library import payloads_of, records_of
+from rig import real_caffe
 
 np.bool = bool  # MXNet needs it.
 from mxnet import recordio  # noqa: E402

@@ -13,8 +13,8 @@ import lmdb
 import numpy as np
 import pytest
 
-import datasets
 from library import ForebayError, records_of
+from rig import datasets
 
 # For each case, a state after two batches and the digest of the rest. Commit d9ed16e made them.
 SAVED = Path(__file__).with_name("version_1_states.json")

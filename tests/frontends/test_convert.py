@@ -9,8 +9,8 @@ import lmdb
 import numpy as np
 import pytest
 
-import datasets
 from library import payloads_of, records_of
+from rig import datasets
 
 FORMATS = ["recordio-protobuf", "recordio", "lmdb"]
 

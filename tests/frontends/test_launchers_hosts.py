@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from launchers import ALONE, mpich, mpirun, torchrun
+from rig.launchers import ALONE, mpich, mpirun, torchrun
 
 SLURM = [*ALONE, Path(__file__).parents[1] / "support/with_slurm.sh"]
 READ = 'name=$(mktemp -p "$1"); shift; "$@" --ids "$name.ids" > "$name.json"'

@@ -9,9 +9,9 @@ import time
 import numpy as np
 import pytest
 
-import datasets
 import manual
 from manual import ROOT
+from rig import datasets
 
 # tests/cache/test_guest.py runs the first two, on emulated NVDIMMs. The last needs to run on.
 ELSEWHERE = ["--tier dax", "--tier numa", "emulate-disk"]

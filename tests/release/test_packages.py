@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-import datasets
+from rig import datasets
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ["FOREBAY_TEST_COMMAND"]).resolve().parents[1]

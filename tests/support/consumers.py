@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import lmdb
 
-import datasets
+from rig import datasets
 
 BLOCK = 64 << 10
 RECORDS = 600

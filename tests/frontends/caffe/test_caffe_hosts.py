@@ -2,9 +2,8 @@
 
 import pytest
 
-import datasets
-import real_caffe
-from real_caffe import LENET, PERCEPTRON, mnist_net, train
+from rig import datasets, real_caffe
+from rig.real_caffe import LENET, PERCEPTRON, mnist_net, train
 
 TESTING = "test_iter: 3 test_interval: 20"
 SMALL = {"block_size": "64K", "dram": "2M", "cache_size": "1M"}

@@ -7,8 +7,8 @@ import shutil
 import lmdb
 import pytest
 
-import datasets
 import lmdb_programs as programs
+from rig import datasets
 
 STRATEGIES = ["auto", "sliding", "fixed", "none"]
 SMALL = {"block_size": "128K", "dram": "3M", "cache_size": "5M", "batch_size": 1}

@@ -4,7 +4,7 @@ import pytest
 
 import lmdb_programs
 import rig
-import unmodified
+from benchmarks import unmodified
 
 PYTHON = rig.HOSTS / "pytorch/bin/python"
 

@@ -10,9 +10,9 @@ import pytest
 from PIL import Image, ImageOps
 from torchvision.transforms import RandomResizedCrop, functional
 
-import datasets
 import forebay
-from photos import photo
+from rig import datasets
+from rig.photos import photo
 
 
 def encoded(image, kind, **settings):

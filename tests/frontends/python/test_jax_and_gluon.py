@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-import datasets
 import forebay
+from rig import datasets
 
 np.bool = bool  # MXNet needs it.
 from mxnet import gluon, recordio  # noqa: E402

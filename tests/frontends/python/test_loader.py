@@ -16,9 +16,9 @@ import lmdb
 import numpy as np
 import pytest
 
-import datasets
 import forebay
 import soak
+from rig import datasets
 
 SMALL = {"block_size": "64K", "dram": "2M", "batch_size": 16}
 

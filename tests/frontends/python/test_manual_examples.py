@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-import datasets
 import forebay
 import manual
-from photos import photo
+from rig import datasets
+from rig.photos import photo
 
 HAS_JAX = importlib.util.find_spec("jax") is not None
 

@@ -15,7 +15,7 @@ import forebay
 import forebay.torch
 import surface
 from forebay.torch import DataLoader
-from photos import photo
+from rig.photos import photo
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-import datasets
-from launchers import torchrun
+from rig import datasets
+from rig.launchers import torchrun
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 ONE_THREAD = {"OMP_NUM_THREADS": 1}  # Other tests have the other core.

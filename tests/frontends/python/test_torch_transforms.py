@@ -17,7 +17,7 @@ from torchvision.transforms import v2
 
 import forebay
 from forebay.torch import DataLoader
-from photos import photo
+from rig.photos import photo
 
 
 def encoded(image, kind="png"):

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from launchers import ALONE, torchrun
+from rig.launchers import ALONE, torchrun
 
 PROGRAMS = Path(__file__).parent / "trainers"
 RECORDS = 203

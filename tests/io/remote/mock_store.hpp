@@ -43,7 +43,7 @@ class AwsEnvironmentTest : public ::testing::Test {
   std::map<std::string, std::optional<std::string>> before_;
 };
 
-// experiments/mock_store.py, which describes the flags.
+// experiments/rig/mock_store.py, which describes the flags.
 class MockStore {
  public:
   MockStore(const fs::path& root, std::vector<std::string> flags)
@@ -69,8 +69,9 @@ class MockStore {
 
  private:
   static std::vector<std::string> command(const fs::path& root, std::vector<std::string> flags) {
-    flags.insert(flags.begin(), {"/usr/bin/python3", "-BS",
-                                 FOREBAY_TESTS_DIRECTORY "/../experiments/mock_store.py", root});
+    flags.insert(flags.begin(),
+                 {"/usr/bin/env", "PYTHONPATH=" FOREBAY_TESTS_DIRECTORY "/../experiments",
+                  "/usr/bin/python3", "-BSm", "rig.mock_store", root});
     return flags;
   }
 

@@ -7,10 +7,9 @@ from urllib.parse import quote
 
 import pytest
 
-import datasets
-import seaweed
-from delay_relay import delayed
 from library import payloads_of
+from rig import datasets, seaweed
+from rig.delay_relay import delayed
 
 VALUES = [random.Random(number).randbytes(1 + number * 199) for number in range(300)]
 AWKWARD_KEY = "a b+c%41&<é>=~/train/data.mdb"

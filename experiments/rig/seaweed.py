@@ -13,7 +13,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 import rig
-from sigv4 import Signer
+from rig.sigv4 import Signer
 
 WEED = rig.HOSTS / "s3/bin/weed"
 BUCKET = "data"

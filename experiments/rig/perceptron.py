@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-import datasets
 import rig
-from bench import Bench
+from rig import datasets
+from rig.bench import Bench
 
 Batches = list[list[int]]
 Images = list[tuple[int, bytes]]  # With their labels first.

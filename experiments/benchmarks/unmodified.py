@@ -11,9 +11,9 @@ from functools import partial
 from itertools import pairwise, product
 from pathlib import Path
 
-import real_caffe
 import rig
-from bench import BATCH_SIZE, Bench, size_of
+from rig import real_caffe
+from rig.bench import BATCH_SIZE, Bench, size_of
 
 REFERENCE_STEPS = 20_000 // BATCH_SIZE  # In one pass.
 REFERENCE_BYTES = 20_000 * 3 * 256 * 256

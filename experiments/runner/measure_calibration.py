@@ -10,9 +10,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import rig
-from bench import Bench, size_of
-from run_file import RunFileError
-from trial import Trial, Values
+from rig.bench import Bench, size_of
+from runner.run_file import RunFileError
+from runner.trial import Trial, Values
 
 SETTINGS = {
     "access": ("tier", "loader", "shim-read", "shim-mapping", "disk-sequential", "disk-random"),

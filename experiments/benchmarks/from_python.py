@@ -10,7 +10,7 @@ from collections import deque
 from pathlib import Path
 
 import rig
-from bench import BATCH_SIZE, Bench, size_of
+from rig.bench import BATCH_SIZE, Bench, size_of
 
 HERE = Path(__file__).parent
 PYTHON: list[str | Path] = [rig.HOSTS / "pytorch/bin/python", "-B"]
@@ -37,7 +37,9 @@ def rate_of(
 
 
 def write_photos(bench: Bench) -> Path:
-    subprocess.run([*PYTHON, HERE / "photos.py", bench.work / "photos", str(JPEGS)], check=True)
+    subprocess.run(
+        [*PYTHON, rig.EXPERIMENTS / "rig/photos.py", bench.work / "photos", str(JPEGS)], check=True
+    )
     return bench.work / "photos"
 
 

@@ -11,8 +11,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import rig
-from run_file import Goal, Run, quantity
-from trial import Values
+from runner.run_file import Goal, Run, quantity
+from runner.trial import Values
 
 PLACE = ["panel", "series", "x"]
 TEXTS = [*PLACE, "verdict", "notes"]

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import datasets
 import rig
+from rig import datasets
 
 BATCH_SIZE = 32
 

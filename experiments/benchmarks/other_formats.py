@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 import rig
-from bench import BATCH_SIZE, Bench, size_of
-from datasets import REFERENCE_CLASSES
-from main_job import peak_memory
+from benchmarks.main_job import peak_memory
+from rig.bench import BATCH_SIZE, Bench, size_of
+from rig.datasets import REFERENCE_CLASSES
 
 ROWS = 4_000_000
 LONG_ROWS = 100_000_000
@@ -22,8 +22,8 @@ LONG_DRAM = 256_000_000
 def write_reference(bench: Bench, name: str, classes: int) -> tuple[Path, int]:
     """Its directory, and the bytes of its files."""
     source = bench.work / name
-    script = Path(__file__).with_name("write_reference.py")
-    subprocess.run([rig.READERS_PYTHON, "-B", script, name, source, str(classes)], check=True)
+    writer = rig.module_command(rig.READERS_PYTHON, "benchmarks.write_reference")
+    subprocess.run([*writer, name, source, str(classes)], check=True)
     return source, sum(file.stat().st_size for file in source.rglob("*") if file.is_file())
 
 

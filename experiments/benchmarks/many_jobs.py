@@ -7,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-import datasets
 import rig
-from bench import BATCH_SIZE, Bench, size_of
-from other_formats import write_reference
-from perceptron import Batches, accuracies, batches_of
+from benchmarks.other_formats import write_reference
+from rig import datasets
+from rig.bench import BATCH_SIZE, Bench, size_of
+from rig.perceptron import Batches, accuracies, batches_of
 
 RANKS = 4
 SEEDS = range(8)

@@ -1,6 +1,6 @@
 """Writes the reference set with each format's own writer. build/hosts/readers runs this.
 
-write_reference.py FORMAT DIRECTORY CLASSES
+python -m benchmarks.write_reference FORMAT DIRECTORY CLASSES
 """
 
 import sys
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-import datasets
+from rig import datasets
 
 Samples = Iterable[tuple[int, tuple[bytes, int]]]
 RECORDS_PER_SHARD = 1250

@@ -1,4 +1,4 @@
-"""Runs the forebay command, and mounts its emulated disk."""
+"""Runs the forebay command and its emulated disk. Its modules have the datasets and servers."""
 
 import json
 import os
@@ -14,7 +14,8 @@ from typing import Any
 
 DISK_RATE = 150e6
 BAD_USAGE = 2  # An exit status.
-HOSTS = Path(__file__).resolve().parent.parent / "build/hosts"  # From scripts/hosts.
+EXPERIMENTS = Path(__file__).resolve().parents[1]
+HOSTS = EXPERIMENTS.parent / "build/hosts"  # From scripts/hosts.
 READERS_PYTHON = HOSTS / "readers/bin/python"
 
 Report = dict[str, Any]
@@ -27,6 +28,11 @@ class NoFuseError(RuntimeError):
 def as_flags(options: dict[str, object]) -> list[str]:
     flags = {f"--{name.replace('_', '-')}": value for name, value in options.items()}
     return [flag if v is True else f"{flag}={v}" for flag, v in flags.items() if v is not False]
+
+
+def module_command(python: Path, module: str) -> list[str]:
+    """Runs one of the experiments' modules in another Python."""
+    return ["env", f"PYTHONPATH={EXPERIMENTS}", str(python), "-B", "-m", module]
 
 
 def cause_of(error: Exception) -> str:

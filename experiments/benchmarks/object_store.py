@@ -9,11 +9,10 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import datasets
 import rig
-import seaweed
-from bench import BATCH_SIZE, Bench, size_of
-from delay_relay import delayed
+from rig import datasets, seaweed
+from rig.bench import BATCH_SIZE, Bench, size_of
+from rig.delay_relay import delayed
 
 DELAY_SECONDS = 0.1
 KEY = "data.mdb"

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import rig
-from bench import BATCH_SIZE, Bench, size_of
+from rig.bench import BATCH_SIZE, Bench, size_of
 
 
 @contextmanager

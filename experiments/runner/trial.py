@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import datasets
 import rig
-from bench import Bench, size_of
-from run_file import RunFileError, Settings, quantity
+from rig import datasets
+from rig.bench import Bench, size_of
+from runner.run_file import RunFileError, Settings, quantity
 
 Values = dict[str, float | str]  # What a measure found, by column.
 

@@ -8,12 +8,11 @@ import time
 from pathlib import Path
 
 import rig
-from bench import Bench
-from launchers import mpirun
+from rig.bench import Bench
+from rig.launchers import mpirun
 
-HERE = Path(__file__).resolve().parent
-sys.path.append(str(HERE.parent / "examples/stages"))
-import count_words  # noqa: E402
+sys.path.append(str(rig.EXPERIMENTS.parent / "examples/stages"))
+import count_words
 
 TOPICS = 20
 SEEDS = range(3)
@@ -59,7 +58,7 @@ def on_ranks(bench: Bench) -> None:
     ours = scaling(bench, "LDA", corpus)
 
     arguments = [str(TOPICS), str(len(words)), "1"]
-    command = [str(rig.HOSTS / "lda/bin/python"), "-B", str(HERE / "gibbs_lda.py"), *arguments]
+    command = rig.module_command(rig.HOSTS / "lda/bin/python", "benchmarks.gibbs_lda") + arguments
     pairs = json.dumps([list(document.items()) for document in documents])
     theirs = float(subprocess.check_output(command, input=pairs, text=True))
     both = f"{ours:.0f} and {theirs:.0f}"

@@ -1,4 +1,3 @@
-#!/usr/bin/python3
 """Serves a directory on loopback as a web server, and its folders as S3 buckets, with faults.
 
 Its standard error has its port, and then a line for each connection and request.
@@ -16,7 +15,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qsl, quote_plus, unquote
 
-from sigv4 import Signer
+from rig.sigv4 import Signer
 
 QUIRKS = {
     "ignore-ranges": "sends whole objects",

@@ -6,10 +6,10 @@ import statistics
 from collections import Counter
 from pathlib import Path
 
-import datasets
 import rig
-from bench import BATCH_SIZE, Bench, size_of
-from perceptron import Batches, accuracies, batches_of
+from rig import datasets
+from rig.bench import BATCH_SIZE, Bench, size_of
+from rig.perceptron import Batches, accuracies, batches_of
 
 LARGE_SIDE = 913  # For records of 2.5 MB.
 SEEDS = range(20)

@@ -4,11 +4,11 @@ import math
 import shutil
 from pathlib import Path
 
-import real_caffe
 import rig
-from bench import BATCH_SIZE, Bench, size_of
-from run_file import RunFileError
-from trial import Trial, Values
+from rig import real_caffe
+from rig.bench import BATCH_SIZE, Bench, size_of
+from runner.run_file import RunFileError
+from runner.trial import Trial, Values
 
 SETTINGS = {
     "trainer": ("stand-in", "plain-read", "caffe", "caffe-layer", "caffe-shim"),

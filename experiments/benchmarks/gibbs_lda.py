@@ -1,4 +1,4 @@
-"""gibbs_lda.py TOPICS WORDS SEED: trains tomotopy on the JSON documents of standard input."""
+"""gibbs_lda TOPICS WORDS SEED: trains tomotopy on the JSON documents of standard input."""
 
 import json
 import sys
@@ -6,7 +6,7 @@ import sys
 import numpy
 import tomotopy
 
-from perplexity import ALPHA, BETA, held_out_perplexity, is_held_out, tokens_of
+from benchmarks.perplexity import ALPHA, BETA, held_out_perplexity, is_held_out, tokens_of
 
 ITERATIONS = 1000
 

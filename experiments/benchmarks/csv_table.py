@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import rig
-from bench import Bench
+from rig.bench import Bench
 
 ROWS = 1_000_000
 NUMBERS = 13

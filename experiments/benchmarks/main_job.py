@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import rig
-from bench import BATCH_SIZE, Bench, size_of
+from rig.bench import BATCH_SIZE, Bench, size_of
 
 ROWS = 2_000_000
 SKIPPED = 77  # The exit status of gpu_feed without a GPU.

@@ -9,8 +9,8 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from run_file import Run, quantity
-from trial import Values
+from runner.run_file import Run, quantity
+from runner.trial import Values
 
 RATES = ["rate", "predicted_rate"]
 MARKERS = "os^vDP"

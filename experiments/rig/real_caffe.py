@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from datasets import REFERENCE_CLASSES
 from rig import HOSTS
+from rig.datasets import REFERENCE_CLASSES
 
 PREFIX = HOSTS / "caffe"
 

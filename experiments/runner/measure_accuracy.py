@@ -4,10 +4,10 @@ import os
 import statistics
 from concurrent.futures import ThreadPoolExecutor
 
-import real_caffe
-from bench import Bench, size_of
-from run_file import RunFileError
-from trial import Trial, Values
+from rig import real_caffe
+from rig.bench import Bench, size_of
+from runner.run_file import RunFileError
+from runner.trial import Trial, Values
 
 SETTINGS = {
     "dataset": ("sorted", "fashion-mnist"),

@@ -1,0 +1,1 @@
+"""What experiment.py needs for a run file: its parser, the measures, the tables and the plots."""
