@@ -8,7 +8,7 @@ namespace forebay {
 // The files that hold a dataset's records, without the indexes and READMEs beside them.
 struct DataFiles {
   FileSet files;                           // Decompressed, if any was compressed.
-  const FileSet& originals;                // Before that.
+  const FileSet& originals;                // Before decompression.
   std::size_t largest;                     // The file that the format is detected from.
   std::string head;                        // Its first page.
   const FindTrainingSplit& find_training;  // May be empty.

@@ -24,7 +24,7 @@ struct Preamble {
   std::size_t skipped_lines = 0;   // Above the header.
   std::string_view title;          // The first skipped line, if skipping it was a guess.
   std::string_view header;         // Empty if there is none.
-  std::vector<std::string> names;  // The header's cells, without trailing blank ones.
+  std::vector<std::string> names;  // The header's cells, less any blank extra ones.
 };
 
 // These take the start of a file, after its BOM.

@@ -315,9 +315,8 @@ class TableScan {
 
   std::uint64_t offset_ = 0;
   std::uint64_t line_ = 0;
-  std::string_view window_;  // From the offset.
-  std::uint64_t single_lines_end_ =
-      0;  // A row that starts before this offset is limited to one line.
+  std::string_view window_;             // From the offset.
+  std::uint64_t single_lines_end_ = 0;  // Rows that start before this offset get one line each.
 };
 
 }  // namespace

@@ -61,18 +61,18 @@ std::optional<double> parse_plain(std::string_view text, char mark) {
   return number;
 }
 
-std::string_view unescaped(std::string_view text, std::string& buffers) {
-  buffers.clear();
+std::string_view unescaped(std::string_view text, std::string& buffer) {
+  buffer.clear();
   for (std::size_t at = 0; at < text.size();) {
     if (is_line_break(text[at])) {
-      buffers += '\n';
+      buffer += '\n';
       at = past_terminator(text, at);
     } else {
-      buffers += text[at];
+      buffer += text[at];
       at += text[at] == '"' ? 2 : 1;
     }
   }
-  return buffers;
+  return buffer;
 }
 
 }  // namespace

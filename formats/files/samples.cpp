@@ -70,12 +70,12 @@ class SampleChooser {
   }
 
   void check_same_stems(Notes& notes) const {
-    const auto& same_stem_pair = samples_.sidecars.same_stem_pair();
-    if (!same_stem_pair || found_.has_braces) return;
-    const std::string_view second = all_.relative_name(same_stem_pair->second);
+    const auto& pair = samples_.sidecars.same_stem_pair();
+    if (!pair || found_.has_braces) return;
+    const std::string_view second = all_.relative_name(pair->second);
     const std::string cause =
         fmt::format("{}: its files come in pairs, such as {} and {}", all_.name(),
-                    quote(all_.relative_name(same_stem_pair->first)), quote(second));
+                    quote(all_.relative_name(pair->first)), quote(second));
     // torchvision's ImageFolder also reads both as samples.
     if (is_named_like_image(second))
       return notes.warn(cause +

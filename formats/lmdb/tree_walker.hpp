@@ -15,8 +15,8 @@ class TreeWalker {
   enum class Records { values, keys };
 
   struct Visitor {
-    std::function<void(std::uint64_t ordinal, Extent record)>
-        record;  // Ordinals rise in key order.
+    // Ordinals rise in key order.
+    std::function<void(std::uint64_t ordinal, Extent record)> record;
     // Called instead of `record` for sub-databases, and for keys that suggest bookkeeping or a
     // label.
     std::function<void(std::uint64_t ordinal, const Entry& entry)> other;

@@ -1,5 +1,6 @@
+#include "formats/tfrecord/tensorflow_example.hpp"
+
 #include "formats/fields/wire.hpp"
-#include "formats/schema/named_fields.hpp"
 
 namespace forebay {
 namespace {
@@ -114,6 +115,6 @@ void parse_example(std::string_view message, std::vector<NamedValue>& values) {
 
 }  // namespace
 
-extern const MessageKind kTensorFlowExample{"tf-example", parse_example};
+const MessageKind kTensorFlowExample{"tf-example", parse_example};
 
 }  // namespace forebay

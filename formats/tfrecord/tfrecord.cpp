@@ -1,11 +1,8 @@
 #include "formats/crc32c.hpp"
 #include "formats/format_type.hpp"
-#include "formats/schema/named_fields.hpp"
+#include "formats/tfrecord/tensorflow_example.hpp"
 
 namespace forebay {
-
-extern const MessageKind kTensorFlowExample;  // Also parses a SequenceExample.
-
 namespace {
 
 // A record is a length, the length's CRC, the data, and the data's CRC.
