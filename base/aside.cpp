@@ -8,7 +8,7 @@
 
 namespace forebay {
 
-std::future<void> start_aside(std::function<void()> work) {
+std::future<void> run_detached(std::function<void()> work) {
   std::promise<void> promise;
   std::future<void> done = promise.get_future();
   std::thread([work = std::move(work), promise = std::move(promise)]() mutable {

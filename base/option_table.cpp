@@ -248,7 +248,7 @@ std::vector<ClassWeight> parse_class_weights(std::string_view text) {
   return weights;
 }
 
-bool names_cache(const Options& options) {
+bool is_cache_stated(const Options& options) {
   const TierChoice::Kind kind = TierChoice(options.tier).kind;
   return !options.cache.empty() || kind == TierChoice::Kind::numa ||
          kind == TierChoice::Kind::emulated;
@@ -293,11 +293,11 @@ void validate(const Options& options) {
   require_range("world-size", options.world_size.value_or(1), 1, 1U << 20U);
   require_range("lanes", options.lanes.value_or(1), 1, 1U << 20U);
   require_range("rare-size", options.rare_size.value_or(0).bytes, 0, kLargestSize);
-  blaming("class-weights", [&] { parse_class_weights(options.class_weights); });
+  with_option_name("class-weights", [&] { parse_class_weights(options.class_weights); });
   if (!options.class_weights.empty() && options.order != Order::balanced)
     throw OptionError("class-weights: only one order weighs classes; set `order` to balanced");
-  blaming("tier", [&] { return TierChoice(options.tier); });
-  blaming("device", [&] { return DeviceChoice(options.device); });
+  with_option_name("tier", [&] { return TierChoice(options.tier); });
+  with_option_name("device", [&] { return DeviceChoice(options.device); });
   validate_image_options(options);
 }
 
@@ -307,7 +307,7 @@ void Options::set(std::string_view name, std::string_view value) {
   std::string dashed(name);
   std::replace(dashed.begin(), dashed.end(), '_', '-');
   for (const OptionSpec& spec : kOptionTable) {
-    if (spec.name == dashed) return blaming(spec.name, [&] { spec.assign(*this, value); });
+    if (spec.name == dashed) return with_option_name(spec.name, [&] { spec.assign(*this, value); });
   }
   std::vector<std::string> names;
   names.reserve(std::size(kOptionTable));
@@ -323,7 +323,7 @@ Options Options::from_environment() {
     const std::string variable = variable_name(spec.name);
     const char* const value = std::getenv(variable.c_str());
     if (value != nullptr && *value != '\0') {
-      blaming(variable, [&] { spec.assign(options, value); });
+      with_option_name(variable, [&] { spec.assign(options, value); });
     }
   }
   return options;

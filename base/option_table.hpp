@@ -67,14 +67,14 @@ struct ClassWeight {
 std::vector<ClassWeight> parse_class_weights(std::string_view text);
 
 // Whether the user has asked for a tier, which is then used even where it may not help.
-bool names_cache(const Options& options);
+bool is_cache_stated(const Options& options);
 
 std::string_view name_of(Order order);
 std::string_view name_of(Strategy strategy);
 
 // Runs `action`, and puts `name` before the message of an OptionError.
 template <class Action>
-auto blaming(std::string_view name, Action action) {
+auto with_option_name(std::string_view name, Action action) {
   try {
     return action();
   } catch (const OptionError& error) {

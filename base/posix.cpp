@@ -115,7 +115,7 @@ Mapping::Mapping(int fd, std::size_t size_bytes, int protection, int flags, void
   base_ = {static_cast<std::byte*>(base), Unmap{size_bytes, fd >= 0}};
 }
 
-void Mapping::shed() const {
+void Mapping::drop_pages() const {
   if (base_ && base_.get_deleter().is_of_file) ::madvise(data(), size(), MADV_DONTNEED);
 }
 

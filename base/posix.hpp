@@ -73,7 +73,7 @@ class Mapping {
   [[nodiscard]] std::size_t size() const { return base_ ? base_.get_deleter().size_bytes : 0; }
   [[nodiscard]] std::span<std::byte> bytes() const { return {data(), size()}; }
   // Drops a file mapping's pages from this process until their next use (MADV_DONTNEED).
-  void shed() const;
+  void drop_pages() const;
 
  private:
   struct Unmap {

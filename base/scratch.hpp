@@ -27,9 +27,9 @@ class Scratch {
 // Scratch memory of a fixed size.
 Mapping map_scratch(std::uint64_t size_bytes);
 
-// A sweep over a mapped table calls Mapping::shed() after this many items, so that the process
-// stays small.
-inline constexpr std::uint64_t kItemsBetweenSheds = std::uint64_t{1} << 18U;
+// A sweep over a mapped table calls Mapping::drop_pages() after this many items, so that the
+// process stays small.
+inline constexpr std::uint64_t kItemsBetweenDrops = std::uint64_t{1} << 18U;
 
 // A growing array in scratch memory.
 template <class Item>
@@ -43,14 +43,14 @@ class ScratchArray {
       scratch_.grow(round_up(used_bytes + used_bytes / 2 + sizeof(Item)));
     }
     std::memcpy(scratch_.memory().data() + used_bytes, &item, sizeof(Item));
-    if (++size_ % kItemsBetweenSheds == 0) shed();
+    if (++size_ % kItemsBetweenDrops == 0) drop_pages();
   }
 
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] std::span<Item> items() const {
     return {reinterpret_cast<Item*>(scratch_.memory().data()), size_};
   }
-  void shed() const { scratch_.memory().shed(); }
+  void drop_pages() const { scratch_.memory().drop_pages(); }
 
   // Sorts by `key(item)`. Costs one pass if the items are already sorted.
   template <class Key>

@@ -5,12 +5,12 @@
 #include <string>
 
 #include "base/units.hpp"
-#include "cache/tier.hpp"
+#include "cache/region.hpp"
 
 namespace forebay {
 
 // The kind of memory behind the cache: DAX, an ordinary file system, a NUMA node, or emulated
-// NVRAM. It must outlive its tiers. Thread-safe.
+// NVRAM. It must outlive its regions. Thread-safe.
 class Medium {
  public:
   using Range = std::span<const std::byte>;
@@ -18,10 +18,10 @@ class Medium {
   struct Traits {
     std::string kind;         // As `tier` names it.
     std::string description;  // For people.
-    std::string remark{};     // What the user of one of its tiers should know, if anything.
+    std::string remark{};     // What the user of one of its regions should know, if anything.
     // Ends the names of its resident sets, if those cannot serve another medium.
     std::string name_suffix{};
-    // Its tiers are the cache's files. Otherwise they are private, and end with the process.
+    // Its regions are the cache's files. Otherwise they are private, and end with the process.
     bool is_shared = true;
     bool is_paged = false;  // Its bytes come through the page cache, and may have left it.
     bool is_timed = false;  // It wants to hear did_read().
@@ -39,17 +39,19 @@ class Medium {
   virtual ~Medium() = default;
 
   [[nodiscard]] const Traits& traits() const { return traits_; }
-  // What tiers may still take of it, besides any limit of the cache's file system.
+  // What regions may still take of it, besides any limit of the cache's file system.
   [[nodiscard]] virtual std::uint64_t free_bytes() const {
     return std::numeric_limits<std::uint64_t>::max();
   }
   [[nodiscard]] virtual std::optional<Traffic> traffic() const { return std::nullopt; }
 
   // Throws Error.
-  [[nodiscard]] virtual std::unique_ptr<Tier> map(const CacheFile& file) { return map_file(file); }
-  // A zeroed tier from the medium's own allocator, for a process that needs no file behind it. Null
-  // if there is no such allocator.
-  [[nodiscard]] virtual std::unique_ptr<Tier> allocate(std::uint64_t /*size_bytes*/) {
+  [[nodiscard]] virtual std::unique_ptr<Region> map(const CacheFile& file) {
+    return map_file(file);
+  }
+  // A zeroed region from the medium's own allocator, for a process that needs no file behind it.
+  // Null if there is no such allocator.
+  [[nodiscard]] virtual std::unique_ptr<Region> allocate(std::uint64_t /*size_bytes*/) {
     return nullptr;
   }
 

@@ -9,7 +9,7 @@
 #include <bitset>
 
 #include "base/memory.hpp"
-#include "cache/memkind_tier.hpp"
+#include "cache/memkind_region.hpp"
 #include "forebay/error.hpp"
 
 namespace forebay {
@@ -36,9 +36,9 @@ void bind_to(std::span<std::byte> bytes, unsigned node) {
 }
 
 // Memory that is bound to a node, and never takes more than the node has free.
-class NodeTier final : public Tier {
+class NodeRegion final : public Region {
  public:
-  NodeTier(std::unique_ptr<Tier> memory, const NumaNode& node)
+  NodeRegion(std::unique_ptr<Region> memory, const NumaNode& node)
       : memory_(std::move(memory)), node_(node) {
     ::madvise(bytes().data(), bytes().size(), MADV_HUGEPAGE);
   }
@@ -61,7 +61,7 @@ class NodeTier final : public Tier {
   void persist(std::span<const std::byte> /*range*/) override {}
 
  private:
-  std::unique_ptr<Tier> memory_;
+  std::unique_ptr<Region> memory_;
   const NumaNode& node_;
 };
 
@@ -79,18 +79,18 @@ class NumaMedium final : public Medium {
 
   [[nodiscard]] std::uint64_t free_bytes() const override { return node_.free_bytes(); }
 
-  [[nodiscard]] std::unique_ptr<Tier> map(const CacheFile& file) override {
+  [[nodiscard]] std::unique_ptr<Region> map(const CacheFile& file) override {
     // The policy goes with the file, and no page of it is allocated before back().
-    std::unique_ptr<Tier> memory = map_file(file);
+    std::unique_ptr<Region> memory = map_file(file);
     bind_to(memory->bytes(), node_.number);
-    return std::make_unique<NodeTier>(std::move(memory), node_);
+    return std::make_unique<NodeRegion>(std::move(memory), node_);
   }
 
-  [[nodiscard]] std::unique_ptr<Tier> allocate(std::uint64_t size_bytes) override {
+  [[nodiscard]] std::unique_ptr<Region> allocate(std::uint64_t size_bytes) override {
     // memkind takes no node's number, and knows only those in KMEM mode.
-    std::unique_ptr<Tier> memory = allocate_by_memkind(size_bytes);
+    std::unique_ptr<Region> memory = allocate_by_memkind(size_bytes);
     if (!memory || !is_bound_to(memory->bytes(), node_.number)) return nullptr;
-    return std::make_unique<NodeTier>(std::move(memory), node_);
+    return std::make_unique<NodeRegion>(std::move(memory), node_);
   }
 
  private:

@@ -87,10 +87,10 @@ std::optional<ResidentSet::Summary> ResidentSet::summarize(
   return summary;
 }
 
-ResidentSet::ResidentSet(CacheFile file, std::unique_ptr<Tier> tier, std::uint64_t key,
+ResidentSet::ResidentSet(CacheFile file, std::unique_ptr<Region> region, std::uint64_t key,
                          const Setup& setup)
     : file_(std::move(file)),
-      tier_(std::move(tier)),
+      region_(std::move(region)),
       key_(key),
       medium_(setup.medium),
       table_(setup.table),
@@ -109,8 +109,8 @@ void ResidentSet::unseal_past_end(const CacheFile& file, const SlotTable& table)
 }
 
 void ResidentSet::write_table() {
-  const auto head = tier_->bytes().first(table_bytes(table_.size()));
-  tier_->back(head);
+  const auto head = region_->bytes().first(table_bytes(table_.size()));
+  region_->back(head);
   const Header header = header_for(key_, table_.size());
   Header found{};
   const bool is_new =
@@ -123,19 +123,19 @@ void ResidentSet::write_table() {
   if (differs && !is_new)
     notes_.warn(file_.path.string() + " had a damaged table, which is mended");
   // The table before the header, or a power cut could make it look damaged.
-  if (is_new) tier_->persist(head);
+  if (is_new) region_->persist(head);
   // One system call, so that a process that opens the file now sees all of the header or none.
   if (::pwrite(file_.fd.get(), &header, sizeof header, 0) != sizeof header)
     throw Error(fmt::format("cannot write {}: {}", file_.path.string(), errno_text()));
-  tier_->persist(head);
+  region_->persist(head);
 }
 
 std::span<std::byte> ResidentSet::place(std::uint32_t slot) const {
-  return tier_->bytes().subspan(file_bytes(table_, slot), table_.bytes(slot, slot + 1));
+  return region_->bytes().subspan(file_bytes(table_, slot), table_.bytes(slot, slot + 1));
 }
 
 std::uint64_t& ResidentSet::seal_word(std::uint32_t slot) const {
-  return reinterpret_cast<std::uint64_t*>(tier_->bytes().data() + sizeof(Header))[slot];
+  return reinterpret_cast<std::uint64_t*>(region_->bytes().data() + sizeof(Header))[slot];
 }
 
 std::uint64_t ResidentSet::seal_for(std::uint32_t slot) const {
@@ -182,7 +182,7 @@ bool ResidentSet::is_being_filled_elsewhere(std::uint32_t slot) const {
 
 ResidentSet::Claim ResidentSet::claim(std::uint32_t slot) {
   try {
-    tier_->back(place(slot));
+    region_->back(place(slot));
   } catch (const Error& error) {
     notes_.warn(fmt::format("{}; less is cached than planned: free some space", error.what()));
     return Claim::unavailable;
@@ -199,10 +199,10 @@ void ResidentSet::commit(std::uint32_t slot) {
   try {
     const std::uint64_t seal = seal_for(slot);
     // The bytes before their seal, or a power cut could leave a seal over bytes that never landed.
-    tier_->persist(place(slot));
+    region_->persist(place(slot));
     remember_checked(slot, seal);
     std::atomic_ref(seal_word(slot)).store(seal);
-    tier_->persist(std::as_bytes(std::span(&seal_word(slot), 1)));
+    region_->persist(std::as_bytes(std::span(&seal_word(slot), 1)));
   } catch (const Error& error) {
     notes_.warn(fmt::format("{}; the next run may start cold", error.what()));
   }

@@ -54,9 +54,10 @@ class ResidentSet {
     std::span<std::atomic<std::uint64_t>> checked_seals{};
   };
 
-  // `file` is usable, and `tier` maps it; or, if no other process can open it, is zeroed memory of
-  // its size. `key` names the source's version and the block layout. Throws Error.
-  ResidentSet(CacheFile file, std::unique_ptr<Tier> tier, std::uint64_t key, const Setup& setup);
+  // `file` is usable, and `region` maps it; or, if no other process can open it, is zeroed memory
+  // of its size. `key` names the source's version and the block layout. Throws Error.
+  ResidentSet(CacheFile file, std::unique_ptr<Region> region, std::uint64_t key,
+              const Setup& setup);
 
   // How many blocks it has places for: the slots below this.
   [[nodiscard]] std::uint32_t size() const { return size_; }
@@ -84,7 +85,7 @@ class ResidentSet {
   bool set_fill_lock(std::uint32_t slot, short type) const;
 
   CacheFile file_;
-  std::unique_ptr<Tier> tier_;
+  std::unique_ptr<Region> region_;
   std::uint64_t key_;
   Medium& medium_;
   const SlotTable& table_;

@@ -12,11 +12,11 @@ Window::Window(Mapping dram)
       backed_bytes_(dram_.size()),
       space_(dram_.size()) {}
 
-Window::Window(std::optional<CacheLease> lease, std::unique_ptr<Tier> tier, Notes& notes)
+Window::Window(std::optional<CacheLease> lease, std::unique_ptr<Region> region, Notes& notes)
     : lease_(std::move(lease)),
-      tier_(std::move(tier)),
+      region_(std::move(region)),
       notes_(&notes),
-      bytes_(tier_->bytes()),
+      bytes_(region_->bytes()),
       backed_bytes_(0),
       space_(bytes_.size()) {}
 
@@ -25,11 +25,11 @@ std::byte* Window::allocate(std::uint64_t size_bytes) {
   if (!offset) return nullptr;
   const std::uint64_t end = *offset + size_bytes;
   if (end <= backed_bytes_) {
-    if (tier_) tier_->will_overwrite(bytes_.subspan(*offset, size_bytes));
+    if (region_) region_->will_overwrite(bytes_.subspan(*offset, size_bytes));
     return bytes_.data() + *offset;
   }
   try {
-    tier_->back(bytes_.first(end).subspan(backed_bytes_));
+    region_->back(bytes_.first(end).subspan(backed_bytes_));
     backed_bytes_ = end;
     return bytes_.data() + *offset;
   } catch (const Error& error) {

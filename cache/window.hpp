@@ -7,7 +7,7 @@
 #include "base/posix.hpp"
 #include "base/ring_allocator.hpp"
 #include "cache/directory.hpp"
-#include "cache/tier.hpp"
+#include "cache/region.hpp"
 
 namespace forebay {
 
@@ -17,10 +17,10 @@ class Window {
  public:
   // In DRAM.
   explicit Window(Mapping dram);
-  // In `tier`, which maps the lease's file if there is one. `notes` must outlive it.
-  Window(std::optional<CacheLease> lease, std::unique_ptr<Tier> tier, Notes& notes);
+  // In `region`, which maps the lease's file if there is one. `notes` must outlive it.
+  Window(std::optional<CacheLease> lease, std::unique_ptr<Region> region, Notes& notes);
 
-  [[nodiscard]] bool in_tier() const { return tier_ != nullptr; }
+  [[nodiscard]] bool in_tier() const { return region_ != nullptr; }
 
   // Room to be overwritten; null if there is none now. RingAllocator says what is sure to fit. If
   // the file system is full, the window shrinks, with a warning.
@@ -31,7 +31,7 @@ class Window {
  private:
   Mapping dram_;
   std::optional<CacheLease> lease_;
-  std::unique_ptr<Tier> tier_;
+  std::unique_ptr<Region> region_;
   Notes* notes_ = nullptr;
   std::span<std::byte> bytes_;
   std::uint64_t backed_bytes_;

@@ -11,7 +11,7 @@ namespace forebay {
 // holder dies, and a holder that is stopped costs others two seconds.
 class WorkLock {
  public:
-  // Blocks while a running process has the turn of that name, and shows `task` as progress
+  // Blocks while a running process holds the lock of that name, and shows `task` as progress
   // meanwhile. If the holder is stopped, or the cache fails, it returns without the lock: the work
   // is then done twice.
   WorkLock(const CacheDirectory& cache, const std::string& name, std::string_view task,

@@ -9,7 +9,7 @@
 
 #include "base/checksum.hpp"
 #include "base/memory.hpp"
-#include "emulation/power_cut_tier.hpp"
+#include "emulation/power_cut_region.hpp"
 #include "forebay/error.hpp"
 
 namespace forebay {
@@ -53,14 +53,14 @@ Mapping map_timeline(const CacheDirectory* cache, std::string& why_unshared) {
 
 }  // namespace
 
-class EmulatedNvram::Piece final : public Tier {
+class EmulatedNvram::Piece final : public Region {
  public:
   Piece(EmulatedNvram& device, const CacheFile& file)
       : device_(device),
         file_(::fcntl(file.fd.get(), F_DUPFD_CLOEXEC, 0)),
         memory_(map_file(file)) {
     if (device.power_cut_bytes_) {
-      auto losing = std::make_unique<PowerCutTier>(std::move(memory_));
+      auto losing = std::make_unique<PowerCutRegion>(std::move(memory_));
       losing_ = losing.get();
       memory_ = std::move(losing);
     }
@@ -95,8 +95,8 @@ class EmulatedNvram::Piece final : public Tier {
  private:
   EmulatedNvram& device_;
   UniqueFd file_;
-  std::unique_ptr<Tier> memory_;
-  PowerCutTier* losing_ = nullptr;  // The same, if the power may fail.
+  std::unique_ptr<Region> memory_;
+  PowerCutRegion* losing_ = nullptr;  // The same, if the power may fail.
 };
 
 EmulatedNvram::EmulatedNvram(const NvramProfile& profile, const CacheDirectory* cache,
@@ -114,7 +114,7 @@ std::optional<Medium::Traffic> EmulatedNvram::traffic() const {
   return traffic_;
 }
 
-std::unique_ptr<Tier> EmulatedNvram::map(const CacheFile& file) {
+std::unique_ptr<Region> EmulatedNvram::map(const CacheFile& file) {
   if (power_cut_bytes_)
     notes_->note(
         fmt::format("the power will be cut if {} are written", format_size(*power_cut_bytes_)));

@@ -19,7 +19,7 @@ class EmulatedNvram final : public Medium {
                 std::shared_ptr<Notes> notes);
 
   [[nodiscard]] std::optional<Traffic> traffic() const override;
-  [[nodiscard]] std::unique_ptr<Tier> map(const CacheFile& file) override;
+  [[nodiscard]] std::unique_ptr<Region> map(const CacheFile& file) override;
   void did_read(std::span<const Range> ranges, Clock::time_point start) override;
   void did_write(Range range, Clock::time_point start) override;
 

@@ -72,7 +72,7 @@ NvramProfile NvramProfile::parse(std::string_view text) {
     }
   }
   for (const auto& given : overrides)
-    blaming(given.first->name, [&] { given.first->assign(profile, given.second); });
+    with_option_name(given.first->name, [&] { given.first->assign(profile, given.second); });
   profile.thread_read_rate = std::min(profile.thread_read_rate, profile.read_rate);
   return profile;
 }

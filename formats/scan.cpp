@@ -5,7 +5,6 @@
 #include "base/copy.hpp"
 #include "forebay/error.hpp"
 #include "formats/format.hpp"
-#include "formats/registry/signatures.hpp"
 
 namespace forebay {
 namespace {
@@ -33,18 +32,18 @@ void Findings::require_no_doubts(const Options& options) const {
   refuse_to_guess(options, fmt::to_string(fmt::join(shown, "\n")));
 }
 
-Scan::Scan(const Format& format, const Options& options, Notes& notes, Onlooker onlooker)
+Scan::Scan(const Format& format, const Options& options, Notes& notes, PageObserver observer)
     : format_(format),
       options_(options),
       notes_(notes),
-      onlooker_(std::move(onlooker)),
+      observer_(std::move(observer)),
       index_(format.source()) {}
 
 SequentialReader& Scan::reader() {
   if (reader_) return *reader_;
   return reader_.emplace(
       format_.source(), options_.dram.bytes / 2, [this](std::uint64_t offset, Bytes pages) {
-        if (onlooker_) onlooker_(index_, offset, pages);
+        if (observer_) observer_(index_, offset, pages);
         notes_.progress("indexing, MiB", offset / kMiB, divide_up(format_.source().size(), kMiB));
       });
 }
@@ -77,11 +76,9 @@ void Scan::reject_at(std::uint64_t offset, std::string_view trouble, std::uint64
   }
   const FileSet& files = format_.files();
   const std::size_t file = files.file_at(offset);
-  const std::string stranger =
-      offset == files.extent(file).offset
-          ? describe_stranger(files.read(file, 0, kPageBytes), format_.name())
-          : "";
-  reject(describe_bad_record(format_, records(), offset, stranger.empty() ? trouble : stranger),
+  const std::string foreign =
+      offset == files.extent(file).offset ? format_.describe_if_foreign(file) : "";
+  reject(describe_bad_record(format_, records(), offset, foreign.empty() ? trouble : foreign),
          count);
 }
 

@@ -75,7 +75,7 @@ Listing Listing::Builder::finish() const {
   for (const auto part : parts) next = copy_bytes(part, next);
   const std::uint64_t sum = checksum(image.bytes().first(body_bytes));
   std::memcpy(next, &sum, sizeof sum);
-  image.shed();
+  image.drop_pages();
   return Listing(std::move(image));
 }
 

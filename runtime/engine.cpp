@@ -21,7 +21,7 @@ void close_engine(Engine* engine) noexcept {
   const std::shared_ptr<StallWatch> stalls = engine->job().context.io.stalls;
   std::future<void> closed;
   try {
-    closed = start_aside([engine] { delete engine; });
+    closed = run_detached([engine] { delete engine; });
   } catch (const std::exception&) {
     delete engine;
     return;

@@ -48,7 +48,7 @@ void RandomAccess::fetch(RecordId id) {
 const StagedBatch& RandomAccess::read(RecordId id, std::uint64_t epoch) {
   fetch(id);
   const Index& index = job_.dataset.index();
-  if (++reads_ % kItemsBetweenSheds == 0) index.shed();
+  if (++reads_ % kItemsBetweenDrops == 0) index.drop_pages();
   const Extent extent = index.extent(id);
   if (images_) {
     parse(id, images_->begin(1, extent.size));

@@ -20,7 +20,7 @@ bool are_entries_in_order(const Index& index) {
         record.size > index.largest_record_bytes())
       return false;
     end = record.end();
-    if ((position + 1) % kItemsBetweenSheds == 0) index.shed();
+    if ((position + 1) % kItemsBetweenDrops == 0) index.drop_pages();
   }
   return true;
 }
@@ -45,9 +45,9 @@ std::uint64_t Index::Header::image_bytes() const {
          attachment_bytes + kChecksumBytes;
 }
 
-std::uint64_t Index::checksum_of(std::span<const std::byte> image, const Shed& shed) {
+std::uint64_t Index::checksum_of(std::span<const std::byte> image, const DropPages& drop_pages) {
   RunningChecksum sum;
-  for (auto rest = image.first(image.size() - kChecksumBytes); !rest.empty(); shed()) {
+  for (auto rest = image.first(image.size() - kChecksumBytes); !rest.empty(); drop_pages()) {
     const auto piece = rest.first(std::min<std::size_t>(rest.size(), 4 * kMiB));
     sum.add(piece);
     rest = rest.subspan(piece.size());
@@ -55,7 +55,8 @@ std::uint64_t Index::checksum_of(std::span<const std::byte> image, const Shed& s
   return sum.value();
 }
 
-std::optional<Index> Index::open(std::span<const std::byte> image, std::uint64_t key, Shed shed) {
+std::optional<Index> Index::open(std::span<const std::byte> image, std::uint64_t key,
+                                 DropPages drop_pages) {
   if (image.size() < sizeof(Header) + kChecksumBytes) return std::nullopt;
   Index index;
   const Header& header = index.header_;
@@ -73,7 +74,7 @@ std::optional<Index> Index::open(std::span<const std::byte> image, std::uint64_t
   };
   if (header.magic != Header::kMagic || header.version != kVersion || header.key != key ||
       !is_possible(header) || header.image_bytes() != image.size() ||
-      load(image.last(kChecksumBytes).data(), kChecksumBytes) != checksum_of(image, shed)) {
+      load(image.last(kChecksumBytes).data(), kChecksumBytes) != checksum_of(image, drop_pages)) {
     return std::nullopt;
   }
   index.runs_ = {reinterpret_cast<const Run*>(image.data() + sizeof(Header)), header.runs};
@@ -81,7 +82,7 @@ std::optional<Index> Index::open(std::span<const std::byte> image, std::uint64_t
   index.ids_ = index.extents_ + header.records * header.extent_width();
   index.attachment_ = {reinterpret_cast<const char*>(index.ids_ + header.records * header.id_width),
                        header.attachment_bytes};
-  index.shed_ = std::move(shed);
+  index.drop_pages_ = std::move(drop_pages);
   if (!(index.runs_.empty() ? are_entries_in_order(index) : are_runs_in_order(index, index.runs_)))
     return std::nullopt;
   return index;

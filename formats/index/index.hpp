@@ -29,8 +29,8 @@ class Index {
  public:
   static constexpr std::uint32_t kVersion = 2;
 
-  // Takes the image's pages out of this process, as Mapping::shed() does.
-  using Shed = std::function<void()>;
+  // Takes the image's pages out of this process, as Mapping::drop_pages() does.
+  using DropPages = std::function<void()>;
 
   // Rows of one size, end to end, need no entry each.
   struct Run {
@@ -40,7 +40,7 @@ class Index {
 
   // nullopt if the image is damaged, of another version, or was made for another `key`.
   static std::optional<Index> open(
-      std::span<const std::byte> image, std::uint64_t key, Shed shed = [] {});
+      std::span<const std::byte> image, std::uint64_t key, DropPages drop_pages = [] {});
 
   [[nodiscard]] std::uint64_t records() const { return header_.records; }
   // Of the records without their format's framing; and of their extents, which may include some.
@@ -77,18 +77,18 @@ class Index {
     }
     for (std::uint64_t position = 0; runs_.empty() && position < records(); ++position) {
       visit(extent_at(Position{position}), 1);
-      if ((position + 1) % kItemsBetweenSheds == 0) shed();
+      if ((position + 1) % kItemsBetweenDrops == 0) drop_pages();
     }
   }
   // Gives back the memory that lookups have taken so far.
-  void shed() const { shed_(); }
+  void drop_pages() const { drop_pages_(); }
 
   // The id of the record that lies there, if one does. An empty one may be indexed a little
   // earlier.
   [[nodiscard]] std::optional<RecordId> find(Extent record) const;
 
   // Of all of an image but its last word.
-  static std::uint64_t checksum_of(std::span<const std::byte> image, const Shed& shed);
+  static std::uint64_t checksum_of(std::span<const std::byte> image, const DropPages& drop_pages);
 
  private:
   friend class IndexBuilder;
@@ -134,7 +134,7 @@ class Index {
   const std::byte* extents_ = nullptr;
   const std::byte* ids_ = nullptr;
   std::string_view attachment_;
-  Shed shed_;
+  DropPages drop_pages_;
 };
 
 }  // namespace forebay

@@ -8,8 +8,8 @@
 
 namespace forebay {
 
-void IndexBuilder::add(std::uint64_t rank, Extent extent, std::uint64_t payload_bytes) {
-  ranked_.push_back({rank, extent});
+void IndexBuilder::add(std::uint64_t ordinal, Extent extent, std::uint64_t payload_bytes) {
+  unsorted_.push_back({ordinal, extent});
   count(extent.size, payload_bytes, 1);
 }
 
@@ -19,19 +19,19 @@ void IndexBuilder::append_rows(Extent first, std::uint64_t rows) {
 }
 
 void IndexBuilder::seal() {
-  if (ranked_.size() > 0) return sort_ranked();
+  if (unsorted_.size() > 0) return sort_records();
   ends_ = {extent_at(0), extent_at(records_ - 1)};
 }
 
-void IndexBuilder::sort_ranked() {
-  ranked_.sort_by([](const Ranked& entry) { return entry.id; });
+void IndexBuilder::sort_records() {
+  unsorted_.sort_by([](const Unsorted& entry) { return entry.id; });
   std::uint64_t next_id = 0;
-  for (Ranked& entry : ranked_.items()) entry.id = next_id++;
-  ends_ = {ranked_.items().front().extent, ranked_.items().back().extent};
+  for (Unsorted& entry : unsorted_.items()) entry.id = next_id++;
+  ends_ = {unsorted_.items().front().extent, unsorted_.items().back().extent};
 
-  ranked_.sort_by([](const Ranked& entry) { return entry.extent.offset; });
-  const Ranked* before = nullptr;
-  for (const Ranked& entry : ranked_.items()) {
+  unsorted_.sort_by([](const Unsorted& entry) { return entry.extent.offset; });
+  const Unsorted* before = nullptr;
+  for (const Unsorted& entry : unsorted_.items()) {
     if (before != nullptr &&
         entry.extent.offset < std::max(before->extent.end(), before->extent.offset + 1)) {
       throw DataError(fmt::format(
@@ -68,27 +68,27 @@ std::uint64_t IndexBuilder::image_bytes(std::string_view attachment) const {
 }
 
 void IndexBuilder::write(std::span<std::byte> image, std::uint64_t key, std::string_view attachment,
-                         const Index::Shed& shed) const {
+                         const Index::DropPages& drop_pages) const {
   const Index::Header head = header(key, attachment);
   std::memcpy(image.data(), &head, sizeof head);
   std::byte* const extents = copy_bytes(std::as_bytes(runs_.items()), image.data() + sizeof head);
   std::byte* next = extents + records_ * head.extent_width();
   for (std::uint64_t position = 0; position < extents_.size(); ++position) {
-    const std::uint64_t id = in_file_order_ ? position : ranked_.items()[position].id;
+    const std::uint64_t id = in_file_order_ ? position : unsorted_.items()[position].id;
     const Extent extent = extents_.items()[position].unpack();
     std::byte* const entry = extents + id * head.extent_width();
     std::memcpy(entry, &extent.offset, head.offset_width);
     std::memcpy(entry + head.offset_width, &extent.size, head.size_width);
     if (!in_file_order_) std::memcpy(next, &id, head.id_width);
     next += head.id_width;
-    if ((position + 1) % kItemsBetweenSheds == 0) {
-      extents_.shed();
-      ranked_.shed();
-      shed();
+    if ((position + 1) % kItemsBetweenDrops == 0) {
+      extents_.drop_pages();
+      unsorted_.drop_pages();
+      drop_pages();
     }
   }
   next = copy_bytes(as_bytes(attachment), next);
-  const std::uint64_t sum = Index::checksum_of(image, shed);
+  const std::uint64_t sum = Index::checksum_of(image, drop_pages);
   std::memcpy(next, &sum, sizeof sum);
 }
 

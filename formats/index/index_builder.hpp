@@ -16,10 +16,10 @@ class IndexBuilder {
     extents_.push_back(PackedExtent::of(extent));
     count(extent.size, payload_bytes, 1);
   }
-  // In any order. Ids go to records in the order of their ranks, which must differ and may have
+  // In any order. Ids go to records in the order of their ordinals, which must differ and may have
   // gaps.
-  void add(std::uint64_t rank, Extent extent, std::uint64_t payload_bytes);
-  void add(std::uint64_t rank, Extent extent) { add(rank, extent, extent.size); }
+  void add(std::uint64_t ordinal, Extent extent, std::uint64_t payload_bytes);
+  void add(std::uint64_t ordinal, Extent extent) { add(ordinal, extent, extent.size); }
   // The next `rows`, end to end. All of a dataset's are of one size, above 0.
   void append_rows(Extent first, std::uint64_t rows);
 
@@ -40,7 +40,7 @@ class IndexBuilder {
   [[nodiscard]] std::uint64_t image_bytes(std::string_view attachment) const;
   void write(
       std::span<std::byte> image, std::uint64_t key, std::string_view attachment,
-      const Index::Shed& shed = [] {}) const;
+      const Index::DropPages& drop_pages = [] {}) const;
 
  private:
   struct PackedExtent {
@@ -53,8 +53,8 @@ class IndexBuilder {
     std::array<std::uint32_t, 2> offset;
     std::uint32_t size;
   };
-  struct Ranked {
-    std::uint64_t id;  // The rank, until sealed.
+  struct Unsorted {
+    std::uint64_t id;  // The ordinal, until sealed.
     Extent extent;
   };
 
@@ -64,12 +64,12 @@ class IndexBuilder {
     payload_bytes_ += payload_bytes * records;
     largest_record_bytes_ = std::max(largest_record_bytes_, stored_bytes);
   }
-  void sort_ranked();
+  void sort_records();
   [[nodiscard]] Index::Header header(std::uint64_t key, std::string_view attachment) const;
 
   const Source& source_;
   ScratchArray<PackedExtent> extents_;  // By position.
-  ScratchArray<Ranked> ranked_;         // Likewise, once sealed.
+  ScratchArray<Unsorted> unsorted_;     // Likewise, once sealed.
   ScratchArray<Index::Run> runs_;
   std::uint64_t records_ = 0;
   std::uint64_t payload_bytes_ = 0;

@@ -17,7 +17,7 @@ class Packer final : public Producer {
           round_up(bytes) * 8 <= layout[block].source_bytes * 7)
         layout.expect_table(block, bytes);
     }
-    index_.shed();
+    index_.drop_pages();
   }
 
   [[nodiscard]] Recipe recipe(const BlockLayout& layout, BlockId block,

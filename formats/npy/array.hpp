@@ -8,6 +8,10 @@
 
 namespace forebay::npy {
 
+inline bool looks_like_npy(std::string_view head) {
+  return head.size() >= 12 && head.starts_with("\x93NUMPY");
+}
+
 // One plain field of a row. Within a structure that repeats, it lies in several stretches.
 struct Leaf {
   struct Repeat {
@@ -16,7 +20,7 @@ struct Leaf {
     bool operator==(const Repeat&) const = default;
   };
 
-  // Gathers it from a row, in the machine's byte order.
+  // Copies the field out of a row, in the machine's byte order.
   void copy(const std::byte* row, std::byte* to) const;
   [[nodiscard]] bool is_as_stored() const { return repeats.empty() && swap_bytes == 0; }
   bool operator==(const Leaf&) const = default;

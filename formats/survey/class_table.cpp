@@ -28,13 +28,15 @@ std::uint64_t ClassTable::Header::image_bytes() const {
          kChecksumBytes;
 }
 
-std::optional<ClassTable> ClassTable::open(Bytes image, std::uint64_t key, Index::Shed shed) {
+std::optional<ClassTable> ClassTable::open(Bytes image, std::uint64_t key,
+                                           Index::DropPages drop_pages) {
   if (image.size() < Header{}.image_bytes()) return std::nullopt;
   const auto header = load<Header>(image.data());
   if (header.magic != Header::kMagic || header.version != Header{}.version || header.key != key ||
       std::max(header.classes, header.records) > image.size() ||
       header.image_bytes() != image.size() ||
-      load<std::uint64_t>(image.last(kChecksumBytes).data()) != Index::checksum_of(image, shed)) {
+      load<std::uint64_t>(image.last(kChecksumBytes).data()) !=
+          Index::checksum_of(image, drop_pages)) {
     return std::nullopt;
   }
   ClassTable table;
@@ -42,18 +44,18 @@ std::optional<ClassTable> ClassTable::open(Bytes image, std::uint64_t key, Index
   table.positions_ = {reinterpret_cast<const std::uint32_t*>(std::to_address(table.classes_.end())),
                       header.records};
   table.digest_ = header.digest;
-  table.shed_ = std::move(shed);
+  table.drop_pages_ = std::move(drop_pages);
   std::uint64_t next = 0;
   for (const Class& each : table.classes_) {
     if (each.end <= next || each.end > header.records) return std::nullopt;
     while (++next < each.end) {
       if (table.positions_[next] <= table.positions_[next - 1]) return std::nullopt;
-      if (next % kItemsBetweenSheds == 0) table.shed();
+      if (next % kItemsBetweenDrops == 0) table.drop_pages();
     }
     table.last_position_ = std::max(table.last_position_, table.positions_[next - 1]);
   }
   if (next == 0 || next != header.records) return std::nullopt;
-  table.shed();
+  table.drop_pages();
   return table;
 }
 
@@ -105,7 +107,7 @@ void LabelScan::read_labels(const Subject& subject, const Options& options, Note
       by_position_.push_back(kNoClass);
     }
     if (position % 64 == 0) notes.progress("finding the labels", position, index.records());
-    if ((position + 1) % kItemsBetweenSheds == 0) index.shed();
+    if ((position + 1) % kItemsBetweenDrops == 0) index.drop_pages();
   });
   bytes_read_ = reader.bytes_read();
   if (header_.records == 0) throw DataError(first_trouble);
@@ -128,7 +130,7 @@ void LabelScan::add(std::int64_t label, const Format& format) {
 }
 
 void LabelScan::write(std::span<std::byte> image, std::uint64_t key,
-                      const Index::Shed& shed) const {
+                      const Index::DropPages& drop_pages) const {
   std::byte* next = image.data();
   const auto put = [&](const auto& item) {
     next = copy_bytes(std::as_bytes(std::span(&item, 1)), next);
@@ -148,12 +150,12 @@ void LabelScan::write(std::span<std::byte> image, std::uint64_t key,
   for (std::uint32_t position = 0; position < by_position_.size(); ++position) {
     if (const std::uint32_t number = by_position_.items()[position]; number != kNoClass)
       std::memcpy(positions + places[number]++ * sizeof position, &position, sizeof position);
-    if ((position + 1) % kItemsBetweenSheds != 0) continue;
-    by_position_.shed();
-    shed();
+    if ((position + 1) % kItemsBetweenDrops != 0) continue;
+    by_position_.drop_pages();
+    drop_pages();
   }
   next = image.last(kChecksumBytes).data();
-  put(Index::checksum_of(image, shed));
+  put(Index::checksum_of(image, drop_pages));
 }
 
 }  // namespace forebay

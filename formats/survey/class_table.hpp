@@ -16,7 +16,7 @@ class ClassTable {
 
   // nullopt if the image is damaged, of another version, or was made for another `key`.
   static std::optional<ClassTable> open(
-      Bytes image, std::uint64_t key, Index::Shed shed = [] {});
+      Bytes image, std::uint64_t key, Index::DropPages drop_pages = [] {});
 
   // Classes are numbered in the order of their labels. None is empty.
   [[nodiscard]] std::size_t size() const { return classes_.size(); }
@@ -26,16 +26,16 @@ class ClassTable {
     return positions_.first(classes_[number].end)
         .subspan(number == 0 ? 0 : classes_[number - 1].end);
   }
-  // In all classes. A record whose label was skipped is in none.
+  // The total over all classes. A record whose label was skipped is in no class.
   [[nodiscard]] std::uint64_t records() const { return positions_.size(); }
   [[nodiscard]] std::uint32_t last_position() const { return last_position_; }
   [[nodiscard]] std::uint64_t image_bytes() const {
     return Header{.classes = size(), .records = records()}.image_bytes();
   }
-  // Of the labels of all records.
+  // A checksum of every record's label.
   [[nodiscard]] std::uint64_t digest() const { return digest_; }
   // Gives back the memory that lookups have taken so far.
-  void shed() const { shed_(); }
+  void drop_pages() const { drop_pages_(); }
 
  private:
   friend class LabelScan;
@@ -55,14 +55,14 @@ class ClassTable {
   static_assert(sizeof(Header) == 48);
   struct Class {
     std::int64_t label;
-    std::uint64_t end;  // Of its positions.
+    std::uint64_t end;  // The end of this class's range in `positions_`.
   };
 
   std::span<const Class> classes_;
   std::span<const std::uint32_t> positions_;
   std::uint32_t last_position_ = 0;
   std::uint64_t digest_ = 0;
-  Index::Shed shed_;
+  Index::DropPages drop_pages_;
 };
 
 // Finds every record's label, in one pass in file order.
@@ -73,15 +73,16 @@ class LabelScan {
     const Index& index;
     const Decoder& decoder;
     std::string_view label;           // The decoder's field.
-    const ClassNumbering& numbering;  // The decoder has applied it already.
+    const ClassNumbering& numbering;  // Already applied by `decoder`.
   };
 
-  // Throws DataError; for a label that is no whole number, unless `on-error` is skip.
+  // Throws DataError. A label that is no whole number is an error, unless `on-error` is skip.
   LabelScan(const Subject& subject, const Options& options, Notes& notes);
 
   [[nodiscard]] std::uint64_t bytes_read() const { return bytes_read_; }
   [[nodiscard]] std::uint64_t image_bytes() const { return header_.image_bytes(); }
-  void write(std::span<std::byte> image, std::uint64_t key, const Index::Shed& shed) const;
+  void write(std::span<std::byte> image, std::uint64_t key,
+             const Index::DropPages& drop_pages) const;
 
  private:
   static constexpr std::uint32_t kNoClass = ~std::uint32_t{0};

@@ -1,13 +1,12 @@
-#include "formats/tar/tar.hpp"
-
 #include <fmt/format.h>
 
 #include "base/copy.hpp"
 #include "formats/classes/classes.hpp"
 #include "formats/fields/names.hpp"
+#include "formats/format_type.hpp"
 #include "formats/tar/members.hpp"
+#include "formats/tar/sample_layout.hpp"
 #include "formats/tar/sample_name.hpp"
-#include "formats/tar/sample_tally.hpp"
 #include "formats/tar/scan.hpp"
 
 namespace forebay::tar {
@@ -54,7 +53,7 @@ class SampleDecoder final : public Decoder {
           by_field[*field] = data;
           if (schema.type(*field) == ElementType::int64) numbers[*field] = number_in(name, data);
         });
-    schema.require_essentials([&](std::size_t field) { return by_field[field].has_value(); });
+    schema.check_required([&](std::size_t field) { return by_field[field].has_value(); });
     if (!layout_.classes.empty() && !label)
       throw IncompleteRecord("it lies in no class's folder", "move it into one");
 
@@ -111,6 +110,9 @@ class RawSampleDecoder final : public Decoder {
   }
 };
 
+// Records are WebDataset's samples: neighbouring members whose names agree up to the first dot of
+// their last component. What follows the dot names the field. If the samples are single images in
+// several folders, the folders are their classes.
 class Tar final : public Format {
  public:
   Tar(FileSet files, const Options& options)
@@ -149,12 +151,16 @@ class Tar final : public Format {
 
 namespace forebay {
 
-bool looks_like_tar(std::string_view head) {
-  return head.size() >= tar::kBlockBytes && tar::is_header(as_bytes(head).first(tar::kBlockBytes));
-}
-
-std::unique_ptr<Format> open_tar(FileSet files, const Options& options) {
-  return std::make_unique<tar::Tar>(std::move(files), options);
-}
+extern const FormatType kTarFormat{
+    .name = "tar",
+    .matches =
+        [](std::string_view head) {
+          return head.size() >= tar::kBlockBytes &&
+                 tar::is_header(as_bytes(head).first(tar::kBlockBytes));
+        },
+    .evidence = FormatType::Evidence::checksum,
+    .open = [](const DataFiles& data, const OpenContext& context) -> std::unique_ptr<Format> {
+      return std::make_unique<tar::Tar>(data.files, context.options);
+    }};
 
 }  // namespace forebay

@@ -1,5 +1,6 @@
+#include "formats/tfrecord/tensorflow_example.hpp"
+
 #include "formats/fields/wire.hpp"
-#include "formats/named_fields.hpp"
 
 namespace forebay {
 namespace {

@@ -1,5 +1,5 @@
 # What `forebay run` shares with the host.
-forebay_folder(frontends/preload USES runtime/serve)
+forebay_folder(frontends/preload USES runtime/serve formats/tree)
 
 # A sanitizer's runtime cannot be loaded into a program that was built without it.
 if(FOREBAY_SANITIZE)

@@ -46,7 +46,7 @@ void wait_until(const std::function<bool(Clock::duration)>& has_come,
 }
 
 void interruptibly(std::function<void()> work, const std::function<void()>& meanwhile) {
-  std::future<void> done = start_aside(std::move(work));
+  std::future<void> done = run_detached(std::move(work));
   wait_until(
       [&](Clock::duration patience) {
         return done.wait_for(patience) == std::future_status::ready;
@@ -57,7 +57,7 @@ void interruptibly(std::function<void()> work, const std::function<void()>& mean
 
 void dispose_of(std::shared_ptr<void> something) noexcept {
   try {
-    const std::future<void> done = start_aside([kept = std::move(something)] {});
+    const std::future<void> done = run_detached([kept = std::move(something)] {});
     without_gil([&] { done.wait_for(kLongestDisposal); });
   } catch (const std::exception&) {
     return;  // With no thread to be had, it has gone on this one.

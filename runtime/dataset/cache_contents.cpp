@@ -18,14 +18,15 @@ namespace {
 bool inspect(CachedFile& file, const Mapping& image, bool is_thorough) try {
   const std::string& name = file.listed.name;
   const std::uint64_t key = CacheName::key_in(name);
-  const auto shed = [&] { image.shed(); };
+  const auto drop_pages = [&] { image.drop_pages(); };
   if (file.kind == "index") {
-    const std::optional<Index> index = Index::open(image.bytes(), key, shed);
+    const std::optional<Index> index = Index::open(image.bytes(), key, drop_pages);
     if (index) file.dataset = Survey::parse(index->attachment()).full_name;
     return index.has_value();
   }
   if (file.kind == "blocks") {
-    const auto summary = ResidentSet::summarize(image.bytes(), checksum(name), is_thorough, shed);
+    const auto summary =
+        ResidentSet::summarize(image.bytes(), checksum(name), is_thorough, drop_pages);
     if (!summary) return false;
     file.blocks = summary->blocks;
     file.filled_blocks = summary->sealed;
@@ -36,11 +37,11 @@ bool inspect(CachedFile& file, const Mapping& image, bool is_thorough) try {
   }
   if (file.kind == "unpacked") file.dataset = original_of_copy(image.bytes());
   if (!is_thorough) return true;
-  if (file.kind == "unpacked") return is_sound_copy(image.bytes(), shed);
-  if (file.kind == "classes") return ClassTable::open(image.bytes(), key, shed).has_value();
+  if (file.kind == "unpacked") return is_sound_copy(image.bytes(), drop_pages);
+  if (file.kind == "classes") return ClassTable::open(image.bytes(), key, drop_pages).has_value();
   return image.size() >= kChecksumBytes &&
          load<std::uint64_t>(image.bytes().last(kChecksumBytes).data()) ==
-             Index::checksum_of(image.bytes(), shed);
+             Index::checksum_of(image.bytes(), drop_pages);
 } catch (const MalformedIndex&) {
   return false;
 }

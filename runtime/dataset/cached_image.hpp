@@ -20,9 +20,9 @@ class CachedImage {
   void make(std::uint64_t size_bytes, const std::function<void()>& write, Notes& notes);
 
   [[nodiscard]] std::span<std::byte> bytes() const { return mapping_.bytes(); }
-  // As Mapping::shed(). It must not outlive this.
-  [[nodiscard]] std::function<void()> shedder() const {
-    return [this] { mapping_.shed(); };
+  // As Mapping::drop_pages(). It must not outlive this.
+  [[nodiscard]] std::function<void()> page_dropper() const {
+    return [this] { mapping_.drop_pages(); };
   }
 
  private:

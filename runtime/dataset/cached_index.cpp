@@ -19,13 +19,13 @@ Source::Identity identity_of(const Format& format, const Options& options) {
 }  // namespace
 
 CachedIndex::CachedIndex(const Format& format, const CacheDirectory* cache, const Options& options,
-                         Notes& notes, const Scan::Onlooker& onlooker)
+                         Notes& notes, const Scan::PageObserver& observer)
     : format_(format),
       name_(identity_of(format, options)),
       image_(cache, name_.stem + kIndexSuffix, "index") {
   if (cache != nullptr) take_lock(*cache, notes);
   is_new_ = !image_.load([this] { return adopt(); }, notes);
-  if (is_new_) build(options, notes, onlooker);
+  if (is_new_) build(options, notes, observer);
 }
 
 void CachedIndex::take_lock(const CacheDirectory& cache, Notes& notes) {
@@ -38,7 +38,7 @@ void CachedIndex::take_lock(const CacheDirectory& cache, Notes& notes) {
 }
 
 bool CachedIndex::adopt() try {
-  std::optional<Index> index = Index::open(image_.bytes(), name_.key, image_.shedder());
+  std::optional<Index> index = Index::open(image_.bytes(), name_.key, image_.page_dropper());
   if (!index) return false;
   index_ = std::move(*index);
   survey_ = Survey::parse(index_.attachment());
@@ -52,8 +52,8 @@ bool CachedIndex::adopt() try {
   return false;
 }
 
-void CachedIndex::build(const Options& options, Notes& notes, const Scan::Onlooker& onlooker) {
-  Scan scan(format_, options, notes, onlooker);
+void CachedIndex::build(const Options& options, Notes& notes, const Scan::PageObserver& observer) {
+  Scan scan(format_, options, notes, observer);
   const IndexBuilder& builder = scan.run();
   scanned_bytes_ = scan.bytes_read();
   const std::string attachment =
@@ -61,7 +61,7 @@ void CachedIndex::build(const Options& options, Notes& notes, const Scan::Onlook
           .serialize();
   image_.make(
       builder.image_bytes(attachment),
-      [&] { builder.write(image_.bytes(), name_.key, attachment, image_.shedder()); }, notes);
+      [&] { builder.write(image_.bytes(), name_.key, attachment, image_.page_dropper()); }, notes);
   if (!adopt()) throw std::logic_error("a new index does not open");
 }
 

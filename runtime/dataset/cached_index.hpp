@@ -14,10 +14,10 @@ namespace forebay {
 // there. Other jobs that open the dataset wait until unlock(), or until this is destroyed.
 class CachedIndex {
  public:
-  // `format` must outlive it, and `cache` may be null. `onlooker` sees the scan, if there is one.
+  // `format` must outlive it, and `cache` may be null. `observer` sees the scan, if there is one.
   // Throws Error.
   CachedIndex(const Format& format, const CacheDirectory* cache, const Options& options,
-              Notes& notes, const Scan::Onlooker& onlooker = {});
+              Notes& notes, const Scan::PageObserver& observer = {});
   CachedIndex(const CachedIndex&) = delete;
   CachedIndex& operator=(const CachedIndex&) = delete;
   ~CachedIndex() = default;
@@ -33,7 +33,7 @@ class CachedIndex {
 
  private:
   void take_lock(const CacheDirectory& cache, Notes& notes);
-  void build(const Options& options, Notes& notes, const Scan::Onlooker& onlooker);
+  void build(const Options& options, Notes& notes, const Scan::PageObserver& observer);
   // Whether the mapped image is a sound index of this dataset.
   bool adopt();
 

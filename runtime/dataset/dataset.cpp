@@ -49,7 +49,8 @@ void Dataset::make_decoders(const Options& options) {
     const auto seen = std::ranges::find(survey_.fields, label, &FieldSurvey::name);
     if (numbering_.changes_labels() && seen != survey_.fields.end()) *seen = {label, "int64", {}};
   }
-  if (!items_of(options.fields).empty()) chosen_ = choosing(options.fields, decoder(), *format_);
+  if (!items_of(options.fields).empty())
+    chosen_ = select_fields(options.fields, decoder(), *format_);
 }
 
 // A mask that the image options would not move is refused if the user wants it, and else left out.
@@ -70,7 +71,7 @@ void Dataset::leave_out_stranded_masks(const Options& options, Notes& notes) {
   for (const FieldSpec& field : decoder().fields()) {
     if (std::ranges::count(masks, field.name) == 0) kept += field.name + '\n';
   }
-  chosen_ = choosing(kept, decoder(), *format_);
+  chosen_ = select_fields(kept, decoder(), *format_);
 }
 
 void Dataset::open_classes(const CacheDirectory* cache, const Options& options, Notes& notes) {
@@ -85,14 +86,14 @@ void Dataset::open_classes(const CacheDirectory* cache, const Options& options, 
   CachedImage& image =
       classes_image_.emplace(cache, cache_name() + numbered + kClassesSuffix, "list of classes");
   const auto adopt = [&] {
-    classes_ = ClassTable::open(image.bytes(), key(), image.shedder());
+    classes_ = ClassTable::open(image.bytes(), key(), image.page_dropper());
     return classes_ && classes_->last_position() < index().records();
   };
   if (!image.load(adopt, notes)) {
     const LabelScan scan({*format_, index(), parser(), survey_.label, numbering_}, options, notes);
     label_bytes_ = scan.bytes_read();
     image.make(
-        scan.image_bytes(), [&] { scan.write(image.bytes(), key(), image.shedder()); }, notes);
+        scan.image_bytes(), [&] { scan.write(image.bytes(), key(), image.page_dropper()); }, notes);
     if (!adopt()) throw std::logic_error("a new list of classes does not open");
   }
   if (const std::uint64_t classless = index().records() - classes()->records(); classless > 0)

@@ -17,7 +17,7 @@ class Dataset {
     bool lists_classes = false;
     // Sees the scan, if there is one. Other jobs then wait until unlock(), so that they find the
     // blocks that it has cached.
-    Scan::Onlooker observer{};
+    Scan::PageObserver observer{};
   };
 
   // `cache` may be null. Throws Error.

@@ -77,7 +77,7 @@ CacheRoom room_now(const Job& job, const std::optional<ShimBudget>& shim) {
 bool is_cache_no_faster(const Context& context, const Source& source) {
   return context.cache() != nullptr && context.options.strategy == Strategy::automatic &&
          (source.is_unpacked_copy() ? context.medium->traits().is_shared
-                                    : !names_cache(context.options)) &&
+                                    : !is_cache_stated(context.options)) &&
          source.is_on_device(context.cache()->device());
 }
 

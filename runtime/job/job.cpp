@@ -111,11 +111,13 @@ Workload workload_of(const Job& job) {
           neighbours > 1 ? job.order.lanes().own * deal.most_open_bytes_in_any_lane() : 0};
 }
 
-void note_launch(const Options& options, Notes& notes) {
-  if (const auto launch = launch_of(options); launch && launch->world_size > 1) {
+void note_launch(const Context& context, bool are_ranks_stated) {
+  if (const auto launch = launch_of(context.options); launch && launch->world_size > 1) {
     if (launch->launcher.empty()) return;
-    notes.note(fmt::format("this is rank {} of {}, as {} says", launch->rank, launch->world_size,
-                           launch->launcher));
+    context.notes->note(fmt::format("this is rank {} of {}, as {} says", launch->rank,
+                                    launch->world_size, launch->launcher));
+  } else if (const auto note = are_ranks_stated ? std::nullopt : note_on_lone_task()) {
+    context.notes->note(*note);
   }
 }
 
@@ -135,10 +137,7 @@ Job::Job(const OpenFormat& open, const Options& options, Platform platform, Purp
       resident_file(ResidentFile::choose(order, dataset.cache_name(), context)),
       workload(workload_of(*this)) {
   require_workable_budgets(workload, stated_block_room(context, dataset), dataset.cached_bytes());
-  note_launch(context.options, *context.notes);
-  if (const auto note = options.world_size ? std::nullopt : note_on_lone_task();
-      note && context.options.world_size == 1U)
-    context.notes->note(*note);
+  note_launch(context, options.world_size.has_value());
   if (workload.batches == 0) {
     context.notes->warn(fmt::format(
         "epochs are empty: `drop-last` is set, and their {} records do not fill a batch",

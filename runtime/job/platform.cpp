@@ -13,7 +13,7 @@ namespace {
 using Kind = TierChoice::Kind;
 
 NvramProfile profile_of(const TierChoice& tier) {
-  return blaming("tier", [&] { return NvramProfile::parse(tier.profile); });
+  return with_option_name("tier", [&] { return NvramProfile::parse(tier.profile); });
 }
 
 // Emulated NVRAM has to see the reads that fill it, so it puts itself in the way of `io`.

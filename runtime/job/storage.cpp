@@ -52,16 +52,16 @@ class Allocator {
     return dram;
   }
 
-  std::unique_ptr<Tier> map(const CacheFile& file) {
+  std::unique_ptr<Region> map(const CacheFile& file) {
     // The shim lends a tier out through its file, so that must be what holds the bytes.
-    std::unique_ptr<Tier> tier =
+    std::unique_ptr<Region> region =
         is_shared_ || with_aliases_ ? nullptr : context_.medium->allocate(file.size_bytes);
-    if (!tier) tier = context_.medium->map(file);
+    if (!region) region = context_.medium->map(file);
     if (with_aliases_)
       storage_.aliases.push_back(
-          {tier->bytes().data(), Mapping::read_only(file.fd.get(), file.size_bytes)});
+          {region->bytes().data(), Mapping::read_only(file.fd.get(), file.size_bytes)});
     remark_on_medium();
-    return tier;
+    return region;
   }
 
   void remark_on_medium() const {
@@ -109,16 +109,16 @@ class Allocator {
     CacheFile file = is_shared_ ? reserve_resident_file(size_bytes) : private_file(size_bytes);
     file.is_allocated_late =
         (job_.spool && job_.spool->holds_tier()) || resident.slots.size() > job_.slots.size();
-    std::unique_ptr<Tier> tier;
+    std::unique_ptr<Region> region;
     try {
-      tier = map(file);
+      region = map(file);
     } catch (const Error&) {
       // A failed preallocation keeps what it got, and would leave the disk full.
       if (is_shared_) CacheDirectory::cancel(file);
       throw;
     }
     return std::make_unique<ResidentSet>(
-        std::move(file), std::move(tier), resident.key(),
+        std::move(file), std::move(region), resident.key(),
         ResidentSet::Setup{*context_.medium, resident.slots, *context_.notes,
                            context_.checked_seals});
   }
@@ -130,8 +130,8 @@ class Allocator {
       return std::make_unique<Window>(std::nullopt, map(private_file(placement_.window_bytes)),
                                       *context_.notes);
     CacheLease lease = context_.cache()->lease(placement_.window_bytes);
-    std::unique_ptr<Tier> tier = map(lease.file());
-    return std::make_unique<Window>(std::move(lease), std::move(tier), *context_.notes);
+    std::unique_ptr<Region> region = map(lease.file());
+    return std::make_unique<Window>(std::move(lease), std::move(region), *context_.notes);
   }
 
   const Job& job_;

@@ -23,7 +23,7 @@ std::optional<std::vector<Visit>> find_visits(const Index& index, const BlockLay
       visits.push_back({block, id, id});
     }
     visits[latest[block]].end_draw = id + 1;
-    if ((id + 1) % kItemsBetweenSheds == 0) index.shed();
+    if ((id + 1) % kItemsBetweenDrops == 0) index.drop_pages();
   }
   return visits;
 }

@@ -41,8 +41,8 @@ void Lookahead::draw_from(std::uint64_t batch, std::uint64_t end_batch) {
   prefetched_ = located_ = 0;
 
   // Or every page of a large index would come to stay in this process.
-  if ((looked_up_ += draws_.size()) >= 4 * kItemsBetweenSheds) {
-    index_.shed();
+  if ((looked_up_ += draws_.size()) >= 4 * kItemsBetweenDrops) {
+    index_.drop_pages();
     looked_up_ = 0;
   }
 }

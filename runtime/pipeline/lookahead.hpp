@@ -58,7 +58,7 @@ class Lookahead {
   Schedule::Cursor orders_;
   Watermarks& marks_;
   std::size_t distance_;         // In records.
-  std::uint64_t looked_up_ = 0;  // In the index, since it was last shed.
+  std::uint64_t looked_up_ = 0;  // In the index, since its pages were last dropped.
 
   // Consecutive batches of one epoch.
   std::uint64_t first_batch_ = 0;

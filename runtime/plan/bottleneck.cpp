@@ -40,7 +40,7 @@ std::string advice_for_slow_disk(const Plan& plan) {
   std::string more_cache = "raise `cache-size`";
   if (options.strategy == Strategy::sliding || options.strategy == Strategy::none) {
     more_cache = "set `strategy` to auto to keep part of the data";
-  } else if (placement.resident_blocks == 0 && !names_cache(options)) {
+  } else if (placement.resident_blocks == 0 && !is_cache_stated(options)) {
     more_cache = "set `cache` to a directory on faster storage";
   }
   if (!kind_of(options.order).streams_evenly) return more_cache;

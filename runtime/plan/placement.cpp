@@ -72,7 +72,7 @@ class Placer {
  private:
   void place_automatically() {
     const std::uint64_t dram = dram_for_blocks(Overheads::kFewestBuffers);
-    if (!work_.shim && !names_cache(work_.options) &&
+    if (!work_.shim && !is_cache_stated(work_.options) &&
         work_.blocks.total_bytes <= dram_for_blocks(work_.overheads.most_buffers)) {
       return;
     }

@@ -110,7 +110,7 @@ class CostModel {
 
     // The default cache may be on the data's own disk, and then goes unused. The index lies there
     // too.
-    const bool has_cache = names_cache(options_) || options_.strategy == Strategy::sliding;
+    const bool has_cache = is_cache_stated(options_) || options_.strategy == Strategy::sliding;
     const std::uint64_t room =
         left_after(stated_cache_bytes(options_), round_up(16 * all.records) + kPageBytes);
     return {workload, place(workload, {has_cache ? room / std::min(ranks_, kRanksOnAHost) : 0})};
@@ -179,7 +179,8 @@ const char* how_to_mix_more(const Options& options) {
   if (options.sub_dataset_size) return "raise `sub-dataset-size`";
   if (options.strategy == Strategy::sliding) return "raise `cache-size`";
   if (options.strategy != Strategy::automatic) return "raise `dram`";
-  return names_cache(options) ? "raise `dram` or `cache-size`" : "raise `dram`, or name a `cache`";
+  return is_cache_stated(options) ? "raise `dram` or `cache-size`"
+                                  : "raise `dram`, or name a `cache`";
 }
 
 }  // namespace

@@ -220,7 +220,7 @@ bool BlockServer::is_best_left_to_page_cache(BlockId block) const {
   const Options& options = job_.context.options;
   // A cache that the user names is always used.
   if (options.strategy != Strategy::automatic ||
-      (names_cache(options) && storage_.store->is_resident(block)))
+      (is_cache_stated(options) && storage_.store->is_resident(block)))
     return false;
   return std::ranges::all_of(job_.order.layout().extents(block), [&](const BlockExtent& extent) {
     return job_.dataset.source().is_in_memory(extent.pages);

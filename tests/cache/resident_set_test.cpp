@@ -13,9 +13,9 @@ using Claim = ResidentSet::Claim;
 using namespace std::string_literals;
 
 // Records the state of the medium after each flush, as a power cut would leave it.
-class RecordingTier final : public Tier {
+class RecordingTier final : public Region {
  public:
-  RecordingTier(std::unique_ptr<Tier> real, std::vector<std::string>& states)
+  RecordingTier(std::unique_ptr<Region> real, std::vector<std::string>& states)
       : real_(std::move(real)), states_(states) {
     states_.assign(1, std::string(real_->bytes().size(), '\0'));
   }
@@ -29,7 +29,7 @@ class RecordingTier final : public Tier {
   }
 
  private:
-  std::unique_ptr<Tier> real_;
+  std::unique_ptr<Region> real_;
   std::vector<std::string>& states_;
 };
 
@@ -45,7 +45,7 @@ class ResidentSetTest : public ::testing::Test {
 
   ResidentSet open(std::uint32_t blocks = 3) {
     CacheFile file = reserve(blocks);
-    std::unique_ptr<Tier> tier = map_file(file);
+    std::unique_ptr<Region> tier = map_file(file);
     return {std::move(file), std::move(tier), kKey, {*medium_, slots_, notes_}};
   }
 

@@ -28,7 +28,7 @@ TEST_F(MediumTest, AFileOnADiskIsReadAheadInFullWithoutATouch) {
   const std::unique_ptr<Medium> medium = file_medium(&disk_cache_);
   const CacheFile file = disk_cache_.reserve("tier", 24 * kMiB);
   write_file(file.path, std::string(file.size_bytes, 'x'));
-  const std::unique_ptr<Tier> tier = medium->map(file);
+  const std::unique_ptr<Region> tier = medium->map(file);
   EXPECT_TRUE(holds_on_some_try([&] {
     drop_cached_pages(file.path);
     medium->will_read(tier->bytes().subspan(100, 16 * kMiB - 100));
@@ -41,7 +41,7 @@ TEST_F(MediumTest, AFileOnADiskIsReadAheadInFullWithoutATouch) {
 TEST_F(MediumTest, HugePagesOnTmpfsKeepWhatWasThereAndTakeNoMoreSpace) {
   const CacheFile file = tmpfs_cache_.reserve("tier", 17 * kMiB);
   const std::unique_ptr<Medium> medium = file_medium(&tmpfs_cache_);
-  const std::unique_ptr<Tier> tier = medium->map(file);
+  const std::unique_ptr<Region> tier = medium->map(file);
   EXPECT_TRUE(holds_on_some_try([&] {
     return reinterpret_cast<std::uintptr_t>(medium->map(file)->bytes().data()) % kHugePageBytes ==
            0;
@@ -80,7 +80,7 @@ TEST_F(MediumTest, ANumaTierIsBoundToItsNodeAndStopsWhenThatIsFull) {
   EXPECT_TRUE(medium->free_bytes() > 0 && medium->free_bytes() < node.size_bytes);
 
   const CacheFile file = tmpfs_cache_.reserve("tier", 2 * kMiB);
-  const std::unique_ptr<Tier> tier = medium->map(file);
+  const std::unique_ptr<Region> tier = medium->map(file);
   tier->back(tier->bytes().first(kMiB));
   std::ranges::fill(tier->bytes().first(kMiB), std::byte{1});
   int policy = -1;
@@ -89,7 +89,7 @@ TEST_F(MediumTest, ANumaTierIsBoundToItsNodeAndStopsWhenThatIsFull) {
 
   node.size_bytes = ~std::uint64_t{0};  // Its reserve is then more than it has free.
   const std::unique_ptr<Medium> full = numa_medium(node, &tmpfs_cache_);
-  const std::unique_ptr<Tier> again = full->map(file);
+  const std::unique_ptr<Region> again = full->map(file);
   again->back(again->bytes().first(kMiB));
   EXPECT_THAT(message_of<Error>([&] { again->back(again->bytes()); }), HasSubstr("is full"));
 }

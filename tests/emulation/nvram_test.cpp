@@ -1,5 +1,5 @@
 #include "emulation/paced_queue.hpp"
-#include "emulation/power_cut_tier.hpp"
+#include "emulation/power_cut_region.hpp"
 #include "tests/support/files.hpp"
 
 namespace forebay::test {
@@ -82,8 +82,8 @@ class EmulatedNvramTest : public ::testing::Test {
   std::shared_ptr<EmulatedNvram> device(const char* profile) {
     return std::make_shared<EmulatedNvram>(NvramProfile::parse(profile), &cache_, 0, notes_);
   }
-  std::unique_ptr<Tier> tier_of(Medium& medium) {
-    std::unique_ptr<Tier> tier = medium.map(cache_.unnamed_file(kMiB));
+  std::unique_ptr<Region> tier_of(Medium& medium) {
+    std::unique_ptr<Region> tier = medium.map(cache_.unnamed_file(kMiB));
     tier->back(tier->bytes());
     return tier;
   }
@@ -96,7 +96,7 @@ class EmulatedNvramTest : public ::testing::Test {
 TEST_F(EmulatedNvramTest, LoadsWaitForWhatAnotherJobHasAskedOfTheDevice) {
   const auto writer = device("write=10MB");
   const auto reader = device("optane");
-  const std::unique_ptr<Tier> tier = tier_of(*writer);
+  const std::unique_ptr<Region> tier = tier_of(*writer);
   const auto start = Clock::now();
   writer->store(writer->new_writer(), tier->bytes(), start);
   const Medium::Range range = tier->bytes().first(1);
@@ -116,7 +116,7 @@ TEST_F(EmulatedNvramTest, SaysWhenTheHostWasTooSlow) {
 
 TEST_F(EmulatedNvramTest, OnlyReadsIntoItsTiersArePacedAndCounted) {
   const auto nvram = device("write=10MB");
-  const std::unique_ptr<Tier> tier = tier_of(*nvram);
+  const std::unique_ptr<Region> tier = tier_of(*nvram);
   const UniqueFd source = memory_file("source", kMiB);
   std::vector<std::byte> dram(kMiB);
   const auto queue = pace_stores(make_pread_queue(), nvram);
@@ -136,7 +136,7 @@ TEST_F(EmulatedNvramTest, APowerCutKeepsWhatWasFlushedAndLosesSomeOfTheRest) {
   const auto after_cut = [&](std::uint64_t seed) {
     const CacheFile file = cache_.unnamed_file(4 * kPageBytes);
     std::ranges::fill(map_file(file)->bytes(), std::byte{'o'});
-    PowerCutTier tier(map_file(file));
+    PowerCutRegion tier(map_file(file));
     const auto page = [&](std::uint64_t number) {
       return tier.bytes().subspan(number * kPageBytes, kPageBytes);
     };

@@ -15,19 +15,19 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 # A file, some text in it, and what takes its place.
 MUTANTS = {
-    "the flush of a block": ("cache/resident_set.cpp", "tier_->persist(place(rank));", ""),
+    "the flush of a block": ("cache/resident_set.cpp", "region_->persist(place(slot));", ""),
     "the flush of a seal": (
         "cache/resident_set.cpp",
-        "tier_->persist(std::as_bytes(std::span(&seal_word(rank), 1)));",
+        "region_->persist(std::as_bytes(std::span(&seal_word(slot), 1)));",
         "",
     ),
-    "the test of a checksum": ("cache/resident_set.cpp", "seal == seal_for(rank)", "true"),
-    "the wait for a slot of the window": (
+    "the test of a checksum": ("cache/resident_set.cpp", "seal == seal_for(slot)", "true"),
+    "the wait for room in the window": (
         "runtime/pipeline/refill.cpp",
         "lease->first <= gathered && ",
         "",
     ),
-    "the wait for a block's reads": ("runtime/pipeline/refill.cpp", "next.reads_left == 0 && ", ""),
+    "the wait for a block's reads": ("runtime/pipeline/refill.cpp", "next.status == reading || ", ""),
     "the wait for a staging buffer": (
         "device/staging_buffer.cpp",
         "gpu_->synchronize(buffers_->copied.get());\n  return buffers_->pinned",

@@ -9,9 +9,9 @@ namespace forebay::test {
 namespace {
 
 // A tier whose file system fills up, or whose flushes fail.
-class FailingTier final : public Tier {
+class FailingTier final : public Region {
  public:
-  FailingTier(std::unique_ptr<Tier> real, std::size_t room_bytes)
+  FailingTier(std::unique_ptr<Region> real, std::size_t room_bytes)
       : real_(std::move(real)), room_bytes_(room_bytes) {}
   [[nodiscard]] std::span<std::byte> bytes() const override { return real_->bytes(); }
 
@@ -28,7 +28,7 @@ class FailingTier final : public Tier {
     if (range.data() + range.size() > bytes().data() + limit) throw Error(message);
   }
 
-  std::unique_ptr<Tier> real_;
+  std::unique_ptr<Region> real_;
   std::size_t room_bytes_;
 };
 
@@ -36,7 +36,7 @@ class FailingMedium final : public Medium {
  public:
   explicit FailingMedium(std::size_t room_bytes)
       : Medium({"file", "failing"}), room_bytes_(room_bytes) {}
-  [[nodiscard]] std::unique_ptr<Tier> map(const CacheFile& file) override {
+  [[nodiscard]] std::unique_ptr<Region> map(const CacheFile& file) override {
     return std::make_unique<FailingTier>(map_file(file), room_bytes_);
   }
 

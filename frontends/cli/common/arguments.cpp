@@ -147,7 +147,7 @@ template <class Parse>
 auto Arguments::parsed(const std::string& flag, Parse parse_value) const
     -> std::optional<decltype(parse_value(flag))> {
   if (!has(flag)) return std::nullopt;
-  return blaming(flag, [&] { return parse_value(values_.at(flag).back()); });
+  return with_option_name(flag, [&] { return parse_value(values_.at(flag).back()); });
 }
 
 std::vector<std::string> Arguments::all(const std::string& flag) const {

@@ -7,7 +7,7 @@ namespace forebay::cli {
 DiskProfile disk_profile_from(const Arguments& arguments, const std::string& prefix) {
   DiskProfile disk;
   if (const auto name = arguments.text(prefix + "profile"))
-    disk = blaming(prefix + "profile", [&] { return DiskProfile::named(*name); });
+    disk = with_option_name(prefix + "profile", [&] { return DiskProfile::named(*name); });
   disk.rate = arguments.rate(prefix + "rate").value_or(disk.rate);
   if (const auto inner = arguments.rate(prefix + "inner-rate"))
     disk.slowdown = 1 - *inner / disk.rate;

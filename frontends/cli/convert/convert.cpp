@@ -6,14 +6,14 @@
 #include "base/option_table.hpp"
 #include "base/url.hpp"
 #include "formats/copies/unpacked.hpp"
+#include "formats/lmdb/writer/writer.hpp"
+#include "formats/recordio/writer.hpp"
 #include "formats/registry/detect.hpp"
 #include "frontends/cli/common/commands.hpp"
 #include "frontends/cli/common/output_file.hpp"
 #include "frontends/cli/common/report.hpp"
 #include "frontends/cli/common/terminal.hpp"
-#include "frontends/cli/convert/encoders.hpp"
 #include "frontends/cli/convert/sorter.hpp"
-#include "frontends/cli/convert/writers.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/order/permutation.hpp"
 #include "runtime/ranks/ranks.hpp"
@@ -23,16 +23,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct OutputFormat {
-  std::string_view name;
-  std::unique_ptr<DatasetWriter> (*make_writer)(const fs::path& output);
-  Encoder (*make_encoder)(const Job& job, const StoredPixels& pixels);
-};
-constexpr auto kOutputFormats = std::to_array<OutputFormat>({
-    {"recordio-protobuf", make_protobuf_writer, protobuf_encoder},
-    {"recordio", make_recordio_writer, image_record_encoder},
-    {"lmdb", make_lmdb_writer, datum_encoder},
-});
+const std::array kOutputFormats{kRecordIoProtobufOutput, kRecordIoOutput, kLmdbOutput};
 
 // Converting is the way out for input that does not fit the cache, so it unpacks beside the output.
 class CopiesBeside final : public CopyStore {
@@ -79,7 +70,8 @@ void require_free(const DatasetWriter& writer, bool may_replace) {
   }
 }
 
-// Whether or not the input has one: it would be held against that file.
+// Refuses to write the input's .idx, even if it has none: the next scan would check the input
+// against it.
 void require_other_than_idx(const FileSet& input, const fs::path& output) {
   if (output.extension() != ".idx") return;
   std::error_code absent;
@@ -103,61 +95,71 @@ Options for_one_pass(Options options, bool shuffles) {
   return as_only_rank(options);
 }
 
-struct Tally {
+struct Counts {
   std::uint64_t records = 0;
   std::uint64_t skipped = 0;
 };
 
+// The encoder for a dataset that is opened with `raw`.
+void copy_record(std::span<const DecodedField> fields, std::uint64_t /*id*/, std::string& out) {
+  out += as_text(fields[0].bytes);
+}
+
 // Calls take(id, payload) for each record.
 template <class Take>
-Tally encode_all(Engine& engine, const Encoder& encode, Take take) {
+Counts encode_all(Engine& engine, const Encoder& encode, Take take) {
   const Dataset& dataset = engine.job().dataset;
   BadRecords bad_records(dataset.format(), engine.job().context.options.on_error,
                          *engine.job().context.notes);
-  Tally tally;
+  Counts counts;
   std::string payload;
+  std::vector<DecodedField> values;
   const std::uint64_t ticket = engine.start_epoch(0);
   while (const std::optional<Batch> batch = engine.next(ticket)) {
     const std::vector<Tensor> fields = batch->fields();
     for (std::size_t index = 0; index < batch->size(); ++index) {
       const std::uint64_t id = batch->ids()[index];
+      values.clear();
+      for (const Tensor& field : fields)
+        values.push_back(
+            {field.name(), field.type(), field.record_shape(index), field.record(index)});
       try {
         payload.clear();
-        encode(fields, index, id, payload);
+        encode(values, id, payload);
         take(id, as_bytes(payload));
-        ++tally.records;
+        ++counts.records;
       } catch (const BadRecord& bad) {
         bad_records.meet(id, dataset.index().extent(RecordId{id}).offset, bad);
-        ++tally.skipped;
+        ++counts.skipped;
       }
     }
-    engine.job().context.notes->progress("converting", tally.records, dataset.index().records());
+    engine.job().context.notes->progress("converting", counts.records, dataset.index().records());
   }
-  tally.skipped += engine.stats().skipped;
-  if (tally.records == 0)
+  counts.skipped += engine.stats().skipped;
+  if (counts.records == 0)
     throw DataError(dataset.name() + ": every record was skipped, so nothing is written");
-  return tally;
+  return counts;
 }
 
-Tally write_shuffled(Engine& engine, const Encoder& encode, const fs::path& output,
-                     DatasetWriter& writer) {
+Counts write_shuffled(Engine& engine, const Encoder& encode, const fs::path& output,
+                      DatasetWriter& writer) {
   const Job& job = engine.job();
   const Permutation place_of(job.dataset.index().records(),
                              derive_key(job.context.options.seed, 0));
   RecordSorter sorter(output,
                       std::min(job.context.options.dram.bytes, job.context.available_memory() / 2));
-  const Tally tally = encode_all(
+  const Counts counts = encode_all(
       engine, encode, [&](std::uint64_t id, Bytes record) { sorter.add(place_of(id), record); });
   std::uint64_t written = 0;
   sorter.drain([&](Bytes record) {
     writer.add(record);
-    job.context.notes->progress("shuffling", ++written, tally.records);
+    job.context.notes->progress("shuffling", ++written, counts.records);
   });
-  return tally;
+  return counts;
 }
 
 void run_convert(const Arguments& arguments) {
-  const OutputFormat& to = *blaming("to", [&] {
+  const OutputFormat& to = *with_option_name("to", [&] {
     if (!arguments.has("to"))
       throw OptionError("it is missing; add --to recordio-protobuf, recordio or lmdb");
     return &find_named(kOutputFormats, arguments.text("to").value_or(""));
@@ -170,7 +172,7 @@ void run_convert(const Arguments& arguments) {
         name));
   }
   Options options = for_one_pass(arguments.loader_options(), arguments.has("shuffle"));
-  // Here these two describe the input.
+  // For convert, `layout` and `channels` describe the input.
   const StoredPixels pixels{arguments.has("layout") ? std::optional(options.layout) : std::nullopt,
                             options.channels == Channels::bgr};
   if (to.name == "lmdb") options.layout = Options{}.layout;
@@ -194,30 +196,35 @@ void run_convert(const Arguments& arguments) {
   options.raw |= input->name() == to.name || (input->name() == "leveldb" && to.name == "lmdb");
   Engine engine([&](const Context& /*context*/) { return std::move(input); }, options, parts, 1);
 
-  // A copy has no use for the fields, but needs the right records all the same.
-  if (!is_raw) engine.job().dataset.survey().findings.require_no_doubts({});
-  const bool is_copy = options.raw && (to.name != "recordio-protobuf" ||
-                                       engine.job().dataset.format().name() == to.name);
-  const Encoder encode = is_copy ? copying_encoder() : to.make_encoder(engine.job(), pixels);
-  const Tally tally = arguments.has("shuffle")
-                          ? write_shuffled(engine, encode, output, *writer)
-                          : encode_all(engine, encode, [&](std::uint64_t /*id*/, Bytes record) {
-                              writer->add(record);
-                            });
+  const Dataset& dataset = engine.job().dataset;
+  // A copy ignores the fields, but a doubt may also be about which records there are.
+  if (!is_raw) dataset.survey().findings.require_no_doubts({});
+  const bool is_copy =
+      options.raw && (to.name != "recordio-protobuf" || dataset.format().name() == to.name);
+  const Encoder encode =
+      is_copy
+          ? copy_record
+          : to.make_encoder({dataset.format(), dataset.decoder().fields(), dataset.survey(),
+                             engine.job().context.options, *engine.job().context.notes, pixels});
+  const Counts counts = arguments.has("shuffle")
+                            ? write_shuffled(engine, encode, output, *writer)
+                            : encode_all(engine, encode, [&](std::uint64_t /*id*/, Bytes record) {
+                                writer->add(record);
+                              });
   writer->finish(arguments.has("overwrite"));
   terminal->clear();
 
   const std::uint64_t bytes = fs::file_size(writer->paths()[0]);
   if (arguments.has("json")) {
     return print_json({{"format", to.name},
-                       {"records", tally.records},
-                       {"skipped", tally.skipped},
+                       {"records", counts.records},
+                       {"skipped", counts.skipped},
                        {"file_bytes", bytes},
                        {"notes", terminal->all()}});
   }
-  print_row("wrote", fmt::format("{}: {}, {} records, {}", output.string(), to.name, tally.records,
+  print_row("wrote", fmt::format("{}: {}, {} records, {}", output.string(), to.name, counts.records,
                                  format_size(bytes)));
-  if (tally.skipped > 0) print_row("skipped", std::to_string(tally.skipped));
+  if (counts.skipped > 0) print_row("skipped", std::to_string(counts.skipped));
   print_notes(*terminal);
 }
 

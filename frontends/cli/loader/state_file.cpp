@@ -6,7 +6,7 @@
 
 #include "base/option_table.hpp"
 #include "formats/text_lines.hpp"
-#include "frontends/cli/common/pending_file.hpp"
+#include "io/local/pending_file.hpp"
 
 namespace forebay::cli {
 
@@ -23,7 +23,7 @@ ResumeState read_state(const std::filesystem::path& file) {
     throw Error(fmt::format("{}: cannot read it: {}; give --resume a file that --save-state wrote",
                             file.string(), errno_text()));
   }
-  return blaming(file.string(), [&] { return ResumeState(decoded_text(text, "")); });
+  return with_option_name(file.string(), [&] { return ResumeState(decoded_text(text, "")); });
 }
 
 void write_state(const std::filesystem::path& file, const std::string& state) {

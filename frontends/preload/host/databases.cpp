@@ -105,7 +105,8 @@ std::vector<std::shared_ptr<Databases::Database>> Databases::take_surplus(
   std::uint64_t kept_bytes = 0;
   for (std::shared_ptr<Database>& database : databases_) {
     if (database.use_count() > 1) continue;
-    const std::uint64_t bytes = database->slot.dataset ? database->slot.dataset->dram_bytes() : 0;
+    const std::uint64_t bytes =
+        database->served.dataset ? database->served.dataset->dram_bytes() : 0;
     if (database->file != new_file && kept < kMostClosed &&
         kept_bytes + bytes <= process_.options().dram.bytes / 2) {
       ++kept;
@@ -127,7 +128,7 @@ void Databases::release(const void* address, std::size_t size) {
 }
 
 std::shared_ptr<ServedDataset> Databases::dataset_of(Database& database, Process::Lock& lock) {
-  return process_.dataset_in(database.slot, lock, [&] {
+  return process_.dataset_in(database.served, lock, [&] {
     const Options& options = process_.options();
     ServedDataset::Setup setup =
         process_.setup(database.is_reordered ? options : without_reordering(options));
@@ -310,7 +311,7 @@ void Databases::forget(const MDB_cursor* cursor) noexcept {
   const Process::Lock lock = process_.lock();
   ended = cursors_.extract(cursor);
   for (const auto& database : databases_) {
-    const auto& dataset = database->slot.dataset;
+    const auto& dataset = database->served.dataset;
     if (dataset && !dataset->is_inherited()) dataset->sequences().forget(cursor);
   }
 }

@@ -35,7 +35,7 @@ class Databases final : public LmdbCalls {
     bool is_reordered;
     // Guarded by the process's lock.
     std::optional<std::uint64_t> last_commit{};
-    Process::Slot slot{};
+    Process::LazyDataset served{};
   };
   struct Environment {
     MDB_env* handle;

@@ -75,7 +75,7 @@ Token Files::token_for(const std::filesystem::path& root, const Opened& opened) 
       static_cast<std::size_t>(std::ranges::find(trees_, root, &Tree::root) - trees_.begin());
   Tree& tree = number < trees_.size() ? trees_[number] : trees_.emplace_back(Tree{root});
   if (tree.listing && is_outdated(*tree.listing, opened)) {
-    Process::Slot outdated = std::exchange(tree.slot, {});
+    Process::LazyDataset outdated = std::exchange(tree.served, {});
     tree.listing.reset();
     lock.unlock();
     outdated = {};
@@ -94,7 +94,7 @@ Token Files::token_for(const std::filesystem::path& root, const Opened& opened) 
 
 std::shared_ptr<ServedDataset> Files::dataset_of(Tree& tree, Process::Lock& lock,
                                                  const Opened* opened) {
-  return process_.dataset_in(tree.slot, lock, [&] {
+  return process_.dataset_in(tree.served, lock, [&] {
     Process::Lock locked = process_.lock();
     std::shared_ptr<const Listing> listing = tree.listing;
     locked.unlock();

@@ -26,8 +26,8 @@ class Files final : public FileCalls {
   // Guarded by the process's lock.
   struct Tree {
     std::filesystem::path root;
-    Process::Slot slot{};
-    std::shared_ptr<const Listing> listing{};  // That of the slot's dataset.
+    Process::LazyDataset served{};
+    std::shared_ptr<const Listing> listing{};  // That of the served dataset.
   };
   struct Opened {
     std::string_view name;

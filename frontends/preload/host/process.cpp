@@ -41,17 +41,18 @@ ServedDataset::Setup Process::setup(const Options& options) {
           .leaving = std::bind_front(&Overlays::lift, &overlays_)};
 }
 
-std::shared_ptr<ServedDataset> Process::open_in(Slot& slot, Lock& lock, const Open& open) {
+std::shared_ptr<ServedDataset> Process::open_in(LazyDataset& served, Lock& lock, const Open& open) {
   lock.unlock();
   const std::lock_guard opening(opening_);
   lock.lock();
-  if (slot.has_failed || (slot.dataset && !slot.dataset->is_inherited())) return slot.dataset;
+  if (served.has_failed || (served.dataset && !served.dataset->is_inherited()))
+    return served.dataset;
   lock.unlock();
   const std::shared_ptr<ServedDataset> dataset = attempt(open, std::shared_ptr<ServedDataset>());
   lock.lock();
   datasets_.push_back(dataset);
-  slot = {dataset, dataset == nullptr};
-  return slot.dataset;
+  served = {dataset, dataset == nullptr};
+  return served.dataset;
 }
 
 ShimCounters::Count& Process::count_for(const BlockServer::Hold& hold) const {

@@ -14,7 +14,7 @@ namespace forebay::preload {
 class Process {
  public:
   // A dataset that is opened at its first use in each process. Guarded by lock().
-  struct Slot {
+  struct LazyDataset {
     std::shared_ptr<ServedDataset> dataset;
     bool has_failed = false;
   };
@@ -33,12 +33,13 @@ class Process {
 
   // A Setup with all filled in but how to open the dataset.
   [[nodiscard]] ServedDataset::Setup setup(const Options& options);
-  // The slot's dataset, made by `open` if need be. Null, after one warning, if that throws. `lock`
+  // The dataset, made by `open` if need be. Null, after one warning, if that throws. `lock`
   // is let go of meanwhile.
   template <class Open>
-  std::shared_ptr<ServedDataset> dataset_in(Slot& slot, Lock& lock, Open open) {
-    if (slot.has_failed || (slot.dataset && !slot.dataset->is_inherited())) return slot.dataset;
-    return open_in(slot, lock, open);
+  std::shared_ptr<ServedDataset> dataset_in(LazyDataset& served, Lock& lock, Open open) {
+    if (served.has_failed || (served.dataset && !served.dataset->is_inherited()))
+      return served.dataset;
+    return open_in(served, lock, open);
   }
 
   // Where the program's bytes came from.
@@ -71,7 +72,7 @@ class Process {
 
  private:
   using Open = std::function<std::shared_ptr<ServedDataset>()>;
-  std::shared_ptr<ServedDataset> open_in(Slot& slot, Lock& lock, const Open& open);
+  std::shared_ptr<ServedDataset> open_in(LazyDataset& served, Lock& lock, const Open& open);
   [[nodiscard]] std::vector<std::shared_ptr<ServedDataset>> open_datasets();
   void report(const std::exception& error) const noexcept;
 

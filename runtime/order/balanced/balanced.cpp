@@ -10,7 +10,7 @@ namespace {
 
 bool keeps_blocks_in_tier(const Options& options) {
   return options.strategy == Strategy::fixed ||
-         (options.strategy == Strategy::automatic && names_cache(options));
+         (options.strategy == Strategy::automatic && is_cache_stated(options));
 }
 
 // What is sure to stay. With the other two sizes stated, the budgets must not change the order.

@@ -137,8 +137,8 @@ class BalancedEpoch final : public EpochOrder {
 
   void draw(std::uint64_t first, std::span<Draw> draws) const override {
     for (Draw& draw : draws) draw = draw_one(first++);
-    if ((first - draws.size()) / kItemsBetweenSheds != first / kItemsBetweenSheds)
-      plan_.table.shed();
+    if ((first - draws.size()) / kItemsBetweenDrops != first / kItemsBetweenDrops)
+      plan_.table.drop_pages();
   }
 
  private:

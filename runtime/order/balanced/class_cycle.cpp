@@ -61,8 +61,8 @@ std::vector<std::uint32_t> turns_for(std::span<const double> weights) {
 
 ClassCycle::ClassCycle(const ClassTable& classes, std::string_view weights, std::uint64_t key)
     : starts_{0} {
-  const std::vector<std::uint32_t> turns =
-      turns_for(blaming("class-weights", [&] { return weights_by_class(classes, weights); }));
+  const std::vector<std::uint32_t> turns = turns_for(
+      with_option_name("class-weights", [&] { return weights_by_class(classes, weights); }));
   // Each turn's time within the pattern, in 32 bits.
   std::vector<std::pair<std::uint64_t, std::uint32_t>> timed;
   for (std::uint32_t number = 0; number < turns.size(); ++number) {

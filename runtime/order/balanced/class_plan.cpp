@@ -81,16 +81,16 @@ class ClassPlanner {
     list_file_blocks();
     count_sub_datasets();
     for (const std::uint32_t number : classes_of(Kind::own)) gather_own(number);
-    table_.shed();
-    index_.shed();
+    table_.drop_pages();
+    index_.drop_pages();
   }
 
  private:
   void count_lookups(std::uint64_t count) {
-    if ((lookups_ += count) < kItemsBetweenSheds) return;
+    if ((lookups_ += count) < kItemsBetweenDrops) return;
     lookups_ = 0;
-    table_.shed();
-    index_.shed();
+    table_.drop_pages();
+    index_.drop_pages();
   }
 
   [[nodiscard]] Extent extent_at(std::uint64_t position) {

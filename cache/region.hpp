@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+
+#include "cache/directory.hpp"
+
+namespace forebay {
+
+// A mapped piece of the tier, which a Medium makes. Thread-safe.
+class Region {
+ public:
+  virtual ~Region() = default;
+
+  // Page-aligned.
+  [[nodiscard]] virtual std::span<std::byte> bytes() const = 0;
+  // Due before `range` is first touched; after it, no access fails for want of space. Throws Error.
+  virtual void back(std::span<const std::byte> range) = 0;
+  // Says that whole pages are about to be overwritten, so what they hold need not be fetched.
+  virtual void will_overwrite(std::span<const std::byte> /*pages*/) {}
+  // Makes the stores to `range` durable. Throws Error.
+  virtual void persist(std::span<const std::byte> range) = 0;
+
+  [[nodiscard]] std::uint64_t offset_of(std::span<const std::byte> range) const {
+    return static_cast<std::uint64_t>(range.data() - bytes().data());
+  }
+};
+
+// Preallocates `file`, whose size is a multiple of the page size, and maps it: with MAP_SYNC, if it
+// is on DAX. On tmpfs, where preallocating takes a second a gigabyte, back() does that instead,
+// while the disk works. Throws Error.
+std::unique_ptr<Region> map_file(const CacheFile& file);
+
+}  // namespace forebay

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+
+#include "formats/scan.hpp"
+#include "io/file_set.hpp"
+
+// MXNet's .idx files. They have no sizes, so a scan is needed anyway, and they are only checked:
+// one that disagrees is the sign of a dataset that is not what its user thinks.
+namespace forebay {
+
+// Checks one .idx against its .rec. A mismatch goes to Scan::reject(), but skips no record.
+class IdxCheck {
+ public:
+  // For a .rec with no .idx: checks nothing.
+  IdxCheck() = default;
+  IdxCheck(const FileSet& idx_files, std::size_t file, std::string rec_path, Scan& scan);
+
+  // Call with each record's offset in the file, in order.
+  void add_record(std::uint64_t offset);
+  void finish(std::uint64_t rec_bytes);
+
+ private:
+  static constexpr std::string_view kRemove =
+      "it is stale or belongs to another file: remove it, as Forebay needs none";
+
+  struct Entry {
+    std::uint64_t offset;
+    std::uint64_t line;
+  };
+  void disagree(std::uint64_t line, const std::string& cause, std::string_view remedy = kRemove);
+
+  Scan* scan_ = nullptr;  // Null once there is nothing to check.
+  std::string idx_path_;
+  std::string rec_path_;
+  ScratchArray<Entry> entries_;
+  std::size_t matched_ = 0;
+  std::uint64_t unlisted_ = 0;
+};
+
+// The .idx files beside a dataset's .rec files.
+class IdxFiles {
+ public:
+  // Throws DataError.
+  explicit IdxFiles(const FileSet& recs);
+
+  // Changes whenever an .idx may have changed.
+  [[nodiscard]] std::string version() const {
+    return files_ ? files_->source().identity().version : "";
+  }
+  [[nodiscard]] IdxCheck check(std::size_t rec, Scan& scan) const;
+
+ private:
+  FileSet recs_;
+  std::optional<FileSet> files_;  // One for each of `recs_`; empty where there is none.
+};
+
+}  // namespace forebay
