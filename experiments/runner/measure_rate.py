@@ -82,8 +82,8 @@ def stand_in(bench: Bench, trial: Trial, data: Path) -> Values:
     if plan["predicted_rate"]:
         values["predicted_rate"] = plan["predicted_rate"] / 1e6
         values["prediction_error"] = plan["predicted_rate"] / (payload / seconds) - 1
-    if streamed := report["plan"]["streamed_bytes"]:
-        values["ceiling_rate"] = payload / streamed * plan["disk_rate"] / 1e6
+    if plan["ceiling_rate"]:
+        values["ceiling_rate"] = plan["ceiling_rate"] / 1e6
     return values
 
 

@@ -118,6 +118,7 @@ void print_prediction_json(const Prediction& prediction, const Notes& notes) {
                                              : "a model of this dataset on this machine"},
               {"hosts", prediction.hosts},
               {"disk_rate", prediction.disk.rate},
+              {"ceiling_rate", rate_for(ceiling_seconds(prediction.plan, prediction.disk.rate))},
               {"predicted_seconds", seconds > 0 ? Json(seconds) : Json()},
               {"predicted_rate", rate_for(seconds)},
               {"predicted_rate_without_tier", rate_for(prediction.seconds_without_tier)},
