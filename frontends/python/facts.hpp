@@ -3,6 +3,7 @@
 #include <nanobind/nanobind.h>
 
 #include "runtime/job/field_kinds.hpp"
+#include "runtime/job/job.hpp"
 
 namespace forebay::python {
 

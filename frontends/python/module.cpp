@@ -16,6 +16,7 @@
 #include "runtime/job/open_dataset.hpp"
 #include "runtime/plan/bottleneck.hpp"
 #include "runtime/random_access.hpp"
+#include "runtime/ranks/ranks.hpp"
 
 namespace forebay::python {
 namespace {

@@ -111,7 +111,7 @@ class JpegReader final : public ImageReader {
   }
   [[nodiscard]] std::uint32_t most_shrink() const override { return 8; }
 
-  void read(Region region, std::uint32_t shrink, Picture& picture) override {
+  void read(Rect region, std::uint32_t shrink, Picture& picture) override {
     const bool is_ink = state_.num_components == 4;
     state_.out_color_space = is_ink ? JCS_CMYK : JCS_EXT_RGBX;
     state_.scale_num = 1;

@@ -69,7 +69,7 @@ class UprightReader final : public ImageReader {
   [[nodiscard]] Depth depth() const override { return stored_->depth(); }
   void keep_depth() override { stored_->keep_depth(); }
 
-  void read(Region region, std::uint32_t shrink, Picture& picture) override {
+  void read(Rect region, std::uint32_t shrink, Picture& picture) override {
     const auto width = static_cast<std::uint32_t>(divide_up(stored_->size().width, shrink));
     const auto height = static_cast<std::uint32_t>(divide_up(stored_->size().height, shrink));
     const auto stored_place = [&](std::uint32_t x, std::uint32_t y) {

@@ -60,7 +60,7 @@ class PngReader final : public ImageReader {
   void keep_depth() override { is_deep_ = depth_ != Depth::shallow; }
 
   // All of it, so that every checksum is seen.
-  void read(Region /*region*/, std::uint32_t /*shrink*/, Picture& picture) override {
+  void read(Rect /*region*/, std::uint32_t /*shrink*/, Picture& picture) override {
     FOREBAY_PNG(png_set_expand)(state_);
     is_deep_ ? FOREBAY_PNG(png_set_swap)(state_) : FOREBAY_PNG(png_set_strip_16)(state_);
     FOREBAY_PNG(png_set_gray_to_rgb)(state_);

@@ -30,7 +30,7 @@ class ArrayReader final : public ImageReader {
 
   [[nodiscard]] Dimensions size() const override { return size_; }
 
-  void read(Region region, std::uint32_t /*shrink*/, Picture& picture) override {
+  void read(Rect region, std::uint32_t /*shrink*/, Picture& picture) override {
     picture.cover(region);
     const std::size_t across = pixel_step_;
     const std::size_t green = channel_step_;
@@ -76,7 +76,7 @@ std::unique_ptr<ImageReader> open_by_content(const FieldValue& value, bool is_bg
 
 }  // namespace
 
-void Picture::cover(Region region, bool is_deep) {
+void Picture::cover(Rect region, bool is_deep) {
   region_ = region;
   pixel_bytes_ = is_deep ? 2 * kPixelBytes : kPixelBytes;
   row_bytes_ = round_up((region.right - region.left) * pixel_bytes_, 32);

@@ -20,7 +20,7 @@ struct Dimensions {
 };
 
 // The pixels from `left` and `top` up to, but without, `right` and `bottom`.
-struct Region {
+struct Rect {
   std::uint32_t left;
   std::uint32_t top;
   std::uint32_t right;
@@ -35,7 +35,7 @@ class Picture {
   static constexpr std::size_t kSlackBytes = 64;
 
   // Its pixels are then undefined. Memory is kept for the next image, unless it is a great deal.
-  void cover(Region region, bool is_deep = false);
+  void cover(Rect region, bool is_deep = false);
   [[nodiscard]] std::size_t pixel_bytes() const { return pixel_bytes_; }
   [[nodiscard]] std::uint8_t* at(std::uint32_t x, std::uint32_t y) const {
     return reinterpret_cast<std::uint8_t*>(memory_.data()) + (y - region_.top) * row_bytes_ +
@@ -44,7 +44,7 @@ class Picture {
 
  private:
   Mapping memory_;
-  Region region_{};
+  Rect region_{};
   std::size_t pixel_bytes_ = kPixelBytes;
   std::size_t row_bytes_ = 0;
 };
@@ -68,7 +68,7 @@ class ImageReader {
   // Has read() give a deep picture, if the image has 16 bits. Otherwise they are cut to 8.
   virtual void keep_depth() {}
   // Once. Covers at least `region` of the image as shrunk, whose sides are rounded up.
-  virtual void read(Region region, std::uint32_t shrink, Picture& picture) = 0;
+  virtual void read(Rect region, std::uint32_t shrink, Picture& picture) = 0;
 };
 
 // Tells its kind from its content. `is_bgr` is for an array of pixels, which does not say.

@@ -109,7 +109,7 @@ TEST_F(CliTest, TheCeilingComesFromTheStatedDiskRate) {
   const Json report = json_of(
       run_forebay(on_dataset("read", {"--epochs", "2", "--disk-rate", "10MB/s", "--json"})));
   EXPECT_DOUBLE_EQ(report["ceiling_share"].get<double>(),
-                   report["plan"]["streamed_bytes"].get<double>() / 1e7 /
+                   (report["plan"]["file_bytes"].get<double>() - 2 * kMiB) / 1e7 /
                        report["epochs"][1]["seconds"].get<double>());
 }
 
