@@ -19,6 +19,7 @@ ExtentReader::ExtentReader(const Source& source, std::uint64_t buffer_bytes)
 
 void ExtentReader::submit(Request request, std::uint64_t tag) {
   requests_.push_back({std::move(request), {tag, nullptr}});
+  unstarted_.push_back(&requests_.back());
 }
 
 ExtentReader::Run ExtentReader::next_run(Active& request) const {
@@ -36,10 +37,11 @@ ExtentReader::Run ExtentReader::next_run(Active& request) const {
 
 void ExtentReader::start_runs() {
   if (!reader_) reader_ = source_.open_reader();
-  while (started_ < requests_.size()) {
-    Active& request = requests_[started_];
+  while (!unstarted_.empty()) {
+    Active& request = *unstarted_.front();
     if (request.next == request.count || request.outcome.error) {
-      ++started_;
+      request.has_started = true;
+      unstarted_.pop_front();
       continue;
     }
     if (runs_.size() == kMostRuns) return;
@@ -62,9 +64,9 @@ void ExtentReader::start_runs() {
 }
 
 void ExtentReader::deliver(const Run& run) {
+  if (run.request == nullptr) return;
   Active& request = *run.request;
   --request.runs;
-  if (!request.receive) return;
   try {
     for (std::uint64_t index = run.first; index < run.end && !request.outcome.error; ++index) {
       const Extent extent = request.extent_of(index);
@@ -83,12 +85,17 @@ std::span<const Reader::Finished> ExtentReader::advance(bool blocks) {
     Run& run = runs_[read.tag - runs_done_];
     run.has_arrived = true;
     if (read.error && !run.request->outcome.error) run.request->outcome.error = read.error;
+    // A read that went straight to its place need not wait for earlier ones.
+    if (!run.request->receive) --std::exchange(run.request, nullptr)->runs;
   }
   for (; !runs_.empty() && runs_.front().has_arrived; runs_.pop_front(), ++runs_done_)
     deliver(runs_.front());
   finished_.clear();
-  for (; started_ > 0 && requests_.front().runs == 0; requests_.pop_front(), --started_)
-    finished_.push_back(requests_.front().outcome);
+  std::erase_if(requests_, [&](const Active& request) {
+    const bool has_ended = request.has_started && request.runs == 0;
+    if (has_ended) finished_.push_back(request.outcome);
+    return has_ended;
+  });
   return finished_;
 }
 
@@ -96,7 +103,7 @@ void ExtentReader::cancel() {
   reader_.reset();
   runs_.clear();
   requests_.clear();
-  started_ = 0;
+  unstarted_.clear();
   space_ = RingAllocator(buffer_.size());
 }
 

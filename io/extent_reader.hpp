@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <list>
 
 #include "base/posix.hpp"
 #include "base/ring_allocator.hpp"
@@ -37,9 +38,9 @@ class ExtentReader {
 
   void submit(Request request, std::uint64_t tag);
   [[nodiscard]] bool is_idle() const { return requests_.empty(); }
-  // Starts what reads it can, and returns the requests that have ended, in the order submitted and
-  // valid until the next call. An error is a DataError, or whatever `receive` threw. If `blocks`,
-  // it first waits for some read to advance.
+  // Starts what reads it can, and returns the requests that have ended, valid until the next call.
+  // An error is a DataError, or whatever `receive` threw. If `blocks`, it first waits for some read
+  // to advance.
   std::span<const Reader::Finished> advance(bool blocks);
   // Forgets all requests, once the reads under way have ended.
   void cancel();
@@ -56,10 +57,11 @@ class ExtentReader {
     Reader::Finished outcome;
     std::uint64_t next = 0;  // The first extent whose read has not started.
     std::size_t runs = 0;
+    bool has_started = false;  // All of its reads.
   };
   // Extents [first, end) of a request, which one read of `pages` serves.
   struct Run {
-    Active* request;
+    Active* request;  // Null once it needs nothing more of this run.
     std::uint64_t first;
     std::uint64_t end;
     Extent pages;
@@ -75,8 +77,8 @@ class ExtentReader {
   Mapping buffer_;
   RingAllocator space_;
   std::unique_ptr<Reader> reader_;  // After the buffer, which must outlive its reads.
-  std::deque<Active> requests_;
-  std::size_t started_ = 0;  // The requests that have no read left to start.
+  std::list<Active> requests_;
+  std::deque<Active*> unstarted_;  // Those that have reads left to start.
   std::deque<Run> runs_;
   std::uint64_t runs_done_ = 0;
   std::vector<Reader::Finished> finished_;

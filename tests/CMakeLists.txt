@@ -123,6 +123,7 @@ forebay_add_pytest(Faults.Soak faults/test_soak.py)
 set_tests_properties(Faults.Kills Faults.Soak PROPERTIES TIMEOUT 7200)  # For scripts/test --long.
 forebay_add_pytest(ManyJobs frontends/test_many_jobs.py)
 forebay_add_pytest(Resume.FromTheCommandLine frontends/test_resume.py)
+forebay_add_pytest(Resume.ReleasedOrders frontends/test_released_orders.py)
 forebay_add_pytest(Resume.Version1 formats/test_version_1_states.py)
 forebay_add_pytest(Shim.Files frontends/preload/test_files.py)
 forebay_add_pytest(Shim.Lmdb frontends/preload/test_lmdb.py)

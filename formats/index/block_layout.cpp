@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/checksum.hpp"
+
 namespace forebay {
 namespace {
 
@@ -30,8 +32,8 @@ BlockLayout::BlockLayout(const Index& index, std::uint64_t block_bytes) : BlockL
 }
 
 void BlockLayout::start_block(Position first_position, std::uint64_t first_offset) {
-  blocks_.push_back(
-      {first_position, 0, first_offset, 0, 0, static_cast<std::uint32_t>(extents_.size()), 0, 0});
+  blocks_.push_back({first_position, 0, first_offset, 0, 0, 0,
+                     static_cast<std::uint32_t>(extents_.size()), 0, 0});
 }
 
 void BlockLayout::grow_block(std::optional<std::uint64_t> offset, std::uint64_t bytes) {
@@ -55,17 +57,21 @@ void BlockLayout::append(Extent extent, std::uint64_t records) {
   }
   grow_block(joins ? std::nullopt : std::optional(pages.offset), growth);
   blocks_.back().records += records;
+  blocks_.back().record_bytes += extent.size;
   source_bytes_ += growth;
 }
 
 BlockId BlockLayout::gather(const Index& index, std::vector<Positions> records) {
   const auto block = BlockId(size());
   start_block({}, 0);
-  gathered_.push_back(std::move(records));
+  gathered_.push_back({std::move(records)});
+  const std::vector<RecordId> ids = records_in(block, index);
+  gathered_.back().digest = checksum(std::as_bytes(std::span(ids)));
   std::optional<std::uint64_t> end;
-  for (const RecordId id : records_in(block, index)) {
+  for (const RecordId id : ids) {
     const Extent record = index.extent(id);
     if (blocks_.back().records++ == 0) blocks_.back().first_offset = record.offset;
+    blocks_.back().record_bytes += record.size;
     const Growth growth(end, record);
     grow_block(growth.seeks ? std::optional(record.pages().offset) : std::nullopt, growth.bytes);
     end = extents_.back().pages.end();
@@ -76,7 +82,7 @@ BlockId BlockLayout::gather(const Index& index, std::vector<Positions> records) 
 std::vector<RecordId> BlockLayout::records_in(BlockId block, const Index& index) const {
   std::vector<std::uint64_t> positions;
   if (is_gathered(block)) {
-    for (const Positions some : gathered_records(block))
+    for (const Positions some : gathered_[block - file_blocks().size()].records)
       positions.insert(positions.end(), some.begin(), some.end());
     std::ranges::sort(positions);
   } else {

@@ -18,6 +18,7 @@ struct Block {
   Position first_position;  // Of a file block.
   std::uint64_t records;
   std::uint64_t first_offset;  // Of its first record.
+  std::uint64_t record_bytes;  // Of its records together.
   std::uint64_t source_bytes;  // Of its extents together. Orders depend on this size alone.
   std::uint64_t cached_bytes;  // The room that it is expected to take, in whole pages.
   std::uint32_t first_extent;
@@ -81,10 +82,9 @@ class BlockLayout {
   [[nodiscard]] std::span<const BlockExtent> extents(BlockId block) const {
     return std::span(extents_).subspan(blocks_[block].first_extent, blocks_[block].extent_count);
   }
-  // Empty for a file block.
-  [[nodiscard]] std::span<const Positions> gathered_records(BlockId block) const {
-    return is_gathered(block) ? gathered_[block - file_blocks().size()]
-                              : std::span<const Positions>();
+  // Of a gathered block's ids; 0 for a file block.
+  [[nodiscard]] std::uint64_t digest_of(BlockId block) const {
+    return is_gathered(block) ? gathered_[block - file_blocks().size()].digest : 0;
   }
   // In file order.
   [[nodiscard]] std::vector<RecordId> records_in(BlockId block, const Index& index) const;
@@ -116,6 +116,11 @@ class BlockLayout {
   }
 
  private:
+  struct Gathered {
+    std::vector<Positions> records;
+    std::uint64_t digest = 0;
+  };
+
   void start_block(Position first_position, std::uint64_t first_offset);
   // Adds `bytes` to the last block: to its last extent, or as a new one at `offset`.
   void grow_block(std::optional<std::uint64_t> offset, std::uint64_t bytes);
@@ -123,7 +128,7 @@ class BlockLayout {
   std::uint64_t block_bytes_;
   std::vector<Block> blocks_;
   std::vector<BlockExtent> extents_;
-  std::vector<std::vector<Positions>> gathered_;
+  std::vector<Gathered> gathered_;
   std::uint64_t source_bytes_ = 0;
 };
 

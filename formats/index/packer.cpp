@@ -11,25 +11,30 @@ class Packer final : public Producer {
   void estimate_sizes(BlockLayout& layout) const override {
     for (auto block = BlockId(packs_file_blocks_ ? 0 : layout.file_blocks().size());
          block < layout.size(); ++block) {
-      std::uint64_t bytes = RecordTable::bytes_for(layout[block].records);
-      for (const RecordId id : layout.records_in(block, index_)) bytes += index_.extent(id).size;
+      const std::uint64_t bytes =
+          RecordTable::bytes_for(layout[block].records) + layout[block].record_bytes;
       if (bytes <= RecordTable::kLargestBlockBytes &&
           round_up(bytes) * 8 <= layout[block].source_bytes * 7)
         layout.expect_table(block, bytes);
     }
-    index_.drop_pages();
   }
 
   [[nodiscard]] Recipe recipe(const BlockLayout& layout, BlockId block,
                               std::span<std::byte> room) const override {
     if (!layout[block].has_table) return Producer::recipe(layout, block, room);
-    const auto ids = std::make_shared<std::vector<RecordId>>(layout.records_in(block, index_));
-    const auto writer = std::make_shared<RecordTable::Writer>(room, ids->size());
-    return {
-        {.count = ids->size(),
-         .extent_of = [this, ids](std::uint64_t i) { return index_.extent((*ids)[i]); },
-         .receive = [ids, writer](std::uint64_t i, Bytes bytes) { writer->add((*ids)[i], bytes); }},
-        [writer] { return writer->finish(); }};
+    const auto pieces = std::make_shared<std::vector<std::pair<RecordId, Extent>>>();
+    for (const RecordId id : layout.records_in(block, index_)) {
+      const Extent record = index_.extent(id);
+      for (std::uint64_t done = 0; done == 0 || done < record.size; done += kLongestPieceBytes)
+        pieces->emplace_back(
+            id, Extent{record.offset + done, std::min(record.size - done, kLongestPieceBytes)});
+    }
+    const auto writer = std::make_shared<RecordTable::Writer>(room, layout[block].records);
+    return {{.count = pieces->size(),
+             .extent_of = [pieces](std::uint64_t i) { return (*pieces)[i].second; },
+             .receive = [pieces, writer](std::uint64_t i,
+                                         Bytes bytes) { writer->add((*pieces)[i].first, bytes); }},
+            [writer] { return writer->finish(); }};
   }
 
  private:

@@ -11,7 +11,7 @@ namespace forebay {
 // This base class is the in-place producer: the source's pages are read straight to their place.
 class Producer {
  public:
-  // No extent that a recipe receives is longer than this, unless it is one record.
+  // No extent that a recipe receives may be longer than this.
   static constexpr std::uint64_t kLongestPieceBytes = 32 * kKiB;
 
   // How one block is made.

@@ -43,12 +43,14 @@ class RecordTable {
     Writer(std::span<std::byte> room, std::uint64_t records)
         : room_(room), size_bytes_(bytes_for(records)) {}
 
-    void add(RecordId id, Bytes record) {
-      const std::uint64_t offset = std::exchange(size_bytes_, size_bytes_ + record.size());
+    // A record may come in several pieces, one after the other.
+    void add(RecordId id, Bytes piece) {
+      const std::uint64_t offset = std::exchange(size_bytes_, size_bytes_ + piece.size());
       if (size_bytes_ > room_.size()) return;
-      std::ranges::copy(record, room_.data() + offset);
-      entries()[added_++] = {id, static_cast<std::uint32_t>(offset),
-                             static_cast<std::uint32_t>(record.size())};
+      std::ranges::copy(piece, room_.data() + offset);
+      if (added_ == 0 || entries()[added_ - 1].id != id)
+        entries()[added_++] = {id, static_cast<std::uint32_t>(offset), 0};
+      entries()[added_ - 1].size += static_cast<std::uint32_t>(piece.size());
     }
 
     // Returns the size that the block has, or would have.

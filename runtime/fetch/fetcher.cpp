@@ -14,7 +14,7 @@ Fetcher::Result Fetcher::fetch_to_stay(BlockId block, std::uint64_t tag) {
   if (!claim && is_worth_awaiting(block)) return {Status::busy};
   // Its filler may have died just now.
   if (!claim) claim = setup_.store.claim(block);
-  if (awaited_.erase(block) > 0) last_awaited_came_ = Clock::now();
+  if (awaited_.erase(block) > 0 && claim) last_awaited_came_ = Clock::now();
   if (!claim) return {Status::no_room};
   const BlockAddress address{claim->data, claim->in_tier, true};
   return claim->must_fill ? start(block, tag, address) : Result{Status::present, address};
@@ -63,10 +63,11 @@ Fetcher::Result Fetcher::start(BlockId block, std::uint64_t tag, BlockAddress ad
   Producer::Recipe recipe =
       setup_.producer.recipe(setup_.layout, block, {address.data, bytes_of(block)});
   if (recipe.reads.into != nullptr) recipe.reads.target = target_of(address.in_tier);
-  pending_.push_back({block, address, bytes_of(block), recipe.reads.into == nullptr,
-                      std::move(recipe.finish), Clock::now()});
+  pending_.emplace(started_,
+                   Pending{tag, block, address, bytes_of(block), recipe.reads.into == nullptr,
+                           std::move(recipe.finish), Clock::now()});
   pending_bytes_ += setup_.layout[block].source_bytes;
-  reader_.submit(std::move(recipe.reads), tag);
+  reader_.submit(std::move(recipe.reads), started_++);
   return {Status::reading, address};
 }
 
@@ -74,9 +75,9 @@ std::span<const Fetcher::Arrival> Fetcher::advance(bool blocks) {
   arrivals_.clear();
   if (is_idle()) return arrivals_;
   for (const Reader::Finished& reads : reader_.advance(blocks)) {
-    arrivals_.push_back(finish(pending_.front(), reads));
-    pending_bytes_ -= setup_.layout[pending_.front().block].source_bytes;
-    pending_.pop_front();
+    const Pending pending = std::move(pending_.extract(reads.tag).mapped());
+    pending_bytes_ -= setup_.layout[pending.block].source_bytes;
+    arrivals_.push_back(finish(pending, reads));
   }
   return arrivals_;
 }
@@ -93,7 +94,7 @@ Fetcher::Arrival Fetcher::finish(const Pending& pending, const Reader::Finished&
     is_made ? setup_.store.filled(block) : setup_.store.abandon(block);
     filling_.erase(block);
   }
-  return {reads.tag, block, reads.error, has_outgrown};
+  return {pending.tag, block, reads.error, has_outgrown};
 }
 
 void Fetcher::cancel() {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -74,7 +73,7 @@ class Fetcher {
     return pending_bytes_ < setup_.producer.source().read_ahead_bytes();
   }
   [[nodiscard]] bool is_idle() const { return pending_.empty(); }
-  // Returns the blocks that have arrived, in the order asked for and valid until the next call. If
+  // Returns the blocks that have arrived, valid until the next call. If
   // `blocks`, it first waits for some read to advance.
   std::span<const Arrival> advance(bool blocks);
   // Waits for the reads under way, and gives up the claims on their blocks.
@@ -82,6 +81,7 @@ class Fetcher {
 
  private:
   struct Pending {
+    std::uint64_t tag;
     BlockId block;
     BlockAddress address;
     std::uint64_t room_bytes;
@@ -98,7 +98,8 @@ class Fetcher {
 
   Setup setup_;
   ExtentReader reader_;
-  std::deque<Pending> pending_;
+  std::unordered_map<std::uint64_t, Pending> pending_;  // By the reader's tag.
+  std::uint64_t started_ = 0;
   std::uint64_t pending_bytes_ = 0;
   std::vector<Arrival> arrivals_;
   std::unordered_set<BlockId> filling_;                     // The pending blocks that will stay.

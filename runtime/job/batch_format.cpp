@@ -40,10 +40,8 @@ BatchFormat::BatchFormat(const Dataset& dataset, const Options& options, Notes& 
       images(transform_for(dataset, options, notes)),
       overheads(dataset.index(), fields_to_budget(dataset, images.get()), options) {
   const Format& format = dataset.format();
-  if (format.producer() != nullptr || format.is_padded() || dataset.classes() != nullptr) {
-    overheads.producer_bytes = std::max(
-        overheads.single_read_bytes, ExtentReader::buffer_bytes_for(Producer::kLongestPieceBytes));
-  }
+  if (format.producer() != nullptr || format.is_padded() || dataset.classes() != nullptr)
+    overheads.producer_bytes = Overheads::producer_share(options.dram.bytes);
 }
 
 std::vector<FieldSpec> BatchFormat::staged_fields(bool is_for_gpu) const {

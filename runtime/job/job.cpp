@@ -32,12 +32,19 @@ std::shared_ptr<const Producer> choose_producer(const Dataset& dataset, Job::Pur
 }
 
 OrderedData ordered_data(const Dataset& dataset) {
-  return {&dataset.index(), dataset.classes(), dataset.survey().sorted_classes};
+  return {&dataset.index(), dataset.classes(), dataset.survey().sorted_classes,
+          dataset.source().is_unpacked_copy()};
 }
 
-OrderSpec choose_spec(const Job& job) {
+// Cuts the dataset into `layout`, unless that has these blocks already.
+BlockLayout& cut(const Job& job, std::uint64_t block_bytes, std::optional<BlockLayout>& layout) {
+  if (layout && layout->block_bytes() == block_bytes) return *layout;
+  return layout.emplace(job.dataset.index(), block_bytes);
+}
+
+OrderSpec choose_spec(const Job& job, std::optional<BlockLayout>& latest) {
   const auto measure = [&](std::uint64_t block_bytes) {
-    BlockLayout layout(job.dataset.index(), block_bytes);
+    BlockLayout& layout = cut(job, block_bytes, latest);
     job.producer->estimate_sizes(layout);
     return BlockStats::of(layout);
   };
@@ -83,6 +90,9 @@ Workload workload_of(const Job& job) {
     return scale(bytes, blocks.records, index.records());
   };
   Overheads overheads = job.batches.overheads;
+  const bool has_tables =
+      std::ranges::any_of(layout.blocks(), [](const Block& block) { return block.has_table != 0; });
+  if (!has_tables && job.dataset.format().producer() == nullptr) overheads.producer_bytes = 0;
   overheads.order_bytes = (layout.size() - blocks.blocks) * sizeof(Block) + deal.table_bytes();
   std::uint32_t preloaded_slots = 0;
   for (const BlockId block : deal.preloaded_blocks())
@@ -124,14 +134,19 @@ void note_launch(const Context& context, bool are_ranks_stated) {
 }  // namespace
 
 Job::Job(const OpenFormat& open, const Options& options, Platform platform, Purpose purpose)
+    : Job(open, options, std::move(platform), purpose, std::nullopt) {}
+
+Job::Job(const OpenFormat& open, const Options& options, Platform platform, Purpose purpose,
+         std::optional<BlockLayout> latest)
     : context(options, std::move(platform),
               purpose == Purpose::plan ? CacheDirectory::Eviction::forbidden
                                        : CacheDirectory::Eviction::allowed),
       dataset(index_dataset(open(context), context, purpose, spool)),
       batches(dataset, context.options, *context.notes),
       producer(choose_producer(dataset, purpose)),
-      spec(choose_spec(*this)),
-      order(ordered_data(dataset), spec, Rank::stated_in(context.options), *producer),
+      spec(choose_spec(*this, latest)),
+      order(ordered_data(dataset), spec, Rank::stated_in(context.options),
+            std::move(cut(*this, spec.block_bytes, latest)), *producer),
       slots(order.layout().cached_sizes(),
             order.deal().demand(order.lanes().first, order.lanes().own)),
       resident_file(ResidentFile::choose(order, dataset.cache_name(), context)),

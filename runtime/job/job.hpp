@@ -41,6 +41,12 @@ struct Job {
   const SlotTable slots;  // Of the blocks that this rank reads.
   const ResidentFile resident_file;
   const Workload workload;
+
+ private:
+  // `latest` keeps the blocks that were last measured, since to cut them takes a sweep of the
+  // index.
+  Job(const OpenFormat& open, const Options& options, Platform platform, Purpose purpose,
+      std::optional<BlockLayout> latest);
 };
 
 }  // namespace forebay

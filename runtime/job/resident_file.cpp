@@ -20,8 +20,8 @@ std::string describe_content(const BlockLayout& layout, const SlotTable& slots) 
   for (const BlockId block : slots.blocks()) {
     sum.add(std::as_bytes(layout.extents(block)));
     // Packed blocks may come from the same pages, and yet hold different records.
-    for (const BlockLayout::Positions records : layout.gathered_records(block))
-      sum.add(std::as_bytes(records));
+    const std::array digest{layout.digest_of(block)};
+    sum.add(std::as_bytes(std::span(digest)));
   }
   return fmt::format("-{:016x}{}", sum.value(), is_packed ? "-packed" : "");
 }

@@ -14,7 +14,7 @@ struct Storage {
             *window,
             *job.context.medium,
             *job.context.notes,
-            job.batches.overheads.producer_bytes};
+            plan.workload.overheads.producer_bytes};
   }
 
   Plan plan;

@@ -13,6 +13,7 @@ struct OrderedData {
   const Index* index;            // Null for a dataset that is only described.
   const ClassTable* classes;     // Null unless the order needs them.
   std::uint64_t sorted_classes;  // About how many classes lie one after the other; or 0.
+  bool is_unpacked_copy = false;
 };
 
 // What an order asks of the planner that chooses its sizes.

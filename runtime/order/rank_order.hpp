@@ -9,9 +9,11 @@ namespace forebay {
 // An OrderSpec carried out: the dataset's blocks, and one rank's way through them. Immutable.
 class RankOrder {
  public:
-  // `producer` only estimates the blocks' cached sizes. Throws OptionError.
-  RankOrder(const OrderedData& data, const OrderSpec& spec, Rank rank, const Producer& producer)
-      : layout_(*data.index, spec.block_bytes),
+  // `layout` is cut as `spec` says. `producer` only estimates the blocks' cached sizes. Throws
+  // OptionError.
+  RankOrder(const OrderedData& data, const OrderSpec& spec, Rank rank, BlockLayout layout,
+            const Producer& producer)
+      : layout_(std::move(layout)),
         deal_(kind_of(spec.order).deal(data, spec, layout_)),
         lanes_(data.index->records(), spec, rank),
         drop_last_(spec.drop_last) {

@@ -41,9 +41,11 @@ bool Refill::open_next() {
   if (awaited_for_pages_ && setup_.fetcher.store.is_resident(visit.block)) return false;
   open_.push_back({visit});
   setup_.marks.address(number) = {};
-  const bool is_past = !visit.is_preload() && visit.end_draw <= setup_.first_draw;
-  if (is_past || fetch(number) != Fetcher::Status::no_room || visit.is_preload()) return true;
-  // Unless room can come free before this block is needed, waiting would be a deadlock.
+  if (!visit.is_preload() && visit.end_draw <= setup_.first_draw) return true;
+  const Fetcher::Status status = fetch(number);
+  if (status != Fetcher::Status::no_room || visit.is_preload()) return true;
+  // If no room can come free before the block is needed, waiting would be a deadlock. The visit
+  // then opens with no room, and its records are read singly.
   if (leases_.empty() || leases_.begin()->first > visit.first_draw) return true;
   open_.pop_back();
   awaited_ = leases_.begin()->first;

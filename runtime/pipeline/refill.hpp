@@ -47,7 +47,7 @@ class Refill {
   bool open_next();
   // Asks for the block of an open visit.
   Fetcher::Status fetch(std::uint64_t number);
-  // Whether the first visit that is not loaded need wait no longer to be paged in.
+  // Pages in the next visit's block; false if that must wait for the allowance.
   bool page_in();
   void publish();
   void close_gathered();

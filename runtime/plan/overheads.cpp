@@ -5,7 +5,7 @@
 #include <queue>
 
 #include "formats/datum/datum.hpp"
-#include "io/extent_reader.hpp"
+#include "formats/index/producer.hpp"
 
 namespace forebay {
 namespace {
@@ -106,10 +106,14 @@ std::uint64_t Overheads::index_share(std::uint64_t dram) const {
 
 std::uint64_t Overheads::least_dram(std::uint64_t bytes) const {
   bytes += left_after(index_share(3 * bytes), index_bytes);
-  return round_up(bytes) +
-         (producer_bytes > 0 ? 2 : 1) *
-             left_after(single_read_share(bytes + bytes / 4), single_read_bytes) +
+  if (producer_bytes > 0) bytes += left_after(producer_share(bytes + bytes / 4), producer_bytes);
+  return round_up(bytes) + left_after(single_read_share(bytes + bytes / 4), single_read_bytes) +
          kPageBytes;
+}
+
+std::uint64_t Overheads::producer_share(std::uint64_t dram) {
+  return std::max(ExtentReader::buffer_bytes_for(Producer::kLongestPieceBytes),
+                  single_read_share(dram));
 }
 
 std::uint64_t Overheads::table_bytes(const BlockStats& blocks) {

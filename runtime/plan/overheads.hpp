@@ -39,6 +39,7 @@ struct Overheads {
   }
   // The least `dram` for what now needs `bytes`, given that some of this grows with it.
   [[nodiscard]] std::uint64_t least_dram(std::uint64_t bytes) const;
+  static std::uint64_t producer_share(std::uint64_t dram);
   // For the layout, the slots, the orders of the epochs in flight and the visits under way.
   static std::uint64_t table_bytes(const BlockStats& blocks);
 

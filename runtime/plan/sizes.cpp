@@ -25,6 +25,14 @@ constexpr std::uint64_t kFewestBlocksToMix = 12;
 // cache.
 constexpr std::uint64_t kRanksOnAHost = 8;
 
+// The default cache may be on the data's own disk, and then goes unused. So does any cache under
+// `auto` for data that has been unpacked into it.
+bool counts_on_cache(const OrderedData& data, const Options& options) {
+  if (options.strategy == Strategy::sliding) return true;
+  return is_cache_stated(options) &&
+         !(data.is_unpacked_copy && options.strategy == Strategy::automatic);
+}
+
 struct Candidate {
   BlockStats blocks;
   bool is_measured;  // Otherwise `blocks` is an estimate.
@@ -43,12 +51,14 @@ struct Candidate {
 // loaders with different orders come to the same blocks, and share a cache.
 class CostModel {
  public:
-  CostModel(const OrderNeeds& needs, const Overheads& overheads, const Options& options)
+  CostModel(const OrderedData& data, const OrderNeeds& needs, const Overheads& overheads,
+            const Options& options)
       : options_(options),
         overheads_(overheads),
         lanes_(options.lanes.value_or(1)),
         ranks_(options.world_size.value_or(1)),
-        wanted_(std::max(kFewestBlocksToMix, needs.blocks_to_mix)) {
+        wanted_(std::max(kFewestBlocksToMix, needs.blocks_to_mix)),
+        has_cache_(counts_on_cache(data, options)) {
     options_.order = Order::sub_dataset;
     options_.threads.reset();
     // The window may not count on the room of staging buffers, or of blocks that must stay.
@@ -101,6 +111,12 @@ class CostModel {
     BlockStats own = all;
     for (std::uint64_t* figure : {&own.records, &own.blocks, &own.total_bytes, &own.source_bytes})
       *figure = divide_up(*figure, ranks_);
+    if (ranks_ > 1) {
+      // A rank reads whole blocks, even where a lane has only a part of one.
+      const std::uint64_t more = std::min(2 * lanes_ / ranks_, all.blocks - own.blocks);
+      own.blocks += more;
+      own.total_bytes = std::min(all.total_bytes, own.total_bytes + more * all.largest_block_bytes);
+    }
     const std::uint64_t open_bytes =
         lanes_ == 1 ? all.largest_sub_dataset_bytes(sub_datasets(candidate))
                     : lanes_ / ranks_ * candidate.blocks_each * all.largest_block_bytes;
@@ -108,12 +124,14 @@ class CostModel {
         Workload::even(options_, overheads_, own, open_bytes, sub_datasets(candidate));
     workload.overheads.order_bytes += (all.blocks - own.blocks) * sizeof(Block);
 
-    // The default cache may be on the data's own disk, and then goes unused. The index lies there
-    // too.
-    const bool has_cache = is_cache_stated(options_) || options_.strategy == Strategy::sliding;
-    const std::uint64_t room =
-        left_after(stated_cache_bytes(options_), round_up(16 * all.records) + kPageBytes);
-    return {workload, place(workload, {has_cache ? room / std::min(ranks_, kRanksOnAHost) : 0})};
+    return {workload, place(workload, {tier_room(all)})};
+  }
+
+  // The index lies in the cache too.
+  [[nodiscard]] std::uint64_t tier_room(const BlockStats& blocks) const {
+    if (!has_cache_) return 0;
+    return left_after(stated_cache_bytes(options_), round_up(16 * blocks.records) + kPageBytes) /
+           std::min(ranks_, kRanksOnAHost);
   }
 
   void price(Candidate& candidate) const {
@@ -123,11 +141,13 @@ class CostModel {
     const std::uint64_t besides = workload.overheads.total_bytes(Overheads::kFewestBuffers, blocks);
     const std::uint64_t past_dram =
         left_after(besides + blocks.window_to_hold(workload.open_bytes), options_.dram.bytes);
-    candidate.missing_bytes =
-        options_.strategy == Strategy::fixed
-            ? past_dram
-            : left_after(besides, options_.dram.bytes) +
-                  left_after(placement.window_needed_bytes, placement.window_bytes);
+    const bool slides = options_.strategy == Strategy::sliding;
+    const std::uint64_t window =
+        slides ? round_down(tier_room(candidate.blocks)) : placement.window_bytes;
+    candidate.missing_bytes = options_.strategy == Strategy::fixed
+                                  ? past_dram
+                                  : left_after(besides, options_.dram.bytes) +
+                                        left_after(placement.window_needed_bytes, window);
 
     // Three epochs, weighted: a warm one for a trainer that takes no time, a warm one for a trainer
     // just as quick as the disk, which needs the next sub-dataset read ahead, and a cold one.
@@ -148,7 +168,7 @@ class CostModel {
                                                           static_cast<double>(wanted_);
     candidate.cost *= 1 + 1 / (8 * std::min(mix, 4.0 / 3)) - mix / 200;
     // A sub-dataset that `dram` can hold still streams if the cache fails.
-    if (past_dram > 0 && options_.strategy != Strategy::sliding) candidate.cost *= 1.1;
+    if (past_dram > 0 && !slides) candidate.cost *= 1.1;
   }
 
   Options options_;
@@ -156,6 +176,7 @@ class CostModel {
   std::uint64_t lanes_;
   std::uint64_t ranks_;
   std::uint64_t wanted_;
+  bool has_cache_;
 };
 
 // The block sizes to try, the largest first.
@@ -189,7 +210,7 @@ OrderSpec choose_order(const OrderedData& data, const MeasureBlocks& measure,
                        const Overheads& overheads, const Options& options, Notes& notes) {
   const OrderKind& kind = kind_of(options.order);
   const OrderNeeds needs = kind.needs(data, options);
-  const CostModel model(needs, overheads, options);
+  const CostModel model(data, needs, overheads, options);
   const bool is_sorted = needs.blocks_to_mix > 0;
 
   // To measure blocks takes a sweep of the index, so one size stands in for the others until they

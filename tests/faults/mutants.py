@@ -27,7 +27,11 @@ MUTANTS = {
         "lease->first <= gathered && ",
         "",
     ),
-    "the wait for a block's reads": ("runtime/pipeline/refill.cpp", "next.status == reading || ", ""),
+    "the wait for a block's reads": (
+        "runtime/pipeline/refill.cpp",
+        "next.status == reading || ",
+        "",
+    ),
     "the wait for a staging buffer": (
         "device/staging_buffer.cpp",
         "gpu_->synchronize(buffers_->copied.get());\n  return buffers_->pinned",

@@ -46,7 +46,8 @@ def database(tmp_path_factory):
 
 def test_the_command_runs_the_main_job(run, prefix, database):
     options = ["--cache-size=4M", "--dram=4M", "--epochs=2", "--disk-rate=150MB", "--json"]
-    epochs = run.plain(prefix / "bin/forebay", "read", database, *options).value["epochs"]
+    command = [prefix / "bin/forebay", "read", database, "--cache=cache"]
+    epochs = run.plain(*command, *options).value["epochs"]
     assert [epoch["records"] for epoch in epochs] == [10_000, 10_000]
     assert epochs[1]["hit_bytes"] > 0
 

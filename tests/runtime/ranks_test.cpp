@@ -97,6 +97,20 @@ TEST_F(Ranks, KnowEachOthersLastBatches) {
   }
 }
 
+TEST_F(Ranks, NeverRefuseTheSizesThatTheyComputed) {
+  write(random_datums(1000, 9000));
+  options_.batch_size = 4;
+  options_.cache_size = "100K";
+  for (const std::uint32_t ranks : {2, 3, 8}) {
+    for (std::uint64_t dram = 700 * kKiB; dram < 4 * kMiB; dram += dram / 8) {
+      options_.world_size = ranks;
+      options_.rank = ranks - 1;
+      options_.dram = dram;
+      EXPECT_NO_THROW(open()) << ranks << " ranks, dram " << dram;
+    }
+  }
+}
+
 TEST_F(Ranks, StreamSeveralLanesThroughTheLeastWindow) {
   std::vector<std::string> values = random_datums(900, 3000);
   for (std::size_t i = 0; i < 450; ++i) values[i].resize(300 + i);

@@ -109,6 +109,16 @@ TEST_F(Producers, SmallFilesAreCachedWithoutTheirPadding) {
   EXPECT_EQ(warm.disk_bytes, 0);
 }
 
+TEST_F(Producers, APackedBlockMayHaveARecordLargerThanTheirBuffer) {
+  put_small_files({100, 100});
+  const std::string large(300'000, 'x');
+  put("0/00050.bin", large);
+  options_.block_size = "1M";
+  options_.dram = "4M";
+  EXPECT_EQ(open(data_)->job().order.layout()[BlockId{0}].has_table, 1);
+  EXPECT_EQ(payloads_of(data_).at(50), large);
+}
+
 TEST_F(Producers, RareClassesAreCachedWithoutTheirNeighbours) {
   std::string list;
   for (std::uint64_t id = 0; id < 1000; ++id)

@@ -106,7 +106,8 @@ TEST_F(Images, RandomChoicesDependOnSeedEpochAndDrawAlone) {
   options_.block_size = kPageBytes;
   options_.sub_dataset_size = 16 * kPageBytes;
   const auto as_set = [&](std::uint64_t epoch) {
-    const std::vector<std::string> images = drawn_from(*open(data_), epoch);
+    Engine engine(data_, options_, choose_platform(options_, std::make_shared<QuietNotes>()));
+    const std::vector<std::string> images = drawn_from(engine, epoch);
     return std::set(images.begin(), images.end());
   };
   const std::set<std::string> alone = as_set(3);

@@ -161,6 +161,12 @@ TEST_F(ReferencePlanTest, ComputedSizesAreForecastToBeNearlyTheQuickest) {
   }
 }
 
+TEST_F(ReferencePlanTest, ASlidingWindowFitsACacheThatIsSmallerThanDram) {
+  options_.dram = "2G";
+  options_.cache_size = "100M";
+  EXPECT_TRUE(plan(Strategy::sliding).plan.window_in_tier);
+}
+
 TEST_F(ReferencePlanTest, EveryOrderGetsTheSameBlocksOfShuffledData) {
   options_.dram = "100M";
   const std::uint64_t bytes = plan(Strategy::fixed).spec.block_bytes;
