@@ -21,8 +21,6 @@ inline std::uint64_t checksum(std::string_view text, std::uint64_t seed = 0) {
 class RunningChecksum {
  public:
   RunningChecksum();
-  RunningChecksum(const RunningChecksum&) = delete;
-  RunningChecksum& operator=(const RunningChecksum&) = delete;
   ~RunningChecksum();
 
   void add(std::span<const std::byte> bytes);

@@ -24,8 +24,6 @@ class BlockStore {
   // `resident` may be null, and may hold other jobs' blocks too. Of the blocks in `table` that it
   // lacks, as many as fit stay in `dram`. `table` must outlive it.
   BlockStore(const SlotTable& table, std::unique_ptr<ResidentSet> resident, Mapping dram);
-  BlockStore(const BlockStore&) = delete;
-  BlockStore& operator=(const BlockStore&) = delete;
   ~BlockStore();
 
   // nullopt if the block does not stay, or is unavailable just now. The caller must not be filling

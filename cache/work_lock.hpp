@@ -16,8 +16,6 @@ class WorkLock {
   // is then done twice.
   WorkLock(const CacheDirectory& cache, const std::string& name, std::string_view task,
            Notes& notes);
-  WorkLock(const WorkLock&) = delete;
-  WorkLock& operator=(const WorkLock&) = delete;
   ~WorkLock();
 
  private:

@@ -21,8 +21,6 @@ class StagingBuffer {
   // `gpu` may be null. The device buffer has `spare_bytes` extra at its end.
   StagingBuffer(std::shared_ptr<Accelerator> gpu, std::size_t size_bytes,
                 std::size_t spare_bytes = 0);
-  StagingBuffer(const StagingBuffer&) = delete;
-  StagingBuffer& operator=(const StagingBuffer&) = delete;
   // Waits for the copy, and for the trainer's work on it.
   ~StagingBuffer();
 

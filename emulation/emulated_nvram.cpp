@@ -67,8 +67,6 @@ class EmulatedNvram::Piece final : public Region {
     const std::lock_guard lock(device_.mutex_);
     device_.pieces_.push_back(this);
   }
-  Piece(const Piece&) = delete;
-  Piece& operator=(const Piece&) = delete;
   ~Piece() override {
     const std::lock_guard lock(device_.mutex_);
     std::erase(device_.pieces_, this);

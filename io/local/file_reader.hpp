@@ -25,8 +25,6 @@ class FileReader final : public Reader {
   // Each of the `depth` pieces under way keeps its file open.
   FileReader(Locate locate, std::unique_ptr<ReadQueue> queue,
              std::uint32_t depth = ReadQueue::kDepth);
-  FileReader(const FileReader&) = delete;
-  FileReader& operator=(const FileReader&) = delete;
   ~FileReader() override;
 
   void submit(std::uint64_t offset, std::span<std::byte> into, std::uint64_t tag,

@@ -17,8 +17,6 @@ class PreadQueue final : public ReadQueue {
   PreadQueue() {
     threads_.emplace_back([this] { serve(); });
   }
-  PreadQueue(const PreadQueue&) = delete;
-  PreadQueue& operator=(const PreadQueue&) = delete;
   ~PreadQueue() override {
     {
       const std::lock_guard lock(mutex_);

@@ -28,8 +28,6 @@ class HttpAttempt {
   // `get` must outlive it. Throws Error.
   HttpAttempt(CURLM* multi, const HttpSettings& settings, const Get& get, const std::string& url,
               const std::vector<std::string>& headers);
-  HttpAttempt(const HttpAttempt&) = delete;
-  HttpAttempt& operator=(const HttpAttempt&) = delete;
   ~HttpAttempt();
 
   [[nodiscard]] CURL* handle() const { return easy_.get(); }

@@ -31,8 +31,6 @@ class HttpClient {
   class Queue {
    public:
     explicit Queue(HttpClient& client) : client_(client) {}
-    Queue(const Queue&) = delete;
-    Queue& operator=(const Queue&) = delete;
     // Cancels the remaining Gets. No destination is written after it returns.
     ~Queue();
 
@@ -54,8 +52,6 @@ class HttpClient {
   // `name` is the server's, for notes. Throws Error if libcurl is missing.
   HttpClient(std::string name, std::unique_ptr<Service> service, HttpSettings settings,
              Notes& notes);
-  HttpClient(const HttpClient&) = delete;
-  HttpClient& operator=(const HttpClient&) = delete;
   ~HttpClient();
 
   // Blocks until all are complete. The replies are in the order of `gets`.

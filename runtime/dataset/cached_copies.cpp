@@ -13,8 +13,6 @@ class CachedCopy final : public CopyStore::File {
   CachedCopy(const CacheDirectory& cache, CacheFile file, std::string name,
              std::unique_ptr<WorkLock> lock = nullptr)
       : cache_(cache), file_(std::move(file)), name_(std::move(name)), lock_(std::move(lock)) {}
-  CachedCopy(const CachedCopy&) = delete;
-  CachedCopy& operator=(const CachedCopy&) = delete;
   ~CachedCopy() override {
     if (file_.path.filename() != name_) cache_.remove(file_.path.filename());
   }

@@ -18,9 +18,6 @@ class CachedIndex {
   // Throws Error.
   CachedIndex(const Format& format, const CacheDirectory* cache, const Options& options,
               Notes& notes, const Scan::PageObserver& observer = {});
-  CachedIndex(const CachedIndex&) = delete;
-  CachedIndex& operator=(const CachedIndex&) = delete;
-  ~CachedIndex() = default;
 
   void unlock() const { lock_.reset(); }
 

@@ -23,9 +23,6 @@ class Dataset {
   // `cache` may be null. Throws Error.
   Dataset(std::unique_ptr<Format> format, const CacheDirectory* cache, const Options& options,
           Notes& notes, const Extras& extras);
-  Dataset(const Dataset&) = delete;
-  Dataset& operator=(const Dataset&) = delete;
-  ~Dataset() = default;
 
   void unlock() const { cached_.unlock(); }
 

@@ -30,8 +30,6 @@ class Pipeline {
 
   // `epochs` is as for Schedule, the first included.
   Pipeline(const Setup& setup, ResumePoint start, std::uint64_t epochs);
-  Pipeline(const Pipeline&) = delete;
-  Pipeline& operator=(const Pipeline&) = delete;
   ~Pipeline();
 
   // The next batch, lent for work on `stream`; or null after `patience`. Adds the time that it

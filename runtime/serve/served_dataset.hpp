@@ -30,8 +30,6 @@ class ServedDataset {
 
   // Blocks while it indexes. Throws Error.
   explicit ServedDataset(const Setup& setup);
-  ServedDataset(const ServedDataset&) = delete;
-  ServedDataset& operator=(const ServedDataset&) = delete;
   ~ServedDataset();
 
   // Due in the child of a fork. Of a dataset that it inherits, only what is immutable may be used.

@@ -11,8 +11,6 @@ namespace forebay::cli {
 class Terminal final : public Notes {
  public:
   Terminal();
-  Terminal(const Terminal&) = delete;
-  Terminal& operator=(const Terminal&) = delete;
   ~Terminal() override { clear(); }
 
   // Cheap enough to call for every batch. One thread at a time.
