@@ -45,9 +45,6 @@ class Reader {
   virtual std::span<const Finished> poll() = 0;
   // Like poll(), but blocks until some read has advanced. It may still return none.
   virtual std::span<const Finished> wait() = 0;
-
-  // The size of the reads that have not yet been returned.
-  [[nodiscard]] virtual std::uint64_t pending_bytes() const = 0;
 };
 
 // A dataset's bytes, in one address space. Never written or locked. Thread-safe.

@@ -1,7 +1,6 @@
 #include "formats/npy/side_by_side.hpp"
 
 #include <algorithm>
-#include <deque>
 
 namespace forebay {
 namespace {
@@ -129,23 +128,13 @@ class JoinedRows final : public Source {
                 Target /*target*/) override {
       const BlockExtent extent{{offset, into.size()}, 0};
       reader_.submit(rows_.reads_for({&extent, 1}, into.data()), tag);
-      pending_bytes_ += sizes_.emplace_back(into.size());
     }
-    std::span<const Finished> poll() override { return count(reader_.advance(false)); }
-    std::span<const Finished> wait() override { return count(reader_.advance(true)); }
-    [[nodiscard]] std::uint64_t pending_bytes() const override { return pending_bytes_; }
+    std::span<const Finished> poll() override { return reader_.advance(false); }
+    std::span<const Finished> wait() override { return reader_.advance(true); }
 
    private:
-    std::span<const Finished> count(std::span<const Finished> finished) {
-      for (std::size_t i = 0; i < finished.size(); ++i, sizes_.pop_front())
-        pending_bytes_ -= sizes_.front();
-      return finished;
-    }
-
     const JoinedRows& rows_;
     ExtentReader reader_;
-    std::deque<std::uint64_t> sizes_;  // Of the pending reads.
-    std::uint64_t pending_bytes_ = 0;
   };
 
   std::shared_ptr<const Source> source_;

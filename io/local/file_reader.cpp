@@ -36,10 +36,8 @@ FileReader::~FileReader() {
 
 void FileReader::submit(std::uint64_t offset, std::span<std::byte> into, std::uint64_t tag,
                         Target target) {
-  const auto read =
-      reads_.insert(reads_.end(), Read{{tag, nullptr}, into.size(), into.size(), target});
+  const auto read = reads_.insert(reads_.end(), Read{{tag, nullptr}, into.size(), target});
   waiting_.push_back({read, offset, into});
-  pending_bytes_ += into.size();
 }
 
 std::span<const Reader::Finished> FileReader::advance(unsigned at_least) {
@@ -161,7 +159,6 @@ void FileReader::retire(const Piece& piece) {
   piece.read->bytes_left -= piece.into.size();
   if (piece.read->bytes_left > 0) return;
   finished_.push_back(piece.read->outcome);
-  pending_bytes_ -= piece.read->size;
   reads_.erase(piece.read);
 }
 

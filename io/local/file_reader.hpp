@@ -31,12 +31,10 @@ class FileReader final : public Reader {
               Target target) override;
   std::span<const Finished> poll() override { return advance(0); }
   std::span<const Finished> wait() override { return advance(1); }
-  [[nodiscard]] std::uint64_t pending_bytes() const override { return pending_bytes_; }
 
  private:
   struct Read {
     Finished outcome;
-    std::uint64_t size;
     std::uint64_t bytes_left;
     Target target;
   };
@@ -74,7 +72,6 @@ class FileReader final : public Reader {
   bool has_given_up_ = false;  // No retries until a read succeeds, so a dead disk fails fast.
   std::vector<ReadQueue::Result> results_;
   std::vector<Finished> finished_;
-  std::uint64_t pending_bytes_ = 0;
 };
 
 }  // namespace forebay

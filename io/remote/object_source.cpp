@@ -106,19 +106,16 @@ class ObjectReader final : public Reader {
 
   void submit(std::uint64_t offset, std::span<std::byte> into, std::uint64_t tag,
               Target /*target*/) override {
-    const auto read = reads_.insert(reads_.end(), Read{{tag, nullptr}, into.size()});
+    const auto read = reads_.insert(reads_.end(), Read{{tag, nullptr}});
     uncut_.push_back({read, offset, into});
-    pending_bytes_ += into.size();
   }
 
   std::span<const Finished> poll() override { return advance({}); }
   std::span<const Finished> wait() override { return advance(kLongestWait); }
-  [[nodiscard]] std::uint64_t pending_bytes() const override { return pending_bytes_; }
 
  private:
   struct Read {
     Finished outcome;
-    std::uint64_t size;
     std::uint64_t parts = 1;  // Its ranges under way, and what is left to cut.
   };
   using ReadIterator = std::list<Read>::iterator;
@@ -186,7 +183,6 @@ class ObjectReader final : public Reader {
   void retire_part(ReadIterator read) {
     if (--read->parts > 0) return;
     finished_.push_back(read->outcome);
-    pending_bytes_ -= read->size;
     reads_.erase(read);
   }
 
@@ -195,7 +191,6 @@ class ObjectReader final : public Reader {
   std::deque<Uncut> uncut_;
   std::unordered_map<std::uint64_t, Range> ranges_;  // By tag.
   std::uint64_t next_tag_ = 0;
-  std::uint64_t pending_bytes_ = 0;
   std::vector<Finished> finished_;
   HttpClient::Queue queue_;
 };

@@ -113,11 +113,9 @@ class RemoteStoreTest : public AwsEnvironmentTest {
     std::string pages(round_up(source.size()), '\xFF');
     const auto reader = source.open_reader();
     reader->submit(0, std::as_writable_bytes(std::span(pages)), 0);
-    while (reader->pending_bytes() > 0) {
-      for (const Reader::Finished& finished : reader->wait()) {
-        if (finished.error) std::rethrow_exception(finished.error);
-      }
-    }
+    std::span<const Reader::Finished> finished;
+    while (finished.empty()) finished = reader->wait();
+    if (finished[0].error) std::rethrow_exception(finished[0].error);
     return pages;
   }
 

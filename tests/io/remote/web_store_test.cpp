@@ -133,7 +133,6 @@ TEST_F(Web, ReadsOnWithoutPollsAndCancelsWhatHangs) {
   EXPECT_THAT(reader->poll(), IsEmpty());
   ASSERT_TRUE(mock_->wait_for("hanging"));
   EXPECT_THAT(reader->wait(), IsEmpty());
-  EXPECT_EQ(reader->pending_bytes(), pages.size());
   reader.reset();
   EXPECT_TRUE(mock_->wait_for("hung up"));
   EXPECT_EQ(mock_->count("bytes=0-4999"), 2);
