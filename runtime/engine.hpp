@@ -79,4 +79,20 @@ class Engine {
 // left to close when it can. In a forked child, whose threads are gone, it is forgotten.
 std::shared_ptr<Engine> share(std::unique_ptr<Engine> engine);
 
+// Sets figures[name] for each member, under the names that JSON and Python give them.
+template <class Figures>
+void put_figures(const EpochStats& stats, Figures& figures) {
+  figures["records"] = stats.records;
+  figures["bytes"] = stats.bytes;
+  figures["seconds"] = stats.seconds;
+  figures["stall_seconds"] = stats.stall_seconds;
+  figures["source_seconds"] = stats.source_seconds;
+  figures["disk_bytes"] = stats.disk_bytes;
+  figures["hit_bytes"] = stats.hit_bytes;
+  figures["cache_read_bytes"] = stats.cache_read_bytes;
+  figures["cache_written_bytes"] = stats.cache_written_bytes;
+  figures["skipped"] = stats.skipped;
+  figures["single_reads"] = stats.single_reads;
+}
+
 }  // namespace forebay

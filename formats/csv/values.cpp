@@ -3,7 +3,6 @@
 #include <fast_float/fast_float.h>
 
 #include <array>
-#include <charconv>
 #include <cmath>
 
 #include "base/encoding.hpp"
@@ -104,10 +103,7 @@ std::optional<double> parse_number(std::string_view text, Decimal decimal) {
 }
 
 std::optional<std::int64_t> parse_whole(std::string_view text, Decimal decimal) {
-  std::int64_t whole = 0;
-  const char* const end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, whole);
-  if (error == std::errc() && stop == end) return whole;
+  if (const auto whole = integer_in<std::int64_t>(text)) return whole;
   // From 2^53 on, a double may have been rounded.
   const std::optional<double> number = parse_number(text, decimal);
   if (!number || std::abs(*number) >= 0x1p53 || std::trunc(*number) != *number) return std::nullopt;

@@ -7,16 +7,8 @@ if(FOREBAY_SANITIZE)
 endif()
 
 # Every process loads this, so it needs libc alone.
-add_library(forebay_preload SHARED
-  shim/descriptors.cpp
-  shim/file_hooks.cpp
-  shim/lmdb_hooks.cpp
-  shim/lmdb_library.cpp
-  shim/map_hooks.cpp
-  shim/names.cpp
-  shim/shim.cpp
-  shim/stdio_hooks.cpp
-  shim/stream.cpp)
+file(GLOB shim_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} shim/*.cpp)
+add_library(forebay_preload SHARED ${shim_sources})
 target_include_directories(forebay_preload PRIVATE ${PROJECT_SOURCE_DIR} ${lmdb_INCLUDE_DIRS})
 target_compile_options(forebay_preload PRIVATE
   -fno-exceptions -fno-rtti -ftls-model=initial-exec -U_FORTIFY_SOURCE -U_GLIBCXX_ASSERTIONS)
@@ -28,16 +20,8 @@ install(TARGETS forebay_preload)
 
 # The engine again, for other people's processes. Whichever libstdc++ is loaded first is the one
 # that all later libraries get, so this has its own, and exports none of it.
-add_library(forebay_host MODULE
-  host/databases.cpp
-  host/files.cpp
-  host/fmt_library.cpp
-  host/host.cpp
-  host/mappings.cpp
-  host/process.cpp
-  host/stored_listing.cpp
-  host/sweep.cpp
-  host/threads.cpp)
+file(GLOB host_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} host/*.cpp)
+add_library(forebay_host MODULE ${host_sources})
 forebay_unify(forebay_host)
 target_include_directories(forebay_host PRIVATE ${PROJECT_SOURCE_DIR} ${lmdb_INCLUDE_DIRS})
 target_link_libraries(forebay_host PRIVATE forebay_frontends_preload)

@@ -129,19 +129,8 @@ class NativeLoader : public Guarded<Engine> {
   }
 
   [[nodiscard]] nb::dict stats() const {
-    const EpochStats stats = take_turn()->stats();
     nb::dict figures;
-    figures["records"] = stats.records;
-    figures["bytes"] = stats.bytes;
-    figures["skipped"] = stats.skipped;
-    figures["seconds"] = stats.seconds;
-    figures["stall_seconds"] = stats.stall_seconds;
-    figures["source_seconds"] = stats.source_seconds;
-    figures["single_reads"] = stats.single_reads;
-    figures["disk_bytes"] = stats.disk_bytes;
-    figures["hit_bytes"] = stats.hit_bytes;
-    figures["cache_read_bytes"] = stats.cache_read_bytes;
-    figures["cache_written_bytes"] = stats.cache_written_bytes;
+    put_figures(take_turn()->stats(), figures);
     return figures;
   }
 

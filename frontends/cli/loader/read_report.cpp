@@ -108,19 +108,8 @@ void print_read_report(const Engine& engine, const ReadResult& result) {
 
 void print_read_json(const Engine& engine, const ReadResult& result) {
   Json epochs = Json::array();
-  for (const auto& [stats, tier_seconds] : result.epochs) {
-    epochs.push_back({{"records", stats.records},
-                      {"bytes", stats.bytes},
-                      {"seconds", stats.seconds},
-                      {"stall_seconds", stats.stall_seconds},
-                      {"source_seconds", stats.source_seconds},
-                      {"disk_bytes", stats.disk_bytes},
-                      {"hit_bytes", stats.hit_bytes},
-                      {"cache_read_bytes", stats.cache_read_bytes},
-                      {"cache_written_bytes", stats.cache_written_bytes},
-                      {"skipped", stats.skipped},
-                      {"single_reads", stats.single_reads}});
-  }
+  for (const ReadResult::Epoch& epoch : result.epochs)
+    put_figures(epoch.stats, epochs.emplace_back());
   const Job& job = engine.job();
   const std::optional<double> share = ceiling_share(engine, result);
   print_json(

@@ -81,16 +81,6 @@ void* copy_for(const Module& caller) {
   std::abort();
 }
 
-LmdbLibrary library_at(void* handle) {
-#define FOREBAY_FIND(name) \
-  .name = reinterpret_cast<decltype(&mdb_##name)>(::dlsym(handle, "mdb_" #name))
-  return {FOREBAY_FIND(env_open),      FOREBAY_FIND(env_set_mapsize), FOREBAY_FIND(env_get_path),
-          FOREBAY_FIND(env_get_flags), FOREBAY_FIND(env_info),        FOREBAY_FIND(txn_begin),
-          FOREBAY_FIND(txn_renew),     FOREBAY_FIND(txn_env),         FOREBAY_FIND(get),
-          FOREBAY_FIND(cursor_get),    FOREBAY_FIND(cursor_renew),    FOREBAY_FIND(cursor_close)};
-#undef FOREBAY_FIND
-}
-
 // A list that only grows, so it is read without a lock.
 struct Caller {
   Module module;
@@ -111,7 +101,7 @@ const LmdbLibrary& LmdbLibrary::used_by(const void* caller) {
   const Module module = module_holding(caller).value_or(Module{nullptr, 0, place, place + 1});
   void* const memory = std::malloc(sizeof(Caller));
   if (memory == nullptr) std::abort();  // There is no real function to fall back on.
-  auto* const added = new (memory) Caller{module, library_at(copy_for(module)), callers};
+  auto* const added = new (memory) Caller{module, LmdbLibrary{copy_for(module)}, callers};
   while (!callers.compare_exchange_weak(added->next, added)) {
   }
   return added->library;

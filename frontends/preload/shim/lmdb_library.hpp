@@ -1,5 +1,6 @@
 #pragma once
 
+#include <dlfcn.h>
 #include <lmdb.h>
 
 namespace forebay::preload {
@@ -10,18 +11,25 @@ struct LmdbLibrary {
   // The copy that the code at `caller` would have reached without the shim.
   static const LmdbLibrary& used_by(const void* caller);
 
-  decltype(&mdb_env_open) env_open;
-  decltype(&mdb_env_set_mapsize) env_set_mapsize;
-  decltype(&mdb_env_get_path) env_get_path;
-  decltype(&mdb_env_get_flags) env_get_flags;
-  decltype(&mdb_env_info) env_info;
-  decltype(&mdb_txn_begin) txn_begin;
-  decltype(&mdb_txn_renew) txn_renew;
-  decltype(&mdb_txn_env) txn_env;
-  decltype(&mdb_get) get;
-  decltype(&mdb_cursor_get) cursor_get;
-  decltype(&mdb_cursor_renew) cursor_renew;
-  decltype(&mdb_cursor_close) cursor_close;
+  void* handle;  // For dlsym.
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares the name.
+#define FOREBAY_LMDB(name)     \
+  decltype(&mdb_##name) name = \
+      reinterpret_cast<decltype(&mdb_##name)>(::dlsym(handle, "mdb_" #name))
+  // NOLINTEND(bugprone-macro-parentheses)
+  FOREBAY_LMDB(env_open);
+  FOREBAY_LMDB(env_set_mapsize);
+  FOREBAY_LMDB(env_get_path);
+  FOREBAY_LMDB(env_get_flags);
+  FOREBAY_LMDB(env_info);
+  FOREBAY_LMDB(txn_begin);
+  FOREBAY_LMDB(txn_renew);
+  FOREBAY_LMDB(txn_env);
+  FOREBAY_LMDB(get);
+  FOREBAY_LMDB(cursor_get);
+  FOREBAY_LMDB(cursor_renew);
+  FOREBAY_LMDB(cursor_close);
+#undef FOREBAY_LMDB
 };
 
 }  // namespace forebay::preload
