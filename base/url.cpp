@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "base/text.hpp"
+#include "forebay/error.hpp"
 
 namespace forebay {
 
@@ -62,5 +63,7 @@ std::string redacted(std::string_view text) {
   }
   return safe.append(text);
 }
+
+Error::Error(const std::string& message) : runtime_error(redacted(message)) {}
 
 }  // namespace forebay

@@ -1,7 +1,11 @@
 #pragma once
 
+#include <pthread.h>
+
 #include <atomic>
+#include <condition_variable>
 #include <exception>
+#include <mutex>
 #include <thread>
 
 #include "io/source.hpp"
@@ -13,7 +17,8 @@ namespace forebay {
 class ChangeWatch {
  public:
   // `source` must outlive it.
-  explicit ChangeWatch(const Source& source);
+  explicit ChangeWatch(const Source& source)
+      : thread_([this, &source](const std::stop_token& stop) { watch(source, stop); }) {}
 
   // Throws DataError once a change has been seen.
   void require_none() const {
@@ -21,7 +26,18 @@ class ChangeWatch {
   }
 
  private:
-  void watch(const Source& source, const std::stop_token& stop);
+  void watch(const Source& source, const std::stop_token& stop) try {
+    ::pthread_setname_np(::pthread_self(), "forebay-changes");
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any sleep;
+    while (
+        !sleep.wait_for(lock, stop, std::chrono::seconds(1), [&] { return stop.stop_requested(); }))
+      source.require_unchanged();
+  } catch (const std::exception&) {
+    error_ = std::current_exception();
+    has_seen_.store(true, std::memory_order_release);
+  }
 
   std::exception_ptr error_;
   std::atomic<bool> has_seen_ = false;

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "emulation/disk_profile.hpp"
 #include "forebay/options.hpp"
 
 namespace forebay::cli {
@@ -64,5 +65,9 @@ class Arguments {
   std::vector<std::string> command_line_;
   std::map<std::string, std::vector<std::string>> values_;
 };
+
+// The disk that a command's flags describe: a profile, and figures that override it. The flags'
+// names start with `prefix`. Throws OptionError.
+DiskProfile disk_profile_from(const Arguments& arguments, const std::string& prefix);
 
 }  // namespace forebay::cli

@@ -4,7 +4,6 @@
 
 #include "forebay/error.hpp"
 #include "frontends/cli/common/commands.hpp"
-#include "frontends/cli/common/disk_flags.hpp"
 #include "frontends/cli/common/report.hpp"
 #include "frontends/cli/machine/disk_mount.hpp"
 
