@@ -1,4 +1,4 @@
-#include "cache/memkind_region.hpp"
+#include "cache/region.hpp"
 
 #ifdef FOREBAY_MEMKIND
 

@@ -9,7 +9,7 @@
 #include <bitset>
 
 #include "base/memory.hpp"
-#include "cache/memkind_region.hpp"
+#include "cache/region.hpp"
 #include "forebay/error.hpp"
 
 namespace forebay {

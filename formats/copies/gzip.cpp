@@ -1,4 +1,3 @@
-#include "formats/copies/gzip.hpp"
 
 #include <fmt/core.h>
 #define ZLIB_CONST

@@ -1,4 +1,3 @@
-#include "formats/copies/text_copy.hpp"
 
 #include "base/encoding.hpp"
 #include "formats/copies/unpacked.hpp"

@@ -60,4 +60,22 @@ FileSet unpacked(const FileSet& packed, const Unpacker& unpacker, const OpenCont
 std::string original_of_copy(Bytes copy);
 bool is_sound_copy(Bytes copy, const std::function<void()>& drop_pages);
 
+// Decompresses about a page from the start of a file; nullopt unless the file is gzip or zlib.
+std::optional<std::string> inflate_head(std::string_view head);
+
+// A copy of `files` in which each compressed file is decompressed. Throws Error.
+FileSet inflate_files(const FileSet& files, bool (*is_compressed)(std::string_view head),
+                      const OpenContext& context);
+
+// Text whose delimiters, quotes and digits are the bytes that they are in ASCII, so that it can be
+// split before it is decoded.
+struct AsciiText {
+  FileSet files;
+  std::string encoding;
+  std::string saved_encoding;  // The original encoding, if `files` are a copy.
+};
+
+// Returns `files` if they already qualify, and otherwise a copy in UTF-8. Throws Error.
+AsciiText as_ascii_text(const FileSet& files, const OpenContext& context);
+
 }  // namespace forebay

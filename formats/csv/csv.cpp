@@ -2,7 +2,7 @@
 
 #include "base/encoding.hpp"
 #include "forebay/error.hpp"
-#include "formats/copies/text_copy.hpp"
+#include "formats/copies/unpacked.hpp"
 #include "formats/csv/columns.hpp"
 #include "formats/csv/table_scan.hpp"
 #include "formats/format_type.hpp"

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "formats/fields/decoder.hpp"
+#include "formats/open_context.hpp"
 #include "io/file_set.hpp"
 
 namespace forebay::npy {
@@ -53,5 +54,20 @@ struct Array {
   bool is_strided = false;      // In Fortran order, where that makes a difference.
   std::vector<Leaf> leaves;     // Of a row in C order.
 };
+
+// A copy of `files`, whose headers are `arrays`, with the data of each in C order. The headers stay
+// as they are. Throws Error.
+FileSet in_c_order(const FileSet& files, std::span<const Array> arrays, const OpenContext& context);
+
+// Files whose rows follow each other.
+struct Series {
+  std::string name;
+  std::vector<std::size_t> files{};
+  std::uint64_t rows = 0;
+};
+
+// Groups the files by name into series, which lie side by side and have equally many rows. `arrays`
+// has each file's header. Throws DataError.
+std::vector<Series> group_into_series(const FileSet& files, std::span<const Array> arrays);
 
 }  // namespace forebay::npy

@@ -1,10 +1,10 @@
-#include "formats/npy/c_order.hpp"
 
 #include <fmt/core.h>
 
 #include "base/scratch.hpp"
 #include "forebay/error.hpp"
 #include "formats/copies/unpacked.hpp"
+#include "formats/npy/array.hpp"
 #include "io/extent_reader.hpp"
 
 namespace forebay::npy {

@@ -4,8 +4,7 @@
 
 #include "forebay/error.hpp"
 #include "formats/format_type.hpp"
-#include "formats/npy/c_order.hpp"
-#include "formats/npy/series.hpp"
+#include "formats/npy/array.hpp"
 #include "formats/npy/side_by_side.hpp"
 
 namespace forebay::npy {

@@ -1,10 +1,10 @@
-#include "formats/npy/series.hpp"
 
 #include <fmt/core.h>
 
 #include <map>
 
 #include "forebay/error.hpp"
+#include "formats/npy/array.hpp"
 
 namespace forebay::npy {
 namespace {

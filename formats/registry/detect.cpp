@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "base/option_table.hpp"
-#include "formats/copies/gzip.hpp"
+#include "formats/copies/unpacked.hpp"
 #include "formats/registry/registry.hpp"
 #include "formats/registry/shards.hpp"
 #include "formats/registry/training_split.hpp"

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/option_table.hpp"
-#include "formats/copies/gzip.hpp"
+#include "formats/copies/unpacked.hpp"
 
 // One line for each format, naming the FormatType that its folder defines.
 #define FOREBAY_FORMATS(X)   \

@@ -2,6 +2,7 @@
 
 #include "formats/classes/class_paths.hpp"
 #include "formats/schema/schema.hpp"
+#include "io/file_set.hpp"
 
 namespace forebay::tar {
 
@@ -61,5 +62,9 @@ class SampleLayoutBuilder {
   ClassPaths folders_;
   std::size_t shards_ = 0;
 };
+
+// Reports each sample to `scan`, and leaves a serialized SampleLayout as its schema.
+// `stated_classes` come from the option `classes`. Throws DataError.
+void scan_archives(const FileSet& files, std::span<const std::string> stated_classes, Scan& scan);
 
 }  // namespace forebay::tar

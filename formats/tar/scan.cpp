@@ -1,4 +1,3 @@
-#include "formats/tar/scan.hpp"
 
 #include <fmt/core.h>
 
@@ -8,7 +7,6 @@
 #include "formats/fields/splits.hpp"
 #include "formats/tar/members.hpp"
 #include "formats/tar/sample_layout.hpp"
-#include "formats/tar/sample_name.hpp"
 
 namespace forebay::tar {
 namespace {

@@ -6,8 +6,6 @@
 #include "formats/format_type.hpp"
 #include "formats/tar/members.hpp"
 #include "formats/tar/sample_layout.hpp"
-#include "formats/tar/sample_name.hpp"
-#include "formats/tar/scan.hpp"
 
 namespace forebay::tar {
 namespace {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/url.hpp"
 #include "io/remote/http_client.hpp"
 #include "io/store.hpp"
 
@@ -41,5 +42,9 @@ struct ObjectServer {
 // The listed objects under `root`, as Store::open() gives them.
 std::unique_ptr<Source> open_objects(const ObjectServer& server, const std::string& root,
                                      std::shared_ptr<const Listing> listing);
+
+// The bucket of an s3:// URL, in which the slashes of keys make folders. `notes` must outlive it
+// and its sources. Throws Error.
+std::shared_ptr<const Store> open_s3_store(const Url& url, Notes& notes);
 
 }  // namespace forebay::remote

@@ -9,7 +9,6 @@
 #include "io/remote/encoding.hpp"
 #include "io/remote/object_source.hpp"
 #include "io/remote/parsing.hpp"
-#include "io/remote/s3_store.hpp"
 
 namespace forebay {
 namespace remote {

@@ -1,4 +1,3 @@
-#include "io/remote/s3_store.hpp"
 
 #include <fmt/core.h>
 

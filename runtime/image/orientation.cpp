@@ -1,6 +1,6 @@
-#include "runtime/image/orientation.hpp"
 
 #include "base/units.hpp"
+#include "runtime/image/reader.hpp"
 
 namespace forebay {
 namespace {

@@ -81,4 +81,12 @@ std::unique_ptr<ImageReader> open_png(Bytes file);
 // How many channels an array of bytes with this shape has as an image; 0 if it is none.
 std::uint32_t channels_of_array(Shape shape);
 
+inline constexpr unsigned kUpright = 1;
+
+// The EXIF orientation of a JPEG or a PNG, from 1 to 8; kUpright if it has none that can be read.
+unsigned orientation_of(Bytes file);
+
+// The image, turned and mirrored as it is meant to be seen.
+std::unique_ptr<ImageReader> upright(std::unique_ptr<ImageReader> stored, unsigned orientation);
+
 }  // namespace forebay

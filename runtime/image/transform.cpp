@@ -4,7 +4,7 @@
 
 #include "base/option_table.hpp"
 #include "formats/survey/field_roles.hpp"
-#include "runtime/image/orientation.hpp"
+#include "runtime/image/reader.hpp"
 #include "runtime/order/permutation.hpp"
 
 namespace forebay {

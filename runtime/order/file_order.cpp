@@ -1,4 +1,3 @@
-#include "runtime/order/intervals.hpp"
 #include "runtime/order/order.hpp"
 
 namespace forebay {

@@ -1,6 +1,5 @@
 #include "runtime/order/order_kind.hpp"
 
-#include "runtime/order/balanced/balanced.hpp"
 #include "runtime/order/permutation.hpp"
 
 namespace forebay {

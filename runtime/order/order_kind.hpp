@@ -82,4 +82,7 @@ inline std::uint64_t blocks_in_sub_dataset(const OrderSpec& spec, const BlockLay
       spec.sub_dataset_bytes / block_unit(spec.block_bytes, layout.source_bytes(), layout.size()));
 }
 
+// Draws every class equally often, or as `class-weights` says. docs/balanced.md explains how.
+const OrderKind& balanced_order();
+
 }  // namespace forebay

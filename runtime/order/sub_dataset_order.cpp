@@ -2,7 +2,6 @@
 #include <numeric>
 #include <vector>
 
-#include "runtime/order/intervals.hpp"
 #include "runtime/order/order.hpp"
 #include "runtime/order/permutation.hpp"
 

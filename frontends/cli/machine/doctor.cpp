@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cache/dax.hpp"
-#include "cache/memkind_region.hpp"
+#include "cache/region.hpp"
 #include "forebay/error.hpp"
 #include "frontends/cli/common/commands.hpp"
 #include "frontends/cli/common/report.hpp"

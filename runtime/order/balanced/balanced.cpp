@@ -1,9 +1,9 @@
-#include "runtime/order/balanced/balanced.hpp"
 
 #include <fmt/core.h>
 
 #include "base/option_table.hpp"
 #include "runtime/order/balanced/class_plan.hpp"
+#include "runtime/order/order_kind.hpp"
 
 namespace forebay {
 namespace {

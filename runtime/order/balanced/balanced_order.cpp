@@ -3,7 +3,7 @@
 
 #include "runtime/order/balanced/allot.hpp"
 #include "runtime/order/balanced/class_plan.hpp"
-#include "runtime/order/intervals.hpp"
+#include "runtime/order/order.hpp"
 #include "runtime/order/permutation.hpp"
 
 namespace forebay {
