@@ -13,8 +13,6 @@
 
 #include "base/image_options.hpp"
 #include "base/posix.hpp"
-#include "base/text.hpp"
-#include "forebay/error.hpp"
 
 namespace forebay {
 namespace {

@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 #include <utf8cpp/utf8.h>
 
-#include <algorithm>
-#include <cstdint>
 #include <numeric>
 #include <utility>
 

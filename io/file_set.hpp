@@ -1,10 +1,8 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <set>
 #include <string>
-#include <vector>
 
 #include "io/store.hpp"
 

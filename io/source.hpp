@@ -6,7 +6,6 @@
 #include <memory>
 #include <span>
 #include <string>
-#include <vector>
 
 #include "base/units.hpp"
 #include "io/queue/read_queue.hpp"

@@ -1,7 +1,6 @@
 #include "formats/fields/element_type.hpp"
 
 #include <cmath>
-#include <limits>
 
 namespace forebay {
 namespace {

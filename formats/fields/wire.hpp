@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <string>
 #include <string_view>
 
 // Strict walks over protobuf's wire format. Whatever is malformed throws protozero::exception.

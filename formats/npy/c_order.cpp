@@ -1,7 +1,6 @@
 
 #include <fmt/core.h>
 
-#include "base/scratch.hpp"
 #include "forebay/error.hpp"
 #include "formats/copies/unpacked.hpp"
 #include "formats/npy/array.hpp"

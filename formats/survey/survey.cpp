@@ -1,14 +1,11 @@
 #include "formats/survey/survey.hpp"
 
-#include <fmt/core.h>
-
 #include <map>
 #include <numeric>
 
 #include "base/checksum.hpp"
 #include "base/encoding.hpp"
 #include "base/option_table.hpp"
-#include "forebay/error.hpp"
 #include "formats/datum/datum.hpp"
 #include "formats/fields/image_header.hpp"
 #include "formats/fields/label.hpp"

@@ -6,7 +6,6 @@
 
 #include "base/option_table.hpp"
 #include "forebay/error.hpp"
-#include "runtime/ranks/ranks.hpp"
 
 namespace forebay::preload {
 

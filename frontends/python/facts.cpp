@@ -2,7 +2,6 @@
 
 #include <nanobind/stl/optional.h>
 
-#include "formats/survey/field_choice.hpp"
 #include "formats/survey/field_roles.hpp"
 #include "frontends/python/messages.hpp"
 

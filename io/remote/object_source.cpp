@@ -7,7 +7,6 @@
 
 #include "base/text.hpp"
 #include "forebay/error.hpp"
-#include "io/remote/parsing.hpp"
 
 namespace forebay::remote {
 namespace {

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "base/units.hpp"
-
 namespace forebay {
 
 BatchRing::BatchRing(std::uint64_t depth, std::uint64_t per_claim, Claim all)

@@ -7,8 +7,6 @@
 #include <cstdio>
 #include <utility>
 
-#include "base/units.hpp"
-
 namespace forebay::cli {
 namespace {
 

@@ -16,7 +16,6 @@
 #include "frontends/cli/convert/sorter.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/order/permutation.hpp"
-#include "runtime/ranks/ranks.hpp"
 
 namespace forebay::cli {
 namespace {

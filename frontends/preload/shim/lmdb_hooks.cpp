@@ -4,7 +4,6 @@
 #include <fcntl.h>
 
 #include <cstdio>
-#include <utility>
 
 #include "frontends/preload/shim/descriptors.hpp"
 #include "frontends/preload/shim/lmdb_library.hpp"
