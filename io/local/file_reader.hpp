@@ -25,20 +25,16 @@ class FileReader final : public Reader {
   // Each of the `depth` pieces under way keeps its file open.
   FileReader(Locate locate, std::unique_ptr<ReadQueue> queue,
              std::uint32_t depth = ReadQueue::kDepth);
-  FileReader(const FileReader&) = delete;
-  FileReader& operator=(const FileReader&) = delete;
   ~FileReader() override;
 
   void submit(std::uint64_t offset, std::span<std::byte> into, std::uint64_t tag,
               Target target) override;
   std::span<const Finished> poll() override { return advance(0); }
   std::span<const Finished> wait() override { return advance(1); }
-  [[nodiscard]] std::uint64_t pending_bytes() const override { return pending_bytes_; }
 
  private:
   struct Read {
     Finished outcome;
-    std::uint64_t size;
     std::uint64_t bytes_left;
     Target target;
   };
@@ -76,7 +72,6 @@ class FileReader final : public Reader {
   bool has_given_up_ = false;  // No retries until a read succeeds, so a dead disk fails fast.
   std::vector<ReadQueue::Result> results_;
   std::vector<Finished> finished_;
-  std::uint64_t pending_bytes_ = 0;
 };
 
 }  // namespace forebay
