@@ -75,7 +75,8 @@ class Format {
   [[nodiscard]] virtual std::unique_ptr<Decoder> decoder(std::string_view /*schema*/) const {
     return nullptr;
   }
-  // Delivers each record without its framing, as the field "data".
+  // Delivers each record as the field "data". A format whose extents include framing overrides it,
+  // with unframing().
   [[nodiscard]] virtual std::unique_ptr<Decoder> raw_decoder(std::string_view /*schema*/) const {
     return make_bytes_decoder();
   }

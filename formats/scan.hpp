@@ -66,6 +66,7 @@ class Scan {
 
   // A format uses only one of append(), add() and append_rows(); see IndexBuilder. With add(), ids
   // follow the ordinals, which may have gaps. A record that is too large is rejected.
+  // `payload_bytes` is its size without any framing.
   void append(Extent record, std::uint64_t payload_bytes) {
     if (is_within_limit(record)) index_.append(record, payload_bytes);
   }

@@ -78,10 +78,9 @@ void ExtentReader::deliver(const Run& run) {
   space_.free(run.data - buffer_.data());
 }
 
-std::span<const Reader::Finished> ExtentReader::advance(bool blocks) {
+std::span<const Reader::Finished> ExtentReader::advance(bool waits) {
   start_runs();
-  for (const Reader::Finished& read :
-       blocks && !runs_.empty() ? reader_->wait() : reader_->poll()) {
+  for (const Reader::Finished& read : waits && !runs_.empty() ? reader_->wait() : reader_->poll()) {
     Run& run = runs_[read.tag - runs_done_];
     run.has_arrived = true;
     if (read.error && !run.request->outcome.error) run.request->outcome.error = read.error;

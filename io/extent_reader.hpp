@@ -39,9 +39,9 @@ class ExtentReader {
   void submit(Request request, std::uint64_t tag);
   [[nodiscard]] bool is_idle() const { return requests_.empty(); }
   // Starts what reads it can, and returns the requests that have ended, valid until the next call.
-  // An error is a DataError, or whatever `receive` threw. If `blocks`, it first waits for some read
+  // An error is a DataError, or whatever `receive` threw. If `waits`, it first waits for some read
   // to advance.
-  std::span<const Reader::Finished> advance(bool blocks);
+  std::span<const Reader::Finished> advance(bool waits);
   // Forgets all requests, once the reads under way have ended.
   void cancel();
 

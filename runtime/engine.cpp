@@ -41,9 +41,9 @@ std::shared_ptr<Engine> share(std::unique_ptr<Engine> engine) {
 
 Engine::Engine(const std::filesystem::path& path, const Options& options, const Platform& platform,
                std::uint64_t end_epoch, const std::optional<ResumeState>& resumed)
-    : Engine(opening_of(path), options, platform, end_epoch, resumed) {}
+    : Engine(opener_for(path), options, platform, end_epoch, resumed) {}
 
-Engine::Engine(const OpenFormat& open, const Options& options, const Platform& platform,
+Engine::Engine(const FormatOpener& open, const Options& options, const Platform& platform,
                std::uint64_t end_epoch, const std::optional<ResumeState>& resumed)
     : gpu_(open_gpu(*platform.gpus, options)),
       locality_(gpu_ ? gpu_->pci_address() : ""),

@@ -16,7 +16,7 @@ namespace forebay {
 class Engine {
  public:
   // No epoch from `end_epoch` on is read ahead, and none may be started.
-  Engine(const OpenFormat& open, const Options& options, const Platform& platform,
+  Engine(const FormatOpener& open, const Options& options, const Platform& platform,
          std::uint64_t end_epoch = Schedule::kEndless,
          const std::optional<ResumeState>& resumed = {});
   Engine(const std::filesystem::path& path, const Options& options, const Platform& platform,

@@ -15,7 +15,8 @@ Options for_single_records(Options options) {
 
 }  // namespace
 
-RandomAccess::RandomAccess(const OpenFormat& open, const Options& options, const Platform& platform)
+RandomAccess::RandomAccess(const FormatOpener& open, const Options& options,
+                           const Platform& platform)
     : job_(open, for_single_records(options), platform, Job::Purpose::load),
       storage_(allocate_storage(job_)),
       addresses_(job_.order.layout().blocks().size()),

@@ -13,7 +13,7 @@ class RandomAccess {
  public:
   // It ignores the order options and `device`, and never skips a record. Throws
   // Error.
-  RandomAccess(const OpenFormat& open, const Options& options, const Platform& platform);
+  RandomAccess(const FormatOpener& open, const Options& options, const Platform& platform);
 
   [[nodiscard]] const Job& job() const { return job_; }
 

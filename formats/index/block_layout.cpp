@@ -61,12 +61,12 @@ void BlockLayout::append(Extent extent, std::uint64_t records) {
   source_bytes_ += growth;
 }
 
-BlockId BlockLayout::gather(const Index& index, std::vector<Positions> records) {
+BlockId BlockLayout::add_extra(const Index& index, std::vector<Positions> records) {
   const auto block = BlockId(size());
   start_block({}, 0);
-  gathered_.push_back({std::move(records)});
+  extra_.push_back({std::move(records)});
   const std::vector<RecordId> ids = records_in(block, index);
-  gathered_.back().digest = checksum(std::as_bytes(std::span(ids)));
+  extra_.back().digest = checksum(std::as_bytes(std::span(ids)));
   std::optional<std::uint64_t> end;
   for (const RecordId id : ids) {
     const Extent record = index.extent(id);
@@ -81,8 +81,8 @@ BlockId BlockLayout::gather(const Index& index, std::vector<Positions> records) 
 
 std::vector<RecordId> BlockLayout::records_in(BlockId block, const Index& index) const {
   std::vector<std::uint64_t> positions;
-  if (is_gathered(block)) {
-    for (const Positions some : gathered_[block - file_blocks().size()].records)
+  if (is_extra(block)) {
+    for (const Positions some : extra_[block - file_blocks().size()].records)
       positions.insert(positions.end(), some.begin(), some.end());
     std::ranges::sort(positions);
   } else {

@@ -13,7 +13,7 @@ namespace forebay {
 inline constexpr std::uint64_t kBytesWorthASeek = 1'200'000;
 
 // The unit of reading and caching. A file block has records that are neighbours in the file. A
-// gathered block holds chosen records a second time, wherever they lie.
+// extra block holds chosen records a second time, wherever they lie.
 struct Block {
   Position first_position;  // Of a file block.
   std::uint64_t records;
@@ -32,7 +32,7 @@ struct BlockExtent {
   std::uint64_t offset_in_block;
 };
 
-// How much the pages of a gathered block grow by a record, given where they end so far; and whether
+// How much the pages of an extra block grow by a record, given where they end so far; and whether
 // the record takes a seek.
 struct Growth {
   Growth(std::optional<std::uint64_t> end, Extent record) {
@@ -59,8 +59,8 @@ class BlockLayout {
   explicit BlockLayout(std::uint64_t block_bytes) : block_bytes_(block_bytes) {}
   void append(Extent extent, std::uint64_t records = 1);
 
-  // Adds a gathered block. No record may be appended after it.
-  BlockId gather(const Index& index, std::vector<Positions> records);
+  // Adds an extra block. No record may be appended after it.
+  BlockId add_extra(const Index& index, std::vector<Positions> records);
   // For a Producer: the block will have a RecordTable, and take about `bytes`.
   void expect_table(BlockId block, std::uint64_t bytes) {
     blocks_[block].has_table = 1;
@@ -74,17 +74,17 @@ class BlockLayout {
   [[nodiscard]] std::uint64_t size() const { return blocks_.size(); }
   [[nodiscard]] const Block& operator[](BlockId block) const { return blocks_[block]; }
   [[nodiscard]] std::span<const Block> blocks() const { return blocks_; }
-  // They come before the gathered blocks.
+  // They come before the extra blocks.
   [[nodiscard]] std::span<const Block> file_blocks() const {
-    return blocks().first(blocks_.size() - gathered_.size());
+    return blocks().first(blocks_.size() - extra_.size());
   }
-  [[nodiscard]] bool is_gathered(BlockId block) const { return block >= file_blocks().size(); }
+  [[nodiscard]] bool is_extra(BlockId block) const { return block >= file_blocks().size(); }
   [[nodiscard]] std::span<const BlockExtent> extents(BlockId block) const {
     return std::span(extents_).subspan(blocks_[block].first_extent, blocks_[block].extent_count);
   }
-  // Of a gathered block's ids; 0 for a file block.
+  // Of an extra block's ids; 0 for a file block.
   [[nodiscard]] std::uint64_t digest_of(BlockId block) const {
-    return is_gathered(block) ? gathered_[block - file_blocks().size()].digest : 0;
+    return is_extra(block) ? extra_[block - file_blocks().size()].digest : 0;
   }
   // In file order.
   [[nodiscard]] std::vector<RecordId> records_in(BlockId block, const Index& index) const;
@@ -116,7 +116,7 @@ class BlockLayout {
   }
 
  private:
-  struct Gathered {
+  struct Extra {
     std::vector<Positions> records;
     std::uint64_t digest = 0;
   };
@@ -128,7 +128,7 @@ class BlockLayout {
   std::uint64_t block_bytes_;
   std::vector<Block> blocks_;
   std::vector<BlockExtent> extents_;
-  std::vector<Gathered> gathered_;
+  std::vector<Extra> extra_;
   std::uint64_t source_bytes_ = 0;
 };
 

@@ -47,7 +47,7 @@ class Producer {
 };
 
 // Copies records end to end, after a RecordTable, wherever that saves an eighth of a block. It
-// always considers gathered blocks, and the others if `packs_file_blocks`. `source` and `index`
+// always considers extra blocks, and the others if `packs_file_blocks`. `source` and `index`
 // must outlive it.
 std::unique_ptr<Producer> make_packer(const Source& source, const Index& index,
                                       bool packs_file_blocks);

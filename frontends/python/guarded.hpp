@@ -40,7 +40,7 @@ class Guarded {
     try {
       interruptibly([shared = shared_, notes = notes_, open] { shared->thing = open(notes); },
                     [&] {
-                      tell();
+                      deliver_notes();
                       notes_->tell_progress(show);
                     });
     } catch (...) {
@@ -65,19 +65,19 @@ class Guarded {
 
   // For work that may block. It gets the thing, and must own all else that it needs.
   template <class Work>
-  void slowly(Work work) const {
+  void run_interruptibly(Work work) const {
     interruptibly(
         [shared = usable(), work] {
           const std::lock_guard lock(shared->turn);
           work(*shared->thing);
         },
-        [&] { tell(); });
+        [&] { deliver_notes(); });
   }
 
   // Passes on the notes and warnings that have come. Due with no turn taken, as their handlers may
   // use the thing.
-  void tell() const {
-    if (!is_inherited()) notes_->tell();
+  void deliver_notes() const {
+    if (!is_inherited()) notes_->deliver_notes();
   }
 
  private:

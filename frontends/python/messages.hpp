@@ -40,7 +40,7 @@ class PythonNotes final : public Notes {
   }
 
   // With the GIL: hands what has come to `warnings` and `logging`, and throws what those raise.
-  void tell() {
+  void deliver_notes() {
     while (has_news_) {
       std::unique_lock lock(mutex_);
       if (news_.empty()) return;

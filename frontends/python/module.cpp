@@ -67,14 +67,14 @@ class NativeLoader : public Guarded<Engine> {
 
   // -1 is the CPU.
   void deliver_to(int gpu) const {
-    slowly([gpu](Engine& engine) {
+    run_interruptibly([gpu](Engine& engine) {
       engine.deliver_to(gpu < 0 ? nullptr : engine.job().context.gpus->open(gpu));
     });
   }
 
   [[nodiscard]] std::uint64_t start_epoch(std::uint64_t epoch, std::uint64_t batch) const {
     const auto ticket = std::make_shared<std::uint64_t>();
-    slowly([=](Engine& engine) { *ticket = engine.start_at({epoch, batch}); });
+    run_interruptibly([=](Engine& engine) { *ticket = engine.start_at({epoch, batch}); });
     return *ticket;
   }
 
@@ -84,7 +84,7 @@ class NativeLoader : public Guarded<Engine> {
     std::optional<int> gpu;
     for (bool has_come = false; !has_come;) {
       // Before the batch is taken, which a warning that is raised would lose.
-      tell();
+      deliver_notes();
       {
         const Turn engine = take_turn();
         without_gil([&] { has_come = engine->try_next(ticket, kBetweenSignalChecks, batch); });
@@ -93,7 +93,7 @@ class NativeLoader : public Guarded<Engine> {
       // With the turn given up, since a handler may ask for the state.
       if (!has_come && PyErr_CheckSignals() != 0) throw nb::python_error();
     }
-    if (!batch) tell();
+    if (!batch) deliver_notes();
     return batch ? to_python(std::move(*batch), gpu) : nb::none();
   }
 
@@ -114,7 +114,7 @@ class NativeLoader : public Guarded<Engine> {
   [[nodiscard]] std::vector<std::uint64_t> last_ids_of(std::uint32_t rank,
                                                        std::uint64_t epoch) const {
     const auto ids = std::make_shared<std::vector<std::uint64_t>>();
-    slowly([=](const Engine& engine) {
+    run_interruptibly([=](const Engine& engine) {
       const Job& job = engine.job();
       const Rank other{rank, job.context.options.world_size.value_or(1)};
       *ids = job.order.last_ids_of({job.dataset.index().records(), job.spec, other}, epoch);
@@ -124,7 +124,7 @@ class NativeLoader : public Guarded<Engine> {
 
   [[nodiscard]] std::string state() const {
     const auto json = std::make_shared<std::string>();
-    slowly([json](const Engine& engine) { *json = engine.state(); });
+    run_interruptibly([json](const Engine& engine) { *json = engine.state(); });
     return *json;
   }
 
@@ -160,7 +160,7 @@ class NativeDataset : public Guarded<RandomAccess> {
                        seals = shared_seals()](const auto& notes) {
           Platform platform = choose_platform(options, notes);
           platform.checked_seals = seals;
-          return std::make_unique<RandomAccess>(opening_of(name), options, platform);
+          return std::make_unique<RandomAccess>(opener_for(name), options, platform);
         }) {}
 
   [[nodiscard]] nb::list read(std::uint64_t number, std::uint64_t epoch,
@@ -168,7 +168,7 @@ class NativeDataset : public Guarded<RandomAccess> {
     const RecordId id{number};
     if (id >= take_turn()->job().dataset.index().records()) throw nb::index_error();
     if (const bool is_ready = take_turn()->is_in_memory(id); !is_ready)
-      slowly([id](RandomAccess& records) { records.fetch(id); });
+      run_interruptibly([id](RandomAccess& records) { records.fetch(id); });
     nb::list values;
     {
       const Turn records = take_turn();
@@ -177,7 +177,7 @@ class NativeDataset : public Guarded<RandomAccess> {
       for (const std::size_t field : fields)
         values.append(copy_to_numpy(record->columns()[field % record->columns().size()]));
     }
-    tell();
+    deliver_notes();
     return values;
   }
 };
@@ -189,7 +189,7 @@ nb::class_<Native> bind_guarded(nb::module_& module, const char* name) {
       .def("kinds",
            [](const Native& self) {
              const auto kinds = std::make_shared<std::vector<FieldKind>>();
-             self.slowly([kinds](const auto& thing) {
+             self.run_interruptibly([kinds](const auto& thing) {
                const Job& job = thing.job();
                *kinds = field_kinds(job.dataset, job.batches, job.context.options);
              });
@@ -199,7 +199,7 @@ nb::class_<Native> bind_guarded(nb::module_& module, const char* name) {
       .def("is_inherited", [](const Native& self) { return self.is_inherited(); })
       .def("close", [](Native& self) {
         self.close();
-        self.tell();
+        self.deliver_notes();
       });
 }
 

@@ -34,7 +34,7 @@ class ReadQueue {
 
   virtual ~ReadQueue() = default;
 
-  // The call may not start before the next collect().
+  // The call might not start until the next collect().
   virtual void push(const Call& call) = 0;
   // Appends the results that are ready, once there are `at_least` (0 or 1).
   virtual void collect(std::vector<Result>& results, unsigned at_least) = 0;

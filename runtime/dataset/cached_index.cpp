@@ -42,7 +42,7 @@ bool CachedIndex::adopt() try {
   if (!index) return false;
   index_ = std::move(*index);
   survey_ = Survey::parse(index_.attachment());
-  // Only that tells whether the schema parses.
+  // Making the decoder checks that the stored schema parses.
   const std::unique_ptr<Decoder> decoder = format_.decoder(survey_.findings.schema);
   // Slices are copied with no look at each record's size.
   return !decoder || std::ranges::all_of(decoder->slices(), [&](const Slice& slice) {

@@ -71,10 +71,10 @@ Fetcher::Result Fetcher::start(BlockId block, std::uint64_t tag, BlockAddress ad
   return {Status::reading, address};
 }
 
-std::span<const Fetcher::Arrival> Fetcher::advance(bool blocks) {
+std::span<const Fetcher::Arrival> Fetcher::advance(bool waits) {
   arrivals_.clear();
   if (is_idle()) return arrivals_;
-  for (const Reader::Finished& reads : reader_.advance(blocks)) {
+  for (const Reader::Finished& reads : reader_.advance(waits)) {
     const Pending pending = std::move(pending_.extract(reads.tag).mapped());
     pending_bytes_ -= setup_.layout[pending.block].source_bytes;
     arrivals_.push_back(finish(pending, reads));

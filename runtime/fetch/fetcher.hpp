@@ -17,8 +17,8 @@ struct BlockAddress {
 };
 
 // The one way by which blocks enter memory: it claims a block, finds it room, reads it, has it
-// produced, and hands it to the store to be sealed. Its clients differ only in what they ask for
-// next. For one thread at a time, and a store and a window serve one Fetcher at a time.
+// produced, and hands it to the BlockStore to be sealed. Its clients differ only in what they ask
+// for next. For one thread at a time, and a store and a window serve one Fetcher at a time.
 class Fetcher {
  public:
   // All of these must outlive it.
@@ -74,8 +74,8 @@ class Fetcher {
   }
   [[nodiscard]] bool is_idle() const { return pending_.empty(); }
   // Returns the blocks that have arrived, valid until the next call. If
-  // `blocks`, it first waits for some read to advance.
-  std::span<const Arrival> advance(bool blocks);
+  // `waits`, it first waits for some read to advance.
+  std::span<const Arrival> advance(bool waits);
   // Waits for the reads under way, and gives up the claims on their blocks.
   void cancel();
 

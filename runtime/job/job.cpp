@@ -133,10 +133,10 @@ void note_launch(const Context& context, bool are_ranks_stated) {
 
 }  // namespace
 
-Job::Job(const OpenFormat& open, const Options& options, Platform platform, Purpose purpose)
+Job::Job(const FormatOpener& open, const Options& options, Platform platform, Purpose purpose)
     : Job(open, options, std::move(platform), purpose, std::nullopt) {}
 
-Job::Job(const OpenFormat& open, const Options& options, Platform platform, Purpose purpose,
+Job::Job(const FormatOpener& open, const Options& options, Platform platform, Purpose purpose,
          std::optional<BlockLayout> latest)
     : context(options, std::move(platform),
               purpose == Purpose::plan ? CacheDirectory::Eviction::forbidden

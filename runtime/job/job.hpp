@@ -19,7 +19,7 @@ struct Job {
   };
 
   // Throws Error, also if the budgets cannot work.
-  Job(const OpenFormat& open, const Options& options, Platform platform, Purpose purpose);
+  Job(const FormatOpener& open, const Options& options, Platform platform, Purpose purpose);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
   ~Job() = default;
@@ -45,7 +45,7 @@ struct Job {
  private:
   // `latest` keeps the blocks that were last measured, since to cut them takes a sweep of the
   // index.
-  Job(const OpenFormat& open, const Options& options, Platform platform, Purpose purpose,
+  Job(const FormatOpener& open, const Options& options, Platform platform, Purpose purpose,
       std::optional<BlockLayout> latest);
 };
 

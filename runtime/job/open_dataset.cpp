@@ -14,7 +14,7 @@ std::unique_ptr<Format> open_with(const IoSetup& io, const std::string& name,
 
 }  // namespace
 
-OpenFormat opening_of(const std::filesystem::path& name) {
+FormatOpener opener_for(const std::filesystem::path& name) {
   return [name](const Context& context) { return open_with(context.io, name, context); };
 }
 

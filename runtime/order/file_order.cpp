@@ -9,7 +9,7 @@ class FileOrder final : public Ordering, public EpochOrder {
   FileOrder(const Index& index, const BlockLayout& layout, Share share, std::uint32_t repeat)
       : index_(index), largest_bytes_(layout.largest_cached_bytes()), repeat_(repeat) {
     auto tables = std::make_shared<Tables>(Tables{std::move(share), {0}});
-    for (const Piece& piece : tables->share)
+    for (const RecordRun& piece : tables->share)
       tables->starts.push_back(tables->starts.back() + piece.records);
     tables_ = std::move(tables);
   }

@@ -136,7 +136,7 @@ std::vector<Share> deal_lanes(const BlockLayout& layout, std::uint64_t lanes) {
   }
   for (lane = 0; lane < lanes; ++lane) {
     if (shares[lane].empty()) shares[lane] = shares[lane % records];
-    std::ranges::sort(shares[lane], {}, &Piece::block);
+    std::ranges::sort(shares[lane], {}, &RecordRun::block);
   }
   return shares;
 }

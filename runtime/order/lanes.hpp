@@ -11,14 +11,14 @@
 namespace forebay {
 
 // Records that are neighbours in one block.
-struct Piece {
+struct RecordRun {
   BlockId block;
   std::uint64_t first_position;
   std::uint64_t records;
 };
 
 // A lane's records, in file order.
-using Share = std::vector<Piece>;
+using Share = std::vector<RecordRun>;
 
 // Deals equal shares; the first few have one record more. Shares take the blocks in turn, so each
 // spans the file, and has at most two blocks in common with others. A share that would be empty

@@ -26,7 +26,7 @@ class EvenDeal final : public BlockDeal {
                                            std::uint64_t lane_count) const override {
     std::vector<double> reads(layout_.size());
     for (const Share& share : std::span(shares_).subspan(first_lane, lane_count)) {
-      for (const Piece& piece : share) reads[piece.block] = 1;
+      for (const RecordRun& piece : share) reads[piece.block] = 1;
     }
     return reads;
   }

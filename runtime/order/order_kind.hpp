@@ -59,7 +59,7 @@ struct OrderKind {
 
   OrderNeeds (*needs)(const OrderedData& data, const Options& options) =
       [](const OrderedData& /*data*/, const Options& /*options*/) { return OrderNeeds{}; };
-  // It may add gathered blocks to `layout`, which must outlive the result. Throws OptionError.
+  // It may add extra blocks to `layout`, which must outlive the result. Throws OptionError.
   std::unique_ptr<BlockDeal> (*deal)(const OrderedData& data, const OrderSpec& spec,
                                      BlockLayout& layout);
 };
@@ -76,7 +76,7 @@ constexpr std::uint64_t block_unit(std::uint64_t block_bytes, std::uint64_t sour
   return std::max(block_bytes, divide_up(source_bytes, blocks));
 }
 
-// The most blocks in a sub-dataset. `layout` has no gathered blocks yet.
+// The most blocks in a sub-dataset. `layout` has no extra blocks yet.
 inline std::uint64_t blocks_in_sub_dataset(const OrderSpec& spec, const BlockLayout& layout) {
   return std::max<std::uint64_t>(
       1,

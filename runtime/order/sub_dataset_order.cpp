@@ -62,7 +62,7 @@ class SubDatasetEpoch final : public EpochOrder {
     }
     records_before_.reserve(pieces.size() + 1);
     records_before_.push_back(0);
-    for (const Piece& piece : pieces_) {
+    for (const RecordRun& piece : pieces_) {
       records_before_.push_back(records_before_.back() + piece.records);
     }
   }
@@ -130,7 +130,7 @@ class SubDatasetEpoch final : public EpochOrder {
   const Settings& settings_;
   std::uint64_t key_;
   std::vector<std::uint64_t> first_visits_;    // By sub-dataset, and one more.
-  std::vector<Piece> pieces_;                  // By visit.
+  std::vector<RecordRun> pieces_;              // By visit.
   std::vector<std::uint64_t> records_before_;  // By visit, and one more.
 };
 
@@ -144,7 +144,7 @@ class SubDatasetOrder final : public Ordering {
   }
   [[nodiscard]] std::uint64_t most_open_bytes() const override {
     std::vector<std::uint64_t> sizes;
-    for (const Piece& piece : settings_.share)
+    for (const RecordRun& piece : settings_.share)
       sizes.push_back(settings_.layout[piece.block].cached_bytes);
     return largest_sub_dataset_bytes(sizes, settings_.sub_datasets);
   }

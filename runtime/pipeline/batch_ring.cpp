@@ -7,7 +7,7 @@ namespace forebay {
 BatchRing::BatchRing(std::uint64_t depth, std::uint64_t per_claim, Claim all)
     : per_claim_(per_claim),
       total_batches_(all.end),
-      slots_(depth),
+      outcomes_(depth),
       claimed_(all.first),
       taken_(all.first) {}
 
@@ -29,22 +29,22 @@ void BatchRing::wait_until_next(std::uint64_t batch) {
 void BatchRing::publish(std::uint64_t first, std::span<Outcome> outcomes) {
   std::unique_lock lock(mutex_);
   const bool awaited = first == taken_;
-  for (Outcome& outcome : outcomes) slots_[first++ % slots_.size()] = std::move(outcome);
+  for (Outcome& outcome : outcomes) outcomes_[first++ % outcomes_.size()] = std::move(outcome);
   lock.unlock();
   if (awaited) published_.notify_one();
 }
 
 BatchRing::Outcome BatchRing::take(Clock::duration patience, double& stall_seconds) {
   std::unique_lock lock(mutex_);
-  Outcome& slot = slots_[taken_ % slots_.size()];
-  const auto filled = [&] { return slot.batch || slot.error; };
+  Outcome& next = outcomes_[taken_ % outcomes_.size()];
+  const auto filled = [&] { return next.batch || next.error; };
   if (!filled()) {
     const auto start = Clock::now();
     published_.wait_for(lock, patience, filled);
     stall_seconds += seconds_since(start);
     if (!filled()) return {};
   }
-  Outcome outcome = std::exchange(slot, {});
+  Outcome outcome = std::exchange(next, {});
   ++taken_;
   const bool room = has_room();
   lock.unlock();

@@ -43,7 +43,7 @@ class BatchRing {
   void stop();
 
  private:
-  [[nodiscard]] bool has_room() const { return claimed_ + per_claim_ <= taken_ + slots_.size(); }
+  [[nodiscard]] bool has_room() const { return claimed_ + per_claim_ <= taken_ + outcomes_.size(); }
 
   std::uint64_t per_claim_;
   std::uint64_t total_batches_;
@@ -51,7 +51,7 @@ class BatchRing {
   std::condition_variable room_;
   std::condition_variable advanced_;
   std::condition_variable published_;
-  std::vector<Outcome> slots_;
+  std::vector<Outcome> outcomes_;
   std::uint64_t claimed_;
   std::uint64_t taken_;
   bool stopped_ = false;

@@ -38,7 +38,7 @@ std::unique_ptr<StagedBatch> Gatherer::gather(std::uint64_t batch, std::uint64_t
   ahead_.begin(batch, end_batch);
   const std::size_t count = ahead_.records().size();
   std::uint64_t stored_bytes = 0;
-  for (const Record& record : ahead_.records()) stored_bytes += record.extent.size;
+  for (const LocatedRecord& record : ahead_.records()) stored_bytes += record.extent.size;
 
   if (!setup_.pool.is_ordinary(stored_bytes)) {
     // The budget has room for only one such batch.
@@ -87,7 +87,7 @@ void Gatherer::gather_part(std::size_t first, std::size_t end, StagedBatch& stag
   missing_.clear();
   in_tier_.clear();
   for (std::size_t i = first; i < end; ++i) {
-    const Record& record = ahead_.records()[i];
+    const LocatedRecord& record = ahead_.records()[i];
     if (record.data == nullptr) {
       missing_.push_back(i);
     } else if (record.in_tier) {
@@ -109,7 +109,7 @@ void Gatherer::decode_from_memory(std::size_t first, std::size_t end, StagedBatc
   columns_.clear();
   for (const Slice& slice : slices)
     columns_.push_back(staged.add_alike(columns_.size(), slice, end - first));
-  const std::span<const Record> records = ahead_.records();
+  const std::span<const LocatedRecord> records = ahead_.records();
   for (std::size_t i = first; i < end; ++i) {
     ahead_.prefetch_past(i);
     if (slices.empty()) {

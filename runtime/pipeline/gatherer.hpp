@@ -50,7 +50,7 @@ class Gatherer {
   [[noreturn]] void run();
 
  private:
-  using Record = Lookahead::Record;
+  using LocatedRecord = Lookahead::LocatedRecord;
 
   std::unique_ptr<StagedBatch> gather(std::uint64_t batch, std::uint64_t end_batch);
   void decode_images(std::uint64_t batch_in_epoch, StagedBatch& staged);

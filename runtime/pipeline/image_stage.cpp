@@ -57,8 +57,8 @@ void ImageStage::finish(std::span<const Origin> origins, StagedBatch& staged) {
       transform.apply(value, image.origin.seed, type_, pixels + image.offset);
     });
   };
-  if (setup_.decoders != nullptr) {
-    setup_.decoders->for_each(images_.size(), decode);
+  if (setup_.image_threads != nullptr) {
+    setup_.image_threads->for_each(images_.size(), decode);
   } else {
     for (std::size_t record = 0; record < images_.size(); ++record) decode(record);
   }

@@ -18,7 +18,7 @@ class ImageStage {
     std::uint64_t ordinary_bytes;  // As for BatchPool.
     BadRecords& bad_records;
     Notes& notes;
-    ThreadPool* decoders;  // Null to decode on the calling thread.
+    ThreadPool* image_threads;  // Null to decode on the calling thread.
   };
   struct Origin {
     std::uint64_t id;

@@ -57,7 +57,7 @@ std::size_t Lookahead::locate() {
     const BlockAddress block = draw.visit == Draw::kNoVisit
                                    ? marks_.staying_address(draw.block)
                                    : marks_.address(first_visit + draw.visit);
-    Record& record = records_[i];
+    LocatedRecord& record = records_[i];
     record.in_tier = block.in_tier;
     record.data = nullptr;
     if (block.data == nullptr) continue;

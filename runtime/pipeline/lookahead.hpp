@@ -12,7 +12,7 @@ namespace forebay {
 // memory.
 class Lookahead {
  public:
-  struct Record {
+  struct LocatedRecord {
     Extent extent;
     const std::byte* data;  // Once it is located; null if its block has no place.
     bool in_tier;
@@ -26,7 +26,9 @@ class Lookahead {
   std::size_t locate();
 
   // These are of the batch in hand.
-  [[nodiscard]] std::span<const Record> records() const { return {&records_[first_], count_}; }
+  [[nodiscard]] std::span<const LocatedRecord> records() const {
+    return {&records_[first_], count_};
+  }
   [[nodiscard]] RecordId id(std::size_t index) const { return draws_[first_ + index].id; }
   // Due before a located record is read. Starts to load those that come a while after it.
   void prefetch_past(std::size_t index) {
@@ -42,7 +44,7 @@ class Lookahead {
   static constexpr int kToLevelTwo = 2;
 
   // Unless it is inlined, GCC finds that it has no effect, and drops the calls.
-  [[gnu::always_inline]] static void prefetch(const Record& record) {
+  [[gnu::always_inline]] static void prefetch(const LocatedRecord& record) {
     if (record.data == nullptr) return;
     const std::uint64_t size = record.extent.size;
     for (std::uint64_t at = 0; at < std::min(size, kPrefetchBytes); at += kCacheLineBytes)
@@ -64,7 +66,7 @@ class Lookahead {
   std::uint64_t first_batch_ = 0;
   std::uint64_t end_batch_ = 0;
   std::vector<Draw> draws_;
-  std::vector<Record> records_;
+  std::vector<LocatedRecord> records_;
   // Places among those.
   std::size_t first_ = 0;
   std::size_t count_ = 0;

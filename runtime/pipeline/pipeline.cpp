@@ -57,7 +57,7 @@ Pipeline::Pipeline(const Setup& setup, ResumePoint start, std::uint64_t epochs)
     }
     // Decoding needs CPUs more than it needs near memory, and several GPUs may share one node.
     for (std::uint32_t i = 0; i < setup.storage.plan.placement.image_threads; ++i) {
-      threads_.push_back(start_thread("forebay-image", nullptr, [this] { decoders_.work(); }));
+      threads_.push_back(start_thread("forebay-image", nullptr, [this] { image_threads_.work(); }));
     }
   } catch (...) {
     stop();
@@ -73,7 +73,7 @@ Pipeline::~Pipeline() {
 void Pipeline::stop() {
   marks_.stop();
   ring_.stop();
-  decoders_.stop();
+  image_threads_.stop();
 }
 
 void Pipeline::refill() {
@@ -93,7 +93,7 @@ void Pipeline::gather() {
   if (const ImageTransform* const transform = job.batches.images.get()) {
     images.emplace(ImageStage::Setup{*transform, job.batches.parsed_fields,
                                      job.batches.overheads.ordinary_batch_bytes, setup_.bad_records,
-                                     *job.context.notes, &decoders_});
+                                     *job.context.notes, &image_threads_});
   }
   Gatherer({job.dataset, job.order.layout(), schedule_, marks_, ring_, *pool_, singles_, counters_,
             setup_.bad_records, setup_.changes, *job.context.medium,

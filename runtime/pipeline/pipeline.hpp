@@ -53,7 +53,7 @@ class Pipeline {
   BatchRing ring_;
   std::vector<FieldSpec> fields_;
   std::shared_ptr<BatchPool> pool_;
-  ThreadPool decoders_;
+  ThreadPool image_threads_;
   SingleReads singles_;
   EpochCounters counters_;
   std::vector<std::jthread> threads_;  // Last, so that they are joined first.

@@ -18,10 +18,10 @@ void Refill::run() {
     const bool opened = next_number() < total_visits_ && fetcher_.wants_more() && open_next();
     if (!fetcher_.is_idle()) {
       for (const Fetcher::Arrival& arrival : fetcher_.advance(!opened)) {
-        open(arrival.tag).status = arrival.has_outgrown ? busy : present;
-        open(arrival.tag).error = arrival.error;
+        visit_at(arrival.tag).status = arrival.has_outgrown ? busy : present;
+        visit_at(arrival.tag).error = arrival.error;
       }
-    } else if (!opened && loaded_ < next_number() && open(loaded_).status == busy) {
+    } else if (!opened && loaded_ < next_number() && visit_at(loaded_).status == busy) {
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
     } else if (!opened) {
       setup_.marks.wait_for_gathered(std::min(awaited_, awaited_for_pages_.value_or(awaited_)));
@@ -54,7 +54,7 @@ bool Refill::open_next() {
 
 Fetcher::Status Refill::fetch(std::uint64_t number) {
   using enum Fetcher::Status;
-  const Visit& visit = open(number).visit;
+  const Visit& visit = visit_at(number).visit;
   Fetcher::Result result = fetcher_.fetch_to_stay(visit.block, number);
   if (result.status == no_room && !visit.is_preload())
     result = fetcher_.fetch_to_window(visit.block, number, setup_.even_room_bytes);
@@ -74,13 +74,13 @@ Fetcher::Status Refill::fetch(std::uint64_t number) {
                         {.disk_bytes = block.source_bytes,
                          .cache_written_bytes = result.address.in_tier ? block.cached_bytes : 0});
   }
-  return open(number).status = result.status;
+  return visit_at(number).status = result.status;
 }
 
 bool Refill::page_in() {
   const BlockAddress address = setup_.marks.address(loaded_);
   if (setup_.page_ahead_bytes == 0 || !address.in_tier) return true;
-  const Visit& visit = open(loaded_).visit;
+  const Visit& visit = visit_at(loaded_).visit;
   const std::uint64_t size_bytes = setup_.fetcher.layout[visit.block].cached_bytes;
   awaited_for_pages_ = allowance_.take(visit, size_bytes, setup_.marks.gathered());
   if (!awaited_for_pages_) setup_.fetcher.medium.will_read({address.data, size_bytes});
@@ -90,7 +90,7 @@ bool Refill::page_in() {
 void Refill::publish() {
   using enum Fetcher::Status;
   for (; loaded_ < next_number(); ++loaded_) {
-    const OpenVisit& next = open(loaded_);
+    const OpenVisit& next = visit_at(loaded_);
     if (next.status == busy) fetch(loaded_);
     if (next.status == busy || next.status == reading || next.error || !page_in()) {
       setup_.marks.set_ready(next.visit.first_draw);

@@ -51,7 +51,7 @@ class Refill {
   bool page_in();
   void publish();
   void close_gathered();
-  [[nodiscard]] OpenVisit& open(std::uint64_t number) { return open_[number - closed_]; }
+  [[nodiscard]] OpenVisit& visit_at(std::uint64_t number) { return open_[number - closed_]; }
   [[nodiscard]] std::uint64_t next_number() const { return closed_ + open_.size(); }
 
   Setup setup_;

@@ -11,7 +11,7 @@ namespace forebay {
 // too, and so is planned by the same code as a real one. Sizes are as cached, but for
 // `source_bytes`.
 struct BlockStats {
-  // `layout` has no gathered blocks.
+  // `layout` has no extra blocks.
   static BlockStats of(const BlockLayout& layout);
   // Of records of one size, end to end, of which a `kept` share is cached.
   static BlockStats even(std::uint64_t records, std::uint64_t record_bytes,

@@ -79,9 +79,8 @@ BlockServer::Hold BlockServer::touch(Lock& lock, BlockId block) {
   };
 
   bool asked = false;
-  // A gathered block may stay in spare DRAM, and no read-ahead waits for it.
-  const bool may_stay =
-      storage_.store->is_resident(block) || job_.order.layout().is_gathered(block);
+  // An extra block may stay in spare DRAM, and no read-ahead waits for it.
+  const bool may_stay = storage_.store->is_resident(block) || job_.order.layout().is_extra(block);
   while (!stopped_ && may_stay && is_due()) {
     if (entry.state == State::filling_elsewhere && asked) {
       if (progress_.wait_for(lock, kPollInterval, [&] { return !is_due(); })) continue;

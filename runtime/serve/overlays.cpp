@@ -21,7 +21,7 @@ class Overlays::View {
   std::uint64_t copied_bytes = 0;  // A copy has no spare, and takes no blocks.
   std::unordered_map<BlockId, Laid> blocks{};
 
-  // Of gathered blocks that last. They lie among the pages of others, and must outlast those.
+  // Of extra blocks that last. They lie among the pages of others, and must outlast those.
   struct Inlay {
     std::uint64_t size;
     const std::byte* data;
@@ -126,7 +126,7 @@ std::uint64_t Overlays::lay_locked(View& view, const BlockLayout& layout, BlockI
       restore(view);
       return 0;
     }
-    if (stays && layout.is_gathered(block)) view.inlays[pages.offset] = {pages.size, from, block};
+    if (stays && layout.is_extra(block)) view.inlays[pages.offset] = {pages.size, from, block};
     bytes += pages.size;
   }
   return bytes;

@@ -17,9 +17,9 @@ class ServedDataset {
   struct Setup {
     Options options;
     std::function<Platform()> platform;
-    OpenFormat open;
+    FormatOpener open;
     // If set, opens the dataset's keys as well.
-    OpenFormat open_keys{};
+    FormatOpener open_keys{};
     ShimBudget budget;
     ShimCounters& counters;
     std::function<bool(BlockId block, const std::byte* data)> leaving;  // As for BlockServer.

@@ -52,7 +52,7 @@ class Balanced : public EngineTest {
     return ids;
   }
   std::unique_ptr<Job> job() {
-    return std::make_unique<Job>(opening_of(dataset_), options_, platform(), Job::Purpose::plan);
+    return std::make_unique<Job>(opener_for(dataset_), options_, platform(), Job::Purpose::plan);
   }
 
   [[nodiscard]] std::vector<int> class_counts(std::span<const std::uint64_t> ids) const {

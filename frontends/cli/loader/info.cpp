@@ -28,7 +28,7 @@ void run_info(const Arguments& arguments) {
   const auto terminal = std::make_shared<Terminal>();
   const Context context(as_only_rank(options), choose_platform(options, terminal),
                         CacheDirectory::Eviction::forbidden);
-  const Dataset dataset(opening_of(arguments.operand(0))(context), context.cache(), options,
+  const Dataset dataset(opener_for(arguments.operand(0))(context), context.cache(), options,
                         *terminal, {.lists_classes = kind_of(options.order).needs_classes});
   terminal->clear();
 

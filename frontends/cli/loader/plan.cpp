@@ -114,7 +114,7 @@ void run_plan(const Arguments& arguments) {
   std::optional<Job> job;
   std::unique_ptr<Format> probed;
   if (!data) {
-    job.emplace(opening_of(arguments.operand(0)), options, choose_platform(options, terminal),
+    job.emplace(opener_for(arguments.operand(0)), options, choose_platform(options, terminal),
                 Job::Purpose::plan);
     probed = open_for_probing(arguments.operand(0), job->context);
     if (stated.hosts) data = description_of(*job);

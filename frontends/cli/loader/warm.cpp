@@ -34,7 +34,7 @@ void run_warm(const Arguments& arguments) {
                     "`cache` on a file system that lies on it",
                     platform.medium->traits().description));
   }
-  const Job job(opening_of(arguments.operand(0)), options, platform, Job::Purpose::load);
+  const Job job(opener_for(arguments.operand(0)), options, platform, Job::Purpose::load);
   if (job.context.cache() == nullptr)
     throw Error("cache: there is none to fill; name a directory that you can write");
   const Storage storage = allocate_storage(job);

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 
-class Position(NamedTuple):
+class ResumePoint(NamedTuple):
     """Between two batches."""
 
     epoch: int
@@ -48,12 +48,12 @@ class Epochs:
     def _begin_at(self, state: Mapping[str, Any] | None) -> None:
         self._state = None if state is None else json.dumps(state)
         self._open(may_wait_for_ranks=True)
-        start = Position(0, 0)
+        start = ResumePoint(0, 0)
         if state is not None:
-            start = Position(int(state["epoch"]), int(state["batches"]))
+            start = ResumePoint(int(state["epoch"]), int(state["batches"]))
         self._epoch, self._has_jumped = start.epoch, False
-        self._resumed: Position | None = start  # Until the next loop.
-        self._position: Position | None = start  # None while the engine's own is right.
+        self._resumed: ResumePoint | None = start  # Until the next loop.
+        self._position: ResumePoint | None = start  # None while the engine's own is right.
 
     # The engine
 
@@ -121,21 +121,21 @@ class Epochs:
 
     # Epochs
 
-    def _start(self, first: int | None = None) -> tuple[Position, Iterator[_native.Batch]]:
+    def _start(self, first: int | None = None) -> tuple[ResumePoint, Iterator[_native.Batch]]:
         """Begins the next loop, at its batch number `first` if that is given."""
         engine = self._settled()
         resumes = self._resumed is not None and self._resumed.epoch == self._epoch
         if first is None:
             first = self._resumed.batches if self._resumed and resumes else 0
-        start = Position(self._epoch, first)
+        start = ResumePoint(self._epoch, first)
         ticket = engine.start_epoch(*start)
         self._epoch += 1
         self._resumed, self._position = None, None
         self._has_looped, self._has_jumped = True, False
         return start, iter(partial(engine.next, ticket), None)
 
-    def _where(self) -> Position:
-        return self._position or Position(*self._engine().position())
+    def _where(self) -> ResumePoint:
+        return self._position or ResumePoint(*self._engine().position())
 
     def __len__(self) -> int:
         """The batches in a whole epoch; the same on every rank."""
@@ -177,7 +177,9 @@ class Epochs:
         """Its place, after the batches handed over. It is small, and any rank's serves all."""
         self._ranked_facts()
         state: dict[str, Any] = json.loads(self._engine().state())
-        return state | (Position(self._epoch, 0) if self._has_jumped else self._where())._asdict()
+        return (
+            state | (ResumePoint(self._epoch, 0) if self._has_jumped else self._where())._asdict()
+        )
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next loop go on from that place, within its epoch too."""

@@ -34,11 +34,11 @@ struct ClassStats {
   std::uint64_t records = 0;
   std::uint64_t draws = 0;  // In an epoch, without repeats.
   std::uint64_t stored_bytes = 0;
-  std::uint64_t gathered_bytes = 0;
+  std::uint64_t extra_bytes = 0;
   std::uint64_t seeks = 0;
   double share_of_blocks = 0;  // That it would fill, were it even in those that it is in.
 
-  [[nodiscard]] std::uint64_t record_bytes() const { return divide_up(gathered_bytes, records); }
+  [[nodiscard]] std::uint64_t record_bytes() const { return divide_up(extra_bytes, records); }
   [[nodiscard]] std::uint64_t shown() const { return std::min(records, draws); }
   [[nodiscard]] double shown_by_chance() const {
     return as_real(records) * (1 - power(1 - 1 / as_real(records), draws));
@@ -52,9 +52,9 @@ struct ClassStats {
             std::sqrt(gap * gap + 2 / std::numbers::pi * coming * as_real(sub_datasets))) /
            2;
   }
-  [[nodiscard]] bool is_cheap_to_gather() const {
-    return (seeks - 1) * 2 * kBytesWorthASeek <= gathered_bytes &&
-           gathered_bytes <= stored_bytes * 3 / 2 + 2 * kPageBytes;
+  [[nodiscard]] bool is_cheap_to_read_alone() const {
+    return (seeks - 1) * 2 * kBytesWorthASeek <= extra_bytes &&
+           extra_bytes <= stored_bytes * 3 / 2 + 2 * kPageBytes;
   }
   [[nodiscard]] bool is_in_most_sets_of(std::uint64_t blocks) const {
     return power(1 - share_of_blocks, blocks) <= kMostAbsence;
@@ -77,10 +77,10 @@ class ClassPlanner {
     choose_kinds();
     choose_sweep();
     share_among_own();
-    gather_rare();
+    add_rare_blocks();
     list_file_blocks();
     count_sub_datasets();
-    for (const std::uint32_t number : classes_of(Kind::own)) gather_own(number);
+    for (const std::uint32_t number : classes_of(Kind::own)) add_own_blocks(number);
     table_.drop_pages();
     index_.drop_pages();
   }
@@ -129,7 +129,7 @@ class ClassPlanner {
       const Extent record = extent_at(position);
       const Growth growth(std::exchange(end, record.pages().end()), record);
       stats.stored_bytes += record.size;
-      stats.gathered_bytes += growth.bytes;
+      stats.extra_bytes += growth.bytes;
       stats.seeks += growth.seeks ? 1 : 0;
     }
     double squares = 0;
@@ -143,7 +143,7 @@ class ClassPlanner {
 
   void make_rare(std::uint32_t number) {
     plan_.classes[number].kind = Kind::rare;
-    rare_room_ -= stats_[number].gathered_bytes;
+    rare_room_ -= stats_[number].extra_bytes;
   }
 
   void choose_kinds() {
@@ -153,12 +153,13 @@ class ClassPlanner {
       if (plan_.lanes > 1 && stats.records < kFewestToDeal * plan_.lanes) {
         kind = Kind::scattered;
       } else {
-        kind = stats.is_in_most_sets_of(most_mixed_) && !stats.is_cheap_to_gather() ? Kind::mixed
-                                                                                    : Kind::own;
+        kind = stats.is_in_most_sets_of(most_mixed_) && !stats.is_cheap_to_read_alone()
+                   ? Kind::mixed
+                   : Kind::own;
       }
       const bool wants_to_stay =
           kind == Kind::scattered || (kind == Kind::own && stats.draws >= stats.records);
-      if (wants_to_stay && stats.gathered_bytes <= rare_room_) make_rare(number);
+      if (wants_to_stay && stats.extra_bytes <= rare_room_) make_rare(number);
     }
   }
 
@@ -184,7 +185,7 @@ class ClassPlanner {
       std::uint64_t bytes = 0;
       for (; surplus < 0 && count < mixed.size(); ++count) {
         surplus += as_real(stats_[mixed[count]].shown()) - shown_of(mixed[count]);
-        bytes += stats_[mixed[count]].gathered_bytes;
+        bytes += stats_[mixed[count]].extra_bytes;
       }
       const std::uint64_t read_bytes =
           left_after(layout_.source_bytes() + bytes, rare_room_) / epochs;
@@ -206,34 +207,34 @@ class ClassPlanner {
     }
   }
 
-  void gather_rare() {
+  void add_rare_blocks() {
     plan_.first_rare_block = static_cast<std::uint32_t>(layout_.size());
     std::vector<BlockLayout::Positions> records;  // Of the open block.
-    std::uint64_t gathered = 0;
+    std::uint64_t added = 0;
     std::uint64_t bytes = 0;
     const auto end_block = [&] {
-      if (!records.empty()) plan_.preloaded_blocks.push_back(gather(std::exchange(records, {})));
+      if (!records.empty()) plan_.preloaded_blocks.push_back(add_block(std::exchange(records, {})));
       bytes = 0;
     };
     for (const std::uint32_t number : classes_of(Kind::rare)) {
-      plan_.classes[number].first_rare = gathered;
+      plan_.classes[number].first_rare = added;
       const std::uint64_t each = stats_[number].record_bytes();
       for (BlockLayout::Positions rest = table_.positions(number); !rest.empty();) {
         if (bytes + each > layout_.block_bytes()) end_block();
-        if (records.empty()) plan_.rare_starts.push_back(gathered);
+        if (records.empty()) plan_.rare_starts.push_back(added);
         const std::uint64_t count =
             std::clamp<std::uint64_t>((layout_.block_bytes() - bytes) / each, 1, rest.size());
         records.push_back(rest.first(count));
         rest = rest.subspan(count);
         bytes += count * each;
-        gathered += count;
+        added += count;
       }
     }
     end_block();
   }
 
-  BlockId gather(std::vector<BlockLayout::Positions> records) {
-    const BlockId block = layout_.gather(index_, std::move(records));
+  BlockId add_block(std::vector<BlockLayout::Positions> records) {
+    const BlockId block = layout_.add_extra(index_, std::move(records));
     count_lookups(layout_[block].records);
     return block;
   }
@@ -274,7 +275,7 @@ class ClassPlanner {
 
   // Into blocks of which a sub-dataset draws each record about once, unless the class is drawn more
   // often than that in any case.
-  void gather_own(std::uint32_t number) {
+  void add_own_blocks(std::uint32_t number) {
     const ClassStats& stats = stats_[number];
     const std::uint64_t shares = plan_.lanes * plan_.sub_datasets;
     // A record that is left over would wait for its block's next turn.
@@ -295,7 +296,7 @@ class ClassPlanner {
     for (std::uint64_t block = 0; block < blocks; ++block) {
       const std::uint64_t first = scale(stats.records, block, blocks);
       const std::uint64_t count = scale(stats.records, block + 1, blocks) - first;
-      plan_.segments.push_back({gather({table_.positions(number).subspan(first, count)}), number,
+      plan_.segments.push_back({add_block({table_.positions(number).subspan(first, count)}), number,
                                 static_cast<std::uint32_t>(first),
                                 static_cast<std::uint32_t>(count)});
     }

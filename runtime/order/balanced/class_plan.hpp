@@ -10,9 +10,9 @@ namespace forebay {
 struct ClassPlan {
   enum class Kind {
     left_out,   // Its weight is 0.
-    rare,       // In gathered blocks, which should stay.
+    rare,       // In extra blocks, which should stay.
     scattered,  // Also preloaded, but in the file's blocks, since it fits no other kind.
-    own,        // In gathered blocks of its own, which take turns.
+    own,        // In extra blocks of its own, which take turns.
     mixed,      // In the file's blocks, of which each sub-dataset has some.
   };
   struct Class {
@@ -31,7 +31,7 @@ struct ClassPlan {
     std::uint32_t records;
   };
 
-  // Adds the gathered blocks to `layout`. `class_table` must outlive it. Throws OptionError.
+  // Adds the extra blocks to `layout`. `class_table` must outlive it. Throws OptionError.
   ClassPlan(const Index& index, const ClassTable& class_table, BlockLayout& layout,
             const OrderSpec& spec);
 

@@ -82,7 +82,7 @@ TEST_F(Producers, ABlockThatOutgrowsItsRoomStreams) {
   std::string content;
   for (std::uint64_t id = 0; id < kPagedRecords; ++id) content += value_of(id, kPageBytes);
   const fs::path file = put("paged", content);
-  const OpenFormat open_paged = [&](const Context& context) {
+  const FormatOpener open_paged = [&](const Context& context) {
     return std::make_unique<PagedFormat>(
         FileSet(std::make_shared<LocalFile>(file, context.io, *context.notes)));
   };

@@ -172,7 +172,7 @@ TEST_F(Images, ComeOutTheSameByIndexAndUnderEveryOrder) {
     options_.strategy = Strategy::fixed;
     options_.block_size = 4 * kPageBytes;
     options_.cache_size = 40 * kPageBytes;
-    RandomAccess records(opening_of(data_), options_, choose_platform(options_, notes_));
+    RandomAccess records(opener_for(data_), options_, choose_platform(options_, notes_));
     for (int round = 0; round < 200; ++round) {
       const std::uint64_t id = random_() % 60;
       ASSERT_EQ(as_string(records.read(RecordId{id}, 0).columns()[0].record(0)),

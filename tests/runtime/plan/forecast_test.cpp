@@ -122,7 +122,7 @@ TEST_F(DescriptionTest, ADescribedDatasetGetsThePlanOfTheRealOne) {
   options_.threads = 2;
   for (const Strategy strategy : {Strategy::automatic, Strategy::sliding, Strategy::fixed}) {
     options_.strategy = strategy;
-    const Job job(opening_of(dataset_), options_, platform(), Job::Purpose::plan);
+    const Job job(opener_for(dataset_), options_, platform(), Job::Purpose::plan);
     const Plan real = plan_now(job);
     const Plan described = plan_described({2000, 2 * kPageBytes}, options_, *notes_);
     EXPECT_EQ(described.workload.blocks.block_bytes, real.workload.blocks.block_bytes);

@@ -39,7 +39,7 @@ class ServingTest : public EngineTest {
     served_ = std::make_unique<ServedDataset>(
         ServedDataset::Setup{.options = options_,
                              .platform = [&] { return with; },
-                             .open = opening_of(dataset_),
+                             .open = opener_for(dataset_),
                              .budget = {options_.dram.bytes},
                              .counters = counters_,
                              .leaving = std::bind_front(&Overlays::lift, overlays_.get())});

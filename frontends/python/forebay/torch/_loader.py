@@ -16,7 +16,7 @@ import torch.utils.data
 
 from forebay import _native, _ranks
 from forebay._dataset import BATCH_OPTIONS, Dataset
-from forebay._epochs import Epochs, Position
+from forebay._epochs import Epochs, ResumePoint
 from forebay._errors import DataError, DeviceError, OptionError
 from forebay._messages import warn
 from forebay._options import Path, UnsizedOptions
@@ -225,7 +225,7 @@ class DataLoader(Epochs):
                 del rows, batch  # Their buffer may be wanted for the next.
                 asked = time.perf_counter()
         timing.seconds = asked - began
-        self._position = Position(start.epoch + 1, 0)
+        self._position = ResumePoint(start.epoch + 1, 0)
 
     def _made(self, batches: Iterator[Rows], epoch: int) -> Iterator[tuple[Rows, Any]]:
         if not self._makes_samples:
@@ -241,7 +241,7 @@ class DataLoader(Epochs):
         return self._workers.run(batches, epoch)
 
     def _rows(
-        self, batches: Iterator[_native.Batch], start: Position, last_step: LastStep
+        self, batches: Iterator[_native.Batch], start: ResumePoint, last_step: LastStep
     ) -> Iterator[Rows]:
         engine = self._engine()
         rows = map(partial(self._rows_of, engine), batches)
@@ -267,7 +267,7 @@ class DataLoader(Epochs):
         return (with_padding_last(own) if own.position.epoch > start.epoch else own for own in rows)
 
     def _rows_of(self, engine: _native.Loader, batch: _native.Batch) -> Rows:
-        position, form = Position._make(engine.position()), self._finish.form
+        position, form = ResumePoint._make(engine.position()), self._finish.form
         if batch.size == 0:
             return self._stand_in(position)
         if not self._makes_samples:
@@ -276,7 +276,7 @@ class DataLoader(Epochs):
         draws = engine.draw_numbers((position.batches or self._facts["batches"]) - 1, batch.size)
         return Rows(arrays_of(batch, form), batch.ids, draws, batch.padding, position)
 
-    def _read(self, ids: Sequence[int], position: Position) -> Rows:
+    def _read(self, ids: Sequence[int], position: ResumePoint) -> Rows:
         """Records that the engine has not drawn for this rank."""
         samples = [self.dataset._members(record, position.epoch) for record in ids]
         columns: list[Any] = [list(values) for values in zip(*samples, strict=True)]
@@ -287,7 +287,7 @@ class DataLoader(Epochs):
         columns = columns if self._is_on_host else moved(columns, self._device_in_use)
         return Rows(columns, numpy.array(ids), [], 0, position)
 
-    def _stand_in(self, position: Position) -> Rows:
+    def _stand_in(self, position: ResumePoint) -> Rows:
         """A batch of padding, for a rank that skipped all of one. An empty one's loss is NaN."""
         for record in range(self.records):
             with contextlib.suppress(DataError):

@@ -11,7 +11,7 @@ import numpy
 import torch
 from numpy.typing import NDArray
 
-from forebay._epochs import Position
+from forebay._epochs import ResumePoint
 from forebay._errors import DataError
 from forebay._native import Batch, Field
 from forebay._samples import Form
@@ -25,7 +25,7 @@ class Rows:
     draws: list[int]
     """Their numbers in the epoch, for seeds. Empty unless a transform needs them."""
     padding: int
-    position: Position
+    position: ResumePoint
     """After it."""
 
     def __len__(self) -> int:
