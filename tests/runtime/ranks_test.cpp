@@ -20,7 +20,7 @@ TEST(Lanes, AreDealtEvenlyAndShareFewBlocks) {
     std::uint64_t pieces = 0;
     for (const Share& share : deal_lanes(layout, lanes)) {
       std::uint64_t own = 0;
-      for (const Piece& piece : share) {
+      for (const RecordRun& piece : share) {
         for (std::uint64_t i = 0; i < piece.records; ++i, ++own)
           ++times.at(piece.first_position + i);
       }
