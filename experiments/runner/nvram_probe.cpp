@@ -84,6 +84,7 @@ void run(const std::vector<std::string>& words) {
 
   Probe probe(parts);
   std::vector<std::jthread> threads;
+  threads.reserve(readers);
   for (std::uint64_t i = 0; i < readers; ++i) {
     threads.emplace_back(
         [&](const std::stop_token& stop) { probe.read(stop, read_size, writers > 0); });

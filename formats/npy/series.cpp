@@ -26,9 +26,9 @@ std::string without_numbers(std::string name) {
 }
 
 std::vector<Series> each_alone(const FileSet& files, std::span<const Array> arrays) {
-  std::vector<Series> all;
+  std::vector<Series> all(files.size());
   for (std::size_t file = 0; file < files.size(); ++file)
-    all.push_back({stem_of(files.relative_name(file)), {file}, arrays[file].rows()});
+    all[file] = {stem_of(files.relative_name(file)), {file}, arrays[file].rows()};
   return all;
 }
 

@@ -41,6 +41,7 @@ InputRoles roles_for_one_feature(const ConvertInput& input, std::string_view for
   InputRoles roles(input);
   if (roles.features.size() == 1) return roles;
   std::vector<std::string> names;
+  names.reserve(roles.features.size());
   for (const std::size_t field : roles.features) names.push_back(quote(input.fields[field].name));
   throw Error(fmt::format(
       "{}: a record of {} holds one field and a label, and this has {}{}; convert to "

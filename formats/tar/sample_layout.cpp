@@ -111,7 +111,8 @@ std::string SampleLayoutBuilder::merge_images(Findings& findings) {
            std::max(all.most_bytes, field.most_bytes)};
   }
   // The commonest extension could differ between splits, so it does not name the field.
-  std::ranges::transform(names, names.begin(), [](auto name) { return extension_of('.' + name); });
+  std::ranges::transform(names, names.begin(),
+                         [](const auto& name) { return extension_of('.' + name); });
   std::string name = std::ranges::count(names, "jpg") > 0 ? "jpg" : std::ranges::min(names);
   fields[name] = all;
   findings.remarks.push_back(fmt::format(

@@ -36,7 +36,7 @@ class Guarded {
 
   // `open` takes the notes to use, and must own all else that it needs. `show` gets its progress.
   template <class Open>
-  Guarded(nanobind::handle show, Open open) {
+  Guarded(nanobind::handle show, const Open& open) {
     try {
       interruptibly([shared = shared_, notes = notes_, open] { shared->thing = open(notes); },
                     [&] {
@@ -65,7 +65,7 @@ class Guarded {
 
   // For work that may block. It gets the thing, and must own all else that it needs.
   template <class Work>
-  void run_interruptibly(Work work) const {
+  void run_interruptibly(const Work& work) const {
     interruptibly(
         [shared = usable(), work] {
           const std::lock_guard lock(shared->turn);

@@ -18,7 +18,7 @@ Extent span_of(const BlockLayout& layout, BlockId block) {
 }  // namespace
 
 ScanSpool::ScanSpool(const Source& source, Context& context, bool may_use_cache)
-    : source_(source), options_(context.options), platform_(context), cache_(nullptr) {
+    : source_(source), options_(context.options), platform_(context) {
   if (!context.medium->traits().is_shared) return;
   if (may_use_cache && context.directory) {
     cache_ = &*context.directory;

@@ -45,7 +45,7 @@ class ScanSpool {
   const Source& source_;
   Options options_;
   const Platform& platform_;
-  CacheDirectory* cache_;  // Null unless blocks are to stay in it.
+  CacheDirectory* cache_ = nullptr;  // Null unless blocks are to stay in it.
   bool has_started_ = false;
   UniqueFd file_;                  // With the source's offsets. None unless it is spooling.
   std::optional<CacheFile> room_;  // Stands for it in the cache's limit, until the scan ends.

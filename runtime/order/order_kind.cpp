@@ -16,9 +16,9 @@ class EvenDeal final : public BlockDeal {
         shares_(deal_lanes(layout, spec_.lanes)) {}
 
   [[nodiscard]] std::unique_ptr<Ordering> order_for(const Lanes& lanes) const override {
-    std::vector<std::unique_ptr<Ordering>> orderings;
+    std::vector<std::unique_ptr<Ordering>> orderings(lanes.own);
     for (std::uint64_t lane = 0; lane < lanes.own; ++lane)
-      orderings.push_back(order_lane(lanes.first + lane));
+      orderings[lane] = order_lane(lanes.first + lane);
     return merge_lanes(lanes, std::move(orderings), layout_.largest_cached_bytes());
   }
 

@@ -34,6 +34,7 @@ BlockServer::Hold::Hold(BlockServer& server, BlockId block)
   if (!stays) server.pins_.pin(block);
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): a Hold has the pin that it drops.
 BlockServer::Hold::~Hold() {
   if (server_ == nullptr || stays) return;
   const Lock lock(server_->mutex_);

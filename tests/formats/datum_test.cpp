@@ -24,7 +24,8 @@ class DatumTest : public EngineTest {
   template <class Element>
   static std::vector<Element> elements(const Tensor& tensor) {
     const auto* const first = static_cast<const Element*>(tensor.data());
-    return {first, first + tensor.size_bytes() / sizeof(Element)};
+    const std::size_t count = tensor.size_bytes() / sizeof(Element);
+    return {first, first + count};
   }
 
   static std::vector<std::int64_t> list(std::span<const std::int64_t> shape) {

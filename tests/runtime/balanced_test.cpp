@@ -29,6 +29,7 @@ class Balanced : public EngineTest {
       labels_.insert(labels_.end(), sizes[label], static_cast<int>(label));
     if (lying == Lying::shuffled) std::shuffle(labels_.begin(), labels_.end(), random_);
     std::vector<std::string> values;
+    values.reserve(labels_.size());
     for (const int label : labels_)
       values.push_back(make_datum(
           {1, 1, record_bytes},

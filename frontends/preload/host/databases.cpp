@@ -165,6 +165,7 @@ void Databases::check(MDB_env* handle, std::uint64_t last_commit) noexcept {
     Process::Lock lock = process_.lock();
     const auto known = std::ranges::find(environments_, handle, &Environment::handle);
     if (known == environments_.end()) return;
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): it outlives its entry.
     const std::shared_ptr<const Environment> environment = *known;
     Database& database = *environment->database;
     if (!database.last_commit) database.last_commit = last_commit;

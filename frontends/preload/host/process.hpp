@@ -52,7 +52,7 @@ class Process {
   }
   // Runs `action`; or, if that throws, warns and returns `fallback`.
   template <class Action, class Result = int>
-  Result attempt(Action action, Result fallback = {}) const noexcept {
+  Result attempt(const Action& action, Result fallback = {}) const noexcept {
     try {
       if constexpr (!std::is_void_v<decltype(action())>)
         return action();

@@ -25,9 +25,9 @@ std::uint64_t choose_rare_bytes(const Index& index, const Options& options) {
 // Roughly, the classes that are neither small nor fit in `rare_bytes`.
 std::uint64_t count_streamed(const ClassTable& classes, const Index& index,
                              std::uint64_t rare_bytes) {
-  std::vector<std::uint64_t> sizes;
+  std::vector<std::uint64_t> sizes(classes.size());
   for (std::size_t number = 0; number < classes.size(); ++number)
-    sizes.push_back(classes.positions(number).size());
+    sizes[number] = classes.positions(number).size();
   std::ranges::sort(sizes, std::greater());
   std::uint64_t room =
       scale(rare_bytes, index.records(), std::max<std::uint64_t>(1, index.stored_bytes()));
@@ -56,9 +56,9 @@ class BalancedDeal final : public BlockDeal {
         plan_(index_, *data.classes, layout, spec) {}
 
   [[nodiscard]] std::unique_ptr<Ordering> order_for(const Lanes& lanes) const override {
-    std::vector<std::unique_ptr<Ordering>> orderings;
+    std::vector<std::unique_ptr<Ordering>> orderings(lanes.own);
     for (std::uint64_t lane = 0; lane < lanes.own; ++lane)
-      orderings.push_back(make_balanced_order(index_, layout_, plan_, lanes, lane, spec_.seed));
+      orderings[lane] = make_balanced_order(index_, layout_, plan_, lanes, lane, spec_.seed);
     return merge_lanes(lanes, std::move(orderings), 0);
   }
   [[nodiscard]] std::vector<double> demand(std::uint64_t first_lane,

@@ -69,9 +69,9 @@ class MockStore {
 
  private:
   static std::vector<std::string> command(const fs::path& root, std::vector<std::string> flags) {
+    const char* const modules = "PYTHONPATH=" FOREBAY_TESTS_DIRECTORY "/../experiments";
     flags.insert(flags.begin(),
-                 {"/usr/bin/env", "PYTHONPATH=" FOREBAY_TESTS_DIRECTORY "/../experiments",
-                  "/usr/bin/python3", "-BSm", "rig.mock_store", root});
+                 {"/usr/bin/env", modules, "/usr/bin/python3", "-BSm", "rig.mock_store", root});
     return flags;
   }
 

@@ -108,6 +108,7 @@ TEST_F(ServingTest, ReadersOfEveryKindAtOnceSeeTrueBytes) {
     serve();
     std::atomic<std::uint64_t> served = 0;
     std::vector<std::thread> readers;
+    readers.reserve(cursors_.size());
     for (std::size_t reader = 0; reader < cursors_.size(); ++reader) {
       readers.emplace_back([&, reader] { served += wander(reader); });
     }
