@@ -58,6 +58,7 @@ class CostModel {
         lanes_(options.lanes.value_or(1)),
         ranks_(options.world_size.value_or(1)),
         wanted_(std::max(kFewestBlocksToMix, needs.blocks_to_mix)),
+        is_sorted_(needs.blocks_to_mix > 0),
         has_cache_(counts_on_cache(data, options)) {
     options_.order = Order::sub_dataset;
     options_.threads.reset();
@@ -149,6 +150,12 @@ class CostModel {
                                   : left_after(besides, options_.dram.bytes) +
                                         left_after(placement.window_needed_bytes, window);
 
+    // A window in the tier displaces resident blocks. Where seeks are cheap that is a plain loss,
+    // so only sorted data may spend over a quarter of the tier on it.
+    if (placement.window_in_tier && !slides && !is_sorted_)
+      candidate.missing_bytes +=
+          left_after(placement.window_bytes, tier_room(candidate.blocks) / 4);
+
     // Three epochs, weighted: a warm one for a trainer that takes no time, a warm one for a trainer
     // just as quick as the disk, which needs the next sub-dataset read ahead, and a cold one.
     const auto warm_seconds = [&](double step_seconds) {
@@ -163,9 +170,8 @@ class CostModel {
 
     // A third more than the wanted blocks halves what sorted data loses in accuracy, which is worth
     // 3% of the rate. Further blocks are worth a little.
-    const double mix = sub_datasets(candidate) == 1 ? 3
-                                                    : static_cast<double>(candidate.mixed_blocks) /
-                                                          static_cast<double>(wanted_);
+    const std::uint64_t mixed = sub_datasets(candidate) == 1 ? 3 * wanted_ : candidate.mixed_blocks;
+    const double mix = static_cast<double>(mixed) / static_cast<double>(wanted_);
     candidate.cost *= 1 + 1 / (8 * std::min(mix, 4.0 / 3)) - mix / 200;
     // A sub-dataset that `dram` can hold still streams if the cache fails.
     if (past_dram > 0 && !slides) candidate.cost *= 1.1;
@@ -176,6 +182,7 @@ class CostModel {
   std::uint64_t lanes_;
   std::uint64_t ranks_;
   std::uint64_t wanted_;
+  bool is_sorted_;
   bool has_cache_;
 };
 

@@ -167,6 +167,15 @@ TEST_F(ReferencePlanTest, ASlidingWindowFitsACacheThatIsSmallerThanDram) {
   EXPECT_TRUE(plan(Strategy::sliding).plan.window_in_tier);
 }
 
+TEST(Sizes, ShuffledDataKeepsMostOfItsCacheForResidentBlocks) {
+  const SyntheticIndex made(even_extents(640, 49'170));
+  for (std::uint64_t mib = 4; mib <= 30; ++mib) {
+    const Options options{
+        .batch_size = 8, .cache = "named", .cache_size = mib * kMiB, .dram = "4M"};
+    EXPECT_GT(Planned(made.index, options).plan.resident_bytes, mib * kMiB * 2 / 3) << mib;
+  }
+}
+
 TEST_F(ReferencePlanTest, EveryOrderGetsTheSameBlocksOfShuffledData) {
   options_.dram = "100M";
   const std::uint64_t bytes = plan(Strategy::fixed).spec.block_bytes;
