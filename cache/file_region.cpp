@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/mman.h>
 #include <sys/statvfs.h>
 
@@ -7,7 +6,6 @@
 #include "base/units.hpp"
 #include "cache/dax.hpp"
 #include "cache/region.hpp"
-#include "forebay/error.hpp"
 
 namespace forebay {
 namespace {
@@ -40,12 +38,10 @@ class FileRegion final : public Region {
     }
   }
 
+  // The page cache is left to the kernel. On a busy disk an msync takes seconds, and other jobs
+  // would wait that long for a block that is already in their memory.
   void persist(std::span<const std::byte> range) override {
-    if (dax_) return dax_->persist(range);
-    const std::span<std::byte> pages = whole_pages(range);
-    if (::msync(pages.data(), pages.size(), MS_SYNC) != 0) {
-      throw Error(fmt::format("cannot flush {}: {}", file_.path.string(), errno_text()));
-    }
+    if (dax_) dax_->persist(range);
   }
 
  private:

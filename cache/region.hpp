@@ -19,7 +19,7 @@ class Region {
   virtual void back(std::span<const std::byte> range) = 0;
   // Says that whole pages are about to be overwritten, so what they hold need not be fetched.
   virtual void will_overwrite(std::span<const std::byte> /*pages*/) {}
-  // Makes the stores to `range` durable. Throws Error.
+  // On NVRAM, makes the stores to `range` durable.
   virtual void persist(std::span<const std::byte> range) = 0;
 
   [[nodiscard]] std::uint64_t offset_of(std::span<const std::byte> range) const {

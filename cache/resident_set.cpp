@@ -196,16 +196,12 @@ ResidentSet::Claim ResidentSet::claim(std::uint32_t slot) {
 }
 
 void ResidentSet::commit(std::uint32_t slot) {
-  try {
-    const std::uint64_t seal = seal_for(slot);
-    // The bytes before their seal, or a power cut could leave a seal over bytes that never landed.
-    region_->persist(place(slot));
-    remember_checked(slot, seal);
-    std::atomic_ref(seal_word(slot)).store(seal);
-    region_->persist(std::as_bytes(std::span(&seal_word(slot), 1)));
-  } catch (const Error& error) {
-    notes_.warn(fmt::format("{}; the next run may start cold", error.what()));
-  }
+  const std::uint64_t seal = seal_for(slot);
+  // The bytes before their seal, or a power cut could leave a seal over bytes that never landed.
+  region_->persist(place(slot));
+  remember_checked(slot, seal);
+  std::atomic_ref(seal_word(slot)).store(seal);
+  region_->persist(std::as_bytes(std::span(&seal_word(slot), 1)));
   abandon(slot);
 }
 

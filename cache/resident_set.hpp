@@ -11,8 +11,8 @@
 namespace forebay {
 
 // The first slots of one dataset's SlotTable, in a file that outlasts runs and that processes
-// share. A block counts as present only if its bytes match a checksum stored after they were made
-// durable, so no crash leaves anything to clean up. docs/stored-formats.md has the layout.
+// share. A block counts as present only if its bytes match its seal, a checksum that is stored after
+// them, so no crash leaves anything to clean up. docs/stored-formats.md has the layout.
 //
 // Calls for different slots may come from different threads.
 class ResidentSet {
@@ -70,7 +70,7 @@ class ResidentSet {
 
   // Reads the whole block if it is there.
   [[nodiscard]] Claim claim(std::uint32_t slot);
-  // Makes a filled block durable and shows it to other processes. Slow; a failure is a warning.
+  // Flushes and seals a filled block, which shows it to other processes. Slow.
   void commit(std::uint32_t slot);
   void abandon(std::uint32_t slot);
   // Its blocks stay usable if its file is deleted.

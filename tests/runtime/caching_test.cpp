@@ -16,18 +16,11 @@ class FailingTier final : public Region {
   [[nodiscard]] std::span<std::byte> bytes() const override { return real_->bytes(); }
 
   void back(std::span<const std::byte> range) override {
-    require_within(range, room_bytes_, "no space");
+    if (offset_of(range) + range.size() > room_bytes_) throw Error("no space");
   }
-  void persist(std::span<const std::byte> range) override {
-    require_within(range, room_bytes_ / 2, "no flush");
-  }
+  void persist(std::span<const std::byte> range) override { real_->persist(range); }
 
  private:
-  void require_within(std::span<const std::byte> range, std::size_t limit,
-                      const char* message) const {
-    if (range.data() + range.size() > bytes().data() + limit) throw Error(message);
-  }
-
   std::unique_ptr<Region> real_;
   std::size_t room_bytes_;
 };
@@ -204,7 +197,7 @@ TEST_F(CachingTest, WithoutAUsableDirectoryEveryStrategyGoesOnInTheSameOrder) {
   EXPECT_GT(engine->stats().single_reads, 0);
 }
 
-TEST_F(CachingTest, ATierThatFillsUpOrCannotFlushCostsOnlySpeed) {
+TEST_F(CachingTest, ATierThatFillsUpCostsOnlySpeed) {
   for (const Strategy strategy : {Strategy::fixed, Strategy::sliding}) {
     for (const std::size_t room_bytes : {std::uint64_t{0}, 200 * kKiB}) {
       options_.strategy = strategy;

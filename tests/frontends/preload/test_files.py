@@ -91,10 +91,15 @@ def test_tar_reads_a_tree_and_an_archive_from_the_cache(run, tree, work):
         assert warm["hit_bytes"] == warm["bytes"] >= size_of(tree)
 
 
-def test_forked_workers_fill_one_resident_set(run, tree):
-    cold = run.same(tree, *run.call(programs.read_in_workers, tree, 4), block_size="256K").report
-    assert cold["disk_bytes"] < 1.1 * size_of(tree)
-    warm = run.same(tree, *run.call(programs.read_in_workers, tree, 4), block_size="256K").report
+def test_forked_workers_fill_one_resident_set_even_if_its_disk_is_slow_to_flush(run, tree):
+    command = run.call(programs.read_in_workers, tree, 4)
+    flushes = "msync,fsync,fdatasync,sync_file_range"
+    slow = ["strace", "-f", "--seccomp-bpf", "-o", "trace", f"--trace={flushes}"]
+    slow.append(f"--inject={flushes}:delay_enter=3s:when=5")
+    cold = run.plain(*slow, *run.launcher(tree, block_size="256K"), *command).report
+    assert cold["passed_bytes"] == 0, cold["notes"]
+    assert cold["disk_bytes"] < 1.1 * size_of(tree), cold["notes"]
+    warm = run.same(tree, *command, block_size="256K").report
     assert (warm["disk_bytes"], warm["hit_bytes"]) == (0, 4 * size_of(tree))
 
 
