@@ -62,31 +62,22 @@ Bytes Scan::read_whole(Extent extent) {
   return large_record_.bytes().first(extent.size);
 }
 
-void Scan::reject(std::uint64_t offset, std::string_view cause, std::string_view remedy,
-                  std::uint64_t count) {
-  reject_at(offset, fmt::format("{}; {}", cause, remedy), count);
-}
-
-void Scan::reject(std::uint64_t offset, const BadRecord& bad) { reject_at(offset, bad.what(), 1); }
-
-void Scan::reject_at(std::uint64_t offset, std::string_view trouble, std::uint64_t count) {
+void Scan::reject(std::uint64_t offset, std::string_view trouble) {
   if (!findings_.first_skipped.empty()) {
-    findings_.skipped += count;
+    ++findings_.skipped;
     return;
   }
   const FileSet& files = format_.files();
   const std::size_t file = files.file_at(offset);
   const std::string foreign =
       offset == files.extent(file).offset ? format_.describe_if_foreign(file) : "";
-  reject(describe_bad_record(format_, records(), offset, foreign.empty() ? trouble : foreign),
-         count);
+  reject(describe_bad_record(format_, records(), offset, foreign.empty() ? trouble : foreign));
 }
 
 void Scan::reject_cut(std::uint64_t offset, std::uint64_t needed_bytes, std::uint64_t left_bytes) {
   reject(offset,
-         fmt::format("it needs {} bytes, but the file is cut short after {}", needed_bytes,
-                     left_bytes),
-         "copy the file again");
+         fmt::format("it needs {} bytes, but the file is cut short after {}; copy the file again",
+                     needed_bytes, left_bytes));
 }
 
 void Scan::reject(const std::string& message, std::uint64_t count) {

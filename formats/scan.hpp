@@ -82,17 +82,16 @@ class Scan {
 
   [[nodiscard]] std::uint64_t stored_bytes() const { return index_.stored_bytes(); }
 
-  // Reports that the next record, or the next `count`, is bad. Throws DataError, unless `on-error`
-  // is skip.
-  void reject(std::uint64_t offset, std::string_view cause, std::string_view remedy,
-              std::uint64_t count = 1);
-  void reject(std::uint64_t offset, const BadRecord& bad);
+  // Reports that the next record is bad. `trouble` is the cause and the remedy, as in a BadRecord.
+  // At the start of a file that is recognisably in another format, that is reported instead. Throws
+  // DataError, unless `on-error` is skip.
+  void reject(std::uint64_t offset, std::string_view trouble);
   // Rejects a record that needs more bytes than its file has left.
   void reject_cut(std::uint64_t offset, std::uint64_t needed_bytes, std::uint64_t left_bytes);
   // Rejects the record and returns false if it is too large to index.
   bool is_within_limit(Extent record) {
     if (record.size <= IndexBuilder::kLargestRecordBytes) return true;
-    reject(record.offset, "it takes 4 GiB or more, which is past the limit", "split it");
+    reject(record.offset, "it takes 4 GiB or more, which is past the limit; split it");
     return false;
   }
   // Rejects with a complete message, for a fault that has no offset in the source.
@@ -105,9 +104,6 @@ class Scan {
   [[nodiscard]] std::uint64_t bytes_read() const { return bytes_read_; }
 
  private:
-  // A fault at the start of a file is reported as a foreign file, if the file is recognisably one.
-  void reject_at(std::uint64_t offset, std::string_view trouble, std::uint64_t count);
-
   const Format& format_;
   const Options& options_;
   Notes& notes_;

@@ -10,12 +10,6 @@
 
 namespace forebay::csv {
 
-// Why a row is left out.
-struct RowError {
-  std::string cause;
-  std::string remedy;
-};
-
 // Collects every row's label, so that the label's type and classes hold for the whole table.
 class LabelCollector {
  public:
@@ -33,8 +27,8 @@ class LabelCollector {
   // SIZE_MAX if there is no label.
   [[nodiscard]] std::size_t column() const { return column_; }
 
-  // Takes the label of a row that is otherwise sound.
-  [[nodiscard]] std::optional<RowError> add(Cell cell) {
+  // Takes the label of a row that is otherwise sound. Returns what is wrong with it, if anything.
+  [[nodiscard]] std::optional<BadRecord> add(Cell cell) {
     const bool is_text = schema_.label_type == LabelType::text;
     if (column_ == SIZE_MAX || (!is_text && parse_count(cell.text))) return std::nullopt;
     const std::optional<std::string_view> text = text_of(cell, schema_.encoding, buffers_);
@@ -67,7 +61,7 @@ class LabelCollector {
     std::size_t operator()(std::string_view text) const { return checksum(text); }
   };
 
-  std::optional<RowError> add_number(std::string_view text) {
+  std::optional<BadRecord> add_number(std::string_view text) {
     if (schema_.label_type == LabelType::whole && parse_whole(text, schema_.decimal))
       return std::nullopt;
     const std::optional<double> number = parse_number(text, schema_.decimal);
@@ -80,8 +74,8 @@ class LabelCollector {
     return std::nullopt;
   }
 
-  [[nodiscard]] RowError trouble(std::string_view state, std::string remedy) const {
-    return {fmt::format("the label in {} {}", schema_.describe(column_), state), std::move(remedy)};
+  [[nodiscard]] BadRecord trouble(std::string_view state, const std::string& remedy) const {
+    return {fmt::format("the label in {} {}", schema_.describe(column_), state), remedy};
   }
 
   Schema& schema_;

@@ -9,6 +9,7 @@ namespace {
 
 // Short enough to leave the reader most of its ring for reading ahead.
 constexpr std::uint64_t kWindowBytes = 128 * kKiB;
+constexpr std::string_view kNotText = "it has bytes that are no text in its encoding";
 
 struct ScannedRow : Row {
   Cell label;
@@ -76,9 +77,8 @@ class TableScan {
                               "`skip-lines` to be sure",
                               shown(preamble.title), preamble.skipped_lines));
     }
-    if (const auto trouble = check_encoding(preamble.header))
-      fail(fmt::format("line {}: {}; {}", preamble.skipped_lines + 1, trouble->cause,
-                       trouble->remedy));
+    if (!is_text(preamble.header))
+      fail(fmt::format("line {}: {}; {}", preamble.skipped_lines + 1, kNotText, kAdviceOnEncoding));
     header_ = preamble.header;
     const Row header =
         split_row(header_, dialect_.delimiter, Quotes::special, [](std::size_t, Cell) {});
@@ -149,14 +149,16 @@ class TableScan {
   }
 
   void take(const ScannedRow& row) {
-    std::optional<RowError> trouble = check_encoding(row.text);
+    if (is_row_of_totals(row.text)) return reject({"it is a row of totals", "remove it"});
     const bool ends_file = offset_ + row.text.size() == end_;
-    if (trouble && ends_file) trouble->cause += ", or the file is cut within a letter";
     if (ends_file && files_.cut_files().contains(file_))
-      trouble = {"the file is cut short within it", "copy the file again"};
-    if (is_row_of_totals(row.text)) trouble = {"it is a row of totals", "remove it"};
-    if (!trouble) trouble = labels_.add(row.label);
-    if (trouble) return reject(*trouble);
+      return reject({"the file is cut short within it", "copy the file again"});
+    if (!is_text(row.text)) {
+      return reject(
+          {fmt::format("{}{}", kNotText, ends_file ? ", or the file is cut within a letter" : ""),
+           std::string(kAdviceOnEncoding)});
+    }
+    if (const std::optional<BadRecord> bad = labels_.add(row.label)) return reject(*bad);
     if (labels_.is_past_limit()) {
       fail(fmt::format(
           "by line {}, the label in {} is past the limit of {} classes, or of {} MiB for "
@@ -216,14 +218,12 @@ class TableScan {
     return true;
   }
 
-  // Any other encoding is checked as each cell is decoded.
-  [[nodiscard]] std::optional<RowError> check_encoding(std::string_view text) const {
-    if (is_ascii(text) || stated_.encoding != kUtf8 || is_utf8(text)) return std::nullopt;
-    return RowError{"it has bytes that are no text in its encoding",
-                    std::string(kAdviceOnEncoding)};
+  // Checks only UTF-8. Any other encoding is checked as each cell is decoded.
+  [[nodiscard]] bool is_text(std::string_view text) const {
+    return is_ascii(text) || stated_.encoding != kUtf8 || is_utf8(text);
   }
 
-  [[nodiscard]] RowError trouble_with(const ScannedRow& row, std::string_view line) const {
+  [[nodiscard]] BadRecord trouble_with(const ScannedRow& row, std::string_view line) const {
     constexpr const char* kAdviceOnQuotes =
         "put the value in quotes, and double each quote within it";
     if (is_too_long(line) || (row.flaw == Row::Flaw::none && is_too_long(row.text)))
@@ -267,8 +267,8 @@ class TableScan {
     advance(past_terminator(window_, line.size()), 1);
   }
 
-  void reject(const RowError& trouble) {
-    scan_.reject(offset_, fmt::format("line {}: {}", line_, trouble.cause), trouble.remedy);
+  void reject(const BadRecord& bad) {
+    scan_.reject(offset_, fmt::format("line {}: {}", line_, bad.what()));
   }
 
   [[noreturn]] void fail_on_names(const Preamble& preamble) const {

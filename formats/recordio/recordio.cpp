@@ -67,7 +67,7 @@ class PartWalk {
       try {
         if (const std::optional<Extent> record = next()) take(*record, framed_);
       } catch (const BadRecord& bad) {
-        scan_.reject(start, bad);
+        scan_.reject(start, bad.what());
       }
     }
   }

@@ -41,7 +41,7 @@ class TarScan {
         take_member();
       } catch (const BadRecord& bad) {
         // The bad member may belong to the current sample or to the next.
-        scan_.reject(sample_ ? sample_->extent.offset : start, bad);
+        scan_.reject(sample_ ? sample_->extent.offset : start, bad.what());
         is_after_damage_ = true;
         sample_.reset();
         member_ = {};
@@ -188,16 +188,16 @@ class TarScan {
     if (!sample_) return;
     const Sample sample = std::move(*sample_);
     sample_.reset();
-    if (sample.trouble) return scan_.reject(sample.extent.offset, *sample.trouble);
+    if (sample.trouble) return scan_.reject(sample.extent.offset, sample.trouble->what());
     if (sample.parts.size() == 1 && is_bookkeeping(sample.first_member) &&
         !reads_as_version_1(scan_.options()))
       return leave_out(sample.first_member);
     if (sample.is_suspect && sample.parts.size() < builder_.fields())
-      return scan_.reject(sample.extent.offset, "it lacks members", "restore the file from a copy");
+      return scan_.reject(sample.extent.offset, "it lacks members; restore the file from a copy");
     try {
       builder_.add(sample.key, sample.parts);
     } catch (const BadRecord& bad) {
-      return scan_.reject(sample.extent.offset, bad);
+      return scan_.reject(sample.extent.offset, bad.what());
     }
     splits_.add(folder_of(sample.key));
     if (sample.parts.size() == 1) masks_.add(sample.first_member);
