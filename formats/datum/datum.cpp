@@ -96,7 +96,7 @@ class DatumDecoder final : public Decoder {
 
     if (floats) {
       std::byte* to = out.add(kDataField, type, shape, count * size_of(type));
-      wire::each_fixed<float>(as_text(record.bytes), kFloats, wire::text_copier(to));
+      wire::copy_numbers<float>(as_text(record.bytes), kFloats, to);
     } else {
       out.add_copy(kDataField, type, shape, std::as_bytes(std::span(datum->data.data(), count)));
     }

@@ -2,9 +2,11 @@
 
 #include <protozero/pbf_reader.hpp>
 
-#include <algorithm>
 #include <cstring>
 #include <string_view>
+
+#include "base/copy.hpp"
+#include "base/text.hpp"
 
 // Strict walks over protobuf's wire format. Whatever is malformed throws protozero::exception.
 namespace forebay::wire {
@@ -97,17 +99,21 @@ void each_varint(Text message, protozero::pbf_tag_type tag, Visit visit) {
   }
 }
 
-inline std::uint64_t count_varints(Text message, protozero::pbf_tag_type tag) {
+// The length of a repeated field. An integer Number is stored as a varint, and a real at its width.
+template <class Number>
+std::uint64_t count_numbers(Text message, protozero::pbf_tag_type tag) {
   std::uint64_t count = 0;
-  each_varint(message, tag, [&](std::uint64_t /*number*/) { ++count; });
+  if constexpr (std::is_integral_v<Number>) {
+    each_varint(message, tag, [&](std::uint64_t /*number*/) { ++count; });
+  } else {
+    each_fixed<Number>(message, tag, [&](Text run) { count += run.size() / sizeof(Number); });
+  }
   return count;
 }
 
 // These return visitors that write each value at `to`, and advance `to`.
 inline auto text_copier(std::byte*& to) {
-  return [&to](Text bytes) {
-    to = std::copy_n(reinterpret_cast<const std::byte*>(bytes.data()), bytes.size(), to);
-  };
+  return [&to](Text bytes) { to = copy_bytes(as_bytes(bytes), to); };
 }
 template <class Number>
 auto number_copier(std::byte*& to) {
@@ -116,6 +122,16 @@ auto number_copier(std::byte*& to) {
     std::memcpy(to, &number, sizeof number);
     to += sizeof number;
   };
+}
+
+// Writes the numbers that count_numbers() counts at `to`, and advances `to`.
+template <class Number>
+void copy_numbers(Text message, protozero::pbf_tag_type tag, std::byte*& to) {
+  if constexpr (std::is_integral_v<Number>) {
+    each_varint(message, tag, number_copier<Number>(to));
+  } else {
+    each_fixed<Number>(message, tag, text_copier(to));
+  }
 }
 
 }  // namespace forebay::wire

@@ -6,43 +6,21 @@ namespace {
 
 using namespace sagemaker;
 
-template <class Number>
-void describe_fixed(NamedValue& value, ElementType type) {
-  value.type = type;
-  wire::each_fixed<Number>(value.stored, kValues,
-                           [&](auto run) { value.elements += run.size() / sizeof(Number); });
-  value.copy = [](std::string_view tensor, std::byte* to) {
-    wire::each_fixed<Number>(tensor, kValues, wire::text_copier(to));
-  };
+template <class Number, TensorTag kTag>
+void copy_from_tensor(std::string_view tensor, std::byte* to) {
+  wire::copy_numbers<Number>(tensor, kTag, to);
 }
-
-template <class Number, protozero::pbf_tag_type kTag>
-void copy_varints(std::string_view tensor, std::byte* to) {
-  wire::each_varint(tensor, kTag, wire::number_copier<Number>(to));
-}
-
-std::uint64_t describe_values(NamedValue& value, protozero::pbf_tag_type kind);
 
 // Writes the indices of a sparse tensor. A dense tensor in a sparse field gets every index.
-template <protozero::pbf_tag_type kKind>
+template <class Number>
 void copy_keys(std::string_view tensor, std::byte* to) {
-  if (wire::count_varints(tensor, kKeys) > 0) return copy_varints<std::int64_t, kKeys>(tensor, to);
-  NamedValue dense{.stored = tensor};
-  const std::uint64_t count = describe_values(dense, kKind);
+  if (wire::count_numbers<std::int64_t>(tensor, kKeys) > 0)
+    return wire::copy_numbers<std::int64_t>(tensor, kKeys, to);
+  const std::uint64_t count = wire::count_numbers<Number>(tensor, kValues);
   for (std::uint64_t key = 0; key < count; ++key) wire::number_copier<std::int64_t>(to)(key);
 }
 
-std::uint64_t describe_values(NamedValue& value, protozero::pbf_tag_type kind) {
-  if (kind == kFloat32Tensor) describe_fixed<float>(value, ElementType::float32);
-  if (kind == kFloat64Tensor) describe_fixed<double>(value, ElementType::float64);
-  if (kind == kInt32Tensor) {
-    value.type = ElementType::int32;
-    value.elements = wire::count_varints(value.stored, kValues);
-    value.copy = copy_varints<std::int32_t, kValues>;
-  }
-  return value.elements;
-}
-
+// A field of int64 that describes `value`, and is named after it.
 NamedValue beside(NamedValue value, std::string_view suffix, std::uint64_t elements,
                   decltype(NamedValue::copy) copy, bool is_redundant) {
   value.suffix = suffix;
@@ -54,8 +32,11 @@ NamedValue beside(NamedValue value, std::string_view suffix, std::uint64_t eleme
   return value;
 }
 
-void add_tensor(NamedValue value, protozero::pbf_tag_type kind, std::vector<NamedValue>& values) {
-  describe_values(value, kind);
+template <class Number>
+void add_tensor(NamedValue value, ElementType type, std::vector<NamedValue>& values) {
+  value.type = type;
+  value.elements = wire::count_numbers<Number>(value.stored, kValues);
+  value.copy = copy_from_tensor<Number, kValues>;
   std::uint64_t size = 1;
   wire::each_varint(value.stored, kShape, [&](std::uint64_t length) {
     wire::require(value.axes < NamedValue::kMostAxes &&
@@ -63,19 +44,16 @@ void add_tensor(NamedValue value, protozero::pbf_tag_type kind, std::vector<Name
     value.shape[value.axes++] = static_cast<std::int64_t>(length);
   });
   const std::size_t axes = value.axes;
-  const std::uint64_t keys = wire::count_varints(value.stored, kKeys);
+  const std::uint64_t keys = wire::count_numbers<std::int64_t>(value.stored, kKeys);
   // A row of zeros has only its shape.
   const bool is_sparse = keys > 0 || (value.elements == 0 && axes > 0);
   wire::require(is_sparse ? keys == value.elements : axes == 0 || size == value.elements);
   if (is_sparse) value.axes = 0;
 
   values.push_back(value);
-  values.push_back(beside(value, ".keys", value.elements,
-                          kind == kFloat32Tensor   ? copy_keys<kFloat32Tensor>
-                          : kind == kFloat64Tensor ? copy_keys<kFloat64Tensor>
-                                                   : copy_keys<kInt32Tensor>,
-                          !is_sparse));
-  values.push_back(beside(value, ".shape", axes, copy_varints<std::int64_t, kShape>, !is_sparse));
+  values.push_back(beside(value, ".keys", value.elements, copy_keys<Number>, !is_sparse));
+  values.push_back(
+      beside(value, ".shape", axes, copy_from_tensor<std::int64_t, kShape>, !is_sparse));
 }
 
 void add_strings(NamedValue value, std::vector<NamedValue>& values) {
@@ -119,7 +97,10 @@ void parse_record(std::string_view message, std::vector<NamedValue>& values) {
     value.stored = wire::text(kinds);
     wire::require(!kinds.next() && (kind == kFloat32Tensor || kind == kFloat64Tensor ||
                                     kind == kInt32Tensor || kind == kStrings));
-    kind == kStrings ? add_strings(value, values) : add_tensor(value, kind, values);
+    if (kind == kFloat32Tensor) add_tensor<float>(value, ElementType::float32, values);
+    if (kind == kFloat64Tensor) add_tensor<double>(value, ElementType::float64, values);
+    if (kind == kInt32Tensor) add_tensor<std::int32_t>(value, ElementType::int32, values);
+    if (kind == kStrings) add_strings(value, values);
   }
 }
 

@@ -26,17 +26,15 @@ struct Feature {
   // Calls visit(length) for each of its strings, or once for its numbers.
   template <class Visit>
   void each_length(Visit visit) const {
-    std::uint64_t floats = 0;
     if (kind == kBytesList) return wire::each_text(list, 1, [&](auto text) { visit(text.size()); });
-    if (kind == kInt64List) return visit(wire::count_varints(list, 1));
-    wire::each_fixed<float>(list, 1, [&](auto run) { floats += run.size() / sizeof(float); });
-    visit(floats);
+    if (kind == kInt64List) return visit(wire::count_numbers<std::int64_t>(list, 1));
+    visit(wire::count_numbers<float>(list, 1));
   }
 
   void copy(std::byte*& to) const {
     if (kind == kBytesList) wire::each_text(list, 1, wire::text_copier(to));
-    if (kind == kFloatList) wire::each_fixed<float>(list, 1, wire::text_copier(to));
-    if (kind == kInt64List) wire::each_varint(list, 1, wire::number_copier<std::int64_t>(to));
+    if (kind == kFloatList) wire::copy_numbers<float>(list, 1, to);
+    if (kind == kInt64List) wire::copy_numbers<std::int64_t>(list, 1, to);
   }
 
   FeatureKind kind = kNoList;
