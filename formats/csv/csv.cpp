@@ -61,8 +61,8 @@ std::vector<SampledRow> sample_rows(const Heads& heads, const Dialect& dialect,
   std::vector<SampledRow> rows;
   for (const std::string_view text : heads.texts) {
     const Preamble preamble = find_preamble(text, dialect, stated);
-    RowSampler sampler(text.substr(preamble.text.size()), dialect.delimiter);
-    for (const SampledRow& row : sampler.take(kSampleRows - rows.size())) {
+    const std::string_view body = text.substr(preamble.text.size());
+    for (const SampledRow& row : first_rows(body, dialect.delimiter, kSampleRows - rows.size())) {
       if (row.fits(dialect.columns) && row.text != preamble.header) rows.push_back(row);
     }
   }

@@ -55,7 +55,7 @@ std::size_t usual_width(Rows rows) {
 // The right delimiter gives rows of one width, from the first on. And it leaves numbers whole,
 // which decides for "1,5;2,5".
 double score_of(char delimiter, std::string_view text) {
-  const std::vector<SampledRow> rows = RowSampler(text, delimiter).take(kTrialRows);
+  const std::vector<SampledRow> rows = first_rows(text, delimiter, kTrialRows);
   const std::size_t width = usual_width(rows);
   if (width == 1) return 0;
   double agreeing = 0;
@@ -245,7 +245,7 @@ Dialect guess_dialect(std::string_view head, const TableOptions& stated, const s
   const std::optional<char> known = stated.delimiter ? stated.delimiter : declared_delimiter(head);
   Dialect dialect;
   dialect.delimiter = known ? *known : guess_delimiter(text, stated);
-  const std::vector<SampledRow> rows = RowSampler(text, dialect.delimiter).take(kSampleRows);
+  const std::vector<SampledRow> rows = first_rows(text, dialect.delimiter, kSampleRows);
   const std::size_t width = usual_width(rows);
   if (width > kMostColumns) {
     throw DataError(
@@ -285,7 +285,7 @@ Dialect guess_dialect(std::string_view head, const TableOptions& stated, const s
 
 Preamble find_preamble(std::string_view head, const Dialect& dialect, const TableOptions& stated) {
   const std::vector<SampledRow> rows =
-      RowSampler(after_skipped_lines(head, stated), dialect.delimiter).take(kMostTitleRows + 1);
+      first_rows(after_skipped_lines(head, stated), dialect.delimiter, kMostTitleRows + 1);
   return find_preamble_by(head, rows, dialect, stated, [&](const Texts& first, Rows /*below*/) {
     if (is_header_by_numbers(first, dialect) == true) return true;
     std::unordered_set<std::string> names;

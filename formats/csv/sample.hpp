@@ -30,49 +30,41 @@ struct SampledRow {
   }
 };
 
-// Leaves out blank rows. A row with flawed quotes is taken to end with its first line.
-class RowSampler {
- public:
-  RowSampler(std::string_view text, char delimiter)
-      : rest_(text), delimiter_(delimiter), search_budget_bytes_(4 * text.size()) {}
+// The first row of `text`.
+inline SampledRow sample_row(std::string_view text, char delimiter, Quotes quotes) {
+  SampledRow sampled{.text = {}, .quotes = quotes};
+  const Row row = split_row(text, delimiter, quotes, [&](std::size_t column, Cell cell) {
+    if (trimmed(cell.text).empty()) return;
+    ++sampled.filled;
+    sampled.filled_end = column + 1;
+  });
+  sampled.text = row.text;
+  sampled.cells = row.cells;
+  sampled.is_flawed = row.flaw != Row::Flaw::none;
+  return sampled;
+}
 
-  // The next `count` rows, or fewer at the end.
-  std::vector<SampledRow> take(std::size_t count) {
-    std::vector<SampledRow> rows;
-    for (bool follows_blank = false; !rest_.empty() && rows.size() < count;) {
-      SampledRow row =
-          outline(search_budget_bytes_ > 0 ? rest_ : first_line(rest_), Quotes::special);
-      if (row.is_flawed) {
-        search_budget_bytes_ -= std::min(search_budget_bytes_, row.text.size());
-        row = outline(rest_, Quotes::literal);
-        row.is_flawed = !may_have_literal_quotes(delimiter_);
-      }
-      rest_.remove_prefix(past_terminator(rest_, row.text.size()));
-      row.follows_blank = follows_blank;
-      follows_blank = row.filled == 0;
-      if (row.filled > 0) rows.push_back(row);
-    }
-    return rows;
-  }
-
- private:
-  [[nodiscard]] SampledRow outline(std::string_view text, Quotes quotes) const {
-    SampledRow sampled{.text = {}, .quotes = quotes};
-    const Row row = split_row(text, delimiter_, quotes, [&](std::size_t column, Cell cell) {
-      if (trimmed(cell.text).empty()) return;
-      ++sampled.filled;
-      sampled.filled_end = column + 1;
-    });
-    sampled.text = row.text;
-    sampled.cells = row.cells;
-    sampled.is_flawed = row.flaw != Row::Flaw::none;
-    return sampled;
-  }
-
-  std::string_view rest_;
-  char delimiter_;
+// Up to `count` rows that are not blank. A row with flawed quotes is taken to end with its first
+// line.
+inline std::vector<SampledRow> first_rows(std::string_view text, char delimiter,
+                                          std::size_t count) {
   // Bounds the search for closing quotes, which could otherwise take quadratic time.
-  std::size_t search_budget_bytes_;
-};
+  std::size_t search_budget_bytes = 4 * text.size();
+  std::vector<SampledRow> rows;
+  for (bool follows_blank = false; !text.empty() && rows.size() < count;) {
+    SampledRow row =
+        sample_row(search_budget_bytes > 0 ? text : first_line(text), delimiter, Quotes::special);
+    if (row.is_flawed) {
+      search_budget_bytes -= std::min(search_budget_bytes, row.text.size());
+      row = sample_row(text, delimiter, Quotes::literal);
+      row.is_flawed = !may_have_literal_quotes(delimiter);
+    }
+    text.remove_prefix(past_terminator(text, row.text.size()));
+    row.follows_blank = follows_blank;
+    follows_blank = row.filled == 0;
+    if (row.filled > 0) rows.push_back(row);
+  }
+  return rows;
+}
 
 }  // namespace forebay::csv

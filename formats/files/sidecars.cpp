@@ -31,30 +31,19 @@ bool is_png_like_a_mask(std::string_view head) {
          (head[kColourTypeAt] == 0 || head[kColourTypeAt] == 3);
 }
 
-class Stems {
- public:
-  // Returns the earlier sample with the same stem, if there is one.
-  std::optional<std::size_t> add(std::string_view name, std::size_t file) {
-    const auto [place, is_new] = samples_.try_emplace(without_extension(name), file);
-    return is_new ? std::nullopt : std::optional(place->second);
-  }
-  [[nodiscard]] std::size_t size() const { return samples_.size(); }
+// Each sample's file, by its path without the extension.
+using Stems = std::unordered_map<std::string_view, std::size_t>;
 
-  // The sample whose stem is the longest start of `name` that ends before one of `marks`.
-  [[nodiscard]] std::optional<std::size_t> owner_of(std::string_view name,
-                                                    const char* marks) const {
-    const std::size_t base = name.size() - base_name(name).size();
-    for (std::size_t end = 0;
-         (end = name.find_last_of(marks)) != std::string_view::npos && end > base;) {
-      name = name.substr(0, end);
-      if (const auto found = samples_.find(name); found != samples_.end()) return found->second;
-    }
-    return std::nullopt;
+// The sample whose stem is the longest start of `name` that ends before one of `marks`.
+std::optional<std::size_t> owner_of(std::string_view name, const char* marks, const Stems& stems) {
+  const std::size_t base = name.size() - base_name(name).size();
+  for (std::size_t end = 0;
+       (end = name.find_last_of(marks)) != std::string_view::npos && end > base;) {
+    name = name.substr(0, end);
+    if (const auto found = stems.find(name); found != stems.end()) return found->second;
   }
-
- private:
-  std::unordered_map<std::string_view, std::size_t> samples_;
-};
+  return std::nullopt;
+}
 
 }  // namespace
 
@@ -75,12 +64,12 @@ Sidecars::Sidecars(const FileSet& files, std::span<const std::size_t> candidates
       const std::string_view name = files.relative_name(file);
       const std::optional<std::size_t> owner =
           kind < FileKind::mask ? std::nullopt
-                                : stems.owner_of(name, kind == FileKind::mask ? "._-" : ".");
+                                : owner_of(name, kind == FileKind::mask ? "._-" : ".", stems);
       if (owner && describes(name, kind, files.relative_name(*owner))) {
         attach(files, file, *owner);
       } else if (kind != FileKind::text) {
-        if (const std::optional<std::size_t> twin = stems.add(name, file))
-          pairs.emplace_back(*twin, file);
+        const auto [twin, is_new] = stems.try_emplace(without_extension(name), file);
+        if (!is_new) pairs.emplace_back(twin->second, file);
       }
     }
   }

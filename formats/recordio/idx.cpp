@@ -57,32 +57,28 @@ void IdxCheck::disagree(std::uint64_t line, const std::string& cause, std::strin
       ->reject(fmt::format("{}: line {}: {}; {}", idx_path_, line, cause, remedy), 0);
 }
 
-IdxFiles::IdxFiles(const FileSet& recs) : recs_(recs) {
+std::optional<FileSet> find_idx_files(const FileSet& recs) {
   std::vector<std::string> paths;
   for (std::size_t rec = 0; rec < recs.size(); ++rec) {
     // Only a .rec has an .idx: beside any other name, the .idx may be another format's.
     const std::string path = recs.path(rec);
     if (path.ends_with(".rec")) paths.push_back(path.substr(0, path.size() - 3) + "idx");
   }
-  if (paths.size() < recs.size()) return;
+  if (paths.size() < recs.size()) return std::nullopt;
   std::vector<std::optional<Store::Entry>> entries;
   try {
     entries = recs.store()->find(paths);
   } catch (const DataError&) {
-    return;  // A server may refuse to say that there is none.
+    return std::nullopt;  // Some servers deny access to a missing file.
   }
   Listing::Builder builder(recs.name());
   for (std::size_t rec = 0; rec < recs.size(); ++rec) {
     const bool is_there = entries[rec] && !entries[rec]->is_folder;
     builder.add(paths[rec], is_there ? entries[rec]->stamp : FileStamp{});
   }
-  if (Listing listing = builder.finish(); listing.size_bytes() > 0)
-    files_.emplace(recs.name(), recs.store(), "", std::move(listing));
-}
-
-IdxCheck IdxFiles::check(std::size_t rec, Scan& scan) const {
-  if (!files_ || files_->extent(rec).size == 0) return {};
-  return {*files_, rec, recs_.path(rec), scan};
+  Listing listing = builder.finish();
+  if (listing.size_bytes() == 0) return std::nullopt;
+  return FileSet(recs.name(), recs.store(), "", std::move(listing));
 }
 
 }  // namespace forebay

@@ -12,8 +12,6 @@ namespace forebay {
 // Checks one .idx against its .rec. A mismatch goes to Scan::reject(), but skips no record.
 class IdxCheck {
  public:
-  // For a .rec with no .idx: checks nothing.
-  IdxCheck() = default;
   IdxCheck(const FileSet& idx_files, std::size_t file, std::string rec_path, Scan& scan);
 
   // Call with each record's offset in the file, in order.
@@ -30,7 +28,7 @@ class IdxCheck {
   };
   void disagree(std::uint64_t line, const std::string& cause, std::string_view remedy = kRemove);
 
-  Scan* scan_ = nullptr;  // Null once there is nothing to check.
+  Scan* scan_;  // Null once a mismatch has been reported.
   std::string idx_path_;
   std::string rec_path_;
   ScratchArray<Entry> entries_;
@@ -38,21 +36,8 @@ class IdxCheck {
   std::uint64_t unlisted_ = 0;
 };
 
-// The .idx files beside a dataset's .rec files.
-class IdxFiles {
- public:
-  // Throws DataError.
-  explicit IdxFiles(const FileSet& recs);
-
-  // Changes whenever an .idx may have changed.
-  [[nodiscard]] std::string version() const {
-    return files_ ? files_->source().identity().version : "";
-  }
-  [[nodiscard]] IdxCheck check(std::size_t rec, Scan& scan) const;
-
- private:
-  FileSet recs_;
-  std::optional<FileSet> files_;  // One for each of `recs_`; empty where there is none.
-};
+// The .idx beside each of `recs`, or an empty file where there is none. nullopt if none has one.
+// Throws DataError.
+std::optional<FileSet> find_idx_files(const FileSet& recs);
 
 }  // namespace forebay

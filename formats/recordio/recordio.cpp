@@ -209,12 +209,13 @@ class ImageRecordDecoder final : public Decoder {
 // MXNet's. Any .idx files beside `originals`, the files before decompression, are checked too.
 class RecordIo final : public Format {
  public:
-  RecordIo(FileSet files, const FileSet& originals) : Format(std::move(files)), idx_(originals) {}
+  RecordIo(FileSet files, const FileSet& originals)
+      : Format(std::move(files)), originals_(originals), idx_(find_idx_files(originals)) {}
 
   [[nodiscard]] std::string_view name() const override { return "recordio"; }
   [[nodiscard]] Source::Identity identity() const override {
     Source::Identity identity = source().identity();
-    identity.version += idx_.version();
+    if (idx_) identity.version += idx_->source().identity().version;
     return identity;
   }
 
@@ -226,17 +227,19 @@ class RecordIo final : public Format {
     if (has_images) findings.schema = kHasImages;
     for (std::size_t file = 0; file < files().size(); ++file) {
       const Extent whole = files().extent(file);
-      IdxCheck check = idx_.check(file, scan);
+      std::optional<IdxCheck> check;
+      if (idx_ && idx_->extent(file).size > 0)
+        check.emplace(*idx_, file, originals_.path(file), scan);
       PartWalk walk(scan, whole);
       walk.run(has_images ? kRangeRecordBytes : 0, [&](Extent record, Bytes framed) {
-        check.add_record(record.offset - whole.offset);
+        if (check) check->add_record(record.offset - whole.offset);
         if (record.size == framed.size() && is_range_record(framed)) {
           ++findings.left_out;
         } else {
           scan.append(record, walk.payload_bytes());
         }
       });
-      check.finish(whole.size);
+      if (check) check->finish(whole.size);
     }
     if (findings.left_out == 0) return;
     findings.remarks.push_back(fmt::format(
@@ -252,7 +255,8 @@ class RecordIo final : public Format {
   }
 
  private:
-  IdxFiles idx_;
+  FileSet originals_;
+  std::optional<FileSet> idx_;
 };
 
 class RecordIoProtobuf final : public Format {

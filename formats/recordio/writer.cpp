@@ -169,19 +169,16 @@ class RecordIoWriter final : public DatasetWriter {
   std::uint64_t records_ = 0;
 };
 
+template <class Writer>
+std::unique_ptr<DatasetWriter> make_writer(const fs::path& output) {
+  return std::make_unique<Writer>(output);
+}
+
 }  // namespace
 
-const OutputFormat kRecordIoOutput{"recordio",
-                                   [](const fs::path& output) -> std::unique_ptr<DatasetWriter> {
-                                     return std::make_unique<RecordIoWriter>(output);
-                                   },
-                                   image_record_encoder};
+const OutputFormat kRecordIoOutput{"recordio", make_writer<RecordIoWriter>, image_record_encoder};
 
-const OutputFormat kRecordIoProtobufOutput{
-    "recordio-protobuf",
-    [](const fs::path& output) -> std::unique_ptr<DatasetWriter> {
-      return std::make_unique<ProtobufWriter>(output);
-    },
-    protobuf_encoder};
+const OutputFormat kRecordIoProtobufOutput{"recordio-protobuf", make_writer<ProtobufWriter>,
+                                           protobuf_encoder};
 
 }  // namespace forebay
