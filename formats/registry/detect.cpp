@@ -119,15 +119,15 @@ FindTrainingSplit finder_of_training_split(const std::string& name, const Shared
       is_url(name) ? name : std::filesystem::absolute(name, unknown).lexically_normal().string();
   return [=, options = context.options, io = context.io,
           &notes = context.notes]() -> std::optional<TrainingSplit> {
-    std::optional<FoundSplit> found = find_training_split(full_name, store, notes);
+    std::optional<TrainingSplit> found = find_training_split(full_name, store, notes);
     if (!found) return std::nullopt;
     // Only its classes and columns are wanted, so none of its guesses is refused.
     Options lenient = options;
     lenient.raw = true;
-    return TrainingSplit{found->name, std::move(found->folders),
-                         [=, training = found->name](CopyStore& copies, Notes& muted) {
-                           return open_connected(training, store, {lenient, io, muted, copies}, {});
-                         }};
+    found->open = [=, training = found->name](CopyStore& copies, Notes& muted) {
+      return open_connected(training, store, {lenient, io, muted, copies}, {});
+    };
+    return found;
   };
 }
 

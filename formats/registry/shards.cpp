@@ -22,7 +22,7 @@ bool ends_with_any(Text name, std::initializer_list<Text> ends) {
 
 // Indexes, checksums, locks and READMEs, which are left out silently.
 bool is_companion(Text name) {
-  const std::string base = lower_case(name.substr(name.rfind('/') + 1));
+  const std::string base = lower_case(base_name(name));
   const std::size_t dot = base.find('.');
   const Text stem = Text(base).substr(0, dot);
   const bool is_prose = dot == Text::npos || ends_with_any(base, {".txt", ".md", ".rst"});
@@ -40,11 +40,11 @@ bool is_leftover(Text name) {
 
 bool is_nested(Text name) { return name.find('/') != Text::npos; }
 
+// How a dropped file is reported: not at all, as holding no samples, or as perhaps holding some.
+enum class Loss { silent, none, possible };
+
 class ShardChooser {
  public:
-  // Whether what is dropped may have held samples.
-  enum class Loss { silent, none, possible };
-
   explicit ShardChooser(const FileSet& all) : all_(all), chosen_(all.size()), left_out_(all) {
     std::iota(chosen_.begin(), chosen_.end(), 0);
   }
@@ -130,7 +130,6 @@ void refuse_folder_of_databases(const FileSet& all) {
 
 // Shards lie either in a folder itself, or in its subfolders.
 void choose_level(ShardChooser& chooser, const FileSet& all, const Options& options) {
-  using Loss = ShardChooser::Loss;
   const auto is_top = [](Text name) { return !is_nested(name); };
   const auto has = [&](auto holds, auto is_on_level) {
     return chooser.bytes_where([&](Text name) { return holds(name) && is_on_level(name); }) > 0;
@@ -161,7 +160,6 @@ void choose_level(ShardChooser& chooser, const FileSet& all, const Options& opti
 }
 
 void drop_other_files(ShardChooser& chooser, const FoundFiles& found, const Options& options) {
-  using Loss = ShardChooser::Loss;
   chooser.drop(is_companion, Loss::silent);
   chooser.drop(is_leftover, Loss::none);
   chooser.drop(is_named_like_image, Loss::possible);

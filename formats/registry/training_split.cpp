@@ -113,9 +113,9 @@ Names listed_for_training(const std::string& name, const Store& store) {
   return names;
 }
 
-std::optional<FoundSplit> look_for(const std::string& name,
-                                   const std::shared_ptr<const Store>& store, Notes& notes) try {
-  FoundSplit found{name, {}};
+std::optional<TrainingSplit> look_for(const std::string& name,
+                                      const std::shared_ptr<const Store>& store, Notes& notes) try {
+  TrainingSplit found{name, {}, {}};
   const std::optional<Store::Entry> entry = store->find(std::array{name}).front();
   if (!entry) find_files(name, store, notes);
   if (!entry || !entry->is_folder) return found;
@@ -131,13 +131,13 @@ std::optional<FoundSplit> look_for(const std::string& name,
 
 }  // namespace
 
-std::optional<FoundSplit> find_training_split(const std::string& name,
-                                              const std::shared_ptr<const Store>& store,
-                                              Notes& notes) {
+std::optional<TrainingSplit> find_training_split(const std::string& name,
+                                                 const std::shared_ptr<const Store>& store,
+                                                 Notes& notes) {
   for (const bool lists : {false, true}) {
     for (const std::string& candidate :
          lists ? listed_for_training(name, *store) : renamed_for_training(name)) {
-      if (std::optional<FoundSplit> found = look_for(candidate, store, notes)) return found;
+      if (std::optional<TrainingSplit> found = look_for(candidate, store, notes)) return found;
     }
   }
   return std::nullopt;
