@@ -113,7 +113,26 @@ Item item_in(const Literal& descr) {
   return whole;
 }
 
-Array read_header(const FileSet& files, std::size_t file) {
+// NOLINTNEXTLINE(misc-no-recursion): no deeper than the dtype.
+std::byte* gather(const std::byte* from, std::span<const Leaf::Repeat> repeats, std::uint64_t bytes,
+                  std::byte* to) {
+  if (repeats.empty()) return std::copy_n(from, bytes, to);
+  for (std::uint64_t i = 0; i < repeats[0].count; ++i)
+    to = gather(from + i * repeats[0].stride, repeats.subspan(1), bytes, to);
+  return to;
+}
+
+}  // namespace
+
+void Leaf::copy(const std::byte* row, std::byte* to) const {
+  if (size_bytes == 0) return;
+  gather(row + offset, repeats, stretch_bytes, to);
+  if (swap_bytes == 0) return;
+  for (std::byte* word = to; word < to + size_bytes; word += swap_bytes)
+    std::reverse(word, word + swap_bytes);
+}
+
+Array Array::read(const FileSet& files, std::size_t file) try {
   constexpr std::size_t kVersionAt = 6;
   constexpr std::size_t kLengthAt = 8;
   Array array{.header = files.read(file, 0, kPageBytes), .shape = {}, .leaves = {}};
@@ -148,29 +167,6 @@ Array read_header(const FileSet& files, std::size_t file) {
     throw BadRecord("its rows take 4 GiB or more each, which is past the limit", "reshape it");
   times(array.rows(), array.row_bytes);
   return array;
-}
-
-// NOLINTNEXTLINE(misc-no-recursion): no deeper than the dtype.
-std::byte* gather(const std::byte* from, std::span<const Leaf::Repeat> repeats, std::uint64_t bytes,
-                  std::byte* to) {
-  if (repeats.empty()) return std::copy_n(from, bytes, to);
-  for (std::uint64_t i = 0; i < repeats[0].count; ++i)
-    to = gather(from + i * repeats[0].stride, repeats.subspan(1), bytes, to);
-  return to;
-}
-
-}  // namespace
-
-void Leaf::copy(const std::byte* row, std::byte* to) const {
-  if (size_bytes == 0) return;
-  gather(row + offset, repeats, stretch_bytes, to);
-  if (swap_bytes == 0) return;
-  for (std::byte* word = to; word < to + size_bytes; word += swap_bytes)
-    std::reverse(word, word + swap_bytes);
-}
-
-Array Array::read(const FileSet& files, std::size_t file) try {
-  return read_header(files, file);
 } catch (const BadRecord& bad) {
   throw DataError(
       fmt::format("{}: record 0 at offset 0: {}", printable(files.path(file)), bad.what()));

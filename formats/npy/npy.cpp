@@ -63,7 +63,6 @@ class Npy final : public Format {
       tables.push_back(table_of(series));
       row_bytes_ += tables.back().row_bytes;
     }
-    first_table_ = tables[0];
     if (tables.size() > 1)
       joined_ = side_by_side(this->files().shared_source(), tables, series_[0].rows,
                              options.dram.bytes / 64);
@@ -71,11 +70,11 @@ class Npy final : public Format {
 
   [[nodiscard]] std::string_view name() const override { return "npy"; }
   [[nodiscard]] const Source& source() const override {
-    return joined_.source ? *joined_.source : files().source();
+    return joined_ ? *joined_ : files().source();
   }
-  [[nodiscard]] const Producer* producer() const override { return joined_.producer.get(); }
+  [[nodiscard]] const Producer* producer() const override { return joined_.get(); }
   [[nodiscard]] Place place_of(std::uint64_t offset) const override {
-    return joined_.source ? Place{files().name(), offset} : files().place_of(offset);
+    return joined_ ? Place{files().name(), offset} : files().place_of(offset);
   }
 
   void scan(Scan& scan) const override {
@@ -89,7 +88,7 @@ class Npy final : public Format {
           gaps.emplace(first + whole, row);
       }
     }
-    if (joined_.source) {
+    if (joined_) {
       std::uint64_t next = 0;
       for (const auto& [first, end] : gaps) {
         scan.append_rows({next * row_bytes_, row_bytes_}, left_after(first, next));
@@ -97,7 +96,7 @@ class Npy final : public Format {
       }
       scan.findings().details.push_back({"arrays", fmt::format("{} side by side", series_.size())});
     } else {
-      for (const RowTable::Stretch& stretch : first_table_.stretches)
+      for (const RowTable::Stretch& stretch : table_of(series_[0]).stretches)
         scan.append_rows({stretch.extent.offset, row_bytes_}, stretch.extent.size / row_bytes_);
     }
     const Leaf& leaf = leaves_[0];
@@ -177,8 +176,7 @@ class Npy final : public Format {
   std::vector<Series> series_;
   std::vector<Leaf> leaves_;  // Of a joined row.
   std::uint64_t row_bytes_ = 0;
-  RowTable first_table_{};
-  SideBySide joined_;  // Null for one series.
+  std::unique_ptr<SideBySide> joined_;  // Null for one series.
 };
 
 std::unique_ptr<Format> open_npy(const DataFiles& data, const OpenContext& context) {

@@ -50,11 +50,12 @@ struct Strip {
   std::uint64_t joined_bytes;
 };
 
-class JoinedRows final : public Source {
+class JoinedRows final : public SideBySide {
  public:
   JoinedRows(std::shared_ptr<const Source> source, std::vector<RowTable> tables, std::uint64_t rows,
              std::uint64_t buffer_bytes)
-      : source_(std::move(source)),
+      : SideBySide(*source),
+        source_(std::move(source)),
         buffer_bytes_(std::clamp(buffer_bytes, 2 * kMiB, source_->read_ahead_bytes())) {
     std::uint64_t joined_bytes = 0;
     for (RowTable& table : tables) {
@@ -90,6 +91,11 @@ class JoinedRows final : public Source {
               const auto& [strip, at, joined, extent] = (*pieces)[i];
               strip->scatter(bytes, at, into + joined.offset_in_block, joined.pages.offset);
             }};
+  }
+
+  [[nodiscard]] Recipe recipe(const BlockLayout& layout, BlockId block,
+                              std::span<std::byte> room) const override {
+    return {reads_for(layout.extents(block), room.data())};
   }
 
   [[nodiscard]] std::string name() const override { return source_->name(); }
@@ -143,28 +149,12 @@ class JoinedRows final : public Source {
   std::uint64_t size_ = 0;
 };
 
-class RowJoiner final : public Producer {
- public:
-  RowJoiner(const Source& tables, const JoinedRows& rows) : Producer(tables), rows_(rows) {}
-
-  [[nodiscard]] Recipe recipe(const BlockLayout& layout, BlockId block,
-                              std::span<std::byte> room) const override {
-    return {rows_.reads_for(layout.extents(block), room.data())};
-  }
-
- private:
-  const JoinedRows& rows_;
-};
-
 }  // namespace
 
-SideBySide side_by_side(std::shared_ptr<const Source> source, std::vector<RowTable> tables,
-                        std::uint64_t rows, std::uint64_t buffer_bytes) {
-  const Source& files = *source;
-  auto joined =
-      std::make_unique<JoinedRows>(std::move(source), std::move(tables), rows, buffer_bytes);
-  auto producer = std::make_unique<RowJoiner>(files, *joined);
-  return {std::move(joined), std::move(producer)};
+std::unique_ptr<SideBySide> side_by_side(std::shared_ptr<const Source> source,
+                                         std::vector<RowTable> tables, std::uint64_t rows,
+                                         std::uint64_t buffer_bytes) {
+  return std::make_unique<JoinedRows>(std::move(source), std::move(tables), rows, buffer_bytes);
 }
 
 }  // namespace forebay

@@ -18,17 +18,17 @@ struct RowTable {
   std::vector<Stretch> stretches;  // By row.
 };
 
-// Tables whose rows of each number are joined into one record, so that a record is one extent
-// however many files it comes from. Missing rows are undefined.
-struct SideBySide {
-  // The joined rows, end to end, for readers of single records.
-  std::unique_ptr<Source> source;
-  // The same bytes, for blocks. It refers to `source`.
-  std::unique_ptr<Producer> producer;
+// Joins row N of every table into record N, so that a record is one extent however many files it
+// comes from. The Source has those records end to end, for readers of single records. The Producer
+// makes blocks of the same bytes. Missing rows are undefined.
+class SideBySide : public Source, public Producer {
+ public:
+  using Producer::Producer;
 };
 
-// Each reader of the result's source has a buffer of about `buffer_bytes`.
-SideBySide side_by_side(std::shared_ptr<const Source> source, std::vector<RowTable> tables,
-                        std::uint64_t rows, std::uint64_t buffer_bytes);
+// Each reader of the result has a buffer of about `buffer_bytes`.
+std::unique_ptr<SideBySide> side_by_side(std::shared_ptr<const Source> source,
+                                         std::vector<RowTable> tables, std::uint64_t rows,
+                                         std::uint64_t buffer_bytes);
 
 }  // namespace forebay
