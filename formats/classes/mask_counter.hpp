@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "formats/fields/names.hpp"
+#include "formats/scan.hpp"
 
 namespace forebay {
 
@@ -19,11 +20,12 @@ class MaskCounter {
     if ((is_mask ? masks_ : others_)++ == 0 && is_mask) example_ = path;
   }
 
-  // A message for Findings::doubts; empty unless masks and other images are about equally many.
-  [[nodiscard]] std::string doubt(const std::string& dataset, std::string_view remedy) const {
-    if (masks_ == 0 || 4 * std::min(masks_, others_) < std::max(masks_, others_)) return "";
-    return fmt::format("{}: {} of its samples, such as {}, are named like masks of the others; {}",
-                       dataset, masks_, quote(example_), remedy);
+  // Adds a doubt if masks and other images are about equally many.
+  void check(const std::string& dataset, std::string_view remedy, Findings& findings) const {
+    if (masks_ == 0 || 4 * std::min(masks_, others_) < std::max(masks_, others_)) return;
+    findings.doubts.push_back(
+        fmt::format("{}: {} of its samples, such as {}, are named like masks of the others; {}",
+                    dataset, masks_, quote(example_), remedy));
   }
 
  private:

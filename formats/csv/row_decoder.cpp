@@ -12,15 +12,12 @@ namespace {
 
 constexpr const char* kAdviceOnChange = "the file has changed since it was indexed: open it again";
 
-std::size_t count_of(const Schema& schema, Role role) {
-  return std::ranges::count(schema.columns, role, &Column::role);
-}
-
 std::vector<FieldSpec> fields_of(const Schema& schema) {
+  const std::size_t label_bytes = schema.label_type == LabelType::real ? 4 : 8;
   std::vector<FieldSpec> fields{
-      {"label", count_of(schema, Role::label) * (schema.label_type == LabelType::real ? 4 : 8)},
-      {"continuous", count_of(schema, Role::continuous) * sizeof(float)},
-      {"categorical", count_of(schema, Role::categorical) * sizeof(std::int64_t)}};
+      {"label", schema.columns_of(Role::label).size() * label_bytes},
+      {"continuous", schema.columns_of(Role::continuous).size() * sizeof(float)},
+      {"categorical", schema.columns_of(Role::categorical).size() * sizeof(std::int64_t)}};
   std::erase_if(fields, [](const FieldSpec& field) { return field.bytes_per_record == 0; });
   return fields;
 }

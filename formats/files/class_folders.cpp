@@ -201,10 +201,9 @@ std::unique_ptr<Format> open_class_folders(const FoundFiles& found, const OpenCo
   }
 
   LabelledFiles labelled{.format = "files"};
-  if (std::string doubt = masks.doubt(
-          all.name(), "name the others with a pattern, or set `format` to files to read all");
-      !doubt.empty() && context.options.format.empty() && context.options.classes.empty())
-    labelled.findings.doubts.push_back(std::move(doubt));
+  if (context.options.format.empty() && context.options.classes.empty())
+    masks.check(all.name(), "name the others with a pattern, or set `format` to files to read all",
+                labelled.findings);
   std::vector<std::string>& classes = labelled.findings.classes;
   const std::optional<std::size_t> depth =
       find_class_depth(found, paths, context.options, labelled.findings);

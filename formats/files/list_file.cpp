@@ -57,11 +57,7 @@ class ListLines {
             line.text.find_first_not_of(",;| \t") == std::string_view::npos ||
             std::ranges::count(layout.top_lines(), line.text) > 0)
           return;
-        take({.ordinal = entries_.size(),
-              .offset = lists.extent(list).offset + line.offset,
-              .list = list,
-              .line = line.number},
-             line.text);
+        take({entries_.size(), line.offset, list, line.number}, line.text);
       });
     }
     layout.has_text_labels() ? number_classes() : settle_type();
@@ -112,7 +108,7 @@ class ListLines {
  private:
   struct Entry {
     std::uint64_t ordinal;
-    std::uint64_t offset;
+    std::uint64_t offset;  // In its list.
     std::uint64_t list;
     std::uint64_t line;
     bool has_fraction = false;
@@ -185,8 +181,8 @@ class ListLines {
   void reject(const Entry& entry, const std::string& trouble) {
     labelled_.reject([&] {
       return fmt::format("{}: record {} at offset {}: line {}: {}",
-                         printable(lists_.path(entry.list)), entry.ordinal,
-                         entry.offset - lists_.extent(entry.list).offset, entry.line, trouble);
+                         printable(lists_.path(entry.list)), entry.ordinal, entry.offset,
+                         entry.line, trouble);
     });
   }
 

@@ -89,20 +89,18 @@ class SampleChooser {
   void take_orphans() {
     std::map<std::string, std::size_t> extensions;
     std::set<std::string> own;
+    std::set<std::string_view> folders;
     std::size_t described = 0;
     for (const std::size_t file : samples_.files) {
       const std::span<const Sidecars::Sidecar> sidecars = samples_.sidecars.of(file);
       if (sidecars.empty()) continue;
       ++described;
+      folders.insert(folder_of(all_.relative_name(file)));
       own.insert(extension_of(all_.relative_name(file)));
       for (const auto& sidecar : sidecars)
         ++extensions[extension_of(all_.relative_name(sidecar.file))];
     }
     if (described == 0 || 2 * described < count(std::not_fn(is_named_like_text))) return;
-    std::set<std::string_view> folders;
-    for (const std::size_t file : samples_.files) {
-      if (!samples_.sidecars.of(file).empty()) folders.insert(folder_of(all_.relative_name(file)));
-    }
     std::erase_if(samples_.files, [&](std::size_t file) {
       const std::string_view name = all_.relative_name(file);
       const std::string extension = extension_of(name);

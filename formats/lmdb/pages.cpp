@@ -56,7 +56,7 @@ Tree Tree::parse(Bytes stored) {
 
 bool File::has_magic(Bytes head) {
   constexpr std::array<std::size_t, 3> kHeaderSizes{12, 16, 24};
-  return std::any_of(kHeaderSizes.begin(), kHeaderSizes.end(), [&](std::size_t offset) {
+  return std::ranges::any_of(kHeaderSizes, [&](std::size_t offset) {
     return has_word(head, offset, kMagic) || has_word(head, offset, __builtin_bswap32(kMagic));
   });
 }
@@ -180,10 +180,7 @@ Entry Page::entry(std::size_t index) const {
   const std::size_t value_start =
       start + kNodeBytes + (file_.is_version_1_0() ? round_up(key.size(), 2) : key.size());
 
-  Entry entry{{reinterpret_cast<const char*>(key.data()), key.size()},
-              number_ * file_.page_bytes() + start + kNodeBytes,
-              {},
-              {}};
+  Entry entry{as_text(key), number_ * file_.page_bytes() + start + kNodeBytes, {}, {}};
   if ((flags & kDuplicates) != 0) {
     throw DataError(fmt::format(
         "{}: page {} holds several values under one key (MDB_DUPSORT), which Forebay cannot read; "

@@ -39,16 +39,7 @@ void TreeWalker::walk(const Tree& tree, const Visitor& visitor) {
     level = std::move(children);
   }
 
-  std::uint64_t entries = 0;
-  read(level, Page::Kind::leaf,
-       {[&](std::uint64_t ordinal, Extent record) {
-          ++entries;
-          visitor.record(ordinal, record);
-        },
-        [&](std::uint64_t ordinal, const Entry& entry) {
-          ++entries;
-          visitor.other(ordinal, entry);
-        }});
+  const std::uint64_t entries = read(level, Page::Kind::leaf, visitor);
   if (entries != tree.entries) {
     file_.damaged(tree.root, fmt::format("its tree should hold {} entries, and holds {}",
                                          tree.entries, entries));
@@ -82,8 +73,9 @@ void TreeWalker::note(std::uint64_t number, Page::Kind kind, Bytes bytes) try {
   return;
 }
 
-void TreeWalker::read(Level& level, Page::Kind kind, const Visitor& visitor) {
+std::uint64_t TreeWalker::read(Level& level, Page::Kind kind, const Visitor& visitor) {
   level.sort_by([](const Link& link) { return link.page; });
+  std::uint64_t nodes = 0;
   Level unread;
   for (std::uint64_t before = 0; const Link& link : level.items()) {
     // This also keeps a crafted file from multiplying its pages level by level.
@@ -94,6 +86,7 @@ void TreeWalker::read(Level& level, Page::Kind kind, const Visitor& visitor) {
       unread.push_back(link);
       continue;
     }
+    nodes += swept->nodes;
     for (std::uint64_t node = 0; node < swept->nodes; ++node) {
       visitor.record(link.place << kNodeBits | node,
                      swept_nodes_.items()[swept->first_node + node]);
@@ -108,9 +101,12 @@ void TreeWalker::read(Level& level, Page::Kind kind, const Visitor& visitor) {
         return Extent{links[i].page * file_.page_bytes(), file_.page_bytes()};
       },
       [&](std::uint64_t i, Bytes bytes) {
-        visit(Page(file_, links[i].page, kind, bytes), kind, links[i].place, visitor);
+        const Page page(file_, links[i].page, kind, bytes);
+        nodes += page.size();
+        visit(page, kind, links[i].place, visitor);
         if (kind == Page::Kind::leaf) notes_.progress("indexing", i + 1, links.size());
       });
+  return nodes;
 }
 
 void TreeWalker::visit(const Page& page, Page::Kind kind, std::uint64_t place,

@@ -50,8 +50,9 @@ class TreeWalker {
   // to read them as the whole file. So one pass indexes every page that could belong to a tree.
   void sweep();
   void note(std::uint64_t number, Page::Kind kind, Bytes bytes);
-  // A leaf's nodes are its records; a branch's have a child's number as their offset.
-  void read(Level& level, Page::Kind kind, const Visitor& visitor);
+  // Visits the nodes of a level's pages, and returns their count. For a branch's node, the visitor
+  // gets the child's page number as the record's offset.
+  std::uint64_t read(Level& level, Page::Kind kind, const Visitor& visitor);
   void visit(const Page& page, Page::Kind kind, std::uint64_t place, const Visitor& visitor) const;
 
   const File& file_;

@@ -67,11 +67,10 @@ class TarScan {
                       "set `format` to tar to read them as one",
                       dataset, splits_.found()));
     }
-    if (std::string doubt = masks_.doubt(
-            dataset,
-            "name each like '1.mask.png' beside '1.jpg', or set `format` to tar to read all");
-        !doubt.empty() && scan_.options().format.empty() && stated_classes.empty())
-      findings.doubts.push_back(std::move(doubt));
+    if (scan_.options().format.empty() && stated_classes.empty())
+      masks_.check(dataset,
+                   "name each like '1.mask.png' beside '1.jpg', or set `format` to tar to read all",
+                   findings);
     findings.schema = builder_.finish(scan_, dataset, stated_classes);
   }
 
