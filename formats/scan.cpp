@@ -62,6 +62,10 @@ Bytes Scan::read_whole(Extent extent) {
   return large_record_.bytes().first(extent.size);
 }
 
+void Scan::reject(std::uint64_t offset, std::string_view cause, std::string_view remedy) {
+  reject(offset, fmt::format("{}; {}", cause, remedy));
+}
+
 void Scan::reject(std::uint64_t offset, std::string_view trouble) {
   if (!findings_.first_skipped.empty()) {
     ++findings_.skipped;

@@ -86,12 +86,13 @@ class Scan {
   // At the start of a file that is recognisably in another format, that is reported instead. Throws
   // DataError, unless `on-error` is skip.
   void reject(std::uint64_t offset, std::string_view trouble);
+  void reject(std::uint64_t offset, std::string_view cause, std::string_view remedy);
   // Rejects a record that needs more bytes than its file has left.
   void reject_cut(std::uint64_t offset, std::uint64_t needed_bytes, std::uint64_t left_bytes);
   // Rejects the record and returns false if it is too large to index.
   bool is_within_limit(Extent record) {
     if (record.size <= IndexBuilder::kLargestRecordBytes) return true;
-    reject(record.offset, "it takes 4 GiB or more, which is past the limit; split it");
+    reject(record.offset, "it takes 4 GiB or more, which is past the limit", "split it");
     return false;
   }
   // Rejects with a complete message, for a fault that has no offset in the source.

@@ -57,7 +57,8 @@ class ListLines {
             line.text.find_first_not_of(",;| \t") == std::string_view::npos ||
             std::ranges::count(layout.top_lines(), line.text) > 0)
           return;
-        take({entries_.size(), line.offset, list, line.number}, line.text);
+        take({.ordinal = entries_.size(), .offset = line.offset, .list = list, .line = line.number},
+             line.text);
       });
     }
     layout.has_text_labels() ? number_classes() : settle_type();

@@ -192,7 +192,7 @@ class TarScan {
         !reads_as_version_1(scan_.options()))
       return leave_out(sample.first_member);
     if (sample.is_suspect && sample.parts.size() < builder_.fields())
-      return scan_.reject(sample.extent.offset, "it lacks members; restore the file from a copy");
+      return scan_.reject(sample.extent.offset, "it lacks members", "restore the file from a copy");
     try {
       builder_.add(sample.key, sample.parts);
     } catch (const BadRecord& bad) {

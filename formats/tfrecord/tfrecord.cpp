@@ -44,7 +44,7 @@ class TfRecordScan {
       return cut_short(offset, end, kFrontBytes + kCrcBytes);
     const Bytes front = scan_.reader().peek(offset, kFrontBytes);
     if (!ends_with_crc(front)) {
-      scan_.reject(offset, "its length fails its CRC; restore the file from a copy");
+      scan_.reject(offset, "its length fails its CRC", "restore the file from a copy");
       return next_front(offset + 1, end);
     }
     const auto length = std::min(load<std::uint64_t>(front.data()), std::uint64_t{1} << 62U);
