@@ -30,7 +30,7 @@ class Format {
   [[nodiscard]] virtual Place place_of(std::uint64_t offset) const {
     return files_.place_of(offset);
   }
-  // What makes its blocks; null if they are pages of the source, or its records packed.
+  // Null unless the format makes its own blocks. By default a block is read in place, or packed.
   [[nodiscard]] virtual const Producer* producer() const { return nullptr; }
   // Whether the gaps between its records hold nothing, so that cached blocks should leave them out.
   [[nodiscard]] virtual bool is_padded() const { return false; }

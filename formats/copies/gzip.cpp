@@ -1,4 +1,3 @@
-
 #include <fmt/core.h>
 #define ZLIB_CONST
 #include <zlib.h>

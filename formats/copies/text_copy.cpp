@@ -1,4 +1,3 @@
-
 #include "base/encoding.hpp"
 #include "formats/copies/unpacked.hpp"
 #include "io/sequential_reader.hpp"

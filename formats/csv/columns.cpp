@@ -134,7 +134,7 @@ class RoleGuesser {
     if (training_ == nullptr) return;
     std::span<const Column> theirs = training_->columns;
     const bool have_names = !theirs.back().name.empty() && !schema_.columns.back().name.empty();
-    // As Criteo's test set is, without its label.
+    // A test set may lack the leading label column, as Criteo's does.
     if (theirs.size() == counterparts_.size() + 1 && theirs[0].role == Role::label && !have_names)
       theirs = theirs.subspan(1);
     std::multimap<std::string, const Column*> unmatched;
@@ -187,7 +187,7 @@ class RoleGuesser {
     const ColumnStats& stats = stats_[column];
     const bool is_binary =
         stats.is_like_classes() && (stats.values.size() <= 2 || !stats.is_numeric());
-    // Among the features, it may be a passenger's class or a position.
+    // Between other columns, "class" may be a passenger's class, and "y" a position.
     const std::size_t first = has_row_numbers() || is_id_name(schema_.columns[0].name) ? 1 : 0;
     if (is_one_of(name, {"y", "class"}) && column > first && column + 1 < schema_.columns.size())
       return counterparts_[column] != nullptr && counterparts_[column]->role == Role::label;
@@ -209,7 +209,7 @@ class RoleGuesser {
                          before.is_like_classes();
     const bool is_word = !end.is_numeric() && !before.is_numeric();
     const bool has_rival = end.is_like_classes() && end.values.size() > 1 && !is_flag && !is_word;
-    // Users, units and suits count from 1.
+    // A first column that counts from 1 is more likely an id, such as a user's, than a label.
     return first.is_numeric() && first.is_like_classes() && (first.least < 1 || first.most == 1) &&
            !has_rival;
   }

@@ -69,7 +69,7 @@ double score_of(char delimiter, std::string_view text) {
   }
   const double numeric_share = numbers / (agreeing * static_cast<double>(width));
   const double agreeing_share = agreeing / static_cast<double>(rows.size());
-  // Prose has spaces too.
+  // Prose has spaces too, so a space needs rows that are mostly numbers and mostly agree.
   if (delimiter == ' ' && (numeric_share < 0.5 || agreeing_share < 0.5)) return 0;
   return agreeing_share * (2 + numeric_share) + (rows.front().cells == width ? 0.5 : 0);
 }

@@ -184,7 +184,7 @@ class TableScan {
     const auto is_filler = [&](char letter) {
       return letter == dialect_.delimiter || is_space(letter) || letter == '"' || letter == kDosEnd;
     };
-    // Three quotes together hold a quote.
+    // Three quotes in a row mean that a cell holds a quote, and so is not blank.
     return std::ranges::all_of(row.text, is_filler) && row.flaw == Row::Flaw::none &&
            row.text.find(R"(""")") == std::string_view::npos && !is_too_long(row.text);
   }
@@ -257,7 +257,7 @@ class TableScan {
 
   void reject_line(const ScannedRow& row, std::string_view line) {
     reject(trouble_with(row, line));
-    // All of its CRLF must be in view.
+    // Reads on until the line's whole terminator is in the window, since a CRLF has two bytes.
     for (std::size_t size = line.size(); size + 1 >= window_.size() && !sees_end();) {
       advance(size, 0);
       look(kWindowBytes);

@@ -38,7 +38,7 @@ std::string_view take_last_word(std::string_view& line) {
   return std::exchange(line, trimmed(line.substr(0, blank))).substr(blank + 1);
 }
 
-// How many labels follow the path, if the line is as Caffe's are.
+// How many labels follow the path; nullopt unless the line is in Caffe's form, "a/b.jpg 3".
 std::optional<std::size_t> count_labels(std::string_view line, bool is_list) {
   std::string_view path = line;
   std::size_t numbers = 0;
@@ -254,7 +254,7 @@ std::vector<std::string> ListLayout::split(std::string_view line) const {
   std::vector<std::string> cells(columns_.size());
   if (is_table()) {
     cells = cells_of(line, delimiter_);
-    // A line has lost the blanks at its end, and so any tabs.
+    // Lines are trimmed, which also removes the tabs before empty last cells.
     if (delimiter_ == '\t' && cells.size() < columns_.size()) cells.resize(columns_.size());
     if (cells.size() != columns_.size()) cells.clear();
     return cells;

@@ -8,7 +8,7 @@
 namespace forebay {
 namespace {
 
-// A file may be the sidecar of one of an earlier kind.
+// A file may be the sidecar of a file whose kind comes earlier in this list.
 enum class FileKind { photograph, png, mask, other, text };
 
 FileKind kind_by_name(std::string_view name) {
@@ -24,7 +24,7 @@ bool describes(std::string_view name, FileKind kind, std::string_view sample) {
   return is_named_like_mask(name.substr(without_extension(sample).size()));
 }
 
-// Grey, or with a palette.
+// Masks are saved as grey PNGs, or as PNGs with a palette.
 bool is_png_like_a_mask(std::string_view head) {
   constexpr std::size_t kColourTypeAt = 25;
   return head.starts_with("\x89PNG") && head.size() > kColourTypeAt &&

@@ -17,7 +17,7 @@ BlockLayout::BlockLayout(const Index& index, std::uint64_t block_bytes) : BlockL
   index.sweep([&](Extent first, std::uint64_t count) {
     append(first);
     for (std::uint64_t done = 1; done < count;) {
-      // As many as the block can still take, as if they were one.
+      // Appends as many rows as the block can still take, as one extent.
       const std::uint64_t offset = first.offset + done * first.size;
       const std::uint64_t limit = extents_.back().pages.end() +
                                   round_down(left_after(block_bytes, blocks_.back().source_bytes));

@@ -12,7 +12,7 @@ namespace forebay {
 // What a hard disk reads in the time of a seek.
 inline constexpr std::uint64_t kBytesWorthASeek = 1'200'000;
 
-// The unit of reading and caching. A file block has records that are neighbours in the file. A
+// The unit of reading and caching. A file block has records that are neighbours in the file. An
 // extra block holds chosen records a second time, wherever they lie.
 struct Block {
   Position first_position;  // Of a file block.
@@ -82,7 +82,7 @@ class BlockLayout {
   [[nodiscard]] std::span<const BlockExtent> extents(BlockId block) const {
     return std::span(extents_).subspan(blocks_[block].first_extent, blocks_[block].extent_count);
   }
-  // Of an extra block's ids; 0 for a file block.
+  // A checksum of an extra block's ids; 0 for a file block.
   [[nodiscard]] std::uint64_t digest_of(BlockId block) const {
     return is_extra(block) ? extra_[block - file_blocks().size()].digest : 0;
   }
@@ -97,7 +97,7 @@ class BlockLayout {
 
   // The file block that holds the record at this offset of the source.
   [[nodiscard]] BlockId block_at(std::uint64_t offset) const;
-  // Likewise, if any block holds the offset.
+  // The file block whose pages hold this offset; nullopt if the offset lies in a gap.
   [[nodiscard]] std::optional<BlockId> find_block(std::uint64_t offset) const;
 
   // The bytes of a record of the block, which lies at `data`. `extent` is the record's.

@@ -9,7 +9,8 @@ namespace {
 // Leaves room to add to an offset without overflow.
 constexpr std::uint64_t kFarthestOffset = std::uint64_t{1} << 62U;
 
-// A checksum shows only that an image is as it was written. These show that it can be followed.
+// A checksum shows only that an image is as it was written. These two check that its ids and
+// offsets are safe to use.
 bool are_entries_in_order(const Index& index) {
   std::uint64_t end = 0;
   for (std::uint64_t position = 0; position < index.records(); ++position) {
@@ -61,7 +62,7 @@ std::optional<Index> Index::open(std::span<const std::byte> image, std::uint64_t
   Index index;
   const Header& header = index.header_;
   std::memcpy(&index.header_, image.data(), sizeof(Header));
-  // Before any sum of its counts, which could wrap.
+  // Bounds the header's counts first, since image_bytes() could overflow.
   const auto is_possible = [&](const Header& head) {
     const auto is_width = [&](unsigned width) {
       return head.runs > 0 ? width == 0 : width >= 1 && width <= 8;

@@ -83,11 +83,11 @@ class Index {
   // Gives back the memory that lookups have taken so far.
   void drop_pages() const { drop_pages_(); }
 
-  // The id of the record that lies there, if one does. An empty one may be indexed a little
-  // earlier.
+  // The id of the record with this extent, if there is one. An empty record matches if it is
+  // indexed up to a page earlier.
   [[nodiscard]] std::optional<RecordId> find(Extent record) const;
 
-  // Of all of an image but its last word.
+  // The checksum of an image, leaving out the last word, where it is stored.
   static std::uint64_t checksum_of(std::span<const std::byte> image, const DropPages& drop_pages);
 
  private:

@@ -11,31 +11,31 @@ class IndexBuilder {
 
   explicit IndexBuilder(const Source& source) : source_(source) {}
 
-  // All of the records come in one of these ways. The next in both stored order and file order:
+  // A dataset uses only one of append(), add() and append_rows().
+  // Adds the record that is next in both stored order and file order.
   void append(Extent extent, std::uint64_t payload_bytes) {
     extents_.push_back(PackedExtent::of(extent));
     count(extent.size, payload_bytes, 1);
   }
-  // In any order. Ids go to records in the order of their ordinals, which must differ and may have
-  // gaps.
+  // Adds records in any order. Ids follow the ordinals, which must differ and may have gaps.
   void add(std::uint64_t ordinal, Extent extent, std::uint64_t payload_bytes);
   void add(std::uint64_t ordinal, Extent extent) { add(ordinal, extent, extent.size); }
-  // The next `rows`, end to end. All of a dataset's are of one size, above 0.
+  // Adds `rows` records that lie end to end. All of a dataset's rows have one size, above 0.
   void append_rows(Extent first, std::uint64_t rows);
 
   [[nodiscard]] std::uint64_t records() const { return records_; }
   [[nodiscard]] std::uint64_t stored_bytes() const { return stored_bytes_; }
-  // Of a record that was appended; or of any, once sealed.
+  // For records that came through add(), call it only after seal().
   [[nodiscard]] Extent extent_at(std::uint64_t position) const {
     if (runs_.size() > 0) return Index::row_in(runs_.items(), position, largest_record_bytes_);
     return extents_.items()[position].unpack();
   }
 
-  // Ends adding, which gave one record at least. Throws DataError if records overlap.
+  // Call after the last record; there must be at least one. Throws DataError if records overlap.
   void seal();
 
   // The rest is for a sealed builder.
-  // Of the first and the last id.
+  // The extents of the records with the first and the last id.
   [[nodiscard]] const std::array<Extent, 2>& ends() const { return ends_; }
   [[nodiscard]] std::uint64_t image_bytes(std::string_view attachment) const;
   void write(

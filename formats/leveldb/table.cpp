@@ -13,11 +13,11 @@ namespace {
 constexpr std::uint64_t kFooterBytes = 48;
 constexpr std::uint64_t kTableMagic = 0xDB4775248B80FB57;
 constexpr std::uint64_t kTrailerBytes = 5;  // A block's compression, and its CRC.
-// An entry of four bytes may repeat all of the key before it.
+// Keys need a limit, since an entry of four bytes may repeat all of the key before it.
 constexpr std::uint64_t kLongestKeyBytes = 64 * kKiB;
 
 std::string decompress(Text packed, const Location& location) try {
-  // Caffe brings a copy of its own, so it is not linked.
+  // Snappy is loaded rather than linked, since Caffe brings a copy of its own.
   static const SharedLibrary snappy("libsnappy.so.1", "libsnappy1v5");
   constexpr std::size_t kHighestRatio = 32;
   std::size_t size = Input(packed, location).varint();

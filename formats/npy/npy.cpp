@@ -78,7 +78,7 @@ class Npy final : public Format {
   }
 
   void scan(Scan& scan) const override {
-    // Where rows are missing from some file: the first of them, and the end.
+    // The ranges of rows that are missing from some file. An empty range marks the end.
     std::set<std::pair<std::uint64_t, std::uint64_t>> gaps{{series_[0].rows, series_[0].rows}};
     for (const Series& series : series_) {
       std::uint64_t row = 0;

@@ -1,4 +1,3 @@
-
 #include <fmt/core.h>
 
 #include <map>
@@ -105,7 +104,7 @@ std::vector<Series> group_into_series(const FileSet& files, std::span<const Arra
   };
   std::vector<Series> all = by_name(files, arrays);
   if (const auto other = other_rows(all); other != all.end()) {
-    // As with x1.npy, x2.npy and y.npy.
+    // Names that differ only in digits may be fields rather than shards: x1.npy, x2.npy and y.npy.
     if (std::vector<Series> alone = each_alone(files, arrays); other_rows(alone) == alone.end())
       return alone;
     throw DataError(fmt::format(

@@ -206,7 +206,8 @@ class ImageRecordDecoder final : public Decoder {
   bool needs_image_;
 };
 
-// MXNet's. Any .idx files beside `originals`, the files before decompression, are checked too.
+// MXNet's records. The scan also checks any .idx files beside `originals`, which are the files
+// before decompression.
 class RecordIo final : public Format {
  public:
   RecordIo(FileSet files, const FileSet& originals)

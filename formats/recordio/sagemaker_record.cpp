@@ -85,7 +85,7 @@ void parse_record(std::string_view message, std::vector<NamedValue>& values) {
     const wire::MapEntry entry(text);
     NamedValue value{.prefix = part == kLabels ? "label/" : "", .key = entry.key};
     if (entry.key == kUsualKey) value = {.key = part == kLabels ? "label" : "data"};
-    // These two names are taken.
+    // "label" and "data" already name the values under the usual key.
     if (part == kFeatures && (entry.key == "label" || entry.key == "data"))
       value.prefix = "features/";
     protozero::pbf_reader kinds = wire::read(entry.value);

@@ -140,7 +140,7 @@ class RecordIoWriter final : public DatasetWriter {
   void add(Bytes record) override {
     require_recordio_size(record);
     idx_.append(as_bytes(fmt::format("{}\t{}\n", records_++, rec_.size())));
-    // Readers find their way by the magic word, so none may stand in the data.
+    // Readers search for the magic word, so a record is split wherever its data has one.
     std::size_t start = 0;
     for (std::size_t at = 0; at + 4 <= record.size(); at += 4) {
       if (load<std::uint32_t>(&record[at]) != recordio::kMagic) continue;

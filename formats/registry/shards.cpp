@@ -167,7 +167,7 @@ void drop_other_files(ShardChooser& chooser, const FoundFiles& found, const Opti
   if (found.kind == FoundFiles::Kind::folder) choose_level(chooser, found.files, options);
   chooser.drop(is_named_like_document, Loss::none);
   chooser.drop_compressed_duplicates();
-  // Names of classes, say, beside archives or tables.
+  // A small text file beside archives or tables is no shard: it may list the classes.
   chooser.drop_lesser([](Text name) { return ends_with_any(name, {".txt"}); });
   if (chooser.bytes_where([](Text name) {
         return ends_with_any(name, {".gz", ".dat", ".data"});

@@ -97,7 +97,7 @@ std::vector<std::string> Schema::Builder::required_fields(Scan& scan) const {
   }
   std::vector<std::string> names;
   if (!image.empty()) names.push_back(image);
-  // A sparse label of zeros has no values.
+  // A sparse label is not required, since it has no values in a record where it is all zeros.
   const std::optional<std::size_t> label = find_label(specs, options);
   if (label && !fields_.contains(specs[*label].name + ".keys")) names.push_back(specs[*label].name);
   for (const std::string& name : names) {

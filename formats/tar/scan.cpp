@@ -1,4 +1,3 @@
-
 #include <fmt/core.h>
 
 #include "base/option_table.hpp"

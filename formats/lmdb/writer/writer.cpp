@@ -47,7 +47,7 @@ void add_datum_file(pbf_writer& datum, Bytes file) {
   datum.add_bool(caffe::kEncoded, looks_like_image(as_text(file)));
 }
 
-// A vector is channels alone, as in Caffe's own tools.
+// A vector of N values becomes N channels of 1 x 1, as in Caffe's own tools.
 void add_datum_array(pbf_writer& datum, const DecodedField& data, bool is_last) {
   const Shape shape = data.shape;
   std::array<std::int64_t, 3> sides{1, 1, 1};
@@ -110,7 +110,7 @@ class LmdbWriter final : public DatasetWriter {
   }
 
   void add(Bytes record) override {
-    // No page is less than half full.
+    // An upper bound on the growth of the file, since no page is less than half full.
     const std::uint64_t cost = 2 * record.size() + 64;
     if (!transaction_ || uncommitted_bytes_ + cost > kCommitBytes) begin(cost);
     uncommitted_bytes_ += cost;
