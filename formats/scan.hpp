@@ -82,11 +82,11 @@ class Scan {
 
   [[nodiscard]] std::uint64_t stored_bytes() const { return index_.stored_bytes(); }
 
-  // Reports that the next record, or the next `count`, is bad. Throws DataError, unless `on-error`
-  // is skip.
-  void reject(std::uint64_t offset, std::string_view cause, std::string_view remedy,
-              std::uint64_t count = 1);
-  void reject(std::uint64_t offset, const BadRecord& bad);
+  // Reports that the next record is bad. `trouble` is the cause and the remedy, as in a BadRecord.
+  // At the start of a file that is recognisably in another format, that is reported instead. Throws
+  // DataError, unless `on-error` is skip.
+  void reject(std::uint64_t offset, std::string_view trouble);
+  void reject(std::uint64_t offset, std::string_view cause, std::string_view remedy);
   // Rejects a record that needs more bytes than its file has left.
   void reject_cut(std::uint64_t offset, std::uint64_t needed_bytes, std::uint64_t left_bytes);
   // Rejects the record and returns false if it is too large to index.
@@ -105,9 +105,6 @@ class Scan {
   [[nodiscard]] std::uint64_t bytes_read() const { return bytes_read_; }
 
  private:
-  // A fault at the start of a file is reported as a foreign file, if the file is recognisably one.
-  void reject_at(std::uint64_t offset, std::string_view trouble, std::uint64_t count);
-
   const Format& format_;
   const Options& options_;
   Notes& notes_;

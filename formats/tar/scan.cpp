@@ -1,4 +1,3 @@
-
 #include <fmt/core.h>
 
 #include "base/option_table.hpp"
@@ -41,7 +40,7 @@ class TarScan {
         take_member();
       } catch (const BadRecord& bad) {
         // The bad member may belong to the current sample or to the next.
-        scan_.reject(sample_ ? sample_->extent.offset : start, bad);
+        scan_.reject(sample_ ? sample_->extent.offset : start, bad.what());
         is_after_damage_ = true;
         sample_.reset();
         member_ = {};
@@ -67,11 +66,10 @@ class TarScan {
                       "set `format` to tar to read them as one",
                       dataset, splits_.found()));
     }
-    if (std::string doubt = masks_.doubt(
-            dataset,
-            "name each like '1.mask.png' beside '1.jpg', or set `format` to tar to read all");
-        !doubt.empty() && scan_.options().format.empty() && stated_classes.empty())
-      findings.doubts.push_back(std::move(doubt));
+    if (scan_.options().format.empty() && stated_classes.empty())
+      masks_.check(dataset,
+                   "name each like '1.mask.png' beside '1.jpg', or set `format` to tar to read all",
+                   findings);
     findings.schema = builder_.finish(scan_, dataset, stated_classes);
   }
 
@@ -188,7 +186,7 @@ class TarScan {
     if (!sample_) return;
     const Sample sample = std::move(*sample_);
     sample_.reset();
-    if (sample.trouble) return scan_.reject(sample.extent.offset, *sample.trouble);
+    if (sample.trouble) return scan_.reject(sample.extent.offset, sample.trouble->what());
     if (sample.parts.size() == 1 && is_bookkeeping(sample.first_member) &&
         !reads_as_version_1(scan_.options()))
       return leave_out(sample.first_member);
@@ -197,7 +195,7 @@ class TarScan {
     try {
       builder_.add(sample.key, sample.parts);
     } catch (const BadRecord& bad) {
-      return scan_.reject(sample.extent.offset, bad);
+      return scan_.reject(sample.extent.offset, bad.what());
     }
     splits_.add(folder_of(sample.key));
     if (sample.parts.size() == 1) masks_.add(sample.first_member);

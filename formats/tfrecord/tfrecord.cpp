@@ -55,7 +55,7 @@ class TfRecordScan {
       count_fields(checked_data(scan_.read_whole(record), spare_));
       scan_.append(record, length);
     } catch (const BadRecord& bad) {
-      scan_.reject(offset, bad);
+      scan_.reject(offset, bad.what());
     }
     return record.end();
   }
