@@ -87,8 +87,8 @@ std::uint64_t Engine::start_at(ResumePoint start, Accelerator::Stream stream) {
   } else {
     pipeline_.reset();  // It must let go of the store and the window first.
     pipeline_ = std::make_unique<Pipeline>(
-        Pipeline::Setup{job_, storage_, locality_, bad_records_, changes_, gpu_}, point_,
-        end_epoch_ == Schedule::kEndless ? end_epoch_ : end_epoch_ - number);
+        Pipeline::Setup{job_, storage_, locality_, bad_records_, changes_, gpu_, leaves_jpegs_},
+        point_, end_epoch_ == Schedule::kEndless ? end_epoch_ : end_epoch_ - number);
   }
   current_.batches_left = batches - point_.batch;
   if (current_.batches_left == 0) point_ = {number + 1, 0};

@@ -25,6 +25,9 @@ class Engine {
 
   // In place of what `device` named; null for the CPU. It ends the epoch in progress.
   void deliver_to(std::shared_ptr<Accelerator> gpu);
+  // Before the first epoch. JPEGs whose pixels no option changes are then delivered as files, so
+  // that the trainer can decode just the parts that it needs.
+  void leave_jpegs_encoded() { leaves_jpegs_ = true; }
 
   // Returns the ticket that next() wants.
   std::uint64_t start_epoch(std::uint64_t number, Accelerator::Stream stream = nullptr);
@@ -70,6 +73,7 @@ class Engine {
   BadRecords bad_records_;
   ChangeWatch changes_{job_.dataset.source()};
   std::uint64_t end_epoch_;
+  bool leaves_jpegs_ = false;
   std::uint64_t ticket_ = 0;
   Current current_;
   std::unique_ptr<Pipeline> pipeline_;  // Last: it uses all the rest.

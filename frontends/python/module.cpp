@@ -12,6 +12,7 @@
 #include "frontends/python/arrays.hpp"
 #include "frontends/python/facts.hpp"
 #include "frontends/python/guarded.hpp"
+#include "frontends/python/jpegs.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/job/open_dataset.hpp"
 #include "runtime/plan/bottleneck.hpp"
@@ -246,11 +247,17 @@ void bind(nb::module_& module) {
   });
 
   bind_arrays(module);
+  bind_jpegs(module);
   bind_guarded<NativeLoader>(module, "Loader")
       .def(nb::init<const nb::bytes&, const Settings&, const std::optional<std::string>&,
                     nb::handle>(),
            nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def("deliver_to", &NativeLoader::deliver_to)
+      .def("leave_jpegs_encoded",
+           [](const NativeLoader& self) { self.take_turn()->leave_jpegs_encoded(); })
+      .def(
+          "image_threads",
+          [](const NativeLoader& self) { return self.take_turn()->plan().placement.image_threads; })
       .def("start_epoch", &NativeLoader::start_epoch, nb::arg(), nb::arg() = 0)
       .def("next", &NativeLoader::next)
       .def("position", &NativeLoader::position)

@@ -64,7 +64,7 @@ std::unique_ptr<ImageReader> open_by_content(const FieldValue& value, bool is_bg
                     "only uint8 with one or three channels is decoded: leave the image options out "
                     "to get it as it is");
   }
-  if (as_text(value.bytes).starts_with("\xFF\xD8\xFF")) return open_jpeg(value.bytes);
+  if (is_jpeg(value.bytes)) return open_jpeg(value.bytes);
   if (as_text(value.bytes).starts_with("\x89PNG")) return open_png(value.bytes);
   throw BadRecord(
       fmt::format("it is neither JPEG nor PNG: it {}",

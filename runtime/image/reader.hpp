@@ -37,6 +37,7 @@ class Picture {
   // Its pixels are then undefined. Memory is kept for the next image, unless it is a great deal.
   void cover(Rect region, bool is_deep = false);
   [[nodiscard]] std::size_t pixel_bytes() const { return pixel_bytes_; }
+  [[nodiscard]] std::size_t row_bytes() const { return row_bytes_; }
   [[nodiscard]] std::uint8_t* at(std::uint32_t x, std::uint32_t y) const {
     return reinterpret_cast<std::uint8_t*>(memory_.data()) + (y - region_.top) * row_bytes_ +
            (x - region_.left) * pixel_bytes_;
@@ -73,6 +74,8 @@ class ImageReader {
 
 // Tells its kind from its content. `is_bgr` is for an array of pixels, which does not say.
 std::unique_ptr<ImageReader> open_image(const FieldValue& value, bool is_bgr = false);
+
+inline bool is_jpeg(Bytes file) { return as_text(file).starts_with("\xFF\xD8\xFF"); }
 
 // These also throw Error, if their library is missing.
 std::unique_ptr<ImageReader> open_jpeg(Bytes file);

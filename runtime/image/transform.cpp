@@ -120,6 +120,12 @@ bool ImageTransform::leaves_turned(const FieldValue& image) const {
   return !options_.upright && image.shape.size() <= 1 && orientation_of(image.bytes) != kUpright;
 }
 
+bool ImageTransform::is_plain_jpeg(const FieldValue& image) const {
+  const bool moves_pixels = options_.image_size || options_.flip || options_.upright;
+  return !moves_pixels && channels_ == Channels::rgb && !to_float_ && !is_planar() &&
+         image.shape.size() <= 1 && is_jpeg(image.bytes);
+}
+
 std::unique_ptr<ImageReader> ImageTransform::open(const FieldValue& image) const {
   const bool is_turned = options_.upright && image.shape.size() <= 1;
   return upright(open_image(image, is_bgr_), is_turned ? orientation_of(image.bytes) : kUpright);

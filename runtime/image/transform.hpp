@@ -37,6 +37,10 @@ class ImageTransform {
   // Whether it is stored turned, and `upright` is not set.
   [[nodiscard]] bool leaves_turned(const FieldValue& image) const;
 
+  // Whether it is a JPEG, and apply() would give all of its pixels as stored: RGB bytes, row by
+  // row.
+  [[nodiscard]] bool is_plain_jpeg(const FieldValue& image) const;
+
   // These throw BadRecord.
   [[nodiscard]] Axes shape_of(const FieldValue& image) const;
   // `type` is type(), or uint8 if the floats are to be made later. `pixels` is aligned for it.

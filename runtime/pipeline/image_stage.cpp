@@ -41,7 +41,10 @@ void ImageStage::finish(std::span<const Origin> origins, StagedBatch& staged) {
     images_.push_back({origin});
     attempt(record, [&](Image& image, const FieldValue& value) {
       image.shape = transform.shape_of(value);
-      image.size_bytes = image.shape[0] * image.shape[1] * image.shape[2] * size_of(type_);
+      image.is_left_encoded = setup_.leaves_jpegs && transform.is_plain_jpeg(value);
+      image.size_bytes = image.is_left_encoded
+                             ? value.bytes.size()
+                             : image.shape[0] * image.shape[1] * image.shape[2] * size_of(type_);
       if (has_noted_turn_ || !transform.leaves_turned(value)) return;
       has_noted_turn_ = true;
       setup_.notes.note(
@@ -54,7 +57,8 @@ void ImageStage::finish(std::span<const Origin> origins, StagedBatch& staged) {
   std::byte* const pixels = staged.space_of(transform.field());
   const auto decode = [&](std::size_t record) {
     attempt(record, [&](const Image& image, const FieldValue& value) {
-      transform.apply(value, image.origin.seed, type_, pixels + image.offset);
+      if (!image.is_left_encoded)
+        transform.apply(value, image.origin.seed, type_, pixels + image.offset);
     });
   };
   if (setup_.image_threads != nullptr) {
@@ -86,7 +90,7 @@ void ImageStage::lay_out(std::size_t records, StagedBatch& staged) {
     if (image.failure) continue;
     image.offset = std::exchange(offset, offset + image.size_bytes);
     for (std::size_t field = 0; field < setup_.parsed_fields.size(); ++field) {
-      if (field == setup_.transform.field()) {
+      if (field == setup_.transform.field() && !image.is_left_encoded) {
         staged.add(field, type_, image.shape, image.size_bytes);
       } else {
         const FieldValue value = value_of(field, record);

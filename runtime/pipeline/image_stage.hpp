@@ -19,6 +19,7 @@ class ImageStage {
     BadRecords& bad_records;
     Notes& notes;
     ThreadPool* image_threads;  // Null to decode on the calling thread.
+    bool leaves_jpegs = false;  // Plain JPEGs are staged as files, for the trainer to decode.
   };
   struct Origin {
     std::uint64_t id;
@@ -40,6 +41,7 @@ class ImageStage {
   struct Image {
     Origin origin;
     ImageTransform::Axes shape{};
+    bool is_left_encoded = false;
     std::size_t size_bytes = 0;
     std::size_t offset = 0;  // In its column.
     std::exception_ptr failure{};

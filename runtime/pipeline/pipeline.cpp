@@ -93,7 +93,7 @@ void Pipeline::gather() {
   if (const ImageTransform* const transform = job.batches.images.get()) {
     images.emplace(ImageStage::Setup{*transform, job.batches.parsed_fields,
                                      job.batches.overheads.ordinary_batch_bytes, setup_.bad_records,
-                                     *job.context.notes, &image_threads_});
+                                     *job.context.notes, &image_threads_, setup_.leaves_jpegs});
   }
   Gatherer({job.dataset, job.order.layout(), schedule_, marks_, ring_, *pool_, singles_, counters_,
             setup_.bad_records, setup_.changes, *job.context.medium,

@@ -26,6 +26,7 @@ class Pipeline {
     BadRecords& bad_records;
     const ChangeWatch& changes;
     std::shared_ptr<Accelerator> gpu;
+    bool leaves_jpegs;  // As for ImageStage.
   };
 
   // `epochs` is as for Schedule, the first included.

@@ -14,6 +14,10 @@ class DataError(Error, OSError):
     """The dataset is missing, unreadable, damaged, or changed while it was being read."""
 
 
+class DamagedJpegError(DataError):
+    """From a worker, which does not know the file's name. The loader raises a DataError for it."""
+
+
 class DeviceError(Error, RuntimeError):
     """The GPU that was asked for is not there, or a call to it failed."""
 

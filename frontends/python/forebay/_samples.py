@@ -40,7 +40,7 @@ class Form:
     image: int | None
     """Its place, if a member is an image, decoded or not."""
     masks: list[int]
-    mends_text: bool
+    skips_errors: bool
 
     @classmethod
     def of(cls, engine: _native.Loader | _native.Dataset, wanted: Fields | None) -> Form:
@@ -67,7 +67,7 @@ class Form:
             return os.fsdecode(value.tobytes())
         encoding = "utf-32" if value.itemsize == 4 else "utf-8-sig"
         try:
-            text = value.tobytes().decode(encoding, "replace" if self.mends_text else "strict")
+            text = value.tobytes().decode(encoding, "replace" if self.skips_errors else "strict")
         except UnicodeDecodeError as error:
             raise DataError(
                 f"record {record}: its '{self.fields[place]}' is not UTF-8, at byte {error.start}; "

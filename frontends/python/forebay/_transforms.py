@@ -8,6 +8,7 @@ import io
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy
@@ -113,15 +114,24 @@ class OnImage:
         from PIL import Image
 
         result, pixels = list(members), members[self.place]
-        image = Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
+        if pixels.ndim == 1:
+            image = self._jpegs.open(pixels.tobytes())
+        else:
+            image = Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
         if not self.masks:
             result[self.place] = self.transform(image)
             return result
-        masks = [self._mask(place, members[place], pixels.shape[:2]) for place in self.masks]
+        masks = [self._mask(place, members[place], image.size[::-1]) for place in self.masks]
         moved = self.transform(image, *masks)
         for place, value in zip([self.place, *self.masks], moved, strict=True):
             result[place] = value
         return result
+
+    @cached_property
+    def _jpegs(self) -> Any:
+        from forebay._jpegs import Jpegs
+
+        return Jpegs()
 
     def _mask(self, place: int, stored: Any, sides: tuple[int, ...]) -> Any:
         from PIL import Image

@@ -17,8 +17,8 @@ import torch
 from forebay._ranks import Ranks
 
 
-def is_its_frame(frame: FrameType) -> bool:
-    return bool(frame.f_globals.get("__name__") == "accelerate.accelerator")
+def is_its_frame(frame: FrameType, module: str = "accelerator") -> bool:
+    return bool(frame.f_globals.get("__name__") == f"accelerate.{module}")
 
 
 def is_in_use() -> bool:

@@ -17,7 +17,7 @@ import torch.utils.data
 from forebay import _native, _ranks
 from forebay._dataset import BATCH_OPTIONS, Dataset
 from forebay._epochs import Epochs, ResumePoint
-from forebay._errors import DataError, DeviceError, OptionError
+from forebay._errors import DamagedJpegError, DataError, DeviceError, OptionError
 from forebay._messages import warn
 from forebay._options import Path, UnsizedOptions
 from forebay._samples import Fields, Form
@@ -27,7 +27,13 @@ from forebay.torch._devices import moved, own_device
 from forebay.torch._padding import LastStep, without_padding
 from forebay.torch._recipe import Collate, Recipe
 from forebay.torch._rows import Rows, arrays_of, stacked, tensors_of
-from forebay.torch._stand_ins import BatchSampler, Collated, SameRecords, Sampler, StoredSampler
+from forebay.torch._stand_ins import (
+    BatchSampler,
+    SameRecords,
+    Sampler,
+    StoredSampler,
+    collate_unless_done,
+)
 from forebay.torch._workers import Workers
 
 if TYPE_CHECKING:
@@ -140,6 +146,10 @@ class DataLoader(Epochs):
             self._release()
             return self._open_with(options, state)
         self._finish = finish
+        # With a worker on every core, none is free to decode ahead; and a worker can decode less.
+        has_spare_cores = self._worker_settings["num_workers"] < self._engine().image_threads()
+        if finish.on_image and not has_spare_cores and not finish.form.skips_errors:
+            self._engine().leave_jpegs_encoded()
 
     def _release(self) -> None:
         self._end_workers()
@@ -213,6 +223,9 @@ class DataLoader(Epochs):
         needs_moving = self._is_on_host and self._device_in_use.type != "cpu"
         with active.registered() if self._preparation else contextlib.nullcontext():
             for rows, batch in self._made(self._rows(batches, start, last_step), start.epoch):
+                if isinstance(batch, DamagedJpegError):
+                    self._read(rows.ids.tolist(), rows.position)  # Its error names the file.
+                    raise batch
                 if needs_moving:
                     batch = moved(batch, self._device_in_use)
                 self.ids, self.padding, self._position = rows.ids, rows.padding, rows.position
@@ -327,11 +340,12 @@ class DataLoader(Epochs):
     def drop_last(self) -> bool:
         return self._facts["drop_last"]
 
-    def collate_fn(self, samples: list[Any] | Collated) -> Any:
-        """Makes a batch of samples of `dataset`."""
-        if isinstance(samples, Collated):
-            return samples.batch
-        return (self._collate or torch.utils.data.default_collate)(samples)
+    @property
+    def collate_fn(self) -> Collate:
+        """Makes a batch of samples of `dataset`. timm switches its Mixup off through this."""
+        collate: Collate = self._collate or torch.utils.data.default_collate
+        is_for_tickets = _accelerate.is_its_frame(sys._getframe(1), "data_loader")
+        return partial(collate_unless_done, collate) if is_for_tickets else collate
 
     @property
     def generator(self) -> torch.Generator:
@@ -342,7 +356,7 @@ class DataLoader(Epochs):
     """Likewise: such a loader has no workers of its own."""
 
     mixup_enabled = False
-    """timm asks. Its loop does the mixing, with --no-prefetcher."""
+    """timm asks. Its own loop or collate_fn does the mixing."""
 
     # accelerate
 

@@ -10,6 +10,7 @@ import torch
 from torch.utils.data import default_collate
 
 from forebay import _seeds
+from forebay._errors import DamagedJpegError
 from forebay._transforms import Finisher, OnImage
 from forebay.torch._rows import Rows, stacked
 from forebay.torch._shared import Outbox, Stack
@@ -34,11 +35,15 @@ class Recipe:
     seed: int
 
     def __call__(self, rows: Rows, epoch: int, outbox: Outbox | None = None) -> Any:
-        if self.collate is None and self.finish.on_image is not None:
-            return self._of_images(self.finish.on_image, rows, epoch, outbox)
-        samples = list(self._each(self.finish, rows, epoch))
-        _seeds.seed(self.seed, epoch, rows.draws[0], 0)
-        return (self.collate or default_collate)(samples)
+        """Returns the batch, or a DamagedJpegError in its place."""
+        try:
+            if self.collate is None and self.finish.on_image is not None:
+                return self._of_images(self.finish.on_image, rows, epoch, outbox)
+            samples = list(self._each(self.finish, rows, epoch))
+            _seeds.seed(self.seed, epoch, rows.draws[0], 0)
+            return (self.collate or default_collate)(samples)
+        except DamagedJpegError as error:
+            return error
 
     def _each(self, step: Callable[[Any], Any], rows: Rows, epoch: int) -> Iterator[Any]:
         """As a generator, it lets no StopIteration of the user's end the epoch."""

@@ -54,6 +54,10 @@ class Collated:
     batch: Any
 
 
+def collate_unless_done(collate: Callable[[Any], Any], samples: list[Any] | Collated) -> Any:
+    return samples.batch if isinstance(samples, Collated) else collate(samples)
+
+
 @dataclass(frozen=True)
 class BatchSampler:
     loader: _Loader
