@@ -143,13 +143,8 @@ std::string Engine::state() const {
 EpochStats Engine::stats() const {
   EpochStats stats = current_.stats;
   if (stats.seconds == 0 && ticket_ > 0) stats.seconds = seconds_since(current_.start);
-  const Work done = pipeline_ ? pipeline_->counters().of(current_.number_in_pipeline) : Work{};
-  stats.single_reads = done.single_reads;
-  stats.source_seconds = done.starved_seconds / plan().placement.threads;
-  stats.disk_bytes = done.disk_bytes;
-  stats.hit_bytes = done.hit_bytes;
-  stats.cache_read_bytes = done.cache_read_bytes;
-  stats.cache_written_bytes = done.cache_written_bytes;
+  if (pipeline_) add_work(stats, pipeline_->counters().of(current_.number_in_pipeline));
+  stats.source_seconds /= plan().placement.threads;
   return stats;
 }
 

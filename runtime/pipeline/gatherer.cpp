@@ -56,7 +56,7 @@ std::unique_ptr<StagedBatch> Gatherer::gather(std::uint64_t batch, std::uint64_t
       hand_over();
       const auto start = Clock::now();
       setup_.marks.wait_for_ready(first_draw + done);
-      work_.starved_seconds += seconds_since(start);
+      work_.source_seconds += seconds_since(start);
     }
     if (done == unpadded) parsed.begin_padding();
     const std::size_t end = std::min(done < unpadded ? unpadded : count, ahead_.locate());
@@ -147,7 +147,7 @@ void Gatherer::read_singly(std::size_t first, std::size_t end, StagedBatch& stag
 
   work_.disk_bytes += reader.bytes_read() - read_before;
   work_.single_reads += missing_.size();
-  work_.starved_seconds += seconds_since(start);
+  work_.source_seconds += seconds_since(start);
 }
 
 void Gatherer::decode(std::size_t index, const std::byte* data, StagedBatch& staged) const {

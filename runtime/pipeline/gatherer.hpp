@@ -79,7 +79,7 @@ class Gatherer {
   std::vector<BatchRing::Outcome> outcomes_;
   std::uint64_t first_gathered_ = 0;
   std::uint64_t end_gathered_ = 0;
-  Work work_;
+  EpochStats work_;
 };
 
 }  // namespace forebay
