@@ -37,35 +37,29 @@ DiskLayout::DiskLayout(const fs::path& source) {
   if (!is_directory) status.st_mode = S_IFDIR | 0555;
   nodes_.push_back({"", path, status, 0, 0, {}});
 
-  // Depth first, from a stack that has the next path on top.
-  std::vector<std::pair<fs::path, std::size_t>> pending;
-  const auto push = [&](std::vector<fs::path> paths) {
-    for (; !paths.empty(); paths.pop_back()) pending.emplace_back(paths.back(), nodes_.size() - 1);
-  };
-  push(is_directory ? list(path) : std::vector{path});
-  while (!pending.empty()) {
-    const auto [next, parent] = pending.back();
-    pending.pop_back();
-    push(add(next, parent));
-  }
+  for (const fs::path& child : is_directory ? list(path) : std::vector{path}) add(child, 0);
 }
 
-std::vector<fs::path> DiskLayout::add(const fs::path& path, std::size_t parent) {
+// NOLINTNEXTLINE(misc-no-recursion): no deeper than a path can be long.
+void DiskLayout::add(const fs::path& path, std::size_t parent) {
   struct stat status {};
-  if (::stat(path.c_str(), &status) != 0) return {};
+  if (::stat(path.c_str(), &status) != 0) return;
   const bool is_directory = S_ISDIR(status.st_mode);
-  if (!is_directory && !S_ISREG(status.st_mode)) return {};
+  if (!is_directory && !S_ISREG(status.st_mode)) return;
   for (std::size_t above = parent; is_directory; above = nodes_[above].parent) {
     const struct stat& other = nodes_[above].status;
-    if (other.st_dev == status.st_dev && other.st_ino == status.st_ino) return {};  // A loop.
+    if (other.st_dev == status.st_dev && other.st_ino == status.st_ino) return;  // A loop.
     if (above == 0) break;
   }
 
-  nodes_[parent].children.push_back(nodes_.size());
+  const std::size_t node = nodes_.size();
+  nodes_[parent].children.push_back(node);
   nodes_.push_back({path.filename().string(), path, status, size_bytes_, parent, {}});
-  if (is_directory) return list(path);
-  size_bytes_ += round_up(static_cast<std::uint64_t>(status.st_size));
-  return {};
+  if (is_directory) {
+    for (const fs::path& child : list(path)) add(child, node);
+  } else {
+    size_bytes_ += round_up(static_cast<std::uint64_t>(status.st_size));
+  }
 }
 
 std::optional<std::size_t> DiskLayout::find(std::size_t directory, std::string_view name) const {

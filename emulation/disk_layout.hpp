@@ -33,8 +33,8 @@ class DiskLayout {
   [[nodiscard]] std::optional<std::size_t> find(std::size_t directory, std::string_view name) const;
 
  private:
-  // Adds a node under `parent`, and returns the paths of its children, if it is a directory.
-  std::vector<std::filesystem::path> add(const std::filesystem::path& path, std::size_t parent);
+  // Adds a node under `parent`, and then all that lies below it.
+  void add(const std::filesystem::path& path, std::size_t parent);
 
   std::vector<Node> nodes_;
   std::uint64_t size_bytes_ = 0;
