@@ -6,15 +6,10 @@
 
 namespace forebay {
 
-void Locality::Free::operator()(hwloc_topology* topology) const {
-  hwloc_topology_destroy(topology);
-}
-void Locality::Free::operator()(hwloc_bitmap_s* bitmap) const { hwloc_bitmap_free(bitmap); }
-
 Locality::Locality(const std::string& pci_address) {
   hwloc_topology_t topology = nullptr;
   if (pci_address.empty() || hwloc_topology_init(&topology) != 0) return;
-  topology_.reset(topology);
+  topology_ = {topology, hwloc_topology_destroy};
   hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
   hwloc_topology_set_type_filter(topology, HWLOC_OBJ_PCI_DEVICE, HWLOC_TYPE_FILTER_KEEP_ALL);
   if (hwloc_topology_load(topology) != 0) return;
@@ -22,7 +17,7 @@ Locality::Locality(const std::string& pci_address) {
   if (device == nullptr) return;
 
   // A launcher's own binding (taskset, Slurm, mpirun) is narrowed, never widened.
-  std::unique_ptr<hwloc_bitmap_s, Free> cpus(hwloc_bitmap_alloc());
+  decltype(cpus_) cpus(hwloc_bitmap_alloc(), hwloc_bitmap_free);
   if (hwloc_get_cpubind(topology, cpus.get(), HWLOC_CPUBIND_THREAD) != 0) return;
   hwloc_bitmap_and(cpus.get(), cpus.get(), hwloc_get_non_io_ancestor_obj(topology, device)->cpuset);
   if (hwloc_bitmap_iszero(cpus.get()) == 0) cpus_ = std::move(cpus);

@@ -21,13 +21,8 @@ class Locality {
   void bind_this_thread() const;
 
  private:
-  struct Free {
-    void operator()(hwloc_topology* topology) const;
-    void operator()(hwloc_bitmap_s* bitmap) const;
-  };
-
-  std::unique_ptr<hwloc_topology, Free> topology_;
-  std::unique_ptr<hwloc_bitmap_s, Free> cpus_;
+  std::unique_ptr<hwloc_topology, void (*)(hwloc_topology*)> topology_{nullptr, nullptr};
+  std::unique_ptr<hwloc_bitmap_s, void (*)(hwloc_bitmap_s*)> cpus_{nullptr, nullptr};
 };
 
 }  // namespace forebay

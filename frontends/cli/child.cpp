@@ -64,8 +64,6 @@ class Witness {
     }
     ::_exit(0);
   }
-  Witness(const Witness&) = delete;
-  Witness& operator=(const Witness&) = delete;
   ~Witness() {
     if (pid_ > 0 && ::kill(pid_, SIGKILL) == 0) ::waitpid(pid_, nullptr, 0);
   }

@@ -137,10 +137,6 @@ Store::Entry entry_of(std::string name, const struct stat& status) {
   return entry;
 }
 
-struct CloseFolder {
-  void operator()(DIR* folder) const { ::closedir(folder); }
-};
-
 }  // namespace
 
 std::vector<std::optional<Store::Entry>> LocalStore::find(
@@ -166,7 +162,8 @@ std::vector<std::optional<Store::Entry>> LocalStore::find(
 
 std::vector<Store::Entry> LocalStore::list(const std::string& folder) const {
   std::optional<StallWatch::Wait> wait(std::in_place, io_.stalls.get(), folder);
-  const std::unique_ptr<DIR, CloseFolder> stream(::opendir(folder.empty() ? "." : folder.c_str()));
+  const std::unique_ptr<DIR, int (*)(DIR*)> stream(::opendir(folder.empty() ? "." : folder.c_str()),
+                                                   ::closedir);
   std::vector<Entry> entries;
   while (stream) {
     wait.emplace(io_.stalls.get(), folder);

@@ -15,8 +15,6 @@ class PendingFile {
  public:
   // It lies beside `output`, which messages name.
   explicit PendingFile(std::filesystem::path output);
-  PendingFile(const PendingFile&) = delete;
-  PendingFile& operator=(const PendingFile&) = delete;
   ~PendingFile();
 
   [[nodiscard]] int fd() const { return file_.get(); }

@@ -51,8 +51,6 @@ class Fetcher {
 
   // Empties the window.
   explicit Fetcher(const Setup& setup);
-  Fetcher(const Fetcher&) = delete;
-  Fetcher& operator=(const Fetcher&) = delete;
   ~Fetcher() { cancel(); }
 
   // To the place where the block stays, if it has one. A cached block is checked at its first use,

@@ -20,9 +20,6 @@ struct Job {
 
   // Throws Error, also if the budgets cannot work.
   Job(const FormatOpener& open, const Options& options, Platform platform, Purpose purpose);
-  Job(const Job&) = delete;
-  Job& operator=(const Job&) = delete;
-  ~Job() = default;
 
   Context context;
   // Blocks that were read during indexing and belong in the cache. Null if none are kept.

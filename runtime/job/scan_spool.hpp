@@ -19,8 +19,6 @@ class ScanSpool {
  public:
   // Both must outlive it. Unless it `may_use_cache`, it keeps only what will stay in DRAM.
   ScanSpool(const Source& source, Context& context, bool may_use_cache);
-  ScanSpool(const ScanSpool&) = delete;
-  ScanSpool& operator=(const ScanSpool&) = delete;
   ~ScanSpool() { close(); }
 
   // Called with the pages that the scan has read.

@@ -22,7 +22,6 @@ class RankOrder {
   }
   RankOrder(const RankOrder&) = delete;
   RankOrder& operator=(const RankOrder&) = delete;
-  ~RankOrder() = default;
 
   [[nodiscard]] const BlockLayout& layout() const { return layout_; }
   [[nodiscard]] const BlockDeal& deal() const { return *deal_; }

@@ -18,7 +18,7 @@ void require_other_than(const FileSet& dataset, const std::filesystem::path& out
 }
 
 OutputFile::OutputFile(std::filesystem::path path)
-    : path_(std::move(path)), file_(std::fopen(path_.c_str(), "wbe")) {
+    : path_(std::move(path)), file_(std::fopen(path_.c_str(), "wbe"), std::fclose) {
   if (!file_) fail();
 }
 
