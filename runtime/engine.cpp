@@ -133,11 +133,9 @@ bool Engine::try_next(std::uint64_t ticket, Clock::duration patience, std::optio
 }
 
 std::string Engine::state() const {
-  ResumeState& state =
-      state_ ? *state_
-             : state_.emplace(job_.dataset, job_.spec, job_.context.options.state_version);
-  state.point = point_;
-  return state.to_json();
+  if (!state_) state_.emplace(job_.dataset, job_.spec, job_.context.options);
+  state_->point = point_;
+  return state_->to_json();
 }
 
 EpochStats Engine::stats() const {

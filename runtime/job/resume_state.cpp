@@ -85,20 +85,14 @@ std::uint64_t count_member(const StateJson& object, const std::string& name, int
 
 }  // namespace
 
-ResumeState::ResumeState(const Dataset& dataset, const OrderSpec& spec, std::uint32_t version)
+ResumeState::ResumeState(const Dataset& dataset, const OrderSpec& spec, Options options)
     : fingerprint_(dataset.fingerprint()),
       records_(dataset.index().records()),
-      global_batch_size_(spec.global_batch_size) {
-  order_.state_version = version;
-  order_.order = spec.order;
-  order_.seed = spec.seed;
-  order_.repeat = spec.repeat;
-  order_.drop_last = spec.drop_last;
-  order_.lanes = spec.lanes;
+      global_batch_size_(spec.global_batch_size),
+      order_(std::move(options)) {
   order_.block_size = spec.block_bytes;
   order_.sub_dataset_size = spec.sub_dataset_bytes;
   order_.rare_size = spec.rare_bytes;
-  order_.class_weights = spec.class_weights;
 }
 
 ResumeState::ResumeState(std::string_view json) {

@@ -14,8 +14,8 @@ class ResumeState {
  public:
   static constexpr std::size_t kLongestBytes = 64 * kMiB;
 
-  // At the start of a run. `version` is the options' `state_version`. It sweeps the index.
-  ResumeState(const Dataset& dataset, const OrderSpec& spec, std::uint32_t version);
+  // At the start of a run. `spec` was chosen for `options`. It sweeps the index.
+  ResumeState(const Dataset& dataset, const OrderSpec& spec, Options options);
   // Throws OptionError.
   explicit ResumeState(std::string_view json);
 
@@ -35,7 +35,7 @@ class ResumeState {
   std::uint64_t fingerprint_ = 0;
   std::uint64_t records_ = 0;
   std::uint64_t global_batch_size_ = 0;
-  Options order_;  // The OrderSpec, as options; without the batch size.
+  Options order_;  // Only `state_version` and the options that the JSON holds are read.
 };
 
 }  // namespace forebay
