@@ -57,6 +57,22 @@ class Ordering {
   [[nodiscard]] virtual std::unique_ptr<EpochOrder> epoch(std::uint64_t number) const = 0;
 };
 
+// The epoch of an order whose epochs are all alike. That order has the tables, and the methods
+// visit(number) and draw(number).
+template <class Repeating>
+class AnyEpoch final : public EpochOrder {
+ public:
+  explicit AnyEpoch(const Repeating& order) : order_(order) {}
+
+  [[nodiscard]] Visit visit(std::uint64_t number) const override { return order_.visit(number); }
+  void draw(std::uint64_t first, std::span<Draw> draws) const override {
+    for (Draw& draw : draws) draw = order_.draw(first++);
+  }
+
+ private:
+  const Repeating& order_;
+};
+
 // In these factories, `index` and `layout` must outlive the result.
 
 // Deals each stretch of `sub_datasets` consecutive pieces, one to each sub-dataset, so that every

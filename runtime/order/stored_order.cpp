@@ -76,27 +76,14 @@ class StoredOrder final : public Ordering {
   [[nodiscard]] std::uint64_t most_open_visits() const override { return most_open_visits_; }
   [[nodiscard]] std::uint64_t most_open_bytes() const override { return most_open_bytes_; }
   [[nodiscard]] std::unique_ptr<EpochOrder> epoch(std::uint64_t /*number*/) const override {
-    return std::make_unique<AnyEpoch>(*this);
+    return std::make_unique<AnyEpoch<StoredOrder>>(*this);
   }
 
- private:
-  class AnyEpoch final : public EpochOrder {
-   public:
-    explicit AnyEpoch(const StoredOrder& order) : order_(order) {}
-
-    [[nodiscard]] Visit visit(std::uint64_t number) const override {
-      const Visit& visit = order_.pass_[number % order_.pass_.size()];
-      const std::uint64_t before = number / order_.pass_.size() * order_.index_.records();
-      return {visit.block, before + visit.first_draw, before + visit.end_draw};
-    }
-
-    void draw(std::uint64_t first, std::span<Draw> draws) const override {
-      for (Draw& draw : draws) draw = order_.draw(first++);
-    }
-
-   private:
-    const StoredOrder& order_;
-  };
+  [[nodiscard]] Visit visit(std::uint64_t number) const {
+    const Visit& visit = pass_[number % pass_.size()];
+    const std::uint64_t before = number / pass_.size() * index_.records();
+    return {visit.block, before + visit.first_draw, before + visit.end_draw};
+  }
 
   [[nodiscard]] Draw draw(std::uint64_t number) const {
     const auto id = RecordId(number % index_.records());
@@ -107,6 +94,7 @@ class StoredOrder final : public Ordering {
     return {id, number / index_.records() * pass_.size() + *visit, block};
   }
 
+ private:
   const Index& index_;
   const BlockLayout& layout_;
   std::uint32_t repeat_;
