@@ -138,7 +138,7 @@ class AwsProfile {
 
 void choose_keys(AwsAccount& account, const AwsProfile& profile) {
   const std::string anonymous = lower_case(first_env_variable({"AWS_NO_SIGN_REQUEST"}));
-  if (anonymous == "1" || anonymous == "yes" || anonymous == "true") return;
+  if (is_one_of(anonymous, {"1", "yes", "true"})) return;
   AwsAccount::Keys& keys = account.keys;
   keys = {first_env_variable({"AWS_ACCESS_KEY_ID"}), first_env_variable({"AWS_SECRET_ACCESS_KEY"}),
           first_env_variable({"AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN"})};

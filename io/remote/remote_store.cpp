@@ -5,10 +5,10 @@
 #include <array>
 
 #include "base/checksum.hpp"
+#include "base/text.hpp"
 #include "forebay/error.hpp"
 #include "io/remote/encoding.hpp"
 #include "io/remote/object_source.hpp"
-#include "io/remote/parsing.hpp"
 
 namespace forebay {
 namespace remote {

@@ -16,6 +16,24 @@ NvramProfile profile_of(const TierChoice& tier) {
   return with_option_name("tier", [&] { return NvramProfile::parse(tier.profile); });
 }
 
+// The cache directory that `options` name; or nullopt, with a warning, if it cannot be used.
+std::optional<CacheDirectory> open_cache(const Options& options, CacheDirectory::Eviction eviction,
+                                         Notes& notes, CacheDirectory::FreeBytes free_bytes = {}) {
+  try {
+    return CacheDirectory(
+        options.cache.empty() ? CacheDirectory::default_root()
+                              : std::filesystem::path(with_home(options.cache.native())),
+        stated_cache_bytes(options),
+        options.strategy == Strategy::none ? CacheDirectory::Eviction::forbidden : eviction, notes,
+        std::move(free_bytes));
+  } catch (const Error& error) {
+    notes.warn(
+        fmt::format("going on without a cache: {}; set `cache` to a directory that you can write",
+                    error.what()));
+    return std::nullopt;
+  }
+}
+
 // Emulated NVRAM has to see the reads that fill it, so it puts itself in the way of `io`.
 std::shared_ptr<Medium> choose_medium(const Options& options, const std::shared_ptr<Notes>& notes,
                                       IoSetup& io) {
@@ -68,23 +86,6 @@ Context::Context(const Options& stated, Platform platform, CacheDirectory::Evict
   CacheDirectory::FreeBytes free_bytes;
   if (medium->traits().is_shared) free_bytes = std::bind_front(&Medium::free_bytes, medium);
   directory = open_cache(options, eviction, *notes, std::move(free_bytes));
-}
-
-std::optional<CacheDirectory> open_cache(const Options& options, CacheDirectory::Eviction eviction,
-                                         Notes& notes, CacheDirectory::FreeBytes free_bytes) {
-  try {
-    return CacheDirectory(
-        options.cache.empty() ? CacheDirectory::default_root()
-                              : std::filesystem::path(with_home(options.cache.native())),
-        stated_cache_bytes(options),
-        options.strategy == Strategy::none ? CacheDirectory::Eviction::forbidden : eviction, notes,
-        std::move(free_bytes));
-  } catch (const Error& error) {
-    notes.warn(
-        fmt::format("going on without a cache: {}; set `cache` to a directory that you can write",
-                    error.what()));
-    return std::nullopt;
-  }
 }
 
 }  // namespace forebay

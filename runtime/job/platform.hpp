@@ -46,8 +46,4 @@ struct Context : Platform {
   std::optional<CacheDirectory> directory;
 };
 
-// The cache directory that `options` name; or nullopt, with a warning, if it cannot be used.
-std::optional<CacheDirectory> open_cache(const Options& options, CacheDirectory::Eviction eviction,
-                                         Notes& notes, CacheDirectory::FreeBytes free_bytes = {});
-
 }  // namespace forebay

@@ -6,7 +6,6 @@
 #include <cstdlib>
 #include <vector>
 
-#include "base/option_table.hpp"
 #include "base/text.hpp"
 
 namespace forebay {

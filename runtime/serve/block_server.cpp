@@ -60,10 +60,6 @@ bool BlockServer::is_room_coming() const {
                              [&](BlockId block) { return pins_.count(block) == 1; });
 }
 
-BlockServer::Hold BlockServer::hold_if_present(BlockId block) {
-  return entries_[block].state == State::present ? Hold(*this, block) : Hold();
-}
-
 BlockServer::Hold BlockServer::touch(BlockId block) {
   Lock lock(mutex_);
   return touch(lock, block);
@@ -100,7 +96,7 @@ BlockServer::Hold BlockServer::touch(Lock& lock, BlockId block) {
     storage_.store->await_commit(block);
     lock.lock();
   }
-  return hold_if_present(block);
+  return entry.state == State::present ? Hold(*this, block) : Hold();
 }
 
 void BlockServer::fill_later(BlockId block) {

@@ -91,7 +91,6 @@ class BlockServer {
 
   [[nodiscard]] bool is_room_coming() const;
   void page_in(Lock& lock, ReadAhead& ahead);
-  Hold hold_if_present(BlockId block);
   Hold touch(Lock& lock, BlockId block);
 
   // The rest is for the thread of run(). They let go of the lock for whatever is slow.

@@ -2,7 +2,6 @@
 
 #include "forebay/error.hpp"
 #include "frontends/cli/common/commands.hpp"
-#include "frontends/cli/common/report.hpp"
 #include "frontends/cli/common/terminal.hpp"
 #include "frontends/cli/loader/plan_report.hpp"
 #include "io/probe.hpp"

@@ -10,7 +10,6 @@
 #include "formats/text_lines.hpp"
 #include "frontends/cli/common/commands.hpp"
 #include "frontends/cli/common/output_file.hpp"
-#include "frontends/cli/common/report.hpp"
 #include "frontends/cli/common/terminal.hpp"
 #include "frontends/cli/loader/read_report.hpp"
 #include "io/local/pending_file.hpp"
