@@ -115,15 +115,14 @@ struct Outcome {
     if (bytes == 0) {
       alarm = fmt::format(
           "NOTHING WAS INTERCEPTED: no read of a file under {} reached Forebay. Check the path, "
-          "and that "
-          "the program is linked "
-          "dynamically, keeps its environment, and opens its data read-only",
+          "and that the program is linked dynamically, keeps its environment, and opens its data "
+          "read-only",
           fmt::join(paths, ", "));
     } else if (preload::reorders(options) && counters.reordered_records == 0) {
       alarm = fmt::format(
           "NOTHING WAS REORDERED: no cursor swept {} from its first record. The program may look "
-          "records up by key, or "
-          "hide its copy of LMDB, as PyPI's py-lmdb does; Debian's and conda-forge's do not",
+          "records up by key, or hide its copy of LMDB, as PyPI's py-lmdb does; Debian's and "
+          "conda-forge's do not",
           paths.front());
     }
   }

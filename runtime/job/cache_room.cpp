@@ -24,8 +24,7 @@ void comment_on_room(const Job& job, std::uint64_t room_bytes, bool expects_all)
   } else if (is_short) {
     notes.warn(fmt::format(
         "the cache has room for only {}: {} is short of space, or other jobs hold the rest; free "
-        "some "
-        "space, or allow for every job in `cache-size`",
+        "some space, or allow for every job in `cache-size`",
         format_size(room_bytes),
         medium.free_bytes() < expected ? medium.traits().description : "its file system"));
   } else if (room_bytes < ResidentSet::file_bytes(job.slots, 1)) {
@@ -98,8 +97,7 @@ void warn_of_single_reads(const Job& job, const Placement& placement) {
   if (staying < job.workload.preloaded_bytes) {
     notes.warn(fmt::format(
         "{}: the classes that must be at hand take {}, and only {} stays cached, so the rest is "
-        "read a "
-        "record at a time, which is slow on a disk; raise `cache-size` or `dram`, or {}",
+        "read a record at a time, which is slow on a disk; raise `cache-size` or `dram`, or {}",
         job.dataset.name(), format_size(job.workload.preloaded_bytes), format_size(staying),
         job.order.deal().how_to_preload_less()));
   }

@@ -17,8 +17,7 @@ Plan plan_described(const DescribedData& data, const Options& stated, Notes& not
   if (kind.needs_classes) {
     throw OptionError(
         fmt::format("order: {} depends on the labels, so it is planned only for a DATASET; use "
-                    "--world-size for "
-                    "--hosts",
+                    "--world-size for --hosts",
                     name_of(options.order)));
   }
   const std::uint64_t payload_bytes = data.records * data.record_bytes;

@@ -231,8 +231,7 @@ void require_workable_budgets(const Workload& workload, std::uint64_t tier_bytes
   if (sliding && must_stream && (window > 0 || !placement.window_in_tier)) {
     throw OptionError(fmt::format(
         "cache-size: {} is too small: a sliding window needs {}, and the index and any unpacked "
-        "copy {}; set "
-        "`cache-size` to at least {}, or lower `sub-dataset-size` or `block-size`",
+        "copy {}; set `cache-size` to at least {}, or lower `sub-dataset-size` or `block-size`",
         format_size(stated_cache_bytes(options)), format_size(placement.window_needed_bytes),
         format_size(index_bytes), format_option_size(placement.window_needed_bytes + index_bytes)));
   }

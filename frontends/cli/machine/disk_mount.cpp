@@ -207,8 +207,7 @@ Session mount_session(Server& server) {
   if (!session || fuse_session_mount(session.get(), server.mount.directory.c_str()) != 0) {
     throw Error(
         fmt::format("{}: cannot mount the emulated disk; it needs the package fuse3 and access to "
-                    "/dev/fuse (in "
-                    "Docker: --device /dev/fuse --cap-add SYS_ADMIN)",
+                    "/dev/fuse (in Docker: --device /dev/fuse --cap-add SYS_ADMIN)",
                     server.mount.directory.string()));
   }
   return session;
