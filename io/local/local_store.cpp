@@ -1,7 +1,6 @@
 #include "io/local/local_store.hpp"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/resource.h>
 

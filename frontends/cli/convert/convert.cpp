@@ -183,17 +183,17 @@ void run_convert(const Arguments& arguments) {
   require_free(*writer, arguments.has("overwrite"));
 
   const auto terminal = std::make_shared<Terminal>();
-  const Platform parts = choose_platform(options, terminal);
+  const Platform platform = choose_platform(options, terminal);
   CopiesBeside copies(output);
   std::unique_ptr<Format> input =
-      open_format(arguments.operand(0), {options, parts.io, *terminal, copies});
+      open_format(arguments.operand(0), {options, platform.io, *terminal, copies});
   for (const fs::path& path : writer->paths()) {
     require_other_than(input->files(), path);
     require_other_than_idx(input->files(), path);
   }
   const bool is_raw = options.raw;
   options.raw |= input->name() == to.name || (input->name() == "leveldb" && to.name == "lmdb");
-  Engine engine([&](const Context& /*context*/) { return std::move(input); }, options, parts, 1);
+  Engine engine([&](const Context& /*context*/) { return std::move(input); }, options, platform, 1);
 
   const Dataset& dataset = engine.job().dataset;
   // A copy ignores the fields, but a doubt may also be about which records there are.
