@@ -34,7 +34,7 @@ Medium::Traits traits_of(const NvramProfile& profile, const CacheDirectory* cach
 // The mapping keeps the file in use. Once nobody has it, it is removed, as any temporary file is.
 Mapping map_timeline(const CacheDirectory* cache, std::string& why_unshared) {
   static_assert(sizeof(NvramModel::Timeline) <= kPageBytes);
-  // Its times mean nothing to another host, or after another boot.
+  // Named by the boot, since a timeline means nothing on another host or after a reboot.
   const std::string name =
       fmt::format("{:016x}-emulated-nvram.tmp",
                   checksum(FOREBAY_VERSION + read_start("/proc/sys/kernel/random/boot_id")));
@@ -94,7 +94,7 @@ class EmulatedNvram::Piece final : public Region {
   EmulatedNvram& device_;
   UniqueFd file_;
   std::unique_ptr<Region> memory_;
-  PowerCutRegion* losing_ = nullptr;  // The same, if the power may fail.
+  PowerCutRegion* losing_ = nullptr;  // Points to `memory_` if the power may fail.
 };
 
 EmulatedNvram::EmulatedNvram(const NvramProfile& profile, const CacheDirectory* cache,

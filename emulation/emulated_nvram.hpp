@@ -11,7 +11,7 @@ namespace forebay {
 // NVRAM made of the cache's own files, and of waiting: each access takes at least as long as an
 // NvramModel says. Jobs that use one cache directory share one device.
 //
-// The engine reports its loads. Blocks are stored by the kernel, so pace_stores() sees to those.
+// The engine reports its loads. The kernel writes the blocks, so pace_stores() times those writes.
 class EmulatedNvram final : public Medium {
  public:
   // `cache` may be null. `seed` decides what a power cut loses.
@@ -30,7 +30,7 @@ class EmulatedNvram final : public Medium {
   [[nodiscard]] std::uint64_t turn_bytes() const { return turn_bytes_; }
   // Returns when a store that could begin at `start` is complete. It does not block.
   Clock::time_point store(std::uint32_t writer, Range range, Clock::time_point start);
-  // Now, rather than when the profile says; it must have a power cut.
+  // Cuts the power now, instead of when the profile says. The profile must have `power-cut`.
   void cut_power();
 
  private:
@@ -48,7 +48,7 @@ class EmulatedNvram final : public Medium {
   mutable std::mutex mutex_;
   std::vector<Piece*> pieces_;
   Traffic traffic_;
-  double load_seconds_ = 0;  // That the threads' loads should have taken.
+  double load_seconds_ = 0;  // What the model allows for all threads' loads.
   bool has_told_of_lateness_ = false;
   bool has_power_ = true;
 };

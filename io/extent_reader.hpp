@@ -57,7 +57,7 @@ class ExtentReader {
     Reader::Finished outcome;
     std::uint64_t next = 0;  // The first extent whose read has not started.
     std::size_t runs = 0;
-    bool has_started = false;  // All of its reads.
+    bool has_started = false;  // Whether all of its reads have started.
   };
   // Extents [first, end) of a request, which one read of `pages` serves.
   struct Run {

@@ -23,7 +23,7 @@ class Engine {
          std::uint64_t end_epoch = Schedule::kEndless,
          const std::optional<ResumeState>& resumed = {});
 
-  // In place of what `device` named; null for the CPU. It ends the epoch in progress.
+  // Sends batches to `gpu`, whatever `device` named; null for the CPU. Ends the current epoch.
   void deliver_to(std::shared_ptr<Accelerator> gpu);
 
   // Returns the ticket that next() wants.
@@ -37,7 +37,7 @@ class Engine {
   [[nodiscard]] bool try_next(std::uint64_t ticket, Clock::duration patience,
                               std::optional<Batch>& batch);
 
-  // After the batches that next() has returned.
+  // The point just after the last batch that next() returned.
   [[nodiscard]] ResumePoint resume_point() const { return point_; }
   [[nodiscard]] std::string state() const;
 
@@ -75,8 +75,8 @@ class Engine {
   std::unique_ptr<Pipeline> pipeline_;  // Last: it uses all the rest.
 };
 
-// Whoever lets go last waits for the engine to close, unless its storage has stalled: then it is
-// left to close when it can. In a forked child, whose threads are gone, it is forgotten.
+// The last owner waits for the engine to close. If its storage has stalled, the engine closes in
+// the background instead. A forked child leaks the engine, since its threads are gone there.
 std::shared_ptr<Engine> share(std::unique_ptr<Engine> engine);
 
 // Sets figures[name] for each member, under the names that JSON and Python give them.

@@ -51,7 +51,7 @@ class Witness {
     pid_ = ::fork();
     if (pid_ != 0) return;
     line_ = UniqueFd();
-    // Or `pkill forebay` would look like a signal to the group.
+    // Renamed, or `pkill forebay` would look like a signal to the group.
     ::prctl(PR_SET_NAME, "signal-witness");
     std::ifstream arguments("/proc/self/cmdline");
     std::memset(program_invocation_name, 0,

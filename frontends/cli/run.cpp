@@ -47,7 +47,7 @@ void export_data(const std::vector<std::string>& paths) {
 }
 
 Options export_options(const Arguments& arguments) {
-  // First by the flags' own names, for a message about a bad one.
+  // Parses the flags first, so that an error names the flag and not its variable.
   const Options stated = arguments.loader_options();
   for (const OptionSpec& spec : option_table()) {
     if (const auto value = arguments.text(std::string(spec.name)))
@@ -192,7 +192,7 @@ void run_under_shim(const Arguments& arguments) {
   const int status = run_to_end(arguments.command_line());
   const double seconds = seconds_since(start);
   const Outcome outcome(session, options, paths);
-  // It could not be started, and has said so.
+  // The command could not be started, and the child has printed why.
   if (outcome.bytes == 0 && WIFEXITED(status) &&
       (WEXITSTATUS(status) == 126 || WEXITSTATUS(status) == 127))
     end_like(status);

@@ -22,7 +22,7 @@ class PendingFile {
 
   void append(Bytes bytes);
   void flush();
-  // Makes it durable. Due before publish(), so that files which belong together appear together.
+  // Makes it durable. Sync all files of a set before publishing any, so that they appear together.
   void sync();
   void publish(const std::filesystem::path& name, bool may_replace);
 
@@ -40,7 +40,7 @@ class PendingFile {
 // A new, hidden name beside `output`.
 std::filesystem::path hidden_beside(const std::filesystem::path& output);
 
-// In one step. Throws Error.
+// Renames atomically. Throws Error.
 void rename_output(const std::filesystem::path& from, const std::filesystem::path& to,
                    bool may_replace);
 

@@ -18,7 +18,7 @@ class CachedCopies final : public CopyStore {
  private:
   const CacheDirectory* cache_;
   Notes& notes_;
-  std::unique_ptr<WorkLock> lock_;  // From a find() in vain to the create() that follows.
+  std::unique_ptr<WorkLock> lock_;  // Held from a failed find() to the create() that follows.
 };
 
 }  // namespace forebay

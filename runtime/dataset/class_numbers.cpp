@@ -51,10 +51,10 @@ ClassNumbering as_stated(Names stated, const Survey& survey, const std::string& 
   return ClassNumbering::of_named(own, std::move(stated));
 }
 
-// Empty, with a warning, if it has none or cannot be read.
+// The training split's classes. Empty, with a warning, if it has none or cannot be read.
 Names classes_of(const TrainingSplit& training, const Format& split, const Names& own,
                  const CacheDirectory* cache, Options options, Notes& notes) try {
-  // That saves listing every file.
+  // Using the folders' names saves listing every file.
   if (split.name() == "files" && std::ranges::includes(training.folders, own))
     return training.folders;
   MutedNotes muted(notes);

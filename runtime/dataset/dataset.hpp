@@ -48,7 +48,7 @@ class Dataset {
   // What it has in the cache besides blocks.
   [[nodiscard]] std::uint64_t cached_bytes() const;
 
-  // Tells it from other datasets, but not from a copy of it. It sweeps the index.
+  // Differs between datasets, but is the same for a copy of one. It sweeps the index.
   [[nodiscard]] std::uint64_t fingerprint() const;
 
   // Names this dataset in this version, as these options read it. The names of its files in the

@@ -53,10 +53,10 @@ class Fetcher {
   explicit Fetcher(const Setup& setup);
   ~Fetcher() { cancel(); }
 
-  // To the place where the block stays, if it has one. A cached block is checked at its first use,
-  // which reads all of it. If another process seems to have stopped filling, there is no room.
+  // Fetches a block to its slot, if it has one. A cached block is checked at its first use, which
+  // reads all of it. The status is `no_room` if the process that is filling the slot has stalled.
   [[nodiscard]] Result fetch_to_stay(BlockId block, std::uint64_t tag);
-  // To the window, where it takes at least `room_bytes` until release(), whatever its Arrival says.
+  // Fetches a block to the window. It takes at least `room_bytes` until release(), even on failure.
   [[nodiscard]] Result fetch_to_window(BlockId block, std::uint64_t tag,
                                        std::uint64_t room_bytes = 0);
   void release(const BlockAddress& address) { setup_.window.free(address.data); }
@@ -102,7 +102,7 @@ class Fetcher {
   std::vector<Arrival> arrivals_;
   std::unordered_set<BlockId> filling_;                     // The pending blocks that will stay.
   std::unordered_map<BlockId, std::uint64_t> outgrown_;     // Their true sizes.
-  std::unordered_map<BlockId, Clock::time_point> awaited_;  // From other processes, since then.
+  std::unordered_map<BlockId, Clock::time_point> awaited_;  // When each wait for a filler began.
   Clock::time_point last_awaited_came_;
 };
 

@@ -5,9 +5,9 @@
 namespace forebay {
 
 struct Warmed {
-  std::uint64_t resident_bytes = 0;  // That the set has slots for.
+  std::uint64_t resident_bytes = 0;  // Of the blocks that have slots in the resident set.
   std::uint64_t disk_bytes = 0;
-  std::uint64_t left_bytes = 0;  // To another job that is filling them, or for want of space.
+  std::uint64_t left_bytes = 0;  // Not filled: another job is filling them, or they do not fit.
 };
 
 // Fills the resident set, in file order, and waits until that is durable. Throws

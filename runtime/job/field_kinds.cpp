@@ -36,7 +36,7 @@ class OneField final : public FieldWriter {
 
 bool do_images_differ(const Dataset& dataset, const ImageTransform& images) {
   constexpr std::uint64_t kMostRecords = 64;
-  constexpr std::uint64_t kAtOnce = 4;  // Photographs give themselves away in the first few.
+  constexpr std::uint64_t kAtOnce = 4;  // Photographs differ in size within the first few.
   const Index& index = dataset.index();
   const std::uint64_t count = std::min(index.records(), kMostRecords);
   ExtentReader reader(dataset.source(),

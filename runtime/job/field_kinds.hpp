@@ -14,7 +14,7 @@ enum class FieldKind {
   name,    // A record's name, as its file system has it.
 };
 
-// Of the fields that the batches have. For images that keep their sizes it reads a few dozen
+// The kind of each field of a batch. If images keep their own sizes, this reads a few dozen
 // records. Throws DataError.
 std::vector<FieldKind> field_kinds(const Dataset& dataset, const BatchFormat& batches,
                                    const Options& options);

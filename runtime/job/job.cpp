@@ -36,7 +36,7 @@ OrderedData ordered_data(const Dataset& dataset) {
           dataset.source().is_unpacked_copy()};
 }
 
-// Cuts the dataset into `layout`, unless that has these blocks already.
+// Cuts the dataset into `layout`, unless `layout` already has blocks of this size.
 BlockLayout& cut(const Job& job, std::uint64_t block_bytes, std::optional<BlockLayout>& layout) {
   if (layout && layout->block_bytes() == block_bytes) return *layout;
   return layout.emplace(job.dataset.index(), block_bytes);

@@ -34,7 +34,7 @@ std::optional<CacheDirectory> open_cache(const Options& options, CacheDirectory:
   }
 }
 
-// Emulated NVRAM has to see the reads that fill it, so it puts itself in the way of `io`.
+// Emulated NVRAM has to see the reads that fill it, so it wraps the queues of `io`.
 std::shared_ptr<Medium> choose_medium(const Options& options, const std::shared_ptr<Notes>& notes,
                                       IoSetup& io) {
   const TierChoice tier(options.tier);

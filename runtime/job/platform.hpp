@@ -23,12 +23,12 @@ struct Platform {
   std::function<std::uint64_t()> available_memory = available_memory_bytes;
 };
 
-// The one that `options` name. Throws OptionError if the options are not valid, and Error if this
-// machine lacks what they insist on.
+// The platform that `options` name. Throws OptionError if the options are not valid, and Error if
+// this machine lacks what they insist on.
 Platform choose_platform(const Options& options,
                          std::shared_ptr<Notes> notes = std::make_shared<Notes>());
 
-// The one that `device` names; null for the CPU. Throws DeviceError.
+// The GPU that `device` names; null for the CPU. Throws DeviceError.
 std::shared_ptr<Accelerator> open_gpu(const Gpus& gpus, const Options& options);
 
 // The figures of the tier that `options` name, if it is emulated. Throws OptionError.

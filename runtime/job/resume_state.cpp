@@ -55,8 +55,8 @@ void as_damage(Action action) try {
   is_no_state(printable(error.what()));
 }
 
-// Excess is refused as it is met: printing a deep value would overflow the stack, and each new key
-// is compared with all before it.
+// The limits are checked during the parse: printing a deep value would overflow the stack, and each
+// new key is compared with all before it.
 StateJson parse_state(std::string_view text) try {
   if (text.size() > ResumeState::kLongestBytes) is_no_state("it takes over 64 MiB");
   int tokens = 0;

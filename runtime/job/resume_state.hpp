@@ -21,9 +21,9 @@ class ResumeState {
 
   [[nodiscard]] std::string to_json() const;
 
-  // `options` with this state's order, for as many ranks as they have. Throws OptionError if one of
-  // them is stated and is not the state's, or if those ranks cannot share the lanes. One that has
-  // its default value counts as stated only if `named` has it, with dashes.
+  // `options` with this state's order, for as many ranks as they have. Throws OptionError if a
+  // stated option differs from the state's, or if the ranks cannot share the lanes. An option at
+  // its default counts as stated only if `named` has it, with dashes.
   [[nodiscard]] Options applied_to(Options options, std::span<const std::string> named = {}) const;
   // For a job with the options that applied_to() gave. Throws DataError if the state is of another
   // dataset; or OptionError, if it lies past the epoch's `batches` or the spec is not its own.

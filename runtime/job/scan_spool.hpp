@@ -24,7 +24,7 @@ class ScanSpool {
   // Called with the pages that the scan has read.
   void take(const IndexBuilder& index, std::uint64_t offset, Bytes pages);
 
-  // Whether the tier's space has to be taken only as fast as this gives it back.
+  // Whether the spool takes space in the tier. The resident set must then grow only as it empties.
   [[nodiscard]] bool holds_tier() const { return cache_ != nullptr && held_bytes_ > 0; }
 
   // Fills what it can of the store, and frees its space.
@@ -34,7 +34,7 @@ class ScanSpool {
   void start(const IndexBuilder& index);
   [[nodiscard]] bool should_stay(BlockId block) const;
   void keep(Extent wanted, std::uint64_t offset, Bytes pages);
-  // All of a block but the two pages that it may share.
+  // Frees a block's pages, except the first and last, which its neighbours may share.
   void discard(const BlockLayout& layout, BlockId block);
   [[nodiscard]] bool holds(Extent pages) const;
   bool copy(Extent pages, std::byte* to, Target target, ReadQueue& queue) const;
@@ -46,9 +46,9 @@ class ScanSpool {
   CacheDirectory* cache_ = nullptr;  // Null unless blocks are to stay in it.
   bool has_started_ = false;
   UniqueFd file_;                  // With the source's offsets. None unless it is spooling.
-  std::optional<CacheFile> room_;  // Stands for it in the cache's limit, until the scan ends.
+  std::optional<CacheFile> room_;  // Reserves the spool's room in the cache, until the scan ends.
   std::uint64_t limit_bytes_ = 0;
-  double share_ = 0;  // Of the blocks, that stay.
+  double share_ = 0;  // The share of the blocks that stay.
   std::optional<BlockLayout> layout_;
   BlockId first_unfinished_{};
   std::map<std::uint64_t, std::uint64_t> held_;  // From start to end; none touch.

@@ -31,7 +31,7 @@ class RankOrder {
     return {lanes_, ordering_->visits_per_epoch(), drop_last_};
   }
 
-  // Of the last batch that a rank with other `lanes` has in an epoch, padding included.
+  // The ids of an epoch's last batch, padding included, on the rank that has `lanes`.
   [[nodiscard]] std::vector<std::uint64_t> last_ids_of(const Lanes& lanes,
                                                        std::uint64_t epoch) const {
     const EpochShape all = shape();

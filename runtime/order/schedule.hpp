@@ -22,7 +22,7 @@ struct EpochShape {
     return lanes.start_of(lanes.own, batch) - batch * batch_size;
   }
 
-  // The batch and the result both count on from epoch to epoch.
+  // Batches and draws are numbered through the whole run, not within an epoch.
   [[nodiscard]] std::uint64_t first_draw_of(std::uint64_t batch) const {
     return batch / batches * draws + batch % batches * batch_size;
   }

@@ -39,7 +39,7 @@ class BatchPool : public std::enable_shared_from_this<BatchPool> {
   Shape shape_;
   std::mutex mutex_;
   std::deque<std::unique_ptr<StagedBatch>> idle_;
-  // For take() to free: on a GPU that waits for the device, which the trainer's thread must not.
+  // For take() to free. Freeing GPU memory waits for the device, which must not block the trainer.
   std::vector<std::unique_ptr<StagedBatch>> surplus_;
   bool closed_ = false;
   std::size_t staging_ = 0;  // Taken and not yet lent.

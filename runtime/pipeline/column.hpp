@@ -43,10 +43,10 @@ class Column {
     return first;
   }
 
-  // After the last add(), and before the rest, which have Tensor's meanings.
+  // Call after the last add(), and before the accessors below, which have Tensor's meanings.
   void end();
 
-  // Later still: each of its bytes is to be a float, at `delivered`.
+  // Call after end() if each byte will become a float, at `delivered`.
   void widen(const std::byte* delivered);
 
   [[nodiscard]] std::byte* space() const { return space_.data(); }

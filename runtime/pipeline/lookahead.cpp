@@ -40,7 +40,7 @@ void Lookahead::draw_from(std::uint64_t batch, std::uint64_t end_batch) {
   end_batch_ = batch + batches;
   prefetched_ = located_ = 0;
 
-  // Or every page of a large index would come to stay in this process.
+  // Otherwise every page of a large index would stay mapped in this process.
   if ((looked_up_ += draws_.size()) >= 4 * kItemsBetweenDrops) {
     index_.drop_pages();
     looked_up_ = 0;

@@ -67,7 +67,7 @@ class Lookahead {
   std::uint64_t end_batch_ = 0;
   std::vector<Draw> draws_;
   std::vector<LocatedRecord> records_;
-  // Places among those.
+  // Indexes into `draws_` and `records_`.
   std::size_t first_ = 0;
   std::size_t count_ = 0;
   std::size_t prefetched_ = 0;

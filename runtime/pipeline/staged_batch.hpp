@@ -42,7 +42,7 @@ class StagedBatch final : public FieldWriter {
   void add_copy(std::size_t field, ElementType type, Shape shape, Bytes value) override {
     copy(value, add(field, type, shape, value.size()));
   }
-  // To a place that it has given, in the way that suits the batch's size.
+  // Copies to a place from add() or add_alike(), bypassing the CPU caches for a large batch.
   void copy(Bytes value, std::byte* to) const {
     if (stored_bytes_ >= kOutgrowsCacheBytes) return stream_copy(value, to);
     copy_bytes(value, to);
@@ -54,7 +54,7 @@ class StagedBatch final : public FieldWriter {
   // Where its values lie, until the next add().
   [[nodiscard]] std::byte* space_of(std::size_t field) const { return columns_[field].space(); }
   void count_payload(std::uint64_t bytes) { payload_bytes_ += bytes; }
-  // After its fields.
+  // Call after adding the record's fields.
   void end_record(std::uint64_t id, std::uint64_t payload_bytes) {
     ids_.push_back(id);
     payload_bytes_ += payload_bytes;

@@ -21,7 +21,7 @@ std::uint64_t single_read_share(std::uint64_t dram) {
   return round_down(std::min(dram / 64, 16 * kMiB));
 }
 
-// Of a batch that draws the largest records, each as often as an epoch allows.
+// The size of a batch that draws the largest records, each as often as an epoch allows.
 std::uint64_t largest_batch_bytes(const Index& index, std::uint64_t batch_size,
                                   std::uint64_t repeat) {
   std::priority_queue<std::uint64_t, std::vector<std::uint64_t>, std::greater<>> largest;

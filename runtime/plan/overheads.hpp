@@ -37,7 +37,7 @@ struct Overheads {
     return staging_bytes(buffers) + single_read_bytes + producer_bytes + index_bytes + order_bytes +
            table_bytes(blocks);
   }
-  // The least `dram` for what now needs `bytes`, given that some of this grows with it.
+  // The least `dram` for a job that now needs `bytes`, given that some overheads grow with `dram`.
   [[nodiscard]] std::uint64_t least_dram(std::uint64_t bytes) const;
   static std::uint64_t producer_share(std::uint64_t dram);
   // For the layout, the slots, the orders of the epochs in flight and the visits under way.

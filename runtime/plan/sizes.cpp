@@ -19,7 +19,7 @@ constexpr std::uint64_t kSmallestBlockBytes = 64 * kKiB;
 // A small dataset still needs blocks enough to cache a share of it, and to deal to every lane.
 constexpr std::uint64_t kFewestBlocksInAll = 16;
 constexpr std::uint64_t kFewestBlocksInLane = 4;
-// In a sub-dataset of data that looks shuffled, since it may be sorted by what no label shows.
+// Even data that looks shuffled mixes this many blocks: it may be sorted by what no label shows.
 constexpr std::uint64_t kFewestBlocksToMix = 12;
 // The sizes may not depend on how ranks are placed, so they allow for this many on one host's
 // cache.

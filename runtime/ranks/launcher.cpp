@@ -62,7 +62,7 @@ Count slurm_tasks_here() {
   return is_set("SLURM_GTIDS") ? Count(items_of(variable("SLURM_GTIDS")).size()) : std::nullopt;
 }
 
-// They are not under a cyclic distribution.
+// False under Slurm's cyclic distribution.
 bool are_slurm_tasks_consecutive() {
   const std::vector<std::string_view> tasks = items_of(variable("SLURM_GTIDS"));
   const auto number = [](std::string_view task) { return integer_in<int>(task).value_or(0); };

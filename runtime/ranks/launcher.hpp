@@ -23,7 +23,7 @@ struct Launch {
   // Among the job's processes on this host. 0 of 1 if no launcher tells.
   std::uint32_t local_rank = 0;
   std::uint32_t local_size = 1;
-  bool is_consecutive = true;  // Their ranks are.
+  bool is_consecutive = true;  // Whether those processes have consecutive ranks.
 };
 
 // Launchers nest, and the innermost counts. nullopt if none has started this process. Throws

@@ -9,7 +9,7 @@
 namespace forebay {
 namespace {
 
-// Of the whole job, whose processes may be more than the loader's ranks.
+// The launch of the whole job, which may have more processes than the loader has ranks.
 std::optional<Launch> launch_around(const Options& options) {
   const std::uint32_t rank = options.rank.value_or(0);
   const std::uint32_t ranks = options.world_size.value_or(1);
@@ -75,7 +75,7 @@ RankRange ranks_on_host(const Options& options) {
 }
 
 std::uint32_t own_cpus(const Options& options) {
-  // One that reads all of the data is often the only one at work, as when rank 0 evaluates.
+  // A rank that reads all of the data often works alone, as when rank 0 evaluates.
   const std::optional<Launch> launch =
       options.world_size > 1U ? launch_around(options) : std::nullopt;
   if (!launch || launch->local_size == 1) return bound_cpus();

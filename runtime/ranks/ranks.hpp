@@ -21,7 +21,7 @@ struct RankRange {
   std::uint32_t first;
   std::uint32_t count;
 };
-// Those that are known to be on this host, this one among them.
+// The ranks that are known to be on this host, including this one.
 RankRange ranks_on_host(const Options& options);
 
 // How many CPUs this rank may keep busy: those it is bound to, or its part of the host's if that is

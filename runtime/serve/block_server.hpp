@@ -43,7 +43,7 @@ class BlockServer {
 
   // Called on the thread of run(); they must not call the server.
   struct Hooks {
-    // Before the window at `data` takes other bytes. If it returns false, it never does.
+    // Called before the window at `data` is reused. If it returns false, that room is never reused.
     std::function<bool(BlockId block, const std::byte* data)> leaving;
     // For the blocks of fill_later().
     std::function<void(BlockId block, const std::byte* data)> arrived;

@@ -71,12 +71,12 @@ class ReadAheads {
       : schedule_(ordering, shape, 0, Schedule::kEndless), pins_(pins), policy_(policy) {}
 
   [[nodiscard]] std::shared_ptr<ReadAhead> open();
-  // Only forwards. Returns whether there may now be more to read.
+  // A reader only moves forwards. Returns whether there may now be more to read.
   bool move(ReadAhead& ahead, const ReaderPlace& place);
   // Drops a pin that no read-ahead holds. Returns likewise.
   bool unpin(BlockId block);
 
-  // The one to read for next, or null.
+  // The read-ahead to serve next, or null.
   [[nodiscard]] std::shared_ptr<ReadAhead> neediest();
   [[nodiscard]] static const Visit& next_of(const ReadAhead& ahead) { return ahead.next_; }
   void extend(ReadAhead& ahead);

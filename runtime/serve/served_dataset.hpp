@@ -32,7 +32,7 @@ class ServedDataset {
   explicit ServedDataset(const Setup& setup);
   ~ServedDataset();
 
-  // Due in the child of a fork. Of a dataset that it inherits, only what is immutable may be used.
+  // Call in the child of a fork. The child may use only the immutable parts of inherited datasets.
   static void note_fork();
   [[nodiscard]] bool is_inherited() const;
 

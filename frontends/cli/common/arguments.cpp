@@ -40,7 +40,7 @@ po::options_description describe(const Command& command) {
   return own.add(loader);
 }
 
-// Also for one that is written with a single dash, as Caffe's are.
+// Suggests the flag that was meant, also for one with a single dash, as Caffe's have.
 std::string suggest_flag(const po::options_description& known, std::span<const std::string> words) {
   std::vector<std::string> names;
   for (const auto& option : known.options()) names.push_back(option->long_name());

@@ -42,11 +42,11 @@ class Arguments {
   [[nodiscard]] const std::vector<std::string>& command_line() const { return command_line_; }
   // From the FOREBAY_* variables, and then the flags.
   [[nodiscard]] Options loader_options() const;
-  // Those of them that are flags here.
+  // The names of the loader options that were given as flags.
   [[nodiscard]] std::vector<std::string> named_options() const;
 
   [[nodiscard]] bool has(const std::string& flag) const { return values_.contains(flag); }
-  // Of a flag that may be repeated. The others give its last value.
+  // Every value of a repeated flag. The methods below give only the last.
   [[nodiscard]] std::vector<std::string> all(const std::string& flag) const;
   [[nodiscard]] std::optional<std::string> text(const std::string& flag) const;
   [[nodiscard]] std::optional<std::uint64_t> count(const std::string& flag) const;

@@ -88,7 +88,7 @@ std::optional<DescribedData> described_data(const Arguments& arguments) {
   return DescribedData{*bytes / *record_bytes, *record_bytes};
 }
 
-// With the same `dram`; 0 if that cannot work without a tier.
+// A warm epoch's time with the same `dram` and no tier; 0 if that `dram` is too small.
 double seconds_without_tier(const DescribedData& data, Options options, const DiskSpeed& disk,
                             double step_seconds) {
   Notes heard;

@@ -10,7 +10,7 @@
 namespace forebay::cli {
 namespace {
 
-// That all hosts deliver in an epoch.
+// The bytes that all hosts deliver in an epoch.
 double epoch_bytes(const Prediction& prediction) {
   const Workload& work = prediction.plan.workload;
   return static_cast<double>(work.payload_bytes) * work.options.repeat *

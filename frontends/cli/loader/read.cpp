@@ -91,7 +91,7 @@ class StandInTrainer {
     if (state_file_ && seconds_since(saved_at_) >= 1) checkpoint();
   }
 
-  // Its lists never lag behind its state.
+  // Flushes the ids and the dump first, so that they never lag behind the saved state.
   void checkpoint() {
     if (ids_) ids_->flush();
     if (dump_) dump_->flush();

@@ -15,8 +15,8 @@ struct Claimant {
   std::uint64_t granted = 0;
 };
 
-// Shares `draws` out among `claimants`, each to the records that have been drawn least: like water
-// poured over uneven ground. What chance has denied a record is so made good at its next turn.
+// Shares `draws` out among `claimants`, giving each draw to the records that have been drawn least.
+// So records that were drawn too seldom catch up at their next turn.
 inline void allot(std::span<Claimant> claimants, std::uint64_t draws) {
   if (claimants.size() == 1) {
     claimants[0].granted = draws;

@@ -13,7 +13,8 @@ bool keeps_blocks_in_tier(const Options& options) {
          (options.strategy == Strategy::automatic && is_cache_stated(options));
 }
 
-// What is sure to stay. With the other two sizes stated, the budgets must not change the order.
+// By default, as much as is sure to stay cached. But if `block-size` and `sub-dataset-size` are
+// both stated, the budgets must not change the order.
 std::uint64_t choose_rare_bytes(const Index& index, const Options& options) {
   if (options.rare_size) return options.rare_size->bytes;
   if (options.block_size && options.sub_dataset_size)

@@ -23,7 +23,8 @@ std::uint64_t key_from(std::uint64_t key, Labels... labels) {
   return key;
 }
 
-// Of items that are sorted by `member`. Clang 14 cannot compile ranges::equal_range.
+// The items whose `member` is `value`; they are sorted by it. Clang 14 cannot compile
+// ranges::equal_range.
 template <class Item>
 std::span<Item> those_with(std::span<Item> items, std::uint32_t value, auto member) {
   return {std::ranges::lower_bound(items, value, {}, member),
@@ -130,7 +131,7 @@ class BalancedEpoch final : public EpochOrder {
 
   [[nodiscard]] Visit visit(std::uint64_t number) const override {
     if (number >= first_streamed()) return streamed_[number - first_streamed()];
-    // Preloads past those blocks only make every epoch's count the same.
+    // Any further preloads are fillers, so that every epoch has as many visits.
     const std::vector<BlockId>& preloaded = plan_.preloaded_blocks;
     return {number < preloaded.size() ? preloaded[number] : BlockId{}, 0, 0};
   }
@@ -216,8 +217,8 @@ class BalancedEpoch final : public EpochOrder {
             first_streamed() + from.visit, segment.block};
   }
 
-  // From all of a class. An epoch takes the next stretch of a cycle through it, of which each lane
-  // has a part, and goes over that as often as it must.
+  // Draws from all of a class's records. Each epoch takes the next stretch of a shuffled cycle
+  // through them. Each lane has a part of that stretch, and repeats the part as often as it must.
   [[nodiscard]] Draw draw_preloaded(std::uint32_t number, std::uint64_t place) const {
     const std::span<const std::uint32_t> positions = plan_.table.positions(number);
     const std::uint64_t lanes = plan_.lanes;
@@ -234,7 +235,7 @@ class BalancedEpoch final : public EpochOrder {
     const Permutation shuffle(
         std::min(size, turns_in(number, 0, lane_.draws) - pass * size),
         key_from(lane_.seed, kDrawShuffle, epoch_, number, pass, lane_.number));
-    // Platform of unequal size must change hands.
+    // The lanes' parts differ in size, so a class that is drawn whole is dealt anew in each epoch.
     const bool is_dealt_anew = lanes > 1 && stretch == positions.size();
     const Permutation cycle(
         positions.size(), key_from(lane_.seed, kClassCycle, is_dealt_anew ? epoch_ : era_, number));

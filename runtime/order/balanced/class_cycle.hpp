@@ -38,7 +38,7 @@ class ClassCycle {
 
   std::vector<std::uint32_t> pattern_;
   std::vector<std::uint32_t> places_;  // In the pattern, by class.
-  std::vector<std::uint32_t> starts_;  // In those, by class, and one more.
+  std::vector<std::uint32_t> starts_;  // Into `places_`, by class, and one more.
 };
 
 }  // namespace forebay

@@ -12,7 +12,7 @@ using Kind = ClassPlan::Kind;
 
 // A class's own blocks must be worth their entries in the tables.
 constexpr std::uint64_t kSmallestOwnBytes = 16 * kKiB;
-// So many sub-datasets may lack a mixed class, whose records are then read singly.
+// The share of sub-datasets that may lack a mixed class. Its records are then read singly.
 constexpr double kMostAbsence = 0.05;
 // So that ten epochs hold three sweeps.
 constexpr std::uint64_t kMostEpochsInSweep = 3;
@@ -36,7 +36,7 @@ struct ClassStats {
   std::uint64_t stored_bytes = 0;
   std::uint64_t extra_bytes = 0;
   std::uint64_t seeks = 0;
-  double share_of_blocks = 0;  // That it would fill, were it even in those that it is in.
+  double share_of_blocks = 0;  // The share of blocks that hold it, weighted by its records.
 
   [[nodiscard]] std::uint64_t record_bytes() const { return divide_up(extra_bytes, records); }
   [[nodiscard]] std::uint64_t shown() const { return std::min(records, draws); }
@@ -273,8 +273,8 @@ class ClassPlanner {
     }
   }
 
-  // Into blocks of which a sub-dataset draws each record about once, unless the class is drawn more
-  // often than that in any case.
+  // Cuts a class into blocks of such a size that a sub-dataset draws each of their records about
+  // once, or more often if the class has more draws than records.
   void add_own_blocks(std::uint32_t number) {
     const ClassStats& stats = stats_[number];
     const std::uint64_t shares = plan_.lanes * plan_.sub_datasets;
