@@ -133,23 +133,16 @@ bool Engine::try_next(std::uint64_t ticket, Clock::duration patience, std::optio
 }
 
 std::string Engine::state() const {
-  ResumeState& state =
-      state_ ? *state_
-             : state_.emplace(job_.dataset, job_.spec, job_.context.options.state_version);
-  state.point = point_;
-  return state.to_json();
+  if (!state_) state_.emplace(job_.dataset, job_.spec, job_.context.options);
+  state_->point = point_;
+  return state_->to_json();
 }
 
 EpochStats Engine::stats() const {
   EpochStats stats = current_.stats;
   if (stats.seconds == 0 && ticket_ > 0) stats.seconds = seconds_since(current_.start);
-  const Work done = pipeline_ ? pipeline_->counters().of(current_.number_in_pipeline) : Work{};
-  stats.single_reads = done.single_reads;
-  stats.source_seconds = done.starved_seconds / plan().placement.threads;
-  stats.disk_bytes = done.disk_bytes;
-  stats.hit_bytes = done.hit_bytes;
-  stats.cache_read_bytes = done.cache_read_bytes;
-  stats.cache_written_bytes = done.cache_written_bytes;
+  if (pipeline_) add_work(stats, pipeline_->counters().of(current_.number_in_pipeline));
+  stats.source_seconds /= plan().placement.threads;
   return stats;
 }
 

@@ -1,7 +1,6 @@
 #include "io/local/local_store.hpp"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/resource.h>
 
@@ -137,10 +136,6 @@ Store::Entry entry_of(std::string name, const struct stat& status) {
   return entry;
 }
 
-struct CloseFolder {
-  void operator()(DIR* folder) const { ::closedir(folder); }
-};
-
 }  // namespace
 
 std::vector<std::optional<Store::Entry>> LocalStore::find(
@@ -166,7 +161,8 @@ std::vector<std::optional<Store::Entry>> LocalStore::find(
 
 std::vector<Store::Entry> LocalStore::list(const std::string& folder) const {
   std::optional<StallWatch::Wait> wait(std::in_place, io_.stalls.get(), folder);
-  const std::unique_ptr<DIR, CloseFolder> stream(::opendir(folder.empty() ? "." : folder.c_str()));
+  const std::unique_ptr<DIR, int (*)(DIR*)> stream(::opendir(folder.empty() ? "." : folder.c_str()),
+                                                   ::closedir);
   std::vector<Entry> entries;
   while (stream) {
     wait.emplace(io_.stalls.get(), folder);

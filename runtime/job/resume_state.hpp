@@ -14,16 +14,16 @@ class ResumeState {
  public:
   static constexpr std::size_t kLongestBytes = 64 * kMiB;
 
-  // At the start of a run. `version` is the options' `state_version`. It sweeps the index.
-  ResumeState(const Dataset& dataset, const OrderSpec& spec, std::uint32_t version);
+  // At the start of a run. `spec` was chosen for `options`. It sweeps the index.
+  ResumeState(const Dataset& dataset, const OrderSpec& spec, Options options);
   // Throws OptionError.
   explicit ResumeState(std::string_view json);
 
   [[nodiscard]] std::string to_json() const;
 
-  // `options` with this state's order, for as many ranks as they have. Throws OptionError if one of
-  // them is stated and is not the state's, or if those ranks cannot share the lanes. One that has
-  // its default value counts as stated only if `named` has it, with dashes.
+  // `options` with this state's order, for as many ranks as they have. Throws OptionError if a
+  // stated option differs from the state's, or if the ranks cannot share the lanes. An option at
+  // its default counts as stated only if `named` has it, with dashes.
   [[nodiscard]] Options applied_to(Options options, std::span<const std::string> named = {}) const;
   // For a job with the options that applied_to() gave. Throws DataError if the state is of another
   // dataset; or OptionError, if it lies past the epoch's `batches` or the spec is not its own.
@@ -35,7 +35,7 @@ class ResumeState {
   std::uint64_t fingerprint_ = 0;
   std::uint64_t records_ = 0;
   std::uint64_t global_batch_size_ = 0;
-  Options order_;  // The OrderSpec, as options; without the batch size.
+  Options order_;  // Only `state_version` and the options that the JSON holds are read.
 };
 
 }  // namespace forebay

@@ -10,7 +10,6 @@
 #include "formats/text_lines.hpp"
 #include "frontends/cli/common/commands.hpp"
 #include "frontends/cli/common/output_file.hpp"
-#include "frontends/cli/common/report.hpp"
 #include "frontends/cli/common/terminal.hpp"
 #include "frontends/cli/loader/read_report.hpp"
 #include "io/local/pending_file.hpp"
@@ -92,7 +91,7 @@ class StandInTrainer {
     if (state_file_ && seconds_since(saved_at_) >= 1) checkpoint();
   }
 
-  // Its lists never lag behind its state.
+  // Flushes the ids and the dump first, so that they never lag behind the saved state.
   void checkpoint() {
     if (ids_) ids_->flush();
     if (dump_) dump_->flush();
