@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "base/url.hpp"
+#include "base/text.hpp"
 
 namespace forebay {
 
 void Notes::note(const std::string& text) {
-  if (const std::string safe = redacted(text); add(safe)) log(safe);
+  if (const std::string safe = safe_message(text); add(safe)) log(safe);
 }
 
 void Notes::warn(const std::string& text) {
-  if (const std::string safe = redacted(text); add(safe)) show(safe);
+  if (const std::string safe = safe_message(text); add(safe)) show(safe);
 }
 
 std::vector<std::string> Notes::all() const {

@@ -305,7 +305,11 @@ void Options::set(std::string_view name, std::string_view value) {
   std::string dashed(name);
   std::replace(dashed.begin(), dashed.end(), '_', '-');
   for (const OptionSpec& spec : kOptionTable) {
-    if (spec.name == dashed) return with_option_name(spec.name, [&] { spec.assign(*this, value); });
+    if (spec.name != dashed) continue;
+    Options changed = *this;  // So that a refused value changes nothing.
+    with_option_name(spec.name, [&] { spec.assign(changed, value); });
+    *this = std::move(changed);
+    return;
   }
   std::vector<std::string> names;
   names.reserve(std::size(kOptionTable));

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/url.hpp"
+#include "forebay/error.hpp"
 
 namespace forebay {
 namespace {
@@ -29,11 +30,6 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return last.back();
 }
 
-std::string without_any_secrets(std::string_view text) {
-  // A whole URL may have blanks in its password.
-  return redacted(without_secrets(text));
-}
-
 }  // namespace
 
 std::string lower_case(std::string_view text) {
@@ -53,8 +49,8 @@ void append_utf8(std::string& text, std::uint32_t code) {
   utf8::unchecked::append(code, std::back_inserter(text));
 }
 
-std::string printable(std::string_view text) {
-  std::string shown = without_any_secrets(text);
+std::string safe_message(std::string_view text) {
+  std::string shown = redacted(text);
   for (auto at = shown.begin(); (at = utf8::find_invalid(at, shown.end())) != shown.end();)
     *at = '?';
   std::u32string letters = utf8::utf8to32(shown);
@@ -65,10 +61,14 @@ std::string printable(std::string_view text) {
   return utf8::utf32to8(letters);
 }
 
+std::string printable(std::string_view text) { return safe_message(without_secrets(text)); }
+
+Error::Error(const std::string& message) : runtime_error(safe_message(message)) {}
+
 std::string quote(std::string_view text) {
   constexpr std::size_t kLongest = 80;
   // Redact first: a URL that is cut inside its password would no longer be recognised.
-  const std::string shown = without_any_secrets(text);
+  const std::string shown = redacted(without_secrets(text));
   text = shown;
   std::size_t end = std::min(kLongest, text.size());
   // Do not cut inside a UTF-8 character.

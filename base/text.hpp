@@ -58,7 +58,9 @@ std::optional<Integer> integer_in(std::string_view text, int base = 10) {
 void append_utf8(std::string& text, std::uint32_t code);
 
 // Valid UTF-8 that cannot drive a terminal: control characters and stray bytes become question
-// marks. URLs lose their secrets.
+// marks. URLs lose their secrets. Every error, note and warning passes through here.
+std::string safe_message(std::string_view text);
+// Likewise for a name, which may be one whole URL with blanks in its password.
 std::string printable(std::string_view text);
 
 // For text from a user's file in a message: printable, in quotes, and cut short if it is long.

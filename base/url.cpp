@@ -4,7 +4,6 @@
 #include <cctype>
 
 #include "base/text.hpp"
-#include "forebay/error.hpp"
 
 namespace forebay {
 
@@ -63,7 +62,5 @@ std::string redacted(std::string_view text) {
   }
   return safe.append(text);
 }
-
-Error::Error(const std::string& message) : runtime_error(redacted(message)) {}
 
 }  // namespace forebay

@@ -27,8 +27,7 @@ bool is_url(std::string_view name);
 // A URL without its login and query, to show or to store; any other name as it is.
 std::string without_secrets(std::string_view name);
 
-// Applies without_secrets() to each URL in `text`. Every error, note and warning passes through
-// here, and so does whatever printable() or quote() is given.
+// Applies without_secrets() to each URL in `text`.
 std::string redacted(std::string_view text);
 
 }  // namespace forebay

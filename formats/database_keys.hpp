@@ -28,4 +28,11 @@ inline bool is_key_of_first_label(std::string_view key) {
          key.find_first_not_of('0', 6) == key.size() - 1;
 }
 
+inline std::string doubt_on_labels(std::string_view dataset, std::string_view key) {
+  return fmt::format(
+      "{}: it keeps labels apart from their images, under keys such as {}, so an entry is no "
+      "sample; write the pairs as WebDataset shards, or set `raw` to get every entry",
+      dataset, quote(key));
+}
+
 }  // namespace forebay

@@ -70,14 +70,14 @@ class Format {
     describe_foreign_ = describe_foreign;
   }
 
-  // Both take Findings::schema, and must not outlive this object. decoder() parses a record into
-  // fields; null if the records are plain bytes.
+  // Neither decoder may outlive this object. This one parses a record into fields, given
+  // Findings::schema; null if the records are plain bytes.
   [[nodiscard]] virtual std::unique_ptr<Decoder> decoder(std::string_view /*schema*/) const {
     return nullptr;
   }
   // Delivers each record as the field "data". A format whose extents include framing overrides it,
   // with unframing().
-  [[nodiscard]] virtual std::unique_ptr<Decoder> raw_decoder(std::string_view /*schema*/) const {
+  [[nodiscard]] virtual std::unique_ptr<Decoder> raw_decoder() const {
     return make_bytes_decoder();
   }
 

@@ -15,7 +15,7 @@ void LeftOut::add(std::size_t file) {
 
 void LeftOut::report(Notes& notes) const {
   const auto describe = [&](const Group& group, std::string_view why) {
-    const std::string path = printable(files_.path(group.first));
+    const std::string path = files_.path(group.first);
     return group.count == 1 ? fmt::format("{} is left out, as {}", path, why)
                             : fmt::format("{} and {} more files are left out, as {}", path,
                                           group.count - 1, why);

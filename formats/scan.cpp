@@ -16,8 +16,7 @@ constexpr const char* kAdviceToSkip = ", or set `on-error` to skip";
 std::string describe_bad_record(const Format& format, std::uint64_t id, std::uint64_t offset,
                                 std::string_view trouble) {
   const Place place = format.place_of(offset);
-  return fmt::format("{}: record {} at offset {}: {}", printable(place.file), id, place.offset,
-                     trouble);
+  return fmt::format("{}: record {} at offset {}: {}", place.file, id, place.offset, trouble);
 }
 
 void fail_on_bad_record(const Format& format, std::uint64_t id, std::uint64_t offset,

@@ -33,8 +33,8 @@ void split_lines(const std::string& path, const std::function<std::string(std::u
       const std::size_t start = rest.starts_with(kUtf8Bom) ? kUtf8Bom.size() : 0;
       line.text = trimmed(rest.substr(start, end - start));
       if (line.text.find_first_of(std::string_view("\xFF\0", 2)) != std::string_view::npos) {
-        throw DataError(fmt::format("{}: line {} is not text in {}; {}", printable(path),
-                                    line.number, transcoder.encoding(), kAdviceOnEncoding));
+        throw DataError(fmt::format("{}: line {} is not text in {}; {}", path, line.number,
+                                    transcoder.encoding(), kAdviceOnEncoding));
       }
       if (!line.text.empty()) visit(line);
       const std::size_t used = end + (rest.substr(end, 2) == "\r\n" ? 2 : 1);
@@ -44,8 +44,8 @@ void split_lines(const std::string& path, const std::function<std::string(std::u
     }
     if (rest.size() > kLongestLineBytes) {
       throw DataError(
-          fmt::format("{}: line {} at offset {} is over 64 KiB long; it cannot be a list",
-                      printable(path), line.number, line.offset));
+          fmt::format("{}: line {} at offset {} is over 64 KiB long; it cannot be a list", path,
+                      line.number, line.offset));
     }
     if (is_last) return;
     text.erase(0, text.size() - rest.size());
@@ -70,7 +70,7 @@ void each_line(const std::string& path, const std::string& encoding, const Visit
         file ? ::pread(file.get(), piece.data(), piece.size(), static_cast<off_t>(offset)) : -1;
     if (size < 0) {
       throw DataError(fmt::format("{}: cannot read it: {}; check the path and its permissions",
-                                  printable(path), errno_text()));
+                                  path, errno_text()));
     }
     piece.resize(size);
     return piece;

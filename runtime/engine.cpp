@@ -50,7 +50,7 @@ Engine::Engine(const FormatOpener& open, const Options& options, const Platform&
       job_(open, resumed ? resumed->applied_to(options) : options, platform, Job::Purpose::load),
       state_(resumed),
       point_(resume_point_in(job_, resumed)),
-      storage_(allocate_storage(job_)),
+      memory_(allocate_block_memory(job_)),
       bad_records_(job_.dataset.format(), options.on_error, *job_.context.notes),
       end_epoch_(end_epoch) {}
 
@@ -85,9 +85,9 @@ std::uint64_t Engine::start_at(ResumePoint start, Accelerator::Stream stream) {
   } else if (point_.batch == batches) {
     pipeline_.reset();
   } else {
-    pipeline_.reset();  // It must let go of the store and the window first.
+    pipeline_.reset();  // It must let go of the cache and the window first.
     pipeline_ = std::make_unique<Pipeline>(
-        Pipeline::Setup{job_, storage_, locality_, bad_records_, changes_, gpu_, leaves_jpegs_},
+        Pipeline::Setup{job_, memory_, locality_, bad_records_, changes_, gpu_, leaves_jpegs_},
         point_, end_epoch_ == Schedule::kEndless ? end_epoch_ : end_epoch_ - number);
   }
   current_.batches_left = batches - point_.batch;

@@ -4,8 +4,8 @@
 
 #include "device/locality.hpp"
 #include "forebay/loader.hpp"
+#include "runtime/job/block_memory.hpp"
 #include "runtime/job/resume_state.hpp"
-#include "runtime/job/storage.hpp"
 #include "runtime/pipeline/pipeline.hpp"
 
 namespace forebay {
@@ -48,8 +48,8 @@ class Engine {
   [[nodiscard]] EpochStats stats() const;
 
   [[nodiscard]] const Job& job() const { return job_; }
-  [[nodiscard]] const Plan& plan() const { return storage_.plan; }
-  [[nodiscard]] const Storage& storage() const { return storage_; }
+  [[nodiscard]] const Plan& plan() const { return memory_.plan; }
+  [[nodiscard]] const BlockMemory& memory() const { return memory_; }
   [[nodiscard]] const Accelerator* gpu() const { return gpu_.get(); }
   // Where batches go, in words.
   [[nodiscard]] std::string destination() const;
@@ -69,7 +69,7 @@ class Engine {
   Job job_;
   mutable std::optional<ResumeState> state_;  // Made when it is first wanted.
   ResumePoint point_;
-  Storage storage_;
+  BlockMemory memory_;
   BadRecords bad_records_;
   ChangeWatch changes_{job_.dataset.source()};
   std::uint64_t end_epoch_;

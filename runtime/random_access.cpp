@@ -18,7 +18,7 @@ Options for_single_records(Options options) {
 RandomAccess::RandomAccess(const FormatOpener& open, const Options& options,
                            const Platform& platform)
     : job_(open, for_single_records(options), platform, Job::Purpose::load),
-      storage_(allocate_storage(job_)),
+      memory_(allocate_block_memory(job_)),
       addresses_(job_.order.layout().blocks().size()),
       changes_(job_.dataset.source()),
       singles_(job_.dataset.source(), job_.batches.overheads.single_read_bytes),
@@ -77,15 +77,15 @@ void RandomAccess::parse(RecordId id, StagedBatch& into) {
 }
 
 const std::byte* RandomAccess::address_of(BlockId block) {
-  if (addresses_[block] != nullptr || !storage_.store->stays(block)) return addresses_[block];
-  Fetcher fetcher(storage_.for_fetcher(job_));
+  if (addresses_[block] != nullptr || !memory_.cache->stays(block)) return addresses_[block];
+  Fetcher fetcher(memory_.for_fetcher(job_));
   const Fetcher::Result result = fetcher.fetch_to_stay(block, block);
   while (!fetcher.is_idle()) {
     for (const Fetcher::Arrival& arrival : fetcher.advance(true)) {
       if (arrival.error) std::rethrow_exception(arrival.error);
       if (arrival.has_outgrown) return nullptr;
       // A forked worker ends by _exit, which would lose a block that is not yet sealed.
-      storage_.store->settle();
+      memory_.cache->settle();
     }
   }
   return addresses_[block] = result.address.data;

@@ -2,7 +2,7 @@
 
 #include "io/change_watch.hpp"
 #include "io/extent_reader.hpp"
-#include "runtime/job/storage.hpp"
+#include "runtime/job/block_memory.hpp"
 #include "runtime/pipeline/image_stage.hpp"
 
 namespace forebay {
@@ -31,7 +31,7 @@ class RandomAccess {
   void parse(RecordId id, StagedBatch& into);
 
   Job job_;
-  Storage storage_;
+  BlockMemory memory_;
   std::vector<const std::byte*> addresses_;  // By block, of those that have been touched.
   ChangeWatch changes_;
   ExtentReader singles_;

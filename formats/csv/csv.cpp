@@ -31,7 +31,7 @@ Heads read_heads(const FileSet& files, const TableOptions& stated) {
     if (!is_whole) text.resize(text.find_last_of("\n\r") + 1);
     if (text.starts_with(kUtf8Bom)) text.erase(0, kUtf8Bom.size());
     if (has_rows(text, stated)) {
-      if (heads.texts.empty()) heads.first_file = printable(files.path(file));
+      if (heads.texts.empty()) heads.first_file = files.path(file);
       room -= heads.texts.emplace_back(std::move(text)).size();
     }
     if (is_whole) continue;
@@ -39,7 +39,7 @@ Heads read_heads(const FileSet& files, const TableOptions& stated) {
     throw DataError(
         fmt::format("{}: no row ends within its first {} MiB, which is the limit for a "
                     "row and for a title; check that it is a table, and `skip-lines`",
-                    printable(files.path(file)), kLongestRowBytes / kMiB));
+                    files.path(file), kLongestRowBytes / kMiB));
   }
   if (!heads.texts.empty()) return heads;
   throw DataError(fmt::format("{}: it has no rows; check {}", files.name(),
@@ -157,7 +157,7 @@ std::optional<Schema> schema_of(const TrainingSplit& training, const OpenContext
   const std::unique_ptr<Format> format = training.open(context.copies, muted);
   const auto* const table = dynamic_cast<const Csv*>(format.get());
   if (table == nullptr) return std::nullopt;
-  context.notes.note(fmt::format("its columns are read as those of {}", printable(training.name)));
+  context.notes.note(fmt::format("its columns are read as those of {}", training.name));
   return table->schema_to_follow();
 } catch (const Error& error) {
   context.notes.warn(

@@ -283,12 +283,12 @@ class TableScan {
   }
 
   [[noreturn]] void fail(std::string_view trouble) const {
-    throw DataError(fmt::format("{}: {}", printable(files_.path(file_)), trouble));
+    throw DataError(fmt::format("{}: {}", files_.path(file_), trouble));
   }
 
   void remark_once(bool& has_remarked, std::string_view text) {
     if (std::exchange(has_remarked, true)) return;
-    scan_.findings().remarks.push_back(fmt::format("{}: {}", printable(files_.path(file_)), text));
+    scan_.findings().remarks.push_back(fmt::format("{}: {}", files_.path(file_), text));
   }
 
   [[nodiscard]] std::string shown(std::string_view text) const {

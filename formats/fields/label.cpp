@@ -87,6 +87,7 @@ std::byte* FieldCatcher::add(std::size_t field, ElementType type, Shape shape,
                              std::size_t size_bytes) {
   if (field == field_) {
     type_ = type;
+    shape_.assign(shape.begin(), shape.end());
     value_.resize(size_bytes);
     return value_.data();
   }

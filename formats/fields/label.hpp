@@ -29,6 +29,7 @@ class FieldCatcher final : public FieldWriter {
       : field_(field), rest_(rest) {}
 
   [[nodiscard]] ElementType type() const { return type_; }
+  [[nodiscard]] Shape shape() const { return shape_; }
   [[nodiscard]] Bytes value() const { return value_; }
   // nullopt unless the value is one whole number.
   [[nodiscard]] std::optional<std::int64_t> whole() const;
@@ -40,6 +41,7 @@ class FieldCatcher final : public FieldWriter {
   std::size_t field_;
   FieldWriter* rest_;
   ElementType type_ = ElementType::uint8;
+  std::vector<std::int64_t> shape_;
   std::vector<std::byte> value_;
   Mapping dropped_;
 };

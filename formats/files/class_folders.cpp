@@ -88,7 +88,7 @@ class SampleLister {
     for (const std::size_t orphan : samples.orphans) {
       labelled_.reject([&] {
         return fmt::format("{}: the sample that it describes is missing; add that, remove this",
-                           printable(all.path(orphan)));
+                           all.path(orphan));
       });
     }
   }
@@ -99,7 +99,7 @@ class SampleLister {
         std::ranges::count(sidecars, kClassSidecar, &Sidecars::Sidecar::field) == 0) {
       return labelled_.reject([&] {
         return fmt::format("{}: record {} at offset 0: it lacks its label, a .cls; add that",
-                           printable(all_.path(sample)), ordinal);
+                           all_.path(sample), ordinal);
       });
     }
     files_.push_back(sample);

@@ -125,7 +125,7 @@ class FileFormat final : public Format {
       if (extent.size == 0) {
         scan.reject(fmt::format(
             "{}: record {} at offset 0: the file is empty, or a link that leads nowhere; remove it",
-            printable(files().path(file)), ordinal));
+            files().path(file), ordinal));
         continue;
       }
       std::uint64_t payload_bytes = 0;
@@ -155,7 +155,7 @@ class FileFormat final : public Format {
     if (labelled_.labels.width == 0 && labelled_.sidecars.empty()) return nullptr;
     return std::make_unique<FileDecoder>(files(), labelled_);
   }
-  [[nodiscard]] std::unique_ptr<Decoder> raw_decoder(std::string_view /*schema*/) const override {
+  [[nodiscard]] std::unique_ptr<Decoder> raw_decoder() const override {
     return std::make_unique<RawFileDecoder>(files());
   }
 

@@ -93,8 +93,8 @@ class ListLines {
         if (rest[i].has_fraction && labelled_.labels.type == ElementType::int64) {
           reject(rest[i], "its label is a fraction, where the others are whole; correct it");
         } else if (!files[i] || files[i]->is_folder) {
-          reject(rest[i], fmt::format("there is no file {}; correct the line, check `root`",
-                                      printable(paths[i])));
+          reject(rest[i],
+                 fmt::format("there is no file {}; correct the line, check `root`", paths[i]));
         } else {
           listing.add(name_of(rest[i]), files[i]->stamp);
           labelled_.entries.push_back({rest[i].ordinal});
@@ -181,9 +181,8 @@ class ListLines {
   }
   void reject(const Entry& entry, const std::string& trouble) {
     labelled_.reject([&] {
-      return fmt::format("{}: record {} at offset {}: line {}: {}",
-                         printable(lists_.path(entry.list)), entry.ordinal, entry.offset,
-                         entry.line, trouble);
+      return fmt::format("{}: record {} at offset {}: line {}: {}", lists_.path(entry.list),
+                         entry.ordinal, entry.offset, entry.line, trouble);
     });
   }
 
@@ -260,7 +259,7 @@ std::unique_ptr<Format> open_lists(const DataFiles& data, const OpenContext& con
     throw DataError(fmt::format(
         "{}: all the files that it lists are missing or empty, such as {}; set `root` to the "
         "directory that its paths start from, and start each line with its path{}",
-        lists.name(), printable(example),
+        lists.name(), example,
         layout->is_table() ? ", or `format` to csv to read it as a table" : ""));
   }
   labelled.findings.details.push_back({"root", root.empty() ? "." : root});

@@ -19,7 +19,6 @@ class IndexBuilder {
   }
   // Adds records in any order. Ids follow the ordinals, which must differ and may have gaps.
   void add(std::uint64_t ordinal, Extent extent, std::uint64_t payload_bytes);
-  void add(std::uint64_t ordinal, Extent extent) { add(ordinal, extent, extent.size); }
   // Adds `rows` records that lie end to end. All of a dataset's rows have one size, above 0.
   void append_rows(Extent first, std::uint64_t rows);
 

@@ -165,6 +165,8 @@ class Manifest {
 };
 
 // Writes each live value, after its length in eight bytes.
+bool wants_samples(const Options& options) { return !options.raw && !reads_as_version_1(options); }
+
 void merge(const FileSet& files, CopyWriter& out, const OpenContext& context) {
   struct Head {
     const Write* write;
@@ -188,6 +190,8 @@ void merge(const FileSet& files, CopyWriter& out, const OpenContext& context) {
     const auto [write, cursor] = heads.top();
     heads.pop();
     const bool is_live = latest_key != write->key && !write->is_deletion;
+    if (is_live && is_key_of_first_label(write->key) && wants_samples(context.options))
+      throw DataError(doubt_on_labels(folder.name(), write->key));
     if (is_live && is_bookkeeping_key(write->key, write->value.size()) &&
         !reads_as_version_1(context.options)) {
       if (left_out++ == 0) first_left_out = write->key;
@@ -237,7 +241,9 @@ std::unique_ptr<Format> open_leveldb(const FoundFiles& found, const OpenContext&
       "convert its values once, without their keys: forebay convert {} converted_lmdb "
       "--to lmdb",
       shell_word(folder.name()));
-  return std::make_unique<LevelDb>(unpacked(folder, {"a LevelDB", remedy, unpack}, context));
+  // A raw run's copy has passed fewer checks, so it has a key of its own.
+  const char* const description = context.options.raw ? "a LevelDB that is read raw" : "a LevelDB";
+  return std::make_unique<LevelDb>(unpacked(folder, {description, remedy, unpack}, context));
 }
 
 }  // namespace

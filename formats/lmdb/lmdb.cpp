@@ -104,12 +104,8 @@ class Lmdb final : public Format {
   void take(std::span<const SpecialEntry> special, Scan& scan) const {
     Findings& findings = scan.findings();
     const auto label = std::ranges::find_if(special, is_key_of_first_label, &SpecialEntry::key);
-    if (label != special.end()) {
-      findings.doubts.push_back(fmt::format(
-          "{}: it keeps labels apart from their images, under keys such as {}, so an entry is no "
-          "sample; write the pairs as WebDataset shards, or set `raw` to get every entry",
-          source().name(), quote(label->key)));
-    }
+    if (label != special.end())
+      findings.doubts.push_back(doubt_on_labels(source().name(), label->key));
     if (label != special.end() || entries_ == LmdbEntries::all ||
         reads_as_version_1(scan.options())) {
       for (const SpecialEntry& entry : special) scan.add(entry.ordinal, entry.record);
@@ -146,7 +142,7 @@ std::unique_ptr<Format> open_values(const FileSet& file, std::string_view head,
     return std::make_unique<Lmdb>(file, head, database, Records::values, entries);
   const std::string foreign = describe_foreign == nullptr ? "" : describe_foreign(head, "lmdb");
   throw DataError(fmt::format(
-      "{}: {}", printable(file.path(0)),
+      "{}: {}", file.path(0),
       foreign.empty()
           ? "it has no LMDB header at offset 0; if it is an LMDB, restore it from a copy"
           : foreign));
@@ -159,7 +155,7 @@ std::unique_ptr<Format> open_data_file(const DataFiles& data, const OpenContext&
                        data.describe_foreign);
   throw DataError(
       fmt::format("{}: an LMDB is read on its own, and this is {} files; name one, such as {}",
-                  files.name(), files.size(), printable(files.path(0))));
+                  files.name(), files.size(), files.path(0)));
 }
 
 }  // namespace

@@ -168,8 +168,7 @@ Array Array::read(const FileSet& files, std::size_t file) try {
   times(array.rows(), array.row_bytes);
   return array;
 } catch (const BadRecord& bad) {
-  throw DataError(
-      fmt::format("{}: record 0 at offset 0: {}", printable(files.path(file)), bad.what()));
+  throw DataError(fmt::format("{}: record 0 at offset 0: {}", files.path(file), bad.what()));
 }
 
 }  // namespace forebay::npy

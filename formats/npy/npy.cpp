@@ -156,9 +156,9 @@ class Npy final : public Format {
       scan.reject(
           fmt::format("{}: record {} at offset {}: the file is cut short, with {} of its {} "
                       "rows; copy the file again",
-                      printable(files().path(file)), first_row + whole, end, whole, array.rows()));
+                      files().path(file), first_row + whole, end, whole, array.rows()));
     } else if (end < files().extent(file).size && scan.findings().remarks.empty()) {
-      const std::string path = printable(files().path(file));
+      const std::string path = files().path(file);
       scan.findings().remarks.push_back(
           fmt::format("{} has {} bytes after its array, which are not read", path,
                       files().extent(file).size - end));

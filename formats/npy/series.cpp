@@ -89,7 +89,7 @@ void pair_shards(const FileSet& files, std::span<const Array> arrays, std::vecto
       throw DataError(
           fmt::format("{}: it would lie beside {}, but they differ in their {}; save the shards of "
                       "all arrays alike, and check that none is missing",
-                      printable(files.path(ours)), printable(files.path(theirs)),
+                      files.path(ours), files.path(theirs),
                       numbers[ours] == numbers[theirs] ? "rows" : "numbers"));
     }
   }

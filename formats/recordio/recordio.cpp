@@ -251,7 +251,7 @@ class RecordIo final : public Format {
   [[nodiscard]] std::unique_ptr<Decoder> decoder(std::string_view schema) const override {
     return unframing(mxnet_payload, std::make_unique<ImageRecordDecoder>(schema == kHasImages));
   }
-  [[nodiscard]] std::unique_ptr<Decoder> raw_decoder(std::string_view /*schema*/) const override {
+  [[nodiscard]] std::unique_ptr<Decoder> raw_decoder() const override {
     return unframing(mxnet_payload, make_bytes_decoder());
   }
 
@@ -284,7 +284,7 @@ class RecordIoProtobuf final : public Format {
     return unframing(protobuf_payload,
                      make_message_decoder(kSageMakerRecord, schema, Decoder::Basis::format));
   }
-  [[nodiscard]] std::unique_ptr<Decoder> raw_decoder(std::string_view /*schema*/) const override {
+  [[nodiscard]] std::unique_ptr<Decoder> raw_decoder() const override {
     return unframing(protobuf_payload, make_bytes_decoder());
   }
 };

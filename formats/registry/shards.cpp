@@ -124,7 +124,7 @@ void refuse_folder_of_databases(const FileSet& all) {
     const std::string path = all.path(file);
     throw DataError(
         fmt::format("{}: it has databases in folders of their own; name one, such as {}",
-                    all.name(), printable(path.substr(0, path.rfind('/')))));
+                    all.name(), path.substr(0, path.rfind('/'))));
   }
 }
 
@@ -197,7 +197,7 @@ void warn_of_empty_shards(const FileSet& shards, Notes& notes) {
   }
   if (empty == 0) return;
   notes.warn(fmt::format("{} is empty{}; copy it again, or remove it if it never had records",
-                         printable(shards.path(first)),
+                         shards.path(first),
                          empty == 1 ? "" : fmt::format(", like {} more of the files", empty - 1)));
 }
 

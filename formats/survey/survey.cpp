@@ -180,7 +180,7 @@ void require_label(const Format& format, const Decoder& decoder, std::string_vie
 
 Survey take_survey(const Format& format, const IndexBuilder& index, Findings findings,
                    const Options& options, std::uint64_t& bytes_read) {
-  DecoderTrial raw(format.raw_decoder(findings.schema), std::nullopt);
+  DecoderTrial raw(format.raw_decoder(), std::nullopt);
   std::unique_ptr<Decoder> decoder = make_parser(format, findings.schema, options);
   Survey survey{.decoder = std::string(raw.decoder().name()),
                 .fields = {{"data", "uint8", {-1}}},

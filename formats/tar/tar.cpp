@@ -136,7 +136,7 @@ class Tar final : public Format {
   [[nodiscard]] std::unique_ptr<Decoder> decoder(std::string_view schema) const override {
     return std::make_unique<SampleDecoder>(SampleLayout(schema));
   }
-  [[nodiscard]] std::unique_ptr<Decoder> raw_decoder(std::string_view /*schema*/) const override {
+  [[nodiscard]] std::unique_ptr<Decoder> raw_decoder() const override {
     return std::make_unique<RawSampleDecoder>();
   }
 

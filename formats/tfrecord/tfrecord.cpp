@@ -109,7 +109,7 @@ class TfRecord final : public Format {
     return unframing(checked_data,
                      make_message_decoder(kTensorFlowExample, schema, Decoder::Basis::sample));
   }
-  [[nodiscard]] std::unique_ptr<Decoder> raw_decoder(std::string_view /*schema*/) const override {
+  [[nodiscard]] std::unique_ptr<Decoder> raw_decoder() const override {
     return unframing(checked_data, make_bytes_decoder());
   }
 };

@@ -10,7 +10,7 @@ namespace forebay {
 // The base of Forebay's exceptions. Messages name the place, the cause and the remedy.
 class FOREBAY_API Error : public std::runtime_error {
  public:
-  // Leaves the login and the query out of any URL in `message`.
+  // Replaces control characters in `message`, and leaves the login and the query out of any URL.
   explicit Error(const std::string& message);
 
  protected:

@@ -63,7 +63,7 @@ Names classes_of(const TrainingSplit& training, const Format& split, const Names
   options.fields.clear();
   const std::unique_ptr<Format> format = training.open(copies, muted);
   Names classes = CachedIndex(*format, cache, options, muted).survey().findings.classes;
-  if (classes.empty()) throw Error(printable(training.name) + " names none; set `classes`");
+  if (classes.empty()) throw Error(training.name + " names none; set `classes`");
   return classes;
 } catch (const Error& error) {
   notes.warn(fmt::format("{} numbers its classes by itself, not as its training split does: {}",
@@ -81,7 +81,7 @@ Names as_in_training(const Format& format, const Names& own, const CacheDirector
   const Names missing = missing_from(theirs, own);
   if (missing.empty()) {
     notes.note(fmt::format("its {} classes keep the numbers that they have among the {} of {}",
-                           own.size(), theirs.size(), printable(training->name)));
+                           own.size(), theirs.size(), training->name));
     return theirs;
   }
   // As in few-shot learning, or where a test split has one folder of unlabelled images.
@@ -89,13 +89,13 @@ Names as_in_training(const Format& format, const Names& own, const CacheDirector
     notes.warn(fmt::format(
         "{} shares no class with {}, so its labels mean other things; if that is right, list its "
         "classes in `classes`",
-        dataset, printable(training->name)));
+        dataset, training->name));
     return own;
   }
   throw DataError(fmt::format(
       "{}: it has the class {}, which {} lacks, so the two would number their classes differently; "
       "give both the same `classes`",
-      dataset, quote(missing.front()), printable(training->name)));
+      dataset, quote(missing.front()), training->name));
 }
 
 }  // namespace

@@ -39,7 +39,7 @@ void Dataset::tell_findings(Notes& notes) const {
 }
 
 void Dataset::make_decoders(const Options& options) {
-  raw_decoder_ = format_->raw_decoder(survey_.findings.schema);
+  raw_decoder_ = format_->raw_decoder();
   if (survey_.decoder != raw_decoder_->name())
     parser_ = make_parser(*format_, survey_.findings.schema, options);
   // Class folders have their field even if `label` is none.

@@ -10,10 +10,10 @@ Fetcher::Fetcher(const Setup& setup)
 Fetcher::Result Fetcher::fetch_to_stay(BlockId block, std::uint64_t tag) {
   if (filling_.contains(block)) return {Status::busy};
   if (outgrown_.contains(block)) return {Status::no_room};
-  std::optional<BlockStore::Claim> claim = setup_.store.claim(block);
+  std::optional<BlockCache::Claim> claim = setup_.cache.claim(block);
   if (!claim && is_worth_awaiting(block)) return {Status::busy};
   // Its filler may have died just now.
-  if (!claim) claim = setup_.store.claim(block);
+  if (!claim) claim = setup_.cache.claim(block);
   if (awaited_.erase(block) > 0 && claim) last_awaited_came_ = Clock::now();
   if (!claim) return {Status::no_room};
   const BlockAddress address{claim->data, claim->in_tier, true};
@@ -21,11 +21,11 @@ Fetcher::Result Fetcher::fetch_to_stay(BlockId block, std::uint64_t tag) {
 }
 
 bool Fetcher::is_worth_awaiting(BlockId block) {
-  if (!setup_.store.is_on_its_way(block)) return false;
+  if (!setup_.cache.is_on_its_way(block)) return false;
   const Clock::time_point since = awaited_.try_emplace(block, Clock::now()).first->second;
   if (seconds_since(std::max(since, last_awaited_came_)) < CacheDirectory::kPatienceSeconds)
     return true;
-  setup_.store.give_up_on_fillers();
+  setup_.cache.give_up_on_fillers();
   setup_.notes.note(
       "another job has stopped while filling the cache, so its blocks are read from the source");
   return false;
@@ -40,13 +40,13 @@ Fetcher::Result Fetcher::fetch_to_window(BlockId block, std::uint64_t tag,
 
 void Fetcher::copy_to_stay(BlockId block, const Copy& copy) {
   if (setup_.layout[block].has_table != 0 || filling_.contains(block)) return;
-  const std::optional<BlockStore::Claim> claim = setup_.store.claim(block);
+  const std::optional<BlockCache::Claim> claim = setup_.cache.claim(block);
   if (!claim || !claim->must_fill) return;
   const bool is_whole =
       std::ranges::all_of(setup_.layout.extents(block), [&](const BlockExtent& extent) {
         return copy(extent.pages, claim->data + extent.offset_in_block, target_of(claim->in_tier));
       });
-  is_whole ? setup_.store.filled(block) : setup_.store.abandon(block);
+  is_whole ? setup_.cache.filled(block) : setup_.cache.abandon(block);
 }
 
 std::uint64_t Fetcher::bytes_of(BlockId block) const {
@@ -91,7 +91,7 @@ Fetcher::Arrival Fetcher::finish(const Pending& pending, const Reader::Finished&
   if (is_made && pending.is_copied && pending.address.in_tier)
     setup_.medium.did_write({pending.address.data, pending.room_bytes}, pending.start);
   if (pending.address.stays) {
-    is_made ? setup_.store.filled(block) : setup_.store.abandon(block);
+    is_made ? setup_.cache.filled(block) : setup_.cache.abandon(block);
     filling_.erase(block);
   }
   return {pending.tag, block, reads.error, has_outgrown};
@@ -99,7 +99,7 @@ Fetcher::Arrival Fetcher::finish(const Pending& pending, const Reader::Finished&
 
 void Fetcher::cancel() {
   reader_.cancel();
-  for (const BlockId block : std::exchange(filling_, {})) setup_.store.abandon(block);
+  for (const BlockId block : std::exchange(filling_, {})) setup_.cache.abandon(block);
   pending_.clear();
   pending_bytes_ = 0;
 }

@@ -3,7 +3,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "cache/block_store.hpp"
+#include "cache/block_cache.hpp"
 #include "cache/window.hpp"
 #include "formats/index/producer.hpp"
 
@@ -17,15 +17,15 @@ struct BlockAddress {
 };
 
 // The one way by which blocks enter memory: it claims a block, finds it room, reads it, has it
-// produced, and hands it to the BlockStore to be sealed. Its clients differ only in what they ask
-// for next. For one thread at a time, and a store and a window serve one Fetcher at a time.
+// produced, and hands it to the BlockCache to be sealed. Its clients differ only in what they ask
+// for next. For one thread at a time, and a cache and a window serve one Fetcher at a time.
 class Fetcher {
  public:
   // All of these must outlive it.
   struct Setup {
     const BlockLayout& layout;
     const Producer& producer;
-    BlockStore& store;
+    BlockCache& cache;
     Window& window;
     Medium& medium;
     Notes& notes;

@@ -15,14 +15,14 @@ Warmed warm(const Fetcher::Setup& setup) {
   };
   for (BlockId block{}; block < layout.size(); ++block) {
     setup.notes.progress("warming, blocks", block, layout.size());
-    if (!setup.store.is_resident(block)) continue;
+    if (!setup.cache.is_resident(block)) continue;
     warmed.resident_bytes += layout[block].cached_bytes;
     if (fetcher.fetch_to_stay(block, block).address.data == nullptr)
       warmed.left_bytes += layout[block].cached_bytes;
     while (!fetcher.wants_more()) advance();
   }
   while (!fetcher.is_idle()) advance();
-  setup.store.settle();
+  setup.cache.settle();
   return warmed;
 }
 

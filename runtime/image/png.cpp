@@ -21,8 +21,7 @@ const SharedLibrary& libpng() {
 
 // Through libpng's frames, as its own longjmp would go.
 [[noreturn]] void on_png_error(png_structp /*state*/, const char* cause) {
-  throw BadRecord(fmt::format("its PNG cannot be decoded: {}", printable(cause)),
-                  "replace the image");
+  throw BadRecord(fmt::format("its PNG cannot be decoded: {}", cause), "replace the image");
 }
 
 void take_png_bytes(png_structp state, png_bytep into, std::size_t count) {

@@ -17,7 +17,7 @@ constexpr double kLeastFilteredShrink = 2;
 constexpr std::uint64_t kImagePurpose = 0x696D616765;
 
 // A thread's memory, from one image to the next.
-struct Easel {
+struct ThreadBuffers {
   Picture picture;
   Filter across;
   Filter down;
@@ -139,8 +139,8 @@ ImageTransform::Axes ImageTransform::shape_of(const FieldValue& image) const {
 
 void ImageTransform::apply(const FieldValue& image, std::uint64_t seed, ElementType type,
                            std::byte* pixels) const {
-  thread_local Easel easel;
-  auto& [picture, across, down, rows, wide_row, row] = easel;
+  thread_local ThreadBuffers buffers;
+  auto& [picture, across, down, rows, wide_row, row] = buffers;
 
   const std::unique_ptr<ImageReader> reader = open(image);
   if (keeps_depth_ && type == ElementType::float32) {

@@ -10,7 +10,7 @@ namespace {
 
 class Dice {
  public:
-  explicit Dice(std::uint64_t seed) : luck_(seed) {}
+  explicit Dice(std::uint64_t seed) : seed_(seed) {}
 
   double between(double low, double high) {
     return low + (high - low) * static_cast<double>(roll() >> 11U) * 0x1p-53;
@@ -20,9 +20,9 @@ class Dice {
   }
 
  private:
-  std::uint64_t roll() { return derive_key(luck_, rolls_++); }
+  std::uint64_t roll() { return derive_key(seed_, rolls_++); }
 
-  std::uint64_t luck_;
+  std::uint64_t seed_;
   std::uint64_t rolls_ = 0;
 };
 

@@ -2,37 +2,13 @@
 
 #include <set>
 
+#include "formats/fields/label.hpp"
 #include "formats/fields/names.hpp"
 #include "formats/survey/field_choice.hpp"
 #include "io/extent_reader.hpp"
 
 namespace forebay {
 namespace {
-
-// Keeps one field of a record.
-class OneField final : public FieldWriter {
- public:
-  explicit OneField(std::size_t field) : field_(field) {}
-
-  std::byte* add(std::size_t field, ElementType type, Shape shape,
-                 std::size_t size_bytes) override {
-    std::vector<std::byte>& bytes = field == field_ ? bytes_ : dropped_;
-    if (field == field_) {
-      type_ = type;
-      shape_.assign(shape.begin(), shape.end());
-    }
-    bytes.resize(size_bytes);
-    return bytes.data();
-  }
-  [[nodiscard]] FieldValue value() const { return {type_, shape_, bytes_}; }
-
- private:
-  std::size_t field_;
-  ElementType type_ = ElementType::uint8;
-  std::vector<std::int64_t> shape_;
-  std::vector<std::byte> bytes_;
-  std::vector<std::byte> dropped_;
-};
 
 bool do_images_differ(const Dataset& dataset, const ImageTransform& images) {
   constexpr std::uint64_t kMostRecords = 64;
@@ -41,7 +17,7 @@ bool do_images_differ(const Dataset& dataset, const ImageTransform& images) {
   const std::uint64_t count = std::min(index.records(), kMostRecords);
   ExtentReader reader(dataset.source(),
                       ExtentReader::buffer_bytes_for(index.largest_record_bytes()));
-  OneField image(images.field());
+  FieldCatcher image(images.field());
   std::set<ImageTransform::Axes> shapes;
   for (std::uint64_t first = 0; first < count && shapes.size() < 2; first += kAtOnce) {
     const auto extent_of = [&](std::uint64_t i) {
@@ -50,7 +26,7 @@ bool do_images_differ(const Dataset& dataset, const ImageTransform& images) {
     reader.read(std::min(kAtOnce, count - first), extent_of, [&](std::uint64_t i, Bytes bytes) {
       try {
         dataset.decoder().decode({bytes, extent_of(i).offset}, image);
-        shapes.insert(images.shape_of(image.value()));
+        shapes.insert(images.shape_of({image.type(), image.shape(), image.value()}));
       } catch (const BadRecord&) {
         return;  // It is reported when it is drawn.
       }

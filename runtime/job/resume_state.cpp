@@ -52,7 +52,7 @@ template <class Action>
 void as_damage(Action action) try {
   action();
 } catch (const OptionError& error) {
-  is_no_state(printable(error.what()));
+  is_no_state(error.what());
 }
 
 // The limits are checked during the parse: printing a deep value would overflow the stack, and each

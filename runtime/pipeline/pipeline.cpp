@@ -38,7 +38,7 @@ Pipeline::Pipeline(const Setup& setup, ResumePoint start, std::uint64_t epochs)
       // An epoch's visits may be open at once, and the next sub-dataset's after them.
       marks_(setup.job.slots.size() + setup.job.order.ordering().most_open_visits(),
              setup.job.order.layout().blocks().size(), first_draw_),
-      ring_(setup.storage.plan.placement.ring_depth, setup.storage.plan.placement.batches_per_claim,
+      ring_(setup.memory.plan.placement.ring_depth, setup.memory.plan.placement.batches_per_claim,
             {start.batch, schedule_.total(schedule_.shape().batches)}),
       fields_(setup.job.batches.staged_fields(setup.gpu != nullptr)),
       pool_(std::make_shared<BatchPool>(
@@ -47,16 +47,16 @@ Pipeline::Pipeline(const Setup& setup, ResumePoint start, std::uint64_t epochs)
               .fields = fields_,
               .records = std::min(schedule_.shape().batch_size, schedule_.shape().draws),
               .ordinary_bytes = setup.job.batches.overheads.ordinary_batch_bytes,
-              .most_kept = setup.storage.plan.placement.ring_depth + 1,
+              .most_kept = setup.memory.plan.placement.ring_depth + 1,
               .widened = widened_field(setup)})),
       singles_{{}, {setup.job.dataset.source(), setup.job.batches.overheads.single_read_bytes}} {
   try {
     threads_.push_back(start_thread("forebay-refill", &setup.locality, [this] { refill(); }));
-    for (std::uint32_t i = 0; i < setup.storage.plan.placement.threads; ++i) {
+    for (std::uint32_t i = 0; i < setup.memory.plan.placement.threads; ++i) {
       threads_.push_back(start_thread("forebay-gather", &setup.locality, [this] { gather(); }));
     }
     // Decoding needs CPUs more than it needs near memory, and several GPUs may share one node.
-    for (std::uint32_t i = 0; i < setup.storage.plan.placement.image_threads; ++i) {
+    for (std::uint32_t i = 0; i < setup.memory.plan.placement.image_threads; ++i) {
       threads_.push_back(start_thread("forebay-image", nullptr, [this] { image_threads_.work(); }));
     }
   } catch (...) {
@@ -79,8 +79,8 @@ void Pipeline::stop() {
 void Pipeline::refill() {
   const Job& job = setup_.job;
   try {
-    Refill({setup_.storage.for_fetcher(job), schedule_, marks_, counters_,
-            setup_.storage.page_ahead_bytes, job.order.ordering().even_room_bytes(), first_draw_})
+    Refill({setup_.memory.for_fetcher(job), schedule_, marks_, counters_,
+            setup_.memory.page_ahead_bytes, job.order.ordering().even_room_bytes(), first_draw_})
         .run();
   } catch (const std::exception&) {
     marks_.fail(std::current_exception());
@@ -97,7 +97,7 @@ void Pipeline::gather() {
   }
   Gatherer({job.dataset, job.order.layout(), schedule_, marks_, ring_, *pool_, singles_, counters_,
             setup_.bad_records, setup_.changes, *job.context.medium,
-            job.context.medium->traits().is_paged && setup_.storage.page_ahead_bytes == 0, images})
+            job.context.medium->traits().is_paged && setup_.memory.page_ahead_bytes == 0, images})
       .run();
 }
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "device/locality.hpp"
-#include "runtime/job/storage.hpp"
+#include "runtime/job/block_memory.hpp"
 #include "runtime/pipeline/gatherer.hpp"
 
 namespace forebay {
@@ -18,10 +18,10 @@ namespace forebay {
 // For one thread at a time. Its destructor stops the threads.
 class Pipeline {
  public:
-  // These must outlive it. The storage serves one Pipeline at a time.
+  // These must outlive it. The memory serves one Pipeline at a time.
   struct Setup {
     const Job& job;
-    const Storage& storage;
+    const BlockMemory& memory;
     const Locality& locality;
     BadRecords& bad_records;
     const ChangeWatch& changes;

@@ -38,7 +38,7 @@ bool Refill::open_next() {
   const std::uint64_t number = next_number();
   const Visit visit = orders_.visit(number);
   // The first claim of a resident block pages all of it in.
-  if (awaited_for_pages_ && setup_.fetcher.store.is_resident(visit.block)) return false;
+  if (awaited_for_pages_ && setup_.fetcher.cache.is_resident(visit.block)) return false;
   open_.push_back({visit});
   setup_.marks.address(number) = {};
   if (!visit.is_preload() && visit.end_draw <= setup_.first_draw) return true;

@@ -21,7 +21,7 @@ class Refill {
     Schedule& schedule;
     Watermarks& marks;
     EpochCounters& counters;
-    std::uint64_t page_ahead_bytes;  // As in Storage.
+    std::uint64_t page_ahead_bytes;  // As in BlockMemory.
     std::uint64_t even_room_bytes;   // As in Ordering.
     std::uint64_t first_draw;        // Visits that end by this draw are skipped.
   };

@@ -26,7 +26,7 @@ ReadAheads::Policy policy_for(const Job& job, const Placement& plan) {
 }  // namespace
 
 BlockServer::Hold::Hold(BlockServer& server, BlockId block)
-    : data(server.storage_.alias_of(server.entries_[block].address.data)),
+    : data(server.memory_.alias_of(server.entries_[block].address.data)),
       in_tier(server.entries_[block].address.in_tier),
       stays(server.entries_[block].address.stays),
       server_(&server),
@@ -41,18 +41,18 @@ BlockServer::Hold::~Hold() {
   if (server_->read_aheads_.unpin(block_)) server_->work_.notify_one();
 }
 
-BlockServer::BlockServer(const Job& job, const Storage& storage, ShimCounters& counters,
+BlockServer::BlockServer(const Job& job, const BlockMemory& memory, ShimCounters& counters,
                          Hooks hooks, bool may_vanish)
     : job_(job),
-      storage_(storage),
+      memory_(memory),
       counters_(counters),
       hooks_(std::move(hooks)),
       may_vanish_(may_vanish),
-      fetcher_(storage.for_fetcher(job)),
+      fetcher_(memory.for_fetcher(job)),
       entries_(job.order.layout().size()),
       pins_(entries_.size()),
       read_aheads_(job.order.ordering(), job.order.shape(), pins_,
-                   policy_for(job, storage.plan.placement)) {}
+                   policy_for(job, memory.plan.placement)) {}
 
 // Whether a read into the window is under way that no reader wants any more.
 bool BlockServer::is_room_coming() const {
@@ -77,7 +77,7 @@ BlockServer::Hold BlockServer::touch(Lock& lock, BlockId block) {
 
   bool asked = false;
   // An extra block may stay in spare DRAM, and no read-ahead waits for it.
-  const bool may_stay = storage_.store->is_resident(block) || job_.order.layout().is_extra(block);
+  const bool may_stay = memory_.cache->is_resident(block) || job_.order.layout().is_extra(block);
   while (!stopped_ && may_stay && is_due()) {
     if (entry.state == State::filling_elsewhere && asked) {
       if (progress_.wait_for(lock, kPollInterval, [&] { return !is_due(); })) continue;
@@ -93,7 +93,7 @@ BlockServer::Hold BlockServer::touch(Lock& lock, BlockId block) {
   if (asked || may_vanish_) {
     // If the process ended by _exit, a block that is not yet sealed would be lost.
     lock.unlock();
-    storage_.store->await_commit(block);
+    memory_.cache->await_commit(block);
     lock.lock();
   }
   return entry.state == State::present ? Hold(*this, block) : Hold();
@@ -122,12 +122,12 @@ BlockServer::Hold BlockServer::follow(ReadAhead& ahead, const ReaderPlace& place
     return stopped_ || entries_[block].state == State::present || ahead.has_reached(place.visit) ||
            (ahead.is_stuck() && !is_room_coming());
   });
-  if (storage_.page_ahead_bytes > 0) page_in(lock, ahead);
+  if (memory_.page_ahead_bytes > 0) page_in(lock, ahead);
   return touch(lock, block);
 }
 
 void BlockServer::page_in(Lock& lock, ReadAhead& ahead) {
-  const bool with_next = storage_.page_ahead_bytes >= 2 * job_.workload.open_bytes;
+  const bool with_next = memory_.page_ahead_bytes >= 2 * job_.workload.open_bytes;
   for (const BlockId block : ahead.take_imminent_blocks(with_next)) {
     const Entry& entry = entries_[block];
     if (entry.state != State::present || !entry.address.in_tier) continue;
@@ -216,7 +216,7 @@ bool BlockServer::is_best_left_to_page_cache(BlockId block) const {
   const Options& options = job_.context.options;
   // A cache that the user names is always used.
   if (options.strategy != Strategy::automatic ||
-      (is_cache_stated(options) && storage_.store->is_resident(block)))
+      (is_cache_stated(options) && memory_.cache->is_resident(block)))
     return false;
   return std::ranges::all_of(job_.order.layout().extents(block), [&](const BlockExtent& extent) {
     return job_.dataset.source().is_in_memory(extent.pages);
@@ -267,7 +267,7 @@ bool BlockServer::evict() {
   if (entry.state == State::present) {
     entry = {};
     // Memory that the program still sees is never used again.
-    if (!hooks_.leaving(*block, storage_.alias_of(address.data))) return true;
+    if (!hooks_.leaving(*block, memory_.alias_of(address.data))) return true;
   }
   fetcher_.release(address);
   return true;
@@ -294,7 +294,7 @@ void BlockServer::arrive(BlockId block) {
   Entry& entry = entries_[block];
   entry.state = State::present;
   if (std::exchange(entry.awaited_by_hook, false) && entry.address.stays)
-    hooks_.arrived(block, storage_.alias_of(entry.address.data));
+    hooks_.arrived(block, memory_.alias_of(entry.address.data));
 }
 
 void BlockServer::fail(const std::string& cause) {

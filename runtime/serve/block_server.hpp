@@ -5,7 +5,7 @@
 #include <functional>
 #include <mutex>
 
-#include "runtime/job/storage.hpp"
+#include "runtime/job/block_memory.hpp"
 #include "runtime/serve/counters.hpp"
 #include "runtime/serve/read_ahead.hpp"
 
@@ -51,10 +51,10 @@ class BlockServer {
     std::function<void()> failed;
   };
 
-  // The references must outlive it, and `storage` has aliases.
+  // The references must outlive it, and `memory` has aliases.
   // A process that `may_vanish`, as a forked worker does by _exit, gets a block only once it is
   // sealed.
-  BlockServer(const Job& job, const Storage& storage, ShimCounters& counters, Hooks hooks,
+  BlockServer(const Job& job, const BlockMemory& memory, ShimCounters& counters, Hooks hooks,
               bool may_vanish);
 
   // Reads for the others until stop(). Then it empties the window, so no Hold may be left.
@@ -106,7 +106,7 @@ class BlockServer {
   [[nodiscard]] bool is_best_left_to_page_cache(BlockId block) const;
 
   const Job& job_;
-  const Storage& storage_;
+  const BlockMemory& memory_;
   ShimCounters& counters_;
   Hooks hooks_;
   bool may_vanish_;

@@ -18,8 +18,8 @@ struct ServedDataset::Contents {
                  ? std::make_unique<Dataset>(setup.open_keys(job.context), job.context.cache(),
                                              Options{}, *job.context.notes, Dataset::Extras{})
                  : nullptr),
-        storage(allocate_storage(job, setup.budget)),
-        server(job, storage, setup.counters,
+        memory(allocate_block_memory(job, setup.budget)),
+        server(job, memory, setup.counters,
                {setup.leaving, std::bind_front(setup.arrived, std::cref(job)),
                 std::bind_front(setup.failed, std::cref(job.context))},
                forks > 0),
@@ -30,7 +30,7 @@ struct ServedDataset::Contents {
 
   Job job;
   std::unique_ptr<Dataset> keys;
-  Storage storage;
+  BlockMemory memory;
   BlockServer server;
   SequenceDetector sequences{job.order.layout(), server};
   std::unique_ptr<EpochOrder> first_epoch;
@@ -74,17 +74,17 @@ bool ServedDataset::is_inherited() const { return forks != forks_at_birth_; }
 const Job& ServedDataset::job() const { return contents_->job; }
 const Index& ServedDataset::keys() const { return contents_->keys->index(); }
 BlockServer& ServedDataset::server() const { return contents_->server; }
-BlockStore& ServedDataset::store() const { return *contents_->storage.store; }
+BlockCache& ServedDataset::cache() const { return *contents_->memory.cache; }
 SequenceDetector& ServedDataset::sequences() const { return contents_->sequences; }
 
 std::uint64_t ServedDataset::dram_bytes() const {
-  const Placement& plan = contents_->storage.plan.placement;
+  const Placement& plan = contents_->memory.plan.placement;
   return Overheads::table_bytes(job().workload.blocks) +
          (plan.window_in_tier ? 0 : plan.window_bytes) + plan.dram_resident_bytes;
 }
 
 std::uint64_t ServedDataset::private_tier_bytes() const {
-  const Placement& plan = contents_->storage.plan.placement;
+  const Placement& plan = contents_->memory.plan.placement;
   if (job().context.medium->traits().is_shared) return 0;
   return plan.resident_bytes + (plan.window_in_tier ? plan.window_bytes : 0);
 }

@@ -8,7 +8,7 @@
 
 namespace forebay {
 
-// A job opened inside another program, with its storage and its server. Thread-safe.
+// A job opened inside another program, with its memory and its server. Thread-safe.
 //
 // It has a thread of its own, on which every one of its descriptors is opened, used and closed. So
 // that thread may have a table of descriptors that the program cannot see.
@@ -42,7 +42,7 @@ class ServedDataset {
   [[nodiscard]] std::uint64_t private_tier_bytes() const;
 
   [[nodiscard]] BlockServer& server() const;
-  [[nodiscard]] BlockStore& store() const;
+  [[nodiscard]] BlockCache& cache() const;
   [[nodiscard]] SequenceDetector& sequences() const;
 
   // The block of a draw of the stored order, for the reader that the guess is about.

@@ -47,6 +47,14 @@ TEST(Options, AreSetByNameWithDashesOrUnderscores) {
   EXPECT_EQ(options.seed, ~std::uint64_t{0});
 }
 
+TEST(Options, ARefusedValueChangesNothing) {
+  Options options{.mean = {0.5F}};
+  EXPECT_THROW(options.set("rank", "x"), OptionError);
+  EXPECT_THROW(options.set("mean", "x"), OptionError);
+  EXPECT_EQ(options.rank, std::nullopt);
+  EXPECT_EQ(options.mean, std::vector{0.5F});
+}
+
 TEST(Options, ErrorsNameTheOptionAndTheChoices) {
   const auto error = [](const char* name, const char* value) {
     return message_of<OptionError>([&] {

@@ -13,6 +13,7 @@ TEST(Text, WhatIsPrintableIsUtf8WithoutControls) {
   EXPECT_EQ(printable("\x1B[2J\x7F\n"), "?[2J??");
   EXPECT_EQ(printable("\xC2\x9B[2J"), "?[2J");
   EXPECT_EQ(printable("caf\xE9 \x89 \xED\xA0\x80 \xE8\xAA"), "caf? ? ??? ??");
+  EXPECT_STREQ(DataError("a\x1B[2J.npy: it is cut").what(), "a?[2J.npy: it is cut");
 }
 
 TEST(Text, LosesTheSecretsOfEachUrl) {

@@ -70,6 +70,13 @@ TEST_F(LevelDb, LeavesOutBookkeeping) {
   }
 }
 
+TEST_F(LevelDb, RefusesLabelsUnderKeysOfTheirOwn) {
+  for (const char* key : {"image-001", "label-001"}) open_database()->Put({}, key, key);
+  EXPECT_THAT(error_of(data_), HasSubstr("keeps labels apart from their images"));
+  EXPECT_EQ(payloads_of(data_).size(), 2);
+  EXPECT_THAT(error_of(data_), HasSubstr("keeps labels apart from their images"));
+}
+
 TEST_F(LevelDb, NamesADamagedOrMissingFile) {
   churn(500);
   const fs::path table = files_under(data_, ".ldb").at(0);

@@ -76,7 +76,7 @@ TEST_F(Resealed, ARecordTooShortForItsFrameIsABadOne) {
   for (const fs::path& path :
        {put("a.tfrecord", tfrecord("data")), put("a.rec", recordio_record("data"))}) {
     const std::unique_ptr<Engine> engine = open(path);
-    const std::unique_ptr<Decoder> decoder = engine->job().dataset.format().raw_decoder("");
+    const std::unique_ptr<Decoder> decoder = engine->job().dataset.format().raw_decoder();
     StagedBatch batch(nullptr, decoder->fields(), 1, 16);
     batch.begin(1, 16);
     EXPECT_THROW(decoder->decode({as_bytes("1234567"), 0}, batch), BadRecord);

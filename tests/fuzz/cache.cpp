@@ -87,7 +87,7 @@ void use_index(const Format& format, std::string tables, const std::string& atta
       expect(field.room_for(1, 1) < 1024 * kGiB, "a field asks for absurd room");
     read_records(format, *index, *decoder);
   }
-  read_records(format, *index, *format.raw_decoder(schema));
+  read_records(format, *index, *format.raw_decoder());
   (void)index->find(index->extent(RecordId{}));
 }
 

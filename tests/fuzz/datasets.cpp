@@ -177,7 +177,7 @@ void read_dataset(const Platform& parts, Files files, const std::string& name) {
                         options, notes, {});
   const Format& format = dataset.format();
   read_records(format, dataset.index(), dataset.decoder());
-  read_records(format, dataset.index(), *format.raw_decoder(dataset.survey().findings.schema));
+  read_records(format, dataset.index(), *format.raw_decoder());
 }
 
 }  // namespace forebay::fuzz

@@ -164,7 +164,7 @@ TEST_F(MediaTest, APagedTierIsReadNoFurtherAheadThanMemoryHolds) {
       paged.medium = medium;
       paged.available_memory = [] { return 400 * kKiB; };
       Engine engine(dataset_, options_, paged, 2);
-      EXPECT_EQ(engine.storage().page_ahead_bytes == 0, order == Order::full);
+      EXPECT_EQ(engine.memory().page_ahead_bytes == 0, order == Order::full);
 
       // The gatherers are at most a ring of batches ahead of a trainer that stands still.
       if (order != Order::full) {

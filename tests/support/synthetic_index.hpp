@@ -16,7 +16,8 @@ class SyntheticIndex final : private Source {
   explicit SyntheticIndex(const std::vector<Extent>& extents, std::string_view attachment = "") {
     for (const Extent& extent : extents) size_ = std::max(size_, extent.end());
     IndexBuilder builder(*this);
-    for (std::size_t id = extents.size(); id-- > 0;) builder.add(3 * id, extents[id]);
+    for (std::size_t id = extents.size(); id-- > 0;)
+      builder.add(3 * id, extents[id], extents[id].size);
     builder.seal();
     image.resize(builder.image_bytes(attachment));
     builder.write(image, kKey, attachment);

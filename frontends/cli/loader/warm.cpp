@@ -8,7 +8,7 @@
 #include "frontends/cli/common/commands.hpp"
 #include "frontends/cli/common/report.hpp"
 #include "frontends/cli/common/terminal.hpp"
-#include "runtime/job/storage.hpp"
+#include "runtime/job/block_memory.hpp"
 
 namespace forebay::cli {
 namespace {
@@ -37,25 +37,25 @@ void run_warm(const Arguments& arguments) {
   const Job job(opener_for(arguments.operand(0)), options, platform, Job::Purpose::load);
   if (job.context.cache() == nullptr)
     throw Error("cache: there is none to fill; name a directory that you can write");
-  const Storage storage = allocate_storage(job);
-  const Warmed warmed = warm(storage.for_fetcher(job));
+  const BlockMemory memory = allocate_block_memory(job);
+  const Warmed warmed = warm(memory.for_fetcher(job));
   const std::uint64_t disk_bytes = job.dataset.scanned_bytes() + warmed.disk_bytes;
   terminal->clear();
   if (warmed.resident_bytes == 0)
     terminal->warn("no blocks were cached: " + why_nothing_stays(job));
   if (warmed.left_bytes > 0)
     terminal->note(format_size(warmed.left_bytes) +
-                   " were left to other jobs that are filling them");
+                   " were not cached: other jobs are filling them, or they did not fit");
 
   if (arguments.has("json")) {
-    return print_json({{"plan", plan_to_json(job, storage.plan)},
+    return print_json({{"plan", plan_to_json(job, memory.plan)},
                        {"cached_bytes", warmed.resident_bytes - warmed.left_bytes},
                        {"disk_bytes", warmed.disk_bytes},
                        {"index_disk_bytes", job.dataset.scanned_bytes()},
                        {"seconds", seconds_since(start)},
                        {"notes", terminal->all()}});
   }
-  print_plan(job, storage.plan);
+  print_plan(job, memory.plan);
   print_row("warmed", fmt::format("{} in the cache, after reading {} in {:.1f} s",
                                   format_size(warmed.resident_bytes - warmed.left_bytes),
                                   format_size(disk_bytes), seconds_since(start)));

@@ -20,8 +20,8 @@ void cover(Process& process, const ServedDataset& dataset, Extent pages) {
   std::uint64_t awaited_bytes = 0;
   std::vector<BlockId> later;
   for (BlockId block = layout.block_at(pages.offset); block <= last; ++block) {
-    if (!dataset.store().is_resident(block)) continue;
-    const bool is_sealed = dataset.store().is_sealed(block);
+    if (!dataset.cache().is_resident(block)) continue;
+    const bool is_sealed = dataset.cache().is_sealed(block);
     if (!is_sealed && awaited_bytes >= kAwaitedBytes) {
       later.push_back(block);
       continue;

@@ -88,7 +88,7 @@ void Process::after_fork_in_child() {
 }
 
 void Process::before_exit() {
-  for (const auto& dataset : open_datasets()) dataset->store().settle();
+  for (const auto& dataset : open_datasets()) dataset->cache().settle();
 }
 
 }  // namespace forebay::preload

@@ -188,7 +188,7 @@ TEST_F(ServingTest, AForkedWorkerGetsABlockOnlyOnceItIsSealed) {
   serve(slow);
   for (std::uint64_t id = 0; id < 600; ++id) {
     ASSERT_TRUE(use(id, cursors_.data()));
-    ASSERT_TRUE(served_->store().is_sealed(served_->stored_draw(id).block)) << id;
+    ASSERT_TRUE(served_->cache().is_sealed(served_->stored_draw(id).block)) << id;
   }
 }
 

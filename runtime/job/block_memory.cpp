@@ -1,4 +1,4 @@
-#include "runtime/job/storage.hpp"
+#include "runtime/job/block_memory.hpp"
 
 #include <fmt/core.h>
 
@@ -23,24 +23,24 @@ class Allocator {
   Allocator(const Job& job, const Plan& plan)
       : job_(job),
         context_(job.context),
-        storage_{plan, bytes_to_page_ahead(job)},
+        memory_{plan, bytes_to_page_ahead(job)},
         placement_(plan.placement),
         with_aliases_(plan.workload.shim.has_value()),
         is_shared_(context_.medium->traits().is_shared) {}
 
-  Storage allocate() && {
+  BlockMemory allocate() && {
     // The resident set first: once it is in use, making room for the window cannot evict it.
-    storage_.store = std::make_unique<BlockStore>(job_.slots, open_resident_set(),
-                                                  map_dram(placement_.dram_resident_bytes));
+    memory_.cache = std::make_unique<BlockCache>(job_.slots, open_resident_set(),
+                                                 map_dram(placement_.dram_resident_bytes));
     if (job_.spool) {
       // The true window must wait for the room that the spool frees.
-      storage_.window = std::make_unique<Window>(Mapping());
-      job_.spool->empty_into(storage_.for_fetcher(job_));
+      memory_.window = std::make_unique<Window>(Mapping());
+      job_.spool->empty_into(memory_.for_fetcher(job_));
     }
-    storage_.window = open_window();
+    memory_.window = open_window();
     job_.dataset.unlock();
     warn_of_single_reads(job_, placement_);
-    return std::move(storage_);
+    return std::move(memory_);
   }
 
  private:
@@ -48,7 +48,7 @@ class Allocator {
     if (!with_aliases_ || size_bytes == 0) return Mapping::for_reads(size_bytes);
     const UniqueFd file = memory_file("forebay", size_bytes);
     Mapping dram = Mapping::of_file(file.get(), size_bytes);
-    storage_.aliases.push_back({dram.data(), Mapping::read_only(file.get(), size_bytes)});
+    memory_.aliases.push_back({dram.data(), Mapping::read_only(file.get(), size_bytes)});
     return dram;
   }
 
@@ -58,7 +58,7 @@ class Allocator {
         is_shared_ || with_aliases_ ? nullptr : context_.medium->allocate(file.size_bytes);
     if (!region) region = context_.medium->map(file);
     if (with_aliases_)
-      storage_.aliases.push_back(
+      memory_.aliases.push_back(
           {region->bytes().data(), Mapping::read_only(file.fd.get(), file.size_bytes)});
     remark_on_medium();
     return region;
@@ -71,7 +71,7 @@ class Allocator {
       context_.notes->note(fmt::format("no DAX under {}: the tier is an ordinary mapped file",
                                        context_.cache()->path().parent_path().string()));
     }
-    if (traits.is_paged && storage_.page_ahead_bytes == 0) {
+    if (traits.is_paged && memory_.page_ahead_bytes == 0) {
       context_.notes->note(
           "memory cannot hold all the blocks that the order needs at once, so the tier is read a "
           "record at a time");
@@ -136,7 +136,7 @@ class Allocator {
 
   const Job& job_;
   const Context& context_;
-  Storage storage_;
+  BlockMemory memory_;
   const Placement& placement_;
   bool with_aliases_;
   bool is_shared_;
@@ -144,15 +144,15 @@ class Allocator {
 
 }  // namespace
 
-const std::byte* Storage::alias_of(const std::byte* data) const {
+const std::byte* BlockMemory::alias_of(const std::byte* data) const {
   for (const Alias& alias : aliases) {
     if (lies_in({alias.original, alias.read_only.size()}, data))
       return alias.read_only.data() + (data - alias.original);
   }
-  throw std::logic_error("a block lies outside its storage");
+  throw std::logic_error("a block lies outside its memory");
 }
 
-Storage allocate_storage(const Job& job, std::optional<ShimBudget> shim) {
+BlockMemory allocate_block_memory(const Job& job, std::optional<ShimBudget> shim) {
   Plan plan = plan_now(job, shim);
   try {
     return Allocator(job, plan).allocate();

@@ -1,10 +1,10 @@
-#include "cache/block_store.hpp"
+#include "cache/block_cache.hpp"
 
 #include <algorithm>
 
 namespace forebay {
 
-BlockStore::BlockStore(const SlotTable& table, std::unique_ptr<ResidentSet> resident, Mapping dram)
+BlockCache::BlockCache(const SlotTable& table, std::unique_ptr<ResidentSet> resident, Mapping dram)
     : table_(table),
       resident_(std::move(resident)),
       dram_(std::move(dram)),
@@ -14,13 +14,13 @@ BlockStore::BlockStore(const SlotTable& table, std::unique_ptr<ResidentSet> resi
   if (resident_) committer_ = std::jthread([this] { commit_filled_blocks(); });
 }
 
-BlockStore::~BlockStore() {
+BlockCache::~BlockCache() {
   const std::lock_guard lock(mutex_);
   closing_ = true;
   changed_.notify_all();
 }
 
-std::optional<BlockStore::Claim> BlockStore::claim(BlockId block) {
+std::optional<BlockCache::Claim> BlockCache::claim(BlockId block) {
   if (!stays(block)) return std::nullopt;
   if (!is_resident(block)) {
     return Claim{dram_.data() + table_.bytes(first_in_dram_, table_.slot_of(block)), false,
@@ -34,38 +34,38 @@ std::optional<BlockStore::Claim> BlockStore::claim(BlockId block) {
                claim == ResidentSet::Claim::to_fill};
 }
 
-void BlockStore::filled(BlockId block) {
+void BlockCache::filled(BlockId block) {
   if (!is_resident(block)) return;
   const std::lock_guard lock(mutex_);
   uncommitted_.push_back(slot_in_set(block));
   changed_.notify_all();
 }
 
-void BlockStore::abandon(BlockId block) {
+void BlockCache::abandon(BlockId block) {
   claimed_.erase(block);
   if (is_resident(block)) resident_->abandon(slot_in_set(block));
 }
 
-bool BlockStore::is_on_its_way(BlockId block) const {
+bool BlockCache::is_on_its_way(BlockId block) const {
   if (!is_resident(block) || given_up_.contains(block)) return false;
   // In this order, since a filler seals before it unlocks.
   return resident_->is_being_filled_elsewhere(slot_in_set(block)) || is_sealed(block);
 }
 
-void BlockStore::give_up_on_fillers() {
+void BlockCache::give_up_on_fillers() {
   for (std::uint32_t slot = 0; slot < resident_->size(); ++slot) {
     if (resident_->is_being_filled_elsewhere(slot))
       given_up_.insert(resident_->table().blocks()[slot]);
   }
 }
 
-void BlockStore::await_commit(BlockId block) {
+void BlockCache::await_commit(BlockId block) {
   std::unique_lock lock(mutex_);
   if (uncommitted_.empty()) return;
   changed_.wait(lock, [&] { return std::ranges::count(uncommitted_, slot_in_set(block)) == 0; });
 }
 
-void BlockStore::settle() {
+void BlockCache::settle() {
   if (!resident_) return;
   std::unique_lock lock(mutex_);
   if (!uncommitted_.empty()) {
@@ -78,7 +78,7 @@ void BlockStore::settle() {
   changed_.wait(lock, [&] { return !is_look_wanted_; });
 }
 
-void BlockStore::commit_filled_blocks() {
+void BlockCache::commit_filled_blocks() {
   std::unique_lock lock(mutex_);
   while (true) {
     changed_.wait_for(lock, std::chrono::seconds(1),

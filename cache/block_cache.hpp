@@ -13,7 +13,7 @@ namespace forebay {
 
 // The blocks that stay cached: the first slots in the resident set, and the next in spare DRAM. For
 // one thread at a time. A thread of its own commits filled blocks, and the destructor waits for it.
-class BlockStore {
+class BlockCache {
  public:
   struct Claim {
     std::byte* data;
@@ -23,8 +23,8 @@ class BlockStore {
 
   // `resident` may be null, and may hold other jobs' blocks too. Of the blocks in `table` that it
   // lacks, as many as fit stay in `dram`. `table` must outlive it.
-  BlockStore(const SlotTable& table, std::unique_ptr<ResidentSet> resident, Mapping dram);
-  ~BlockStore();
+  BlockCache(const SlotTable& table, std::unique_ptr<ResidentSet> resident, Mapping dram);
+  ~BlockCache();
 
   // nullopt if the block does not stay, or is unavailable just now. The caller must not be filling
   // it.

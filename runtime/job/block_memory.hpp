@@ -6,11 +6,11 @@
 namespace forebay {
 
 // The memory that holds a job's blocks, and the plan that it was allocated by.
-struct Storage {
+struct BlockMemory {
   [[nodiscard]] Fetcher::Setup for_fetcher(const Job& job) const {
     return {job.order.layout(),
             *job.producer,
-            *store,
+            *cache,
             *window,
             *job.context.medium,
             *job.context.notes,
@@ -21,7 +21,7 @@ struct Storage {
   // How far ahead whole blocks of a paged tier are paged in. 0 if the tier is not paged, or if the
   // page cache cannot even hold the blocks in use.
   std::uint64_t page_ahead_bytes;
-  std::unique_ptr<BlockStore> store{};
+  std::unique_ptr<BlockCache> cache{};
   std::unique_ptr<Window> window{};
 
   // Under the shim, all of that memory is mapped a second time, read-only, to be lent to the
@@ -36,6 +36,6 @@ struct Storage {
 
 // Carries out the job's plan; or, with a warning, the plan without a tier if the cache fails. `job`
 // must outlive the result.
-Storage allocate_storage(const Job& job, std::optional<ShimBudget> shim = {});
+BlockMemory allocate_block_memory(const Job& job, std::optional<ShimBudget> shim = {});
 
 }  // namespace forebay
