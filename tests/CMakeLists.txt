@@ -176,6 +176,7 @@ forebay_add_pytest(Python.ManualWithTorch frontends/python/test_manual_examples.
 forebay_add_pytest(Python.Torch frontends/python/test_torch.py hosts)
 forebay_add_pytest(Python.TorchRanks frontends/python/test_torch_ranks.py hosts)
 forebay_add_pytest(Python.TorchTransforms frontends/python/test_torch_transforms.py hosts)
+forebay_add_pytest(Python.WorkerDecoding frontends/python/test_worker_decoding.py hosts)
 forebay_add_pytest(Python.Trainers frontends/python/test_trainers.py hosts)
 forebay_add_pytest(Python.TrainersFeatures frontends/python/test_trainers_features.py hosts)
 forebay_add_pytest(Python.TorchExamples frontends/python/test_torch_examples.py hosts)

@@ -191,7 +191,7 @@ void merge(const FileSet& files, CopyWriter& out, const OpenContext& context) {
     heads.pop();
     const bool is_live = latest_key != write->key && !write->is_deletion;
     if (is_live && is_key_of_first_label(write->key) && wants_samples(context.options))
-      throw DataError(doubt_on_labels(folder.name(), write->key));
+      throw DataError(doubt_on_labels(files.name(), write->key));
     if (is_live && is_bookkeeping_key(write->key, write->value.size()) &&
         !reads_as_version_1(context.options)) {
       if (left_out++ == 0) first_left_out = write->key;

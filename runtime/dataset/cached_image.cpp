@@ -13,15 +13,12 @@ bool CachedImage::load(const std::function<bool()>& adopt, Notes& notes) {
     std::optional<CacheFile> file = cache_->find(name_);
     if (!file) return false;
     mapping_ = Mapping::of_file(file->fd.get(), file->size_bytes);
-    if (adopt()) {
-      file_ = std::move(file);
-      return true;
-    }
-    notes.warn(fmt::format("{} is damaged, or from another release; indexing the dataset again",
-                           file->path.string()));
+    if (adopt()) return true;
+    notes.warn(fmt::format("{} is damaged, or from another release; the {} is made again",
+                           file->path.string(), noun_));
     cache_->remove(name_);
   } catch (const Error& error) {
-    notes.warn(fmt::format("{}; indexing the dataset again", error.what()));
+    notes.warn(fmt::format("{}; the {} is made again", error.what(), noun_));
   }
   return false;
 }
@@ -35,7 +32,6 @@ void CachedImage::make(std::uint64_t size_bytes, const std::function<void()>& wr
       // Not flushed: if a crash tears it, its checksum fails and it is made again.
       write();
       cache_->publish(file, name_);
-      file_ = std::move(file);
       return;
     } catch (const Error& error) {
       notes.note(fmt::format("the {} is not kept for the next run: {}", noun_, error.what()));

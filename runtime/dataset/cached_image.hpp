@@ -20,6 +20,7 @@ class CachedImage {
   void make(std::uint64_t size_bytes, const std::function<void()>& write, Notes& notes);
 
   [[nodiscard]] std::span<std::byte> bytes() const { return mapping_.bytes(); }
+  [[nodiscard]] Mapping release() { return std::move(mapping_); }
   // As Mapping::drop_pages(). It must not outlive this.
   [[nodiscard]] std::function<void()> page_dropper() const {
     return [this] { mapping_.drop_pages(); };
@@ -29,8 +30,7 @@ class CachedImage {
   const CacheDirectory* cache_;
   std::string name_;
   std::string_view noun_;
-  std::optional<CacheFile> file_;
-  Mapping mapping_;
+  Mapping mapping_;  // It holds the file's lock, so the file is not evicted.
 };
 
 }  // namespace forebay

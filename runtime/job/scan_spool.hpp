@@ -27,7 +27,7 @@ class ScanSpool {
   // Whether the spool takes space in the tier. The resident set must then grow only as it empties.
   [[nodiscard]] bool holds_tier() const { return cache_ != nullptr && held_bytes_ > 0; }
 
-  // Fills what it can of the store, and frees its space.
+  // Fills what it can of the cache, and frees its space.
   void empty_into(const Fetcher::Setup& setup);
 
  private:

@@ -67,5 +67,7 @@ def test_it_trains_and_evaluates(run, work, monkeypatch, example):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     names = {"__name__": "__main__"}
     exec(example.replace(", 256, ", ", 4, "), names)  # Or drop_last would leave no batch.
-    assert names["train"].next_epoch == 2
-    assert names["train"].stats().records == names["val"].stats().records == 8
+    # timm's prefetcher wraps its loader.
+    train, val = (getattr(names[name], "loader", names[name]) for name in ["train", "val"])
+    assert train.next_epoch == 2
+    assert train.stats().records == val.stats().records == 8

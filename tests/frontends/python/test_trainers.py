@@ -80,6 +80,7 @@ def test_hugging_faces_trainer(run):
     assert first["mean_id"] == pytest.approx((RECORDS - 1) / 2)
 
 
-def test_timm(run):
-    launch(run, torchrun(2), "by_timm.py")
-    check(run)
+@pytest.mark.parametrize(("loop", "left"), [("prefetcher", BATCHES), ("plain", 8)])
+def test_timm(run, loop, left):
+    launch(run, torchrun(2), "by_timm.py", loop)
+    check(run, left=left)

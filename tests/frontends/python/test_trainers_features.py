@@ -3,6 +3,7 @@
 import lightning
 import numpy as np
 import pytest
+import timm.data.loader
 import torch
 import transformers
 from lightning.pytorch.callbacks import ModelCheckpoint
@@ -82,3 +83,23 @@ def test_a_data_collator_gets_the_samples_as_they_were_asked_for(data, kind, col
     arguments = transformers.TrainingArguments("output", use_cpu=True, report_to="none")
     trainer = Trainer(Echo(1, 1), arguments, data_collator=collator)
     assert trainer.predict(kind(data, **options)).predictions.tolist() == list(range(RECORDS))
+
+
+def test_timms_prefetcher_switches_mixup_off(work):
+    np.save(work / "x.npy", np.zeros((8, 8, 8, 3), "uint8"))
+    np.save(work / "y.npy", np.arange(8))
+    own = DataLoader(
+        work / "*.npy",
+        8,
+        transform=timm.data.create_transform(8, is_training=True, use_prefetcher=True),
+        collate_fn=timm.data.FastCollateMixup(label_smoothing=0, num_classes=8),
+        image="x",
+        num_workers=1,
+    )
+    loader = timm.data.loader.PrefetchLoader(own, device=own.device)
+    for is_mixed in [True, False]:
+        assert loader.mixup_enabled == is_mixed
+        [(images, targets)] = loader
+        assert (images.shape, images.dtype) == ((8, 3, 8, 8), torch.float32)
+        assert targets.count_nonzero() == (16 if is_mixed else 8)
+        loader.mixup_enabled = False
