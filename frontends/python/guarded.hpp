@@ -20,7 +20,6 @@ class Guarded {
   class Turn {
    public:
     Thing* operator->() const { return shared_->thing.get(); }
-    Thing& operator*() const { return *shared_->thing; }
 
    private:
     friend class Guarded;
@@ -72,6 +71,13 @@ class Guarded {
           work(*shared->thing);
         },
         [&] { deliver_notes(); });
+  }
+  // Like run_interruptibly(), for work that returns a value.
+  template <class Work>
+  [[nodiscard]] auto compute_interruptibly(const Work& work) const {
+    const auto result = std::make_shared<std::invoke_result_t<Work, Thing&>>();
+    run_interruptibly([result, work](Thing& thing) { *result = work(thing); });
+    return std::move(*result);
   }
 
   // Passes on the notes and warnings that have come. Due with no turn taken, as their handlers may

@@ -74,9 +74,7 @@ class NativeLoader : public Guarded<Engine> {
   }
 
   [[nodiscard]] std::uint64_t start_epoch(std::uint64_t epoch, std::uint64_t batch) const {
-    const auto ticket = std::make_shared<std::uint64_t>();
-    run_interruptibly([=](Engine& engine) { *ticket = engine.start_at({epoch, batch}); });
-    return *ticket;
+    return compute_interruptibly([=](Engine& engine) { return engine.start_at({epoch, batch}); });
   }
 
   // None ends the epoch.
@@ -114,19 +112,15 @@ class NativeLoader : public Guarded<Engine> {
 
   [[nodiscard]] std::vector<std::uint64_t> last_ids_of(std::uint32_t rank,
                                                        std::uint64_t epoch) const {
-    const auto ids = std::make_shared<std::vector<std::uint64_t>>();
-    run_interruptibly([=](const Engine& engine) {
+    return compute_interruptibly([=](const Engine& engine) {
       const Job& job = engine.job();
       const Rank other{rank, job.context.options.world_size.value_or(1)};
-      *ids = job.order.last_ids_of({job.dataset.index().records(), job.spec, other}, epoch);
+      return job.order.last_ids_of({job.dataset.index().records(), job.spec, other}, epoch);
     });
-    return *ids;
   }
 
   [[nodiscard]] std::string state() const {
-    const auto json = std::make_shared<std::string>();
-    run_interruptibly([json](const Engine& engine) { *json = engine.state(); });
-    return *json;
+    return compute_interruptibly([](const Engine& engine) { return engine.state(); });
   }
 
   [[nodiscard]] nb::dict stats() const {
@@ -189,12 +183,10 @@ nb::class_<Native> bind_guarded(nb::module_& module, const char* name) {
       .def("describe", [](const Native& self) { return describe(self.take_turn()->job()); })
       .def("kinds",
            [](const Native& self) {
-             const auto kinds = std::make_shared<std::vector<FieldKind>>();
-             self.run_interruptibly([kinds](const auto& thing) {
+             return names_of(self.compute_interruptibly([](const auto& thing) {
                const Job& job = thing.job();
-               *kinds = field_kinds(job.dataset, job.batches, job.context.options);
-             });
-             return names_of(*kinds);
+               return field_kinds(job.dataset, job.batches, job.context.options);
+             }));
            })
       .def("notes", [](const Native& self) { return notes_of(self.take_turn()->job()); })
       .def("is_inherited", [](const Native& self) { return self.is_inherited(); })
