@@ -114,9 +114,8 @@ struct Field {
   }
 };
 
-template <class Numbers>
-nb::tuple as_tuple(const Numbers& numbers) {
-  return nb::tuple(nb::cast(std::vector(numbers.begin(), numbers.end())));
+nb::tuple as_tuple(Shape shape) {
+  return nb::tuple(nb::cast(std::vector(shape.begin(), shape.end())));
 }
 
 // As int64, which every framework can index with.

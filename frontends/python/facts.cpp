@@ -29,15 +29,13 @@ void describe_fields(const Job& job, nb::dict& facts) {
   const Survey& survey = dataset.survey();
   const std::span<const FieldSpec> fields = dataset.decoder().fields();
   const FieldSurvey* const image = image_of(job);
-  nb::list names;
   nb::list masks;
   for (const FieldSpec& field : fields) {
-    names.append(to_text(field.name));
     const FieldSurvey* const seen = survey.field(field.name);
     if (image != nullptr && seen != nullptr && is_mask_of(*seen, *image, survey))
       masks.append(to_text(field.name));
   }
-  facts["fields"] = names;
+  facts["fields"] = to_texts(fields, &FieldSpec::name);
   facts["masks"] = masks;
   facts["label"] = to_text(find_field(fields, survey.label) ? survey.label : "");
   facts["image"] = to_text(image != nullptr ? image->name : "");
@@ -48,11 +46,9 @@ void describe_fields(const Job& job, nb::dict& facts) {
 
 nb::dict describe(const Job& job) {
   const Options& options = job.context.options;
-  nb::list classes;
-  for (const std::string& name : job.dataset.class_names()) classes.append(to_text(name));
   nb::dict facts;
   describe_fields(job, facts);
-  facts["classes"] = classes;
+  facts["classes"] = to_texts(job.dataset.class_names());
   facts["records"] = job.dataset.index().records();
   facts["draws"] = job.order.shape().draws;
   facts["batches"] = job.order.shape().batches;
@@ -70,10 +66,8 @@ nb::dict describe(const Job& job) {
 }
 
 nb::list names_of(const std::vector<FieldKind>& kinds) {
-  constexpr std::array kNames{"even", "ragged", "text", "name"};
-  nb::list names;
-  for (const FieldKind kind : kinds) names.append(kNames.at(static_cast<std::size_t>(kind)));
-  return names;
+  static constexpr std::array kNames{"even", "ragged", "text", "name"};
+  return to_texts(kinds, [](FieldKind kind) { return kNames.at(static_cast<std::size_t>(kind)); });
 }
 
 }  // namespace forebay::python

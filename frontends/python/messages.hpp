@@ -3,6 +3,7 @@
 #include <nanobind/nanobind.h>
 
 #include <atomic>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <utility>
@@ -14,6 +15,13 @@ namespace forebay::python {
 // Whatever is not UTF-8 is shown escaped.
 inline nanobind::object to_text(std::string_view text) {
   return nanobind::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+}
+
+template <class Items, class TextOf = std::identity>
+nanobind::list to_texts(const Items& items, TextOf text_of = {}) {
+  nanobind::list texts;
+  for (const auto& item : items) texts.append(to_text(std::invoke(text_of, item)));
+  return texts;
 }
 
 // The engine's threads never take the GIL, so its notes and warnings wait here for a Python thread.

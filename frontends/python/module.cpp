@@ -48,12 +48,6 @@ std::pair<std::uint32_t, std::uint32_t> find_ranks(const Settings& settings) {
   return {ranked.rank.value_or(0), ranked.world_size.value_or(1)};
 }
 
-nb::list notes_of(const Job& job) {
-  nb::list notes;
-  for (const std::string& note : job.context.notes->all()) notes.append(to_text(note));
-  return notes;
-}
-
 class NativeLoader : public Guarded<Engine> {
  public:
   NativeLoader(const nb::bytes& path, const Settings& settings,
@@ -188,7 +182,9 @@ nb::class_<Native> bind_guarded(nb::module_& module, const char* name) {
                return field_kinds(job.dataset, job.batches, job.context.options);
              }));
            })
-      .def("notes", [](const Native& self) { return notes_of(self.take_turn()->job()); })
+      .def(
+          "notes",
+          [](const Native& self) { return to_texts(self.take_turn()->job().context.notes->all()); })
       .def("is_inherited", [](const Native& self) { return self.is_inherited(); })
       .def("close", [](Native& self) {
         self.close();
@@ -222,11 +218,7 @@ void bind(nb::module_& module) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(raise_in_python);
   module.attr("version") = FOREBAY_VERSION;
-  module.attr("option_names") = [] {
-    nb::list names;
-    for (const OptionSpec& option : option_table()) names.append(to_text(option.name));
-    return names;
-  }();
+  module.attr("option_names") = to_texts(option_table(), &OptionSpec::name);
 
   module.def("without_secrets",
              [](const nb::bytes& name) { return to_text(without_secrets(from_bytes(name))); });
