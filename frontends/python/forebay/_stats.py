@@ -32,14 +32,11 @@ class EpochStats:
     def __str__(self) -> str:
         loading = self.stall_seconds - self.transform_seconds
         storage = min(self.source_seconds, loading)
+        transform = f"{self.transform_seconds:.2f} s in the transform, "
         return (
             f"{self.records:,} records in {self.seconds:.2f} s: "
             f"{self.seconds - self.stall_seconds:.2f} s in your loop, "
-            + (
-                f"{self.transform_seconds:.2f} s in the transform, "
-                if self.transform_seconds
-                else ""
-            )
+            + (transform if self.transform_seconds else "")
             + f"{storage:.2f} s waiting for storage and "
             f"{loading - storage:.2f} s for copying and decoding; "
             f"{self.disk_bytes / 1e6:,.0f} MB read, {self.hit_bytes / 1e6:,.0f} MB cached"
