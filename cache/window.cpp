@@ -6,19 +6,10 @@
 
 namespace forebay {
 
-Window::Window(Mapping dram)
-    : dram_(std::move(dram)),
-      bytes_(dram_.bytes()),
-      backed_bytes_(dram_.size()),
-      space_(dram_.size()) {}
+Window::Window(Mapping dram) : dram_(std::move(dram)) {}
 
 Window::Window(std::optional<CacheLease> lease, std::unique_ptr<Region> region, Notes& notes)
-    : lease_(std::move(lease)),
-      region_(std::move(region)),
-      notes_(&notes),
-      bytes_(region_->bytes()),
-      backed_bytes_(0),
-      space_(bytes_.size()) {}
+    : lease_(std::move(lease)), region_(std::move(region)), notes_(&notes) {}
 
 std::byte* Window::allocate(std::uint64_t size_bytes) {
   const std::optional<std::uint64_t> offset = space_.allocate(size_bytes);

@@ -33,9 +33,9 @@ class Window {
   std::optional<CacheLease> lease_;
   std::unique_ptr<Region> region_;
   Notes* notes_ = nullptr;
-  std::span<std::byte> bytes_;
-  std::uint64_t backed_bytes_;
-  RingAllocator space_;
+  std::span<std::byte> bytes_ = region_ ? region_->bytes() : dram_.bytes();
+  std::uint64_t backed_bytes_ = dram_.size();  // A region is backed as it is first allocated.
+  RingAllocator space_{bytes_.size()};
 };
 
 }  // namespace forebay
