@@ -38,12 +38,7 @@ std::uint64_t seal_of(std::span<const std::byte> block, std::uint64_t key, std::
 
 // A lock on one byte for each block. It belongs to our open file, and so dies with this process.
 struct flock fill_lock(std::uint32_t slot, short type) {
-  struct flock lock {};
-  lock.l_type = type;
-  lock.l_whence = SEEK_SET;
-  lock.l_start = slot;
-  lock.l_len = 1;
-  return lock;
+  return {.l_type = type, .l_whence = SEEK_SET, .l_start = slot, .l_len = 1, .l_pid = 0};
 }
 
 }  // namespace
