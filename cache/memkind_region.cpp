@@ -45,8 +45,6 @@ class MemkindRegion final : public Region {
       __atomic_fetch_add(reinterpret_cast<volatile char*>(&pages[at]), 0, __ATOMIC_RELAXED);
   }
 
-  void persist(std::span<const std::byte> /*range*/) override {}
-
  private:
   void drop_pages() const { ::madvise(bytes_.data(), bytes_.size(), MADV_DONTNEED); }
 

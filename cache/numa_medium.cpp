@@ -9,7 +9,6 @@
 #include <bitset>
 
 #include "base/memory.hpp"
-#include "cache/region.hpp"
 #include "forebay/error.hpp"
 
 namespace forebay {
@@ -35,7 +34,8 @@ void bind_to(std::span<std::byte> bytes, unsigned node) {
                   errno_text()));
 }
 
-// Memory that is bound to a node, and never takes more than the node has free.
+// Memory that is bound to a node, and never takes more than the node has free. The kernel hands a
+// node's memory out afresh at each boot, so nothing in it can be durable.
 class NodeRegion final : public Region {
  public:
   NodeRegion(std::unique_ptr<Region> memory, const NumaNode& node)
@@ -56,9 +56,6 @@ class NodeRegion final : public Region {
       memory_->back(step);
     }
   }
-
-  // The kernel hands a node's memory out afresh at each boot, so nothing in it can be durable.
-  void persist(std::span<const std::byte> /*range*/) override {}
 
  private:
   std::unique_ptr<Region> memory_;

@@ -19,8 +19,8 @@ class Region {
   virtual void back(std::span<const std::byte> range) = 0;
   // Says that whole pages are about to be overwritten, so what they hold need not be fetched.
   virtual void will_overwrite(std::span<const std::byte> /*pages*/) {}
-  // On NVRAM, makes the stores to `range` durable.
-  virtual void persist(std::span<const std::byte> range) = 0;
+  // On NVRAM, makes the stores to `range` durable. Volatile memory has nothing to do.
+  virtual void persist(std::span<const std::byte> /*range*/) {}
 
   [[nodiscard]] std::uint64_t offset_of(std::span<const std::byte> range) const {
     return static_cast<std::uint64_t>(range.data() - bytes().data());
