@@ -66,7 +66,7 @@ class UprightReader final : public ImageReader {
     return is_transposed_ ? Dimensions{height, width} : Dimensions{width, height};
   }
   [[nodiscard]] std::uint32_t most_shrink() const override { return stored_->most_shrink(); }
-  [[nodiscard]] Depth depth() const override { return stored_->depth(); }
+  [[nodiscard]] bool is_16_bit_grey() const override { return stored_->is_16_bit_grey(); }
   void keep_depth() override { stored_->keep_depth(); }
 
   void read(Rect region, std::uint32_t shrink, Picture& picture) override {
@@ -104,9 +104,8 @@ class UprightReader final : public ImageReader {
 }  // namespace
 
 unsigned orientation_of(Bytes file) {
-  const std::string_view bytes = as_text(file);
-  if (bytes.starts_with("\xFF\xD8\xFF")) return orientation_in_exif(exif_of_jpeg(bytes));
-  return bytes.starts_with("\x89PNG") ? orientation_in_exif(exif_of_png(bytes)) : kUpright;
+  if (is_jpeg(file)) return orientation_in_exif(exif_of_jpeg(as_text(file)));
+  return is_png(file) ? orientation_in_exif(exif_of_png(as_text(file))) : kUpright;
 }
 
 std::unique_ptr<ImageReader> upright(std::unique_ptr<ImageReader> stored, unsigned orientation) {

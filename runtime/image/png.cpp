@@ -48,15 +48,13 @@ class PngReader final : public ImageReader {
     FOREBAY_PNG(png_read_info)(state_, info_);
     size_ = {FOREBAY_PNG(png_get_image_width)(state_, info_),
              FOREBAY_PNG(png_get_image_height)(state_, info_)};
-    const bool has_colour =
-        (FOREBAY_PNG(png_get_color_type)(state_, info_) & PNG_COLOR_MASK_COLOR) != 0;
-    if (FOREBAY_PNG(png_get_bit_depth)(state_, info_) == 16)
-      depth_ = has_colour ? Depth::deep_colour : Depth::deep_grey;
+    has_16_bits_ = FOREBAY_PNG(png_get_bit_depth)(state_, info_) == 16;
+    is_grey_ = (FOREBAY_PNG(png_get_color_type)(state_, info_) & PNG_COLOR_MASK_COLOR) == 0;
   }
 
   [[nodiscard]] Dimensions size() const override { return size_; }
-  [[nodiscard]] Depth depth() const override { return depth_; }
-  void keep_depth() override { is_deep_ = depth_ != Depth::shallow; }
+  [[nodiscard]] bool is_16_bit_grey() const override { return has_16_bits_ && is_grey_; }
+  void keep_depth() override { is_deep_ = has_16_bits_; }
 
   // All of it, so that every checksum is seen.
   void read(Rect /*region*/, std::uint32_t /*shrink*/, Picture& picture) override {
@@ -82,7 +80,8 @@ class PngReader final : public ImageReader {
   png_structp state_;
   png_infop info_;
   Dimensions size_{};
-  Depth depth_ = Depth::shallow;
+  bool has_16_bits_ = false;
+  bool is_grey_ = false;
   bool is_deep_ = false;
 };
 

@@ -65,7 +65,7 @@ std::unique_ptr<ImageReader> open_by_content(const FieldValue& value, bool is_bg
                     "to get it as it is");
   }
   if (is_jpeg(value.bytes)) return open_jpeg(value.bytes);
-  if (as_text(value.bytes).starts_with("\x89PNG")) return open_png(value.bytes);
+  if (is_png(value.bytes)) return open_png(value.bytes);
   throw BadRecord(
       fmt::format("it is neither JPEG nor PNG: it {}",
                   value.bytes.empty() ? "is empty"

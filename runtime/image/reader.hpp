@@ -55,8 +55,6 @@ class ImageReader {
  public:
   static constexpr std::uint64_t kMostPixels = std::uint64_t{1} << 27U;
 
-  enum class Depth { shallow, deep_colour, deep_grey };
-
   ImageReader() = default;
   ImageReader(const ImageReader&) = delete;
   ImageReader& operator=(const ImageReader&) = delete;
@@ -65,7 +63,7 @@ class ImageReader {
   [[nodiscard]] virtual Dimensions size() const = 0;
   // The largest power of two by which it can shrink the image as it decodes.
   [[nodiscard]] virtual std::uint32_t most_shrink() const { return 1; }
-  [[nodiscard]] virtual Depth depth() const { return Depth::shallow; }
+  [[nodiscard]] virtual bool is_16_bit_grey() const { return false; }
   // Has read() give a deep picture, if the image has 16 bits. Otherwise they are cut to 8.
   virtual void keep_depth() {}
   // Once. Covers at least `region` of the image as shrunk, whose sides are rounded up.
@@ -76,6 +74,7 @@ class ImageReader {
 std::unique_ptr<ImageReader> open_image(const FieldValue& value, bool is_bgr = false);
 
 inline bool is_jpeg(Bytes file) { return as_text(file).starts_with("\xFF\xD8\xFF"); }
+inline bool is_png(Bytes file) { return as_text(file).starts_with("\x89PNG"); }
 
 // These also throw Error, if their library is missing.
 std::unique_ptr<ImageReader> open_jpeg(Bytes file);

@@ -145,7 +145,7 @@ void ImageTransform::apply(const FieldValue& image, std::uint64_t seed, ElementT
   const std::unique_ptr<ImageReader> reader = open(image);
   if (keeps_depth_ && type == ElementType::float32) {
     reader->keep_depth();
-  } else if (keeps_depth_ && reader->depth() == ImageReader::Depth::deep_grey) {
+  } else if (keeps_depth_ && reader->is_16_bit_grey()) {
     // A photograph loses nothing that matters, but a depth map or a scan may lose all.
     throw BadRecord("it is a 16-bit PNG, and would be cut to 8 bits",
                     to_float_ ? "set `device` to cpu to keep them"
