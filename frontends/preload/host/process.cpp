@@ -45,8 +45,7 @@ std::shared_ptr<ServedDataset> Process::open_in(LazyDataset& served, Lock& lock,
   lock.unlock();
   const std::lock_guard opening(opening_);
   lock.lock();
-  if (served.has_failed || (served.dataset && !served.dataset->is_inherited()))
-    return served.dataset;
+  if (!served.needs_opening()) return served.dataset;
   lock.unlock();
   const std::shared_ptr<ServedDataset> dataset = attempt(open, std::shared_ptr<ServedDataset>());
   lock.lock();
@@ -61,9 +60,9 @@ ShimCounters::Count& Process::count_for(const BlockServer::Hold& hold) const {
   return hold.in_tier ? counters.from_tier : counters.from_dram;
 }
 
-void Process::report(const std::exception& error) const noexcept {
+void Process::warn_of_fallback(const std::exception& error) const noexcept {
   try {
-    warn_of_fallback(error.what());
+    warn(std::string(error.what()) + "; the program reads the source itself");
   } catch (const std::exception&) {
     return;  // There is no memory to say it with.
   }

@@ -17,6 +17,10 @@ class Process {
   struct LazyDataset {
     std::shared_ptr<ServedDataset> dataset;
     bool has_failed = false;
+
+    [[nodiscard]] bool needs_opening() const {
+      return !has_failed && (!dataset || dataset->is_inherited());
+    }
   };
   using Lock = std::unique_lock<std::mutex>;
 
@@ -37,9 +41,7 @@ class Process {
   // is let go of meanwhile.
   template <class Open>
   std::shared_ptr<ServedDataset> dataset_in(LazyDataset& served, Lock& lock, Open open) {
-    if (served.has_failed || (served.dataset && !served.dataset->is_inherited()))
-      return served.dataset;
-    return open_in(served, lock, open);
+    return served.needs_opening() ? open_in(served, lock, open) : served.dataset;
   }
 
   // Where the program's bytes came from.
@@ -47,9 +49,6 @@ class Process {
 
   void note(const std::string& text) const { SessionNotes(session_).note(text); }
   void warn(const std::string& text) const { SessionNotes(session_).warn(text); }
-  void warn_of_fallback(const std::string& cause) const {
-    warn(cause + "; the program reads the source itself");
-  }
   // Runs `action`; or, if that throws, warns and returns `fallback`.
   template <class Action, class Result = int>
   Result attempt(const Action& action, Result fallback = {}) const noexcept {
@@ -59,7 +58,7 @@ class Process {
       else
         action();
     } catch (const std::exception& error) {
-      report(error);
+      warn_of_fallback(error);
     }
     return fallback;
   }
@@ -74,7 +73,7 @@ class Process {
   using Open = std::function<std::shared_ptr<ServedDataset>()>;
   std::shared_ptr<ServedDataset> open_in(LazyDataset& served, Lock& lock, const Open& open);
   [[nodiscard]] std::vector<std::shared_ptr<ServedDataset>> open_datasets();
-  void report(const std::exception& error) const noexcept;
+  void warn_of_fallback(const std::exception& error) const noexcept;
 
   Options options_;
   std::vector<std::filesystem::path> roots_;
