@@ -32,7 +32,7 @@ static_assert(FOREBAY_UINT8 == static_cast<int>(ElementType::uint8) &&
               FOREBAY_FLOAT32 == static_cast<int>(ElementType::float32) &&
               FOREBAY_COMPLEX128 == static_cast<int>(ElementType::complex128));
 
-// Of fixed size, so that running out of memory can be told too.
+// Of fixed size, so that running out of memory can be reported too.
 thread_local std::array<char, 8192> message;
 
 forebay_status status_for(const std::exception& error) {

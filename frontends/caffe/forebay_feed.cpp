@@ -7,7 +7,7 @@
 namespace forebay_caffe {
 namespace {
 
-// In place of a rank's place.
+// In `places_`, for a rank that has left, and for a rank that has yet to join.
 constexpr std::uint64_t kGone = UINT64_MAX;
 constexpr std::uint64_t kExpected = UINT64_MAX - 1;
 

@@ -53,7 +53,7 @@ class Feed {
   std::mutex mutex_;
   std::vector<std::uint64_t> places_;  // Of each rank's next record.
   std::deque<std::shared_ptr<forebay_batch>> batches_;
-  std::uint64_t first_place_ = 0;  // Of the batches.
+  std::uint64_t first_place_ = 0;  // Of the first record in `batches_`.
   std::uint64_t end_place_ = 0;
   std::uint64_t epoch_ = 0;
 };

@@ -45,7 +45,7 @@ class FileCalls {
   static constexpr ssize_t kStale = -2;
   static constexpr off_t kAtPosition = -1;
 
-  // Of a regular file, open for reading only. kForeign if it is not served.
+  // `fd` is a regular file, open for reading only. Returns kForeign if it is not served.
   virtual Token identify(const Name& name, int fd) noexcept = 0;
   // As preadv2. It may set `pass`: the reader's next bytes, up to that many, would be left to the
   // source, so they need only be counted.
@@ -70,8 +70,8 @@ class LmdbCalls {
                       int fd) noexcept = 0;
   // Both before and after a transaction begins, with the number of the latest commit.
   virtual void check(MDB_env* environment, std::uint64_t last_commit) noexcept = 0;
-  // After a real call has found a value; `cursor` is set if that was a step to the next. The first
-  // takes no lock, and says whether it has done all that is needed. If not, the second is due.
+  // After a real call has found a value; `cursor` is set if that was a step to the next.
+  // count_if_in_place() takes no lock. If it returns false, call found().
   virtual bool count_if_in_place(const MDB_cursor* cursor, const MDB_val& value) noexcept = 0;
   virtual void found(const MDB_cursor* cursor, const MDB_val& value) noexcept = 0;
 

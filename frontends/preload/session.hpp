@@ -22,7 +22,7 @@ class Session {
 
   // A new one. Throws Error.
   explicit Session(std::int64_t started_ns);
-  // That of kVariable, if it is still there; otherwise a new one, which only forks will share.
+  // The session that kVariable names; or if that is gone, a new one, which only forks will share.
   static Session join(std::int64_t started_ns);
 
   [[nodiscard]] std::string address() const;

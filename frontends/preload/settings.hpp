@@ -17,7 +17,7 @@ inline bool reorders(const Options& options) {
 // For every dataset but the one that is reordered.
 Options without_reordering(Options options);
 
-// Of a database that is open for writing.
+// The message for a database that is open for writing.
 std::string why_not_served(const std::filesystem::path& file);
 
 // The file of the database to reorder, given the first named path. Throws OptionError if there is

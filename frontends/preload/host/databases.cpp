@@ -15,7 +15,7 @@ namespace fs = std::filesystem;
 
 constexpr std::uint64_t kMostClosed = 16;
 
-// Counts them, since a new one may take the addresses of an old.
+// How many databases have been mapped. A new mapping may take the addresses of an old one.
 std::atomic<std::uint64_t> mappings = 0;
 
 // The block that this thread's cursor is stepping through. Pointers are right whatever lies under
@@ -39,7 +39,7 @@ struct Stretch {
 constinit thread_local Stretch stretch{};
 constinit thread_local const void* latest_lookup = nullptr;
 
-// Either way, since a page is filled from its end.
+// Before or after `earlier`, since LMDB fills a page from its end.
 bool is_near(const void* earlier, const MDB_val& value) {
   const auto distance =
       reinterpret_cast<std::intptr_t>(value.mv_data) - reinterpret_cast<std::intptr_t>(earlier);
@@ -193,7 +193,7 @@ std::optional<Databases::Located> Databases::locate(const MDB_val& value) {
   located.value = {static_cast<std::uint64_t>(static_cast<std::byte*>(value.mv_data) -
                                               located.environment->bytes.data()),
                    value.mv_size};
-  // It has no values of a sub-database that was not chosen.
+  // The layout has no block for the values of a sub-database that was not chosen.
   const auto block = located.dataset ? located.dataset->job().order.layout().find_block(
                                            located.value.offset - (value.mv_size == 0 ? 1 : 0))
                                      : std::nullopt;

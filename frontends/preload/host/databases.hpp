@@ -61,7 +61,7 @@ class Databases final : public LmdbCalls {
   std::optional<Located> locate(const MDB_val& value);
   // `stepper` is null for a lookup at random.
   void serve(const Located& located, const void* stepper);
-  // Says where the program will get the block's bytes from.
+  // Maps a held block over the database. Returns the counter for where its bytes will come from.
   ShimCounters::Count& show(const Environment& environment, const Job& job, BlockId block,
                             const BlockServer::Hold& hold);
 

@@ -60,8 +60,8 @@ Token Files::identify(const Name& name, int fd) noexcept {
       kForeign);
 }
 
-// A file that changed between runs calls for a new listing. One that changed during this run would
-// only do so again.
+// A file that changed between runs calls for a new listing. A file that changed during this run
+// does not, since it is likely to change again.
 bool Files::is_outdated(const Listing& listing, const Opened& opened) const {
   const Listing::File* const file = listing.find(opened.name);
   const std::int64_t started_ns = process_.session().started_ns();
@@ -185,7 +185,7 @@ std::uint64_t Files::fill(const Served& served, int fd, std::uint64_t offset,
       size = static_cast<std::uint64_t>(count);
     }
     process_.count_for(hold) += size;
-    // Few enough that the detector still sees one run.
+    // The bytes that may pass unseen: few enough that the detector still sees a sequential reader.
     const std::uint64_t rest = std::min({block.source_bytes - in_block, file.end() - at,
                                          size + layout.block_bytes() / 8, size + kMiB});
     pass = !hold && guess.ahead ? static_cast<std::uint32_t>(rest - size) : 0;

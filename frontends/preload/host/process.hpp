@@ -44,7 +44,7 @@ class Process {
     return served.needs_opening() ? open_in(served, lock, open) : served.dataset;
   }
 
-  // Where the program's bytes came from.
+  // The counter for the bytes that the program gets from `hold`.
   [[nodiscard]] ShimCounters::Count& count_for(const BlockServer::Hold& hold) const;
 
   void note(const std::string& text) const { SessionNotes(session_).note(text); }
@@ -66,7 +66,7 @@ class Process {
   void before_fork();
   void after_fork_in_parent();
   void after_fork_in_child();
-  // Lets the blocks that have been read get their seals.
+  // Waits until the blocks that have been read are sealed.
   void before_exit();
 
  private:

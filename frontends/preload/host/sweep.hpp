@@ -20,7 +20,7 @@ class Sweep {
   [[nodiscard]] MDB_val key() const { return view_of(dataset_->keys()); }
   [[nodiscard]] MDB_val value() const { return view_of(dataset_->job().dataset.index()); }
   [[nodiscard]] BlockId block() const { return draw_.block; }
-  // The first that it has not been all through.
+  // The first epoch that it has not finished.
   [[nodiscard]] std::uint64_t next_epoch() const { return epoch_ + (has_finished_ ? 1 : 0); }
 
   // The record's block, from this process's server of the same dataset.

@@ -12,9 +12,9 @@ namespace {
 constexpr int kMostDescriptors = 1 << 16;
 std::array<std::atomic<Token>, kMostDescriptors> tokens;
 
-// What each may still read from the source without the host's being asked.
+// By descriptor: how many more bytes it may read from the source before the host is asked again.
 std::array<std::atomic<std::uint32_t>, kMostDescriptors> passes;
-// By inode, hashed. A collision costs only speed.
+// Whether a file was opened for writing, by a hash of its inode. A collision costs only speed.
 std::array<std::atomic<bool>, 1U << 16U> written;
 
 bool is_tracked(int fd) { return fd >= 0 && fd < kMostDescriptors && is_watching(); }
@@ -47,7 +47,7 @@ Token identify(const std::optional<Name>& name, int fd) {
   return host != nullptr ? host->files().identify(*name, fd) : kForeign;
 }
 
-// Apart, so that a read of a pipe by a signal handler needs no path on its small stack.
+// Not inlined, so that a signal handler that reads a pipe gets no Path on its small stack.
 [[gnu::noinline]] Token identify_as_opened(int fd) {
   Path buffer;
   return identify(name_as_opened(fd, buffer), fd);
@@ -57,7 +57,7 @@ Token identify(const std::optional<Name>& name, int fd) {
   Path buffer;
   const std::optional<Name> name = name_as_spelt(directory, path, buffer);
   const Token token = name && has_bytes(fd) ? identify(name, fd) : kForeign;
-  // Where it really is gets looked up only if the program reads it.
+  // The file's real path is looked up only if the program reads it.
   return token == kForeign ? kUnknown : token;
 }
 

@@ -15,7 +15,7 @@ int note_as(int fd, Token token);
 // Whether this process, or one that it was forked from, may have opened the same file for writing.
 bool may_be_written(int fd);
 
-// Never kUnknown: it finds out.
+// Identifies the file if need be, so the result is never kUnknown.
 Token token_of(int fd);
 
 // As FileCalls::read, for any descriptor; but it gives kDeclined for kStale too.
@@ -30,7 +30,7 @@ inline ssize_t read_served(int fd, void* into, std::size_t size, off_t offset) {
 struct LmdbOpening {
   MDB_env* environment;
   unsigned flags;
-  bool is_named;  // As the program spelt its path.
+  bool is_named;  // Whether its path, as the program spelt it, is under a named path.
 };
 inline constinit thread_local const LmdbOpening* lmdb_opening = nullptr;
 

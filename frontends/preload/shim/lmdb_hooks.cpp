@@ -23,7 +23,7 @@ bool is_named(const char* path, unsigned flags) {
   return name_as_spelt(AT_FDCWD, file.data(), buffer).has_value();
 }
 
-// SequenceDetector a real call that maps the data file.
+// Makes a real call that maps the data file, and tells the mmap hook which database that is.
 template <class Call>
 int mapping(MDB_env* environment, const char* path, unsigned flags, Call call) {
   if (path == nullptr || !is_watching()) return call();
@@ -34,7 +34,7 @@ int mapping(MDB_env* environment, const char* path, unsigned flags, Call call) {
   return result;
 }
 
-// SequenceDetector a real call that takes a snapshot.
+// Makes a real call that takes a snapshot, and checks for new commits before and after it.
 template <class Call>
 int beginning(const LmdbLibrary& real, MDB_env* environment, Call call) {
   Host* const host = running_host();

@@ -12,7 +12,7 @@ namespace forebay::preload {
 
 using Path = std::array<char, PATH_MAX>;
 
-// Once, before the rest. `list` is separated by colons; a backslash makes a colon or a backslash
+// Call it once, first. `list` is separated by colons; a backslash makes a colon or a backslash
 // plain. Returns the canonical paths.
 std::span<const char* const> set_roots(const char* list);
 

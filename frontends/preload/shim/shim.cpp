@@ -17,7 +17,7 @@ Greeting greeting{FOREBAY_VERSION, nullptr, 0, 0,
                   [](bool exempt) { return std::exchange(is_inside, exempt); }};
 Path host_path{};
 
-// Now, because the program may change its directory or its environment.
+// Runs at load time, because the program may later change its directory or its environment.
 __attribute__((constructor)) void start() {
   const char* const data = std::getenv(kDataVariable);
   if (data == nullptr) return;

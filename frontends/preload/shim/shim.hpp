@@ -74,7 +74,7 @@ inline Host* running_host() {
   return is_inside ? nullptr : loaded_host.load(std::memory_order_acquire);
 }
 
-// From Inside. Null, after one warning, if it cannot be loaded.
+// Call it while an Inside exists. Null, after one warning, if the host cannot be loaded.
 Host* load_host();
 
 }  // namespace forebay::preload

@@ -26,7 +26,7 @@ FILE* note_stream(FILE* file, const char* path, const char* mode) {
   return file;
 }
 
-// `read_rest` reads what could not be served: at the end of the file, nothing but the flag.
+// `read_rest` reads what could not be served. At the end of the file, it only sets the EOF flag.
 template <class ReadRest>
 size_t read_items(void* into, size_t size, size_t count, FILE* file, ReadRest read_rest) {
   size_t bytes = 0;

@@ -22,8 +22,9 @@ class Stream {
   Stream& operator=(const Stream&) = delete;
   ~Stream() { ::funlockfile(file_); }
 
-  // Fills the buffer, unless it holds a byte; or a whole line, or `most` bytes of one.
+  // Fills the buffer if it is empty.
   void prepare_byte();
+  // Fills the buffer until it holds a whole line, or `most` bytes of one.
   void prepare_line(int delimiter, std::size_t most);
   // Takes as much of `size` bytes as it can, and says how many.
   std::size_t take(void* into, std::size_t size);
@@ -44,7 +45,7 @@ class Stream {
   void compact();
   void grow();
   void top_up();
-  // Likewise, for a call that reads bytes.
+  // As top_up(), and marks the stream as byte-oriented, as a real read would.
   void refill();
 
   FILE* file_;
