@@ -21,7 +21,7 @@ const SharedLibrary& pmem2() {
   return library;
 }
 
-// Of those that the device knows of. Where they cannot be listed, as without leave, there are none.
+// Counts only bad blocks that the device knows of. False if listing them fails or is not permitted.
 bool has_bad_blocks(const CacheFile& file) {
   pmem2_source* source = nullptr;
   pmem2_badblock_context* context = nullptr;

@@ -125,7 +125,7 @@ std::vector<CacheDirectory::Listed> CacheDirectory::list() const {
                      {status.st_mtim.tv_sec, status.st_mtim.tv_nsec},
                      !try_lock(fd, LOCK_EX)});
   }
-  // An index outlasts its dataset's other files, which only it can put a name to.
+  // An index is evicted after its dataset's other files, since only the index names the dataset.
   for (Listed& index : files) {
     if (!is_index(index)) continue;
     const std::string stem = index.name.substr(0, index.name.rfind('.'));

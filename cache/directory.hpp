@@ -35,7 +35,7 @@ struct CacheFile {
 // What the directory could give now to one named file and to new ones together.
 struct CacheRoom {
   std::uint64_t bytes = 0;
-  std::uint64_t held_bytes = 0;  // Of those, what the named file keeps because it is in use.
+  std::uint64_t held_bytes = 0;  // The part of `bytes` that the named file keeps while in use.
 };
 
 // Space in the cache for one process. Its file has no name, so the kernel frees it however the
@@ -88,7 +88,7 @@ class CacheDirectory {
   // Says how much of the file system this process holds outside the limit, and is about to free.
   void count_as_free(std::uint64_t bytes) { soon_free_bytes_ = bytes; }
 
-  // A look does not count as a use when it comes to eviction.
+  // Only `use` marks the file as recently used, which puts off its eviction.
   enum class Purpose { use, look };
   [[nodiscard]] std::optional<CacheFile> find(const std::string& name,
                                               Purpose purpose = Purpose::use) const;
@@ -103,7 +103,7 @@ class CacheDirectory {
   // Oldest first. Here and in all else, a file that is not named as Forebay names its own is left
   // alone.
   [[nodiscard]] std::vector<Listed> files() const;
-  // Whether it is gone.
+  // Returns false, and leaves the file, if a process is using it.
   bool remove_unless_used(const std::string& name) const;
 
   // Opens or creates `name`, with a length of `size_bytes`, not yet allocated. Evicts files that
@@ -120,7 +120,7 @@ class CacheDirectory {
   // An empty temporary file for `name`, with an exclusive lock; without a descriptor if another has
   // it.
   [[nodiscard]] CacheFile try_to_own(const std::string& name) const;
-  // It does not count against the limit.
+  // A file that vanishes when it is closed. It does not count against the limit.
   [[nodiscard]] CacheFile unnamed_file(std::uint64_t size_bytes) const;
 
   // Gives a temporary file a lasting name, in place of any file that had it.
@@ -135,7 +135,7 @@ class CacheDirectory {
   [[nodiscard]] UniqueFd lock() const;
   [[nodiscard]] std::vector<Listed> list() const;
   [[nodiscard]] std::uint64_t capacity(const std::vector<Listed>& files) const;
-  // Whether the files but `name` now leave `size_bytes` within the limit.
+  // Evicts other files until `name` can have `size_bytes` within the limit. False if it cannot.
   [[nodiscard]] bool evict_for(std::string_view name, std::uint64_t size_bytes) const;
   [[nodiscard]] UniqueFd open(const std::string& name, int flags) const;
 

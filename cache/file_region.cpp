@@ -45,8 +45,8 @@ class FileRegion final : public Region {
   }
 
  private:
-  // They fill faster than small ones, but tmpfs is seldom set to give them. Only a hint: it takes
-  // Linux 6.1, and free memory in large pieces.
+  // Huge pages fill faster than small ones, but tmpfs is seldom set to give them. Only a hint: it
+  // takes Linux 6.1, and free memory in large pieces.
   void ask_for_huge_pages(std::span<const std::byte> range) const {
     constexpr int kCollapse = 25;  // MADV_COLLAPSE, which older headers lack.
     struct statvfs space {};
@@ -65,7 +65,7 @@ class FileRegion final : public Region {
 
   CacheFile file_;
   bool on_tmpfs_;
-  bool backed_;  // In full.
+  bool backed_;  // Whether the whole file was allocated at the start.
   std::unique_ptr<DaxMapping> dax_;
   Mapping pages_;  // Without DAX.
   std::span<std::byte> bytes_;

@@ -24,7 +24,7 @@ class Medium {
     // Its regions are the cache's files. Otherwise they are private, and end with the process.
     bool is_shared = true;
     bool is_paged = false;  // Its bytes come through the page cache, and may have left it.
-    bool is_timed = false;  // It wants to hear did_read().
+    bool is_timed = false;  // Readers must call did_read().
   };
 
   // What this process has asked of an emulated device, in whole granules.
@@ -32,7 +32,7 @@ class Medium {
     std::uint64_t read_bytes = 0;
     std::uint64_t written_bytes = 0;
     double busy_seconds = 0;
-    double late_seconds = 0;  // By which the host's own loads took longer than the device's.
+    double late_seconds = 0;  // How much longer the host's own loads took than the device's.
   };
 
   explicit Medium(Traits traits) : traits_(std::move(traits)) {}
@@ -62,7 +62,7 @@ class Medium {
   // until its device would have delivered them.
   virtual void did_read(std::span<const Range> /*ranges*/, Clock::time_point /*start*/) {}
 
-  // Likewise, that it has stored `range`. Reads that land in a tier are timed by their queue.
+  // As did_read(), for stores to `range`. Reads that land in a tier are timed by their queue.
   virtual void did_write(Range /*range*/, Clock::time_point /*start*/) {}
 
  private:

@@ -14,7 +14,7 @@
 namespace forebay {
 namespace {
 
-// The kernel's most. It takes masks as arrays of words, and their length as one bit more.
+// The kernel has at most 1024 nodes. It takes a mask as an array of words, and its length plus one.
 using NodeMask = std::bitset<1024>;
 constexpr unsigned long kMaskBits = NodeMask().size() + 1;
 

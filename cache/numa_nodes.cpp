@@ -41,7 +41,7 @@ std::vector<NumaNode> list_numa_nodes() {
   const bool is_made = HWLOC(topology_init)(&made) == 0;
   const std::unique_ptr<hwloc_topology, void (*)(hwloc_topology_t)> topology(
       made, HWLOC(topology_destroy));
-  // Or it moves this thread, which is the user's, from one CPU to the next.
+  // Without this flag, hwloc moves the user's thread from one CPU to the next.
   if (is_made) HWLOC(topology_set_flags)(made, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
   if (!is_made || HWLOC(topology_load)(made) != 0)
     throw Error(fmt::format("hwloc cannot list the NUMA nodes: {}; mount /sys", errno_text()));

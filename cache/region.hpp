@@ -15,7 +15,7 @@ class Region {
 
   // Page-aligned.
   [[nodiscard]] virtual std::span<std::byte> bytes() const = 0;
-  // Due before `range` is first touched; after it, no access fails for want of space. Throws Error.
+  // Call it before `range` is first touched, so that no access finds the tier full. Throws Error.
   virtual void back(std::span<const std::byte> range) = 0;
   // Says that whole pages are about to be overwritten, so what they hold need not be fetched.
   virtual void will_overwrite(std::span<const std::byte> /*pages*/) {}

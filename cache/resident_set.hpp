@@ -11,8 +11,8 @@
 namespace forebay {
 
 // The first slots of one dataset's SlotTable, in a file that outlasts runs and that processes
-// share. A block counts as present only if its bytes match its seal, a checksum that is stored after
-// them, so no crash leaves anything to clean up. docs/stored-formats.md has the layout.
+// share. A block counts as present only if its bytes match its seal, a checksum that is stored
+// after them, so no crash leaves anything to clean up. docs/stored-formats.md has the layout.
 //
 // Calls for different slots may come from different threads.
 class ResidentSet {
@@ -35,11 +35,11 @@ class ResidentSet {
   // damaged when it grows again.
   static void unseal_past_end(const CacheFile& file, const SlotTable& table);
 
-  // What a file holds, told without its dataset.
+  // What a file holds, as far as the file alone shows.
   struct Summary {
-    std::uint64_t blocks = 0;  // That have slots, in the file or past its end.
+    std::uint64_t blocks = 0;  // Blocks that have slots, in the file or past its end.
     std::uint64_t sealed = 0;
-    std::uint64_t damaged = 0;  // Of those, if they were checked.
+    std::uint64_t damaged = 0;  // Sealed blocks that fail their checksum, if checked.
   };
   // nullopt unless it is a resident set of this version, for this `key`. It changes nothing.
   static std::optional<Summary> summarize(std::span<const std::byte> file, std::uint64_t key,
@@ -73,7 +73,7 @@ class ResidentSet {
   // Flushes and seals a filled block, which shows it to other processes. Slow.
   void commit(std::uint32_t slot);
   void abandon(std::uint32_t slot);
-  // Its blocks stay usable if its file is deleted.
+  // Warns if the file has been deleted. The blocks stay usable.
   void warn_if_removed() const;
 
  private:

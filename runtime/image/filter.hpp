@@ -11,7 +11,7 @@ namespace forebay {
 struct Filter {
   static constexpr unsigned kWeightBits = 14;
 
-  // It keeps its memory.
+  // Computes the members below, reusing the vectors' memory.
   void design(const Stretch& stretch);
 
   [[nodiscard]] const std::int16_t* weights_of(std::size_t pixel) const {

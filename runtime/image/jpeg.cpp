@@ -33,7 +33,7 @@ struct Libjpeg {
   throw BadRecord(fmt::format("its JPEG cannot be decoded: {}", cause), "replace the image");
 }
 
-// Through libjpeg's frames, which own nothing that destroying the decompressor does not free.
+// Throws through libjpeg's frames. That leaks nothing: destroying the decompressor frees it all.
 [[noreturn]] void on_jpeg_error(j_common_ptr state) {
   std::array<char, JMSG_LENGTH_MAX> message{};
   state->err->format_message(state, message.data());
@@ -49,13 +49,13 @@ void on_jpeg_message(j_common_ptr state, int level) {
 
 void require_few_scans(const jpeg_decompress_struct& state, std::uint64_t scans) {
   const std::uint64_t pixels = std::uint64_t{state.image_width} * state.image_height;
-  // One that is too large is refused as such.
+  // An image past kMostPixels is refused for its size, elsewhere.
   const std::uint64_t most =
       std::min(kMostScans, kMostScannedPixels / std::min(pixels, ImageReader::kMostPixels));
   if (scans > most) refuse_jpeg(fmt::format("it is past the limit of {} scans for its size", most));
 }
 
-// From within the first, without the cost of decoding them.
+// Counts scans without decoding them. `rest` starts within the first scan.
 std::uint64_t count_scans(std::string_view rest) {
   constexpr unsigned char kStartOfScan = 0xDA;
   std::uint64_t scans = 1;
@@ -100,7 +100,7 @@ class JpegReader final : public ImageReader {
     jpeg_.mem_src(&state_, reinterpret_cast<const unsigned char*>(file.data()), file.size());
     jpeg_.read_header(&state_, TRUE);
     const std::string_view rest = as_text(file.last(state_.src->bytes_in_buffer));
-    // Or whether a cut is noticed would depend on the crop.
+    // Checked here, since decoding would notice a truncated file only for some crops.
     if (rest.rfind("\xFF\xD9") == std::string_view::npos) refuse_jpeg("it is cut short");
     if (state_.progressive_mode != FALSE || state_.comps_in_scan < state_.num_components)
       require_few_scans(state_, count_scans(rest));

@@ -19,7 +19,7 @@ const SharedLibrary& libpng() {
     return function;                                             \
   }()
 
-// Through libpng's frames, as its own longjmp would go.
+// Throws through libpng's frames, which libpng's own longjmp would skip too.
 [[noreturn]] void on_png_error(png_structp /*state*/, const char* cause) {
   throw BadRecord(fmt::format("its PNG cannot be decoded: {}", cause), "replace the image");
 }
@@ -56,7 +56,7 @@ class PngReader final : public ImageReader {
   [[nodiscard]] bool is_16_bit_grey() const override { return has_16_bits_ && is_grey_; }
   void keep_depth() override { is_deep_ = has_16_bits_; }
 
-  // All of it, so that every checksum is seen.
+  // Reads the whole image, whatever the region, so that every checksum is checked.
   void read(Rect /*region*/, std::uint32_t /*shrink*/, Picture& picture) override {
     FOREBAY_PNG(png_set_expand)(state_);
     is_deep_ ? FOREBAY_PNG(png_set_swap)(state_) : FOREBAY_PNG(png_set_strip_16)(state_);

@@ -66,7 +66,7 @@ class ImageReader {
   [[nodiscard]] virtual bool is_16_bit_grey() const { return false; }
   // Has read() give a deep picture, if the image has 16 bits. Otherwise they are cut to 8.
   virtual void keep_depth() {}
-  // Once. Covers at least `region` of the image as shrunk, whose sides are rounded up.
+  // Call it once. Covers at least `region` of the image as shrunk, whose sides are rounded up.
   virtual void read(Rect region, std::uint32_t shrink, Picture& picture) = 0;
 };
 

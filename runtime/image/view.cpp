@@ -81,7 +81,7 @@ Stretch Stretch::shrunk(std::uint32_t factor) const {
 
 View choose_view(const Options& options, Dimensions image, std::uint64_t seed) {
   Dice dice(seed);
-  // Rolled in any case, so that `flip` does not change the crops.
+  // Rolled even without `flip`, so that `flip` does not change the crops.
   const bool is_mirrored = dice.below(2) == 1 && options.flip;
   const ImageSize size = options.image_size.value_or(ImageSize(image.height, image.width));
   View view{cut_out(0, image.width, size.width), cut_out(0, image.height, size.height)};
