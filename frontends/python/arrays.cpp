@@ -19,7 +19,7 @@ using namespace nb::literals;
 
 using DeviceCode = std::pair<int, int>;  // DLPack's type, and a number.
 constexpr DeviceCode kHost{nb::device::cpu::value, 0};
-// DLPack's numbers for streams are CUDA's handles, but for this.
+// DLPack's numbers for streams are CUDA's handles, except that -1 asks for no synchronisation.
 constexpr std::intptr_t kNoStream = -1;
 
 struct Array {
@@ -35,7 +35,7 @@ nb::dlpack::dtype dlpack_type(ElementType type) {
   return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(type)), 1};
 }
 
-// With a null `owner`, it is a copy.
+// The result is a view that keeps `owner` alive; or a copy, if `owner` is null.
 template <class Framework>
 nb::object wrap(const Array& array, nb::handle owner, DeviceCode device = kHost) {
   const std::vector<std::size_t> shape(array.shape.begin(), array.shape.end());

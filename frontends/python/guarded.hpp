@@ -16,7 +16,7 @@ class Guarded {
   };
 
  public:
-  // The only use of the thing, for as long as it lasts.
+  // Exclusive access to the thing, for as long as the Turn lives.
   class Turn {
    public:
     Thing* operator->() const { return shared_->thing.get(); }
@@ -80,8 +80,8 @@ class Guarded {
     return std::move(*result);
   }
 
-  // Passes on the notes and warnings that have come. Due with no turn taken, as their handlers may
-  // use the thing.
+  // Passes on the notes and warnings that have come. Hold no Turn meanwhile, as their handlers
+  // may use the thing.
   void deliver_notes() const {
     if (!is_inherited()) notes_->deliver_notes();
   }

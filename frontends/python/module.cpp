@@ -41,7 +41,7 @@ std::vector<std::string> option_names_in(const Settings& settings) {
   return names;
 }
 
-// Both of those that `settings` state, or else those of a launcher.
+// The rank and the world size: as `settings` state them, or else as the launcher does.
 std::pair<std::uint32_t, std::uint32_t> find_ranks(const Settings& settings) {
   const Options stated = options_from(settings);
   const Options ranked = with_ranks({.rank = stated.rank, .world_size = stated.world_size});
@@ -76,7 +76,7 @@ class NativeLoader : public Guarded<Engine> {
     std::optional<Batch> batch;
     std::optional<int> gpu;
     for (bool has_come = false; !has_come;) {
-      // Before the batch is taken, which a warning that is raised would lose.
+      // First, since a warning may be raised as an error, which would lose a batch already taken.
       deliver_notes();
       {
         const Turn engine = take_turn();
@@ -95,7 +95,7 @@ class NativeLoader : public Guarded<Engine> {
     return {point.epoch, point.batch};
   }
 
-  // For each of a batch's first `count` draws, a number that is its own among all ranks'.
+  // For each of a batch's first `count` draws, a number that is unique across all ranks.
   [[nodiscard]] std::vector<std::uint64_t> draw_numbers(std::uint64_t batch,
                                                         std::uint64_t count) const {
     const Lanes lanes = take_turn()->job().order.lanes();

@@ -60,7 +60,7 @@ void dispose_of(std::shared_ptr<void> something) noexcept {
     const std::future<void> done = run_detached([kept = std::move(something)] {});
     without_gil([&] { done.wait_for(kLongestDisposal); });
   } catch (const std::exception&) {
-    return;  // With no thread to be had, it has gone on this one.
+    return;  // No thread could be started, so `something` was destroyed on this one.
   }
 }
 

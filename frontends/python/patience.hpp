@@ -25,7 +25,7 @@ void wait_until(
 // `meanwhile` is called with the GIL, now and then and at the end.
 void interruptibly(std::function<void()> work, const std::function<void()>& meanwhile);
 
-// Likewise, for letting go of something: it gives up waiting after two seconds, and never throws.
+// Drops `something` on a thread of its own, and waits for that for two seconds at most.
 void dispose_of(std::shared_ptr<void> something) noexcept;
 
 // Changes in the child of each fork.

@@ -19,7 +19,7 @@ class Draws:
         self._epoch = multiprocessing.RawValue(c_int64, epoch)
         self._readings = multiprocessing.RawArray(c_uint16, records)
         self._rank = 0
-        self._knows_rank_in: int | None = None  # A process.
+        self._knows_rank_in: int | None = None  # The id of the process that set _rank.
 
     def set_epoch(self, epoch: int) -> None:
         self._epoch.value = epoch

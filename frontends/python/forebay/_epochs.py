@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class ResumePoint(NamedTuple):
-    """Between two batches."""
+    """A place between two batches: an epoch, and how many of its batches are done."""
 
     epoch: int
     batches: int
@@ -33,8 +33,8 @@ def as_epoch(number: int) -> int:
 class Epochs:
     """All of a loader but the form of its batches.
 
-    Its engine opens at once, so that a mistake shows early. It opens again when the ranks turn out
-    to be others, and in any process that the loader is pickled or forked into.
+    Its engine opens at once, so that a mistake shows early. It opens again if the rank or world
+    size changes, and in any process that the loader is pickled or forked into.
     """
 
     def __init__(
@@ -53,7 +53,7 @@ class Epochs:
             start = ResumePoint(int(state["epoch"]), int(state["batches"]))
         self._epoch, self._has_jumped = start.epoch, False
         self._resumed: ResumePoint | None = start  # Until the next loop.
-        self._position: ResumePoint | None = start  # None while the engine's own is right.
+        self._position: ResumePoint | None = start  # None while the engine's position holds.
 
     # The engine
 
@@ -143,7 +143,7 @@ class Epochs:
 
     @property
     def records(self) -> int:
-        """In the whole dataset."""
+        """The number of records in the whole dataset."""
         return self._facts["records"]
 
     @property
@@ -169,7 +169,7 @@ class Epochs:
         return self._epoch
 
     def set_epoch(self, epoch: int) -> None:
-        """Chooses that number. A loader that was resumed within this epoch still goes on there."""
+        """Sets next_epoch. A loader that was resumed within that epoch keeps its place in it."""
         self._epoch = as_epoch(epoch)
         self._has_jumped = epoch != self._where().epoch
 
@@ -194,7 +194,7 @@ class Epochs:
             raise
 
     def stats(self) -> EpochStats:
-        """Of the latest epoch."""
+        """The counts and times of the latest epoch."""
         figures = self._figures()
         times = [figures[name] for name in ("seconds", "stall_seconds", "transform_seconds")]
         return EpochStats(**figures, bottleneck=self._engine().bottleneck(*times))

@@ -11,7 +11,7 @@ _logger = logging.getLogger("forebay")
 
 
 def warn(text: str) -> None:
-    """At the user's own line, however deep in the package it arose."""
+    """Warns at the user's own line, however deep in the package the warning arose."""
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_globals.get("__name__", "").startswith("forebay."):
         frame, level = frame.f_back, level + 1

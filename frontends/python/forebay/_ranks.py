@@ -37,7 +37,7 @@ def of_group(group: Any) -> Ranks:
 
 
 def of_process() -> Ranks:
-    """Whatever any loader's options say."""
+    """This process's ranks by its group or launcher, ignoring any loader's options."""
     try:
         return of_default_group() or Ranks(*_native.find_ranks([]))
     except RankError:
@@ -54,7 +54,7 @@ def stated_in(options: Mapping[str, Any]) -> dict[str, str]:
 
 
 def with_group(options: Mapping[str, Any], group: Ranks | None) -> dict[str, Any]:
-    """What is still unset then, the engine asks the launcher."""
+    """Adds the stated ranks, or the group's. The engine asks the launcher for any still unset."""
     stated = stated_in(options)
     if group is not None and stated.get("world_size") in (None, str(group.world_size)):
         return {**options, **group._asdict(), **stated}

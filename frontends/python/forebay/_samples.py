@@ -35,10 +35,10 @@ class Form:
 
     fields: list[str]
     keys: list[str] | None
-    """For dicts; None for tuples."""
+    """The keys, if samples are dicts; None if they are tuples."""
     kinds: list[_native.Kind]
     image: int | None
-    """Its place, if a member is an image, decoded or not."""
+    """The index of the member that is an image, decoded or not; None if there is none."""
     masks: list[int]
     skips_errors: bool
 

@@ -11,7 +11,7 @@ import numpy
 
 
 def seed(*key: int) -> None:
-    """Each gets a seed of its own: all three are Mersenne twisters, and would run in step."""
+    """Seeds each generator differently: all are Mersenne twisters, and would run in step."""
     digest = hashlib.blake2b(repr(key).encode(), digest_size=20).digest()
     of_python, of_torch, of_numpy = struct.unpack("<QQI", digest)
     random.seed(of_python)
@@ -22,7 +22,7 @@ def seed(*key: int) -> None:
 
 @contextlib.contextmanager
 def restored() -> Iterator[None]:
-    """So that the model's own draws, such as dropout's, are the same wherever transforms run."""
+    """Restores the generators on exit, so that transforms do not change the model's own draws."""
     torch = sys.modules.get("torch")
     of_python, of_numpy = random.getstate(), numpy.random.get_state()
     of_torch = torch.get_rng_state() if torch else None

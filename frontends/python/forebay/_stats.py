@@ -6,26 +6,26 @@ class EpochStats:
     """What an epoch has taken so far. Print it to see where the time went."""
 
     records: int
-    """Padding aside."""
+    """Records delivered, not counting padding."""
     bytes: int
-    """Of those records, as stored."""
+    """The size of the delivered records, as stored."""
     skipped: int
     """Bad records that on_error="skip" left out."""
     seconds: float
     stall_seconds: float
-    """Of those, the time that your loop waited for a batch."""
+    """The part of `seconds` that your loop waited for a batch."""
     source_seconds: float
     """The time that the loader itself waited for the dataset's storage."""
     disk_bytes: int
-    """Read from that storage."""
+    """Bytes read from the dataset's storage."""
     hit_bytes: int
-    """Of blocks that needed no read."""
+    """Bytes of blocks that were cached, and so needed no read."""
     cache_read_bytes: int
     cache_written_bytes: int
     single_reads: int
     """Records read one at a time."""
     transform_seconds: float = 0.0
-    """Of the stall, the time that your loop waited for `transform` and `collate_fn`."""
+    """The part of `stall_seconds` that your loop waited for `transform` and `collate_fn`."""
     bottleneck: str = ""
     """What held the loop back, and what to change."""
 
