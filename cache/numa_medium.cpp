@@ -9,13 +9,12 @@
 #include <bitset>
 
 #include "base/memory.hpp"
-#include "cache/region.hpp"
 #include "forebay/error.hpp"
 
 namespace forebay {
 namespace {
 
-// The kernel's most. It takes masks as arrays of words, and their length as one bit more.
+// The kernel has at most 1024 nodes. It takes a mask as an array of words, and its length plus one.
 using NodeMask = std::bitset<1024>;
 constexpr unsigned long kMaskBits = NodeMask().size() + 1;
 
@@ -35,7 +34,8 @@ void bind_to(std::span<std::byte> bytes, unsigned node) {
                   errno_text()));
 }
 
-// Memory that is bound to a node, and never takes more than the node has free.
+// Memory that is bound to a node, and never takes more than the node has free. The kernel hands a
+// node's memory out afresh at each boot, so nothing in it can be durable.
 class NodeRegion final : public Region {
  public:
   NodeRegion(std::unique_ptr<Region> memory, const NumaNode& node)
@@ -56,9 +56,6 @@ class NodeRegion final : public Region {
       memory_->back(step);
     }
   }
-
-  // The kernel hands a node's memory out afresh at each boot, so nothing in it can be durable.
-  void persist(std::span<const std::byte> /*range*/) override {}
 
  private:
   std::unique_ptr<Region> memory_;

@@ -16,11 +16,10 @@ class Guarded {
   };
 
  public:
-  // The only use of the thing, for as long as it lasts.
+  // Exclusive access to the thing, for as long as the Turn lives.
   class Turn {
    public:
     Thing* operator->() const { return shared_->thing.get(); }
-    Thing& operator*() const { return *shared_->thing; }
 
    private:
     friend class Guarded;
@@ -73,9 +72,16 @@ class Guarded {
         },
         [&] { deliver_notes(); });
   }
+  // Like run_interruptibly(), for work that returns a value.
+  template <class Work>
+  [[nodiscard]] auto compute_interruptibly(const Work& work) const {
+    const auto result = std::make_shared<std::invoke_result_t<Work, Thing&>>();
+    run_interruptibly([result, work](Thing& thing) { *result = work(thing); });
+    return std::move(*result);
+  }
 
-  // Passes on the notes and warnings that have come. Due with no turn taken, as their handlers may
-  // use the thing.
+  // Passes on the notes and warnings that have come. Hold no Turn meanwhile, as their handlers
+  // may use the thing.
   void deliver_notes() const {
     if (!is_inherited()) notes_->deliver_notes();
   }

@@ -41,17 +41,11 @@ std::vector<std::string> option_names_in(const Settings& settings) {
   return names;
 }
 
-// Both of those that `settings` state, or else those of a launcher.
+// The rank and the world size: as `settings` state them, or else as the launcher does.
 std::pair<std::uint32_t, std::uint32_t> find_ranks(const Settings& settings) {
   const Options stated = options_from(settings);
   const Options ranked = with_ranks({.rank = stated.rank, .world_size = stated.world_size});
   return {ranked.rank.value_or(0), ranked.world_size.value_or(1)};
-}
-
-nb::list notes_of(const Job& job) {
-  nb::list notes;
-  for (const std::string& note : job.context.notes->all()) notes.append(to_text(note));
-  return notes;
 }
 
 class NativeLoader : public Guarded<Engine> {
@@ -74,9 +68,7 @@ class NativeLoader : public Guarded<Engine> {
   }
 
   [[nodiscard]] std::uint64_t start_epoch(std::uint64_t epoch, std::uint64_t batch) const {
-    const auto ticket = std::make_shared<std::uint64_t>();
-    run_interruptibly([=](Engine& engine) { *ticket = engine.start_at({epoch, batch}); });
-    return *ticket;
+    return compute_interruptibly([=](Engine& engine) { return engine.start_at({epoch, batch}); });
   }
 
   // None ends the epoch.
@@ -84,7 +76,7 @@ class NativeLoader : public Guarded<Engine> {
     std::optional<Batch> batch;
     std::optional<int> gpu;
     for (bool has_come = false; !has_come;) {
-      // Before the batch is taken, which a warning that is raised would lose.
+      // First, since a warning may be raised as an error, which would lose a batch already taken.
       deliver_notes();
       {
         const Turn engine = take_turn();
@@ -103,7 +95,7 @@ class NativeLoader : public Guarded<Engine> {
     return {point.epoch, point.batch};
   }
 
-  // For each of a batch's first `count` draws, a number that is its own among all ranks'.
+  // For each of a batch's first `count` draws, a number that is unique across all ranks.
   [[nodiscard]] std::vector<std::uint64_t> draw_numbers(std::uint64_t batch,
                                                         std::uint64_t count) const {
     const Lanes lanes = take_turn()->job().order.lanes();
@@ -114,19 +106,15 @@ class NativeLoader : public Guarded<Engine> {
 
   [[nodiscard]] std::vector<std::uint64_t> last_ids_of(std::uint32_t rank,
                                                        std::uint64_t epoch) const {
-    const auto ids = std::make_shared<std::vector<std::uint64_t>>();
-    run_interruptibly([=](const Engine& engine) {
+    return compute_interruptibly([=](const Engine& engine) {
       const Job& job = engine.job();
       const Rank other{rank, job.context.options.world_size.value_or(1)};
-      *ids = job.order.last_ids_of({job.dataset.index().records(), job.spec, other}, epoch);
+      return job.order.last_ids_of({job.dataset.index().records(), job.spec, other}, epoch);
     });
-    return *ids;
   }
 
   [[nodiscard]] std::string state() const {
-    const auto json = std::make_shared<std::string>();
-    run_interruptibly([json](const Engine& engine) { *json = engine.state(); });
-    return *json;
+    return compute_interruptibly([](const Engine& engine) { return engine.state(); });
   }
 
   [[nodiscard]] nb::dict stats() const {
@@ -189,14 +177,14 @@ nb::class_<Native> bind_guarded(nb::module_& module, const char* name) {
       .def("describe", [](const Native& self) { return describe(self.take_turn()->job()); })
       .def("kinds",
            [](const Native& self) {
-             const auto kinds = std::make_shared<std::vector<FieldKind>>();
-             self.run_interruptibly([kinds](const auto& thing) {
+             return names_of(self.compute_interruptibly([](const auto& thing) {
                const Job& job = thing.job();
-               *kinds = field_kinds(job.dataset, job.batches, job.context.options);
-             });
-             return names_of(*kinds);
+               return field_kinds(job.dataset, job.batches, job.context.options);
+             }));
            })
-      .def("notes", [](const Native& self) { return notes_of(self.take_turn()->job()); })
+      .def(
+          "notes",
+          [](const Native& self) { return to_texts(self.take_turn()->job().context.notes->all()); })
       .def("is_inherited", [](const Native& self) { return self.is_inherited(); })
       .def("close", [](Native& self) {
         self.close();
@@ -230,11 +218,7 @@ void bind(nb::module_& module) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(raise_in_python);
   module.attr("version") = FOREBAY_VERSION;
-  module.attr("option_names") = [] {
-    nb::list names;
-    for (const OptionSpec& option : option_table()) names.append(to_text(option.name));
-    return names;
-  }();
+  module.attr("option_names") = to_texts(option_table(), &OptionSpec::name);
 
   module.def("without_secrets",
              [](const nb::bytes& name) { return to_text(without_secrets(from_bytes(name))); });
