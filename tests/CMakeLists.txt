@@ -96,8 +96,11 @@ endif()
 function(forebay_add_pytest name file)
   cmake_path(GET file PARENT_PATH folder)
   add_test(NAME ${name} COMMAND ${python} -m pytest --quiet ${CMAKE_CURRENT_SOURCE_DIR}/${file})
+  # Without a cache of bytecode, each process would spend seconds compiling its trainer.
+  set(environment FOREBAY_TEST_COMMAND=$<TARGET_FILE:forebay_cli>
+    PYTHONDONTWRITEBYTECODE= PYTHONPYCACHEPREFIX=${PROJECT_BINARY_DIR}/pycache)
   set_tests_properties(${name} PROPERTIES TIMEOUT 900 COST 100 LABELS "${folder};${ARGN}"
-    ENVIRONMENT "FOREBAY_TEST_COMMAND=$<TARGET_FILE:forebay_cli>;PYTHONDONTWRITEBYTECODE=1")
+    ENVIRONMENT "${environment}")
   if(NOT "hosts" IN_LIST ARGN)
     forebay_folder_needs(${folder} forebay forebay_cli)
   endif()

@@ -35,6 +35,7 @@ class RecordSorter::Run {
       while (filled < buffer_.size()) {
         const ssize_t count =
             ::pread(fd_, &buffer_[filled], buffer_.size() - filled, static_cast<off_t>(next_));
+        if (count == 0) errno = EIO;
         if (count <= 0)
           throw Error("cannot read a temporary file back: " + errno_text() + "; check the storage");
         filled += count;
