@@ -121,14 +121,16 @@ class Epochs:
 
     # Epochs
 
-    def _start(self, first: int | None = None) -> tuple[ResumePoint, Iterator[_native.Batch]]:
-        """Begins the next loop, at its batch number `first` if that is given."""
+    def _start(
+        self, first: int | None = None, earlier: int = 0
+    ) -> tuple[ResumePoint, Iterator[_native.Batch]]:
+        """Begins the next loop, at batch `first` if given. Up to `earlier` batches precede that."""
         engine = self._settled()
         resumes = self._resumed is not None and self._resumed.epoch == self._epoch
         if first is None:
             first = self._resumed.batches if self._resumed and resumes else 0
         start = ResumePoint(self._epoch, first)
-        ticket = engine.start_epoch(*start)
+        ticket = engine.start_epoch(self._epoch, max(0, first - earlier))
         self._epoch += 1
         self._resumed, self._position = None, None
         self._has_looped, self._has_jumped = True, False

@@ -111,6 +111,17 @@ def test_without_gradients_ranks_have_as_many_batches_and_no_padding(rows, size,
     assert sorted(n for batches in exact for batch in batches for n in batch) == list(range(64))
 
 
+@pytest.mark.parametrize("rank", range(3))
+def test_an_evaluation_resumes_after_any_batch(rows, rank):
+    options = {"rank": rank, "world_size": 3, "even_batches": False}
+    loader = DataLoader(rows, 7, **options)
+    steps = [(loader.ids.tolist(), loader.state_dict()) for _ in loader]
+    for done, (_, state) in enumerate(steps[:-1], 1):
+        resumed = DataLoader(rows, 7, **options)
+        resumed.load_state_dict(state)
+        assert [resumed.ids.tolist() for _ in resumed] == [ids for ids, _ in steps[done:]]
+
+
 def test_a_batch_that_cannot_lose_its_padding_is_warned_of(rows):
     loader = DataLoader(rows, 1, rank=2, world_size=3, even_batches=False)
     with pytest.warns(forebay.ForebayWarning, match="only a repeat"):

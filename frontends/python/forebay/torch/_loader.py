@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy
@@ -216,13 +217,20 @@ class DataLoader(Epochs):
         began = asked = time.perf_counter()
         self._settled()
         self._choose_device()
-        start, batches = self._start(first)
+        drops_padding = self._drops_padding()
+        start, batches = self._start(first, earlier=int(drops_padding))
         self._position, self._timing = start, (timing := _Timing())
         last_step = LastStep(self._facts)
         active = _accelerate.ActiveLoader(last_step.records)
         needs_moving = self._is_on_host and self._device_in_use.type != "cpu"
+        drawn: Iterator[Rows] = map(partial(self._rows_of, self._engine()), batches)
+        if drops_padding:
+            # A batch may take a record from the one before, so a resumed loop reads that again.
+            drawn = islice(without_padding(drawn), min(1, start.batches), None)
+        elif self._preparation:
+            drawn = map(partial(self._with_padding_last, last_step, start.epoch), drawn)
         with active.registered() if self._preparation else contextlib.nullcontext():
-            for rows, batch in self._made(self._rows(batches, start, last_step), start.epoch):
+            for rows, batch in self._made(drawn, start.epoch):
                 if isinstance(batch, DamagedJpegError):
                     self._read(rows.ids.tolist(), rows.position)  # Its error names the file.
                     raise batch
@@ -253,31 +261,21 @@ class DataLoader(Epochs):
             self._workers = Workers(recipe, self._worker_settings, self._device_in_use)
         return self._workers.run(batches, epoch)
 
-    def _rows(
-        self, batches: Iterator[_native.Batch], start: ResumePoint, last_step: LastStep
-    ) -> Iterator[Rows]:
-        engine = self._engine()
-        rows = map(partial(self._rows_of, engine), batches)
-        if self._facts["world_size"] == 1:
-            return rows
+    def _drops_padding(self) -> bool:
         is_even = self._even_batches
         if is_even is None:
-            is_even = (
-                self._preparation.even_batches if self._preparation else torch.is_grad_enabled()
-            )
-        if not is_even:
-            return without_padding(rows)
-        if self._preparation is None:
+            prepared = self._preparation
+            is_even = prepared.even_batches if prepared else torch.is_grad_enabled()
+        return not is_even and self._facts["world_size"] > 1
+
+    def _with_padding_last(self, last_step: LastStep, epoch: int, rows: Rows) -> Rows:
+        if rows.position.epoch == epoch:
             return rows
-
-        def with_padding_last(own: Rows) -> Rows:
-            return last_step.with_padding_last(
-                own,
-                lambda rank: engine.last_ids_of(rank, start.epoch),
-                partial(self._read, position=own.position),
-            )
-
-        return (with_padding_last(own) if own.position.epoch > start.epoch else own for own in rows)
+        return last_step.with_padding_last(
+            rows,
+            lambda rank: self._engine().last_ids_of(rank, epoch),
+            partial(self._read, position=rows.position),
+        )
 
     def _rows_of(self, engine: _native.Loader, batch: _native.Batch) -> Rows:
         position, form = ResumePoint._make(engine.position()), self._finish.form
