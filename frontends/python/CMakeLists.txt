@@ -3,8 +3,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_native NB_SUPPRESS_WARNINGS
-  arrays.cpp facts.cpp jpegs.cpp module.cpp patience.cpp)
+nanobind_add_module(_native NB_SUPPRESS_WARNINGS arrays.cpp facts.cpp module.cpp patience.cpp)
 target_include_directories(_native PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(_native PRIVATE forebay_engine)
 # It has an engine of its own, which must not mix with one that the process has loaded.

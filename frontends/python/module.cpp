@@ -12,8 +12,8 @@
 #include "frontends/python/arrays.hpp"
 #include "frontends/python/facts.hpp"
 #include "frontends/python/guarded.hpp"
-#include "frontends/python/jpegs.hpp"
 #include "runtime/engine.hpp"
+#include "runtime/image/reader.hpp"
 #include "runtime/job/open_dataset.hpp"
 #include "runtime/plan/bottleneck.hpp"
 #include "runtime/random_access.hpp"
@@ -46,6 +46,21 @@ std::pair<std::uint32_t, std::uint32_t> find_ranks(const Settings& settings) {
   const Options stated = options_from(settings);
   const Options ranked = with_ranks({.rank = stated.rank, .world_size = stated.world_size});
   return {ranked.rank.value_or(0), ranked.world_size.value_or(1)};
+}
+
+std::pair<std::uint32_t, std::uint32_t> jpeg_size(const nb::bytes& file) {
+  const auto [width, height] = open_jpeg(as_bytes({file.c_str(), file.size()}))->size();
+  return {width, height};
+}
+
+// A region's RGBX pixels, and the bytes from one row to the next. Damage raises RuntimeError.
+std::pair<nb::bytes, std::size_t> jpeg_rows(const nb::bytes& file, std::uint32_t left,
+                                            std::uint32_t top, std::uint32_t right,
+                                            std::uint32_t bottom) {
+  thread_local Picture picture;
+  read_jpeg_region(as_bytes({file.c_str(), file.size()}), {left, top, right, bottom}, picture);
+  const std::uint8_t* const first = picture.at(left, top);
+  return {nb::bytes(first, picture.at(right, bottom - 1) - first), picture.row_bytes()};
 }
 
 class NativeLoader : public Guarded<Engine> {
@@ -225,13 +240,14 @@ void bind(nb::module_& module) {
   // conda's Python has no os.memfd_create.
   module.def("memory_file",
              [] { return ::fcntl(memory_file("forebay", 0).get(), F_DUPFD_CLOEXEC, 0); });
+  module.def("jpeg_size", jpeg_size);
+  module.def("jpeg_rows", jpeg_rows);
   module.def("find_ranks", find_ranks);
   module.def("local_rank", [](std::uint32_t rank, std::uint32_t world_size) {
     return own_local_rank({.rank = rank, .world_size = world_size});
   });
 
   bind_arrays(module);
-  bind_jpegs(module);
   bind_guarded<NativeLoader>(module, "Loader")
       .def(nb::init<const nb::bytes&, const Settings&, const std::optional<std::string>&,
                     nb::handle>(),

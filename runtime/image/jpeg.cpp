@@ -5,6 +5,7 @@
 
 #include <jerror.h>
 
+#include "base/ensure.hpp"
 #include "base/shared_library.hpp"
 #include "runtime/image/reader.hpp"
 
@@ -132,6 +133,18 @@ class JpegReader final : public ImageReader {
     }
   }
 
+  void read_as_whole(Rect region, Picture& picture) {
+    // libjpeg smooths a progressive file that lacks its last scans, and not alike in a crop.
+    if (state_.progressive_mode != FALSE) region = {0, 0, state_.image_width, state_.image_height};
+    read(region, 1, picture);
+    if (region.bottom == state_.output_height) return;
+    // Damage often shows only at the end. Skipping the last row too would skip the parsing.
+    std::vector<std::uint8_t> last(state_.output_width * Picture::kPixelBytes);
+    JSAMPROW row = last.data();
+    jpeg_.skip_rows(&state_, state_.output_height - 1 - region.bottom);
+    jpeg_.read_rows(&state_, &row, 1);
+  }
+
  private:
   static const Libjpeg& libjpeg() {
     static const Libjpeg library;
@@ -150,6 +163,16 @@ std::unique_ptr<ImageReader> open_jpeg(Bytes file) {
   auto reader = std::make_unique<JpegReader>();
   reader->read_header(file);
   return reader;
+}
+
+void read_jpeg_region(Bytes file, Rect region, Picture& picture) {
+  JpegReader reader;
+  reader.read_header(file);
+  const auto [width, height] = reader.size();
+  ensure(region.left < region.right && region.right <= width && region.top < region.bottom &&
+             region.bottom <= height,
+         "a region lies within its image");
+  reader.read_as_whole(region, picture);
 }
 
 }  // namespace forebay

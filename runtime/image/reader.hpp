@@ -79,6 +79,8 @@ inline bool is_png(Bytes file) { return as_text(file).starts_with("\x89PNG"); }
 // These also throw Error, if their library is missing.
 std::unique_ptr<ImageReader> open_jpeg(Bytes file);
 std::unique_ptr<ImageReader> open_png(Bytes file);
+// Gives the pixels that reading the whole JPEG would give in `region`, and fails as that would.
+void read_jpeg_region(Bytes file, Rect region, Picture& picture);
 
 // How many channels an array of bytes with this shape has as an image; 0 if it is none.
 std::uint32_t channels_of_array(Shape shape);

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 from PIL import Image
@@ -23,42 +25,48 @@ class Jpegs:
 
     looks_once = True
 
-    def open(self, file: bytes) -> Image.Image:
+    @contextlib.contextmanager
+    def opened(self, file: bytes) -> Iterator[Image.Image]:
         size = _native.jpeg_size(file)
-        if not self.looks_once:
-            return _decoded(file, 0, 0, *size)
         image = Image.new("RGB", (0, 0))
         image.__class__ = _Undecoded
-        vars(image).update(_size=size, _file=file, _opener=self)
-        return image
+        vars(image).update(_size=size, _file=file, _opener=self, _is_cropped=False)
+        yield image if self.looks_once else _whole(image)
+        # Damage is reported even if the transform ignored the image, or caught the error.
+        if not image._is_cropped:
+            _whole(image)
+
+
+def _whole(image: Image.Image) -> Image.Image:
+    """Makes it a plain image, in place."""
+    if isinstance(image, _Undecoded):
+        image._opener.looks_once &= not image._is_cropped
+        pixels = _decoded(image._file, 0, 0, *image.size).im
+        image.__class__ = Image.Image
+        image.im = pixels
+    return image
 
 
 class _Undecoded(Image.Image):  # type: ignore[misc]
-    """Its first crop decodes just that part. Any other use of its pixels makes it a plain image."""
+    """Its first crop decodes just that part. Any other use of its pixels decodes them all."""
 
-    _is_cropped = False
+    _is_cropped: bool
+    im = property(lambda self: _whole(self).im, lambda self, im: setattr(_whole(self), "im", im))
 
     def crop(self, box: Any = None) -> Image.Image:
-        left, top, right, bottom = map(round, box or (0, 0, 0, 0))
+        left, top, right, bottom = (0, 0, 0, 0) if box is None else map(round, box)
         is_within = 0 <= left < right <= self.width and 0 <= top < bottom <= self.height
-        if self._is_cropped or not is_within:
-            return self._whole().crop(box)
+        if self._is_cropped or not is_within or not isinstance(self, _Undecoded):
+            return _whole(self).crop(box)
+        part = _decoded(self._file, left, top, right, bottom)
         self._is_cropped = True
-        return _decoded(self._file, left, top, right, bottom)
+        return part
 
     def load(self) -> Any:
-        return self._whole().load()
+        return _whole(self).load()
 
-    @property
-    def im(self) -> Any:
-        return self._whole().im
+    def __eq__(self, other: object) -> bool:
+        return bool(_whole(self) == other)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        return self._whole().__reduce_ex__(protocol)
-
-    def _whole(self) -> Image.Image:
-        self._opener.looks_once &= not self._is_cropped
-        pixels = _decoded(self._file, 0, 0, *self.size).im
-        self.__class__ = Image.Image
-        self.im = pixels  # type: ignore[misc]
-        return self
+        return _whole(self).__reduce_ex__(protocol)

@@ -55,6 +55,8 @@ def wants_image(transform: Transform) -> bool:
 
     class Probe(Image.Image):  # type: ignore[misc]
         def __getattribute__(self, name: str) -> Any:
+            if name == "copy":  # A dict has one too.
+                return lambda: self
             value = super().__getattribute__(name)
             if not name.startswith("__") or name == "__array_interface__":
                 uses.add("image")
@@ -113,11 +115,15 @@ class OnImage:
     def __call__(self, members: Sequence[Any]) -> list[Any]:
         from PIL import Image
 
-        result, pixels = list(members), members[self.place]
+        pixels = members[self.place]
         if pixels.ndim == 1:
-            image = self._jpegs.open(pixels.tobytes())
-        else:
-            image = Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
+            with self._jpegs.opened(pixels.tobytes()) as image:
+                return self._applied(image, members)
+        image = Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
+        return self._applied(image, members)
+
+    def _applied(self, image: Any, members: Sequence[Any]) -> list[Any]:
+        result = list(members)
         if not self.masks:
             result[self.place] = self.transform(image)
             return result

@@ -191,6 +191,8 @@ def test_any_other_function_gets_the_sample(shard):
         assert next(iter(DataLoader(shard, 2, False, transform=function))).tolist() == [0, 1]
     by_name = {"fields": {"file": "png", "n": "cls"}, "transform": lambda sample: sample["n"]}
     assert next(iter(DataLoader(shard, 2, False, **by_name))).tolist() == [0, 1]
+    by_name["transform"] = lambda sample: sample.copy()["n"]
+    assert next(iter(DataLoader(shard, 2, False, **by_name))).tolist() == [0, 1]
 
 
 @pytest.mark.parametrize("transform", [None, CROP])

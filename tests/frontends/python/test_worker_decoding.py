@@ -1,5 +1,6 @@
 """JPEGs that workers decode, as they do where `num_workers` is no less than `threads`."""
 
+import contextlib
 import copy
 import pickle
 import random
@@ -25,6 +26,8 @@ def folder(work):
         image = photo(number, 49 + 7 * number, 120 - 5 * number)
         image = image.convert(["RGB", "L", "CMYK"][number // len(kinds)])
         image.save(work / f"photos/a/{number:02}.jpg", **kind)
+    scans = (work / "photos/a/05.jpg").read_bytes().split(b"\xff\xda")
+    (work / "photos/a/two scans.jpg").write_bytes(b"\xff\xda".join(scans[:3]) + b"\xff\xd9")
     photo(0, 30, 30).save(work / "photos/a/last.png")
     return work / "photos"
 
@@ -48,6 +51,9 @@ USES = [
     lambda image: [drawn_on(image)],
     lambda image: [pickle.loads(pickle.dumps(image)), image.size],
     lambda image: [copy.deepcopy(image), image.size],
+    lambda image: [image.crop(np.array([1, 2, 8, 9]))],
+    lambda image: list(map(image.crop, [(0, 0, 4, 4), (1, 1, 5, 5), (2, 2, 6, 6)])),
+    lambda image: [Image.new("RGB", (1, 1)) == image, image == image.copy()],
     lambda image: [image.im.size, image.mode],
 ]
 
@@ -68,7 +74,7 @@ def test_pixels_are_those_that_the_engine_decodes(folder, use):
 @pytest.mark.parametrize(
     ("options", "undecoded"),
     [
-        (IN_WORKERS, 18),
+        (IN_WORKERS, 19),
         (IN_THE_ENGINE, 0),
         *[
             (IN_WORKERS | option, 0)
@@ -96,15 +102,24 @@ def test_a_transform_that_crops_twice_gets_whole_images_from_then_on(folder):
         image.crop((0, 0, 8, 8)), image.crop((1, 1, 9, 9))
         return answer
 
-    loader = DataLoader(folder, 19, False, transform=was_undecoded, **IN_WORKERS)
-    assert next(iter(loader))[0].tolist() == [True] + 18 * [False]
+    loader = DataLoader(folder, 20, False, transform=was_undecoded, **IN_WORKERS)
+    assert next(iter(loader))[0].tolist() == [True] + 19 * [False]
+
+
+def forgiving(image):
+    with contextlib.suppress(OSError):
+        image.resize((2, 2))
+    return 0
 
 
 @pytest.mark.parametrize("where", [IN_WORKERS, IN_THE_ENGINE])
-def test_damage_within_a_file_is_reported_with_its_name(folder, where):
+@pytest.mark.parametrize(
+    "transform", [forgiving, lambda image: image.crop((0, 0, 8, 8)), lambda image: image.size]
+)
+def test_damage_is_reported_with_the_files_name_whatever_is_looked_at(folder, where, transform):
     path = folder / "a/00.jpg"
     whole = path.read_bytes()
-    path.write_bytes(whole[: len(whole) // 2] + whole[-2:])
-    loader = DataLoader(folder, 4, transform=lambda image: image.tobytes(), **where)
+    path.write_bytes(whole[: len(whole) * 3 // 4] + whole[-2:])
+    loader = DataLoader(folder, 4, transform=transform, collate_fn=list, **where)
     with pytest.raises(forebay.DataError, match=r"a/00\.jpg: .*its JPEG cannot be decoded"):
         list(loader)
