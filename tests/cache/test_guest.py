@@ -6,12 +6,13 @@ import os
 import random
 import re
 import tempfile
+import warnings
 from pathlib import Path
 
 import lmdb
 import pytest
 
-from guest import Guest
+from guest import DiskError, Guest
 from rig import datasets
 
 MIB = 1 << 20
@@ -62,18 +63,28 @@ job dax small $("$forebay" doctor | sed -n 's/^set *//p')
 SECOND_BOOT = "job rebooted small --tier dax --cache /mnt/pmem --seed 1\n"
 
 
+def boot_twice(directory):
+    directory.mkdir()
+    guest = Guest(directory, Path(os.environ["FOREBAY_TEST_COMMAND"]).parents[1])
+    generator = random.Random(0)
+    for name, count in [("small", 200), ("large", 1200)]:
+        values = (generator.randbytes(100_000) for _ in range(count))
+        datasets.write_lmdb(guest.shared / name, values)
+    guest.run(JOB + FIRST_BOOT)
+    guest.run(JOB + SECOND_BOOT)
+    return guest.shared
+
+
 @pytest.fixture(scope="module")
 def results():
     """The directory in which two boots have left their results."""
     with tempfile.TemporaryDirectory(prefix="forebay-guest-", dir="/var/tmp") as directory:
-        guest = Guest(Path(directory), Path(os.environ["FOREBAY_TEST_COMMAND"]).parents[1])
-        generator = random.Random(0)
-        for name, count in [("small", 200), ("large", 1200)]:
-            values = (generator.randbytes(100_000) for _ in range(count))
-            datasets.write_lmdb(guest.shared / name, values)
-        guest.run(JOB + FIRST_BOOT)
-        guest.run(JOB + SECOND_BOOT)
-        yield guest.shared
+        try:
+            shared = boot_twice(Path(directory, "first"))
+        except DiskError as error:
+            warnings.warn(f"starting again, as the guest's disk failed:\n{error}", stacklevel=1)
+            shared = boot_twice(Path(directory, "second"))
+        yield shared
 
 
 def report_of(results, name):

@@ -68,6 +68,10 @@ def modules_in_order(names):
     return images.values()
 
 
+class DiskError(Exception):
+    """QEMU's NVMe disk failed under the guest's kernel, so the boot shows nothing of Forebay."""
+
+
 class Guest:
     def __init__(self, directory, build):
         self.directory = directory
@@ -110,12 +114,14 @@ class Guest:
             "-append",
             "console=ttyS0 quiet panic=-1",
         ]
-        console = subprocess.run(
+        ended = subprocess.run(
             words, cwd=self.directory, stdin=subprocess.DEVNULL, capture_output=True, timeout=600
         )
-        assert (self.shared / "passed").exists(), (console.stdout + console.stderr)[-4000:].decode(
-            errors="replace"
-        )
+        console = (ended.stdout + ended.stderr).decode(errors="replace")
+        from_kernel = "".join(re.findall(r"\[ *\d+\.\d+\] .*\n", console)[:40])
+        if re.search(r"I/O error(,| on) dev nvme", console):
+            raise DiskError(from_kernel)
+        assert (self.shared / "passed").exists(), from_kernel + console[-3000:]
 
     @staticmethod
     def dimm(name):
