@@ -33,11 +33,11 @@ ResidentFile ResidentFile::choose(const RankOrder& order, const std::string& ste
   const BlockLayout& layout = order.layout();
   const Medium::Traits& medium = context.medium->traits();
   const auto for_lanes = [&](std::uint64_t first, std::uint64_t count) {
-    SlotTable slots(layout.cached_sizes(), order.deal().demand(first, count));
-    std::string name =
-        fmt::format("{}-{}{}{}{}", stem, layout.block_bytes(), describe_content(layout, slots),
+    SlotTable table(layout.cached_sizes(), order.deal().demand(first, count));
+    std::string file =
+        fmt::format("{}-{}{}{}{}", stem, layout.block_bytes(), describe_content(layout, table),
                     medium.name_suffix, kBlocksSuffix);
-    return ResidentFile{std::move(slots), std::move(name)};
+    return ResidentFile{std::move(table), std::move(file)};
   };
   const Lanes& lanes = order.lanes();
   if (lanes.own == lanes.total || context.cache() == nullptr || !medium.is_shared)
