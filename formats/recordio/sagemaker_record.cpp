@@ -74,6 +74,19 @@ void add_strings(NamedValue value, std::vector<NamedValue>& values) {
   values.push_back(beside(value, ".lengths", strings, copy_lengths, strings <= 1));
 }
 
+void add_value(NamedValue value, std::string_view message, std::vector<NamedValue>& values) {
+  protozero::pbf_reader kinds = wire::read(message);
+  if (!kinds.next()) return values.push_back(value);
+  const protozero::pbf_tag_type kind = kinds.tag();
+  value.stored = wire::text(kinds);
+  wire::require(!kinds.next() && (kind == kFloat32Tensor || kind == kFloat64Tensor ||
+                                  kind == kInt32Tensor || kind == kStrings));
+  if (kind == kFloat32Tensor) add_tensor<float>(value, ElementType::float32, values);
+  if (kind == kFloat64Tensor) add_tensor<double>(value, ElementType::float64, values);
+  if (kind == kInt32Tensor) add_tensor<std::int32_t>(value, ElementType::int32, values);
+  if (kind == kStrings) add_strings(value, values);
+}
+
 void parse_record(std::string_view message, std::vector<NamedValue>& values) {
   for (protozero::pbf_reader parts = wire::read(message); parts.next();) {
     const protozero::pbf_tag_type part = parts.tag();
@@ -88,19 +101,7 @@ void parse_record(std::string_view message, std::vector<NamedValue>& values) {
     // "label" and "data" already name the values under the usual key.
     if (part == kFeatures && (entry.key == "label" || entry.key == "data"))
       value.prefix = "features/";
-    protozero::pbf_reader kinds = wire::read(entry.value);
-    if (!kinds.next()) {
-      values.push_back(value);
-      continue;
-    }
-    const protozero::pbf_tag_type kind = kinds.tag();
-    value.stored = wire::text(kinds);
-    wire::require(!kinds.next() && (kind == kFloat32Tensor || kind == kFloat64Tensor ||
-                                    kind == kInt32Tensor || kind == kStrings));
-    if (kind == kFloat32Tensor) add_tensor<float>(value, ElementType::float32, values);
-    if (kind == kFloat64Tensor) add_tensor<double>(value, ElementType::float64, values);
-    if (kind == kInt32Tensor) add_tensor<std::int32_t>(value, ElementType::int32, values);
-    if (kind == kStrings) add_strings(value, values);
+    add_value(value, entry.value, values);
   }
 }
 
