@@ -8,6 +8,8 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <map>
+
 #include "forebay/error.hpp"
 #include "frontends/python/patience.hpp"
 
@@ -49,7 +51,9 @@ nb::object wrap(const Array& array, nb::handle owner, DeviceCode device = kHost)
 class HeldBatch {
  public:
   HeldBatch(Batch batch, DeviceCode place)
-      : device(std::move(place)), batch_(std::make_unique<Batch>(std::move(batch))) {}
+      : device(std::move(place)), batch_(std::make_unique<Batch>(std::move(batch))) {
+    for (const Tensor& field : batch_->fields()) size_bytes_ += field.size_bytes();
+  }
   HeldBatch(HeldBatch&&) = default;
   HeldBatch& operator=(HeldBatch&&) = delete;
   ~HeldBatch() {
@@ -59,11 +63,22 @@ class HeldBatch {
 
   const Batch* operator->() const { return batch_.get(); }
 
+  // A copy of a field that is a small part of the batch, such as a label, so that keeping it does
+  // not keep the images. It is made once, so that all views see each other's writes. Else null.
+  [[nodiscard]] nb::handle copy_of(const Tensor& field) const {
+    if (device != kHost || 16 * field.size_bytes() >= size_bytes_) return {};
+    nb::object& copy = copies_[field.name()];
+    if (!copy.is_valid()) copy = nb::bytearray(field.data(), field.size_bytes());
+    return copy;
+  }
+
   DeviceCode device;
 
  private:
   unsigned forks_at_birth_ = fork_count();
   std::unique_ptr<Batch> batch_;
+  std::size_t size_bytes_ = 0;
+  mutable std::map<std::string_view, nb::object> copies_;
 };
 
 // A tensor, or one record of it.
@@ -88,6 +103,16 @@ struct Field {
     return {tensor.record(*record).data(), tensor.type(), shape};
   }
 
+  template <class Framework>
+  [[nodiscard]] nb::object view() const {
+    Array lent = array();
+    const nb::handle copy = batch().copy_of(tensor);
+    if (!copy.is_valid()) return wrap<Framework>(lent, owner, batch().device);
+    lent.data = PyByteArray_AsString(copy.ptr()) +
+                (static_cast<const char*>(lent.data) - static_cast<const char*>(tensor.data()));
+    return wrap<Framework>(lent, copy);
+  }
+
   [[nodiscard]] std::size_t length() const {
     if (record) throw nb::type_error("this is one record; convert it to an array first");
     return batch()->size();
@@ -102,7 +127,7 @@ struct Field {
   [[nodiscard]] nb::object numpy() const {
     if (batch().device != kHost)
       throw nb::type_error("this field is on a GPU; use from_dlpack(), or set `device` to cpu");
-    return wrap<nb::numpy>(array(), owner);
+    return view<nb::numpy>();
   }
 
   [[nodiscard]] nb::object dlpack(std::optional<std::intptr_t> stream, std::optional<bool> copy,
@@ -110,7 +135,7 @@ struct Field {
     if (copy.value_or(false)) return numpy().attr("copy")().attr("__dlpack__")(**rest);
     if (batch().device != kHost && stream != kNoStream)
       batch()->use_on(std::bit_cast<void*>(stream.value_or(0)));
-    return wrap<nb::array_api>(array(), owner, batch().device).attr("__dlpack__")(**rest);
+    return view<nb::array_api>().attr("__dlpack__")(**rest);
   }
 };
 
@@ -145,7 +170,7 @@ void bind_field(nb::module_& module) {
   nb::class_<Field>(
       module, "Field",
       "One field of a batch. Pass it to from_dlpack() of NumPy, PyTorch or JAX.\n\n"
-      "That makes no copy, and the result stays right for as long as you keep it. If the\n"
+      "That copies nothing large, and the result stays right for as long as you keep it. If the\n"
       "records differ in shape, it is flat; field[i] is always one record.")
       .def_prop_ro("name", [](const Field& field) { return field.tensor.name(); })
       .def_prop_ro(
@@ -160,7 +185,7 @@ void bind_field(nb::module_& module) {
                 field.tensor.offsets().first(field.is_dense() ? 0 : field.length() + 1));
           },
           "Empty if dense; otherwise each record's byte offset, and then the total.")
-      .def("numpy", &Field::numpy, "As a NumPy array, without a copy.")
+      .def("numpy", &Field::numpy, "As a NumPy array, which shares memory with the other views.")
       .def("__len__", &Field::length)
       .def("__getitem__", &Field::at)
       .def("__iter__",

@@ -89,6 +89,22 @@ def test_each_loop_is_the_commands_next_epoch(run, work, arrays):
     assert "992 records" in str(stats)
 
 
+def test_a_kept_label_does_not_keep_its_batch(arrays):
+    with forebay.Loader(arrays[0], **SMALL) as loader:
+        batch = next(iter(loader))
+        unheld = sys.getrefcount(batch)
+        labels = [np.from_dlpack(batch["y"]), batch["y"].numpy()]
+        third = batch["y"][2].numpy()
+        assert sys.getrefcount(batch) == unheld
+        assert np.shares_memory(*labels)
+        assert np.shares_memory(third, labels[0][2:3])
+        features = batch["x"].numpy()
+        assert sys.getrefcount(batch) > unheld
+        ids = batch.ids
+    del loader, batch, features
+    assert (labels[0] == ids % 7).all()
+
+
 def test_arrays_are_no_copies_and_stay_right_for_ever(arrays):
     with forebay.Loader(arrays[0], **SMALL) as loader:
         batch = next(iter(loader))
