@@ -9,7 +9,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <random>
 #include <thread>
 
@@ -26,6 +25,7 @@ constexpr std::string_view kTemporarySuffix = ".tmp";
   throw Error(fmt::format("cannot {} {}: {}", action, path.string(), errno_text(code)));
 }
 
+// On NFS, an exclusive lock on a file needs a descriptor that is open for writing.
 bool try_lock(const UniqueFd& fd, int mode) { return ::flock(fd.get(), mode | LOCK_NB) == 0; }
 
 std::uint64_t size_of(const UniqueFd& fd) {
@@ -58,14 +58,6 @@ void CacheFile::allocate(std::uint64_t offset, std::uint64_t length) const {
 
 CacheLease::~CacheLease() {
   if (marker_.fd) ::unlink(marker_.path.c_str());
-}
-
-std::filesystem::path CacheDirectory::default_root() {
-  const char* const xdg = std::getenv("XDG_CACHE_HOME");
-  if (xdg != nullptr && *xdg == '/') return std::filesystem::path(xdg) / "forebay";
-  const char* const home = std::getenv("HOME");
-  if (home == nullptr || *home == '\0') throw Error("neither XDG_CACHE_HOME nor HOME is set");
-  return std::filesystem::path(home) / ".cache" / "forebay";
 }
 
 bool CacheDirectory::exists_under(const std::filesystem::path& root) {
@@ -116,7 +108,7 @@ std::vector<CacheDirectory::Listed> CacheDirectory::list() const {
   for (const auto& entry : std::filesystem::directory_iterator(path_, gone)) {
     const std::string name = entry.path().filename().string();
     if (!is_own_name(name)) continue;
-    const UniqueFd fd = open(name, O_RDONLY);
+    const UniqueFd fd = open(name, O_RDWR);
     struct stat status {};
     if (!fd || ::fstat(fd.get(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
     files.push_back({name,
@@ -190,7 +182,7 @@ std::vector<CacheDirectory::Listed> CacheDirectory::files() const {
 
 bool CacheDirectory::remove_unless_used(const std::string& name) const {
   const UniqueFd locked = lock();
-  const UniqueFd fd = open(name, O_RDONLY);
+  const UniqueFd fd = open(name, O_RDWR);
   if (fd && !try_lock(fd, LOCK_EX)) return false;
   if (::unlinkat(folder_.get(), name.c_str(), 0) != 0 && errno != ENOENT)
     fail(path_ / name, "remove");

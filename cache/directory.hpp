@@ -63,9 +63,6 @@ class CacheDirectory {
   // A process that was stopped while it held a lock costs others no more than this.
   static constexpr double kPatienceSeconds = 2;
 
-  // "forebay" under the XDG cache home.
-  static std::filesystem::path default_root();
-
   // Whether this user has had a cache there.
   static bool exists_under(const std::filesystem::path& root);
 

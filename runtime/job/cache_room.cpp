@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include "base/option_table.hpp"
+#include "base/url.hpp"
+#include "cache/default_cache.hpp"
 #include "cache/resident_set.hpp"
 
 namespace forebay {
@@ -40,13 +42,14 @@ CacheRoom room_now(const Job& job, const std::optional<ShimBudget>& shim) {
   const Strategy strategy = context.options.strategy;
   if ((medium.is_shared && cache == nullptr) || strategy == Strategy::none) return {};
   if (is_cache_no_faster(context, source)) {
-    context.notes->note(
-        source.is_unpacked_copy()
-            ? "the dataset is read from its unpacked copy in the cache"
-            : fmt::format(
-                  "the default cache, {}, is on the dataset's own disk, so it holds only the "
-                  "index; set `cache` to a directory on faster storage",
-                  cache->path().parent_path().string()));
+    context.notes->note(source.is_unpacked_copy()
+                            ? "the dataset is read from its unpacked copy in the cache"
+                            : fmt::format("the default cache, {}, is on {}, so it holds only the "
+                                          "index; set `cache` to a directory on faster storage",
+                                          cache->path().parent_path().string(),
+                                          source.is_on_device(cache->device())
+                                              ? "the dataset's own disk"
+                                              : "a network or FUSE"));
     return {};
   }
   if (medium.is_shared && !medium.is_timed && !source.is_unpacked_copy() &&
@@ -74,10 +77,12 @@ CacheRoom room_now(const Job& job, const std::optional<ShimBudget>& shim) {
 }  // namespace
 
 bool is_cache_no_faster(const Context& context, const Source& source) {
-  return context.cache() != nullptr && context.options.strategy == Strategy::automatic &&
-         (source.is_unpacked_copy() ? context.medium->traits().is_shared
-                                    : !is_cache_stated(context.options)) &&
-         source.is_on_device(context.cache()->device());
+  const CacheDirectory* const cache = context.cache();
+  if (cache == nullptr || context.options.strategy != Strategy::automatic) return false;
+  const bool is_beside = source.is_on_device(cache->device());
+  if (source.is_unpacked_copy()) return is_beside && context.medium->traits().is_shared;
+  if (is_cache_stated(context.options)) return false;
+  return is_beside || (!is_url(source.name()) && is_on_share(cache->path()));
 }
 
 std::uint64_t stated_block_room(const Context& context, const Dataset& dataset) {

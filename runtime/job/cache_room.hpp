@@ -5,7 +5,8 @@
 // How much room the cache has for a job's blocks, and the plan for that room.
 namespace forebay {
 
-// Whether `auto` puts no blocks in the cache, because it is on the source's own device.
+// Whether `auto` puts no blocks in the cache, because it is on the source's own device, or is
+// the default one and on a share while the source is no URL.
 bool is_cache_no_faster(const Context& context, const Source& source);
 
 // What `cache-size` leaves for blocks.

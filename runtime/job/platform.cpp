@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/option_table.hpp"
+#include "cache/default_cache.hpp"
 #include "cache/numa_medium.hpp"
 #include "emulation/paced_queue.hpp"
 #include "runtime/ranks/ranks.hpp"
@@ -16,14 +17,23 @@ NvramProfile profile_of(const TierChoice& tier) {
   return with_option_name("tier", [&] { return NvramProfile::parse(tier.profile); });
 }
 
+std::filesystem::path cache_root(const Options& options, Notes& notes) {
+  if (!options.cache.empty()) return with_home(options.cache.native());
+  const DefaultCache found = DefaultCache::find();
+  if (found.is_moved) {
+    notes.note(fmt::format(
+        "the cache is under {}, as the cache home is not on a local disk; `cache` names another",
+        found.root.string()));
+  }
+  return found.root;
+}
+
 // The cache directory that `options` name; or nullopt, with a warning, if it cannot be used.
 std::optional<CacheDirectory> open_cache(const Options& options, CacheDirectory::Eviction eviction,
                                          Notes& notes, CacheDirectory::FreeBytes free_bytes = {}) {
   try {
     return CacheDirectory(
-        options.cache.empty() ? CacheDirectory::default_root()
-                              : std::filesystem::path(with_home(options.cache.native())),
-        stated_cache_bytes(options),
+        cache_root(options, notes), stated_cache_bytes(options),
         options.strategy == Strategy::none ? CacheDirectory::Eviction::forbidden : eviction, notes,
         std::move(free_bytes));
   } catch (const Error& error) {

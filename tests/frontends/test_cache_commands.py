@@ -7,6 +7,8 @@ import time
 
 import pytest
 
+from slow_disk import slow_disk
+
 
 @pytest.fixture
 def forebay(run):
@@ -39,6 +41,20 @@ def test_a_job_finds_what_was_warmed(forebay, make_lmdb, flags):
     assert forebay("warm", *options)["disk_bytes"] == 0
     assert forebay("read", *options, "--seed=4", *flags)["epochs"][0]["disk_bytes"] == 0
     assert "keeps no blocks" in str(forebay("warm", database, "--strategy=none")["notes"])
+
+
+def test_the_default_cache_leaves_a_home_that_is_on_a_share(run, work, make_lmdb):
+    database = make_lmdb("db", 200, 9000)
+    (scratch := work / "scratch").mkdir()
+    with slow_disk(run, database) as share:
+        home = {"XDG_CACHE_HOME": share / "absent", "TMPDIR": scratch}
+        report = run.plain(
+            run.forebay.command, "read", share, "--dram=1500K", "--json", **home
+        ).value
+        listed = run.plain(run.forebay.command, "cache", "ls", "--json", **home).value
+    assert f"the cache is under {scratch}," in str(report["notes"])
+    assert [file["kind"] for file in listed["files"]].count("blocks") == 1
+    assert len(list(scratch.glob("forebay-*/*.blocks"))) == 1
 
 
 def test_ls_names_each_files_dataset_and_makes_nothing(run, forebay, make_lmdb, table):

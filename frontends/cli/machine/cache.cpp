@@ -4,6 +4,7 @@
 
 #include "base/option_table.hpp"
 #include "base/url.hpp"
+#include "cache/default_cache.hpp"
 #include "frontends/cli/common/commands.hpp"
 #include "frontends/cli/common/report.hpp"
 #include "frontends/cli/common/terminal.hpp"
@@ -33,7 +34,7 @@ struct CacheSubject {
   CacheSubject(const Arguments& arguments, Check scrutiny) : as_json(arguments.has("json")) {
     Options options = Options::from_environment();
     if (const auto stated = arguments.text("cache")) options.set("cache", *stated);
-    root = options.cache.empty() ? CacheDirectory::default_root() : options.cache;
+    root = options.cache.empty() ? DefaultCache::find().root : options.cache;
     if (arguments.has_operand(1))
       of_dataset = fmt::format("of {} ", printable(arguments.operand(1)));
     if (!CacheDirectory::exists_under(root)) return;

@@ -17,7 +17,7 @@
 #include "base/memory.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "cache/directory.hpp"
+#include "cache/default_cache.hpp"
 #include "cache/numa_nodes.hpp"
 #include "forebay/error.hpp"
 
@@ -39,7 +39,7 @@ std::string size_flag(const TierOffer& offer) {
 // Prefers the default cache, if that lies on the mount.
 std::pair<fs::path, fs::path> cache_on(const fs::path& mount, dev_t device) {
   try {
-    const fs::path root = CacheDirectory::default_root();
+    const fs::path root = DefaultCache::find().root;
     fs::path existing = root;
     struct stat status {};
     while (::stat(existing.c_str(), &status) != 0 && existing.has_relative_path())
