@@ -47,6 +47,7 @@ forebay_folder(io/queue USES base LINKS PkgConfig::liburing)
 forebay_folder(io USES io/queue)
 forebay_folder(io/local USES io)
 forebay_folder(io/remote USES io)
+target_link_libraries(forebay_io_remote PRIVATE nlohmann_json::nlohmann_json)
 forebay_folder(io/stores USES io/local io/remote)
 
 forebay_folder(formats/index USES io)

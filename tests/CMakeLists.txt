@@ -163,6 +163,7 @@ endif()
 forebay_add_pytest(Hosts.Stages examples/test_stages.py hosts)
 set_tests_properties(Hosts.Launchers Hosts.Stages PROPERTIES RESOURCE_LOCK mpirun)
 forebay_add_pytest(Hosts.S3 io/remote/test_seaweed.py hosts)
+forebay_add_pytest(Hosts.AwsKeys io/remote/test_aws_keys.py hosts)
 forebay_add_pytest(Hosts.Guest cache/test_guest.py hosts)
 set_tests_properties(Hosts.Guest PROPERTIES COST 200)  # The longest goes first.
 forebay_add_pytest(Hosts.Experiments experiments/test_experiments.py hosts)

@@ -10,6 +10,7 @@ import os
 import re
 import ssl
 import threading
+import time
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -28,6 +29,7 @@ QUIRKS = {
     "xml-keys": "escapes listed keys as XML, though asked to escape them as URLs",
     "stuck-pages": "gives the same page again and again",
     "no-listing": "forbids listing, and so calls a missing key forbidden too",
+    "requester-pays": "forbids requests that do not offer to pay",
 }
 
 
@@ -36,11 +38,15 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("root", type=Path)
     add("--keys", help="ID:SECRET[:TOKEN], which requests must be signed with")
+    add("--token-file", type=Path, help="holds the token that requests must have just now")
+    add("--timed-tokens", action="store_true", help="a token is the time at which it expires")
     add("--region", default="us-east-1")
     add("--login", help="USER:PASSWORD, which requests must have")
     add("--query", help="one that requests must have, like a presigned URL's")
     add("--forbid", help="text that a request's target must not have")
     add("--redirect", help="what to put before each request's target, and send the client to")
+    add("--link-uses", type=int, help="redirect to links of its own, which expire after so many")
+    add("--retry-after", help="for faults that are a status")
     add("--certificate", help="a PEM file, with its key, for HTTPS")
     add("--page", type=int, default=1000, help="entries in a page of a listing")
     add("--quirk", action="append", default=[], choices=QUIRKS, help=str(QUIRKS))
@@ -72,6 +78,7 @@ class MockStore(ThreadingHTTPServer):
         self.settings = settings
         self.attempts: Counter[tuple[str, str]] = Counter()
         self.lock = threading.Lock()
+        self.link_uses: list[int] = []
         self.reads = 0
         self.gathered = threading.Event()
         if settings.certificate:
@@ -89,6 +96,16 @@ class MockStore(ThreadingHTTPServer):
             self.attempts[target, wanted] += 1
         faults: list[str] = self.settings.fault
         return faults[attempt] if attempt < len(faults) else ""
+
+    def new_link(self, path: str) -> str:
+        with self.lock:
+            self.link_uses.append(0)
+            return f"{path}?link={len(self.link_uses) - 1}"
+
+    def use_link(self, number: int) -> bool:
+        with self.lock:
+            self.link_uses[number] += 1
+            return bool(self.link_uses[number] <= self.settings.link_uses)
 
     def gather(self) -> None:
         with self.lock:
@@ -138,6 +155,10 @@ class Handler(BaseHTTPRequestHandler):
             self.refuse(*refusal)
         elif settings.redirect:
             self.reply(302, b"", {"Location": settings.redirect + self.path})
+        elif settings.link_uses and not query:
+            self.reply(302, b"", {"Location": self.server.new_link(path)})
+        elif settings.link_uses and not self.server.use_link(int(query.removeprefix("link="))):
+            self.refuse(403, "AccessDenied")
         elif "list-type" in query:
             self.send_listing(settings.root / path[1:], dict(parse_qsl(query)))
         else:
@@ -155,16 +176,24 @@ class Handler(BaseHTTPRequestHandler):
             return 403, "AccessDenied"
         if settings.forbid and settings.forbid in self.path:
             return 403, "AccessDenied"
-        if not settings.keys:
-            return None
+        return self.refusal_of_signature(given) if settings.keys else None
+
+    def refusal_of_signature(self, given: str) -> tuple[int, str] | None:
+        settings = self.server.settings
         if not (claim := re.search(r"/\d+/(.+)/s3/.*SignedHeaders=(.+),", given)):
             return 403, "AccessDenied"
         if claim[1] != settings.region:
             return 301, "PermanentRedirect"
         key_id, secret, *token = settings.keys.split(":")
         signed = {name: self.headers[name] for name in claim[2].split(";")}
-        if token and signed.get("x-amz-security-token") != token[0]:
+        shown = signed.get("x-amz-security-token")
+        token = [settings.token_file.read_text()] if settings.token_file else token
+        if (token and shown != token[0]) or (
+            settings.timed_tokens and int(shown or 0) < time.time()
+        ):
             return 400, "ExpiredToken"
+        if self.has("requester-pays") and signed.get("x-amz-request-payer") != "requester":
+            return 403, "AccessDenied"
         if given != Signer(key_id, secret, settings.region).authorization("GET", self.path, signed):
             return 403, "SignatureDoesNotMatch"
         return None
@@ -181,7 +210,11 @@ class Handler(BaseHTTPRequestHandler):
         """Like S3, it echoes the request, secrets and all."""
         echo = xml_text(f"{self.path} {self.headers}")
         body = f"<Error><Code>{code}</Code><Message>{echo}</Message></Error>"
-        self.reply(status, body.encode(), {"x-amz-bucket-region": self.server.settings.region})
+        headers = {"x-amz-bucket-region": self.server.settings.region}
+        if self.server.settings.retry_after:
+            headers["Retry-After"] = self.server.settings.retry_after
+        log(f"refused: {code}")
+        self.reply(status, body.encode(), headers)
 
     def send_object(self, file: Path, wanted: str) -> None:
         if not file.is_file():

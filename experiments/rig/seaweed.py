@@ -36,6 +36,7 @@ class Seaweed:
             "AWS_ENDPOINT_URL": f"http://{self.host}",
             "AWS_ACCESS_KEY_ID": SIGNER.key_id,
             "AWS_SECRET_ACCESS_KEY": SIGNER.secret,
+            "AWS_EC2_METADATA_DISABLED": "true",
         }
 
     def put(self, key: str, content: bytes | Path) -> None:

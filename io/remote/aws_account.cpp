@@ -1,14 +1,13 @@
 #include "io/remote/aws_account.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <map>
 
 #include "base/posix.hpp"
 #include "base/url.hpp"
 #include "forebay/error.hpp"
+#include "io/remote/aws_profile.hpp"
 #include "io/remote/encoding.hpp"
 #include "io/remote/parsing.hpp"
 
@@ -17,146 +16,69 @@ namespace {
 
 constexpr std::string_view kHostLetters = "abcdefghijklmnopqrstuvwxyz0123456789-";
 
-// INI libraries drop the indentation that AWS nests settings by. A nested setting has a name like
-// "s3.endpoint_url".
-using IniSection = std::map<std::string, std::string>;
-using IniSections = std::map<std::string, IniSection>;
-
-// Empty if there is no such file.
-std::string read_profile_file(const std::string& path) {
-  const UniqueFd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file && (errno == ENOENT || errno == ENOTDIR)) return "";
-  std::string text;
-  std::array<char, kPageBytes> page{};
-  for (ssize_t count = 0; file && (count = ::read(file.get(), page.data(), page.size())) >= 0;) {
-    if (count == 0) return text;
-    text.append(page.data(), count);
-  }
-  throw OptionError(
-      fmt::format("{}: cannot read it: {}; check its permissions", path, errno_text()));
+bool is_set_to_yes(const char* variable) {
+  return is_one_of(lower_case(first_env_variable({variable})), {"1", "yes", "true"});
 }
 
-std::string_view without_comment(std::string_view line) {
-  for (std::size_t at = 0; (at = line.find_first_of("#;", at)) != std::string_view::npos; ++at) {
-    if (at == 0 || line[at - 1] == ' ' || line[at - 1] == '\t') return line.substr(0, at);
-  }
-  return line;
-}
-
-IniSections read_ini(const std::string& path) {
-  const std::string content = read_profile_file(path);
-  std::string_view text = content;
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  IniSections sections;
-  IniSection* section = nullptr;
-  std::string parent;  // "s3." while reading the settings indented under "s3 =".
-  std::size_t parent_indent = 0;
-  for (std::size_t number = 1; !text.empty(); ++number) {
-    const std::string_view whole = without_comment(take_until(text, '\n'));
-    const std::size_t indent = whole.find_first_not_of(" \t");
-    std::string_view line = trimmed(whole);
-    if (line.empty()) continue;
-    if (line.starts_with('[') && line.find(']') != std::string_view::npos) {
-      std::string_view title = trimmed(take_until(line, ']').substr(1));
-      std::string name(take_until(title, ' '));
-      if (!title.empty()) name.append(" ").append(trimmed(title, " \t\"'"));
-      section = &sections[name];
-      parent.clear();
-      continue;
-    }
-    const std::size_t equals = line.find_first_of("=:");
-    if (section == nullptr || equals == std::string_view::npos) {
-      // The line is not shown, as it may be a key.
-      throw OptionError(fmt::format(
-          "{}: line {} is not a [section], or a `name = value` in one; mend it, and save as UTF-8",
-          path, number));
-    }
-    const std::string name = lower_case(trimmed(line.substr(0, equals)));
-    const std::string_view value = trimmed(line.substr(equals + 1));
-    if (indent <= parent_indent) parent.clear();
-    (*section)[parent + name] = value;
-    if (parent.empty() && value.empty()) {
-      parent = name + '.';
-      parent_indent = indent;
-    }
-  }
-  return sections;
-}
-
-// The chosen profile, from both files.
-class AwsProfile {
- public:
-  AwsProfile() : name_(first_env_variable({"AWS_PROFILE", "AWS_DEFAULT_PROFILE"})) {
-    const auto path_in = [](const char* variable, const char* otherwise) {
-      const std::string path = first_env_variable({variable});
-      return with_home(path.empty() ? otherwise : path);
-    };
-    const std::string config_path = path_in("AWS_CONFIG_FILE", "~/.aws/config");
-    const std::string keys_path = path_in("AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials");
-    IniSections config = read_ini(config_path);
-    IniSections credentials = read_ini(keys_path);
-    if (name_.empty()) name_ = "default";
-    if (name_ != "default" && !credentials.contains(name_) &&
-        !config.contains("profile " + name_)) {
-      throw OptionError(fmt::format("there is no AWS profile {} in {} or {}; check AWS_PROFILE",
-                                    quote(name_), keys_path, config_path));
-    }
-    settings_ = credentials[name_];
-    // A token in the config file must not be paired with a key from the credentials file.
-    if (settings_.contains("aws_access_key_id")) settings_.try_emplace("aws_session_token");
-    settings_.merge(config["profile " + name_]);
-    if (name_ == "default") settings_.merge(config["default"]);
-    settings_.merge(config["services " + get("services")]);
-  }
-
-  [[nodiscard]] std::string title() const { return "the AWS profile " + quote(name_); }
-  // Empty if it is not set.
-  [[nodiscard]] std::string get(const std::string& name) const {
-    const auto found = settings_.find(name);
-    return found == settings_.end() ? "" : found->second;
-  }
-
-  [[nodiscard]] AwsAccount::Keys keys() const {
-    AwsAccount::Keys keys{get("aws_access_key_id"), get("aws_secret_access_key"),
-                          get("aws_session_token")};
-    for (const std::string name :
-         {"role_arn", "sso_session", "sso_start_url", "login_session", "credential_process"}) {
-      // With `role_arn`, the profile's keys serve only to assume the role.
-      if (get(name).empty() || (name != "role_arn" && !keys.id.empty())) continue;
-      throw OptionError(fmt::format(
-          "{} gets its keys by `{}`, which Forebay does not do; first run: eval \"$(aws configure "
-          "export-credentials --profile {} --format env)\"",
-          title(), name, shell_word(name_)));
-    }
-    return keys;
-  }
-
- private:
-  std::string name_;
-  IniSection settings_;
-};
-
-void choose_keys(AwsAccount& account, const AwsProfile& profile) {
-  const std::string anonymous = lower_case(first_env_variable({"AWS_NO_SIGN_REQUEST"}));
-  if (is_one_of(anonymous, {"1", "yes", "true"})) return;
-  AwsAccount::Keys& keys = account.keys;
-  keys = {first_env_variable({"AWS_ACCESS_KEY_ID"}), first_env_variable({"AWS_SECRET_ACCESS_KEY"}),
-          first_env_variable({"AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN"})};
-  account.keys_from = "the environment";
-  if (keys.id.empty() && keys.secret.empty()) {
-    keys = profile.keys();
-    account.keys_from = profile.title();
-  }
+AwsKeys checked(AwsKeys keys, const std::string& origin) {
   if (keys.id.empty() != keys.secret.empty()) {
-    throw OptionError(
-        fmt::format("{} has only half of a key; set both AWS_ACCESS_KEY_ID and "
-                    "AWS_SECRET_ACCESS_KEY",
-                    account.keys_from));
+    throw OptionError(fmt::format(
+        "{} has only half of a key; set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY", origin));
   }
-  if (const std::string sent = keys.id + keys.token; printable(sent) != sent) {
-    throw OptionError(fmt::format("{} has a key or token with a control character; copy it again",
-                                  account.keys_from));
+  if (keys.are_printable()) return keys;
+  throw OptionError(
+      fmt::format("{} has a key or token with a control character; copy it again", origin));
+}
+
+AwsKeys keys_in(const AwsProfile& profile) {
+  return checked({profile.get("aws_access_key_id"), profile.get("aws_secret_access_key"),
+                  profile.get("aws_session_token")},
+                 profile.title());
+}
+
+// In the order of AWS's own tools. Sources that take a protocol are left to its command.
+void choose_keys(AwsAccount& account, const AwsProfile& profile) {
+  if (is_set_to_yes("AWS_NO_SIGN_REQUEST")) return;
+  account.keys_from = "the environment";
+  account.keys = checked(
+      {first_env_variable({"AWS_ACCESS_KEY_ID"}), first_env_variable({"AWS_SECRET_ACCESS_KEY"}),
+       first_env_variable({"AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN"})},
+      account.keys_from);
+  if (!account.keys.id.empty()) return;
+
+  const auto has = [&](const char* name) { return !profile.get(name).empty(); };
+  const auto use = [&](KeyFetcher fetcher, std::string origin) {
+    account.fetch_keys = std::move(fetcher);
+    account.keys_from = std::move(origin);
+  };
+  const auto use_saved_keys = [&] {
+    account.keys = keys_in(profile);
+    // Tools that renew such keys write them to the files.
+    use([location = profile.location()] { return keys_in(AwsProfile(location)); }, profile.title());
+  };
+  if (has("role_arn") || has("sso_account_id")) return use(keys_by_aws_cli(), profile.title());
+  if (!first_env_variable({"AWS_WEB_IDENTITY_TOKEN_FILE"}).empty())
+    return use(keys_by_aws_cli(), "the web identity");
+  if (profile.has_saved_keys()) return use_saved_keys();
+  if (has("login_session")) return use(keys_by_aws_cli(), profile.title());
+  if (has("credential_process")) {
+    return use(keys_by_process(profile.get("credential_process")),
+               "the `credential_process` of " + profile.title());
   }
+  if (!keys_in(profile).id.empty()) return use_saved_keys();
+  if (!first_env_variable(
+           {"AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_CONTAINER_CREDENTIALS_FULL_URI"})
+           .empty())
+    return use(keys_by_aws_cli(), "the container's role");
+  if (!is_set_to_yes("AWS_EC2_METADATA_DISABLED"))
+    account.fetch_instance_keys = keys_by_aws_cli(Command::Errors::hidden);
+}
+
+bool choose_payer() {
+  const std::string payer = first_env_variable({"AWS_REQUEST_PAYER"});
+  if (payer.empty() || lower_case(payer) == "requester") return !payer.empty();
+  throw OptionError(
+      fmt::format("AWS_REQUEST_PAYER is {}; set it to requester, or unset it", quote(payer)));
 }
 
 std::string choose_endpoint(const AwsProfile& profile) {
@@ -196,9 +118,10 @@ bool is_region_name(std::string_view text) {
 }
 
 AwsAccount AwsAccount::from_environment() {
-  const AwsProfile profile;
+  const AwsProfile profile(AwsProfile::Location::from_environment());
   AwsAccount account;
   choose_keys(account, profile);
+  account.pays_for_requests = choose_payer();
   std::string region = first_env_variable({"AWS_REGION", "AWS_DEFAULT_REGION"});
   if (region.empty()) region = profile.get("region");
   if (!region.empty()) account.region = region;
@@ -240,6 +163,7 @@ std::vector<std::string> AwsAccount::sign(const std::string& url, std::time_t no
   std::map<std::string, std::string> fields{
       {"host", parts.host}, {"x-amz-content-sha256", no_payload}, {"x-amz-date", time}};
   if (!keys.token.empty()) fields["x-amz-security-token"] = keys.token;
+  if (pays_for_requests) fields["x-amz-request-payer"] = "requester";
   std::vector<std::string> headers;
   std::string names;
   std::string request = fmt::format("GET\n{}\n{}\n", parts.path, canonical_query(parts.query));

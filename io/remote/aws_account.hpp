@@ -1,21 +1,14 @@
 #pragma once
 
-#include <ctime>
-
+#include "io/remote/aws_keys.hpp"
 #include "io/remote/http.hpp"
 
 namespace forebay::remote {
 
 // The credentials, region and endpoint for S3.
 struct AwsAccount {
-  // All secret. Empty for anonymous access.
-  struct Keys {
-    std::string id;
-    std::string secret;
-    std::string token;
-  };
-
-  // From the AWS_* variables and the profile files; it asks no server. Throws OptionError.
+  // From the AWS_* variables and the profile files; it asks no server, and runs no command. Throws
+  // OptionError.
   static AwsAccount from_environment();
 
   // The URL of an object, or of the bucket if `key` is empty.
@@ -25,8 +18,11 @@ struct AwsAccount {
   // be escaped as percent_encoded() does it.
   [[nodiscard]] std::vector<std::string> sign(const std::string& url, std::time_t now) const;
 
-  Keys keys{};
-  std::string keys_from{};  // For messages.
+  AwsKeys keys{};
+  KeyFetcher fetch_keys{};           // Null if the keys cannot be renewed.
+  KeyFetcher fetch_instance_keys{};  // Set if it has no other source, and may ask the machine.
+  std::string keys_from{};           // For messages.
+  bool pays_for_requests = false;
   std::string region = "us-east-1";
   std::string endpoint{};  // With no final slash; empty for Amazon's.
   std::string addressing_style{};

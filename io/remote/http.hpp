@@ -17,6 +17,7 @@ struct Get {
   Extent range{};             // If empty, the whole body is wanted, in Reply::body.
   std::byte* into = nullptr;  // Room for the range; null to drop its bytes.
   std::uint64_t tag = 0;
+  bool may_be_refused = false;  // It is a guess, and the caller can do without it.
 };
 
 // The result of a Get. All texts except `failure` come from the server, and may echo secrets.
@@ -35,6 +36,7 @@ struct Reply {
   std::optional<std::uint64_t> object_size;  // Of the whole object, whatever the range.
   std::uint64_t received = 0;                // Bytes received, from the range's start.
   std::string body;                          // Of a listing or an error.
+  Clock::time_point asked_at;                // When its request was made, and signed.
   bool is_folder = false;                    // A redirect added a slash to its path.
 };
 
@@ -57,9 +59,10 @@ class Service {
   // Without a login, but perhaps with a secret query.
   [[nodiscard]] virtual std::string url_of(const Get& get) const = 0;
   // The headers that authorise a request for `url`, which has the origin that url_of() gave.
-  [[nodiscard]] virtual std::vector<std::string> credentials_for(const std::string& url) const = 0;
-  // Updates the region or keys from an error reply, and returns whether to retry. May throw Error.
-  virtual bool recover_from(const Reply& /*reply*/) { return false; }
+  [[nodiscard]] virtual std::vector<std::string> credentials_for(const std::string& url) = 0;
+  // Updates the region or keys from an error reply, and returns whether to retry at once. Throws
+  // Error if a later retry may do better.
+  virtual bool recover_from(const Get& /*get*/, const Reply& /*reply*/) { return false; }
   // The advice for an error that a retry would not fix.
   [[nodiscard]] virtual std::string remedy_for(const Reply& reply) const = 0;
 };

@@ -134,8 +134,6 @@ bool HttpAttempt::take_header(std::string_view line) {
   if (name == "content-encoding") reply.encoding = lower_case(value);
   if (name == "x-amz-bucket-region") reply.region = value;
   if (name == "content-length") length_ = integer_in<std::uint64_t>(value);
-  if (name == "retry-after")
-    outcome_.retry_after_seconds = integer_in<std::uint64_t>(value).value_or(0);
   if (name == "content-range") {  // "bytes 0-99/1000", or "bytes */1000"
     take_until(value, ' ');
     std::string_view range = take_until(value, '/');
@@ -195,6 +193,8 @@ HttpAttempt::Outcome HttpAttempt::finish(CURLcode result) {
     if (outcome_.cause.empty()) explain(result);
   }
   if (!outcome_.reply.is_success()) parse_s3_error(outcome_.reply);
+  outcome_.reply.asked_at = made_at_;
+  curl_.easy_getinfo(handle(), CURLINFO_RETRY_AFTER, &outcome_.retry_after_seconds);
   const char* location = nullptr;
   curl_.easy_getinfo(handle(), CURLINFO_REDIRECT_URL, &location);
   if (location != nullptr && outcome_.reply.status / 100 == 3) outcome_.location = location;

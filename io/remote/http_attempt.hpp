@@ -22,7 +22,7 @@ class HttpAttempt {
     std::string remedy;
     bool is_transient = false;  // Whether a retry could succeed.
     std::string location;       // Of a redirect; absolute.
-    std::uint64_t retry_after_seconds = 0;
+    curl_off_t retry_after_seconds = 0;
   };
 
   // `get` must outlive it. Throws Error.
@@ -57,6 +57,7 @@ class HttpAttempt {
   const Get& get_;
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, curl_.slist_free_all};
   std::unique_ptr<CURL, void (*)(CURL*)> easy_{curl_.easy_init(), curl_.easy_cleanup};
+  Clock::time_point made_at_ = Clock::now();
   Outcome outcome_;
   std::optional<std::uint64_t> length_;       // Of the body.
   std::optional<std::uint64_t> range_start_;  // From Content-Range.

@@ -17,12 +17,14 @@ namespace forebay::remote {
 namespace {
 
 constexpr unsigned kMostRedirects = 8;
-// Once for the region, and once for the credentials.
-constexpr unsigned kMostRecoveries = 2;
+constexpr std::size_t kMostRememberedRedirects = 4096;
+// For the region, for keys that were just replaced, and for new keys.
+constexpr unsigned kMostRecoveries = 3;
 // A server that has never replied is more likely misspelt than busy.
 constexpr std::uint64_t kAttemptsBeforeFirstReply = 3;
 constexpr double kFirstBackoffSeconds = 0.1;
 constexpr double kLongestBackoffSeconds = 20;
+constexpr double kLongestPauseSeconds = 600;
 
 // "HTTP 403, AccessDenied". The rest of the body is hidden, as servers echo keys and tokens there.
 std::string status_text(const Reply& reply) {
@@ -39,12 +41,11 @@ bool is_transient_error(const Reply& reply) {
 
 // Exponential backoff with up to 50% jitter, so that requests which failed together do not retry
 // together.
-Clock::duration backoff_after(std::uint64_t failures, std::uint64_t asked_seconds) {
+Clock::duration backoff_after(std::uint64_t failures) {
   const auto doublings = std::min<std::uint64_t>(failures - 1, 20);
   const double full = std::min(kFirstBackoffSeconds * (1U << doublings), kLongestBackoffSeconds);
   const double jitter = static_cast<double>(checksum("", wall_clock_ns()) % 1024) / 1024;
-  return duration_of(std::clamp(static_cast<double>(asked_seconds), full * (1 - jitter / 2),
-                                kLongestBackoffSeconds));
+  return duration_of(full * (1 - jitter / 2));
 }
 
 }  // namespace
@@ -76,6 +77,8 @@ struct HttpClient::Request {
   Clock::time_point due;  // When the next attempt starts.
   std::string url;        // Of the latest attempt, or of the redirect to follow.
   unsigned redirects = 0;
+  bool is_first_attempt = true;
+  bool took_shortcut = false;  // It went where a redirect had led an earlier request.
   unsigned recoveries = 0;
   std::uint64_t failures = 0;
 };
@@ -153,7 +156,7 @@ void HttpClient::run() {
     try {
       const Clock::time_point now = Clock::now();
       for (Request& request : requests_) {
-        if (!request.attempt && request.due <= now) start(request);
+        if (!request.attempt && std::max(request.due, paused_until_) <= now) start(request);
       }
       take_finished();
       sleep();
@@ -189,7 +192,12 @@ bool HttpClient::admit() {
 
 void HttpClient::start(Request& request) {
   const std::string original_url = service_->url_of(request.get);
-  if (request.redirects == 0) request.url = original_url;
+  if (request.redirects == 0) {
+    const auto known = redirects_.find(original_url);
+    request.took_shortcut =
+        std::exchange(request.is_first_attempt, false) && known != redirects_.end();
+    request.url = request.took_shortcut ? known->second : original_url;
+  }
   const bool is_same_origin =
       lower_case(Url::parse(request.url).origin()) == lower_case(Url::parse(original_url).origin());
   request.attempt.emplace(
@@ -214,23 +222,29 @@ void HttpClient::finish_attempt(Request& request, int result) {
   request.attempt.reset();
   Reply& reply = outcome.reply;
   has_had_a_reply_ |= reply.status != 0;
-  if (reply.is_success()) {
-    reply.is_folder =
-        request.redirects > 0 &&
-        Url::parse(request.url).path == Url::parse(service_->url_of(request.get)).path + '/';
-    return complete(request, std::move(reply));
+  if (reply.is_success()) return succeed(request, std::move(reply));
+  if (is_transient_error(reply)) pause(static_cast<double>(outcome.retry_after_seconds));
+  // Targets state their expiry in many ways, but all refuse a request after it.
+  if (request.took_shortcut && !is_transient_error(reply)) {
+    redirects_.erase(service_->url_of(request.get));
+    return;
   }
   if (reply.status != 0) {
-    if (request.recoveries < kMostRecoveries && service_->recover_from(reply)) {
-      ++request.recoveries;
-      request.redirects = 0;
-      return;
-    }
-    if (!outcome.location.empty()) return follow(request, outcome.location);
     outcome.cause = status_text(reply);
-    outcome.is_transient = is_transient_error(reply);
-    outcome.remedy = outcome.is_transient ? "try later, or raise AWS_MAX_ATTEMPTS"  //
-                                          : service_->remedy_for(reply);
+    try {
+      if (request.recoveries < kMostRecoveries && service_->recover_from(request.get, reply)) {
+        ++request.recoveries;
+        request.redirects = 0;
+        return;
+      }
+      if (!outcome.location.empty()) return follow(request, outcome.location);
+      outcome.is_transient = is_transient_error(reply);
+      outcome.remedy = outcome.is_transient ? "try later, or raise AWS_MAX_ATTEMPTS"  //
+                                            : service_->remedy_for(reply);
+    } catch (const Error& error) {
+      outcome.is_transient = true;
+      outcome.remedy = error.what();
+    }
   }
 
   const std::uint64_t attempts = has_had_a_reply_
@@ -240,7 +254,7 @@ void HttpClient::finish_attempt(Request& request, int result) {
     const std::string message =
         fmt::format("{}: requests were repeated after: {}", name_, outcome.cause);
     result == CURLE_OPERATION_TIMEDOUT ? notes_.warn(message) : notes_.note(message);
-    request.due = Clock::now() + backoff_after(request.failures, outcome.retry_after_seconds);
+    request.due = Clock::now() + backoff_after(request.failures);
     request.redirects = 0;
     return;
   }
@@ -248,6 +262,24 @@ void HttpClient::finish_attempt(Request& request, int result) {
       "{}, from {}{}; {}", outcome.cause, printable(Url::parse(request.url).origin()),
       request.failures > 1 ? fmt::format(" at attempt {}", request.failures) : "", outcome.remedy);
   complete(request, std::move(reply));
+}
+
+void HttpClient::succeed(Request& request, Reply reply) {
+  if (request.redirects > 0) {
+    const std::string original_url = service_->url_of(request.get);
+    reply.is_folder = Url::parse(request.url).path == Url::parse(original_url).path + '/';
+    if (redirects_.size() == kMostRememberedRedirects) redirects_.erase(redirects_.begin());
+    if (!reply.is_folder) redirects_[original_url] = request.url;
+  }
+  complete(request, std::move(reply));
+}
+
+// A rate limit is the client's, not one request's.
+void HttpClient::pause(double seconds) {
+  seconds = std::clamp(seconds, 0.0, kLongestPauseSeconds);
+  if (seconds > kLongestBackoffSeconds && paused_until_ < Clock::now())
+    notes_.warn(fmt::format("{}: waiting for {} s, as the server asks", name_, seconds));
+  paused_until_ = std::max(paused_until_, Clock::now() + duration_of(seconds));
 }
 
 void HttpClient::follow(Request& request, const std::string& location) {
@@ -284,7 +316,7 @@ void HttpClient::sleep() {
   const Clock::time_point now = Clock::now();
   Clock::time_point until = now + std::chrono::minutes(1);
   for (const Request& request : requests_) {
-    if (!request.attempt) until = std::clamp(request.due, now, until);
+    if (!request.attempt) until = std::clamp(std::max(request.due, paused_until_), now, until);
   }
   if (until == now) return;
   const auto wait = std::chrono::ceil<std::chrono::milliseconds>(until - now);

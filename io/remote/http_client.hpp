@@ -5,6 +5,7 @@
 #include <list>
 #include <mutex>
 #include <thread>
+#include <unordered_map>
 
 #include "base/notes.hpp"
 #include "io/remote/http.hpp"
@@ -13,9 +14,9 @@ namespace forebay::remote {
 
 class Curl;
 
-// Runs Gets side by side, over connections that it keeps. It follows redirects, and retries after
-// transient errors. It has a thread of its own, so that transfers go on while their callers are
-// busy. Thread-safe.
+// Runs Gets side by side, over connections that it keeps. It follows and remembers redirects,
+// retries after transient errors, and starts nothing while a server has asked it to wait. It has a
+// thread of its own, so that transfers go on while their callers are busy. Thread-safe.
 class HttpClient {
  public:
   // The most requests under way, and so connections to a server.
@@ -66,6 +67,8 @@ class HttpClient {
   void start(Request& request);
   void take_finished();
   void finish_attempt(Request& request, int result);
+  void succeed(Request& request, Reply reply);
+  void pause(double seconds);
   void follow(Request& request, const std::string& location);
   void complete(Request& request, Reply reply);
   void fail(Request& request, std::string failure);
@@ -85,6 +88,8 @@ class HttpClient {
 
   // Used only by `thread_`.
   std::list<Request> requests_;
+  std::unordered_map<std::string, std::string> redirects_;  // By URL: where it led last.
+  Clock::time_point paused_until_;
   bool has_had_a_reply_ = false;
 
   std::thread thread_;

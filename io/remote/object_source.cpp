@@ -208,7 +208,10 @@ std::optional<FileStamp> stamp_from_probe(const Reply& probed) {
 }
 
 void throw_failure(const std::string& path, std::string_view action, const Reply& reply) {
-  throw DataError(fmt::format("{}: cannot {}: {}", printable(path), action, reply.failure));
+  const std::string message =
+      fmt::format("{}: cannot {}: {}", printable(path), action, reply.failure);
+  if (reply.status == 401 || reply.status == 403) throw AccessError(message);
+  throw DataError(message);
 }
 
 std::unique_ptr<Source> open_objects(const ObjectServer& server, const std::string& root,

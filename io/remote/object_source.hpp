@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/url.hpp"
+#include "forebay/error.hpp"
 #include "io/remote/http_client.hpp"
 #include "io/store.hpp"
 
@@ -27,7 +28,12 @@ std::vector<std::optional<Store::Entry>> find_in_batches(std::span<const std::st
   return entries;
 }
 
-// Throws DataError: "PATH: cannot ACTION: CAUSE; REMEDY".
+// The server has refused access.
+struct AccessError : DataError {
+  using DataError::DataError;
+};
+
+// Throws DataError, or AccessError: "PATH: cannot ACTION: CAUSE; REMEDY".
 [[noreturn]] void throw_failure(const std::string& path, std::string_view action,
                                 const Reply& reply);
 

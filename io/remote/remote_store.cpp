@@ -42,8 +42,7 @@ class WebService final : public Service {
            (url_.query.empty() ? "" : '?' + percent_encoded(url_.query, kLegal));
   }
 
-  [[nodiscard]] std::vector<std::string> credentials_for(
-      const std::string& /*url*/) const override {
+  [[nodiscard]] std::vector<std::string> credentials_for(const std::string& /*url*/) override {
     if (url_.login.empty()) return {};
     const char* const no_password = url_.login.find(':') == std::string::npos ? ":" : "";
     return {"Authorization: Basic " + base64_encoded(percent_decoded(url_.login) + no_password)};

@@ -1,4 +1,3 @@
-
 #include <fmt/core.h>
 
 #include <map>
@@ -6,7 +5,7 @@
 #include <utility>
 
 #include "forebay/error.hpp"
-#include "io/remote/aws_account.hpp"
+#include "io/remote/aws_session.hpp"
 #include "io/remote/object_source.hpp"
 #include "io/remote/s3_page.hpp"
 
@@ -16,23 +15,19 @@ namespace {
 class S3Service final : public Service {
  public:
   S3Service(AwsAccount account, std::string bucket, Notes& notes)
-      : account_(std::move(account)), bucket_(std::move(bucket)), notes_(notes) {}
+      : session_(std::move(account), notes), bucket_(std::move(bucket)), notes_(notes) {}
 
   [[nodiscard]] std::string url_of(const Get& get) const override {
     return get.query.empty() ? account_.url_of(bucket_, object_key(get.path))
                              : account_.url_of(bucket_, "") + '?' + get.query;
   }
 
-  [[nodiscard]] std::vector<std::string> credentials_for(const std::string& url) const override {
-    return account_.sign(url, std::time(nullptr));
+  [[nodiscard]] std::vector<std::string> credentials_for(const std::string& url) override {
+    return session_.sign(url);
   }
 
-  bool recover_from(const Reply& reply) override {
-    if (reply.error_code == "ExpiredToken") {
-      // Tools that renew keys write them to the profile.
-      account_.keys = AwsAccount::from_environment().keys;
-      return true;
-    }
+  bool recover_from(const Get& get, const Reply& reply) override {
+    if (session_.recover_from(get, reply)) return true;
     if (reply.status != 301 && reply.status != 307 && reply.status != 400) return false;
     const std::string& region = reply.region;
     if (!is_region_name(region)) return false;
@@ -54,14 +49,18 @@ class S3Service final : public Service {
       return "check the path, AWS_REGION and AWS_ENDPOINT_URL";
     if (account_.keys.id.empty()) {
       return "the request was anonymous, so set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or "
-             "AWS_PROFILE (a machine's own role is not looked up)";
+             "AWS_PROFILE; a machine's own role needs the AWS CLI 2.9 or later";
     }
-    return fmt::format("check the path, the keys in {}, and that they may get and list objects",
-                       account_.keys_from);
+    return fmt::format("check the path, the keys in {}, and that they may get and list objects{}",
+                       account_.keys_from,
+                       account_.pays_for_requests
+                           ? ""
+                           : "; if the bucket's readers pay, set AWS_REQUEST_PAYER=requester");
   }
 
  private:
-  AwsAccount account_;
+  AwsSession session_;
+  AwsAccount& account_ = session_.account;
   std::string bucket_;
   Notes& notes_;
 };
@@ -114,6 +113,7 @@ class S3Lister {
       gets.push_back(S3Page::request(
           folder,
           progress.token.empty() ? "" : "&continuation-token=" + percent_encoded(progress.token)));
+      gets.back().may_be_refused = seen > 1;
     }
     const std::vector<Reply> replies = client.get_all(gets);
     for (std::size_t index = 0; index < gets.size(); ++index) {
@@ -137,11 +137,20 @@ class S3Lister {
 
 class S3Store final : public Store {
  public:
-  explicit S3Store(ObjectServer server) : server_(std::move(server)) {}
+  S3Store(ObjectServer server, bool may_find_keys)
+      : server_(std::move(server)), may_find_keys_(may_find_keys) {}
 
   [[nodiscard]] std::vector<std::optional<Entry>> find(
       std::span<const std::string> paths) const override {
-    return find_in_batches(paths, [&](auto batch) { return find_together(batch); });
+    return find_in_batches(paths, [&](auto batch) {
+      // A public bucket refuses some look-ups too, so keys are sought only if the search fails.
+      try {
+        return find_together(batch, /*may_be_refused=*/may_find_keys_);
+      } catch (const AccessError&) {
+        if (!may_find_keys_) throw;
+      }
+      return find_together(batch, /*may_be_refused=*/false);
+    });
   }
 
   [[nodiscard]] std::vector<Entry> list(const std::string& folder) const override {
@@ -172,13 +181,17 @@ class S3Store final : public Store {
   static bool is_denial(const Reply& reply) { return reply.status == 400 || reply.status == 403; }
 
   // Looks the paths up as objects, then the remaining paths as folders.
-  [[nodiscard]] std::vector<std::optional<Entry>> find_together(
-      std::span<const std::string> paths) const {
+  [[nodiscard]] std::vector<std::optional<Entry>> find_together(std::span<const std::string> paths,
+                                                                bool may_be_refused) const {
     std::vector<Get> gets;
+    const auto ask = [&] {
+      for (Get& get : gets) get.may_be_refused = may_be_refused;
+      return server_.client->get_all(std::exchange(gets, {}));
+    };
     for (const std::string& path : paths) {
       if (may_be_object(path)) gets.push_back(probe_request(path));
     }
-    std::vector<Reply> probes = server_.client->get_all(std::exchange(gets, {}));
+    std::vector<Reply> probes = ask();
 
     std::vector<std::optional<Entry>> entries(paths.size());
     std::vector<std::pair<std::size_t, Reply>> unsettled;
@@ -195,7 +208,7 @@ class S3Store final : public Store {
       unsettled.emplace_back(index, std::move(probe));
     }
 
-    const std::vector<Reply> listings = server_.client->get_all(std::move(gets));
+    const std::vector<Reply> listings = ask();
     auto listing = listings.begin();
     for (const auto& [index, probe] : unsettled) {
       const std::string& path = paths[index];
@@ -227,6 +240,7 @@ class S3Store final : public Store {
   }
 
   ObjectServer server_;
+  bool may_find_keys_;
   mutable S3Lister lister_;
 };
 
@@ -249,11 +263,12 @@ std::shared_ptr<const Store> open_s3_store(const Url& url, Notes& notes) {
                     name));
   }
   const AwsAccount account = AwsAccount::from_environment();
-  if (account.keys.id.empty())
-    notes.note(fmt::format("{} is read anonymously, with no AWS keys", url.origin()));
+  if (account.keys.id.empty() && !account.fetch_keys)
+    notes.note(fmt::format("{} is asked anonymously, as no AWS keys are set", url.origin()));
   auto client = std::make_shared<HttpClient>(
       url.origin(), std::make_unique<S3Service>(account, url.host, notes), account.http, notes);
-  return std::make_shared<S3Store>(ObjectServer{std::move(client), "S3", account.endpoint, notes});
+  return std::make_shared<S3Store>(ObjectServer{std::move(client), "S3", account.endpoint, notes},
+                                   account.fetch_instance_keys != nullptr);
 }
 
 }  // namespace forebay::remote

@@ -92,6 +92,13 @@ void use_profiles(const std::string& config, const std::string& credentials) {
   (void)account.sign(account.url_of("bucket", "key") + "?b=1&a", 0);
 }
 
+void use_keys(std::string_view json) {
+  (void)remote::Command(json);  // It is split, and never run.
+  if (const auto keys = remote::AwsKeys::parse(json))
+    expect((keys->id + keys->token).find_first_of("\r\n") == std::string::npos,
+           "keys break a header");
+}
+
 void use_page(const std::string& xml) {
   const std::string path = "s3://bucket/d";
   remote::Reply reply;
@@ -148,6 +155,7 @@ void run_settings(const Platform& parts) {
   if (kind == 'p') use_pattern(part(parts, 1));
   if (kind == 'u') use_url(part(parts, 1));
   if (kind == 'a') use_profiles(part(parts, 1), part(parts, 2));
+  if (kind == 'k') use_keys(part(parts, 1));
   if (kind == 'h') use_reply(part(parts, 1), part(parts, 2), part(parts, 3).size());
   if (kind == 'l') use_launch(part(parts, 1));
   if (kind == 'x') use_page(part(parts, 1));
@@ -178,6 +186,8 @@ std::vector<Platform> settings_seeds() {
        "virtual\n"
        "[services 's']\ns3 =\n  endpoint_url = http://127.0.0.1:1/a\n",
        "[default]\naws_access_key_id=a\naws_secret_access_key=b\naws_session_token=c\n"},
+      {"k", R"({"Version":1,"AccessKeyId":"a","SecretAccessKey":"b","SessionToken":"c",)"
+            R"("Expiration":"2030-01-02T03:04:05.6+01:00"})"},
       {"h", "HTTP/1.1 206 OK\r\nContent-Range: bytes 4-9/10\r\nETag: W/\"e\"\r\n", "ab\ncd",
        "range"},
       {"h", "HTTP/1.1 100\n\nHTTP/1.1 200\nContent-Length: 9\nRetry-After: 1", "abcde\nfg", "ab"},

@@ -116,11 +116,38 @@ TEST_F(AwsProfiles, GiveWayToVariables) {
   EXPECT_EQ(summary(), " c http://c");
 }
 
-TEST_F(AwsProfiles, ThatCannotWorkAreRefusedWithoutTheirSecrets) {
-  for (const std::string name : {"role_arn", "sso_session", "credential_process"}) {
-    write_file(config_, "[default]\n" + name + " = HUSH\n");
-    EXPECT_THAT(refusal(), AllOf(HasSubstr(name), HasSubstr("export-credentials")));
+TEST_F(AwsProfiles, TakeKeysFromTheFirstSourceInAmazonsOrder) {
+  const auto source = [] {
+    const AwsAccount account = AwsAccount::from_environment();
+    if (account.keys.id.empty() && account.fetch_keys) return account.keys_from;
+    return account.fetch_instance_keys ? "instance" : account.keys.id;
+  };
+  const std::string keys = "[default]\naws_secret_access_key = a\naws_access_key_id = ";
+  EXPECT_EQ(source(), "");
+  set("AWS_EC2_METADATA_DISABLED", nullptr);
+  EXPECT_EQ(source(), "instance");
+  set("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "/keys");
+  EXPECT_EQ(source(), "the container's role");
+  write_file(config_, keys + "configured");
+  EXPECT_EQ(source(), "configured");
+  write_file(config_, keys + "configured\ncredential_process = own");
+  EXPECT_THAT(source(), HasSubstr("credential_process"));
+  write_file(credentials_, keys + "saved");
+  EXPECT_EQ(source(), "saved");
+  set("AWS_WEB_IDENTITY_TOKEN_FILE", "/token");
+  EXPECT_EQ(source(), "the web identity");
+  for (const std::string name : {"role_arn", "sso_account_id"}) {
+    write_file(config_, "[default]\n" + name + " = a");
+    EXPECT_EQ(source(), "the AWS profile 'default'");
   }
+  set("AWS_ACCESS_KEY_ID", "set");
+  set("AWS_SECRET_ACCESS_KEY", "a");
+  EXPECT_EQ(source(), "set");
+  set("AWS_NO_SIGN_REQUEST", "1");
+  EXPECT_EQ(source(), "");
+}
+
+TEST_F(AwsProfiles, ThatCannotWorkAreRefusedWithoutTheirSecrets) {
   write_file(config_, "[default]\naws_secret_access_key = HUSH\n");
   EXPECT_THAT(refusal(), HasSubstr("'default' has only half of a key"));
   write_file(config_, "[default]\nHUSH\n");
@@ -132,6 +159,7 @@ TEST_F(AwsProfiles, ThatCannotWorkAreRefusedWithoutTheirSecrets) {
   for (const auto& [name, value] : {std::pair{"AWS_PROFILE", "absent"},
                                     {"AWS_REGION", "host.example/"},
                                     {"AWS_MAX_ATTEMPTS", "0"},
+                                    {"AWS_REQUEST_PAYER", "me"},
                                     {"AWS_ENDPOINT_URL", "store:9000"},
                                     {"AWS_ENDPOINT_URL", "http://me:HUSH@store"}}) {
     set(name, value);

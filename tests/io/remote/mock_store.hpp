@@ -21,6 +21,7 @@ class AwsEnvironmentTest : public ::testing::Test {
     for (const std::string& name : names) {
       if (name.starts_with("AWS_") || lower_case(name).ends_with("_proxy")) set(name, nullptr);
     }
+    set("AWS_EC2_METADATA_DISABLED", "true");
     set("HOME", home_.path().c_str());
     fs::create_directory(home_ / ".aws");
   }

@@ -181,6 +181,14 @@ TEST_F(S3, ExplainsRefusalsWithoutRepeatingThem) {
   EXPECT_EQ(mock_->count("with login"), 0);
 }
 
+TEST_F(S3, PaysForRequestsOnlyIfTold) {
+  const std::string content = put("bucket/a", 10);
+  serve_signed({"--quirk=requester-pays"});
+  EXPECT_THAT(failure_at("s3://bucket"), HasSubstr("set AWS_REQUEST_PAYER=requester"));
+  set("AWS_REQUEST_PAYER", "requester");
+  EXPECT_TRUE(reads_as("s3://bucket", content));
+}
+
 TEST_F(S3, TakesARenewedTokenFromTheProfile) {
   const std::string content = put("bucket/a", 10);
   serve({"--keys=id:key:HUSH-new"});
@@ -196,6 +204,7 @@ TEST_F(S3, TakesARenewedTokenFromTheProfile) {
   const auto read = [&] { return find_files("s3://bucket/a", store, notes_).files.read(0, 0, 10); };
   EXPECT_THAT(failure_of(read), HasSubstr("renew the keys in the AWS profile 'default'"));
   save("HUSH-new");
+  set("AWS_PROFILE", "that of another dataset");
   EXPECT_EQ(read(), content);
 }
 

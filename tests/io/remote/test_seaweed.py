@@ -60,7 +60,7 @@ def test_a_presigned_url_needs_no_keys(server, monkeypatch):
 
 
 def test_a_profile_gives_the_keys_and_a_distant_endpoint(server, work, monkeypatch):
-    for name in server.variables:
+    for name in server.variables.keys() - {"AWS_EC2_METADATA_DISABLED"}:
         monkeypatch.delenv(name)
     monkeypatch.setenv("AWS_PROFILE", "lab")
     (work / ".aws").mkdir()

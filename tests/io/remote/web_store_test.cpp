@@ -72,6 +72,29 @@ TEST_F(Web, TakesNoLoginToAnotherServer) {
               HasSubstr("not HTTP or HTTPS"));
 }
 
+TEST_F(Web, RemembersARedirectUntilItsTargetExpires) {
+  const std::string content = put("a", 100'000);
+  const FileSet files = find(serve({"--link-uses=4"}) + "/a").files;
+  for (std::size_t page = 1; page < 12; ++page)
+    EXPECT_EQ(files.read(0, page * kPageBytes, 9), content.substr(page * kPageBytes, 9));
+  EXPECT_EQ(mock_->count("GET /a "), 3);
+  EXPECT_THAT(notes_.all(), IsEmpty());
+}
+
+TEST_F(Web, AsksNothingUntilTheTimeThatARateLimitNames) {
+  put("a", 100'000);
+  const FileSet files =
+      find(serve({"--spare-probes", "--fault=429", "--retry-after=3600"}) + "/a").files;
+  std::vector<std::byte> pages(2 * kPageBytes);
+  const auto reader = files.source().open_reader();
+  reader->submit(0, std::span(pages).first(kPageBytes), 0);
+  while (notes_.all().empty()) ASSERT_THAT(reader->wait(), IsEmpty());
+  EXPECT_THAT(notes_.all(), Contains(HasSubstr("waiting for 600 s, as the server asks")));
+  reader->submit(kPageBytes, std::span(pages).last(kPageBytes), 1);
+  for (int wait = 0; wait < 10; ++wait) EXPECT_THAT(reader->wait(), IsEmpty());
+  EXPECT_EQ(mock_->count("GET"), 2);
+}
+
 TEST_F(Web, ChecksCertificates) {
   const std::string content = put("a", 100'000);
   const std::string pem = home_ / "server.pem";
@@ -142,7 +165,7 @@ TEST_F(Web, ReadsOnWithoutPollsAndCancelsWhatHangs) {
 TEST_F(Web, TriesAgainWhenAServerFallsSilent) {
   struct Verbatim final : remote::Service {
     std::string url_of(const remote::Get& get) const override { return get.path; }
-    std::vector<std::string> credentials_for(const std::string&) const override { return {}; }
+    std::vector<std::string> credentials_for(const std::string&) override { return {}; }
     std::string remedy_for(const remote::Reply&) const override { return ""; }
   };
   const std::string content = put("a", 10);
