@@ -1,6 +1,10 @@
 #include "cache/block_cache.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
+
+#include "base/memory.hpp"
 
 namespace forebay {
 
@@ -57,6 +61,12 @@ void BlockCache::give_up_on_fillers() {
     if (resident_->is_being_filled_elsewhere(slot))
       given_up_.insert(resident_->table().blocks()[slot]);
   }
+}
+
+void BlockCache::cool(BlockId block) const {
+  if (!is_resident(block)) return;
+  const std::span<std::byte> pages = whole_pages(resident_->place(slot_in_set(block)));
+  ::madvise(pages.data(), pages.size(), MADV_COLD);
 }
 
 void BlockCache::await_commit(BlockId block) {

@@ -47,6 +47,9 @@ class BlockCache {
   [[nodiscard]] bool is_sealed(BlockId block) const {
     return resident_->is_sealed(slot_in_set(block));
   }
+  // Has the kernel evict a resident block's pages before others. It would otherwise favour them, as
+  // they have been used, over the pages that are read ahead.
+  void cool(BlockId block) const;
   // Blocks until `block` is not awaiting its commit.
   void await_commit(BlockId block);
   // Blocks until all blocks filled so far are committed. Warns if their file has been removed.

@@ -23,7 +23,8 @@ class Allocator {
   Allocator(const Job& job, const Plan& plan)
       : job_(job),
         context_(job.context),
-        memory_{plan, bytes_to_page_ahead(job)},
+        memory_{plan, bytes_to_page_ahead(job),
+                plan.placement.resident_bytes > context_.available_memory()},
         placement_(plan.placement),
         with_aliases_(plan.workload.shim.has_value()),
         is_shared_(context_.medium->traits().is_shared) {}

@@ -21,6 +21,7 @@ struct BlockMemory {
   // How far ahead whole blocks of a paged tier are paged in. 0 if the tier is not paged, or if the
   // page cache cannot even hold the blocks in use.
   std::uint64_t page_ahead_bytes;
+  bool outgrows_memory;  // Whether the page cache could not hold the resident set.
   std::unique_ptr<BlockCache> cache{};
   std::unique_ptr<Window> window{};
 

@@ -80,7 +80,8 @@ void Pipeline::refill() {
   const Job& job = setup_.job;
   try {
     Refill({setup_.memory.for_fetcher(job), schedule_, marks_, counters_,
-            setup_.memory.page_ahead_bytes, job.order.ordering().even_room_bytes(), first_draw_})
+            setup_.memory.page_ahead_bytes, setup_.memory.outgrows_memory,
+            job.order.ordering().even_room_bytes(), first_draw_})
         .run();
   } catch (const std::exception&) {
     marks_.fail(std::current_exception());

@@ -7,7 +7,9 @@ Refill::Refill(const Setup& setup)
       orders_(setup.schedule),
       total_visits_(setup.schedule.total(setup.schedule.shape().visits)),
       fetcher_(setup.fetcher),
-      allowance_(setup.page_ahead_bytes) {}
+      allowance_(setup.page_ahead_bytes, [this](const Visit& visit) {
+        if (setup_.outgrows_memory && !visit.is_preload()) setup_.fetcher.cache.cool(visit.block);
+      }) {}
 
 void Refill::run() {
   using enum Fetcher::Status;

@@ -22,6 +22,7 @@ class Refill {
     Watermarks& marks;
     EpochCounters& counters;
     std::uint64_t page_ahead_bytes;  // As in BlockMemory.
+    bool outgrows_memory;            // Likewise.
     std::uint64_t even_room_bytes;   // As in Ordering.
     std::uint64_t first_draw;        // Visits that end by this draw are skipped.
   };

@@ -41,7 +41,7 @@ echo +memory >/sys/fs/cgroup/cgroup.subtree_control
 mkdir /sys/fs/cgroup/small && echo 64M >/sys/fs/cgroup/small/memory.max
 for strategy in fixed sliding; do
   # The kernel may evict pages that were read ahead, which spoils a try; a fault of ours spoils all.
-  for try in 1 2 3 4 5 6; do
+  for try in 1 2; do
     rm -rf /mnt/nvme/$strategy
     cat /sys/block/nvme0n1/stat >$strategy.stat
     (

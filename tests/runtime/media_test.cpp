@@ -220,12 +220,15 @@ TEST_F(MediaTest, TheKernelReadsStraightIntoACacheInMemoryButNeverIntoOneOnDisk)
 }
 
 TEST(PageAllowance, HoldsBackOnlyWhatWaitingCanMakeRoomFor) {
-  PageAllowance allowance(100);
+  std::vector<BlockId> released;
+  PageAllowance allowance(100, [&](const Visit& visit) { released.push_back(visit.block); });
   EXPECT_EQ(allowance.take({BlockId{0}, 0, 10}, 60, 0), std::nullopt);
   EXPECT_EQ(allowance.take({BlockId{1}, 0, 10}, 60, 0),
             std::nullopt);  // It is needed with the first.
   EXPECT_EQ(allowance.take({BlockId{2}, 10, 20}, 1, 9), 10);
+  EXPECT_THAT(released, IsEmpty());
   EXPECT_EQ(allowance.take({BlockId{2}, 10, 20}, 100, 10), std::nullopt);
+  EXPECT_THAT(released, ElementsAre(BlockId{0}, BlockId{1}));
 }
 
 }  // namespace
