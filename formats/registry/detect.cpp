@@ -6,6 +6,7 @@
 
 #include "base/option_table.hpp"
 #include "formats/copies/unpacked.hpp"
+#include "formats/fields/names.hpp"
 #include "formats/registry/registry.hpp"
 #include "formats/registry/shards.hpp"
 #include "formats/registry/training_split.hpp"
@@ -36,6 +37,14 @@ bool holds_many_records(const FormatType* type) {
 // Whether each file is one sample in a class folder. `type` is that of the largest, or null.
 bool are_class_folders(const Shards& shards, const FormatType* type, const Options& options) {
   if (!shards.may_be_classes || holds_many_records(type)) return false;
+  if (const std::string_view largest = shards.files.relative_name(shards.largest);
+      is_one_of(extension_of(largest), {"parquet", "arrow"})) {
+    refuse_to_guess(
+        options,
+        fmt::format("{}: {} is a table in a format that Forebay does not read; write its rows as "
+                    "WebDataset shards, or set `format` to files if each file is one sample",
+                    shards.files.name(), quote(largest)));
+  }
   if (type != nullptr && are_named_like_shards(shards.files)) {
     refuse_to_guess(
         options,

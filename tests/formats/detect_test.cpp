@@ -43,6 +43,17 @@ TEST_F(Detect, NamesAShardOfAnotherFormat) {
   EXPECT_THAT(error_of(data_), HasSubstr("data/b: record 1 at offset 0"));
 }
 
+TEST_F(Detect, TakesNoFoldersOfParquetOrArrowForClasses) {
+  for (const std::string end : {".parquet", ".arrow"}) {
+    const fs::path table = put("default/train/0000" + end, std::string("PAR1\0\0\0\0", 8));
+    options_.format = "";
+    EXPECT_THAT(error_of(data_), HasSubstr("0000" + end + "' is a table in a format that"));
+    options_.format = "files";
+    EXPECT_THAT(payloads_of(data_), ElementsAre(read_file(table)));
+    fs::remove(table);
+  }
+}
+
 TEST_F(Detect, SaysWhatToDoWithWhatItDoesNotRead) {
   EXPECT_THAT(error_of(put("a.npz", std::string("PK\3\4\0\0", 6))), HasSubstr("unzip it"));
   EXPECT_THAT(error_of(put("a.parquet", "PAR1....")), HasSubstr("Parquet"));
