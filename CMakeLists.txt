@@ -59,6 +59,7 @@ forebay_folder(formats/copies USES formats io/local)
 forebay_folder(formats/datum USES formats/fields)
 forebay_folder(formats/survey USES formats/classes formats/datum)
 forebay_folder(formats/output USES formats/survey io/local)
+forebay_folder(formats/shards USES formats io/local)
 forebay_folder(formats/tree USES formats io/local)
 
 # A folder that defines formats, which the registry then links.
@@ -82,7 +83,7 @@ forebay_folder(device USES base EXCEPT device/cuda_plugin.cpp)
 forebay_folder(emulation USES cache device io)
 
 forebay_folder(runtime/ranks USES base)
-forebay_folder(runtime/dataset USES formats/registry formats/survey cache)
+forebay_folder(runtime/dataset USES formats/registry formats/shards formats/survey cache)
 forebay_folder(runtime/order USES formats/survey ALSO runtime/order/balanced)
 forebay_folder(runtime/image USES runtime/order device)
 forebay_folder(runtime/plan USES runtime/order cache)

@@ -85,6 +85,8 @@ constexpr auto kOptionTable = std::to_array<OptionSpec>({
      [](Options& o, Text text) { o.cache = with_home(text); }},
     {"cache-size", "SIZE", "bound on all that Forebay keeps there (default 16G, or what is free)",
      [](Options& o, Text text) { o.cache_size = parse_size(text); }},
+    {"index", "DIR", "directory of indexes that hosts and users share (default: none)",
+     [](Options& o, Text text) { o.index = with_home(text); }},
     {"dram", "SIZE", "bound on the loader's own memory (default 2G)",
      [](Options& o, Text text) { o.dram = parse_size(text); }},
     {"tier", "NAME",

@@ -46,6 +46,8 @@ class ScratchArray {
     if (++size_ % kItemsBetweenDrops == 0) drop_pages();
   }
 
+  void shrink_to(std::size_t size) { size_ = std::min(size_, size); }
+
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] std::span<Item> items() const {
     return {reinterpret_cast<Item*>(scratch_.memory().data()), size_};

@@ -26,10 +26,7 @@ BlockCache::~BlockCache() {
 
 std::optional<BlockCache::Claim> BlockCache::claim(BlockId block) {
   if (!stays(block)) return std::nullopt;
-  if (!is_resident(block)) {
-    return Claim{dram_.data() + table_.bytes(first_in_dram_, table_.slot_of(block)), false,
-                 claimed_.insert(block).second};
-  }
+  if (!is_resident(block)) return Claim{place_in_dram(block), false, claimed_.insert(block).second};
   const ResidentSet::Claim claim =
       claimed_.contains(block) ? ResidentSet::Claim::present : resident_->claim(slot_in_set(block));
   if (claim == ResidentSet::Claim::unavailable) return std::nullopt;
@@ -39,8 +36,11 @@ std::optional<BlockCache::Claim> BlockCache::claim(BlockId block) {
 }
 
 void BlockCache::filled(BlockId block) {
-  if (!is_resident(block)) return;
   const std::lock_guard lock(mutex_);
+  if (!is_resident(block)) {
+    filled_in_dram_.insert(block);
+    return;
+  }
   uncommitted_.push_back(slot_in_set(block));
   changed_.notify_all();
 }
@@ -61,6 +61,16 @@ void BlockCache::give_up_on_fillers() {
     if (resident_->is_being_filled_elsewhere(slot))
       given_up_.insert(resident_->table().blocks()[slot]);
   }
+}
+
+const std::byte* BlockCache::find_filled(BlockId block) {
+  if (is_resident(block)) {
+    await_commit(block);
+    const std::uint32_t slot = slot_in_set(block);
+    return resident_->matches_seal(slot) ? resident_->place(slot).data() : nullptr;
+  }
+  const std::lock_guard lock(mutex_);
+  return filled_in_dram_.contains(block) ? place_in_dram(block) : nullptr;
 }
 
 void BlockCache::cool(BlockId block) const {

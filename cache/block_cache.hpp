@@ -47,6 +47,9 @@ class BlockCache {
   [[nodiscard]] bool is_sealed(BlockId block) const {
     return resident_->is_sealed(slot_in_set(block));
   }
+  // Where a block that stays lies, if it has been filled and is intact; else null. It reads all of
+  // a resident block.
+  [[nodiscard]] const std::byte* find_filled(BlockId block);
   // Has the kernel evict a resident block's pages before others. It would otherwise favour them, as
   // they have been used, over the pages that are read ahead.
   void cool(BlockId block) const;
@@ -58,6 +61,9 @@ class BlockCache {
  private:
   [[nodiscard]] std::uint32_t slot_in_set(BlockId block) const {
     return resident_->table().slot_of(block);
+  }
+  [[nodiscard]] std::byte* place_in_dram(BlockId block) const {
+    return dram_.data() + table_.bytes(first_in_dram_, table_.slot_of(block));
   }
   void commit_filled_blocks();
 
@@ -72,6 +78,7 @@ class BlockCache {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<std::uint32_t> uncommitted_;  // Slots; the first is being committed.
+  std::unordered_set<BlockId> filled_in_dram_;
   bool is_look_wanted_ = false;
   bool closing_ = false;
   std::jthread committer_;  // Only one: NVRAM writes collapse under many writers.

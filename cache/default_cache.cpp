@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <cstdlib>
 
+#include "base/units.hpp"
 #include "forebay/error.hpp"
 
 namespace forebay {
@@ -62,6 +63,19 @@ bool is_on_share(std::filesystem::path path) {
   while (::statfs(path.c_str(), &status) != 0 && path.has_relative_path())
     path = path.parent_path();
   return std::ranges::count(kShareTypes, static_cast<std::uint32_t>(status.f_type)) > 0;
+}
+
+double probe_write_rate(const CacheDirectory& cache) {
+  constexpr std::uint64_t kProbeBytes = 32 * kMiB;
+  const CacheFile file = cache.unnamed_file(0);
+  const std::vector<std::byte> piece(kMiB, std::byte{1});
+  const auto start = Clock::now();
+  int code = 0;
+  for (std::uint64_t done = 0; done < kProbeBytes && code == 0; done += piece.size())
+    code = write_at(file.fd.get(), done, piece);
+  if (code == 0 && ::fdatasync(file.fd.get()) != 0) code = errno;
+  if (code != 0) throw Error("cannot write to " + cache.path().string() + ": " + errno_text(code));
+  return kProbeBytes / seconds_since(start);
 }
 
 }  // namespace forebay

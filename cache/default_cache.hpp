@@ -2,6 +2,8 @@
 
 #include <filesystem>
 
+#include "cache/directory.hpp"
+
 namespace forebay {
 
 // Where the cache is if the user names none: in their cache home, unless that is on a network or
@@ -16,5 +18,8 @@ struct DefaultCache {
 
 // Whether `path`, or the nearest folder above it that exists, is on a network or on FUSE.
 bool is_on_share(std::filesystem::path path);
+
+// In bytes a second, from writing 32 MiB through to the cache's disk. Throws Error.
+double probe_write_rate(const CacheDirectory& cache);
 
 }  // namespace forebay

@@ -26,9 +26,9 @@ constexpr std::string_view kTemporarySuffix = ".tmp";
 }
 
 // On NFS, an exclusive lock on a file needs a descriptor that is open for writing.
-bool try_lock(const UniqueFd& fd, int mode) { return ::flock(fd.get(), mode | LOCK_NB) == 0; }
+bool try_lock(const UninheritedFd& fd, int mode) { return ::flock(fd.get(), mode | LOCK_NB) == 0; }
 
-std::uint64_t size_of(const UniqueFd& fd) {
+std::uint64_t size_of(const UninheritedFd& fd) {
   struct stat status {};
   return ::fstat(fd.get(), &status) == 0 ? static_cast<std::uint64_t>(status.st_size) : 0;
 }
@@ -87,13 +87,13 @@ CacheDirectory::CacheDirectory(const std::filesystem::path& root, std::uint64_t 
   device_ = status.st_dev;
 }
 
-UniqueFd CacheDirectory::open(const std::string& name, int flags) const {
+UninheritedFd CacheDirectory::open(const std::string& name, int flags) const {
   return UniqueFd(
       ::openat(folder_.get(), name.c_str(), flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600));
 }
 
-UniqueFd CacheDirectory::lock() const {
-  UniqueFd folder = open(".", O_RDONLY);
+UninheritedFd CacheDirectory::lock() const {
+  UninheritedFd folder = open(".", O_RDONLY);
   for (const auto start = Clock::now(); !try_lock(folder, LOCK_EX);) {
     if (errno != EWOULDBLOCK || seconds_since(start) > kPatienceSeconds) fail(path_, "lock");
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
@@ -108,7 +108,7 @@ std::vector<CacheDirectory::Listed> CacheDirectory::list() const {
   for (const auto& entry : std::filesystem::directory_iterator(path_, gone)) {
     const std::string name = entry.path().filename().string();
     if (!is_own_name(name)) continue;
-    const UniqueFd fd = open(name, O_RDWR);
+    const UninheritedFd fd = open(name, O_RDWR);
     struct stat status {};
     if (!fd || ::fstat(fd.get(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
     files.push_back({name,
@@ -144,7 +144,7 @@ std::uint64_t CacheDirectory::capacity(const std::vector<Listed>& files) const {
 }
 
 CacheRoom CacheDirectory::room_for(std::string_view name) const {
-  const UniqueFd locked = lock();
+  const UninheritedFd locked = lock();
   const std::vector<Listed> files = list();
   CacheRoom room{round_down(capacity(files))};
   for (const Listed& file : files) {
@@ -167,40 +167,73 @@ bool CacheDirectory::evict_for(std::string_view name, std::uint64_t size_bytes) 
   for (const Listed& file : files) {
     if (needed + evictable <= allowed) break;
     if (file.in_use || file.name == name) continue;
-    remove(file.name);
-    evictable -= round_up(file.size_bytes);
+    const std::uint64_t excess = round_up(needed + evictable - allowed);
+    if (file.name.ends_with(kBlocksSuffix) && trim(file, excess)) {
+      evictable -= excess;
+    } else {
+      remove(file.name);
+      evictable -= round_up(file.size_bytes);
+    }
     notes_->note(
-        "files that no job was using were evicted from the cache, to keep it within `cache-size`");
+        "data that no job was using was evicted from the cache, to keep it within `cache-size`");
   }
   return true;
 }
 
+bool CacheDirectory::trim(const Listed& file, std::uint64_t bytes) const {
+  const UninheritedFd fd = open(file.name, O_RDWR);
+  // A single page would be only the head of a table.
+  if (!fd || file.size_bytes <= bytes + kPageBytes ||
+      resize(fd.get(), file.size_bytes - bytes) != 0)
+    return false;
+  const std::array<timespec, 2> times{
+      {{0, UTIME_OMIT}, {file.last_used.first, file.last_used.second}}};
+  ::futimens(fd.get(), times.data());
+  return true;
+}
+
 std::vector<CacheDirectory::Listed> CacheDirectory::files() const {
-  const UniqueFd locked = lock();
+  const UninheritedFd locked = lock();
   return list();
 }
 
 bool CacheDirectory::remove_unless_used(const std::string& name) const {
-  const UniqueFd locked = lock();
-  const UniqueFd fd = open(name, O_RDWR);
-  if (fd && !try_lock(fd, LOCK_EX)) return false;
+  return withdraw(name).has_value();
+}
+
+std::optional<CacheFile> CacheDirectory::withdraw(const std::string& name) const {
+  const UninheritedFd locked = lock();
+  UninheritedFd fd = open(name, O_RDWR);
+  if (fd && !try_lock(fd, LOCK_EX)) return std::nullopt;
   if (::unlinkat(folder_.get(), name.c_str(), 0) != 0 && errno != ENOENT)
     fail(path_ / name, "remove");
-  return true;
+  const std::uint64_t size_bytes = size_of(fd);
+  return CacheFile{path_ / name, std::move(fd), size_bytes};
 }
 
 std::optional<CacheFile> CacheDirectory::find(const std::string& name, Purpose purpose) const {
-  const UniqueFd locked = lock();
-  UniqueFd fd = open(name, O_RDWR);
+  const UninheritedFd locked = lock();
+  UninheritedFd fd = open(name, O_RDWR);
   if (!fd || !try_lock(fd, LOCK_SH)) return std::nullopt;
   if (purpose == Purpose::use) ::futimens(fd.get(), nullptr);
   const std::uint64_t size_bytes = size_of(fd);
   return CacheFile{path_ / name, std::move(fd), size_bytes};
 }
 
-CacheFile CacheDirectory::reserve(const std::string& name, std::uint64_t size_bytes,
-                                  const std::function<void(const CacheFile&)>& before_cut) const {
-  const UniqueFd locked = lock();
+Mapping CacheDirectory::map(const CacheFile& file) const {
+  const UninheritedFd again = open(file.path.filename(), O_RDWR);
+  struct stat ours {};
+  struct stat named {};
+  if (!again || ::fstat(again.get(), &named) != 0 || ::fstat(file.fd.get(), &ours) != 0)
+    fail(file.path, "open");
+  if (named.st_ino != ours.st_ino) fail(file.path, "open", ESTALE);
+  return Mapping::of_file(again.get(), file.size_bytes);
+}
+
+CacheFile CacheDirectory::reserve(
+    const std::string& name, std::uint64_t size_bytes,
+    const std::function<void(const CacheFile&)>& before_growth) const {
+  const UninheritedFd locked = lock();
   if (!evict_for(name, size_bytes)) {
     throw Error(fmt::format("{} has no room for {} more within `cache-size`", path_.string(),
                             format_size(size_bytes)));
@@ -210,7 +243,7 @@ CacheFile CacheDirectory::reserve(const std::string& name, std::uint64_t size_by
   file.found_bytes = size_of(file.fd);
   // Shrinking a file under another process's mapping would crash that process.
   const bool may_resize = file.found_bytes < size_bytes || try_lock(file.fd, LOCK_EX);
-  if (may_resize && file.found_bytes > size_bytes && before_cut) before_cut(file);
+  if (file.found_bytes < size_bytes && before_growth) before_growth(file);
   if (const int code = may_resize ? resize(file.fd.get(), size_bytes) : 0; code != 0) {
     cancel(file);
     fail(file.path, "resize", code);
@@ -236,10 +269,10 @@ CacheLease CacheDirectory::lease(std::uint64_t size_bytes) const {
 
 CacheFile CacheDirectory::try_to_own(const std::string& name) const {
   const std::string temporary = name + std::string(kTemporarySuffix);
-  const UniqueFd locked = lock();
-  UniqueFd fd = open(temporary, O_RDWR | O_CREAT);
+  const UninheritedFd locked = lock();
+  UninheritedFd fd = open(temporary, O_RDWR | O_CREAT);
   if (!fd) fail(path_ / temporary, "create");
-  return {path_ / temporary, try_lock(fd, LOCK_EX) ? std::move(fd) : UniqueFd()};
+  return {path_ / temporary, try_lock(fd, LOCK_EX) ? std::move(fd) : UninheritedFd()};
 }
 
 CacheFile CacheDirectory::unnamed_file(std::uint64_t size_bytes) const {
@@ -264,7 +297,7 @@ void CacheDirectory::remove(const std::string& name) const {
 }
 
 void CacheDirectory::tidy(std::string_view family, std::string_view current) const {
-  const UniqueFd locked = lock();
+  const UninheritedFd locked = lock();
   for (const Listed& file : list()) {
     const bool outdated = file.name.starts_with(family) && !file.name.starts_with(current);
     if (!file.in_use && (outdated || file.name.ends_with(kTemporarySuffix))) remove(file.name);

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/notes.hpp"
-#include "base/posix.hpp"
+#include "base/uninherited_fd.hpp"
 
 namespace forebay {
 
@@ -20,10 +20,11 @@ inline constexpr const char* kCopySuffix = ".unpacked";
 inline constexpr const char* kIndexSuffix = ".index";
 inline constexpr const char* kListingSuffix = ".files";
 
-// An open file of the cache directory. While any process holds one, it is not evicted or shrunk.
+// An open file of the cache directory. While any process holds one, it is not evicted or shrunk. A
+// forked child does not hold it.
 struct CacheFile {
   std::filesystem::path path;
-  UniqueFd fd;
+  UninheritedFd fd;
   std::uint64_t size_bytes = 0;
   std::uint64_t found_bytes = 0;   // Its length before it was reserved.
   bool is_allocated_late = false;  // A range at a time, whatever its file system.
@@ -83,12 +84,14 @@ class CacheDirectory {
   [[nodiscard]] CacheRoom room_for(std::string_view name) const;
 
   // Says how much of the file system this process holds outside the limit, and is about to free.
-  void count_as_free(std::uint64_t bytes) { soon_free_bytes_ = bytes; }
+  void count_as_free(std::uint64_t bytes) const { soon_free_bytes_ = bytes; }
 
   // Only `use` marks the file as recently used, which puts off its eviction.
   enum class Purpose { use, look };
   [[nodiscard]] std::optional<CacheFile> find(const std::string& name,
                                               Purpose purpose = Purpose::use) const;
+  // Maps all of a file that is never cut. The mapping holds no lock, so a child may inherit it.
+  [[nodiscard]] Mapping map(const CacheFile& file) const;
 
   struct Listed {
     std::string name;
@@ -103,12 +106,16 @@ class CacheDirectory {
   // Returns false, and leaves the file, if a process is using it.
   bool remove_unless_used(const std::string& name) const;
 
-  // Opens or creates `name`, with a length of `size_bytes`, not yet allocated. Evicts files that
-  // nobody uses, oldest first, to stay within the limit. If it is longer and nobody uses it, it is
-  // cut, after a call of `before_cut` during which nobody can open it.
+  // Takes a file out of the directory, for its caller alone. nullopt if a process is using it.
+  [[nodiscard]] std::optional<CacheFile> withdraw(const std::string& name) const;
+
+  // Opens or creates `name`, with a length of `size_bytes`, not yet allocated. To stay within the
+  // limit, it evicts files that nobody uses, oldest first; of a resident set, only as much of its
+  // end as it must. If `name` is longer and nobody uses it, it is cut. If it is shorter, it grows
+  // after a call of `before_growth`, during which nobody can open it.
   [[nodiscard]] CacheFile reserve(
       const std::string& name, std::uint64_t size_bytes,
-      const std::function<void(const CacheFile&)>& before_cut = {}) const;
+      const std::function<void(const CacheFile&)>& before_growth = {}) const;
   // Undoes the growth of a reserved file, unless another process has come to use it.
   static void cancel(const CacheFile& file);
   // As reserve(), under a new name. If its holder dies, the next process to come removes it.
@@ -129,12 +136,14 @@ class CacheDirectory {
   void tidy(std::string_view family, std::string_view current) const;
 
  private:
-  [[nodiscard]] UniqueFd lock() const;
+  [[nodiscard]] UninheritedFd lock() const;
   [[nodiscard]] std::vector<Listed> list() const;
   [[nodiscard]] std::uint64_t capacity(const std::vector<Listed>& files) const;
   // Evicts other files until `name` can have `size_bytes` within the limit. False if it cannot.
   [[nodiscard]] bool evict_for(std::string_view name, std::uint64_t size_bytes) const;
-  [[nodiscard]] UniqueFd open(const std::string& name, int flags) const;
+  // Cuts `bytes` off the end of an unused file, which keeps its time of last use.
+  [[nodiscard]] bool trim(const Listed& file, std::uint64_t bytes) const;
+  [[nodiscard]] UninheritedFd open(const std::string& name, int flags) const;
 
   std::filesystem::path path_;
   UniqueFd folder_;
@@ -143,7 +152,7 @@ class CacheDirectory {
   Eviction eviction_;
   Notes* notes_;
   FreeBytes free_bytes_;
-  std::uint64_t soon_free_bytes_ = 0;
+  mutable std::uint64_t soon_free_bytes_ = 0;
 };
 
 }  // namespace forebay

@@ -20,6 +20,8 @@ class FileRegion final : public Region {
     dax_ = DaxMapping::of(file);
     if (!dax_) pages_ = Mapping::of_file(file.fd.get(), file.size_bytes);
     bytes_ = dax_ ? dax_->bytes() : pages_.bytes();
+    // A mapping would keep the file's lock and its space alive in a forked child.
+    ::madvise(bytes_.data(), bytes_.size(), MADV_DONTFORK);
   }
 
   [[nodiscard]] std::span<std::byte> bytes() const override { return bytes_; }

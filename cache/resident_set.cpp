@@ -5,36 +5,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
-
-#include "base/checksum.hpp"
-#include "base/units.hpp"
 #include "forebay/error.hpp"
 
 namespace forebay {
 namespace {
 
-struct Header {
-  std::array<char, 8> magic;
-  std::uint64_t version;
-  std::uint64_t key;
-  std::uint64_t blocks;
+using resident::Header;
+using resident::table_bytes;
 
-  bool operator==(const Header&) const = default;
-};
-static_assert(sizeof(Header) == 32);
-
-// One word for each block follows the header: its seal, or this. Then one for where each ends.
-constexpr std::uint64_t kEmpty = 0;
-
-Header header_for(std::uint64_t key, std::uint64_t blocks) {
-  return {{'F', 'B', 'Y', 'B', 'L', 'O', 'C', 'K'}, 1, key, blocks};
-}
-
-// Seeded, so that the right bytes of another block or dataset do not pass.
-std::uint64_t seal_of(std::span<const std::byte> block, std::uint64_t key, std::uint64_t slot) {
-  return std::max(kEmpty + 1, checksum(block, key + slot));
-}
+constexpr std::uint64_t kEmpty = resident::Entry::kUnsealed;
 
 // A lock on one byte for each block. It belongs to our open file, and so dies with this process.
 struct flock fill_lock(std::uint32_t slot, short type) {
@@ -43,10 +22,6 @@ struct flock fill_lock(std::uint32_t slot, short type) {
 
 }  // namespace
 
-std::uint64_t ResidentSet::table_bytes(std::uint64_t blocks) {
-  return round_up(sizeof(Header) + 2 * blocks * sizeof(std::uint64_t));
-}
-
 std::uint64_t ResidentSet::file_bytes(const SlotTable& table, std::uint32_t count) {
   return table_bytes(table.size()) + table.bytes(0, count);
 }
@@ -54,32 +29,7 @@ std::uint64_t ResidentSet::file_bytes(const SlotTable& table, std::uint32_t coun
 bool ResidentSet::is_usable(const CacheFile& file, std::uint64_t key) {
   Header header{};
   return ::pread(file.fd.get(), &header, sizeof header, 0) == sizeof header &&
-         (header == Header{} || header == header_for(key, header.blocks));
-}
-
-std::optional<ResidentSet::Summary> ResidentSet::summarize(
-    std::span<const std::byte> file, std::uint64_t key, bool checks,
-    const std::function<void()>& after_block) {
-  if (file.size() < kPageBytes) return std::nullopt;
-  const Header header = *reinterpret_cast<const Header*>(file.data());
-  if (header == Header{}) return Summary{};
-  if (header != header_for(key, header.blocks) || header.blocks > file.size() ||
-      table_bytes(header.blocks) > file.size())
-    return std::nullopt;
-  const auto* const seals = reinterpret_cast<const std::uint64_t*>(file.data() + sizeof(Header));
-  const std::uint64_t* const ends = seals + header.blocks;
-  Summary summary{header.blocks};
-  for (std::uint64_t slot = 0; slot < header.blocks; ++slot) {
-    const std::uint64_t seal = seals[slot];
-    if (seal == kEmpty || ends[slot] > file.size()) continue;
-    ++summary.sealed;
-    if (!checks) continue;
-    const std::uint64_t start =
-        std::min(ends[slot], slot == 0 ? table_bytes(header.blocks) : ends[slot - 1]);
-    summary.damaged += seal == seal_of(file.first(ends[slot]).subspan(start), key, slot) ? 0 : 1;
-    after_block();
-  }
-  return summary;
+         (header == Header{} || header == Header::of(key, header.slots));
 }
 
 ResidentSet::ResidentSet(CacheFile file, std::unique_ptr<Region> region, std::uint64_t key,
@@ -96,24 +46,33 @@ ResidentSet::ResidentSet(CacheFile file, std::unique_ptr<Region> region, std::ui
 }
 
 void ResidentSet::unseal_past_end(const CacheFile& file, const SlotTable& table) {
-  const std::uint32_t kept = table.fitting(0, file.size_bytes - table_bytes(table.size()));
-  const std::vector<std::uint64_t> seals(table.size() - kept, kEmpty);
-  // If that fails, their checksums will tell.
-  (void)write_at(file.fd.get(), sizeof(Header) + kept * sizeof kEmpty,
-                 std::as_bytes(std::span(seals)));
+  const std::uint64_t head_bytes = table_bytes(table.size());
+  // If a write fails, their checksums will tell.
+  if (file.found_bytes < head_bytes) {
+    (void)write_at(file.fd.get(), 0, std::vector<std::byte>(file.found_bytes));
+    return;
+  }
+  const std::uint32_t kept = table.fitting(0, file.found_bytes - head_bytes);
+  std::vector<resident::Entry> entries;
+  for (std::uint32_t slot = kept; slot < table.size(); ++slot)
+    entries.push_back({kEmpty, file_bytes(table, slot + 1), table.blocks()[slot]});
+  (void)write_at(file.fd.get(), sizeof(Header) + kept * sizeof(resident::Entry),
+                 std::as_bytes(std::span(entries)));
 }
 
 void ResidentSet::write_table() {
   const auto head = region_->bytes().first(table_bytes(table_.size()));
   region_->back(head);
-  const Header header = header_for(key_, table_.size());
+  const Header header = Header::of(key_, table_.size());
   Header found{};
   const bool is_new =
       ::pread(file_.fd.get(), &found, sizeof found, 0) != sizeof found || found == Header{};
   bool differs = found != header;
   for (std::uint32_t slot = 0; slot < table_.size(); ++slot) {
     const std::uint64_t end = file_bytes(table_, slot + 1);
-    differs |= std::atomic_ref(seal_word(table_.size() + slot)).exchange(end) != end;
+    const std::uint64_t block = table_.blocks()[slot];
+    differs |= std::atomic_ref(entry(slot).end).exchange(end) != end;
+    differs |= std::atomic_ref(entry(slot).block).exchange(block) != block;
   }
   if (differs && !is_new)
     notes_.warn(file_.path.string() + " had a damaged table, which is mended");
@@ -129,20 +88,24 @@ std::span<std::byte> ResidentSet::place(std::uint32_t slot) const {
   return region_->bytes().subspan(file_bytes(table_, slot), table_.bytes(slot, slot + 1));
 }
 
-std::uint64_t& ResidentSet::seal_word(std::uint32_t slot) const {
-  return reinterpret_cast<std::uint64_t*>(region_->bytes().data() + sizeof(Header))[slot];
+resident::Entry& ResidentSet::entry(std::uint32_t slot) const {
+  return reinterpret_cast<resident::Entry*>(region_->bytes().data() + sizeof(Header))[slot];
 }
 
 std::uint64_t ResidentSet::seal_for(std::uint32_t slot) const {
   const Medium::Range block = place(slot);
   const auto start = Clock::now();
-  const std::uint64_t seal = seal_of(block, key_, slot);
+  const std::uint64_t seal = resident::seal_of(block, key_, table_.blocks()[slot]);
   medium_.did_read({&block, 1}, start);
   return seal;
 }
 
 bool ResidentSet::is_sealed(std::uint32_t slot) const {
-  return std::atomic_ref(seal_word(slot)).load() != kEmpty;
+  return std::atomic_ref(entry(slot).seal).load() != kEmpty;
+}
+
+bool ResidentSet::matches_seal(std::uint32_t slot) const {
+  return is_sealed(slot) && std::atomic_ref(entry(slot).seal).load() == seal_for(slot);
 }
 
 void ResidentSet::remember_checked(std::uint32_t slot, std::uint64_t seal) const {
@@ -150,7 +113,7 @@ void ResidentSet::remember_checked(std::uint32_t slot, std::uint64_t seal) const
 }
 
 bool ResidentSet::is_intact(std::uint32_t slot) {
-  std::uint64_t seal = std::atomic_ref(seal_word(slot)).load();
+  std::uint64_t seal = std::atomic_ref(entry(slot).seal).load();
   if (seal == kEmpty) return false;
   medium_.will_read(place(slot));
   if (!checked_seals_.empty() && checked_seals_[(key_ + slot) % checked_seals_.size()] == seal)
@@ -161,7 +124,7 @@ bool ResidentSet::is_intact(std::uint32_t slot) {
   }
   notes_.warn(fmt::format("{} has damaged blocks; they are read from the source again",
                           file_.path.string()));
-  std::atomic_ref(seal_word(slot)).compare_exchange_strong(seal, kEmpty);
+  std::atomic_ref(entry(slot).seal).compare_exchange_strong(seal, kEmpty);
   return false;
 }
 
@@ -195,8 +158,8 @@ void ResidentSet::commit(std::uint32_t slot) {
   // The bytes before their seal, or a power cut could leave a seal over bytes that never landed.
   region_->persist(place(slot));
   remember_checked(slot, seal);
-  std::atomic_ref(seal_word(slot)).store(seal);
-  region_->persist(std::as_bytes(std::span(&seal_word(slot), 1)));
+  std::atomic_ref(entry(slot).seal).store(seal);
+  region_->persist(std::as_bytes(std::span(&entry(slot).seal, 1)));
   abandon(slot);
 }
 

@@ -6,6 +6,7 @@
 #include "base/notes.hpp"
 #include "cache/directory.hpp"
 #include "cache/medium.hpp"
+#include "cache/resident_layout.hpp"
 #include "cache/slot_table.hpp"
 
 namespace forebay {
@@ -23,27 +24,15 @@ class ResidentSet {
     unavailable,  // Another process is filling it, or the file system is full.
   };
 
-  // The size of what comes before the blocks, for a dataset that has so many.
-  static std::uint64_t table_bytes(std::uint64_t blocks);
   // The size of a file that holds the first `count` blocks.
   static std::uint64_t file_bytes(const SlotTable& table, std::uint32_t count);
 
   // Whether `file` is new, or a resident set of this version for this `key`.
   static bool is_usable(const CacheFile& file, std::uint64_t key);
 
-  // For a file that is about to be cut to its `size_bytes`: the blocks that go must not look
-  // damaged when it grows again.
+  // For a file that is about to grow from its `found_bytes`: the blocks that were cut off it must
+  // not look damaged.
   static void unseal_past_end(const CacheFile& file, const SlotTable& table);
-
-  // What a file holds, as far as the file alone shows.
-  struct Summary {
-    std::uint64_t blocks = 0;  // Blocks that have slots, in the file or past its end.
-    std::uint64_t sealed = 0;
-    std::uint64_t damaged = 0;  // Sealed blocks that fail their checksum, if checked.
-  };
-  // nullopt unless it is a resident set of this version, for this `key`. It changes nothing.
-  static std::optional<Summary> summarize(std::span<const std::byte> file, std::uint64_t key,
-                                          bool checks, const std::function<void()>& after_block);
 
   // All of these must outlive it.
   struct Setup {
@@ -68,6 +57,9 @@ class ResidentSet {
   [[nodiscard]] bool is_sealed(std::uint32_t slot) const;
   [[nodiscard]] bool is_being_filled_elsewhere(std::uint32_t slot) const;
 
+  // Whether the block is there and matches its seal. It reads all of it, and changes nothing.
+  [[nodiscard]] bool matches_seal(std::uint32_t slot) const;
+
   // Reads the whole block if it is there.
   [[nodiscard]] Claim claim(std::uint32_t slot);
   // Flushes and seals a filled block, which shows it to other processes. Slow.
@@ -78,7 +70,7 @@ class ResidentSet {
 
  private:
   void write_table();
-  [[nodiscard]] std::uint64_t& seal_word(std::uint32_t slot) const;
+  [[nodiscard]] resident::Entry& entry(std::uint32_t slot) const;
   [[nodiscard]] std::uint64_t seal_for(std::uint32_t slot) const;
   [[nodiscard]] bool is_intact(std::uint32_t slot);
   void remember_checked(std::uint32_t slot, std::uint64_t seal) const;

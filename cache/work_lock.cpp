@@ -13,15 +13,17 @@ namespace {
 
 constexpr auto kPulse = std::chrono::milliseconds(200);
 
-void keep_fresh(const std::stop_token& stop, int fd) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any asleep;
-  while (!asleep.wait_for(lock, stop, kPulse, [&] { return stop.stop_requested(); }))
-    ::futimens(fd, nullptr);
-}
-
 }  // namespace
+
+std::jthread keep_touching(int fd, std::chrono::milliseconds period) {
+  return std::jthread([=](const std::stop_token& stop) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any asleep;
+    while (!asleep.wait_for(lock, stop, period, [&] { return stop.stop_requested(); }))
+      ::futimens(fd, nullptr);
+  });
+}
 
 WorkLock::WorkLock(const CacheDirectory& cache, const std::string& name, std::string_view task,
                    Notes& notes) {
@@ -34,7 +36,7 @@ WorkLock::WorkLock(const CacheDirectory& cache, const std::string& name, std::st
       return;
     }
     if (file_.fd) {
-      pulse_ = std::jthread(keep_fresh, file_.fd.get());
+      pulse_ = keep_touching(file_.fd.get(), kPulse);
       return;
     }
     std::error_code gone;

@@ -6,6 +6,9 @@
 
 namespace forebay {
 
+// A thread that sets a file's times once in each period, to show that this process is running.
+std::jthread keep_touching(int fd, std::chrono::milliseconds period);
+
 // The right to make something that other processes want too, so that it is made once. It is a lock
 // on an empty file of the cache, whose time a thread keeps fresh. So it passes on at once if its
 // holder dies, and a holder that is stopped costs others two seconds.

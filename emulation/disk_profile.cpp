@@ -19,6 +19,12 @@ constexpr auto kDiskProfiles = std::to_array<DiskProfile>({
      .latency_seconds = 0.001,
      .iops = 3000},
     {.name = "nfs", .rate = 117e6, .latency_seconds = 0.0005},
+    {.name = "share",
+     .rate = 1.1e9,
+     .seek_seconds = 0,
+     .buffer_bytes = 0,
+     .latency_seconds = 0.002,
+     .metadata_seconds = 0.002},
 });
 
 }  // namespace

@@ -20,8 +20,9 @@ struct DiskProfile {
   double slowdown = 0;  // The fraction of `rate` lost at the end, on the shortest tracks.
   double seek_seconds = 0.008;
   std::uint64_t buffer_bytes = 2'000'000;
-  double latency_seconds = 0;  // Added to each reply, while the disk goes on to the next.
-  std::uint64_t iops = 0;      // Reads of up to kIoBytes that it allows in a second; 0 for any.
+  double latency_seconds = 0;   // Added to each reply, while the disk goes on to the next.
+  std::uint64_t iops = 0;       // Reads of up to kIoBytes that it allows in a second; 0 for any.
+  double metadata_seconds = 0;  // Like the latency, for each look-up, open and piece of a listing.
 
   static constexpr std::uint64_t kIoBytes = 256 << 10;
 };

@@ -13,6 +13,7 @@ from benchmarks import (
     many_jobs,
     object_store,
     other_formats,
+    real_storage,
     topics,
     unmodified,
 )
@@ -31,6 +32,10 @@ PARTS = {
     "csv": csv_table.csv_table,
     "long-tables": other_formats.long_tables,
     "s3": object_store.s3,
+    "share": real_storage.share,
+    "small-files": real_storage.small_files,
+    "cluster": real_storage.cluster,
+    "growth": real_storage.growth,
     "balanced": balanced.on_slow_disk,
     "balanced-accuracy": balanced.accuracy,
     "ranks": many_jobs.ranks,

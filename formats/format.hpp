@@ -6,7 +6,7 @@
 #include "formats/fields/decoder.hpp"
 #include "formats/index/producer.hpp"
 #include "formats/open_context.hpp"
-#include "formats/scan.hpp"
+#include "formats/shard_scan.hpp"
 #include "io/file_set.hpp"
 
 namespace forebay {
@@ -37,9 +37,31 @@ class Format {
   // The source's identity, plus anything besides the options that decides the records.
   [[nodiscard]] virtual Source::Identity identity() const { return source().identity(); }
 
-  // Reports every record to `scan`. Runs once, and only if the cache lacks the index. Throws
-  // DataError.
-  virtual void scan(Scan& scan) const = 0;
+  // A format overrides one of these two. They run only if the cache lacks the index, and throw
+  // DataError. The first reports every record to `scan`.
+  virtual void scan(Scan& /*scan*/) const {}
+  // Null unless the files can be scanned apart. It may read a little, to settle how.
+  [[nodiscard]] virtual std::unique_ptr<ShardScan> start_shard_scan(Scan& /*scan*/) const {
+    return nullptr;
+  }
+  // Whether its decoders refuse bytes that are not one whole record, so that an index which does
+  // not fit the files is an error, and never a misreading.
+  [[nodiscard]] virtual bool checks_framing() const { return false; }
+
+  // A stretch of source() that keeps its bytes while other files come and go.
+  struct Part {
+    std::uint64_t key;  // Names those bytes, in any dataset.
+    Extent extent;      // From the start of a page. Zeros follow it in its last page.
+  };
+  // In ascending order. By default the files, if there are several.
+  [[nodiscard]] virtual std::vector<Part> parts() const {
+    std::vector<Part> all;
+    for (std::size_t file = 0; files_.size() > 1 && file < files_.size(); ++file) {
+      const Part part{files_.key(file), files_.extent(file)};
+      if (part.key != 0 && part.extent.size > 0) all.push_back(part);
+    }
+    return all;
+  }
 
   // The label of the record at an offset, if that is known without reading it.
   [[nodiscard]] virtual std::optional<std::int64_t> listed_label(std::uint64_t /*offset*/) const {

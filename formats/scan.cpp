@@ -5,6 +5,8 @@
 #include "base/copy.hpp"
 #include "forebay/error.hpp"
 #include "formats/format.hpp"
+#include "io/hopping_reader.hpp"
+#include "io/sequential_reader.hpp"
 
 namespace forebay {
 namespace {
@@ -36,19 +38,42 @@ Scan::Scan(const Format& format, const Options& options, Notes& notes, PageObser
       options_(options),
       notes_(notes),
       observer_(std::move(observer)),
-      index_(format.source()) {}
+      index_(format.source()),
+      range_{0, format.source().size()} {}
 
-SequentialReader& Scan::reader() {
+PeekReader& Scan::reader() {
   if (reader_) return *reader_;
-  return reader_.emplace(
-      format_.source(), options_.dram.bytes / 2, [this](std::uint64_t offset, Bytes pages) {
-        if (observer_) observer_(index_, offset, pages);
-        notes_.progress("indexing, MiB", offset / kMiB, divide_up(format_.source().size(), kMiB));
-      });
+  const Source& source = format_.source();
+  if (reading_ == Reading::hopping)
+    return *(reader_ = std::make_unique<HoppingReader>(source, range_.end()));
+  const auto passed = [this](std::uint64_t offset, Bytes pages) {
+    if (observer_) observer_(index_, offset, pages);
+    report_progress(offset);
+  };
+  return *(reader_ =
+               std::make_unique<SequentialReader>(source, range_, options_.dram.bytes / 2, passed));
+}
+
+void Scan::report_progress(std::uint64_t offset) const {
+  notes_.progress("indexing, MiB", offset / kMiB, divide_up(format_.source().size(), kMiB));
+}
+
+void Scan::read_range(Extent range, Reading reading) {
+  observer_ = {};
+  close_reader();
+  range_ = range;
+  reading_ = reading;
+}
+
+void Scan::close_reader() {
+  if (!reader_) return;
+  if (observer_) reader_->finish();
+  bytes_read_ += std::exchange(reader_, nullptr)->bytes_read();
+  large_record_ = {};
 }
 
 Bytes Scan::read_whole(Extent extent) {
-  if (extent.size <= SequentialReader::kLongestPeekBytes)
+  if (extent.size <= PeekReader::kLongestPeekBytes)
     return reader().peek(extent.offset, extent.size);
   if (large_record_.size() < extent.size) {
     large_record_ = {};
@@ -66,7 +91,7 @@ void Scan::reject(std::uint64_t offset, std::string_view cause, std::string_view
 }
 
 void Scan::reject(std::uint64_t offset, std::string_view trouble) {
-  if (!findings_.first_skipped.empty()) {
+  if (first_bad_) {
     ++findings_.skipped;
     return;
   }
@@ -74,7 +99,7 @@ void Scan::reject(std::uint64_t offset, std::string_view trouble) {
   const std::size_t file = files.file_at(offset);
   const std::string foreign =
       offset == files.extent(file).offset ? format_.describe_if_foreign(file) : "";
-  reject(describe_bad_record(format_, records(), offset, foreign.empty() ? trouble : foreign));
+  reject(FirstBad{offset, records(), foreign.empty() ? std::string(trouble) : foreign}, 1);
 }
 
 void Scan::reject_cut(std::uint64_t offset, std::uint64_t needed_bytes, std::uint64_t left_bytes) {
@@ -84,19 +109,33 @@ void Scan::reject_cut(std::uint64_t offset, std::uint64_t needed_bytes, std::uin
 }
 
 void Scan::reject(const std::string& message, std::uint64_t count) {
-  if (options_.on_error == OnError::fail) throw DataError(message + kAdviceToSkip);
+  reject(FirstBad{std::nullopt, 0, message}, count);
+}
+
+void Scan::reject(const FirstBad& first, std::uint64_t count) {
+  const std::string message =
+      first.offset ? describe_bad_record(format_, first.record, *first.offset, first.trouble)
+                   : first.trouble;
+  if (options_.on_error == OnError::fail) throw Rejection(message + kAdviceToSkip);
+  if (!first_bad_) first_bad_ = first;
   if (findings_.first_skipped.empty()) findings_.first_skipped = message;
   findings_.skipped += count;
 }
 
-const IndexBuilder& Scan::run() {
-  format_.scan(*this);
-  if (reader_) {
-    reader_->finish();
-    bytes_read_ += reader_->bytes_read();
-    reader_.reset();
-    large_record_ = {};
-  }
+Scan::Mark Scan::mark() {
+  first_bad_.reset();
+  return {index_.totals(), findings_.skipped, findings_.first_skipped};
+}
+
+void Scan::roll_back(const Mark& mark) {
+  first_bad_.reset();
+  index_.roll_back(mark.totals);
+  findings_.skipped = mark.skipped;
+  findings_.first_skipped = mark.first_skipped;
+}
+
+const IndexBuilder& Scan::seal() {
+  close_reader();
   if (records() == 0 && findings_.skipped > 0) {
     throw DataError(fmt::format("{}: no record is sound; the first: {}", format_.files().name(),
                                 findings_.first_skipped));

@@ -8,7 +8,7 @@
 #include "forebay/options.hpp"
 #include "formats/fields/decoder.hpp"
 #include "formats/index/index_builder.hpp"
-#include "io/sequential_reader.hpp"
+#include "io/peek_reader.hpp"
 
 namespace forebay {
 
@@ -44,6 +44,12 @@ struct Findings {
   void require_no_doubts(const Options& options) const;
 };
 
+// What a scan throws at a bad record, unless `on-error` is skip.
+class Rejection : public DataError {
+ public:
+  using DataError::DataError;
+};
+
 // One pass over a dataset, in which its format says where the records lie.
 class Scan {
  public:
@@ -54,13 +60,18 @@ class Scan {
   // `format`, `options` and `notes` must outlive the scan.
   Scan(const Format& format, const Options& options, Notes& notes, PageObserver observer = {});
 
-  // Reads the source from front to back, and reports progress.
-  [[nodiscard]] SequentialReader& reader();
+  // By default it reads all of the source, and reports progress.
+  [[nodiscard]] PeekReader& reader();
+  // Has reader() read this range from now on: all of it, or with hops. The observer sees no more.
+  enum class Reading { sequential, hopping };
+  void read_range(Extent range, Reading reading);
   // Reads a whole extent through reader(); valid until the next read. A large extent is copied, so
   // check its length first.
   [[nodiscard]] Bytes read_whole(Extent extent);
   // Counts bytes that the format has read without reader().
   void count_read(std::uint64_t bytes) { bytes_read_ += bytes; }
+  void report_progress(std::uint64_t offset) const;
+  [[nodiscard]] const Format& format() const { return format_; }
   [[nodiscard]] Notes& notes() const { return notes_; }
   [[nodiscard]] const Options& options() const { return options_; }
 
@@ -69,6 +80,7 @@ class Scan {
   // `payload_bytes` is its size without any framing.
   void append(Extent record, std::uint64_t payload_bytes) {
     if (is_within_limit(record)) index_.append(record, payload_bytes);
+    if (reading_ == Reading::hopping) report_progress(record.offset);
   }
   void append(Extent record) { append(record, record.size); }
   void add(std::uint64_t ordinal, Extent record, std::uint64_t payload_bytes) {
@@ -80,7 +92,7 @@ class Scan {
   }
   [[nodiscard]] std::uint64_t records() const { return index_.records(); }
 
-  [[nodiscard]] std::uint64_t stored_bytes() const { return index_.stored_bytes(); }
+  [[nodiscard]] std::uint64_t stored_bytes() const { return index_.totals().stored_bytes; }
 
   // Reports that the next record is bad. `trouble` is the cause and the remedy, as in a BadRecord.
   // At the start of a file that is recognisably in another format, that is reported instead. Throws
@@ -100,18 +112,45 @@ class Scan {
 
   [[nodiscard]] Findings& findings() { return findings_; }
 
-  // Runs the format's scan, and returns the sealed index. Throws DataError, as for no records.
-  const IndexBuilder& run();
-  [[nodiscard]] std::uint64_t bytes_read() const { return bytes_read_; }
+  // The first record that was rejected since mark().
+  struct FirstBad {
+    std::optional<std::uint64_t> offset;  // Without it, `trouble` is the whole message.
+    std::uint64_t record = 0;
+    std::string trouble;
+  };
+  [[nodiscard]] const std::optional<FirstBad>& first_bad() const { return first_bad_; }
+  // Rejects `count` records, of which this is the first.
+  void reject(const FirstBad& first, std::uint64_t count);
+
+  // A point that a scan which only appends can be rolled back to.
+  struct Mark {
+    IndexBuilder::Totals totals;
+    std::uint64_t skipped;
+    std::string first_skipped;
+  };
+  [[nodiscard]] Mark mark();
+  void roll_back(const Mark& mark);
+  [[nodiscard]] IndexBuilder& index() { return index_; }
+
+  // Ends the scan, and returns the sealed index. Throws DataError if it has no records.
+  const IndexBuilder& seal();
+  [[nodiscard]] std::uint64_t bytes_read() const {
+    return bytes_read_ + (reader_ ? reader_->bytes_read() : 0);
+  }
 
  private:
+  void close_reader();
+
   const Format& format_;
   const Options& options_;
   Notes& notes_;
   PageObserver observer_;
   IndexBuilder index_;
   Findings findings_;
-  std::optional<SequentialReader> reader_;
+  std::optional<FirstBad> first_bad_;
+  Extent range_;
+  Reading reading_ = Reading::sequential;
+  std::unique_ptr<PeekReader> reader_;
   Mapping large_record_;
   std::uint64_t bytes_read_ = 0;
 };

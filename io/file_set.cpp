@@ -23,6 +23,7 @@ FileSet::FileSet(std::string name, std::shared_ptr<const Store> store, std::stri
     : name_(std::move(name)),
       store_(std::move(store)),
       root_(std::move(root)),
+      canonical_root_(store_->canonical(root_)),
       listing_(std::make_shared<Listing>(std::move(listing))),
       source_(store_->open(root_, listing_)) {}
 
@@ -48,6 +49,10 @@ std::string FileSet::pattern() const {
   return special == std::string::npos ? "" : name_.substr(name_.rfind('/', special) + 1);
 }
 
+std::uint64_t FileSet::key(std::size_t file) const {
+  return store_ ? stamp(file).key_at(join_path(canonical_root_, relative_name(file))) : 0;
+}
+
 Place FileSet::place_of(std::uint64_t offset) const {
   const std::size_t file = file_at(offset);
   return {path(file), offset - extent(file).offset};
@@ -59,6 +64,19 @@ std::string FileSet::read(std::size_t file, std::uint64_t offset, std::uint64_t 
   if (size == 0) return "";
   return std::string(as_text(ExtentReader(*source_, ExtentReader::buffer_bytes_for(size))
                                  .copy({whole.offset + offset, size})));
+}
+
+void FileSet::read_heads(
+    const std::function<void(std::size_t file, std::string_view head)>& visit) const {
+  const auto head_of = [&](std::uint64_t file) {
+    // An empty file at the end lies past the source.
+    return extent(file).size == 0
+               ? Extent{}
+               : Extent{extent(file).offset, std::min(kPageBytes, extent(file).size)};
+  };
+  ExtentReader(*source_, kMiB).read(size(), head_of, [&](std::uint64_t file, Bytes head) {
+    visit(file, as_text(head));
+  });
 }
 
 FileSet FileSet::select(std::span<const std::size_t> files) const {

@@ -47,6 +47,11 @@ class FileSet {
   [[nodiscard]] Extent extent(std::size_t file) const {
     return {listing_->files()[file].start, listing_->files()[file].stamp.size};
   }
+  [[nodiscard]] const FileStamp& stamp(std::size_t file) const {
+    return listing_->files()[file].stamp;
+  }
+  // Names this version of this file, whatever dataset it is part of. 0 if nothing could.
+  [[nodiscard]] std::uint64_t key(std::size_t file) const;
   // The files known to be truncated, because they were unpacked from a truncated stream.
   [[nodiscard]] const std::set<std::size_t>& cut_files() const { return cut_files_; }
   // The file whose pages hold an offset of the source.
@@ -57,6 +62,8 @@ class FileSet {
 
   // Up to `size` bytes from `offset` within a file. Throws DataError.
   [[nodiscard]] std::string read(std::size_t file, std::uint64_t offset, std::uint64_t size) const;
+  // Calls visit(file, head) with the first page of each file, many at once. Throws DataError.
+  void read_heads(const std::function<void(std::size_t file, std::string_view head)>& visit) const;
   // Some of the files of a set that has a store, in this order. Throws DataError if all are empty.
   [[nodiscard]] FileSet select(std::span<const std::size_t> files) const;
 
@@ -64,6 +71,7 @@ class FileSet {
   std::string name_;
   std::shared_ptr<const Store> store_;
   std::string root_;
+  std::string canonical_root_;
   std::shared_ptr<const Listing> listing_;
   std::shared_ptr<const Source> source_;
   std::set<std::size_t> cut_files_;

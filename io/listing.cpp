@@ -13,7 +13,7 @@ namespace forebay {
 namespace {
 
 constexpr std::array<char, 8> kListingMagic{'F', 'B', 'Y', 'F', 'I', 'L', 'E', 'S'};
-constexpr std::uint64_t kListingVersion = 1;
+constexpr std::uint64_t kListingVersion = 2;
 // Leaves room to add to an offset without overflow.
 constexpr std::uint64_t kMostListedBytes = std::uint64_t{1} << 60U;
 
@@ -33,6 +33,12 @@ FileStamp FileStamp::of_object(std::uint64_t size, std::string_view etag) {
   return {0, size, 0, static_cast<std::int64_t>(checksum(etag))};
 }
 
+std::uint64_t FileStamp::key_at(std::string_view path) const {
+  // Not the inode, which some file systems number anew at each mount.
+  const std::array version{static_cast<std::int64_t>(size), modified_ns, changed_ns};
+  return has_version() ? checksum(path, checksum(std::as_bytes(std::span(version)))) : 0;
+}
+
 bool comes_before(std::string_view a, std::string_view b) {
   const auto rank = [](char letter) {
     return letter == '/' ? 0 : static_cast<unsigned char>(letter);
@@ -42,7 +48,10 @@ bool comes_before(std::string_view a, std::string_view b) {
 
 std::string join_path(std::string_view root, std::string_view name) {
   if (root.empty() || name.starts_with('/')) return std::string(name);
-  return fmt::format("{}{}{}", root, name.empty() || root.ends_with('/') ? "" : "/", name);
+  std::string path;
+  path.reserve(root.size() + 1 + name.size());
+  path.append(root).append(name.empty() || root.ends_with('/') ? "" : "/").append(name);
+  return path;
 }
 
 void Listing::Builder::add(std::string_view name, const FileStamp& stamp) {
@@ -59,9 +68,8 @@ void Listing::Builder::add(std::string_view name, const FileStamp& stamp) {
   for (const char letter : name) names_.push_back(letter);
   files_.push_back({size_bytes_, stamp, names_.size()});
   size_bytes_ += round_up(stamp.size);
-  // Not the inode, which some file systems number anew at each mount.
-  digest_ = checksum(
-      fmt::format("{} {} {} {}", stamp.size, stamp.modified_ns, stamp.changed_ns, name), digest_);
+  const std::array words{stamp.size, stamp.key_at(name), checksum(name)};
+  digest_ = checksum(std::as_bytes(std::span(words)), digest_);
 }
 
 Listing Listing::Builder::finish() const {
@@ -102,12 +110,6 @@ std::optional<Listing> Listing::open(Mapping image) {
       name_end != body.size() - sizeof(Header) - listing.files().size_bytes())
     return std::nullopt;
   return listing;
-}
-
-std::string_view Listing::name(const File& file) const {
-  const std::span<const File> all = files();
-  const std::uint64_t start = &file == all.data() ? 0 : (&file - 1)->name_end;
-  return {reinterpret_cast<const char*>(all.data() + all.size()) + start, file.name_end - start};
 }
 
 const Listing::File* Listing::find(std::string_view wanted) const {

@@ -19,6 +19,14 @@ struct FileStamp {
   static FileStamp of_object(std::uint64_t size, std::string_view etag);
   bool operator==(const FileStamp&) const = default;
 
+  [[nodiscard]] bool has_size_and_mtime_of(const FileStamp& other) const {
+    return size == other.size && modified_ns == other.modified_ns;
+  }
+  // Names this version of the file with this canonical path. 0 without has_version().
+  [[nodiscard]] std::uint64_t key_at(std::string_view path) const;
+  // False for an object whose server gives nothing to tell its versions apart.
+  [[nodiscard]] bool has_version() const { return size == 0 || *this != of_object(size, ""); }
+
   std::uint64_t inode;
   std::uint64_t size;
   std::int64_t modified_ns;
@@ -77,7 +85,11 @@ class Listing {
     return {reinterpret_cast<const File*>(image_.data() + sizeof(Header)), header().files};
   }
   // Relative to the root.
-  [[nodiscard]] std::string_view name(const File& file) const;
+  [[nodiscard]] std::string_view name(const File& file) const {
+    const std::span<const File> all = files();
+    const std::uint64_t start = &file == all.data() ? 0 : (&file - 1)->name_end;
+    return {reinterpret_cast<const char*>(all.data() + all.size()) + start, file.name_end - start};
+  }
   // Null if there is none. The files must have been added in the order of comes_before().
   [[nodiscard]] const File* find(std::string_view wanted) const;
   // The file whose pages hold `offset`, which is below size_bytes().

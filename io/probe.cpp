@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "io/extent_reader.hpp"
 
@@ -45,7 +46,7 @@ double probe_sequential_rate(const Source& source) {
   return static_cast<double>(bytes) / seconds;
 }
 
-double probe_seek_seconds(const Source& source) {
+SeekTimes probe_seek_times(const Source& source) {
   constexpr std::uint64_t kTogether = 16;
   std::array<double, 7> seconds{};
   ExtentReader reader(source, kTogether * ExtentReader::buffer_bytes_for(1));
@@ -59,14 +60,20 @@ double probe_seek_seconds(const Source& source) {
   const double alone = seconds[seconds.size() / 2];
 
   // A head serves reads in turn, but the latencies of a network or of flash overlap.
-  const auto start = Clock::now();
-  reader.read(
-      kTogether,
-      [&](std::uint64_t i) {
-        return Extent{source.size() / kTogether * i, 1};
-      },
-      [](std::uint64_t /*i*/, std::span<const std::byte> /*piece*/) {});
-  return std::clamp((seconds_since(start) - alone) / (kTogether - 1), 0.0, alone);
+  // The quicker of two rounds, since one may lose its CPU.
+  double together = HUGE_VAL;
+  for (std::uint64_t round = 1; round <= 2; ++round) {
+    const std::uint64_t stride = source.size() / kTogether;
+    const auto start = Clock::now();
+    reader.read(
+        kTogether,
+        [&](std::uint64_t i) {
+          return Extent{stride * i + stride * round / 3, 1};
+        },
+        [](std::uint64_t /*i*/, std::span<const std::byte> /*piece*/) {});
+    together = std::min(together, seconds_since(start));
+  }
+  return {alone, std::clamp((together - alone) / (kTogether - 1), 0.0, alone), reader.bytes_read()};
 }
 
 }  // namespace forebay

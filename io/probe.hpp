@@ -8,7 +8,12 @@ namespace forebay {
 // In bytes a second, from a quarter of a second of sequential reading.
 double probe_sequential_rate(const Source& source);
 
-// The time that each small, random read adds when many are queued.
-double probe_seek_seconds(const Source& source);
+// What a small, random read takes.
+struct SeekTimes {
+  double alone_seconds;
+  double queued_seconds;  // What each one adds when many are queued.
+  std::uint64_t probed_bytes;
+};
+SeekTimes probe_seek_times(const Source& source);
 
 }  // namespace forebay

@@ -5,19 +5,20 @@
 
 namespace forebay {
 
-SequentialReader::SequentialReader(const Source& source, std::uint64_t buffer_bytes,
+SequentialReader::SequentialReader(const Source& source, Extent range, std::uint64_t buffer_bytes,
                                    PieceCallback passed)
     : source_(source),
+      range_(range),
       on_passed_(std::move(passed)),
       ring_bytes_(
           std::max(2 * kLongestPeekBytes,
                    round_down(std::min(buffer_bytes, source.read_ahead_bytes()), kPieceBytes))),
-      buffer_(
-          Mapping::for_reads(kLongestPeekBytes + std::min(ring_bytes_, round_up(source.size())))),
-      view_data_(buffer_.data()) {}
+      buffer_(Mapping::for_reads(kLongestPeekBytes + std::min(ring_bytes_, round_up(range.size)))) {
+}
 
 void SequentialReader::move_to(std::uint64_t offset, std::uint64_t size) {
-  if (size > kLongestPeekBytes || offset + size > source_.size() ||
+  offset -= range_.offset;
+  if (size > kLongestPeekBytes || size > left_after(range_.size, offset) ||
       offset + kPieceBytes < front_end_) {
     throw std::logic_error("a peek is out of range");
   }
@@ -32,7 +33,8 @@ void SequentialReader::move_to(std::uint64_t offset, std::uint64_t size) {
   await(end);
 
   const std::uint64_t before_wrap = ring_bytes_ - offset % ring_bytes_;
-  view_ = {offset, round_up(end, kPieceBytes) - offset};
+  moves_at_ = range_.offset + front_end_;
+  view_ = {range_.offset + offset, round_up(end, kPieceBytes) - offset};
   view_data_ = address_of(offset);
   if (size > before_wrap) {
     std::byte* const copy = address_of(0) - before_wrap;
@@ -43,9 +45,10 @@ void SequentialReader::move_to(std::uint64_t offset, std::uint64_t size) {
 
 void SequentialReader::ask_for_more() {
   const std::uint64_t limit = front_end_ - kPieceBytes + ring_bytes_;
-  for (; asked_end_ < std::min(limit, source_.size()); asked_end_ += kPieceBytes) {
-    const std::uint64_t size = std::min(kPieceBytes, round_up(source_.size()) - asked_end_);
-    reader_->submit(asked_end_, {address_of(asked_end_), size}, asked_end_ / kPieceBytes);
+  for (; asked_end_ < std::min(limit, range_.size); asked_end_ += kPieceBytes) {
+    const std::uint64_t size = std::min(kPieceBytes, round_up(range_.size) - asked_end_);
+    reader_->submit(range_.offset + asked_end_, {address_of(asked_end_), size},
+                    asked_end_ / kPieceBytes);
     arrived_.push_back(false);
   }
 }
@@ -68,8 +71,8 @@ void SequentialReader::await(std::uint64_t end) {
 void SequentialReader::pass_front() {
   const std::uint64_t offset = front_end_ - kPieceBytes;
   if (on_passed_)
-    on_passed_(offset,
-               {address_of(offset), std::min(kPieceBytes, round_up(source_.size()) - offset)});
+    on_passed_(range_.offset + offset,
+               {address_of(offset), std::min(kPieceBytes, round_up(range_.size) - offset)});
   arrived_.pop_front();
   front_end_ += kPieceBytes;
 }

@@ -4,49 +4,32 @@
 #include <functional>
 
 #include "base/posix.hpp"
-#include "base/text.hpp"
-#include "io/source.hpp"
+#include "io/peek_reader.hpp"
 
 namespace forebay {
 
-// Reads a source from front to back, far enough ahead to keep its storage busy. For one thread at a
-// time.
-class SequentialReader {
+// Reads all of a range, far enough ahead to keep its storage busy.
+class SequentialReader final : public PeekReader {
  public:
-  static constexpr std::uint64_t kLongestPeekBytes = 2 * kMiB;
-
   // Called with each piece of the source, in order, once the caller has moved past the piece.
   using PieceCallback = std::function<void(std::uint64_t offset, Bytes pages)>;
 
   // Allocates about `buffer_bytes`: at least 6 MiB, and no more than read-ahead can use.
-  SequentialReader(const Source& source, std::uint64_t buffer_bytes, PieceCallback passed = {});
+  SequentialReader(const Source& source, std::uint64_t buffer_bytes, PieceCallback passed = {})
+      : SequentialReader(source, {0, source.size()}, buffer_bytes, std::move(passed)) {}
+  // `range` starts at a page.
+  SequentialReader(const Source& source, Extent range, std::uint64_t buffer_bytes,
+                   PieceCallback passed = {});
 
-  // The `size` bytes at `offset`, which lie within the source. They are valid until the next call,
-  // whose offset must not be lower. Throws DataError.
-  Bytes peek(std::uint64_t offset, std::uint64_t size) {
-    if (offset + size > view_.end() || offset >= front_end_) move_to(offset, size);
-    return {view_data_ + (offset - view_.offset), size};
+  // Gives the callback everything that has been read ahead.
+  void finish() override;
+  [[nodiscard]] std::uint64_t bytes_read() const override {
+    return std::min(asked_end_, range_.size);
   }
-
-  // Calls take(bytes) with an extent of any length, piece by piece.
-  template <class Take>
-  void read(Extent extent, Take take) {
-    for (std::uint64_t offset = extent.offset; offset < extent.end();) {
-      const std::uint64_t end = std::min(extent.end(), round_up(offset + 1, kPieceBytes));
-      take(peek(offset, end - offset));
-      offset = end;
-    }
-  }
-
-  // Gives the callback everything that has been read ahead. No read may follow.
-  void finish();
-
-  [[nodiscard]] std::uint64_t bytes_read() const { return std::min(asked_end_, source_.size()); }
 
  private:
-  static constexpr std::uint64_t kPieceBytes = kMiB;
-
-  void move_to(std::uint64_t offset, std::uint64_t size);
+  void move_to(std::uint64_t offset, std::uint64_t size) override;
+  // From here on, offsets count from the start of the range.
   void ask_for_more();
   void await(std::uint64_t end);
   void pass_front();
@@ -55,6 +38,7 @@ class SequentialReader {
   }
 
   const Source& source_;
+  Extent range_;
   PieceCallback on_passed_;
   std::uint64_t ring_bytes_;
   // kLongestPeekBytes of room, then the ring. A peek that wraps copies the ring's end to the room.
@@ -63,8 +47,6 @@ class SequentialReader {
   std::deque<bool> arrived_;        // By piece, from the front one.
   std::uint64_t front_end_ = kPieceBytes;
   std::uint64_t asked_end_ = 0;
-  Extent view_;  // The source bytes that are contiguous at `view_data_`.
-  const std::byte* view_data_;
 };
 
 }  // namespace forebay

@@ -6,8 +6,10 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "base/units.hpp"
+#include "forebay/error.hpp"
 #include "io/queue/read_queue.hpp"
 
 namespace forebay {
@@ -23,6 +25,13 @@ struct Extent {
     return {round_down(offset), round_up(size == 0 ? offset + 1 : end()) - round_down(offset)};
   }
 };
+
+// Throws DataError.
+[[noreturn]] inline void throw_rewritten(const std::string& file) {
+  throw DataError(
+      file +
+      ": the file has changed while it was being read; let its writer finish, then start again");
+}
 
 // Runs many reads at once. For one thread at a time. Its destructor waits for the reads under way,
 // so destroy it before their destinations.
@@ -73,6 +82,9 @@ class Source {
   // Throws DataError if the source has been written since it was opened. Reads check this anyway;
   // call it when using cached bytes. With many files, each call checks the next few.
   virtual void require_unchanged() const {}
+  // The files that have been seen with a new ctime since the last call, though with their old size
+  // and mtime. Bytes that were cached from them should be compared with them again.
+  [[nodiscard]] virtual std::vector<Extent> take_touched() const { return {}; }
 
   // How much must be queued to keep its storage busy. For a disk, the next large block is then on
   // its way before one ends.

@@ -25,18 +25,23 @@ class Store {
 
   virtual ~Store() = default;
 
-  // What each path is, or nullopt where there is nothing. Batched, since each may be a round trip.
+  // These two take many paths, since each may be a round trip.
+  // What each path is, or nullopt where there is nothing.
   [[nodiscard]] virtual std::vector<std::optional<Entry>> find(
       std::span<const std::string> paths) const = 0;
-  // The folder's entries, in any order.
-  [[nodiscard]] virtual std::vector<Entry> list(const std::string& folder) const = 0;
+  // Each folder's entries, in any order.
+  [[nodiscard]] virtual std::vector<std::vector<Entry>> list(
+      std::span<const std::string> folders) const = 0;
+  // A path in the one spelling that all its names share, after whatever tells this store apart.
+  [[nodiscard]] virtual std::string canonical(const std::string& path) const = 0;
   // The listed files under `root`, at the listing's offsets; at least one must not be empty.
   // Reading a file that has changed since it was listed fails. The result may outlive the store.
   [[nodiscard]] virtual std::unique_ptr<Source> open(
       const std::string& root, std::shared_ptr<const Listing> listing) const = 0;
 };
 
-// Whether to list a file, or to enter a folder. `name` is relative to the root of the walk.
+// Whether to list a file, or to enter a folder. `name` is relative to the root of the walk. A
+// folder's entries come together and sorted, but folders may come out of order.
 using WalkFilter = std::function<bool(const std::string& name, const Store::Entry& entry)>;
 
 // Adds the files under `root` / `folder` to `listing`, in the order of comes_before(), with names

@@ -10,7 +10,12 @@ namespace {
 
 ResumePoint resume_point_in(const Job& job, const std::optional<ResumeState>& resumed) {
   if (!resumed) return {};
-  resumed->require_fit(job.dataset, job.spec, job.workload.batches);
+  if (resumed->require_fit(job.dataset, job.spec, job.workload.batches)) {
+    job.context.notes->warn(
+        fmt::format("{} has grown since the resume state was saved; the run goes on with all {} "
+                    "records, whose ids may differ from before",
+                    job.dataset.name(), job.dataset.index().records()));
+  }
   job.context.notes->note(fmt::format("resuming epoch {} after {} batches of {}",
                                       resumed->point.epoch, resumed->point.batch,
                                       job.context.options.batch_size));
@@ -48,7 +53,6 @@ Engine::Engine(const FormatOpener& open, const Options& options, const Platform&
     : gpu_(open_gpu(*platform.gpus, options)),
       locality_(gpu_ ? gpu_->pci_address() : ""),
       job_(open, resumed ? resumed->applied_to(options) : options, platform, Job::Purpose::load),
-      state_(resumed),
       point_(resume_point_in(job_, resumed)),
       memory_(allocate_block_memory(job_)),
       bad_records_(job_.dataset.format(), options.on_error, *job_.context.notes),

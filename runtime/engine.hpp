@@ -48,6 +48,10 @@ class Engine {
   [[nodiscard]] EpochStats stats() const;
 
   [[nodiscard]] const Job& job() const { return job_; }
+  // What it read from the source before its first epoch.
+  [[nodiscard]] std::uint64_t opening_bytes() const {
+    return job_.dataset.scanned_bytes() + memory_.salvage_read_bytes;
+  }
   [[nodiscard]] const Plan& plan() const { return memory_.plan; }
   [[nodiscard]] const BlockMemory& memory() const { return memory_; }
   [[nodiscard]] const Accelerator* gpu() const { return gpu_.get(); }
@@ -71,7 +75,7 @@ class Engine {
   ResumePoint point_;
   BlockMemory memory_;
   BadRecords bad_records_;
-  ChangeWatch changes_{job_.dataset.source()};
+  ChangeWatch changes_{job_, *memory_.cache};
   std::uint64_t end_epoch_;
   bool leaves_jpegs_ = false;
   std::uint64_t ticket_ = 0;

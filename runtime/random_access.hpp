@@ -1,8 +1,8 @@
 #pragma once
 
-#include "io/change_watch.hpp"
 #include "io/extent_reader.hpp"
 #include "runtime/job/block_memory.hpp"
+#include "runtime/job/change_watch.hpp"
 #include "runtime/pipeline/image_stage.hpp"
 
 namespace forebay {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/scan.hpp"
+#include "formats/shard_scan.hpp"
 
 namespace forebay {
 
@@ -18,6 +18,8 @@ class ClassPaths {
     if (!folders_.contains(folder)) folders_.emplace(folder);
   }
   [[nodiscard]] std::size_t size() const { return folders_.size(); }
+  [[nodiscard]] const auto& folders() const { return folders_; }
+  void transfer(Archive& archive) { archive(folders_); }
 
   // Empty if the path has no folder so deep.
   static std::string_view name_at(std::string_view folder, std::size_t depth);

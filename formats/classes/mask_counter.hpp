@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 #include "formats/fields/names.hpp"
-#include "formats/scan.hpp"
+#include "formats/shard_scan.hpp"
 
 namespace forebay {
 
@@ -19,6 +19,13 @@ class MaskCounter {
     const bool is_mask = !extension_of(path).starts_with('j') && is_named_like_mask(path);
     if ((is_mask ? masks_ : others_)++ == 0 && is_mask) example_ = path;
   }
+
+  void add(const MaskCounter& next) {
+    if (masks_ == 0) example_ = next.example_;
+    masks_ += next.masks_;
+    others_ += next.others_;
+  }
+  void transfer(Archive& archive) { archive(masks_, others_, example_); }
 
   // Adds a doubt if masks and other images are about equally many.
   void check(const std::string& dataset, std::string_view remedy, Findings& findings) const {

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/encoding.hpp"
 #include "forebay/error.hpp"
@@ -74,6 +74,73 @@ std::string name_of_delimiter(char delimiter) {
   return delimiter == ' ' ? "space" : std::string(1, delimiter);
 }
 
+class CsvScan final : public ShardScan {
+ public:
+  CsvScan(std::shared_ptr<const TableRules> rules, std::string_view saved_encoding)
+      : rules_(std::move(rules)), saved_encoding_(saved_encoding) {}
+
+  [[nodiscard]] std::unique_ptr<ShardScan> fresh() const override {
+    return std::make_unique<CsvScan>(rules_, saved_encoding_);
+  }
+  [[nodiscard]] Inputs inputs(std::size_t /*file*/) const override {
+    const Dialect& dialect = rules_->dialect;
+    return {fmt::format("{} {} {} {} {}", dialect.columns, dialect.trailing_cells,
+                        std::string(dialect.is_numeric.begin(), dialect.is_numeric.end()),
+                        fmt::join(dialect.names, "\n"), rules_->schema.serialize())};
+  }
+
+  void take_file(std::size_t file, Scan& scan) override { scan_rows(file, *rules_, tally_, scan); }
+  void transfer(Archive& archive) override { archive(tally_); }
+  [[nodiscard]] bool absorb(const ShardScan& next) override {
+    return tally_.absorb(dynamic_cast<const CsvScan&>(next).tally_);
+  }
+
+  void finish(Scan& scan) override {
+    const std::string& dataset = scan.format().files().name();
+    Findings& findings = scan.findings();
+    if (scan.records() == 0 && findings.skipped == 0) {
+      throw DataError(
+          fmt::format("{}: it has a header, but no rows; check the program that wrote "
+                      "it, or set `header` to no",
+                      dataset));
+    }
+    for (const std::string& remark : {tally_.title_remark, tally_.header_remark}) {
+      if (!remark.empty()) findings.remarks.push_back(remark);
+    }
+    if (tally_.blank_rows > 0) {
+      findings.warnings.push_back(fmt::format(
+          "{}: {} rows have every cell empty, and are {}; remove them if they are not meant",
+          dataset, tally_.blank_rows,
+          rules_->keeps_blank_rows() ? "records of missing values" : "left out"));
+    }
+    const Schema schema = tally_.labels.finish(scan.records(), rules_->stated.is_version_1);
+    findings.schema = schema.serialize();
+    findings.classes = schema.classes;
+    findings.details = details_of(schema);
+  }
+
+ private:
+  [[nodiscard]] std::vector<Findings::Detail> details_of(const Schema& schema) const {
+    const std::string label = list_columns(schema, Role::label);
+    std::vector<Findings::Detail> details{
+        {"encoding", std::string(saved_encoding_)},
+        {"delimiter", name_of_delimiter(rules_->dialect.delimiter)},
+        {"decimal", std::string(1, schema.decimal.mark)},
+        {"skip-lines", std::to_string(tally_.skipped_lines.value_or(0))},
+        {"header", rules_->dialect.names.empty() ? "no" : "yes"},
+        {"label", label.empty() ? "none" : label},
+        {"continuous", list_columns(schema, Role::continuous)},
+        {"categorical", list_columns(schema, Role::categorical)},
+        {"ignore", list_columns(schema, Role::ignored)}};
+    std::erase_if(details, [](const auto& detail) { return detail.value.empty(); });
+    return details;
+  }
+
+  std::shared_ptr<const TableRules> rules_;
+  std::string_view saved_encoding_;
+  TableTally tally_{LabelCollector(rules_->schema)};
+};
+
 // CSV or TSV files with the same columns; docs/csv.md has the rules. A held-out split takes the
 // roles and the order of its columns from the training split, if one is found.
 class Csv final : public Format {
@@ -95,32 +162,14 @@ class Csv final : public Format {
     return identity;
   }
 
-  void scan(Scan& scan) const override {
-    Findings& findings = scan.findings();
+  [[nodiscard]] std::unique_ptr<ShardScan> start_shard_scan(Scan& scan) const override {
     const Heads heads = read_heads(files(), stated_);
     scan.count_read(heads.bytes);
-    auto [dialect, schema] = guess(heads, stated_, findings);
-    findings.require_no_doubts(scan.options());
-    const std::size_t skipped_lines = scan_table(files(), stated_, dialect, schema, scan);
-    if (scan.records() == 0 && findings.skipped == 0) {
-      throw DataError(
-          fmt::format("{}: it has a header, but no rows; check the program that wrote "
-                      "it, or set `header` to no",
-                      files().name()));
-    }
-    findings.schema = schema.serialize();
-    findings.classes = schema.classes;
-    const std::string label = list_columns(schema, Role::label);
-    findings.details = {{"encoding", saved_encoding_},
-                        {"delimiter", name_of_delimiter(dialect.delimiter)},
-                        {"decimal", std::string(1, schema.decimal.mark)},
-                        {"skip-lines", std::to_string(skipped_lines)},
-                        {"header", dialect.names.empty() ? "no" : "yes"},
-                        {"label", label.empty() ? "none" : label},
-                        {"continuous", list_columns(schema, Role::continuous)},
-                        {"categorical", list_columns(schema, Role::categorical)},
-                        {"ignore", list_columns(schema, Role::ignored)}};
-    std::erase_if(findings.details, [](const auto& detail) { return detail.value.empty(); });
+    auto [dialect, schema] = guess(heads, stated_, scan.findings());
+    scan.findings().require_no_doubts(scan.options());
+    return std::make_unique<CsvScan>(
+        std::make_shared<TableRules>(TableRules{stated_, std::move(dialect), std::move(schema)}),
+        saved_encoding_);
   }
 
   [[nodiscard]] std::unique_ptr<Decoder> decoder(std::string_view schema) const override {

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "formats/csv/schema.hpp"
+#include "formats/fields/archive.hpp"
 #include "formats/fields/label.hpp"
 
 namespace forebay::csv {
@@ -17,7 +18,7 @@ class LabelCollector {
   static constexpr std::size_t kMostClassBytes = std::size_t{4} << 20U;  // Of all their names.
 
   // The schema must outlive it.
-  explicit LabelCollector(Schema& schema)
+  explicit LabelCollector(const Schema& schema)
       : schema_(schema),
         column_(std::ranges::find(schema.columns, Role::label, &Column::role) -
                 schema.columns.begin()) {
@@ -46,13 +47,30 @@ class LabelCollector {
     return classes_.size() > kMostClasses || class_bytes_ > kMostClassBytes;
   }
 
-  // A few fractions among whole numbers are bad records. In version 1, one fraction made the label
-  // real.
-  void finish(std::uint64_t rows, bool is_version_1) {
+  // These two are as for a ShardScan.
+  void transfer(Archive& archive) { archive(classes_, fractions_); }
+  [[nodiscard]] bool absorb(const LabelCollector& next) {
+    std::vector<std::string_view> added;
+    std::size_t bytes = class_bytes_;
+    for (const std::string& name : next.classes_) {
+      if (!classes_.contains(name)) bytes += added.emplace_back(name).size();
+    }
+    if (classes_.size() + added.size() > kMostClasses || bytes > kMostClassBytes) return false;
+    for (const std::string_view name : added) classes_.emplace(name);
+    class_bytes_ = bytes;
+    fractions_ += next.fractions_;
+    return true;
+  }
+
+  // The schema with the label's type and classes settled. A few fractions among whole numbers are
+  // bad records. In version 1, one fraction made the label real.
+  [[nodiscard]] Schema finish(std::uint64_t rows, bool is_version_1) const {
+    Schema settled = schema_;
     if (fractions_ > 0 && (is_version_1 || !are_outliers(fractions_, rows)))
-      schema_.label_type = LabelType::real;
-    schema_.classes.assign(classes_.begin(), classes_.end());
-    std::ranges::sort(schema_.classes);
+      settled.label_type = LabelType::real;
+    settled.classes.assign(classes_.begin(), classes_.end());
+    std::ranges::sort(settled.classes);
+    return settled;
   }
 
  private:
@@ -78,7 +96,7 @@ class LabelCollector {
     return {fmt::format("the label in {} {}", schema_.describe(column_), state), remedy};
   }
 
-  Schema& schema_;
+  const Schema& schema_;
   std::size_t column_;
   std::unordered_set<std::string, Hash, std::equal_to<>> classes_;
   std::size_t class_bytes_ = 0;

@@ -2,7 +2,6 @@
 
 #include "base/encoding.hpp"
 #include "forebay/error.hpp"
-#include "formats/csv/label_collector.hpp"
 
 namespace forebay::csv {
 namespace {
@@ -16,33 +15,23 @@ struct ScannedRow : Row {
   bool has_surplus = false;  // A value past the table's columns.
 };
 
-class TableScan {
+class RowWalk {
  public:
-  TableScan(const FileSet& files, const TableOptions& stated, const Dialect& dialect,
-            Schema& schema, Scan& scan)
-      : files_(files),
-        stated_(stated),
-        dialect_(dialect),
-        schema_(schema),
+  RowWalk(std::size_t file, const TableRules& rules, TableTally& tally, Scan& scan)
+      : files_(scan.format().files()),
+        stated_(rules.stated),
+        dialect_(rules.dialect),
+        schema_(rules.schema),
+        keeps_blank_rows_(rules.keeps_blank_rows()),
         scan_(scan),
-        labels_(schema) {}
+        tally_(tally),
+        file_(file),
+        end_(files_.extent(file).end()),
+        offset_(files_.extent(file).offset) {}
 
-  std::size_t run() {
-    for (file_ = 0; file_ < files_.size(); ++file_) {
-      offset_ = files_.extent(file_).offset;
-      end_ = files_.extent(file_).end();
-      if (offset_ == end_) continue;
-      pass_preamble();
-      while (offset_ < end_) pass_row();
-    }
-    labels_.finish(scan_.records(), stated_.is_version_1);
-    if (blank_rows_ > 0) {
-      scan_.findings().warnings.push_back(fmt::format(
-          "{}: {} rows have every cell empty, and are {}; remove them if they are not meant",
-          files_.name(), blank_rows_,
-          keeps_blank_rows() ? "records of missing values" : "left out"));
-    }
-    return skipped_lines_.value_or(0);
+  void run() {
+    if (offset_ < end_) pass_preamble();
+    while (offset_ < end_) pass_row();
   }
 
  private:
@@ -68,11 +57,12 @@ class TableScan {
     if (window_.starts_with(kUtf8Bom)) advance(kUtf8Bom.size(), 0);
 
     const Preamble preamble = find_preamble(window_, dialect_, stated_);
-    if (!skipped_lines_ && has_rows(window_, stated_)) skipped_lines_ = preamble.skipped_lines;
+    if (!tally_.skipped_lines && has_rows(window_, stated_))
+      tally_.skipped_lines = preamble.skipped_lines;
     if (!preamble.header.empty() && !are_same_names(preamble.names, dialect_.names))
       fail_on_names(preamble);
     if (!preamble.title.empty()) {
-      remark_once(has_remarked_title_,
+      remark_once(tally_.title_remark,
                   fmt::format("{} is taken as a title, and left out with all up to line {}; set "
                               "`skip-lines` to be sure",
                               shown(preamble.title), preamble.skipped_lines));
@@ -126,15 +116,10 @@ class TableScan {
     // pandas writes a row of missing values as its delimiters alone; or as "", in one column.
     const bool is_empty_row =
         is_blank(row) && is_sound(row) && (row.cells > 1 || row.text == R"("")");
-    blank_rows_ += is_empty_row ? 1 : 0;
-    if (is_blank(row) ? is_empty_row && keeps_blank_rows() : !repeats_header(row.text)) take(row);
+    tally_.blank_rows += is_empty_row ? 1 : 0;
+    if (is_blank(row) ? is_empty_row && keeps_blank_rows_ : !repeats_header(row.text)) take(row);
     advance(past_terminator(window_, row.text.size()),
             1 + (row.has_line_breaks ? count_line_breaks(row.text) : 0));
-  }
-
-  // In a labelled table, a blank row has no label and cannot be a sample.
-  [[nodiscard]] bool keeps_blank_rows() const {
-    return labels_.column() == SIZE_MAX && !stated_.is_version_1;
   }
 
   // A last row that starts with "Total". If an earlier row does too, "Total" is a category.
@@ -144,12 +129,15 @@ class TableScan {
     const std::string first = lower_case(forebay::trimmed(
         text.substr(0, std::min<std::size_t>(16, text.find(dialect_.delimiter))), "\": "));
     return is_one_of(first, {"total", "totals", "grand total"}) &&
-           !std::exchange(has_totals_, true) && end_ - offset_ <= text.size() + 4 &&
+           !std::exchange(tally_.has_totals, true) && end_ - offset_ <= text.size() + 4 &&
            !stated_.is_version_1;
   }
 
   void take(const ScannedRow& row) {
-    if (is_row_of_totals(row.text)) return reject({"it is a row of totals", "remove it"});
+    if (is_row_of_totals(row.text)) {
+      tally_.has_rejected_totals = true;
+      return reject({"it is a row of totals", "remove it"});
+    }
     const bool ends_file = offset_ + row.text.size() == end_;
     if (ends_file && files_.cut_files().contains(file_))
       return reject({"the file is cut short within it", "copy the file again"});
@@ -211,8 +199,8 @@ class TableScan {
   bool repeats_header(std::string_view text) {
     if (text.starts_with(kUtf8Bom)) text.remove_prefix(kUtf8Bom.size());
     if (header_.empty() || text != header_) return false;
-    if (!has_remarked_header_) {
-      remark_once(has_remarked_header_,
+    if (tally_.header_remark.empty()) {
+      remark_once(tally_.header_remark,
                   fmt::format("line {} repeats the header; such lines are left out", line_));
     }
     return true;
@@ -286,9 +274,8 @@ class TableScan {
     throw DataError(fmt::format("{}: {}", files_.path(file_), trouble));
   }
 
-  void remark_once(bool& has_remarked, std::string_view text) {
-    if (std::exchange(has_remarked, true)) return;
-    scan_.findings().remarks.push_back(fmt::format("{}: {}", files_.path(file_), text));
+  void remark_once(std::string& remark, std::string_view text) const {
+    if (remark.empty()) remark = fmt::format("{}: {}", files_.path(file_), text);
   }
 
   [[nodiscard]] std::string shown(std::string_view text) const {
@@ -299,21 +286,17 @@ class TableScan {
   const TableOptions& stated_;
   const Dialect& dialect_;
   const Schema& schema_;
+  bool keeps_blank_rows_;
   Scan& scan_;
-  LabelCollector labels_;
-  std::optional<std::size_t> skipped_lines_;
-  std::uint64_t blank_rows_ = 0;
-  bool has_remarked_title_ = false;
-  bool has_remarked_header_ = false;
-  bool has_totals_ = false;
+  TableTally& tally_;
+  LabelCollector& labels_ = tally_.labels;
 
-  // The state of the current file.
-  std::size_t file_ = 0;
-  std::uint64_t end_ = 0;
+  std::size_t file_;
+  std::uint64_t end_;
   std::string header_;
   std::size_t most_cells_ = 0;
 
-  std::uint64_t offset_ = 0;
+  std::uint64_t offset_;
   std::uint64_t line_ = 0;
   std::string_view window_;             // From the offset.
   std::uint64_t single_lines_end_ = 0;  // Rows that start before this offset get one line each.
@@ -321,9 +304,18 @@ class TableScan {
 
 }  // namespace
 
-std::size_t scan_table(const FileSet& files, const TableOptions& stated, const Dialect& dialect,
-                       Schema& schema, Scan& scan) {
-  return TableScan(files, stated, dialect, schema, scan).run();
+bool TableTally::absorb(const TableTally& next) {
+  if ((has_totals && next.has_rejected_totals) || !labels.absorb(next.labels)) return false;
+  if (!skipped_lines) skipped_lines = next.skipped_lines;
+  blank_rows += next.blank_rows;
+  if (title_remark.empty()) title_remark = next.title_remark;
+  if (header_remark.empty()) header_remark = next.header_remark;
+  has_totals |= next.has_totals;
+  return true;
+}
+
+void scan_rows(std::size_t file, const TableRules& rules, TableTally& tally, Scan& scan) {
+  RowWalk(file, rules, tally, scan).run();
 }
 
 }  // namespace forebay::csv

@@ -1,15 +1,21 @@
 #include "formats/fields/names.hpp"
 
+#include <cstring>
+
 #include "base/text.hpp"
+#include "base/units.hpp"
 
 namespace forebay {
 
 std::string_view folder_of(std::string_view path) {
-  const std::size_t slash = path.rfind('/');
-  return path.substr(0, slash == std::string_view::npos ? 0 : slash);
+  return path.substr(0, left_after(path.size() - base_name(path).size(), 1));
 }
 
-std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+std::string_view base_name(std::string_view path) {
+  // Several times as quick as rfind(), and a listing has millions of names.
+  const void* const slash = path.empty() ? nullptr : ::memrchr(path.data(), '/', path.size());
+  return slash == nullptr ? path : path.substr(static_cast<const char*>(slash) + 1 - path.data());
+}
 
 std::string_view without_extension(std::string_view path) {
   const std::size_t dot = path.find_last_of("./");

@@ -221,11 +221,11 @@ std::unique_ptr<Format> open_class_folders(const FoundFiles& found, const OpenCo
   // A folder's own files come before those of its subfolders.
   std::vector<std::uint32_t> by_id(labels.size());
   std::iota(by_id.begin(), by_id.end(), 0);
-  if (found.kind == FoundFiles::Kind::folder) {
-    std::ranges::stable_sort(by_id, {}, [&](std::uint32_t sample) {
-      return std::pair(labels[sample], folder_of_sample(sample));
-    });
-  }
+  const auto place_of = [&](std::uint32_t sample) {
+    return std::pair(labels[sample], folder_of_sample(sample));
+  };
+  if (found.kind == FoundFiles::Kind::folder && !std::ranges::is_sorted(by_id, {}, place_of))
+    std::ranges::stable_sort(by_id, {}, place_of);
   std::vector<std::uint32_t> ids(by_id.size());
   for (std::uint32_t id = 0; id < by_id.size(); ++id) {
     ids[by_id[id]] = id;

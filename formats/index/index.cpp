@@ -1,6 +1,8 @@
 #include "formats/index/index.hpp"
 
 #include "base/checksum.hpp"
+#include "base/copy.hpp"
+#include "base/text.hpp"
 #include "formats/index/index_builder.hpp"
 
 namespace forebay {
@@ -89,17 +91,43 @@ std::optional<Index> Index::open(std::span<const std::byte> image, std::uint64_t
   return index;
 }
 
-std::optional<RecordId> Index::find(Extent record) const {
+std::string_view Index::attachment_in(std::span<const std::byte> image) {
+  Header header{};
+  if (image.size() < sizeof header + kChecksumBytes) return {};
+  std::memcpy(&header, image.data(), sizeof header);
+  const auto body = image.first(image.size() - kChecksumBytes);
+  if (header.version != kVersion || header.attachment_bytes > body.size()) return {};
+  return as_text(body.last(header.attachment_bytes));
+}
+
+void Index::copy(std::span<const std::byte> image, std::uint64_t key, std::string_view more,
+                 std::span<std::byte> into) {
+  Header header{};
+  std::memcpy(&header, image.data(), sizeof header);
+  header.key = key;
+  header.attachment_bytes += more.size();
+  std::byte* const end = copy_bytes(
+      as_bytes(more), copy_bytes(image.first(image.size() - kChecksumBytes), into.data()));
+  std::memcpy(into.data(), &header, sizeof header);
+  const std::uint64_t sum = checksum_of(into, [] {});
+  std::memcpy(end, &sum, sizeof sum);
+}
+
+Position Index::position_at(std::uint64_t offset) const {
   std::uint64_t first = 0;
   for (std::uint64_t size = records(); size > 1; size -= size / 2) {
-    if (extent_at(Position{first + size / 2}).offset < record.offset + (record.size > 0 ? 1 : 0))
-      first += size / 2;
+    if (extent_at(Position{first + size / 2}).offset <= offset) first += size / 2;
   }
-  const Extent found = extent_at(Position{first});
+  return Position{first};
+}
+
+std::optional<RecordId> Index::find(Extent record) const {
+  const Position position = position_at(left_after(record.offset, record.size > 0 ? 0 : 1));
+  const Extent found = extent_at(position);
   const bool is_there =
       record.size > 0 ? found.offset == record.offset : record.offset - found.offset <= kPageBytes;
   if (!is_there || found.size != record.size) return std::nullopt;
-  return id_at(Position{first});
+  return id_at(position);
 }
 
 }  // namespace forebay

@@ -27,7 +27,7 @@ class MalformedIndex : public DataError {
 // file, so only the parts in use take memory. docs/stored-formats.md has its layout.
 class Index {
  public:
-  static constexpr std::uint32_t kVersion = 2;
+  static constexpr std::uint32_t kVersion = 3;
 
   // Takes the image's pages out of this process, as Mapping::drop_pages() does.
   using DropPages = std::function<void()>;
@@ -41,6 +41,12 @@ class Index {
   // nullopt if the image is damaged, of another version, or was made for another `key`.
   static std::optional<Index> open(
       std::span<const std::byte> image, std::uint64_t key, DropPages drop_pages = [] {});
+
+  // The attachment of an image that has not been checked; empty if it has none.
+  static std::string_view attachment_in(std::span<const std::byte> image);
+  // Copies a sound image under another key, and lengthens its attachment by `more`.
+  static void copy(std::span<const std::byte> image, std::uint64_t key, std::string_view more,
+                   std::span<std::byte> into);
 
   [[nodiscard]] std::uint64_t records() const { return header_.records; }
   // Of the records without their format's framing; and of their extents, which may include some.
@@ -83,6 +89,8 @@ class Index {
   // Gives back the memory that lookups have taken so far.
   void drop_pages() const { drop_pages_(); }
 
+  // The position of the last record that starts at or before `offset`; or else the first position.
+  [[nodiscard]] Position position_at(std::uint64_t offset) const;
   // The id of the record with this extent, if there is one. An empty record matches if it is
   // indexed up to a page earlier.
   [[nodiscard]] std::optional<RecordId> find(Extent record) const;

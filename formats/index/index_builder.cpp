@@ -14,13 +14,13 @@ void IndexBuilder::add(std::uint64_t ordinal, Extent extent, std::uint64_t paylo
 }
 
 void IndexBuilder::append_rows(Extent first, std::uint64_t rows) {
-  runs_.push_back({records_, first.offset});
+  runs_.push_back({totals_.records, first.offset});
   count(first.size, first.size, rows);
 }
 
 void IndexBuilder::seal() {
   if (unsorted_.size() > 0) return sort_records();
-  ends_ = {extent_at(0), extent_at(records_ - 1)};
+  ends_ = {extent_at(0), extent_at(totals_.records - 1)};
 }
 
 void IndexBuilder::sort_records() {
@@ -51,15 +51,15 @@ Index::Header IndexBuilder::header(std::uint64_t key, std::string_view attachmen
   return {.magic = Index::Header::kMagic,
           .version = Index::kVersion,
           .offset_width = width_for(runs_.size() == 0, source_.size()),
-          .size_width = width_for(runs_.size() == 0, largest_record_bytes_),
-          .id_width = width_for(!in_file_order_, records_),
+          .size_width = width_for(runs_.size() == 0, totals_.largest_record_bytes),
+          .id_width = width_for(!in_file_order_, totals_.records),
           .reserved = 0,
           .key = key,
-          .records = records_,
+          .records = totals_.records,
           .runs = runs_.size(),
-          .payload_bytes = payload_bytes_,
-          .stored_bytes = stored_bytes_,
-          .largest_record_bytes = largest_record_bytes_,
+          .payload_bytes = totals_.payload_bytes,
+          .stored_bytes = totals_.stored_bytes,
+          .largest_record_bytes = totals_.largest_record_bytes,
           .attachment_bytes = attachment.size()};
 }
 
@@ -72,7 +72,7 @@ void IndexBuilder::write(std::span<std::byte> image, std::uint64_t key, std::str
   const Index::Header head = header(key, attachment);
   std::memcpy(image.data(), &head, sizeof head);
   std::byte* const extents = copy_bytes(std::as_bytes(runs_.items()), image.data() + sizeof head);
-  std::byte* next = extents + records_ * head.extent_width();
+  std::byte* next = extents + totals_.records * head.extent_width();
   for (std::uint64_t position = 0; position < extents_.size(); ++position) {
     const std::uint64_t id = in_file_order_ ? position : unsorted_.items()[position].id;
     const Extent extent = extents_.items()[position].unpack();

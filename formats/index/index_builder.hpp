@@ -22,11 +22,23 @@ class IndexBuilder {
   // Adds `rows` records that lie end to end. All of a dataset's rows have one size, above 0.
   void append_rows(Extent first, std::uint64_t rows);
 
-  [[nodiscard]] std::uint64_t records() const { return records_; }
-  [[nodiscard]] std::uint64_t stored_bytes() const { return stored_bytes_; }
+  struct Totals {
+    std::uint64_t records = 0;
+    std::uint64_t payload_bytes = 0;
+    std::uint64_t stored_bytes = 0;
+    std::uint64_t largest_record_bytes = 0;
+  };
+  [[nodiscard]] const Totals& totals() const { return totals_; }
+  // Forgets the records that append() has taken since it had these totals.
+  void roll_back(const Totals& earlier) {
+    totals_ = earlier;
+    extents_.shrink_to(earlier.records);
+  }
+  [[nodiscard]] std::uint64_t records() const { return totals_.records; }
   // For records that came through add(), call it only after seal().
   [[nodiscard]] Extent extent_at(std::uint64_t position) const {
-    if (runs_.size() > 0) return Index::row_in(runs_.items(), position, largest_record_bytes_);
+    if (runs_.size() > 0)
+      return Index::row_in(runs_.items(), position, totals_.largest_record_bytes);
     return extents_.items()[position].unpack();
   }
 
@@ -58,10 +70,10 @@ class IndexBuilder {
   };
 
   void count(std::uint64_t stored_bytes, std::uint64_t payload_bytes, std::uint64_t records) {
-    records_ += records;
-    stored_bytes_ += stored_bytes * records;
-    payload_bytes_ += payload_bytes * records;
-    largest_record_bytes_ = std::max(largest_record_bytes_, stored_bytes);
+    totals_.records += records;
+    totals_.stored_bytes += stored_bytes * records;
+    totals_.payload_bytes += payload_bytes * records;
+    totals_.largest_record_bytes = std::max(totals_.largest_record_bytes, stored_bytes);
   }
   void sort_records();
   [[nodiscard]] Index::Header header(std::uint64_t key, std::string_view attachment) const;
@@ -70,10 +82,7 @@ class IndexBuilder {
   ScratchArray<PackedExtent> extents_;  // By position.
   ScratchArray<Unsorted> unsorted_;     // Likewise, once sealed.
   ScratchArray<Index::Run> runs_;
-  std::uint64_t records_ = 0;
-  std::uint64_t payload_bytes_ = 0;
-  std::uint64_t stored_bytes_ = 0;
-  std::uint64_t largest_record_bytes_ = 0;
+  Totals totals_;
   std::array<Extent, 2> ends_{};
   bool in_file_order_ = true;
 };

@@ -132,10 +132,10 @@ void Leaf::copy(const std::byte* row, std::byte* to) const {
     std::reverse(word, word + swap_bytes);
 }
 
-Array Array::read(const FileSet& files, std::size_t file) try {
+Array Array::read(const FileSet& files, std::size_t file, std::string_view head) try {
   constexpr std::size_t kVersionAt = 6;
   constexpr std::size_t kLengthAt = 8;
-  Array array{.header = files.read(file, 0, kPageBytes), .shape = {}, .leaves = {}};
+  Array array{.header = std::string(head), .shape = {}, .leaves = {}};
   std::string& header = array.header;
   if (!looks_like_npy(header)) throw BadRecord("it has no .npy header", "name only the arrays");
   const int version = static_cast<unsigned char>(header[kVersionAt]);

@@ -42,8 +42,8 @@ struct Array {
   static constexpr std::uint64_t kLongestHeaderBytes = kMiB;
   static constexpr std::size_t kMostAxes = 64;
 
-  // Throws DataError.
-  static Array read(const FileSet& files, std::size_t file);
+  // `head` is the first page of the file. Throws DataError.
+  static Array read(const FileSet& files, std::size_t file, std::string_view head);
 
   [[nodiscard]] std::uint64_t rows() const { return shape.empty() ? 1 : shape.front(); }
 

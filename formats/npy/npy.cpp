@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/checksum.hpp"
 #include "forebay/error.hpp"
 #include "formats/format_type.hpp"
 #include "formats/npy/array.hpp"
@@ -75,6 +76,24 @@ class Npy final : public Format {
   [[nodiscard]] const Producer* producer() const override { return joined_.get(); }
   [[nodiscard]] Place place_of(std::uint64_t offset) const override {
     return joined_ ? Place{files().name(), offset} : files().place_of(offset);
+  }
+
+  // Joined rows are in parts if all arrays have their shards alike.
+  [[nodiscard]] std::vector<Part> parts() const override {
+    if (!joined_) return Format::parts();
+    const std::size_t shards = series_[0].files.size();
+    std::vector<Part> all;
+    for (std::size_t shard = 0, end = 0; shard < shards; ++shard) {
+      const std::uint64_t start =
+          std::exchange(end, end + arrays_[series_[0].files[shard]].rows() * row_bytes_);
+      std::vector keys{start % kPageBytes + 1};
+      for (const Series& series : series_)
+        keys.push_back(series.files.size() == shards ? files().key(series.files[shard]) : 0);
+      const Extent pages{round_up(start), left_after(round_down(end), round_up(start))};
+      if (shards > 1 && pages.size > 0 && std::ranges::count(keys, 0) == 0)
+        all.push_back({checksum(std::as_bytes(std::span(keys))), pages});
+    }
+    return all;
   }
 
   void scan(Scan& scan) const override {
@@ -182,10 +201,10 @@ class Npy final : public Format {
 std::unique_ptr<Format> open_npy(const DataFiles& data, const OpenContext& context) {
   FileSet files = data.files;
   std::vector<Array> arrays;
-  for (std::size_t file = 0; file < files.size(); ++file) {
-    arrays.push_back(Array::read(files, file));
+  files.read_heads([&](std::size_t file, std::string_view head) {
+    arrays.push_back(Array::read(files, file, head));
     context.notes.progress("reading headers", file + 1, files.size());
-  }
+  });
   if (std::ranges::any_of(arrays, &Array::is_strided)) files = in_c_order(files, arrays, context);
   return std::make_unique<Npy>(std::move(files), std::move(arrays), context.options);
 }

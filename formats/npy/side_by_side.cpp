@@ -108,6 +108,10 @@ class JoinedRows final : public SideBySide {
   [[nodiscard]] bool is_unpacked_copy() const override { return source_->is_unpacked_copy(); }
   [[nodiscard]] std::string method() const override { return source_->method(); }
   void require_unchanged() const override { source_->require_unchanged(); }
+  // Every joined row has a part of each table.
+  [[nodiscard]] std::vector<Extent> take_touched() const override {
+    return std::vector<Extent>(source_->take_touched().empty() ? 0 : 1, {0, size_});
+  }
   [[nodiscard]] std::uint64_t read_ahead_bytes() const override {
     return source_->read_ahead_bytes();
   }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "formats/fields/element_type.hpp"
 
@@ -24,6 +25,7 @@ struct Header {
   [[nodiscard]] std::uint64_t length() const { return word & kLongestPartBytes; }
   [[nodiscard]] std::uint64_t part_bytes() const { return kHeaderBytes + round_up(length(), 4); }
   [[nodiscard]] bool starts_record() const { return magic == kMagic && kind() <= Kind::first; }
+  [[nodiscard]] bool ends_record() const { return kind() == Kind::whole || kind() == Kind::last; }
 
   std::uint32_t magic;
   std::uint32_t word;
@@ -38,5 +40,14 @@ struct ImageHeader {
   std::uint64_t id2;
 };
 static_assert(sizeof(ImageHeader) == 24);
+
+// InsightFace keeps its index among its faces. Each such record has no image, and its two labels
+// are a range of other records.
+inline constexpr std::uint64_t kRangeRecordBytes =
+    kHeaderBytes + sizeof(ImageHeader) + 2 * sizeof(float);
+
+inline bool is_range_record(Bytes framed) {
+  return framed.size() == kRangeRecordBytes && load<ImageHeader>(&framed[kHeaderBytes]).labels == 2;
+}
 
 }  // namespace forebay::recordio

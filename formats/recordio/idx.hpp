@@ -1,22 +1,25 @@
 #pragma once
 
-#include <optional>
+#include "formats/format.hpp"
 
-#include "formats/scan.hpp"
-#include "io/file_set.hpp"
-
-// MXNet's .idx files. They have no sizes, so a scan is needed anyway, and they are only checked:
-// one that disagrees is the sign of a dataset that is not what its user thinks.
 namespace forebay {
 
-// Checks one .idx against its .rec. A mismatch goes to Scan::reject(), but skips no record.
-class IdxCheck {
+// One of MXNet's .idx files, which has the offsets of the records of a .rec. One that disagrees
+// with its .rec is the sign of a dataset that is not what its user thinks. That goes to
+// Scan::reject(), but skips no record.
+class Idx {
  public:
-  IdxCheck(const FileSet& idx_files, std::size_t file, std::string rec_path, Scan& scan);
+  Idx(const FileSet& idx_files, std::size_t file, std::string rec_path, Scan& scan);
 
-  // Call with each record's offset in the file, in order.
+  // Appends the records of a large `rec` to the scan, if a sample shows that they lie as listed,
+  // with none between. The decoder checks the rest. If it `has_images`, InsightFace's index is
+  // counted in `left_out`. Returns false if the file has to be scanned.
+  [[nodiscard]] bool stand_in_for_scan(Extent rec, bool has_images, std::uint64_t& left_out) const;
+
+  // Otherwise, call this with each record's offset in the file, in order.
   void add_record(std::uint64_t offset);
-  void finish(std::uint64_t rec_bytes);
+  // Returns words on the records that it does not list, if there are any.
+  [[nodiscard]] std::string finish(std::uint64_t rec_bytes);
 
  private:
   static constexpr std::string_view kRemove =
@@ -26,6 +29,7 @@ class IdxCheck {
     std::uint64_t offset;
     std::uint64_t line;
   };
+  [[nodiscard]] Extent record_in(Extent rec, std::size_t entry) const;
   void disagree(std::uint64_t line, const std::string& cause, std::string_view remedy = kRemove);
 
   Scan* scan_;  // Null once a mismatch has been reported.
@@ -36,8 +40,9 @@ class IdxCheck {
   std::uint64_t unlisted_ = 0;
 };
 
-// The .idx beside each of `recs`, or an empty file where there is none. nullopt if none has one.
-// Throws DataError.
-std::optional<FileSet> find_idx_files(const FileSet& recs);
+// Only a .rec has an .idx: beside any other name, the .idx may be another format's.
+inline std::string idx_beside(const std::string& rec) {
+  return rec.ends_with(".rec") ? rec.substr(0, rec.size() - 3) + "idx" : "";
+}
 
 }  // namespace forebay

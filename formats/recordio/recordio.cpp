@@ -1,37 +1,45 @@
 #include <fmt/core.h>
 
-#include <numeric>
-
 #include "base/option_table.hpp"
 #include "formats/fields/image_header.hpp"
 #include "formats/format_type.hpp"
-#include "formats/recordio/framing.hpp"
 #include "formats/recordio/idx.hpp"
+#include "formats/recordio/part_walk.hpp"
 #include "formats/recordio/sagemaker_record.hpp"
+#include "formats/sidecar_indexes.hpp"
 
 namespace forebay {
 namespace {
 
 using recordio::Header;
 using recordio::ImageHeader;
+using recordio::is_range_record;
 using recordio::kHeaderBytes;
-
-constexpr const char* kRestore = "restore the file from a copy";
+using recordio::kRangeRecordBytes;
+using recordio::PartWalk;
 
 // dmlc's writer splits a record at each aligned magic word, and drops the word. Amazon's ML-IO
 // splits anywhere, and drops nothing.
 enum class SplitRule { magic, nothing };
 
-// `framed` runs from a record's first header to the end of its last part's data.
+// The part at `at` of a record. An index that was not made by a scan is checked only here.
+Header header_in(Bytes framed, std::uint64_t at) {
+  const Header header = at + kHeaderBytes <= framed.size() ? Header::at(&framed[at]) : Header{};
+  const bool is_last = at + header.part_bytes() >= framed.size();
+  if (header.magic == recordio::kMagic && header.starts_record() == (at == 0) &&
+      header.ends_record() == is_last && header.length() <= framed.size() - at - kHeaderBytes)
+    return header;
+  throw BadRecord("its headers are not as they were indexed",
+                  "restore the file from a copy, remove a stale .idx or `index`");
+}
+
+// `framed` runs from a record's first header to the end of its last part, padded or not.
 Bytes join_parts(Bytes framed, SplitRule rule, std::vector<std::byte>& spare) {
-  if (framed.size() < kHeaderBytes) throw BadRecord("it is not as it was indexed", kRestore);
-  if (Header::at(framed.data()).kind() == recordio::Kind::whole)
-    return framed.subspan(kHeaderBytes);
+  if (const Header first = header_in(framed, 0); first.ends_record())
+    return framed.subspan(kHeaderBytes, first.length());
   spare.clear();
-  for (std::uint64_t at = 0; at + kHeaderBytes <= framed.size();) {
-    const Header header = Header::at(&framed[at]);
-    if (header.length() > framed.size() - at - kHeaderBytes)
-      throw BadRecord("its parts are not as they were indexed", kRestore);
+  for (std::uint64_t at = 0; at < framed.size();) {
+    const Header header = header_in(framed, at);
     const Bytes magic =
         framed.subspan(at, at > 0 && rule == SplitRule::magic ? sizeof header.magic : 0);
     for (const Bytes piece : {magic, framed.subspan(at + kHeaderBytes, header.length())})
@@ -50,115 +58,6 @@ Bytes protobuf_payload(Bytes framed, std::vector<std::byte>& spare) {
   const Bytes joined = join_parts(framed, SplitRule::magic, spare);
   if (joined.data() != spare.data() || is_message(kSageMakerRecord, joined)) return joined;
   return join_parts(framed, SplitRule::nothing, spare);
-}
-
-// Walks the records of one file.
-class PartWalk {
- public:
-  PartWalk(Scan& scan, Extent file) : scan_(scan), offset_(file.offset), end_(file.end()) {}
-
-  // Calls take(extent, framed) for each record. `framed` is valid only for a record of up to
-  // `most_kept_bytes`. During the call, payload_bytes() is the record's size under dmlc's rule.
-  template <class Take>
-  void run(std::uint64_t most_kept_bytes, Take take) {
-    most_kept_bytes_ = most_kept_bytes;
-    while (offset_ < end_) {
-      const std::uint64_t start = offset_;
-      try {
-        if (const std::optional<Extent> record = next()) take(*record, framed_);
-      } catch (const BadRecord& bad) {
-        scan_.reject(start, bad.what());
-      }
-    }
-  }
-
-  [[nodiscard]] std::uint64_t payload_bytes() const { return payload_bytes_; }
-
- private:
-  // Always advances, even if it throws BadRecord.
-  std::optional<Extent> next() {
-    const std::uint64_t start = offset_;
-    joined_.clear();
-    payload_bytes_ = 0;
-    while (true) {
-      if (end_ - offset_ < kHeaderBytes) return cut_short(start, offset_ + kHeaderBytes);
-      const Header header = Header::at(scan_.reader().peek(offset_, kHeaderBytes).data());
-      const bool is_first = offset_ == start;
-      if (header.magic != recordio::kMagic || header.kind() > recordio::Kind::last ||
-          header.starts_record() != is_first) {
-        find_next_start();
-        throw BadRecord(is_first ? "no record starts there" : "one of its parts is missing",
-                        kRestore);
-      }
-      const Extent part{offset_, kHeaderBytes + header.length()};
-      if (part.end() > end_) return cut_short(start, part.end());
-      payload_bytes_ += header.length() + (is_first ? 0 : sizeof header.magic);
-      offset_ = std::min(end_, offset_ + header.part_bytes());
-      if (!read_to_next(part, header, part.end() - start)) {
-        find_next_start();
-        throw BadRecord("no record starts where it ends, so its length or its end is damaged",
-                        kRestore);
-      }
-      if (header.kind() == recordio::Kind::whole || header.kind() == recordio::Kind::last) {
-        const Extent record{start, part.end() - start};
-        return scan_.is_within_limit(record) ? std::optional(record) : std::nullopt;
-      }
-    }
-  }
-
-  // Whether the part is followed by the end of the file, or by a magic word with at most one wrong
-  // byte.
-  bool read_to_next(Extent part, Header header, std::uint64_t record_bytes) {
-    const std::uint64_t word_bytes = std::min<std::uint64_t>(sizeof header.magic, end_ - offset_);
-    const bool keeps = record_bytes <= most_kept_bytes_;
-    if (!keeps && word_bytes == 0) return true;
-    const std::uint64_t from = keeps ? part.offset : offset_;
-    const Bytes read = scan_.read_whole({from, offset_ + word_bytes - from});
-    if (keeps) keep(read.first(part.size), header);
-    const Bytes magic = std::as_bytes(std::span(&recordio::kMagic, 1));
-    const Bytes word = read.last(word_bytes);
-    return std::inner_product(word.begin(), word.end(), magic.begin(), 0, std::plus(),
-                              std::not_equal_to()) <= 1;
-  }
-
-  void keep(Bytes part, Header header) {
-    framed_ = part;
-    if (header.kind() == recordio::Kind::whole) return;
-    joined_.resize(round_up(joined_.size(), 4));
-    joined_.insert(joined_.end(), framed_.begin(), framed_.end());
-    framed_ = joined_;
-  }
-
-  // A damaged length looks the same as a cut, so what follows is searched.
-  std::nullopt_t cut_short(std::uint64_t start, std::uint64_t needed_end) {
-    scan_.reject_cut(start, needed_end - start, end_ - start);
-    offset_ = std::min(end_, offset_ + 4);
-    find_next_start();
-    return std::nullopt;
-  }
-
-  void find_next_start() {
-    for (; offset_ + kHeaderBytes <= end_; offset_ += 4) {
-      if (Header::at(scan_.reader().peek(offset_, kHeaderBytes).data()).starts_record()) return;
-    }
-    offset_ = end_;
-  }
-
-  Scan& scan_;
-  std::uint64_t offset_;
-  std::uint64_t end_;
-  std::uint64_t most_kept_bytes_ = 0;
-  std::vector<std::byte> joined_;
-  Bytes framed_;
-  std::uint64_t payload_bytes_ = 0;
-};
-
-// InsightFace keeps its index among its faces. Each such record has no image, and its two labels
-// are a range of other records.
-constexpr std::uint64_t kRangeRecordBytes = kHeaderBytes + sizeof(ImageHeader) + 2 * sizeof(float);
-
-bool is_range_record(Bytes framed) {
-  return framed.size() == kRangeRecordBytes && load<ImageHeader>(&framed[kHeaderBytes]).labels == 2;
 }
 
 // `head` is the start of a file.
@@ -206,47 +105,101 @@ class ImageRecordDecoder final : public Decoder {
   bool needs_image_;
 };
 
-// MXNet's records. The scan also checks any .idx files beside `originals`, which are the files
-// before decompression.
+class RecordIoScan final : public ShardScan {
+ public:
+  // `originals` are the files before decompression. They and `idx` must outlive it.
+  RecordIoScan(const FileSet& originals, const SidecarIndexes& idx, bool has_images)
+      : originals_(originals), idx_(idx), has_images_(has_images) {}
+
+  [[nodiscard]] std::unique_ptr<ShardScan> fresh() const override {
+    return std::make_unique<RecordIoScan>(originals_, idx_, has_images_);
+  }
+  [[nodiscard]] Inputs inputs(std::size_t file) const override {
+    Inputs inputs = idx_.inputs(file);
+    if (has_images_) inputs.settings += kHasImages;
+    return inputs;
+  }
+  [[nodiscard]] std::uint64_t skipped_bytes(Bytes head) const override {
+    Header header{};
+    for (std::uint64_t at = 0; at + kHeaderBytes <= head.size(); at += header.part_bytes())
+      header = Header::at(&head[at]);
+    return header.length();
+  }
+
+  void take_file(std::size_t file, Scan& scan) override {
+    const Extent whole = scan.format().files().extent(file);
+    std::optional<Idx> idx;
+    if (idx_.has(file)) idx.emplace(idx_.files(), file, originals_.path(file), scan);
+    if (idx && idx->stand_in_for_scan(whole, has_images_, left_out_)) return;
+    PartWalk walk(scan, whole);
+    walk.run(has_images_ ? kRangeRecordBytes : 0, [&](Extent record, Bytes framed) {
+      if (idx) idx->add_record(record.offset - whole.offset);
+      if (record.size == framed.size() && is_range_record(framed)) {
+        ++left_out_;
+        return;
+      }
+      // With its padding, as an .idx would give it.
+      if (!reads_as_version_1(scan.options()))
+        record.size = std::min(round_up(record.size, 4), whole.end() - record.offset);
+      scan.append(record, walk.payload_bytes());
+    });
+    if (!idx) return;
+    const std::string unlisted = idx->finish(whole.size);
+    if (unlisted_.empty()) unlisted_ = unlisted;
+  }
+
+  void transfer(Archive& archive) override { archive(left_out_, unlisted_); }
+  [[nodiscard]] bool absorb(const ShardScan& other) override {
+    const auto& next = dynamic_cast<const RecordIoScan&>(other);
+    left_out_ += next.left_out_;
+    if (unlisted_.empty()) unlisted_ = next.unlisted_;
+    return true;
+  }
+
+  void finish(Scan& scan) override {
+    Findings& findings = scan.findings();
+    if (has_images_) findings.schema = kHasImages;
+    // MXNet reads only the listed records, and people make splits that way.
+    if (!unlisted_.empty() && scan.options().format.empty()) {
+      findings.doubts.push_back(
+          unlisted_ +
+          "; write the wanted records to a file of their own, or set `format` "
+          "to recordio to read all");
+    } else if (!unlisted_.empty()) {
+      findings.remarks.push_back(unlisted_ + "; so they are read all the same");
+    }
+    findings.left_out = left_out_;
+    if (left_out_ == 0) return;
+    findings.remarks.push_back(fmt::format(
+        "{} records have no image, and are left out as InsightFace's index of identities",
+        left_out_));
+  }
+
+ private:
+  const FileSet& originals_;
+  const SidecarIndexes& idx_;
+  bool has_images_;
+  std::uint64_t left_out_ = 0;
+  std::string unlisted_;  // As Idx::finish(), for the first file that has such records.
+};
+
+// MXNet's records. `originals` are the files before decompression, which may have an .idx each.
 class RecordIo final : public Format {
  public:
   RecordIo(FileSet files, const FileSet& originals)
-      : Format(std::move(files)), originals_(originals), idx_(find_idx_files(originals)) {}
+      : Format(std::move(files)), originals_(originals), idx_(originals, {idx_beside}) {}
 
   [[nodiscard]] std::string_view name() const override { return "recordio"; }
   [[nodiscard]] Source::Identity identity() const override {
-    Source::Identity identity = source().identity();
-    if (idx_) identity.version += idx_->source().identity().version;
-    return identity;
+    return idx_.added_to(source().identity());
   }
 
-  void scan(Scan& scan) const override {
-    Findings& findings = scan.findings();
-    const Bytes head = scan.reader().peek(0, std::min(kPageBytes, source().size()));
-    const bool has_images =
-        !reads_as_version_1(scan.options()) && starts_with_images(as_text(head));
-    if (has_images) findings.schema = kHasImages;
-    for (std::size_t file = 0; file < files().size(); ++file) {
-      const Extent whole = files().extent(file);
-      std::optional<IdxCheck> check;
-      if (idx_ && idx_->extent(file).size > 0)
-        check.emplace(*idx_, file, originals_.path(file), scan);
-      PartWalk walk(scan, whole);
-      walk.run(has_images ? kRangeRecordBytes : 0, [&](Extent record, Bytes framed) {
-        if (check) check->add_record(record.offset - whole.offset);
-        if (record.size == framed.size() && is_range_record(framed)) {
-          ++findings.left_out;
-        } else {
-          scan.append(record, walk.payload_bytes());
-        }
-      });
-      if (check) check->finish(whole.size);
-    }
-    if (findings.left_out == 0) return;
-    findings.remarks.push_back(fmt::format(
-        "{} records have no image, and are left out as InsightFace's index of identities",
-        findings.left_out));
+  [[nodiscard]] std::unique_ptr<ShardScan> start_shard_scan(Scan& scan) const override {
+    const bool has_images = !reads_as_version_1(scan.options()) &&
+                            starts_with_images(files().read(files().file_at(0), 0, kPageBytes));
+    return std::make_unique<RecordIoScan>(originals_, idx_, has_images);
   }
+  [[nodiscard]] bool checks_framing() const override { return true; }
 
   [[nodiscard]] std::unique_ptr<Decoder> decoder(std::string_view schema) const override {
     return unframing(mxnet_payload, std::make_unique<ImageRecordDecoder>(schema == kHasImages));
@@ -257,7 +210,33 @@ class RecordIo final : public Format {
 
  private:
   FileSet originals_;
-  std::optional<FileSet> idx_;
+  SidecarIndexes idx_;
+};
+
+class ProtobufScan final : public ShardScan {
+ public:
+  [[nodiscard]] std::unique_ptr<ShardScan> fresh() const override {
+    return std::make_unique<ProtobufScan>();
+  }
+
+  void take_file(std::size_t file, Scan& scan) override {
+    std::vector<std::byte> spare;
+    PartWalk(scan, scan.format().files().extent(file))
+        .run(IndexBuilder::kLargestRecordBytes, [&](Extent record, Bytes framed) {
+          const Bytes payload = protobuf_payload(framed, spare);
+          builder_.add(payload);
+          scan.append(record, payload.size());
+        });
+  }
+
+  void transfer(Archive& archive) override { archive(builder_); }
+  [[nodiscard]] bool absorb(const ShardScan& next) override {
+    return builder_.absorb(dynamic_cast<const ProtobufScan&>(next).builder_);
+  }
+  void finish(Scan& scan) override { scan.findings().schema = builder_.finish(scan); }
+
+ private:
+  MessageSchemaBuilder builder_{kSageMakerRecord};
 };
 
 class RecordIoProtobuf final : public Format {
@@ -266,19 +245,10 @@ class RecordIoProtobuf final : public Format {
 
   [[nodiscard]] std::string_view name() const override { return "recordio-protobuf"; }
 
-  void scan(Scan& scan) const override {
-    MessageSchemaBuilder builder(kSageMakerRecord);
-    std::vector<std::byte> spare;
-    for (std::size_t file = 0; file < files().size(); ++file) {
-      PartWalk(scan, files().extent(file))
-          .run(IndexBuilder::kLargestRecordBytes, [&](Extent record, Bytes framed) {
-            const Bytes payload = protobuf_payload(framed, spare);
-            builder.add(payload);
-            scan.append(record, payload.size());
-          });
-    }
-    scan.findings().schema = builder.finish(scan);
+  [[nodiscard]] std::unique_ptr<ShardScan> start_shard_scan(Scan& /*scan*/) const override {
+    return std::make_unique<ProtobufScan>();
   }
+  [[nodiscard]] bool checks_framing() const override { return true; }
 
   [[nodiscard]] std::unique_ptr<Decoder> decoder(std::string_view schema) const override {
     return unframing(protobuf_payload,
@@ -305,10 +275,14 @@ bool holds_sagemaker_records(const DataFiles& data, const Options& /*options*/) 
     if (at + kHeaderBytes > start.size())
       start +=
           files.read(file, start.size(), std::max(at + kHeaderBytes - start.size(), start.size()));
-    if (header.kind() != recordio::Kind::whole && header.kind() != recordio::Kind::last) continue;
+    if (!header.ends_record()) continue;
     std::vector<std::byte> spare;
     const Bytes framed = as_bytes(start).first(end).subspan(std::exchange(record_start, at));
-    if (is_message(kSageMakerRecord, protobuf_payload(framed, spare))) return true;
+    try {
+      if (is_message(kSageMakerRecord, protobuf_payload(framed, spare))) return true;
+    } catch (const BadRecord&) {
+      // The scan reports it.
+    }
     --tries;
   }
   return false;

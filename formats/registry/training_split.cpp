@@ -80,7 +80,8 @@ Names renamed_for_training(const std::string& name) {
 std::string training_entries_in(const std::string& folder, std::string_view part, bool is_folder,
                                 const Store& store) try {
   std::map<bool, std::map<std::string, Names>> by_likeness;
-  for (const Store::Entry& entry : store.list(folder)) {
+  const auto listed = store.list(std::array{folder});
+  for (const Store::Entry& entry : listed.front()) {
     const bool is_data = entry.is_folder || !is_named_like_document(entry.name);
     if (!is_data || split_of(entry.name) != Split::training) continue;
     const bool is_alike =
@@ -119,7 +120,8 @@ std::optional<TrainingSplit> look_for(const std::string& name,
   const std::optional<Store::Entry> entry = store->find(std::array{name}).front();
   if (!entry) find_files(name, store, notes);
   if (!entry || !entry->is_folder) return found;
-  for (const Store::Entry& each : store->list(name)) {
+  const auto listed = store->list(std::array{name});
+  for (const Store::Entry& each : listed.front()) {
     if (each.is_folder && !each.name.starts_with('.') && each.name != "__MACOSX")
       found.folders.push_back(each.name);
   }

@@ -7,7 +7,8 @@
 namespace forebay {
 namespace {
 
-enum MessageFlag : unsigned { kHasType = 1, kIsDerived = 2 };
+// A type is stated even by some empty values, but settled only by one with elements.
+enum MessageFlag : unsigned { kHasType = 1, kIsDerived = 2, kStatesType = 4 };
 
 void parse_message(const MessageKind& kind, Bytes message, std::vector<NamedValue>& values) try {
   values.clear();
@@ -44,8 +45,11 @@ class MessageDecoder final : public Decoder {
       const std::optional<std::size_t> field = schema_.find(name);
       if (value.is_redundant && (!field || (schema_.flags(*field) & kIsDerived) == 0)) continue;
       if (!field) {
-        throw BadRecord(fmt::format("its field {} is past the limits on fields", quote(name)),
-                        "set `raw` to get every record's stored bytes");
+        throw BadRecord(
+            fmt::format("its field {} is past the limits on fields, or was missed as an index "
+                        "beside the file took the place of a scan",
+                        quote(name)),
+            "state `format` to have all records scanned, set `raw` to get their stored bytes");
       }
       if (value.elements > 0 && value.type != schema_.type(*field))
         throw other_type(name, value.type.value_or(ElementType::uint8), schema_.type(*field));
@@ -111,14 +115,51 @@ void MessageSchemaBuilder::add(Bytes message) {
     if (value.type && (field.flags & kHasType) == 0) field.type = *value.type;
     if (value.elements > 0 && value.type != field.type)
       throw other_type(name, value.type.value_or(ElementType::uint8), field.type);
-    field.flags |= (value.elements > 0 ? kHasType : 0U) | (is_derived ? kIsDerived : 0U);
+    field.flags |= (value.elements > 0 ? kHasType : 0U) | (is_derived ? kIsDerived : 0U) |
+                   (value.type ? kStatesType : 0U);
     field.count(value.elements * size_of(field.type));
   }
 }
 
+bool MessageSchemaBuilder::extrapolate(std::uint64_t sampled, std::uint64_t records) {
+  if (std::ranges::any_of(builder_.fields(),
+                          [&](const auto& field) { return field.second.values != sampled; }))
+    return false;
+  for (Schema::Builder::Fields* const fields : {&builder_.fields(), &derived_}) {
+    for (auto& [name, field] : *fields) {
+      field.values = scale(field.values, records, sampled);
+      field.bytes = scale(field.bytes, records, sampled);
+    }
+  }
+  return true;
+}
+
+bool MessageSchemaBuilder::absorb(const MessageSchemaBuilder& next) {
+  Schema::Builder::Fields& fields = builder_.fields();
+  if (builder_.fields_with(next.builder_) >= Schema::kMostFields) return false;
+  for (const auto& [name, theirs] : next.builder_.fields()) {
+    const auto ours = fields.find(name);
+    if (ours == fields.end()) continue;
+    const unsigned flags = ours->second.flags;
+    if (((flags ^ theirs.flags) & kIsDerived) != 0 ||
+        ((flags & theirs.flags & kHasType) != 0 && ours->second.type != theirs.type))
+      return false;
+  }
+  for (const auto& [name, theirs] : next.builder_.fields()) {
+    Schema::Builder::Field& ours = fields[name];
+    if ((ours.flags & kHasType) == 0 && (theirs.flags & kStatesType) != 0) ours.type = theirs.type;
+    ours.add(theirs);
+  }
+  for (const auto& [name, theirs] : next.derived_) {
+    derived_[name].type = theirs.type;
+    derived_[name].add(theirs);
+  }
+  return true;
+}
+
 std::string MessageSchemaBuilder::finish(Scan& scan) {
   for (auto& [name, field] : builder_.fields()) {
-    if ((field.flags & kIsDerived) != 0) field = derived_.at(name);
+    if ((field.flags & kIsDerived) != 0) field = derived_[name];
   }
   return builder_.serialize(scan);
 }

@@ -48,6 +48,12 @@ class MessageSchemaBuilder {
 
   // Throws BadRecord.
   void add(Bytes message);
+  // If each of the `sampled` messages so far had every field, counts them as a fair sample of
+  // `records`, and returns true.
+  [[nodiscard]] bool extrapolate(std::uint64_t sampled, std::uint64_t records);
+  // These two are as for a ShardScan.
+  void transfer(Archive& archive) { archive(builder_.fields(), derived_); }
+  [[nodiscard]] bool absorb(const MessageSchemaBuilder& next);
   // The schema; empty if no message had a field.
   [[nodiscard]] std::string finish(Scan& scan);
 

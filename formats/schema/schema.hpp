@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/scan.hpp"
+#include "formats/shard_scan.hpp"
 
 namespace forebay {
 
@@ -51,12 +51,28 @@ class Schema {
         bytes += size_bytes;
         most_bytes = std::max(most_bytes, size_bytes);
       }
+      // Counts the values of `other` too, and takes on its flags.
+      void add(const Field& other) {
+        *this = {type, flags | other.flags, values + other.values, bytes + other.bytes,
+                 std::max(most_bytes, other.most_bytes)};
+      }
+      void transfer(Archive& archive) {
+        archive(type, flags, values, bytes, most_bytes);
+        wire::require(static_cast<std::size_t>(type) < kElementTraits.size());
+      }
     };
     using Fields = std::map<std::string, Field, std::less<>>;
 
     // Adds the field if it is new. Throws BadRecord past the limits.
     Field& operator[](std::string_view name);
     [[nodiscard]] Fields& fields() { return fields_; }
+    [[nodiscard]] const Fields& fields() const { return fields_; }
+    // How many fields the two have together.
+    [[nodiscard]] std::size_t fields_with(const Builder& other) const {
+      return fields_.size() + std::ranges::count_if(other.fields_, [&](const auto& field) {
+               return !fields_.contains(field.first);
+             });
+    }
 
     // Call at the end of the scan. Adds a warning to `scan` if records lack their label or image.
     [[nodiscard]] std::string serialize(Scan& scan) const;

@@ -10,6 +10,7 @@
 #include "formats/fields/image_header.hpp"
 #include "formats/fields/label.hpp"
 #include "formats/survey/field_choice.hpp"
+#include "formats/survey/landmarks.hpp"
 #include "io/extent_reader.hpp"
 
 namespace forebay {
@@ -17,6 +18,7 @@ namespace {
 
 // Each pair costs a seek before the first batch.
 constexpr std::uint64_t kMostPairs = 32;
+constexpr std::uint64_t kLandmarks = 8;
 constexpr std::uint64_t kMostSampleBytes = 128 * kMiB;
 
 void look_at(std::string_view value, FieldSurvey& seen) {
@@ -145,17 +147,21 @@ std::vector<Extent> choose_pairs(const IndexBuilder& index, std::uint64_t source
 }
 
 // For records that have no decoder. Reads only the starts of a few.
-void survey_heads(const Source& source, const IndexBuilder& index, Survey& survey,
+void survey_heads(const Format& format, const IndexBuilder& index, Survey& survey,
                   std::uint64_t& bytes_read) {
   const std::uint64_t count = std::min<std::uint64_t>(index.records(), 4);
-  ExtentReader reader(source, 4 * count * kPageBytes);
+  const auto record_at = [&](std::uint64_t i) {
+    return index.extent_at(i * index.records() / count);
+  };
+  ExtentReader reader(format.source(), 4 * count * kPageBytes);
   reader.read(
       count,
       [&](std::uint64_t i) {
-        const Extent record = index.extent_at(i * index.records() / count);
+        const Extent record = record_at(i);
         return Extent{record.offset, std::min(record.size, kPageBytes)};
       },
-      [&](std::uint64_t /*i*/, Bytes start) {
+      [&](std::uint64_t i, Bytes start) {
+        add_landmark(format, record_at(i).offset, start, survey.landmarks);
         survey.sample_digest = checksum(start, survey.sample_digest);
         look_at(as_text(start), survey.fields[0]);
       });
@@ -187,7 +193,7 @@ Survey take_survey(const Format& format, const IndexBuilder& index, Findings fin
                 .findings = std::move(findings),
                 .full_name = format.files().full_name()};
   if (!decoder) {
-    survey_heads(format.source(), index, survey, bytes_read);
+    survey_heads(format, index, survey, bytes_read);
     require_label(format, raw.decoder(), "", options.label);
     return survey;
   }
@@ -205,6 +211,8 @@ Survey take_survey(const Format& format, const IndexBuilder& index, Findings fin
       sample.size(), [&](std::uint64_t i) { return sample[i]; },
       [&](std::uint64_t i, Bytes bytes) {
         survey.sample_digest = checksum(bytes, survey.sample_digest);
+        if (i % divide_up(sample.size(), kLandmarks) == 0)
+          add_landmark(format, sample[i].offset, bytes, survey.landmarks);
         for (DecoderTrial* trial : {&raw, &parsed}) trial->take({bytes, sample[i].offset});
         survey.is_bgr |= parsed.decoder().name() == kDatumDecoderName && is_bgr_datum(bytes);
       });

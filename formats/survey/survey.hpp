@@ -27,6 +27,7 @@ struct Survey {
   bool is_bgr = false;  // Arrays of pixels have blue first, as Caffe's have.
   Findings findings{};
   std::uint64_t sample_digest = 0;  // Of the sample's bytes and labels.
+  std::string landmarks{};          // A few of the sampled records, as landmarks.hpp has them.
   std::string full_name{};          // The dataset's name, for `forebay cache ls`.
 
   // Null if there is no such field.
@@ -36,6 +37,8 @@ struct Survey {
   }
 
   [[nodiscard]] std::string serialize() const;
+  // What to append to a serialized survey, to give it another `full_name`.
+  static std::string renamed_to(const std::string& name);
   static Survey parse(std::string_view stored);
 };
 

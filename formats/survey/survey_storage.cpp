@@ -24,6 +24,7 @@ constexpr auto kEachMemberOfField = [](auto& field, auto visit) {
 constexpr Tag kDetailName = 7;
 constexpr Tag kDetailValue = 8;    // Follows its name.
 constexpr Tag kSampleDigest = 12;  // The only fixed64.
+constexpr Tag kFullName = 13;
 
 constexpr auto kEachMemberOfSurvey = [](auto& survey, auto visit) {
   visit(1, survey.decoder);
@@ -37,11 +38,12 @@ constexpr auto kEachMemberOfSurvey = [](auto& survey, auto visit) {
   visit(9, survey.findings.skipped);
   visit(10, survey.findings.first_skipped);
   visit(kSampleDigest, survey.sample_digest);
-  visit(13, survey.full_name);
+  visit(kFullName, survey.full_name);
   visit(14, survey.findings.doubts);
   visit(15, survey.findings.classes);
   visit(16, survey.findings.left_out);
   visit(17, survey.is_bgr);
+  visit(18, survey.landmarks);
 };
 
 struct MemberWriter {
@@ -114,6 +116,12 @@ std::string Survey::serialize() const {
   std::string stored;
   pbf_writer message(stored);
   kEachMemberOfSurvey(*this, MemberWriter{message});
+  return stored;
+}
+
+std::string Survey::renamed_to(const std::string& name) {
+  std::string stored;
+  pbf_writer(stored).add_string(kFullName, name);
   return stored;
 }
 

@@ -57,6 +57,28 @@ void SampleLayoutBuilder::add(std::string_view key, std::span<const Part> parts)
   if (images > 0) folders_of_images_.add(folder_of(key));
 }
 
+void SampleLayoutBuilder::transfer(Archive& archive) {
+  archive(builder_.fields(), integers_, members_, has_pairs_of_images_, has_images_with_more_,
+          folders_of_images_, folders_, shards_);
+}
+
+bool SampleLayoutBuilder::absorb(const SampleLayoutBuilder& next) {
+  if (fields_with(next) >= Schema::kMostFields || next.folders_.size() >= kMostFolders)
+    return false;
+  for (const auto& [name, field] : next.builder_.fields()) builder_.fields()[name].add(field);
+  for (const auto& [name, count] : next.integers_) integers_[name] += count;
+  members_ += next.members_;
+  has_pairs_of_images_ |= next.has_pairs_of_images_;
+  has_images_with_more_ |= next.has_images_with_more_;
+  shards_ += next.shards_;
+  for (const std::string& folder : next.folders_.folders()) {
+    if (folders_.size() == kMostFolders) break;
+    folders_.add(folder);
+    if (next.folders_of_images_.folders().contains(folder)) folders_of_images_.add(folder);
+  }
+  return true;
+}
+
 BadRecord SampleLayoutBuilder::too_many_dots() {
   return {fmt::format("it takes the dataset past the limit of {} fields, which are named by all "
                       "that follows the first dot of a member's name",
@@ -105,11 +127,7 @@ std::string SampleLayoutBuilder::merge_images(Findings& findings) {
   }
   if (has_pairs_of_images_ || names.size() < 2) return "";
   Schema::Builder::Field all;
-  for (const std::string& name : names) {
-    const Schema::Builder::Field field = fields.extract(name).mapped();
-    all = {all.type, 0, all.values + field.values, all.bytes + field.bytes,
-           std::max(all.most_bytes, field.most_bytes)};
-  }
+  for (const std::string& name : names) all.add(fields.extract(name).mapped());
   // The commonest extension could differ between splits, so it does not name the field.
   std::ranges::transform(names, names.begin(),
                          [](const auto& name) { return extension_of('.' + name); });

@@ -39,7 +39,15 @@ class SampleLayoutBuilder {
   // Throws BadRecord past the limits on fields.
   void add(std::string_view key, std::span<const Part> parts);
   void end_shard() { ++shards_; }
-  [[nodiscard]] std::size_t fields() { return builder_.fields().size(); }
+  [[nodiscard]] std::size_t fields() const { return builder_.fields().size(); }
+  [[nodiscard]] std::size_t fields_with(const SampleLayoutBuilder& other) const {
+    return builder_.fields_with(other.builder_);
+  }
+  [[nodiscard]] const ClassPaths& folders() const { return folders_; }
+
+  // These two are as for a ShardScan.
+  void transfer(Archive& archive);
+  [[nodiscard]] bool absorb(const SampleLayoutBuilder& next);
 
   // Returns the serialized SampleLayout, and adds the classes and any doubts to `scan`.
   // `stated_classes` come from the option `classes`.
@@ -63,8 +71,8 @@ class SampleLayoutBuilder {
   std::size_t shards_ = 0;
 };
 
-// Reports each sample to `scan`, and leaves a serialized SampleLayout as its schema.
-// `stated_classes` come from the option `classes`. Throws DataError.
-void scan_archives(const FileSet& files, std::span<const std::string> stated_classes, Scan& scan);
+// Its records are the samples, and its schema is a serialized SampleLayout. `stated_classes` come
+// from the option `classes`, and must outlive it.
+std::unique_ptr<ShardScan> start_archive_scan(std::span<const std::string> stated_classes);
 
 }  // namespace forebay::tar

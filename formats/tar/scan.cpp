@@ -4,6 +4,7 @@
 #include "formats/classes/mask_counter.hpp"
 #include "formats/fields/names.hpp"
 #include "formats/fields/splits.hpp"
+#include "formats/format.hpp"
 #include "formats/tar/members.hpp"
 #include "formats/tar/sample_layout.hpp"
 
@@ -27,11 +28,30 @@ bool could_be_padding(std::uint64_t zeros, std::uint64_t archive_bytes) {
   return false;
 }
 
-class TarScan {
- public:
-  explicit TarScan(Scan& scan) : scan_(scan) {}
+// What the archives so far have shown.
+struct Tally {
+  void leave_out(std::string_view name, std::uint64_t count, bool may_be_sample) {
+    if (left_out == 0 || (may_be_sample && !may_have_lost_samples)) left_out_example = name;
+    left_out += count;
+    may_have_lost_samples |= may_be_sample;
+  }
 
-  void take_file(Extent file) {
+  SampleLayoutBuilder layout;
+  SplitFinder splits;
+  MaskCounter masks;
+  std::uint64_t left_out = 0;
+  std::string left_out_example;
+  bool may_have_lost_samples = false;
+  // Of the samples that followed damage, and were kept since no field seemed to be missing.
+  std::uint64_t fewest_suspect_members = UINT64_MAX;
+};
+
+// Walks the members of one file, and groups them into samples.
+class MemberWalk {
+ public:
+  MemberWalk(Scan& scan, Tally& tally) : scan_(scan), tally_(tally) {}
+
+  void run(Extent file) {
     archive_start_ = offset_ = file.offset;
     end_ = file.end();
     while (offset_ < end_) {
@@ -47,30 +67,7 @@ class TarScan {
       }
     }
     end_sample();
-    is_after_damage_ = false;
-    builder_.end_shard();
-  }
-
-  void finish(const std::string& dataset, std::span<const std::string> stated_classes) {
-    Findings& findings = scan_.findings();
-    if (findings.left_out > 0) {
-      (may_have_lost_samples_ ? findings.warnings : findings.remarks)
-          .push_back(fmt::format(
-              "{} files in the archives are left out, as links, bookkeeping or names without an "
-              "extension; one is {}",
-              findings.left_out, quote(left_out_example_)));
-    }
-    if (!splits_.found().empty() && scan_.options().format.empty()) {
-      findings.doubts.push_back(
-          fmt::format("{}: it holds {}, which are named like different splits; pack each apart, or "
-                      "set `format` to tar to read them as one",
-                      dataset, splits_.found()));
-    }
-    if (scan_.options().format.empty() && stated_classes.empty())
-      masks_.check(dataset,
-                   "name each like '1.mask.png' beside '1.jpg', or set `format` to tar to read all",
-                   findings);
-    findings.schema = builder_.finish(scan_, dataset, stated_classes);
+    tally_.layout.end_shard();
   }
 
  private:
@@ -159,10 +156,7 @@ class TarScan {
 
   void leave_out(std::string_view name) {
     const bool is_litter = base_name(name).starts_with('.') || name.starts_with("__");
-    const bool may_be_sample = !is_litter && !is_bookkeeping(name);
-    if (scan_.findings().left_out++ == 0 || (may_be_sample && !may_have_lost_samples_))
-      left_out_example_ = name;
-    may_have_lost_samples_ |= may_be_sample;
+    tally_.leave_out(name, 1, !is_litter && !is_bookkeeping(name));
   }
 
   void add_part(const std::string& name, Sample& sample) {
@@ -190,19 +184,22 @@ class TarScan {
     if (sample.parts.size() == 1 && is_bookkeeping(sample.first_member) &&
         !reads_as_version_1(scan_.options()))
       return leave_out(sample.first_member);
-    if (sample.is_suspect && sample.parts.size() < builder_.fields())
+    if (sample.is_suspect && sample.parts.size() < tally_.layout.fields())
       return scan_.reject(sample.extent.offset, "it lacks members", "restore the file from a copy");
+    if (sample.is_suspect)
+      tally_.fewest_suspect_members = std::min(tally_.fewest_suspect_members, sample.parts.size());
     try {
-      builder_.add(sample.key, sample.parts);
+      tally_.layout.add(sample.key, sample.parts);
     } catch (const BadRecord& bad) {
       return scan_.reject(sample.extent.offset, bad.what());
     }
-    splits_.add(folder_of(sample.key));
-    if (sample.parts.size() == 1) masks_.add(sample.first_member);
+    tally_.splits.add(folder_of(sample.key));
+    if (sample.parts.size() == 1) tally_.masks.add(sample.first_member);
     scan_.append(sample.extent, sample.payload_bytes);
   }
 
   Scan& scan_;
+  Tally& tally_;
   std::uint64_t archive_start_ = 0;
   std::uint64_t offset_ = 0;
   std::uint64_t end_ = 0;
@@ -210,19 +207,82 @@ class TarScan {
   Extent data_;  // The member's.
   std::optional<Sample> sample_;
   bool is_after_damage_ = false;
-  SampleLayoutBuilder builder_;
-  SplitFinder splits_;
-  MaskCounter masks_;
-  std::string left_out_example_;
-  bool may_have_lost_samples_ = false;
+};
+
+class TarScan final : public ShardScan {
+ public:
+  explicit TarScan(std::span<const std::string> stated_classes) : stated_classes_(stated_classes) {}
+
+  [[nodiscard]] std::unique_ptr<ShardScan> fresh() const override {
+    return std::make_unique<TarScan>(stated_classes_);
+  }
+
+  // The size of the first member that reaches past the page.
+  [[nodiscard]] std::uint64_t skipped_bytes(Bytes head) const override try {
+    std::uint64_t size = 0;
+    for (std::uint64_t at = 0; at + kBlockBytes <= head.size();
+         at += kBlockBytes + round_up(size, kBlockBytes))
+      size = Member().take_header(head.subspan(at, kBlockBytes));
+    return size;
+  } catch (const BadRecord&) {
+    return 0;
+  }
+
+  void take_file(std::size_t file, Scan& scan) override {
+    MemberWalk(scan, tally_).run(scan.format().files().extent(file));
+  }
+
+  // The splits follow from the layout's folders.
+  void transfer(Archive& archive) override {
+    archive(tally_.layout, tally_.masks, tally_.left_out, tally_.left_out_example,
+            tally_.may_have_lost_samples, tally_.fewest_suspect_members);
+  }
+
+  [[nodiscard]] bool absorb(const ShardScan& other) override {
+    const Tally& next = dynamic_cast<const TarScan&>(other).tally_;
+    if (next.fewest_suspect_members < tally_.layout.fields_with(next.layout) ||
+        !tally_.layout.absorb(next.layout))
+      return false;
+    for (const std::string& folder : next.layout.folders().folders()) tally_.splits.add(folder);
+    tally_.masks.add(next.masks);
+    tally_.leave_out(next.left_out_example, next.left_out, next.may_have_lost_samples);
+    return true;
+  }
+
+  void finish(Scan& scan) override {
+    const std::string& dataset = scan.format().files().name();
+    Findings& findings = scan.findings();
+    findings.left_out = tally_.left_out;
+    if (findings.left_out > 0) {
+      (tally_.may_have_lost_samples ? findings.warnings : findings.remarks)
+          .push_back(fmt::format(
+              "{} files in the archives are left out, as links, bookkeeping or names without an "
+              "extension; one is {}",
+              findings.left_out, quote(tally_.left_out_example)));
+    }
+    if (!tally_.splits.found().empty() && scan.options().format.empty()) {
+      findings.doubts.push_back(
+          fmt::format("{}: it holds {}, which are named like different splits; pack each apart, or "
+                      "set `format` to tar to read them as one",
+                      dataset, tally_.splits.found()));
+    }
+    if (scan.options().format.empty() && stated_classes_.empty()) {
+      tally_.masks.check(
+          dataset, "name each like '1.mask.png' beside '1.jpg', or set `format` to tar to read all",
+          findings);
+    }
+    findings.schema = tally_.layout.finish(scan, dataset, stated_classes_);
+  }
+
+ private:
+  std::span<const std::string> stated_classes_;
+  Tally tally_;
 };
 
 }  // namespace
 
-void scan_archives(const FileSet& files, std::span<const std::string> stated_classes, Scan& scan) {
-  TarScan samples(scan);
-  for (std::size_t file = 0; file < files.size(); ++file) samples.take_file(files.extent(file));
-  samples.finish(files.name(), stated_classes);
+std::unique_ptr<ShardScan> start_archive_scan(std::span<const std::string> stated_classes) {
+  return std::make_unique<TarScan>(stated_classes);
 }
 
 }  // namespace forebay::tar

@@ -10,16 +10,22 @@
 namespace forebay::tar {
 namespace {
 
+BadRecord not_as_indexed() {
+  return {"its members are not as they were indexed",
+          "restore the file from a copy, or empty a stale `index` and the cache"};
+}
+
 // Calls visit(name, data) for each member of a sample that the scan found. Returns their size.
 template <class Visit>
 std::uint64_t each_member(Bytes sample, Visit visit) {
   std::uint64_t payload_bytes = 0;
   Member member;
-  for (std::uint64_t at = 0; at + kBlockBytes <= sample.size();) {
-    const std::uint64_t size = member.take_header(sample.subspan(at, kBlockBytes));
-    if (size > sample.size() - at - kBlockBytes)
-      throw BadRecord("its members are not as they were indexed", "restore the file from a copy");
-    const Bytes data = sample.subspan(at + kBlockBytes, size);
+  for (std::uint64_t at = 0; at < sample.size();) {
+    const Bytes rest = sample.subspan(at);
+    if (rest.size() < kBlockBytes || !is_header(rest.first(kBlockBytes))) throw not_as_indexed();
+    const std::uint64_t size = member.take_header(rest.first(kBlockBytes));
+    if (size > rest.size() - kBlockBytes) throw not_as_indexed();
+    const Bytes data = rest.subspan(kBlockBytes, size);
     at += kBlockBytes + round_up(size, kBlockBytes);
     if (member.is_extension()) member.take_extension(data);
     if (const auto name = member.is_regular() ? SampleName::of(member.name()) : std::nullopt) {
@@ -124,7 +130,10 @@ class Tar final : public Format {
     return identity;
   }
 
-  void scan(Scan& scan) const override { scan_archives(files(), stated_classes_, scan); }
+  [[nodiscard]] std::unique_ptr<ShardScan> start_shard_scan(Scan& /*scan*/) const override {
+    return start_archive_scan(stated_classes_);
+  }
+  [[nodiscard]] bool checks_framing() const override { return true; }
 
   [[nodiscard]] bool has_names() const override { return true; }
   [[nodiscard]] std::string name_of(StoredRecord record) const override {

@@ -23,9 +23,9 @@ void print_overview(std::FILE* out, const std::vector<Command>& commands) {
 }
 
 int dispatch(const std::vector<std::string>& words) {
-  const std::vector commands{info_command(),    plan_command(),   read_command(),
-                             run_command(),     warm_command(),   cache_command(),
-                             convert_command(), doctor_command(), emulate_disk_command()};
+  const std::vector commands{
+      info_command(), index_command(), plan_command(),    read_command(),   run_command(),
+      warm_command(), cache_command(), convert_command(), doctor_command(), emulate_disk_command()};
   if (words.empty()) {
     print_overview(stderr, commands);
     return 2;

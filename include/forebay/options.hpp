@@ -88,6 +88,7 @@ struct FOREBAY_API Options {
   // With the sizes above set, these change speed alone.
   std::filesystem::path cache{};     // Empty: "forebay" under the XDG cache home.
   std::optional<Size> cache_size{};  // Unset: 16G, or what is free.
+  std::filesystem::path index{};     // Empty: each host's cache has indexes of its own.
   Size dram = std::uint64_t{2} << 30U;
   std::string tier = "auto";
   Strategy strategy = Strategy::automatic;

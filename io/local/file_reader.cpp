@@ -9,17 +9,11 @@
 #include "forebay/error.hpp"
 
 namespace forebay {
-namespace {
-
-// Large enough that a call's cost vanishes, small enough that one block fills a device's queue.
-constexpr std::uint64_t kPieceBytes = kMiB;
-
-}  // namespace
 
 using Route = LocalFile::Route;
 
-FileReader::FileReader(Locate locate, std::unique_ptr<ReadQueue> queue, std::uint32_t depth)
-    : locate_(std::move(locate)), queue_(std::move(queue)), pieces_(depth) {
+FileReader::FileReader(Files files, std::unique_ptr<ReadQueue> queue, std::uint32_t most_pieces)
+    : files_(std::move(files)), most_pieces_(most_pieces), queue_(std::move(queue)) {
   for (std::uint32_t id = 0; id < pieces_.size(); ++id) free_ids_.push_back(id);
 }
 
@@ -37,15 +31,68 @@ FileReader::~FileReader() {
 void FileReader::submit(std::uint64_t offset, std::span<std::byte> into, std::uint64_t tag,
                         Target target) {
   const auto read = reads_.insert(reads_.end(), Read{{tag, nullptr}, into.size(), target});
-  waiting_.push_back({read, offset, into});
+  uncut_.push_back({read, offset, into});
 }
 
 std::span<const Reader::Finished> FileReader::advance(unsigned at_least) {
   finished_.clear();
-  start_waiting_pieces();
+  retire_checked_pieces();
+  cut_pieces();
+  start_opened_pieces();
+  if (!finished_.empty()) at_least = 0;
   resume_paused_pieces(at_least);
-  if (running() == 0) return finished_;
+  if (running() > 0) {
+    take_results(at_least);
+  } else if (at_least > 0 && !opening_.empty()) {
+    opening_.front().second.wait();
+  } else if (at_least > 0 && !checking_.empty()) {
+    checking_.front().second.wait();
+  }
+  retire_checked_pieces();
+  return finished_;
+}
 
+void FileReader::cut_pieces() {
+  while (!uncut_.empty() && opening_.size() < ReadQueue::kDepth &&
+         opening_.size() + running() + paused_.size() + checking_.size() < most_pieces_) {
+    Piece& rest = uncut_.front();
+    const Extent file = files_.extent_at(rest.offset);
+    auto& [latest_start, latest] = latest_file_;
+    if (!latest.valid() || latest_start != file.offset)
+      latest_file_ = {file.offset,
+                      opens_.start(std::bind_front(std::cref(files_.open_at), rest.offset))};
+    const std::uint64_t size =
+        std::min({kPieceBytes, rest.into.size(),
+                  std::max(kPageBytes, round_up(left_after(file.end(), rest.offset)))});
+    opening_.emplace_back(Piece{rest.read, rest.offset - file.offset, rest.into.first(size)},
+                          latest);
+    rest.offset += size;
+    rest.into = rest.into.subspan(size);
+    if (rest.into.empty()) uncut_.pop_front();
+  }
+}
+
+// In the order of their cutting, or a disk would seek.
+void FileReader::start_opened_pieces() {
+  for (; !opening_.empty() && !free_ids_.empty() && is_ready(opening_.front().second);
+       opening_.pop_front()) {
+    auto& [piece, opening] = opening_.front();
+    try {
+      piece.file = opening.get();
+    } catch (const DataError&) {
+      piece.read->outcome.error = std::current_exception();
+      latest_file_ = {};  // So that a later read tries again.
+      retire(piece);
+      continue;
+    }
+    piece.route = piece.file->route_for({piece.offset, piece.into.size()});
+    pieces_[free_ids_.back()] = std::move(piece);
+    push(free_ids_.back());
+    free_ids_.pop_back();
+  }
+}
+
+void FileReader::take_results(unsigned at_least) {
   results_.clear();
   collect(at_least);
   for (const auto [id, count] : results_) {
@@ -55,40 +102,30 @@ std::span<const Reader::Finished> FileReader::advance(unsigned at_least) {
         push(id);
         continue;
       }
+      Piece piece = std::exchange(pieces_[id], {});
+      // After the read, so that no byte of a newer version is ever passed on.
+      std::future<void> checked = checks_.start(
+          [file = std::move(piece.file), offset = piece.offset, bytes = piece.into]() mutable {
+            std::exchange(file, nullptr)->check_read(offset, bytes);
+          });
+      checking_.emplace_back(std::move(piece), std::move(checked));
     } catch (const DataError&) {
       pieces_[id].read->outcome.error = std::current_exception();
+      retire(std::exchange(pieces_[id], {}));
     }
-    retire(std::exchange(pieces_[id], {}));
     free_ids_.push_back(id);
   }
-  return finished_;
 }
 
-void FileReader::start_waiting_pieces() {
-  while (!waiting_.empty() && !free_ids_.empty()) {
-    Piece& rest = waiting_.front();
-    Piece piece = rest;
+void FileReader::retire_checked_pieces() {
+  for (; !checking_.empty() && is_ready(checking_.front().second); checking_.pop_front()) {
+    auto& [piece, checked] = checking_.front();
     try {
-      auto [file, offset] = locate_(rest.offset);
-      piece.into = rest.into.first(
-          std::min({kPieceBytes, rest.into.size(),
-                    std::max(kPageBytes, round_up(left_after(file->size(), offset)))}));
-      piece.offset = offset;
-      piece.route = file->route_for({offset, piece.into.size()});
-      piece.file = std::move(file);
+      checked.get();
     } catch (const DataError&) {
-      rest.read->outcome.error = std::current_exception();
+      piece.read->outcome.error = std::current_exception();
     }
-    rest.offset += piece.into.size();
-    rest.into = rest.into.subspan(piece.into.size());
-    if (rest.into.empty()) waiting_.pop_front();
-    if (!piece.file) {
-      retire(piece);
-      continue;
-    }
-    pieces_[free_ids_.back()] = std::move(piece);
-    push(free_ids_.back());
-    free_ids_.pop_back();
+    retire(piece);
   }
 }
 
@@ -100,8 +137,7 @@ void FileReader::push(std::uint32_t id) {
 
 void FileReader::resume_paused_pieces(unsigned at_least) {
   if (paused_.empty()) return;
-  if (at_least > 0 && running() == 0 && finished_.empty())
-    std::this_thread::sleep_until(paused_.begin()->first);
+  if (at_least > 0 && running() == 0) std::this_thread::sleep_until(paused_.begin()->first);
   for (; !paused_.empty() && paused_.begin()->first <= Clock::now(); paused_.erase(paused_.begin()))
     push(paused_.begin()->second);
 }
@@ -149,8 +185,6 @@ bool FileReader::take_result(Piece& piece, std::int64_t count) {
     return false;
   }
   if (piece.route == Route::buffered) file.drop_pages({piece.offset, piece.into.size()});
-  // After the read, so that no byte of a newer version is ever passed on.
-  file.require_unchanged();
   std::ranges::fill(piece.into.subspan(piece.done), std::byte{0});
   return true;
 }

@@ -42,29 +42,50 @@ bool is_transient(int code) {
 LocalFile::LocalFile(const std::filesystem::path& path, IoSetup setup, Notes& notes,
                      std::string group)
     : name_(path.string()),
-      group_(group.empty() ? name_ : std::move(group)),
+      member_{group.empty() ? name_ : std::move(group), std::make_shared<ChangeCheck>(1), {}},
       setup_(std::move(setup)),
       notes_(notes) {
+  open_buffered();
+  member_.listed.stamp = stamp();
+  open_direct();
+}
+
+LocalFile::LocalFile(std::string path, IoSetup setup, Notes& notes, Member member)
+    : name_(std::move(path)), member_(std::move(member)), setup_(std::move(setup)), notes_(notes) {
+  open_buffered();
+  require_as_listed(opened_);
+  if (size() > FileReader::kPieceBytes) {
+    open_direct();
+    return;
+  }
+  only_route_ = route_for({0, size()});
+  if (only_route_ == Route::direct && ::fcntl(buffered_.get(), F_SETFL, O_DIRECT) != 0)
+    give_up_direct_reads();
+}
+
+void LocalFile::open_buffered() {
   // O_NONBLOCK, or opening a named pipe would hang.
   buffered_ = open(O_NONBLOCK, opened_);
   if (!buffered_) throw_unopenable(name_);
   if (!S_ISREG(opened_.st_mode)) {
     throw DataError(fmt::format("{}: not a regular file; save the dataset to a file", name_));
   }
-  ::fcntl(buffered_.get(), F_SETFL, 0);
   // The kernel's own read-ahead would leave pages behind that no read of ours drops.
   ::posix_fadvise(buffered_.get(), 0, 0, POSIX_FADV_RANDOM);
 
+  // To anyone who neither owns a file nor may write it, mincore says that all of it is cached. The
+  // kernel tests ownership in the same way for O_NOATIME; user ids do not tell, in a container.
+  if (::fcntl(buffered_.get(), F_SETFL, O_NOATIME) == 0) return;
+  ::fcntl(buffered_.get(), F_SETFL, 0);
+  setup_.use_page_cache =
+      setup_.use_page_cache && ::faccessat(AT_FDCWD, name_.c_str(), W_OK, AT_EACCESS) == 0;
+}
+
+void LocalFile::open_direct() {
   struct stat reopened {};
   direct_ = open(O_DIRECT, reopened);
   if (!direct_ && is_transient(errno)) throw_unopenable(name_);
   if (!direct_ || reopened.st_ino != opened_.st_ino) give_up_direct_reads();
-
-  // To anyone who neither owns a file nor may write it, mincore says that all of it is cached. The
-  // kernel tests ownership in the same way for O_NOATIME; user ids do not tell, in a container.
-  setup_.use_page_cache =
-      setup_.use_page_cache && (::fcntl(buffered_.get(), F_SETFL, O_NOATIME) == 0 ||
-                                ::faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) == 0);
 }
 
 UniqueFd LocalFile::open(int flags, struct stat& status) const {
@@ -82,7 +103,7 @@ UniqueFd LocalFile::open(int flags, struct stat& status) const {
 
 std::optional<Clock::duration> LocalFile::retry_delay(int code, unsigned failures) const {
   if (!is_transient(code) || failures > kRetries) return std::nullopt;
-  notes_.warn(fmt::format("{}: trying again after an error ({}); check the storage", group_,
+  notes_.warn(fmt::format("{}: trying again after an error ({}); check the storage", member_.group,
                           errno_text(code)));
   return setup_.first_retry_delay * (1U << (failures - 1));
 }
@@ -100,6 +121,8 @@ Source::Identity LocalFile::identity() const {
 bool LocalFile::is_on_device(std::uint64_t device) const { return opened_.st_dev == device; }
 
 bool LocalFile::is_in_memory(Extent pages) const {
+  if (only_route_ && setup_.use_page_cache) return only_route_ == Route::page_cache;
+  if (only_route_) ::fcntl(buffered_.get(), F_SETFL, 0);
   // A few pages that the kernel has evicted cost less to read than all of them.
   return setup_.use_page_cache ? uncached_bytes(pages) <= pages.size / 32
                                : samples_are_cached(pages);
@@ -113,14 +136,16 @@ std::string LocalFile::method() const {
 std::unique_ptr<Reader> LocalFile::open_reader() const {
   const std::shared_ptr<const LocalFile> unowned(std::shared_ptr<void>(), this);
   return std::make_unique<FileReader>(
-      [unowned](std::uint64_t offset) {
-        return FileReader::FileOffset{unowned, offset};
-      },
+      FileReader::Files{[this](std::uint64_t /*offset*/) {
+                          return Extent{0, size()};
+                        },
+                        [unowned](std::uint64_t /*offset*/) { return unowned; }},
       setup_.make_queue());
 }
 
 LocalFile::Route LocalFile::route_for(Extent extent) const {
-  if (setup_.use_page_cache && uncached_bytes(extent) == 0) {
+  if (only_route_ ? only_route_ == Route::page_cache
+                  : setup_.use_page_cache && uncached_bytes(extent) == 0) {
     used_page_cache_ = true;
     return Route::page_cache;
   }
@@ -128,13 +153,17 @@ LocalFile::Route LocalFile::route_for(Extent extent) const {
 }
 
 int LocalFile::descriptor(Route route) const {
-  return route == Route::direct ? direct_.get() : buffered_.get();
+  if (only_route_ && route == Route::buffered) {
+    direct_works_ = false;
+    ::fcntl(buffered_.get(), F_SETFL, 0);
+  }
+  return route == Route::direct && !only_route_ ? direct_.get() : buffered_.get();
 }
 
 void LocalFile::give_up_direct_reads() const {
   direct_works_ = false;
   notes_.note(
-      fmt::format("no O_DIRECT for {}: using buffered reads that drop their pages", group_));
+      fmt::format("no O_DIRECT for {}: using buffered reads that drop their pages", member_.group));
 }
 
 void LocalFile::drop_pages(Extent extent) const {
@@ -142,31 +171,40 @@ void LocalFile::drop_pages(Extent extent) const {
                   static_cast<off_t>(extent.size), POSIX_FADV_DONTNEED);
 }
 
+void LocalFile::check_read(std::uint64_t offset, Bytes bytes) const {
+  require_unchanged();
+  member_.changes->remember(member_.listed, offset, bytes);
+}
+
 void LocalFile::require_unchanged() const {
   if (!setup_.watches_for_writes) return;
   const StallWatch::Wait wait = waiting();
   struct stat status {};
-  if (::fstat(buffered_.get(), &status) != 0) return;
-  const FileStamp now = FileStamp::of(status);
-  if (now.size != size() || now.modified_ns != stamp().modified_ns) {
-    throw DataError(fmt::format(
-        "{}: the file changed while it was being read; let its writer finish, then start again",
-        name_));
+  if (::fstat(buffered_.get(), &status) == 0) require_as_listed(status);
+}
+
+void LocalFile::require_as_listed(const struct stat& status) const {
+  const ChangeCheck::Verdict verdict = member_.changes->check(
+      member_.listed, FileStamp::of(status), std::bind_front(&LocalFile::read_page, this));
+  if (verdict == ChangeCheck::Verdict::same) return;
+  if (verdict == ChangeCheck::Verdict::rewritten) throw_rewritten(name_);
+  if (status.st_nlink == 0)
+    return notes_.warn(name_ +
+                       ": it has been replaced or removed; this run goes on with the old file");
+  notes_.note(
+      fmt::format("{} had a change of attributes during the run, which goes on", member_.group));
+}
+
+std::optional<std::string> LocalFile::read_page(std::uint64_t offset) const {
+  alignas(kPageBytes) std::array<char, kPageBytes> page{};
+  for (unsigned failures = 1;; ++failures) {
+    const ssize_t count =
+        ::pread(buffered_.get(), page.data(), page.size(), static_cast<off_t>(offset));
+    if (count >= 0) return std::string(page.data(), count);
+    const std::optional<Clock::duration> pause = retry_delay(errno, failures);
+    if (!pause) return std::nullopt;
+    std::this_thread::sleep_for(*pause);
   }
-  if (now.changed_ns == stamp().changed_ns) return;
-  const auto attributes = [](const struct stat& of) {
-    return std::tie(of.st_mode, of.st_uid, of.st_gid, of.st_nlink);
-  };
-  if (attributes(status) == attributes(opened_)) {
-    throw DataError(fmt::format(
-        "{}: the file's ctime changed while it was being read, so it may have been rewritten with "
-        "its old size and time; start again, or resume",
-        name_));
-  }
-  notes_.warn(name_ + (status.st_nlink == 0
-                           ? ": it has been replaced or removed; this run goes on with the old file"
-                           : ": its attributes changed during the run; if it was also rewritten "
-                             "with its old size and time, start again"));
 }
 
 std::uint64_t LocalFile::uncached_bytes(Extent extent) const {

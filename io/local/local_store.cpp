@@ -1,133 +1,22 @@
 #include "io/local/local_store.hpp"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 
-#include "forebay/error.hpp"
-#include "io/local/file_reader.hpp"
+#include "io/queue/call_pool.hpp"
 
 namespace forebay {
 namespace {
 
-// Files opened to tell whether a stretch is in the page cache.
-constexpr std::uint64_t kSampledFiles = 4;
-constexpr std::uint64_t kFilesCheckedAtOnce = 16;
-
-[[noreturn]] void throw_changed(const std::string& path) {
-  throw DataError(fmt::format(
-      "{}: the file has changed since it was listed; let its writer finish, then start again",
-      path));
+// How many of `count` look-ups make one call of a pool. More would leave its threads idle, or look
+// slow to it.
+std::size_t look_ups_in_a_call(std::size_t count) {
+  return std::clamp<std::size_t>(count / (4 * LocalStore::kLookUpsAtOnce), 1, 16);
 }
-
-void require_as_listed(const LocalFile& opened, const Listing::File& listed) {
-  if (opened.stamp() != listed.stamp) throw_changed(opened.name());
-}
-
-// A file takes two descriptors, and a loader has up to three readers. The rest are the program's.
-std::uint32_t most_open_files() {
-  rlimit limit{};
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  return static_cast<std::uint32_t>(std::clamp<rlim_t>(limit.rlim_cur / 16, 1, ReadQueue::kDepth));
-}
-
-class TreeSource final : public Source {
- public:
-  TreeSource(std::string root, std::shared_ptr<const Listing> listing, IoSetup io, Notes& notes)
-      : root_(std::move(root)), listing_(std::move(listing)), io_(std::move(io)), notes_(notes) {}
-
-  [[nodiscard]] std::string name() const override { return root_.empty() ? "." : root_; }
-  [[nodiscard]] std::uint64_t size() const override { return listing_->size_bytes(); }
-  [[nodiscard]] Identity identity() const override {
-    std::error_code failed;  // On failure, the name is used as it is.
-    const std::string canonical = std::filesystem::canonical(name(), failed).string();
-    return {(failed ? name() : canonical) + std::string("\0\0files", 7),
-            std::to_string(listing_->digest())};
-  }
-  [[nodiscard]] bool is_on_device(std::uint64_t device) const override {
-    struct stat status {};
-    return ::stat(path_of(listing_->files().front()).c_str(), &status) == 0 &&
-           status.st_dev == device;
-  }
-  [[nodiscard]] std::string method() const override { return io_.queue_name; }
-
-  [[nodiscard]] bool is_in_memory(Extent pages) const override {
-    const Listing::File* previous = nullptr;
-    for (std::uint64_t sample = 0; sample < kSampledFiles; ++sample) {
-      const Listing::File& file =
-          listing_->file_at(pages.offset + (pages.size - 1) * sample / (kSampledFiles - 1));
-      if (&file == std::exchange(previous, &file)) continue;
-      const std::uint64_t start = left_after(pages.offset, file.start);
-      try {
-        if (!open(file)->is_in_memory({start, pages.end() - file.start - start})) return false;
-      } catch (const DataError&) {
-        return false;  // The read will report the error.
-      }
-    }
-    return true;
-  }
-
-  [[nodiscard]] std::unique_ptr<Reader> open_reader() const override {
-    const Listing::File* latest = nullptr;
-    std::shared_ptr<const LocalFile> opened;
-    return std::make_unique<FileReader>(
-        [this, latest, opened](std::uint64_t offset) mutable {
-          const Listing::File& file = listing_->file_at(offset);
-          if (&file != latest) opened = open(file);
-          latest = &file;
-          return FileReader::FileOffset{opened, offset - file.start};
-        },
-        io_.make_queue(), most_open_files());
-  }
-
-  void require_unchanged() const override {
-    const std::span<const Listing::File> files = listing_->files();
-    for (std::uint64_t i = 0; i < std::min(kFilesCheckedAtOnce, files.size()); ++i) {
-      const Listing::File& file = files[checked_files_++ % files.size()];
-      if (file.stamp.size == 0) continue;  // The file may be a dangling link.
-      const std::string path = path_of(file);
-      const StallWatch::Wait wait(io_.stalls.get(), path);
-      struct stat status {};
-      if (::stat(path.c_str(), &status) == 0) {
-        if (FileStamp::of(status) != file.stamp) throw_changed(path);
-      } else if (errno == ENOENT) {
-        throw DataError(path +
-                        ": the file has been moved or removed since it was listed; put it back, or "
-                        "start again");
-      }
-    }
-  }
-
- private:
-  [[nodiscard]] std::string path_of(const Listing::File& file) const {
-    return join_path(root_, listing_->name(file));
-  }
-
-  [[nodiscard]] std::shared_ptr<const LocalFile> open(const Listing::File& file) const {
-    IoSetup io = io_;
-    // Otherwise every queued file of a dead mount would wait out its retries before an error shows.
-    if (is_failing_) io.first_retry_delay = {};
-    std::shared_ptr<const LocalFile> opened;
-    try {
-      opened = std::make_shared<LocalFile>(path_of(file), std::move(io), notes_, name());
-    } catch (const DataError&) {
-      is_failing_ = true;
-      throw;
-    }
-    is_failing_ = false;
-    require_as_listed(*opened, file);
-    return opened;
-  }
-
-  std::string root_;
-  std::shared_ptr<const Listing> listing_;
-  IoSetup io_;
-  Notes& notes_;
-  mutable std::atomic<std::uint64_t> checked_files_ = 0;
-  mutable std::atomic<bool> is_failing_ = false;
-};
 
 Store::Entry entry_of(std::string name, const struct stat& status) {
   Store::Entry entry{std::move(name), S_ISDIR(status.st_mode), FileStamp::of(status)};
@@ -136,54 +25,104 @@ Store::Entry entry_of(std::string name, const struct stat& status) {
   return entry;
 }
 
+[[noreturn]] void throw_unlistable(const std::string& folder) {
+  throw DataError(
+      fmt::format("{}: cannot list it: {}; check its permissions", folder, errno_text()));
+}
+
 }  // namespace
 
 std::vector<std::optional<Store::Entry>> LocalStore::find(
     std::span<const std::string> paths) const {
-  std::vector<std::optional<Entry>> entries;
-  for (const std::string& path : paths) {
-    const StallWatch::Wait wait(io_.stalls.get(), path);
-    struct stat status {};
-    if (::stat(path.c_str(), &status) != 0) {
-      if (errno != ENOENT && errno != ENOTDIR && errno != ENAMETOOLONG) {
-        throw DataError(fmt::format("{}: cannot open it: {}; check the path and its permissions",
-                                    path, errno_text()));
-      }
-      entries.emplace_back();
-    } else if (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) {
-      entries.emplace_back(entry_of("", status));
-    } else {
-      throw DataError(fmt::format("{}: not a regular file; save the dataset to a file", path));
-    }
+  std::vector<std::optional<Entry>> entries(paths.size());
+  CallPool pool(kLookUpsAtOnce);
+  std::vector<std::future<void>> calls;
+  const std::size_t step = look_ups_in_a_call(paths.size());
+  for (std::size_t first = 0; first < paths.size(); first += step) {
+    calls.push_back(pool.start([&, first] {
+      for (std::size_t i = first; i < std::min(first + step, paths.size()); ++i)
+        entries[i] = find_one(paths[i]);
+    }));
   }
+  for (std::future<void>& call : calls) call.get();
   return entries;
 }
 
-std::vector<Store::Entry> LocalStore::list(const std::string& folder) const {
+std::optional<Store::Entry> LocalStore::find_one(const std::string& path) const {
+  const StallWatch::Wait wait(io_.stalls.get(), path);
+  struct stat status {};
+  if (::stat(path.c_str(), &status) != 0) {
+    if (errno == ENOENT || errno == ENOTDIR || errno == ENAMETOOLONG) return std::nullopt;
+    throw DataError(fmt::format("{}: cannot open it: {}; check the path and its permissions", path,
+                                errno_text()));
+  }
+  if (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) return entry_of("", status);
+  throw DataError(fmt::format("{}: not a regular file; save the dataset to a file", path));
+}
+
+std::vector<std::vector<Store::Entry>> LocalStore::list(
+    std::span<const std::string> folders) const {
+  std::vector<std::vector<Entry>> lists;
+  std::size_t count = 0;
+  {
+    CallPool pool(most_open_files());
+    std::vector<std::future<std::vector<Entry>>> calls;
+    for (const std::string& folder : folders)
+      calls.push_back(pool.start([&] { return read_folder(folder); }));
+    for (auto& call : calls) count += lists.emplace_back(call.get()).size();
+  }
+
+  // The folders take turns, since some file systems look up only one name at a time in each.
+  CallPool pool(kLookUpsAtOnce);
+  std::vector<std::future<void>> calls;
+  const std::size_t step = look_ups_in_a_call(count);
+  for (std::size_t first = 0; count > 0; first += step) {
+    for (std::size_t i = 0; i < lists.size(); ++i) {
+      if (first >= lists[i].size()) continue;
+      const auto some = std::span(lists[i]).subspan(first, std::min(step, lists[i].size() - first));
+      count -= some.size();
+      calls.push_back(pool.start([&, i, some] { describe(folders[i], some); }));
+    }
+  }
+  for (std::future<void>& call : calls) call.get();
+  for (std::vector<Entry>& entries : lists)
+    std::erase_if(entries, [](const Entry& entry) { return entry.name.empty(); });
+  return lists;
+}
+
+std::vector<Store::Entry> LocalStore::read_folder(const std::string& folder) const {
   std::optional<StallWatch::Wait> wait(std::in_place, io_.stalls.get(), folder);
   const std::unique_ptr<DIR, int (*)(DIR*)> stream(::opendir(folder.empty() ? "." : folder.c_str()),
                                                    ::closedir);
   std::vector<Entry> entries;
   while (stream) {
-    wait.emplace(io_.stalls.get(), folder);
+    // A long folder is no stall.
+    if (entries.size() % 64 == 0) wait.emplace(io_.stalls.get(), folder);
     errno = 0;
     const dirent* const next = ::readdir(stream.get());
     if (next == nullptr) break;
-    const std::string name = next->d_name;
-    if (name == "." || name == "..") continue;
-    struct stat status {};
-    if (::fstatat(::dirfd(stream.get()), name.c_str(), &status, 0) != 0) {
-      if (errno != ENOENT && errno != ELOOP && unlistable_ == Unlistable::fails) break;
-      entries.push_back({name});
-    } else if (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) {
-      entries.push_back(entry_of(name, status));
-    }
+    if (!is_one_of(next->d_name, {".", ".."})) entries.push_back({next->d_name});
   }
-  if (errno != 0 && unlistable_ == Unlistable::fails) {
-    throw DataError(
-        fmt::format("{}: cannot list it: {}; check its permissions", folder, errno_text()));
-  }
+  if (errno != 0 && unreadable_ == Unreadable::fails) throw_unlistable(folder);
   return entries;
+}
+
+void LocalStore::describe(const std::string& folder, std::span<Entry> entries) const {
+  const StallWatch::Wait wait(io_.stalls.get(), folder);
+  for (Entry& entry : entries) {
+    const std::string path = join_path(folder, entry.name);
+    struct stat status {};
+    if (::stat(path.c_str(), &status) != 0) {
+      if (errno != ENOENT && errno != ELOOP && unreadable_ == Unreadable::fails)
+        throw_unlistable(folder);
+      continue;
+    }
+    const bool is_listed =
+        S_ISDIR(status.st_mode) ||
+        (S_ISREG(status.st_mode) && (unreadable_ == Unreadable::fails ||
+                                     ::faccessat(AT_FDCWD, path.c_str(), R_OK, AT_EACCESS) == 0));
+    entry = is_listed ? entry_of(std::move(entry.name), status) : Entry{};
+  }
 }
 
 std::unique_ptr<Source> LocalStore::open(const std::string& root,
@@ -191,14 +130,8 @@ std::unique_ptr<Source> LocalStore::open(const std::string& root,
   if (listing->files().size() > 1) return open_local_files(root, std::move(listing), io_, notes_);
   const Listing::File& only = listing->files().front();
   auto file = std::make_unique<LocalFile>(join_path(root, listing->name(only)), io_, notes_);
-  require_as_listed(*file, only);
+  if (!file->stamp().has_size_and_mtime_of(only.stamp)) throw_rewritten(file->name());
   return file;
-}
-
-std::unique_ptr<Source> open_local_files(const std::string& root,
-                                         std::shared_ptr<const Listing> listing, IoSetup io,
-                                         Notes& notes) {
-  return std::make_unique<TreeSource>(root, std::move(listing), std::move(io), notes);
 }
 
 }  // namespace forebay

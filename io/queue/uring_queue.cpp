@@ -1,5 +1,6 @@
 #include <liburing.h>
 
+#include <array>
 #include <cerrno>
 #include <system_error>
 
@@ -19,6 +20,10 @@ class UringQueue final : public ReadQueue {
       io_uring_queue_exit(&ring_);
       throw std::system_error(ENOSYS, std::generic_category());
     }
+    // Reads that block, as on some network file systems, get only four kernel threads for each CPU
+    // by default. Before Linux 5.15, this has no effect.
+    std::array<unsigned, 2> workers{kDepth, 0};
+    io_uring_register_iowq_max_workers(&ring_, workers.data());
   }
   UringQueue(const UringQueue&) = delete;
   UringQueue& operator=(const UringQueue&) = delete;

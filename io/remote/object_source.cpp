@@ -22,10 +22,6 @@ constexpr std::size_t kMostQueuedRanges = 32 * HttpClient::kConnections;
 // request.
 constexpr std::chrono::milliseconds kLongestWait{50};
 
-bool has_no_version(const FileStamp& stamp) {
-  return stamp.size > 0 && stamp == FileStamp::of_object(stamp.size, "");
-}
-
 class ObjectSource final : public Source {
  public:
   ObjectSource(ObjectServer server, std::string root, std::shared_ptr<const Listing> listing)
@@ -33,7 +29,8 @@ class ObjectSource final : public Source {
         root_(std::move(root)),
         listing_(std::move(listing)),
         version_(std::to_string(listing_->digest())) {
-    if (std::ranges::none_of(listing_->files(), has_no_version, &Listing::File::stamp)) return;
+    if (std::ranges::all_of(listing_->files(), &FileStamp::has_version, &Listing::File::stamp))
+      return;
     version_ += fmt::format(" {}", listing_->made_ns());
     server_.notes.warn(fmt::format(
         "{}: the server gives no ETag or Last-Modified, so only a change of size is noticed, and "
@@ -68,7 +65,7 @@ class ObjectSource final : public Source {
   void check(const Get& get, const Reply& reply, const FileStamp& listed) const {
     const bool is_as_listed =
         reply.object_size == listed.size &&
-        (has_no_version(listed) || FileStamp::of_object(listed.size, reply.version()) == listed);
+        (!listed.has_version() || FileStamp::of_object(listed.size, reply.version()) == listed);
     const bool is_gone = reply.status == 404 || reply.status == 410;
     if (is_gone || reply.status == 416 || (reply.is_success() && !is_as_listed)) {
       throw DataError(fmt::format(

@@ -68,8 +68,13 @@ class WebStore final : public Store {
     return find_in_batches(paths, [&](auto batch) { return find_together(batch); });
   }
 
-  [[nodiscard]] std::vector<Entry> list(const std::string& folder) const override {
-    cannot_list(folder);
+  [[nodiscard]] std::vector<std::vector<Entry>> list(
+      std::span<const std::string> folders) const override {
+    cannot_list(folders.front());
+  }
+
+  [[nodiscard]] std::string canonical(const std::string& path) const override {
+    return server_.identity + '\0' + without_secrets(path);
   }
 
   [[nodiscard]] std::unique_ptr<Source> open(

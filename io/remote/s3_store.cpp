@@ -65,75 +65,28 @@ class S3Service final : public Service {
   Notes& notes_;
 };
 
-// Lists folders, page by page. A walk asks for them one at a time, and a thousand round trips take
-// minutes; so each also fetches the first pages of the folders that a walk would come to next.
-class S3Lister {
- public:
-  std::vector<Store::Entry> list(HttpClient& client, const std::string& folder) {
-    const std::lock_guard lock(mutex_);
-    const auto wanted = folders_.try_emplace(folder).first;
-    folders_.erase(folders_.begin(), wanted);  // The walk has passed these folders.
-    while (!wanted->second.is_complete) fetch_pages(client);
-    std::vector<Store::Entry> entries = std::move(folders_.extract(wanted).mapped().entries);
-
-    // Some servers give a folder again when a page ends in it.
-    const auto identity = [](const Store::Entry& entry) {
-      return std::tie(entry.name, entry.is_folder);
-    };
-    const auto are_same = [&](const auto& a, const auto& b) { return identity(a) == identity(b); };
-    std::ranges::sort(entries, {}, identity);
-    entries.erase(std::unique(entries.begin(), entries.end(), are_same), entries.end());
-    for (const Store::Entry& entry : entries) {
-      if (entry.is_folder && !entry.name.empty())
-        folders_.try_emplace(join_path(folder, entry.name));
-    }
-    return entries;
-  }
-
- private:
-  // These bound the memory, and what is wasted on folders that a pattern leaves out.
-  static constexpr std::size_t kFoldersAtOnce = 32;
-  static constexpr unsigned kPagesAhead = 4;
-
-  struct Progress {
-    std::vector<Store::Entry> entries;
-    std::string token;
-    unsigned requests = 0;
-    bool is_complete = false;
-  };
-
-  // Fetches the next page of the first folder, and of the folders after it.
-  void fetch_pages(HttpClient& client) {
+// Lists the folders page by page, and all side by side.
+std::vector<std::vector<Store::Entry>> list_pages(HttpClient& client,
+                                                  std::span<const std::string> folders) {
+  std::vector<std::vector<Store::Entry>> lists(folders.size());
+  std::map<std::size_t, std::string> tokens;  // Of the folders that have more pages.
+  for (std::size_t folder = 0; folder < folders.size(); ++folder) tokens[folder];
+  while (!tokens.empty()) {
     std::vector<Get> gets;
-    std::size_t seen = 0;
-    for (auto& [folder, progress] : folders_) {
-      if (++seen > kFoldersAtOnce) break;
-      if (!gets.empty() && (progress.is_complete || progress.requests >= kPagesAhead)) continue;
-      ++progress.requests;
+    for (const auto& [folder, token] : tokens) {
       gets.push_back(S3Page::request(
-          folder,
-          progress.token.empty() ? "" : "&continuation-token=" + percent_encoded(progress.token)));
-      gets.back().may_be_refused = seen > 1;
+          folders[folder], token.empty() ? "" : "&continuation-token=" + percent_encoded(token)));
     }
-    const std::vector<Reply> replies = client.get_all(gets);
-    for (std::size_t index = 0; index < gets.size(); ++index) {
-      Progress& progress = folders_.at(gets[index].path);
-      try {
-        const S3Page page(gets[index].path, replies[index]);
-        std::vector<Store::Entry> entries = page.entries();
-        if (!page.is_last()) progress.token = page.token_after(progress.token);
-        progress.is_complete = page.is_last();
-        std::ranges::move(entries, std::back_inserter(progress.entries));
-      } catch (const DataError&) {
-        if (index == 0) throw;
-        progress.requests = kPagesAhead;  // If the walk reaches this folder, it fails again.
-      }
+    const std::vector<Reply> replies = client.get_all(std::move(gets));
+    auto reply = replies.begin();
+    for (const auto& [folder, token] : std::exchange(tokens, {})) {
+      const S3Page page(folders[folder], *reply++);
+      std::ranges::move(page.entries(), std::back_inserter(lists[folder]));
+      if (!page.is_last()) tokens[folder] = page.token_after(token);
     }
   }
-
-  std::mutex mutex_;
-  std::map<std::string, Progress, decltype(&comes_before)> folders_{&comes_before};
-};
+  return lists;
+}
 
 class S3Store final : public Store {
  public:
@@ -153,8 +106,31 @@ class S3Store final : public Store {
     });
   }
 
-  [[nodiscard]] std::vector<Entry> list(const std::string& folder) const override {
-    std::vector<Entry> entries = lister_.list(*server_.client, folder);
+  [[nodiscard]] std::vector<std::vector<Entry>> list(
+      std::span<const std::string> folders) const override {
+    std::vector<std::vector<Entry>> lists = list_pages(*server_.client, folders);
+    for (std::size_t folder = 0; folder < folders.size(); ++folder)
+      tidy(folders[folder], lists[folder]);
+    return lists;
+  }
+
+  [[nodiscard]] std::string canonical(const std::string& path) const override {
+    return server_.identity + '\0' + path;
+  }
+
+  [[nodiscard]] std::unique_ptr<Source> open(
+      const std::string& root, std::shared_ptr<const Listing> listing) const override {
+    return open_objects(server_, root, std::move(listing));
+  }
+
+ private:
+  void tidy(const std::string& folder, std::vector<Entry>& entries) const {
+    // Some servers give a folder again when a page ends in it.
+    const auto identity = [](const Entry& entry) { return std::tie(entry.name, entry.is_folder); };
+    const auto are_same = [&](const auto& a, const auto& b) { return identity(a) == identity(b); };
+    std::ranges::sort(entries, {}, identity);
+    entries.erase(std::unique(entries.begin(), entries.end(), are_same), entries.end());
+
     const auto is_nameless = [](const Entry& entry) { return entry.name.empty(); };
     const auto is_lost = [&](const Entry& entry) {
       return is_nameless(entry) && (entry.is_folder || entry.stamp.size > 0);
@@ -165,15 +141,8 @@ class S3Store final : public Store {
           printable(folder)));
     }
     std::erase_if(entries, is_nameless);
-    return entries;
   }
 
-  [[nodiscard]] std::unique_ptr<Source> open(
-      const std::string& root, std::shared_ptr<const Listing> listing) const override {
-    return open_objects(server_, root, std::move(listing));
-  }
-
- private:
   static bool may_be_object(const std::string& path) {
     return object_key(path) != key_prefix(path);
   }
@@ -241,7 +210,6 @@ class S3Store final : public Store {
 
   ObjectServer server_;
   bool may_find_keys_;
-  mutable S3Lister lister_;
 };
 
 }  // namespace

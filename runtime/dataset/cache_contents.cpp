@@ -5,7 +5,7 @@
 #include <map>
 
 #include "base/checksum.hpp"
-#include "cache/resident_set.hpp"
+#include "cache/resident_layout.hpp"
 #include "formats/copies/unpacked.hpp"
 #include "formats/survey/class_table.hpp"
 #include "formats/survey/survey.hpp"
@@ -25,14 +25,18 @@ bool inspect(CachedFile& file, const Mapping& image, bool is_thorough) try {
     return index.has_value();
   }
   if (file.kind == "blocks") {
-    const auto summary =
-        ResidentSet::summarize(image.bytes(), checksum(name), is_thorough, drop_pages);
-    if (!summary) return false;
-    file.blocks = summary->blocks;
-    file.filled_blocks = summary->sealed;
-    if (summary->damaged > 0)
-      file.damage = fmt::format("{} of its {} blocks fail their checksums", summary->damaged,
-                                summary->sealed);
+    const auto contents = resident::Contents::of(image.bytes(), checksum(name));
+    if (!contents) return false;
+    file.blocks = contents->slots;
+    file.filled_blocks = contents->blocks.size();
+    if (!is_thorough) return true;
+    const auto damaged = std::ranges::count_if(contents->blocks, [&](const auto& block) {
+      drop_pages();
+      return !block.is_intact(checksum(name));
+    });
+    if (damaged > 0)
+      file.damage =
+          fmt::format("{} of its {} blocks fail their checksums", damaged, file.filled_blocks);
     return true;
   }
   if (file.kind == "unpacked") file.dataset = original_of_copy(image.bytes());

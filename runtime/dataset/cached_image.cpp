@@ -12,8 +12,11 @@ bool CachedImage::load(const std::function<bool()>& adopt, Notes& notes) {
   try {
     std::optional<CacheFile> file = cache_->find(name_);
     if (!file) return false;
-    mapping_ = Mapping::of_file(file->fd.get(), file->size_bytes);
-    if (adopt()) return true;
+    mapping_ = cache_->map(*file);
+    if (adopt()) {
+      file_ = std::move(*file);
+      return true;
+    }
     notes.warn(fmt::format("{} is damaged, or from another release; the {} is made again",
                            file->path.string(), noun_));
     cache_->remove(name_);
@@ -28,10 +31,11 @@ void CachedImage::make(std::uint64_t size_bytes, const std::function<void()>& wr
     try {
       CacheFile file = cache_->reserve_temporary(size_bytes);
       file.allocate(0, size_bytes);
-      mapping_ = Mapping::of_file(file.fd.get(), size_bytes);
+      mapping_ = cache_->map(file);
       // Not flushed: if a crash tears it, its checksum fails and it is made again.
       write();
       cache_->publish(file, name_);
+      file_ = std::move(file);
       return;
     } catch (const Error& error) {
       notes.note(fmt::format("the {} is not kept for the next run: {}", noun_, error.what()));

@@ -19,6 +19,7 @@ class CachedImage {
   // `write` fills bytes(). Throws Error.
   void make(std::uint64_t size_bytes, const std::function<void()>& write, Notes& notes);
 
+  [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] std::span<std::byte> bytes() const { return mapping_.bytes(); }
   [[nodiscard]] Mapping release() { return std::move(mapping_); }
   // As Mapping::drop_pages(). It must not outlive this.
@@ -30,7 +31,8 @@ class CachedImage {
   const CacheDirectory* cache_;
   std::string name_;
   std::string_view noun_;
-  Mapping mapping_;  // It holds the file's lock, so the file is not evicted.
+  CacheFile file_;  // So that it is not evicted.
+  Mapping mapping_;
 };
 
 }  // namespace forebay

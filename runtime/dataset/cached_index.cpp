@@ -4,6 +4,8 @@
 
 #include "base/option_table.hpp"
 #include "forebay/error.hpp"
+#include "runtime/dataset/earlier_index.hpp"
+#include "runtime/dataset/shared_shards.hpp"
 
 namespace forebay {
 namespace {
@@ -16,31 +18,84 @@ Source::Identity identity_of(const Format& format, const Options& options) {
   return identity;
 }
 
+// What the index of a single file depends on, besides the file. nullopt if its copies cannot be
+// told.
+std::optional<std::uint64_t> settings_of_one_file(const Format& format, const Options& options) {
+  if (format.files().size() > 1 || format.files().key(0) == 0) return std::nullopt;
+  const Source::Identity own = format.identity();
+  const Source::Identity source = format.source().identity();
+  return checksum(fmt::format("{} {} {} {} {}", Index::kVersion, format.name(),
+                              reading_options(options), own.location.substr(source.location.size()),
+                              own.version.substr(source.version.size())));
+}
+
+bool is_in(const CacheDirectory* cache, const std::string& name) {
+  std::error_code unknown;
+  return cache != nullptr && std::filesystem::exists(cache->path() / name, unknown);
+}
+
 }  // namespace
 
+void remove_outdated(const CacheDirectory& cache, const CacheName& name, Notes& notes) try {
+  cache.tidy(name.family, name.stem);
+} catch (const Error& error) {
+  notes.warn(fmt::format("{}; the cache is not tidied", error.what()));
+}
+
 CachedIndex::CachedIndex(const Format& format, const CacheDirectory* cache, const Options& options,
-                         Notes& notes, const Scan::PageObserver& observer)
+                         Notes& notes, const ScanKeeper& keeper)
     : format_(format),
       name_(identity_of(format, options)),
       image_(cache, name_.stem + kIndexSuffix, "index") {
-  if (cache != nullptr) take_lock(*cache, notes);
+  if (!options.index.empty()) shared_.emplace(options.index, notes);
+  // Before the lock, so that all the ranks of a host help.
+  if (shared_ && !is_in(cache, image_.name()) && !shared_->has(image_.name()))
+    SharedShards(*shared_).help(format, options, notes, scanned_bytes_);
+  if (cache != nullptr)
+    lock_.emplace(*cache, name_.stem, "waiting for another job to index it, seconds", notes);
   is_new_ = !image_.load([this] { return adopt(); }, notes);
-  if (is_new_) build(options, notes, observer);
+  const Setup setup{cache, options, notes, keeper};
+  if (is_new_) shared_ ? load_or_make_shared(setup) : build(setup);
 }
 
-void CachedIndex::take_lock(const CacheDirectory& cache, Notes& notes) {
-  lock_.emplace(cache, name_.stem, "waiting for another job to index it, seconds", notes);
-  try {
-    cache.tidy(name_.family, name_.stem);
-  } catch (const Error& error) {
-    notes.warn(fmt::format("{}; the cache is not tidied", error.what()));
-  }
+void CachedIndex::load_or_make_shared(const Setup& setup) {
+  const auto adopter = [&](std::uint64_t key) {
+    return [&, key](const Mapping& image) { return adopt_copy(image, key, setup.notes); };
+  };
+  // One file has no shards to share, so its whole index has a name that a copy finds.
+  const auto build_unless_copied = [&] {
+    const auto settings = settings_of_one_file(format_, setup.options);
+    if (!settings) return build(setup);
+    const std::uint64_t key = content_key(format_, 0, *settings, scanned_bytes_);
+    const std::string name = fmt::format("{:016x}{}", key, kIndexSuffix);
+    if (shared_->load(name, adopter(key))) return;
+    build(setup);
+    const Mapping image = map_scratch(image_.bytes().size());
+    Index::copy(image_.bytes(), key, "", image.bytes());
+    shared_->store(name, image.bytes());
+  };
+  const auto make = [&] {
+    build_unless_copied();
+    shared_->store(image_.name(), image_.bytes());
+  };
+  shared_->load_or_make(image_.name(), adopter(name_.key), make, setup.notes);
+}
+
+bool CachedIndex::adopt_copy(const Mapping& image, std::uint64_t key, Notes& notes) {
+  if (!Index::open(image.bytes(), key, [&] { image.drop_pages(); })) return false;
+  const std::string renaming = Survey::renamed_to(format_.files().full_name());
+  image_.make(
+      image.size() + renaming.size(),
+      [&] { Index::copy(image.bytes(), name_.key, renaming, image_.bytes()); }, notes);
+  return adopt();
 }
 
 bool CachedIndex::adopt() try {
   std::optional<Index> index = Index::open(image_.bytes(), name_.key, image_.page_dropper());
   if (!index) return false;
   index_ = std::move(*index);
+  if (index_.extent_at(Position{index_.records() - 1}).end() > format_.source().size())
+    return false;
   survey_ = Survey::parse(index_.attachment());
   // Making the decoder checks that the stored schema parses.
   const std::unique_ptr<Decoder> decoder = format_.decoder(survey_.findings.schema);
@@ -52,13 +107,28 @@ bool CachedIndex::adopt() try {
   return false;
 }
 
-void CachedIndex::build(const Options& options, Notes& notes, const Scan::PageObserver& observer) {
-  Scan scan(format_, options, notes, observer);
-  const IndexBuilder& builder = scan.run();
-  scanned_bytes_ = scan.bytes_read();
+void CachedIndex::build(const Setup& setup) {
+  const auto& [cache, options, notes, keeper] = setup;
+  const std::vector<Format::Part> parts = format_.parts();
+  std::unique_ptr<EarlierIndex> earlier;
+  if (cache != nullptr) {
+    earlier = EarlierIndex::find_best(*cache, other_stems(*cache, kIndexSuffix, name_.stem), parts);
+    // The blocks of earlier versions wait for a job that can take them over.
+    if (!earlier) remove_outdated(*cache, name_, notes);
+  }
+  ScanAids aids{.kept_share = keeper.share};
+  if (earlier) aids.libraries.push_back(earlier.get());
+  std::optional<SharedShards> shards;
+  if (shared_) aids.libraries.push_back(&shards.emplace(*shared_));
+
+  Scan scan(format_, options, notes, keeper.observer);
+  std::vector<ShardSummary> summaries = run_scan(scan, aids);
+  const IndexBuilder& builder = scan.seal();
+  scanned_bytes_ += scan.bytes_read();
   const std::string attachment =
       take_survey(format_, builder, std::move(scan.findings()), options, scanned_bytes_)
-          .serialize();
+          .serialize() +
+      describe_parts(parts, summaries);
   image_.make(
       builder.image_bytes(attachment),
       [&] { builder.write(image_.bytes(), name_.key, attachment, image_.page_dropper()); }, notes);

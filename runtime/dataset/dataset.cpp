@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/checksum.hpp"
+#include "base/copy.hpp"
 #include "base/option_table.hpp"
 #include "forebay/error.hpp"
 #include "formats/survey/field_choice.hpp"
@@ -14,7 +15,7 @@ namespace forebay {
 Dataset::Dataset(std::unique_ptr<Format> format, const CacheDirectory* cache,
                  const Options& options, Notes& notes, const Extras& extras)
     : format_(std::move(format)),
-      cached_(*format_, cache, options, notes, extras.observer),
+      cached_(*format_, cache, options, notes, extras.keeper),
       survey_(cached_.survey()),
       is_raw_(options.raw) {
   survey_.findings.require_no_doubts(options);
@@ -23,7 +24,7 @@ Dataset::Dataset(std::unique_ptr<Format> format, const CacheDirectory* cache,
   make_decoders(options);
   leave_out_stranded_masks(options, notes);
   if (extras.lists_classes) open_classes(cache, options, notes);
-  if (!cached_.is_new() || !extras.observer) unlock();
+  if (!cached_.is_new() || !extras.keeper.observer) unlock();
 }
 
 void Dataset::tell_findings(Notes& notes) const {
@@ -83,19 +84,28 @@ void Dataset::open_classes(const CacheDirectory* cache, const Options& options, 
   }
   const std::string numbered =
       numbering_.changes_labels() ? fmt::format("-{:016x}", numbering_.digest()) : "";
-  CachedImage& image =
-      classes_image_.emplace(cache, cache_name() + numbered + kClassesSuffix, "list of classes");
+  CachedImage& image = classes_image_.emplace(cache, cache_name().stem + numbered + kClassesSuffix,
+                                              "list of classes");
   const auto adopt = [&] {
     classes_ = ClassTable::open(image.bytes(), key(), image.page_dropper());
     return classes_ && classes_->last_position() < index().records();
   };
-  if (!image.load(adopt, notes)) {
+  const IndexDirectory* const shared = cached_.shared();
+  const auto make = [&] {
     const LabelScan scan({*format_, index(), parser(), survey_.label, numbering_}, options, notes);
     label_bytes_ = scan.bytes_read();
     image.make(
         scan.image_bytes(), [&] { scan.write(image.bytes(), key(), image.page_dropper()); }, notes);
     if (!adopt()) throw std::logic_error("a new list of classes does not open");
-  }
+    if (shared != nullptr) shared->store(image.name(), image.bytes());
+  };
+  const auto adopt_copy = [&](const Mapping& copy) {
+    image.make(
+        copy.size(), [&] { copy_bytes(copy.bytes(), image.bytes().data()); }, notes);
+    return adopt();
+  };
+  if (!image.load(adopt, notes))
+    shared != nullptr ? shared->load_or_make(image.name(), adopt_copy, make, notes) : make();
   if (const std::uint64_t classless = index().records() - classes()->records(); classless > 0)
     notes.warn(fmt::format("{} of the records have no class, and are never drawn", classless));
 }

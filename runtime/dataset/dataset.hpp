@@ -15,9 +15,9 @@ class Dataset {
  public:
   struct Extras {
     bool lists_classes = false;
-    // Sees the scan, if there is one. Other jobs then wait until unlock(), so that they find the
-    // blocks that it has cached.
-    Scan::PageObserver observer{};
+    // If it has an observer, other jobs wait until unlock(), so that they find the blocks that it
+    // has cached.
+    ScanKeeper keeper{};
   };
 
   // `cache` may be null. Throws Error.
@@ -52,9 +52,9 @@ class Dataset {
   [[nodiscard]] std::uint64_t fingerprint() const;
 
   // Names this dataset in this version, as these options read it. The names of its files in the
-  // cache start with cache_name().
+  // cache start with the stem of cache_name().
   [[nodiscard]] std::uint64_t key() const { return cached_.name().key; }
-  [[nodiscard]] const std::string& cache_name() const { return cached_.name().stem; }
+  [[nodiscard]] const CacheName& cache_name() const { return cached_.name(); }
 
  private:
   void tell_findings(Notes& notes) const;

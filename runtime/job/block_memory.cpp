@@ -5,6 +5,7 @@
 #include "base/memory.hpp"
 #include "forebay/error.hpp"
 #include "runtime/job/cache_room.hpp"
+#include "runtime/job/salvage.hpp"
 
 namespace forebay {
 namespace {
@@ -30,14 +31,15 @@ class Allocator {
         is_shared_(context_.medium->traits().is_shared) {}
 
   BlockMemory allocate() && {
+    prepare_cache();
     // The resident set first: once it is in use, making room for the window cannot evict it.
     memory_.cache = std::make_unique<BlockCache>(job_.slots, open_resident_set(),
                                                  map_dram(placement_.dram_resident_bytes));
-    if (job_.spool) {
-      // The true window must wait for the room that the spool frees.
-      memory_.window = std::make_unique<Window>(Mapping());
-      job_.spool->empty_into(memory_.for_fetcher(job_));
-    }
+    // The true window must wait for the room that these two free.
+    memory_.window = std::make_unique<Window>(Mapping());
+    if (job_.spool) job_.spool->empty_into(memory_.for_fetcher(job_));
+    if (salvage_)
+      memory_.salvage_read_bytes = std::exchange(salvage_, {})->fill(memory_.for_fetcher(job_));
     memory_.window = open_window();
     job_.dataset.unlock();
     warn_of_single_reads(job_, placement_);
@@ -45,6 +47,16 @@ class Allocator {
   }
 
  private:
+  void prepare_cache() {
+    if (context_.cache() == nullptr) return;
+    if (is_shared_ && placement_.resident_blocks > 0) {
+      salvage_ =
+          Salvage::prepare(job_, placement_.resident_file_bytes +
+                                     (placement_.window_in_tier ? placement_.window_bytes : 0));
+    }
+    remove_outdated(*context_.cache(), job_.dataset.cache_name(), *context_.notes);
+  }
+
   Mapping map_dram(std::uint64_t size_bytes) {
     if (!with_aliases_ || size_bytes == 0) return Mapping::for_reads(size_bytes);
     const UniqueFd file = memory_file("forebay", size_bytes);
@@ -91,8 +103,9 @@ class Allocator {
   [[nodiscard]] CacheFile reserve_resident_file(std::uint64_t size_bytes) const {
     const CacheDirectory& cache = *context_.cache();
     const std::string name = job_.resident_file.name;
-    CacheFile file = cache.reserve(name, size_bytes, [&](const CacheFile& longer) {
-      ResidentSet::unseal_past_end(longer, job_.resident_file.slots);
+    CacheFile file = cache.reserve(name, size_bytes, [&](const CacheFile& shorter) {
+      if (ResidentSet::is_usable(shorter, job_.resident_file.key()))
+        ResidentSet::unseal_past_end(shorter, job_.resident_file.slots);
     });
     if (ResidentSet::is_usable(file, job_.resident_file.key())) return file;
     context_.notes->warn(fmt::format("{} is damaged, or from another release; starting it afresh",
@@ -108,8 +121,8 @@ class Allocator {
     const std::uint64_t size_bytes = ResidentSet::file_bytes(
         resident.slots, resident.slots_within(placement_.resident_file_bytes));
     CacheFile file = is_shared_ ? reserve_resident_file(size_bytes) : private_file(size_bytes);
-    file.is_allocated_late =
-        (job_.spool && job_.spool->holds_tier()) || resident.slots.size() > job_.slots.size();
+    file.is_allocated_late = salvage_ || (job_.spool && job_.spool->holds_tier()) ||
+                             resident.slots.size() > job_.slots.size();
     std::unique_ptr<Region> region;
     try {
       region = map(file);
@@ -141,6 +154,7 @@ class Allocator {
   const Placement& placement_;
   bool with_aliases_;
   bool is_shared_;
+  std::unique_ptr<Salvage> salvage_;
 };
 
 }  // namespace

@@ -24,6 +24,7 @@ struct BlockMemory {
   bool outgrows_memory;  // Whether the page cache could not hold the resident set.
   std::unique_ptr<BlockCache> cache{};
   std::unique_ptr<Window> window{};
+  std::uint64_t salvage_read_bytes = 0;  // Read from the source to complete a Salvage's blocks.
 
   // Under the shim, all of that memory is mapped a second time, read-only, to be lent to the
   // program.

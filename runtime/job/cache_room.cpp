@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 
 #include "base/option_table.hpp"
-#include "base/url.hpp"
-#include "cache/default_cache.hpp"
 #include "cache/resident_set.hpp"
 
 namespace forebay {
@@ -41,19 +39,12 @@ CacheRoom room_now(const Job& job, const std::optional<ShimBudget>& shim) {
   const Medium::Traits& medium = context.medium->traits();
   const Strategy strategy = context.options.strategy;
   if ((medium.is_shared && cache == nullptr) || strategy == Strategy::none) return {};
-  if (is_cache_no_faster(context, source)) {
-    context.notes->note(source.is_unpacked_copy()
-                            ? "the dataset is read from its unpacked copy in the cache"
-                            : fmt::format("the default cache, {}, is on {}, so it holds only the "
-                                          "index; set `cache` to a directory on faster storage",
-                                          cache->path().parent_path().string(),
-                                          source.is_on_device(cache->device())
-                                              ? "the dataset's own disk"
-                                              : "a network or FUSE"));
+  if (context.cache_verdict.is_useless()) {
+    context.notes->note(context.cache_verdict.why_useless);
     return {};
   }
   if (medium.is_shared && !medium.is_timed && !source.is_unpacked_copy() &&
-      source.is_on_device(cache->device())) {
+      !context.cache_verdict.packs_small_files && source.is_on_device(cache->device())) {
     context.notes->note(
         fmt::format("the cache, {}, is on the dataset's own device, and so no faster; is the fast "
                     "tier mounted there?",
@@ -76,17 +67,8 @@ CacheRoom room_now(const Job& job, const std::optional<ShimBudget>& shim) {
 
 }  // namespace
 
-bool is_cache_no_faster(const Context& context, const Source& source) {
-  const CacheDirectory* const cache = context.cache();
-  if (cache == nullptr || context.options.strategy != Strategy::automatic) return false;
-  const bool is_beside = source.is_on_device(cache->device());
-  if (source.is_unpacked_copy()) return is_beside && context.medium->traits().is_shared;
-  if (is_cache_stated(context.options)) return false;
-  return is_beside || (!is_url(source.name()) && is_on_share(cache->path()));
-}
-
 std::uint64_t stated_block_room(const Context& context, const Dataset& dataset) {
-  if (is_cache_no_faster(context, dataset.source())) return 0;
+  if (context.cache_verdict.is_useless()) return 0;
   return round_down(left_after(stated_cache_bytes(context.options), dataset.cached_bytes()));
 }
 

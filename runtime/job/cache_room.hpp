@@ -5,10 +5,6 @@
 // How much room the cache has for a job's blocks, and the plan for that room.
 namespace forebay {
 
-// Whether `auto` puts no blocks in the cache, because it is on the source's own device, or is
-// the default one and on a share while the source is no URL.
-bool is_cache_no_faster(const Context& context, const Source& source);
-
 // What `cache-size` leaves for blocks.
 std::uint64_t stated_block_room(const Context& context, const Dataset& dataset);
 

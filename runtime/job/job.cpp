@@ -3,23 +3,34 @@
 #include <fmt/core.h>
 
 #include "runtime/job/cache_room.hpp"
+#include "runtime/job/judge_cache.hpp"
 #include "runtime/plan/sizes.hpp"
 #include "runtime/ranks/ranks.hpp"
 
 namespace forebay {
 namespace {
 
+// Roughly how much of the dataset stays on this host, and is for its own ranks.
+double kept_share(const Context& context, const Source& source) {
+  const Options& options = context.options;
+  const std::uint64_t room = options.dram.bytes / 2 +
+                             (context.cache_verdict.is_useless() ? 0 : stated_cache_bytes(options));
+  return std::min(1.0, static_cast<double>(room) / static_cast<double>(source.size())) *
+         ranks_on_host(options).count / options.world_size.value_or(1);
+}
+
 Dataset index_dataset(std::unique_ptr<Format> format, Context& context, Job::Purpose purpose,
                       std::unique_ptr<ScanSpool>& spool) {
   const Options& options = context.options;
   const Source& source = format->source();
+  context.cache_verdict = judge_cache(context, *format);
   Dataset::Extras extras{.lists_classes = kind_of(options.order).needs_classes};
   const bool keeps_blocks =
       options.strategy == Strategy::automatic || options.strategy == Strategy::fixed;
   if (purpose != Job::Purpose::plan && keeps_blocks && !source.is_unpacked_copy() &&
       !extras.lists_classes) {
-    spool = std::make_unique<ScanSpool>(source, context, !is_cache_no_faster(context, source));
-    extras.observer = std::bind_front(&ScanSpool::take, spool.get());
+    spool = std::make_unique<ScanSpool>(source, context, !context.cache_verdict.is_useless());
+    extras.keeper = {std::bind_front(&ScanSpool::take, spool.get()), kept_share(context, source)};
   }
   return {std::move(format), context.cache(), options, *context.notes, extras};
 }
@@ -107,6 +118,8 @@ Workload workload_of(const Job& job) {
       .file_bytes = own_share(job.dataset.format().is_padded() ? index.stored_bytes()
                                                                : layout.source_bytes()),
       .sub_dataset_bytes = job.spec.sub_dataset_bytes,
+      .files = own_share(job.dataset.format().files().size()),
+      .packs_small_files = job.context.cache_verdict.packs_small_files,
       .sub_datasets = deal.sub_datasets(),
       .batches = job.order.shape().batches,
       .reads_per_block = std::bind_front(reads_per_block, std::cref(job)),
@@ -149,7 +162,7 @@ Job::Job(const FormatOpener& open, const Options& options, Platform platform, Pu
             std::move(cut(*this, spec.block_bytes, latest)), *producer),
       slots(order.layout().cached_sizes(),
             order.deal().demand(order.lanes().first, order.lanes().own)),
-      resident_file(ResidentFile::choose(order, dataset.cache_name(), context)),
+      resident_file(ResidentFile::choose(order, dataset.cache_name().stem, context)),
       workload(workload_of(*this)) {
   require_workable_budgets(workload, stated_block_room(context, dataset), dataset.cached_bytes());
   note_launch(context, options.world_size.has_value());

@@ -5,6 +5,7 @@
 
 #include "base/memory.hpp"
 #include "base/notes.hpp"
+#include "cache/default_cache.hpp"
 #include "cache/medium.hpp"
 #include "device/accelerator.hpp"
 #include "forebay/options.hpp"
@@ -21,6 +22,7 @@ struct Platform {
   std::shared_ptr<const Gpus> gpus = cuda_gpus();
   std::span<std::atomic<std::uint64_t>> checked_seals{};  // As for ResidentSet.
   std::function<std::uint64_t()> available_memory = available_memory_bytes;
+  std::function<double(const CacheDirectory&)> cache_write_rate = probe_write_rate;
 };
 
 // The platform that `options` name. Throws OptionError if the options are not valid, and Error if
@@ -34,6 +36,15 @@ std::shared_ptr<Accelerator> open_gpu(const Gpus& gpus, const Options& options);
 // The figures of the tier that `options` name, if it is emulated. Throws OptionError.
 std::optional<TierSpeed> tier_speed(const Options& options);
 
+// Whether a dataset's blocks are worth keeping in the cache.
+struct CacheVerdict {
+  [[nodiscard]] bool is_useless() const { return !why_useless.empty(); }
+
+  std::string why_useless{};  // For the user.
+  // Then it saves so many opens that it helps on any disk, and even if `dram` could hold all.
+  bool packs_small_files = false;
+};
+
 // What every step of a job works with.
 struct Context : Platform {
   // Throws RankError.
@@ -44,6 +55,7 @@ struct Context : Platform {
 
   Options options;  // With their ranks.
   std::optional<CacheDirectory> directory;
+  CacheVerdict cache_verdict{};  // Once a job has opened its dataset.
 };
 
 }  // namespace forebay

@@ -53,8 +53,14 @@ ResidentFile ResidentFile::choose(const RankOrder& order, const std::string& ste
   return for_lanes(local.first * lanes.own, local.count * lanes.own);
 }
 
+std::uint64_t ResidentFile::block_bytes_in(std::string_view name) {
+  take_until(name, '-');
+  take_until(name, '-');
+  return integer_in<std::uint64_t>(name.substr(0, name.find_first_of("-."))).value_or(0);
+}
+
 std::uint32_t ResidentFile::slots_within(std::uint64_t file_bytes) const {
-  return slots.fitting(0, left_after(file_bytes, ResidentSet::table_bytes(slots.size())));
+  return slots.fitting(0, left_after(file_bytes, resident::table_bytes(slots.size())));
 }
 
 std::uint32_t ResidentFile::count_within(std::uint64_t file_bytes, const SlotTable& wanted) const {

@@ -15,6 +15,9 @@ struct ResidentFile {
   static ResidentFile choose(const RankOrder& order, const std::string& stem,
                              const Context& context);
 
+  // From the name of such a file.
+  static std::uint64_t block_bytes_in(std::string_view name);
+
   // What the file's content must have been made for.
   [[nodiscard]] std::uint64_t key() const { return checksum(name); }
   // How many slots a file of this size has; and how many of their blocks have a slot in `wanted`.

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/option_table.hpp"
+#include "formats/survey/landmarks.hpp"
 #include "runtime/order/order_kind.hpp"
 #include "runtime/ranks/ranks.hpp"
 
@@ -83,11 +84,20 @@ std::uint64_t count_member(const StateJson& object, const std::string& name, int
   return *count;
 }
 
+std::uint64_t digest_of(std::span<const std::string> names) {
+  std::uint64_t digest = 0;
+  for (const std::string& name : names) digest = checksum(name, digest);
+  return digest;
+}
+
 }  // namespace
 
 ResumeState::ResumeState(const Dataset& dataset, const OrderSpec& spec, Options options)
     : fingerprint_(dataset.fingerprint()),
       records_(dataset.index().records()),
+      landmarks_(dataset.survey().landmarks),
+      classes_(dataset.class_names().size()),
+      class_digest_(digest_of(dataset.class_names())),
       global_batch_size_(spec.global_batch_size),
       order_(std::move(options)) {
   order_.block_size = spec.block_bytes;
@@ -107,6 +117,11 @@ ResumeState::ResumeState(std::string_view json) {
   order_.state_version = static_cast<std::uint32_t>(version);
   fingerprint_ = count_member(state, "dataset", 16);
   records_ = count_member(state, "records");
+  if (version > 1) {
+    landmarks_ = member(state, "landmarks");
+    classes_ = count_member(state, "classes");
+    class_digest_ = count_member(state, "class-names", 16);
+  }
   point = {count_member(state, "epoch"), count_member(state, "batches")};
   global_batch_size_ = count_member(state, "global-batch-size");
   const StateJson names = order_options({});
@@ -127,6 +142,11 @@ std::string ResumeState::to_json() const {
                   {"batches", point.batch},
                   {"global-batch-size", global_batch_size_}};
   state.update(order_options(order_));
+  if (!reads_as_version_1(order_)) {
+    state.update({{"landmarks", landmarks_},
+                  {"classes", classes_},
+                  {"class-names", fmt::format("{:016x}", class_digest_)}});
+  }
   return state.dump();
 }
 
@@ -170,19 +190,42 @@ Options ResumeState::applied_to(Options options, std::span<const std::string> na
   return options;
 }
 
-void ResumeState::require_fit(const Dataset& dataset, const OrderSpec& spec,
-                              std::uint64_t batches) const {
-  if (dataset.fingerprint() != fingerprint_) {
-    const std::uint64_t records = dataset.index().records();
+void ResumeState::require_growth(const Dataset& dataset) const {
+  const std::uint64_t records = dataset.index().records();
+  if (records <= records_ || !has_most_landmarks(dataset.format(), landmarks_)) {
     throw DataError(
         fmt::format("{}: the resume state is of another dataset, with {} records{}; name that one "
                     "or a copy of it, with the options that say how to read it, or start afresh",
                     dataset.name(), records_,
                     records == records_ ? " too" : fmt::format(" where this has {}", records)));
   }
+  const std::string cause =
+      fmt::format("{}: it has grown from {} to {} records since the resume state", dataset.name(),
+                  records_, records);
+  if (point.batch > 0) {
+    throw DataError(
+        cause +
+        ", which is from the middle of an epoch; finish that epoch on the old files, or "
+        "resume from the end of the one before");
+  }
+  const std::span<const std::string> names = dataset.class_names();
+  if (names.size() < classes_ || digest_of(names.first(classes_)) != class_digest_) {
+    throw DataError(cause +
+                    ", and its classes would get other numbers; list the old classes and then the "
+                    "new ones in `classes`");
+  }
+}
+
+bool ResumeState::require_fit(const Dataset& dataset, const OrderSpec& spec,
+                              std::uint64_t batches) const {
+  if (dataset.fingerprint() != fingerprint_) {
+    require_growth(dataset);
+    return true;
+  }
   const std::uint64_t saved = order_.sub_dataset_size.value_or(0).bytes;
   if (spec.sub_dataset_bytes != saved) differs("sub-dataset-size", spec.sub_dataset_bytes, saved);
   if (point.batch > 0 && point.batch >= batches) is_no_state("it is past the end of its epoch");
+  return false;
 }
 
 }  // namespace forebay

@@ -25,15 +25,23 @@ class ResumeState {
   // stated option differs from the state's, or if the ranks cannot share the lanes. An option at
   // its default counts as stated only if `named` has it, with dashes.
   [[nodiscard]] Options applied_to(Options options, std::span<const std::string> named = {}) const;
-  // For a job with the options that applied_to() gave. Throws DataError if the state is of another
+  // For a job with the options that applied_to() gave. Returns true if the dataset has grown since,
+  // which a state at the end of an epoch allows. Throws DataError if the state is of another
   // dataset; or OptionError, if it lies past the epoch's `batches` or the spec is not its own.
-  void require_fit(const Dataset& dataset, const OrderSpec& spec, std::uint64_t batches) const;
+  [[nodiscard]] bool require_fit(const Dataset& dataset, const OrderSpec& spec,
+                                 std::uint64_t batches) const;
 
   ResumePoint point;
 
  private:
+  void require_growth(const Dataset& dataset) const;
+
   std::uint64_t fingerprint_ = 0;
   std::uint64_t records_ = 0;
+  // These three are not in version 1.
+  std::string landmarks_;
+  std::uint64_t classes_ = 0;  // That have names.
+  std::uint64_t class_digest_ = 0;
   std::uint64_t global_batch_size_ = 0;
   Options order_;  // Only `state_version` and the options that the JSON holds are read.
 };

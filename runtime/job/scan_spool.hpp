@@ -45,7 +45,7 @@ class ScanSpool {
   const Platform& platform_;
   CacheDirectory* cache_ = nullptr;  // Null unless blocks are to stay in it.
   bool has_started_ = false;
-  UniqueFd file_;                  // With the source's offsets. None unless it is spooling.
+  UninheritedFd file_;             // With the source's offsets. None unless it is spooling.
   std::optional<CacheFile> room_;  // Reserves the spool's room in the cache, until the scan ends.
   std::uint64_t limit_bytes_ = 0;
   double share_ = 0;  // The share of the blocks that stay.

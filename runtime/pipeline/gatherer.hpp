@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "cache/medium.hpp"
-#include "io/change_watch.hpp"
 #include "io/extent_reader.hpp"
 #include "runtime/dataset/dataset.hpp"
+#include "runtime/job/change_watch.hpp"
 #include "runtime/order/schedule.hpp"
 #include "runtime/pipeline/bad_records.hpp"
 #include "runtime/pipeline/batch_pool.hpp"

@@ -43,6 +43,7 @@ Plan plan_described(const DescribedData& data, const Options& stated, Notes& not
           : blocks.largest_sub_dataset_bytes(kind.has_sub_datasets ? sub_datasets : 1);
   Workload workload = Workload::even(options, overheads, blocks, open_bytes, sub_datasets);
   workload.payload_bytes = payload_bytes;
+  workload.files = data.files;
   workload.sub_dataset_bytes = spec.sub_dataset_bytes;
 
   // An offset and a size for each record, in as few bytes as they need.

@@ -11,6 +11,7 @@ struct DescribedData {
   std::uint64_t record_bytes;
   std::uint64_t framing_bytes = 0;   // That its format adds to each.
   std::uint64_t sorted_classes = 0;  // As in a Survey.
+  std::uint64_t files = 1;
 };
 
 // The plan of one rank with all of the data, CPUs to spare, and all the room that the budgets

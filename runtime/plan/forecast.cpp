@@ -34,14 +34,21 @@ class Model {
 
   [[nodiscard]] double block_read_seconds(const DiskSpeed& disk) const {
     const double each = real(blocks_.source_bytes) / real(blocks_.blocks) / disk.rate;
+    const double opening = opening_seconds(disk) / real(blocks_.blocks);
     return whole_ * visits_ *
-           (streamed_ * std::max(each, disk.request_seconds) +
+           (streamed_ * std::max({each, opening, disk.request_seconds}) +
             gap_seconds(each, disk.seek_seconds));
+  }
+  // To open and read each file once, if their sizes cost nothing. Opens overlap with reads.
+  [[nodiscard]] double opening_seconds(const DiskSpeed& disk) const {
+    return real(work_.files) * std::max(disk.metadata_seconds, disk.latency_seconds) /
+           ReadQueue::kDepth;
   }
   [[nodiscard]] double single_read_seconds(const DiskSpeed& disk) const {
     const double each = real(blocks_.source_bytes) / real(blocks_.records) / disk.rate;
     return (1 - whole_) * streamed_ * draws() *
-           std::max(each + disk.seek_seconds, disk.request_seconds);
+           std::max({each + disk.seek_seconds, disk.request_seconds,
+                     disk.latency_seconds / ReadQueue::kDepth});
   }
 
   [[nodiscard]] double tier_read_bytes(const TierSpeed& tier) const {
@@ -133,9 +140,9 @@ Forecast forecast_epoch(const Plan& plan, const DiskSpeed& disk,
   Forecast forecast{
       .seconds = std::max(seconds, in_turns),
       .limit = placement.streams() && in_turns > 1.1 * seconds ? Limit::window : limit,
-      .least_first_seconds =
-          std::max({seconds, real(work.blocks.source_bytes) / disk.rate,
-                    tier ? stores + real(placement.resident_bytes) / tier->write_rate : 0}),
+      .least_first_seconds = std::max(
+          {seconds, real(work.blocks.source_bytes) / disk.rate, model.opening_seconds(disk),
+           tier ? stores + real(placement.resident_bytes) / tier->write_rate : 0}),
       .trainer_seconds = trainer,
       .tier_written_bytes = model.written_bytes()};
   if (forecast.seconds * kFastestThreadRate * placement.threads <

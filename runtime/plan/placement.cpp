@@ -72,7 +72,7 @@ class Placer {
  private:
   void place_automatically() {
     const std::uint64_t dram = dram_for_blocks(Overheads::kFewestBuffers);
-    if (!work_.shim && !is_cache_stated(work_.options) &&
+    if (!work_.shim && !is_cache_stated(work_.options) && !work_.packs_small_files &&
         work_.blocks.total_bytes <= dram_for_blocks(work_.overheads.most_buffers)) {
       return;
     }
@@ -99,7 +99,7 @@ class Placer {
     placement_.resident_blocks =
         work_.resident_within
             ? work_.resident_within(bytes)
-            : fitting(left_after(bytes, ResidentSet::table_bytes(work_.blocks.blocks)));
+            : fitting(left_after(bytes, resident::table_bytes(work_.blocks.blocks)));
     placement_.resident_bytes = work_.slot_bytes(placement_.resident_blocks);
   }
 

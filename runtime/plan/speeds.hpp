@@ -9,7 +9,9 @@ namespace forebay {
 struct DiskSpeed {
   double rate;
   double seek_seconds;
-  double request_seconds = 0;  // The least that a read takes, where reads are rationed.
+  double request_seconds = 0;   // The least that a read takes, where reads are rationed.
+  double latency_seconds = 0;   // Of each read. Those of the reads under way overlap.
+  double metadata_seconds = 0;  // Likewise, of each look-up and each open.
 };
 
 struct TierSpeed {

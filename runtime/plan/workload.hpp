@@ -27,6 +27,8 @@ struct Workload {
   std::uint64_t payload_bytes;  // Of those records.
   std::uint64_t file_bytes;     // Likewise, as they are stored.
   std::uint64_t sub_dataset_bytes;
+  std::uint64_t files = 1;         // That hold those records.
+  bool packs_small_files = false;  // As in a CacheVerdict.
 
   // In an epoch. Sub-datasets are counted for one lane.
   std::uint64_t sub_datasets;

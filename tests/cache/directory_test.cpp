@@ -39,7 +39,7 @@ class CacheDirectoryTest : public ::testing::Test {
 TEST_F(CacheDirectoryTest, EvictsADatasetsBlocksBeforeItsIndex) {
   leave("a.index", kMiB, 2);
   leave("a-4096", 8 * kMiB, 1);
-  leave("b", 2 * kMiB);
+  leave("b", 9 * kMiB);
   EXPECT_THAT(names(), ElementsAre("a", "b"));
 }
 
@@ -54,6 +54,15 @@ TEST_F(CacheDirectoryTest, EvictsTheOldestUnusedFilesAndNoMore) {
   leave("new", 4 * kMiB);
   EXPECT_THAT(names(), ElementsAre("held", "new", "recent"));
   EXPECT_THAT(notes_.all(), ElementsAre(HasSubstr("evicted")));
+}
+
+TEST_F(CacheDirectoryTest, CutsOnlyWhatItNeedsOffAResidentSetWhichStaysAsOld) {
+  leave("old", 6 * kMiB, 2);
+  leave("recent", 3 * kMiB, 1);
+  leave("first", 2 * kMiB);
+  leave("second", 2 * kMiB);
+  EXPECT_EQ(fs::file_size(cache_.path() / own("old")), 3 * kMiB);
+  EXPECT_EQ(bytes_under(root_.path()), 10 * kMiB);
 }
 
 TEST_F(CacheDirectoryTest, EvictsNothingForAFileThatCannotFit) {

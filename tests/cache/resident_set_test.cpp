@@ -40,7 +40,7 @@ class ResidentSetTest : public ::testing::Test {
   CacheFile reserve(std::uint32_t blocks) {
     return cache_.reserve(
         "set", ResidentSet::file_bytes(slots_, blocks),
-        [&](const CacheFile& longer) { ResidentSet::unseal_past_end(longer, slots_); });
+        [&](const CacheFile& shorter) { ResidentSet::unseal_past_end(shorter, slots_); });
   }
 
   ResidentSet open(std::uint32_t blocks = 3) {
@@ -124,6 +124,22 @@ TEST_F(ResidentSetTest, GrowsAndShrinksAroundWhatItHolds) {
   EXPECT_THAT(notes_.warnings(), IsEmpty());
 }
 
+TEST_F(ResidentSetTest, MayBeCutAnywhere) {
+  slots_ = SlotTable(std::vector<std::uint64_t>(400, kPageBytes));  // A table of three pages.
+  for (std::uint64_t pages = 1; pages <= 6; ++pages) {
+    fs::remove(path_);
+    {
+      ResidentSet set = open();
+      for (std::uint32_t slot = 0; slot < 3; ++slot) fill(set, slot);
+    }
+    fs::resize_file(path_, pages * kPageBytes);
+    ResidentSet set = open();
+    for (std::uint32_t slot = 0; slot < 3; ++slot)
+      EXPECT_EQ(set.claim(slot), 3 + slot < pages ? Claim::present : Claim::to_fill);
+  }
+  EXPECT_THAT(notes_.warnings(), IsEmpty());
+}
+
 TEST_F(ResidentSetTest, NoPowerCutLeavesASealWithoutItsBlock) {
   std::vector<std::string> states;
   {
@@ -139,23 +155,25 @@ TEST_F(ResidentSetTest, NoPowerCutLeavesASealWithoutItsBlock) {
   EXPECT_THAT(notes_.warnings(), IsEmpty());
 }
 
-// Users' caches hold these bytes. If this fails, raise the version and keep reading this one.
-TEST_F(ResidentSetTest, Version1IsAsDocumented) {
+// Users' caches hold these bytes. If this fails, raise the version.
+TEST_F(ResidentSetTest, Version2IsAsDocumented) {
   ResidentSet set = open(2);
   fill(set, 1);
   const auto word = [](std::uint64_t value) {
     return as_string(std::as_bytes(std::span(&value, 1)));
   };
   const std::string block(12288, 'b');  // Block 2 ranks second.
-  std::string expected = "FBYBLOCK" + word(1) + word(kKey) + word(4) + word(0) +
-                         word(checksum(block, kKey + 1)) + word(0) + word(0);
-  for (const std::uint64_t pages : {2, 5, 7, 8}) expected += word(pages * kPageBytes);
+  std::string expected = "FBYBLOCK" + word(2) + word(kKey) + word(4);
+  for (const auto& [pages, number] : {std::pair(2, 0), {5, 2}, {7, 1}, {8, 3}}) {
+    expected +=
+        word(number == 2 ? checksum(block, kKey + 2) : 0) + word(pages * kPageBytes) + word(number);
+  }
   expected.resize(2 * kPageBytes);
   EXPECT_TRUE(read_file(path_) == expected + block);
 
   EXPECT_TRUE(ResidentSet::is_usable(reserve(2), kKey));
   EXPECT_FALSE(ResidentSet::is_usable(reserve(2), kKey + 1));
-  overwrite(path_, 8, "\x02");
+  overwrite(path_, 8, "\x01");
   EXPECT_FALSE(ResidentSet::is_usable(reserve(2), kKey));
 }
 

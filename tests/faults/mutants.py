@@ -18,7 +18,7 @@ MUTANTS = {
     "the flush of a block": ("cache/resident_set.cpp", "region_->persist(place(slot));", ""),
     "the flush of a seal": (
         "cache/resident_set.cpp",
-        "region_->persist(std::as_bytes(std::span(&seal_word(slot), 1)));",
+        "region_->persist(std::as_bytes(std::span(&entry(slot).seal, 1)));",
         "",
     ),
     "the test of a checksum": ("cache/resident_set.cpp", "seal == seal_for(slot)", "true"),

@@ -93,7 +93,7 @@ class Simulation {
     job->nvram()->cut_power();
     finish(*job);
     if (is_damaged_) return;
-    const ResidentSet::Summary census = census_of(file, key, true);
+    const Census census = census_of(file, key, true);
     EXPECT_EQ(census.damaged, 0) << "a seal outlived its block";
     EXPECT_GE(census.sealed + 1, sealed) << "more was lost than the seal being flushed";
   }
@@ -113,11 +113,19 @@ class Simulation {
     EXPECT_THAT(job.warnings(), Not(Contains(HasSubstr("damaged"))));
   }
 
-  static ResidentSet::Summary census_of(const fs::path& file, std::uint64_t key, bool checks) {
+  struct Census {
+    std::uint64_t sealed = 0;
+    std::uint64_t damaged = 0;
+  };
+  static Census census_of(const fs::path& file, std::uint64_t key, bool checks) {
     if (!fs::exists(file)) return {};
     const std::string content = read_file(file);
-    return ResidentSet::summarize(std::as_bytes(std::span(content)), key, checks, [] {})
-        .value_or(ResidentSet::Summary{.damaged = 1});
+    const auto contents = resident::Contents::of(as_bytes(content), key);
+    if (!contents) return {.damaged = 1};
+    Census census{contents->blocks.size()};
+    for (const resident::SealedBlock& block : contents->blocks)
+      census.damaged += checks && !block.is_intact(key) ? 1 : 0;
+    return census;
   }
 
   void damage_cache() {

@@ -41,8 +41,9 @@ def test_damage_to_any_file_is_told_once_and_heals(consumer):
         for name, damage in DAMAGES.items():
             damage(path)
             warnings = consumer.run().warnings
-            assert len(warnings) == 1, (path, name, warnings)
-            assert f"{path} " in warnings[0] and "damaged" in warnings[0]
+            is_as_if_evicted = (path.suffix, name) == (".blocks", "halved")
+            assert len(warnings) == (0 if is_as_if_evicted else 1), (path, name, warnings)
+            assert all(f"{path} " in each and "damaged" in each for each in warnings)
             consumer.run_warm()
 
 

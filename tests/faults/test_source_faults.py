@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import select
+import shutil
 import signal
 import subprocess
 import threading
@@ -74,7 +76,7 @@ def test_a_change_during_a_run_stops_a_loader_before_any_new_byte(run, change, i
 def test_a_loader_notices_a_change_to_one_of_many_cached_files(run, work, change):
     for name in ["a/0.bin", "b/1.bin"]:
         (work / "set" / name).parent.mkdir(parents=True)
-        (work / "set" / name).write_bytes(bytes(100_000))
+        (work / "set" / name).write_bytes(b"x" * 100_000)
     loader = consumers.Loader(run)
     loader.path = work / "set"
     job = loader.start_and_pause(epochs=1000, batch_size=1)
@@ -82,6 +84,46 @@ def test_a_loader_notices_a_change_to_one_of_many_cached_files(run, work, change
     time.sleep(NOTICE)
     cause = "been moved or removed" if change is os.unlink else "changed"
     assert f"set/b/1.bin: the file has {cause}" in loader.outcome_of(job).err
+
+
+def flip_one_byte_with_old_time(path):
+    before = path.stat()
+    with path.open("r+b") as file:
+        file.seek(before.st_size * 5 // 7)
+        file.write(b"y")
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def chmod_to_the_same_mode(path):
+    path.chmod(path.stat().st_mode)
+
+
+def link(path):
+    os.link(path, path.parents[2] / path.name)
+
+
+def replace_with_a_copy(path):
+    shutil.copy2(path, path.parents[2] / "copy").replace(path)
+
+
+@pytest.mark.parametrize("strategy", ["fixed", "none"])
+def test_a_change_of_metadata_does_not_stop_a_loader_and_hides_no_later_one(run, work, strategy):
+    touches = [chmod_to_the_same_mode, link, replace_with_a_copy]
+    files = [work / f"set/{number}/{number}.bin" for number in range(len(touches))]
+    for file in files:
+        file.parent.mkdir(parents=True)
+        file.write_bytes(b"x" * 100_000)
+    loader = consumers.Loader(run)
+    loader.path = work / "set"
+    job = loader.start_and_pause(epochs=1000, batch_size=1, strategy=strategy)
+    for touch, file in zip(touches, files, strict=True):
+        touch(file)
+    time.sleep(NOTICE)
+    assert job.stdout.read(10_000_000) == b"x" * 10_000_000
+    # Only a cached copy can show so small a change; without one, no byte is stale.
+    (flip_one_byte_with_old_time if strategy == "fixed" else zero_with_old_time)(files[1])
+    time.sleep(NOTICE)
+    assert "set/1/1.bin: the file has changed" in loader.outcome_of(job).err
 
 
 @pytest.mark.parametrize("change", [cut, zero])
@@ -109,22 +151,20 @@ def test_a_passing_error_is_retried(run, kind):
 
 
 def test_once_an_open_has_failed_for_good_the_others_do_not_pause(run, work):
-    for number in range(40):
+    for number in range(400):
         (work / f"set/{number % 2}").mkdir(parents=True, exist_ok=True)
         (work / f"set/{number % 2}/{number}.bin").write_bytes(b"data")
     loader = run.forebay.read_command(work / "set", cache=run.cache, strategy="none")
     run.plain(*loader)
-    files = [f"--trace-path={path}" for path in work.glob("set/*/*")]
-    injection = ["-e", "trace=openat", "-e", "inject=openat:error=EIO:when=9+"]
-    failing = ["strace", "-f", "-r", "-o", "trace", *files, *injection]
-    enough = 8 + 3 * 8  # Eight succeed; then three files or more, eight times each.
-    for _ in range(5):  # On a busy machine, the loader may stop before it has tried so many.
-        assert "cannot open it: Input/output error" in run.plain(*failing, *loader, status=1).err
-        gaps = [float(line.split()[1]) for line in (work / "trace").read_text().splitlines()]
-        if len(gaps) >= enough:
-            break
-    assert len(gaps) >= enough
-    assert 1 <= sum(gap > 1.2 for gap in gaps) < 3  # The last pause of a file takes 1.28 s.
+    files = [f"--trace-path={path}" for path in work.glob("set/*/*") if path.stem != "0"]
+    injection = ["-e", "trace=openat", "-e", "inject=openat:error=EIO"]
+    failing = ["strace", "-f", "-ttt", "-o", "trace", *files, *injection]
+    assert "cannot open it: Input/output error" in run.plain(*failing, *loader, status=1).err
+    tries = {}
+    for time_of_try, path in re.findall(r'(\S+) openat.*?"(.*?)"', (work / "trace").read_text()):
+        tries.setdefault(path, []).append(float(time_of_try))
+    paused = [path for path, times in tries.items() if times[-1] - times[0] > 2.5]
+    assert 1 <= len(paused) <= 2 * 32 < len(tries)
 
 
 def test_a_lasting_error_names_file_and_offset(run):

@@ -3,6 +3,7 @@
 
 #include "base/checksum.hpp"
 #include "cache/resident_set.hpp"
+#include "formats/shards/run_scan.hpp"
 #include "formats/survey/class_table.hpp"
 #include "formats/survey/survey.hpp"
 #include "tests/fuzz/datasets.hpp"
@@ -31,6 +32,13 @@ struct Originals {
     test::write_lmdb(root / "lmdb", test::random_datums(3, 4));
     for (const auto& [name, content] : files)
       formats.push_back(open_quietly(root / name, {}, notes, copies));
+    for (const auto& [name, content] : files) {
+      if (!is_one_of(fs::path(name).extension().native(), {".csv", ".rec", ".tar", ".tfrecord"}))
+        continue;
+      const fs::path shards = root / "shards" / name;
+      put_files(shards, {{"0" + name, content}, {"1" + name, content}});
+      sharded.push_back(open_quietly(shards, {}, notes, copies));
+    }
     formats.push_back(open_quietly(root / "lmdb", {}, notes, copies));
 
     test::write_file(root / "packed/a.gz", test::gzipped(tar));
@@ -48,6 +56,7 @@ struct Originals {
   test::QuietNotes notes;
   MemoryCopies copies;
   std::vector<std::unique_ptr<Format>> formats;
+  std::vector<std::unique_ptr<Format>> sharded;
   std::string copy;  // Of the packed one.
 };
 
@@ -128,12 +137,35 @@ void use_copy(const std::string& message, const std::string& listing, std::strin
   test::QuietNotes notes;
   const Options& options = originals().skipping;
   const auto format = open_quietly(originals().root / "packed", options, notes, copies);
-  Scan(*format, options, notes).run();
+  Scan scan(*format, options, notes);
+  run_scan(scan);
+  scan.seal();
 }
 
 void use_resident_set(std::string file) {
   file.resize(3 * kPageBytes);
-  ResidentSet::summarize(mapped(file).bytes(), kCacheKey, true, [] {});
+  const Mapping image = mapped(file);
+  if (const auto contents = resident::Contents::of(image.bytes(), kCacheKey)) {
+    for (const resident::SealedBlock& block : contents->blocks)
+      std::ignore = block.is_intact(kCacheKey);
+  }
+}
+
+// A file's index, as another user may have left it in the directory `index`.
+void use_shard(const Format& format, std::string tables, const std::string& attachment) {
+  struct Library final : ShardLibrary {
+    [[nodiscard]] bool expects(std::uint64_t /*key*/) const override { return true; }
+    [[nodiscard]] std::optional<ShardIndex> find(std::uint64_t /*key*/, std::size_t /*file*/,
+                                                 ShardWorkers& /*workers*/) const override {
+      return ShardIndex::open(mapped(image));
+    }
+    std::string image;
+  } library;
+  if (tables.size() >= 72) store(tables, 64, attachment.size());
+  library.image = sealed(tables + attachment + "checksum");
+  Scan scan(format, originals().skipping, originals().notes);
+  run_scan(scan, {{&library}});
+  scan.seal();
 }
 
 void run_cache(const Platform& parts) {
@@ -141,6 +173,9 @@ void run_cache(const Platform& parts) {
   const char kind = parts[0].c_str()[0];
   if (kind >= '0' && static_cast<std::size_t>(kind - '0') < formats.size())
     use_index(*formats[kind - '0'], part(parts, 1), part(parts, 2));
+  const auto& sharded = originals().sharded;
+  if (kind >= 'A' && static_cast<std::size_t>(kind - 'A') < sharded.size())
+    use_shard(*sharded[kind - 'A'], part(parts, 1), part(parts, 2));
   if (kind == 'c') use_classes(part(parts, 1));
   if (kind == 'l') use_listing(part(parts, 1));
   if (kind == 'u') use_copy(part(parts, 1), part(parts, 2), part(parts, 3));
@@ -151,7 +186,8 @@ void add_index_seeds(std::size_t number, std::vector<Platform>& seeds) {
   const Format& format = *originals().formats[number];
   const Options& options = originals().skipping;
   Scan scan(format, options, originals().notes);
-  const IndexBuilder& builder = scan.run();
+  run_scan(scan);
+  const IndexBuilder& builder = scan.seal();
   std::uint64_t bytes_read = 0;
   const Survey survey = take_survey(format, builder, scan.findings(), options, bytes_read);
   const std::string attachment = survey.serialize();
@@ -170,8 +206,20 @@ void add_index_seeds(std::size_t number, std::vector<Platform>& seeds) {
   seeds.push_back({"c", test::as_string(classes.bytes())});
 }
 
+Platform shard_seed(std::size_t number) {
+  const Format& format = *originals().sharded[number];
+  Scan scan(format, originals().skipping, originals().notes);
+  const Mapping image = ShardWorkers(scan, *format.start_shard_scan(scan), 0).scan_alone(1);
+  const std::string_view attachment = Index::attachment_in(image.bytes());
+  return {std::string(1, static_cast<char>('A' + number)),
+          test::as_string(image.bytes().first(image.size() - attachment.size() - kChecksumBytes)),
+          std::string(attachment)};
+}
+
 std::vector<Platform> cache_seeds() {
   std::vector<Platform> seeds;
+  for (std::size_t number = 0; number < originals().sharded.size(); ++number)
+    seeds.push_back(shard_seed(number));
   for (std::size_t number = 0; number < originals().formats.size(); ++number)
     add_index_seeds(number, seeds);
   const std::string tail = originals().copy.substr(round_down(originals().copy.size()));
@@ -180,8 +228,9 @@ std::vector<Platform> cache_seeds() {
   const std::string listing = tail.substr(listing_at, footer_at - listing_at);
   seeds.push_back({"l", listing});
   seeds.push_back({"u", tail.substr(0, listing_at), listing, tail.substr(footer_at, 16)});
-  seeds.push_back({"r", "FBYBLOCK" + test::stored<std::uint64_t>(
-                                         {1, kCacheKey, 2, 7, 7, 2 * kPageBytes, 3 * kPageBytes})});
+  seeds.push_back(
+      {"r", "FBYBLOCK" + test::stored<std::uint64_t>(
+                             {2, kCacheKey, 2, 7, 2 * kPageBytes, 0, 7, 3 * kPageBytes, 1})});
   return seeds;
 }
 

@@ -56,11 +56,16 @@ class ToyStore final : public Store {
     }
     return entries;
   }
-  [[nodiscard]] std::vector<Entry> list(const std::string& path) const override {
-    std::vector<Entry> entries{{"a-01.tar", false, FileStamp::of_object(1, "")}, {".hidden"}};
-    if (!path.ends_with("d/d")) entries.push_back({"d", true});
-    return entries;
+  [[nodiscard]] std::vector<std::vector<Entry>> list(
+      std::span<const std::string> folders) const override {
+    std::vector<std::vector<Entry>> lists;
+    for (const std::string& path : folders) {
+      lists.push_back({{"a-01.tar", false, FileStamp::of_object(1, "")}, {".hidden"}});
+      if (!path.ends_with("d/d")) lists.back().push_back({"d", true});
+    }
+    return lists;
   }
+  [[nodiscard]] std::string canonical(const std::string& path) const override { return path; }
   [[nodiscard]] std::unique_ptr<Source> open(
       const std::string& /*root*/, std::shared_ptr<const Listing> /*listing*/) const override {
     return nullptr;

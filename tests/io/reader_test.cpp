@@ -1,6 +1,7 @@
 #include <map>
 
 #include "io/extent_reader.hpp"
+#include "io/hopping_reader.hpp"
 #include "io/local/local_file.hpp"
 #include "tests/support/files.hpp"
 
@@ -157,15 +158,33 @@ TEST_P(ReaderTest, EachStallIsReportedWhileItLasts) {
                              ::testing::Each(HasSubstr(path_.string() + ": at "))));
 }
 
-TEST_P(ReaderTest, ANewModeOrAReplacedFileIsOnlyAWarning) {
+TEST_P(ReaderTest, ANewModeIsOnlyANoteAndAReplacedFileAWarning) {
   const LocalFile file(path_, setup_, notes_);
-  std::this_thread::sleep_for(std::chrono::milliseconds(20));  // A tick of the files' clock.
-  fs::permissions(path_, fs::perms::owner_read);
-  file.require_unchanged();
+  read_whole(file);
+  for (int times = 0; times < 2; ++times) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));  // A tick of the files' clock.
+    fs::permissions(path_, fs::perms::owner_read);
+    file.require_unchanged();
+    file.require_unchanged();
+    EXPECT_EQ(file.take_touched().size(), 1);
+  }
+  EXPECT_THAT(notes_.all(), Contains(HasSubstr("attributes")));
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
   fs::remove(path_);
   write_file(path_, "new");
   EXPECT_TRUE(read_whole(file) == content_);
-  EXPECT_THAT(notes_.warnings(), ElementsAre(HasSubstr("attributes"), HasSubstr("replaced")));
+  EXPECT_THAT(notes_.warnings(), ElementsAre(HasSubstr("replaced")));
+}
+
+TEST_P(ReaderTest, AHoppingReaderGivesTheSameBytesAndReadsLittleElse) {
+  const LocalFile file(path_, setup_, notes_);
+  HoppingReader reader(file, file.size());
+  for (std::uint64_t offset = 0; offset < content_.size();) {
+    const std::uint64_t size = std::min(1 + random_() % 5000, content_.size() - offset);
+    ASSERT_TRUE(as_string(reader.peek(offset, size)) == content_.substr(offset, size));
+    offset += random_() % 2 == 0 ? random_() % size : 500 * kKiB;
+  }
+  EXPECT_LT(reader.bytes_read(), content_.size() / 8);
 }
 
 TEST_P(ReaderTest, AFailedReadNamesFileAndOffsetAndSparesTheNext) {

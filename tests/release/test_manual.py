@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import manual
+import shards
 from manual import ROOT
 from rig import datasets
 
@@ -63,6 +64,8 @@ def desk(run, work, monkeypatch):
     rows = [[str(n % 2), *(str(n * column) for column in range(1, 20))] for n in range(100)]
     for name, delimiter in [("clicks.csv", ","), ("train.csv", ","), ("clicks.tsv", "\t")]:
         (work / name).write_text("".join(delimiter.join(row) + "\n" for row in rows))
+    for number in range(128):
+        shards.write_tar(work / f"train-{number:03}.tar", shards.payloads(number, 2, 10))
     np.save(work / "x_train.npy", np.zeros((10, 4), np.uint8))
     np.save(work / "y_train.npy", np.arange(10))
     for trainer in ["caffe", "python"]:

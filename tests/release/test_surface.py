@@ -23,7 +23,7 @@ def test_commands_and_flags(run):
     flags = {
         name: flags_of(name) for name in re.findall(r"^  ([a-z][a-z-]+)  ", usage, re.MULTILINE)
     }
-    takers = ["info", "plan", "read", "warm", "convert", "run"]
+    takers = ["info", "index", "plan", "read", "warm", "convert", "run"]
     loaders = set.intersection(*(flags[command] for command in takers))
     own = {name: each - loaders if name in takers else each for name, each in flags.items()}
     check("loader_options.txt", loaders)
@@ -44,6 +44,7 @@ def test_json_keys(run, make_lmdb, work):
     report = run.forebay.report
     reports = {
         "info": report("info", database, **options),
+        "index": report("index", database, **options, index=work / "index"),
         "plan": report("plan", database, **options, disk_profile="hdd"),
         "read": report("read", database, **options, epochs=2, disk_rate="150MB"),
         "warm": report("warm", database, **options),

@@ -1,3 +1,7 @@
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 // What the cache saves, and that its faults cost only speed.
 
 #include <thread>
@@ -230,6 +234,26 @@ TEST_F(CachingTest, JobsFillOneResidentSetTogether) {
   }
   EXPECT_EQ(run().disk_bytes, 0);
   EXPECT_EQ(written, all_bytes_);
+}
+
+TEST_F(CachingTest, AForkedChildHoldsNothingOfTheCache) {
+  std::unique_ptr<Engine> engine = open();
+  std::array<int, 2> ends{};
+  ASSERT_EQ(::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), 0);
+  char byte = 0;
+  const pid_t child = ::fork();
+  if (child == 0) ::_exit(::write(ends[1], &byte, 1) + ::read(ends[1], &byte, 1) == 2 ? 0 : 1);
+  ASSERT_EQ(::read(ends[0], &byte, 1), 1);
+  const CacheDirectory cache(options_.cache, kGiB, CacheDirectory::Eviction::forbidden, *notes_);
+  const auto in_use = [&] {
+    return std::ranges::count_if(cache.files(), &CacheDirectory::Listed::in_use);
+  };
+  EXPECT_GE(in_use(), 2);
+  engine.reset();
+  EXPECT_EQ(in_use(), 0);
+  EXPECT_EQ(::write(ends[0], &byte, 1), 1);
+  ::waitpid(child, nullptr, 0);
+  for (const int end : ends) ::close(end);
 }
 
 TEST_F(CachingTest, AutoLeavesTheDefaultCacheUnusedOnTheDatasOwnDisk) {

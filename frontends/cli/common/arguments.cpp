@@ -185,6 +185,7 @@ DiskProfile disk_profile_from(const Arguments& arguments, const std::string& pre
   disk.seek_seconds = arguments.seconds(prefix + "seek-ms").value_or(disk.seek_seconds);
   disk.buffer_bytes = arguments.size(prefix + "buffer").value_or(disk.buffer_bytes);
   disk.latency_seconds = arguments.seconds(prefix + "latency-ms").value_or(disk.latency_seconds);
+  disk.metadata_seconds = arguments.seconds(prefix + "metadata-ms").value_or(disk.metadata_seconds);
   disk.iops = arguments.count(prefix + "iops").value_or(disk.iops);
   return disk;
 }

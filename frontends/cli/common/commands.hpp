@@ -5,6 +5,7 @@
 namespace forebay::cli {
 
 Command info_command();
+Command index_command();
 Command plan_command();
 Command read_command();
 Command run_command();

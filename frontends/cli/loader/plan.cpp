@@ -4,6 +4,7 @@
 #include "frontends/cli/common/commands.hpp"
 #include "frontends/cli/common/terminal.hpp"
 #include "frontends/cli/loader/plan_report.hpp"
+#include "io/local/local_store.hpp"
 #include "io/probe.hpp"
 #include "runtime/job/cache_room.hpp"
 
@@ -32,7 +33,8 @@ struct Stated {
     prediction.seek_origin = has_seek ? "stated" : otherwise;
     DiskSpeed& disk = prediction.disk;
     disk = {probes && !has_rate ? probe_sequential_rate(*source) : profile.mean_rate(),
-            probes && !has_seek ? probe_seek_seconds(*source) : profile.seek_seconds};
+            probes && !has_seek ? probe_seek_times(*source).queued_seconds : profile.seek_seconds,
+            0, profile.latency_seconds, profile.metadata_seconds};
 
     const auto cap_rate = [&](double rate, const char* cause) {
       if (rate >= disk.rate) return;
@@ -64,13 +66,15 @@ DescribedData description_of(const Job& job) {
           .record_bytes = std::max<std::uint64_t>(1, record_bytes),
           .framing_bytes =
               left_after(job.order.layout().source_bytes() / index.records(), record_bytes),
-          .sorted_classes = job.dataset.survey().sorted_classes};
+          .sorted_classes = job.dataset.survey().sorted_classes,
+          .files = job.dataset.format().files().size()};
 }
 
 DescribedData share_of_one_host(DescribedData data, std::uint64_t hosts) {
   if (hosts > data.records)
     throw OptionError(fmt::format("hosts: there are only {} records; use no more", data.records));
   data.records = divide_up(data.records, hosts);
+  data.files = divide_up(data.files, hosts);
   return data;
 }
 
@@ -85,7 +89,9 @@ std::optional<DescribedData> described_data(const Arguments& arguments) {
   }
   if (*record_bytes == 0 || *record_bytes > std::min(*bytes, 256 * kGiB))
     throw OptionError("record-size: it must be from 1 byte to --dataset-size, and 256G at most");
-  return DescribedData{*bytes / *record_bytes, *record_bytes};
+  return DescribedData{.records = *bytes / *record_bytes,
+                       .record_bytes = *record_bytes,
+                       .files = arguments.count("files").value_or(1)};
 }
 
 // A warm epoch's time with the same `dram` and no tier; 0 if that `dram` is too small.
@@ -128,6 +134,9 @@ void run_plan(const Arguments& arguments) {
   if (!data) warn_of_single_reads(*job, prediction.plan.placement);
   terminal->clear();
 
+  const std::uint64_t files = data ? data->files : job->dataset.format().files().size();
+  prediction.listing_seconds =
+      static_cast<double>(files) * stated.profile.metadata_seconds / LocalStore::kLookUpsAtOnce;
   stated.describe_disk(probed ? &probed->source() : nullptr, prediction);
   prediction.forecast = forecast_epoch(prediction.plan, prediction.disk, tier, stated.step_seconds);
   if (prediction.plan.placement.uses_tier()) {
@@ -162,8 +171,11 @@ Command plan_command() {
                 {"disk-seek-ms", "MS", "the disk's time for a seek (default: probed)"},
                 {"disk-inner-rate", "SIZE", "its rate at its end, if that is less"},
                 {"disk-iops", "N", "its most reads of up to 256K in a second"},
+                {"disk-latency-ms", "MS", "the delay of each of its reads"},
+                {"disk-metadata-ms", "MS", "the delay of each look-up and open"},
                 {"dataset-size", "SIZE", "the size of a dataset that is only described"},
                 {"record-size", "SIZE", "the size of its records"},
+                {"files", "N", "the number of its files (default 1)"},
                 {"hosts", "N",
                  "split the data over N hosts, each with this disk and these budgets"},
                 {"shared-rate", "SIZE", "the most bytes a second that all hosts can read together"},

@@ -93,6 +93,9 @@ void print_prediction(const Prediction& prediction, const Notes& notes) {
                               prediction.seconds_without_tier / forecast.seconds,
                               rate_for(prediction.seconds_without_tier)));
   }
+  if (prediction.listing_seconds > 0)
+    print_row("listing", fmt::format("at least {}, at each start",
+                                     format_duration(prediction.listing_seconds)));
   print_row("first epoch", fmt::format("at least {}, with an empty cache",
                                        format_duration(forecast.least_first_seconds)));
   if (forecast.seconds > 0 && forecast.trainer_seconds > 0)
@@ -123,6 +126,7 @@ void print_prediction_json(const Prediction& prediction, const Notes& notes) {
               {"predicted_rate", rate_for(seconds)},
               {"predicted_rate_without_tier", rate_for(prediction.seconds_without_tier)},
               {"least_first_seconds", prediction.forecast.least_first_seconds},
+              {"listing_seconds", prediction.listing_seconds},
               {"bottleneck", describe_bottleneck(prediction)},
               {"notes", notes.all()}});
 }

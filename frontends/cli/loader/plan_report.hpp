@@ -19,6 +19,7 @@ struct Prediction {
   std::optional<TierSpeed> tier;
   Forecast forecast{};
   double seconds_without_tier = 0;  // 0 if no tier is used, or nothing can be said.
+  double listing_seconds = 0;       // Before each run; 0 if look-ups cost nothing.
   std::uint64_t hosts;
 };
 

@@ -65,12 +65,12 @@ Json to_json(const std::optional<Medium::Traffic>& traffic) {
 
 void print_read_report(const Engine& engine, const ReadResult& result) {
   const Job& job = engine.job();
-  const std::uint64_t scanned = job.dataset.scanned_bytes();
+  const std::uint64_t read_bytes = engine.opening_bytes();
   print_plan(job, engine.plan());
   print_row("device", engine.destination());
   print_row("opening", fmt::format("{:.2f} s; {}", result.open_seconds,
-                                   scanned > 0 ? "indexing read " + format_size(scanned)
-                                               : "the index was in the cache"));
+                                   read_bytes > 0 ? "indexing read " + format_size(read_bytes)
+                                                  : "the index was in the cache"));
 
   constexpr std::string_view kColumns = "{:>5} {:>10} {:>8} {:>13} {:>8} {:>6} {:>11} {:>13}\n";
   fmt::print("\n");
@@ -112,16 +112,15 @@ void print_read_json(const Engine& engine, const ReadResult& result) {
     put_figures(epoch.stats, epochs.emplace_back());
   const Job& job = engine.job();
   const std::optional<double> share = ceiling_share(engine, result);
-  print_json(
-      {{"plan", plan_to_json(job, engine.plan())},
-       {"open", {{"seconds", result.open_seconds}, {"disk_bytes", job.dataset.scanned_bytes()}}},
-       {"first_epoch", result.first_epoch},
-       {"epochs", epochs},
-       {"disk_rate", result.disk_rate ? Json(*result.disk_rate) : Json()},
-       {"ceiling_share", share ? Json(*share) : Json()},
-       {"emulated_tier", to_json(job.context.medium->traffic())},
-       {"bottleneck", describe_bottleneck(Steady(result), engine.plan())},
-       {"notes", job.context.notes->all()}});
+  print_json({{"plan", plan_to_json(job, engine.plan())},
+              {"open", {{"seconds", result.open_seconds}, {"disk_bytes", engine.opening_bytes()}}},
+              {"first_epoch", result.first_epoch},
+              {"epochs", epochs},
+              {"disk_rate", result.disk_rate ? Json(*result.disk_rate) : Json()},
+              {"ceiling_share", share ? Json(*share) : Json()},
+              {"emulated_tier", to_json(job.context.medium->traffic())},
+              {"bottleneck", describe_bottleneck(Steady(result), engine.plan())},
+              {"notes", job.context.notes->all()}});
 }
 
 }  // namespace forebay::cli

@@ -38,7 +38,8 @@ void run_warm(const Arguments& arguments) {
   if (job.context.cache() == nullptr)
     throw Error("cache: there is none to fill; name a directory that you can write");
   const BlockMemory memory = allocate_block_memory(job);
-  const Warmed warmed = warm(memory.for_fetcher(job));
+  Warmed warmed = warm(memory.for_fetcher(job));
+  warmed.disk_bytes += memory.salvage_read_bytes;
   const std::uint64_t disk_bytes = job.dataset.scanned_bytes() + warmed.disk_bytes;
   terminal->clear();
   if (warmed.resident_bytes == 0)

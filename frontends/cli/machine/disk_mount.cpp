@@ -15,6 +15,7 @@
 #include <deque>
 
 #include "base/posix.hpp"
+#include "emulation/delay_line.hpp"
 #include "emulation/page_cache_cap.hpp"
 #include "forebay/error.hpp"
 
@@ -74,6 +75,7 @@ struct Server {
   const DiskMount& mount;
   std::optional<PageDropper> dropper{};
   std::optional<EmulatedDisk> disk{};
+  DelayLine metadata{mount.profile.metadata_seconds};
 
   static Server& of(fuse_req_t request) {
     return *static_cast<Server*>(fuse_req_userdata(request));
@@ -93,24 +95,25 @@ void on_init(void* /*server*/, fuse_conn_info* connection) {
 }
 
 void on_lookup(fuse_req_t request, fuse_ino_t parent, const char* name) {
-  const Server& server = Server::of(request);
+  Server& server = Server::of(request);
   fuse_entry_param entry{};  // Inode 0 tells the kernel to remember that there is none.
   entry.attr_timeout = entry.entry_timeout = kForever;
   if (const auto found = server.layout.find(parent - 1, name)) {
     entry.ino = *found + 1;
     entry.attr = server.status(entry.ino);
   }
-  fuse_reply_entry(request, &entry);
+  server.metadata.post([=] { fuse_reply_entry(request, &entry); });
 }
 
 void on_getattr(fuse_req_t request, fuse_ino_t inode, fuse_file_info* /*file*/) {
-  const struct stat status = Server::of(request).status(inode);
-  fuse_reply_attr(request, &status, kForever);
+  Server& server = Server::of(request);
+  server.metadata.post(
+      [request, status = server.status(inode)] { fuse_reply_attr(request, &status, kForever); });
 }
 
 void on_readdir(fuse_req_t request, fuse_ino_t inode, std::size_t size, off_t first,
                 fuse_file_info* /*file*/) {
-  const Server& server = Server::of(request);
+  Server& server = Server::of(request);
   const DiskLayout::Node& directory = server.node(inode);
   std::vector<char> entries(size);
   std::size_t used = 0;
@@ -124,18 +127,21 @@ void on_readdir(fuse_req_t request, fuse_ino_t inode, std::size_t size, off_t fi
     if (needed > size - used) break;
     used += needed;
   }
-  fuse_reply_buf(request, entries.data(), used);
+  server.metadata.post([=] { fuse_reply_buf(request, entries.data(), used); });
 }
 
 void on_open(fuse_req_t request, fuse_ino_t inode, fuse_file_info* file) {
-  const int fd = ::open(Server::of(request).node(inode).path.c_str(), O_RDONLY | O_CLOEXEC);
+  Server& server = Server::of(request);
+  const int fd = ::open(server.node(inode).path.c_str(), O_RDONLY | O_CLOEXEC);
   if (fd < 0) {
     fuse_reply_err(request, errno);
     return;
   }
   file->fh = static_cast<std::uint64_t>(fd);
   file->keep_cache = 1;
-  if (fuse_reply_open(request, file) != 0) ::close(fd);
+  server.metadata.post([request, fd, opened = *file] {
+    if (fuse_reply_open(request, &opened) != 0) ::close(fd);
+  });
 }
 
 void on_release(fuse_req_t request, fuse_ino_t /*inode*/, fuse_file_info* file) {

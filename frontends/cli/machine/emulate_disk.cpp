@@ -39,6 +39,8 @@ std::string describe(const DiskProfile& profile) {
   if (profile.iops > 0) text += fmt::format(", {} IOPS", profile.iops);
   if (profile.latency_seconds > 0)
     text += fmt::format(", {:g} ms of latency", profile.latency_seconds * 1000);
+  if (profile.metadata_seconds > 0)
+    text += fmt::format(", {:g} ms an open or a look-up", profile.metadata_seconds * 1000);
   return fmt::format("{} and {:g} ms a seek", text, profile.seek_seconds * 1000);
 }
 
@@ -82,10 +84,11 @@ Command emulate_disk_command() {
           "in MOUNT's extended attribute user.forebay.counters.",
       .operands = {"SOURCE", "MOUNT"},
       .flags = {{"profile", "NAME",
-                 "reference (default), hdd, gp3 or nfs; the next six flags override it"},
+                 "reference (default), hdd, gp3, nfs or share; the next seven flags override it"},
                 {"rate", "SIZE", "bytes a second (default 150MB)"},
                 {"inner-rate", "SIZE", "the rate at the disk's end, if it falls on the way there"},
                 {"latency-ms", "MS", "delay of each reply, which holds up no other (default 0)"},
+                {"metadata-ms", "MS", "likewise for each look-up, open and listing (default 0)"},
                 {"iops", "N", "most reads of up to 256K in a second (default 0: any number)"},
                 {"seek-ms", "MS", "time for a seek (default 8)"},
                 {"buffer", "SIZE", "bytes just passed that are served free (default 2MB)"},

@@ -100,9 +100,10 @@ std::shared_ptr<ServedDataset> Files::dataset_of(Tree& tree, Process::Lock& lock
     locked.unlock();
     ServedDataset::Setup setup = process_.setup(without_reordering(process_.options()));
     setup.open = [&](const Context& context) {
-      if (!listing) listing = load_listing(context, tree.root);
-      if (!listing || (opened != nullptr && is_outdated(*listing, *opened)))
-        listing = make_listing(context, tree.root);
+      const auto is_fresh = [&](const Listing& stored) {
+        return opened == nullptr || !is_outdated(stored, *opened);
+      };
+      if (!listing || !is_fresh(*listing)) listing = find_listing(context, tree.root, is_fresh);
       return open_file_tree(tree.root, listing, context.io, *context.notes);
     };
     setup.arrived = std::bind_front(lay_on_mappings, std::ref(process_));

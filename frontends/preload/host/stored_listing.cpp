@@ -4,6 +4,7 @@
 
 #include "base/checksum.hpp"
 #include "base/copy.hpp"
+#include "cache/work_lock.hpp"
 #include "formats/tree/file_tree.hpp"
 #include "runtime/dataset/cached_image.hpp"
 
@@ -16,12 +17,6 @@ constexpr std::string_view kNoun = "list of files";
 
 std::string name_for(const fs::path& root) {
   return fmt::format("{:016x}{}", checksum(root.string()), kListingSuffix);
-}
-
-}  // namespace
-
-bool is_named_like_lmdb(const fs::path& file) {
-  return file.extension() == ".mdb" || file.extension() == ".lmdb";
 }
 
 std::shared_ptr<const Listing> load_listing(const Context& context, const fs::path& root) {
@@ -46,6 +41,23 @@ std::shared_ptr<const Listing> make_listing(const Context& context, const fs::pa
       listing.image().size(), [&] { copy_bytes(listing.image(), image.bytes().data()); },
       *context.notes);
   return std::make_shared<Listing>(Listing::open(image.release()).value());
+}
+
+}  // namespace
+
+bool is_named_like_lmdb(const fs::path& file) {
+  return file.extension() == ".mdb" || file.extension() == ".lmdb";
+}
+
+std::shared_ptr<const Listing> find_listing(const Context& context, const fs::path& root,
+                                            const std::function<bool(const Listing&)>& is_fresh) {
+  std::optional<WorkLock> lock;
+  if (context.cache() != nullptr) {
+    lock.emplace(*context.cache(), name_for(root),
+                 "waiting for another process to list it, seconds", *context.notes);
+  }
+  const std::shared_ptr<const Listing> stored = load_listing(context, root);
+  return stored && is_fresh(*stored) ? stored : make_listing(context, root);
 }
 
 void discard_listing(const Context& context, const fs::path& root) {

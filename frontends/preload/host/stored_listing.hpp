@@ -7,13 +7,11 @@
 // trusted a file at a time, as each is opened. Trouble with the cache is a note, not an error.
 namespace forebay::preload {
 
-// Null if there is none to use.
-std::shared_ptr<const Listing> load_listing(const Context& context,
-                                            const std::filesystem::path& root);
-
-// Walks the tree, and keeps the result. Throws DataError.
-std::shared_ptr<const Listing> make_listing(const Context& context,
-                                            const std::filesystem::path& root);
+// The stored listing, if there is one and it `is_fresh`. Otherwise it walks the tree, and keeps the
+// result; processes that ask meanwhile wait for that. Throws DataError.
+std::shared_ptr<const Listing> find_listing(const Context& context,
+                                            const std::filesystem::path& root,
+                                            const std::function<bool(const Listing&)>& is_fresh);
 
 void discard_listing(const Context& context, const std::filesystem::path& root);
 

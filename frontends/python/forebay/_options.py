@@ -43,6 +43,7 @@ class UnsizedOptions(TypedDict, total=False):
 
     cache: Path | None
     cache_size: Size | None
+    index: Path | None
     dram: Size
     tier: str
     strategy: str

@@ -59,8 +59,9 @@ TEST_F(S3, TellsObjectsFoldersAndNothingApart) {
   EXPECT_THAT(kinds, ElementsAre("/", "/", "/", "/", "10", "0", "-", "-"));
 
   // However an object is found, its cache must be the same.
-  EXPECT_EQ(open_remote_store(paths[0], notes_)->list("s3://bucket/set").at(0).stamp,
-            open_remote_store(paths[0], notes_)->find(paths).at(4)->stamp);
+  EXPECT_EQ(
+      open_remote_store(paths[0], notes_)->list(std::span(paths).subspan(2, 1))[0].at(0).stamp,
+      open_remote_store(paths[0], notes_)->find(paths).at(4)->stamp);
   EXPECT_THAT(failure_at("s3://other/a"), HasSubstr("NoSuchBucket"));
   EXPECT_THAT(failure_at("s3://{a,b}/a"), HasSubstr("no single bucket"));
   EXPECT_THAT(failure_at("s3://b--usw2-az1--x-s3/a"), HasSubstr("S3 Express"));

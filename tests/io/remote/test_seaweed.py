@@ -1,12 +1,17 @@
 """Against a real S3 server, which checks every signature."""
 
+import json
 import random
+import subprocess
 import tempfile
+import time
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
 import pytest
 
+import shards
 from library import payloads_of
 from rig import datasets, seaweed
 from rig.delay_relay import delayed
@@ -102,3 +107,57 @@ def test_the_cache_serves_an_object_until_it_is_replaced(server, run, work):
         server.put("changing.mdb", database / "data.mdb")
         assert bytes_fetched() > 0
         assert bytes_fetched() == 0
+
+
+@contextmanager
+def mounted(server, mount):
+    """With s3fs, which forgets a file's attributes after a second."""
+    mount.mkdir(exist_ok=True)
+    options = f"url=http://{server.host},use_path_request_style,stat_cache_expire=1,compat_dir"
+    keys = {"AWSACCESSKEYID": seaweed.SIGNER.key_id, "AWSSECRETACCESSKEY": seaweed.SIGNER.secret}
+    command = ["/usr/bin/s3fs", seaweed.BUCKET, mount, "-f", "-o", options]
+    with subprocess.Popen(
+        command, env=keys | {"PATH": "/usr/bin"}, stdout=subprocess.DEVNULL
+    ) as fs:
+        try:
+            while not mount.is_mount():
+                assert fs.poll() is None
+                time.sleep(0.01)
+            yield mount
+        finally:
+            subprocess.run(["fusermount3", "-uz", mount], check=False)
+            fs.terminate()
+
+
+def test_a_bucket_mount_keeps_its_cache_and_gives_no_stale_byte(server, run, work):
+    def put_shards(seed, *numbers):
+        for number in numbers:
+            shards.write_tar(work / "made.tar", shards.payloads(seed + number, 20, 20_000))
+            server.put(f"mounted/{number}.tar", work / "made.tar")
+
+    def start(**options):
+        options |= {"cache": run.cache, "strategy": "fixed", "order": "stored", "json": True}
+        command = run.forebay.read_command(work / "bucket/mounted", **options)
+        return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+    def disk_bytes_of_a_run(seeds):
+        report = json.loads(start(dump=work / "got").communicate()[0])
+        expected = [shards.payloads(seed, 20, 20_000) for seed in seeds]
+        assert (work / "got").read_bytes() == b"".join(map(b"".join, expected))
+        return report["open"]["disk_bytes"] + report["epochs"][0]["disk_bytes"]
+
+    put_shards(0, 0, 1, 2)
+    with mounted(server, work / "bucket") as bucket:
+        assert disk_bytes_of_a_run([0, 1, 2]) > 0
+        inode = (bucket / "mounted/2.tar").stat().st_ino
+    with mounted(server, work / "bucket") as bucket:
+        assert (bucket / "mounted/2.tar").stat().st_ino != inode
+        assert disk_bytes_of_a_run([0, 1, 2]) == 0
+        job = start(epochs=1_000_000, step_ms=10)
+        time.sleep(1)
+        (bucket / "mounted/1.tar").chmod(0o440)
+        time.sleep(3)
+        assert job.poll() is None, job.communicate()
+        put_shards(10, 2)
+        assert "mounted/2.tar: the file has changed" in job.communicate(timeout=60)[1]
+        assert disk_bytes_of_a_run([0, 1, 12]) > 0

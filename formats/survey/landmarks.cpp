@@ -1,0 +1,63 @@
+#include "formats/survey/landmarks.hpp"
+
+#include <fmt/core.h>
+
+#include "base/checksum.hpp"
+
+namespace forebay {
+namespace {
+
+constexpr std::uint64_t kMostLandmarks = 16;
+// For a record whose place is an offset of the source: its file may be renamed, or it has none.
+constexpr std::uint64_t kNoFile = 0;
+
+bool are_files_named(const Format& format) {
+  return format.files().size() > 1 && &format.source() == &format.files().source();
+}
+
+// The file with this checksum of its name; all of the source for kNoFile.
+Extent file_named(const Format& format, std::uint64_t name) {
+  if (name == kNoFile) return {0, format.source().size()};
+  const FileSet& files = format.files();
+  for (std::size_t file = 0; are_files_named(format) && file < files.size(); ++file) {
+    if (checksum(files.relative_name(file)) == name) return files.extent(file);
+  }
+  return {};
+}
+
+}  // namespace
+
+void add_landmark(const Format& format, std::uint64_t offset, Bytes start, std::string& landmarks) {
+  std::uint64_t name = kNoFile;
+  if (are_files_named(format)) {
+    const std::size_t file = format.files().file_at(offset);
+    name = checksum(format.files().relative_name(file));
+    start =
+        start.first(std::min(start.size(), left_after(format.files().extent(file).end(), offset)));
+    offset -= format.files().extent(file).offset;
+  }
+  start = start.first(std::min(start.size(), kPageBytes));
+  landmarks += fmt::format("{}{:x} {:x} {:x} {:x}", landmarks.empty() ? "" : " ", name, offset,
+                           start.size(), checksum(start));
+}
+
+bool has_most_landmarks(const Format& format, std::string_view landmarks) {
+  ExtentReader reader(format.source(), ExtentReader::buffer_bytes_for(kPageBytes));
+  std::uint64_t count = 0;
+  std::uint64_t found = 0;
+  for (; !landmarks.empty() && count < kMostLandmarks; ++count) {
+    std::array<std::uint64_t, 4> numbers{};
+    for (std::uint64_t& number : numbers) {
+      const auto parsed = integer_in<std::uint64_t>(take_until(landmarks, ' '), 16);
+      if (!parsed) return false;
+      number = *parsed;
+    }
+    const auto [name, offset, size, sum] = numbers;
+    const Extent file = file_named(format, name);
+    if (offset >= file.size || size > std::min(kPageBytes, file.size - offset)) continue;
+    found += checksum(reader.copy({file.offset + offset, size})) == sum ? 1 : 0;
+  }
+  return 2 * found > count;
+}
+
+}  // namespace forebay

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <atomic>
+#include <exception>
+#include <thread>
+
+#include "runtime/job/block_memory.hpp"
+
+namespace forebay {
+
+// Checks a job's source for changes every second, since no read notices one while all blocks are
+// cached. If a file has only a new ctime, what is cached of it is compared with it. It runs on its
+// own thread, so slow storage blocks no caller. Thread-safe.
+class ChangeWatch {
+ public:
+  // Both must outlive it.
+  ChangeWatch(const Job& job, BlockCache& cache) : job_(job), cache_(cache) {}
+
+  // Throws DataError once a change has been seen.
+  void require_none() const {
+    if (has_seen_.load(std::memory_order_acquire)) std::rethrow_exception(error_);
+  }
+
+ private:
+  void watch(const std::stop_token& stop);
+  // `touched` is sorted. Throws DataError if a record in it differs from its cached copy.
+  void compare(BlockId block, std::span<const Extent> touched, ExtentReader& reader) const;
+
+  const Job& job_;
+  BlockCache& cache_;
+  std::exception_ptr error_;
+  std::atomic<bool> has_seen_ = false;
+  // Last, so that it is joined first.
+  std::jthread thread_{[this](const std::stop_token& stop) { watch(stop); }};
+};
+
+}  // namespace forebay
