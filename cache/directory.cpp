@@ -92,13 +92,16 @@ UninheritedFd CacheDirectory::open(const std::string& name, int flags) const {
       ::openat(folder_.get(), name.c_str(), flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600));
 }
 
-UninheritedFd CacheDirectory::lock() const {
+// A child that was forked just then may share the descriptor, so closing it is not enough.
+CacheDirectory::Lock::~Lock() { ::flock(folder.get(), LOCK_UN); }
+
+CacheDirectory::Lock CacheDirectory::lock() const {
   UninheritedFd folder = open(".", O_RDONLY);
   for (const auto start = Clock::now(); !try_lock(folder, LOCK_EX);) {
     if (errno != EWOULDBLOCK || seconds_since(start) > kPatienceSeconds) fail(path_, "lock");
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
-  return folder;
+  return {std::move(folder)};
 }
 
 std::vector<CacheDirectory::Listed> CacheDirectory::list() const {
@@ -144,7 +147,7 @@ std::uint64_t CacheDirectory::capacity(const std::vector<Listed>& files) const {
 }
 
 CacheRoom CacheDirectory::room_for(std::string_view name) const {
-  const UninheritedFd locked = lock();
+  const Lock locked = lock();
   const std::vector<Listed> files = list();
   CacheRoom room{round_down(capacity(files))};
   for (const Listed& file : files) {
@@ -193,7 +196,7 @@ bool CacheDirectory::trim(const Listed& file, std::uint64_t bytes) const {
 }
 
 std::vector<CacheDirectory::Listed> CacheDirectory::files() const {
-  const UninheritedFd locked = lock();
+  const Lock locked = lock();
   return list();
 }
 
@@ -202,7 +205,7 @@ bool CacheDirectory::remove_unless_used(const std::string& name) const {
 }
 
 std::optional<CacheFile> CacheDirectory::withdraw(const std::string& name) const {
-  const UninheritedFd locked = lock();
+  const Lock locked = lock();
   UninheritedFd fd = open(name, O_RDWR);
   if (fd && !try_lock(fd, LOCK_EX)) return std::nullopt;
   if (::unlinkat(folder_.get(), name.c_str(), 0) != 0 && errno != ENOENT)
@@ -212,7 +215,7 @@ std::optional<CacheFile> CacheDirectory::withdraw(const std::string& name) const
 }
 
 std::optional<CacheFile> CacheDirectory::find(const std::string& name, Purpose purpose) const {
-  const UninheritedFd locked = lock();
+  const Lock locked = lock();
   UninheritedFd fd = open(name, O_RDWR);
   if (!fd || !try_lock(fd, LOCK_SH)) return std::nullopt;
   if (purpose == Purpose::use) ::futimens(fd.get(), nullptr);
@@ -233,7 +236,7 @@ Mapping CacheDirectory::map(const CacheFile& file) const {
 CacheFile CacheDirectory::reserve(
     const std::string& name, std::uint64_t size_bytes,
     const std::function<void(const CacheFile&)>& before_growth) const {
-  const UninheritedFd locked = lock();
+  const Lock locked = lock();
   if (!evict_for(name, size_bytes)) {
     throw Error(fmt::format("{} has no room for {} more within `cache-size`", path_.string(),
                             format_size(size_bytes)));
@@ -269,7 +272,7 @@ CacheLease CacheDirectory::lease(std::uint64_t size_bytes) const {
 
 CacheFile CacheDirectory::try_to_own(const std::string& name) const {
   const std::string temporary = name + std::string(kTemporarySuffix);
-  const UninheritedFd locked = lock();
+  const Lock locked = lock();
   UninheritedFd fd = open(temporary, O_RDWR | O_CREAT);
   if (!fd) fail(path_ / temporary, "create");
   return {path_ / temporary, try_lock(fd, LOCK_EX) ? std::move(fd) : UninheritedFd()};
@@ -297,7 +300,7 @@ void CacheDirectory::remove(const std::string& name) const {
 }
 
 void CacheDirectory::tidy(std::string_view family, std::string_view current) const {
-  const UninheritedFd locked = lock();
+  const Lock locked = lock();
   for (const Listed& file : list()) {
     const bool outdated = file.name.starts_with(family) && !file.name.starts_with(current);
     if (!file.in_use && (outdated || file.name.ends_with(kTemporarySuffix))) remove(file.name);

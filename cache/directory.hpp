@@ -83,8 +83,9 @@ class CacheDirectory {
 
   [[nodiscard]] CacheRoom room_for(std::string_view name) const;
 
-  // Says how much of the file system this process holds outside the limit, and is about to free.
-  void count_as_free(std::uint64_t bytes) const { soon_free_bytes_ = bytes; }
+  // For space that this process holds outside the limit, and is about to free; and then has freed.
+  void count_as_free(std::uint64_t bytes) const { soon_free_bytes_ += bytes; }
+  void count_as_freed(std::uint64_t bytes) const { soon_free_bytes_ -= bytes; }
 
   // Only `use` marks the file as recently used, which puts off its eviction.
   enum class Purpose { use, look };
@@ -136,7 +137,12 @@ class CacheDirectory {
   void tidy(std::string_view family, std::string_view current) const;
 
  private:
-  [[nodiscard]] UninheritedFd lock() const;
+  struct Lock {
+    ~Lock();
+    UninheritedFd folder;
+  };
+
+  [[nodiscard]] Lock lock() const;
   [[nodiscard]] std::vector<Listed> list() const;
   [[nodiscard]] std::uint64_t capacity(const std::vector<Listed>& files) const;
   // Evicts other files until `name` can have `size_bytes` within the limit. False if it cannot.

@@ -34,7 +34,8 @@ class Format {
   [[nodiscard]] virtual const Producer* producer() const { return nullptr; }
   // Whether the gaps between its records hold nothing, so that cached blocks should leave them out.
   [[nodiscard]] virtual bool is_padded() const { return false; }
-  // The source's identity, plus anything besides the options that decides the records.
+  // The source's identity, each text followed by anything besides the options that decides the
+  // records.
   [[nodiscard]] virtual Source::Identity identity() const { return source().identity(); }
 
   // A format overrides one of these two. They run only if the cache lacks the index, and throw
@@ -44,8 +45,7 @@ class Format {
   [[nodiscard]] virtual std::unique_ptr<ShardScan> start_shard_scan(Scan& /*scan*/) const {
     return nullptr;
   }
-  // Whether its decoders refuse bytes that are not one whole record, so that an index which does
-  // not fit the files is an error, and never a misreading.
+  // Whether its decoders refuse bytes that are not one whole record, as where an index is stale.
   [[nodiscard]] virtual bool checks_framing() const { return false; }
 
   // A stretch of source() that keeps its bytes while other files come and go.

@@ -50,7 +50,11 @@ std::string FileSet::pattern() const {
 }
 
 std::uint64_t FileSet::key(std::size_t file) const {
-  return store_ ? stamp(file).key_at(join_path(canonical_root_, relative_name(file))) : 0;
+  return store_ ? stamp(file).key_at(canonical_path(file)) : 0;
+}
+
+std::string FileSet::canonical_path(std::size_t file) const {
+  return join_path(canonical_root_, relative_name(file));
 }
 
 Place FileSet::place_of(std::uint64_t offset) const {

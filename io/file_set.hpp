@@ -52,6 +52,8 @@ class FileSet {
   }
   // Names this version of this file, whatever dataset it is part of. 0 if nothing could.
   [[nodiscard]] std::uint64_t key(std::size_t file) const;
+  // The same however the dataset was named.
+  [[nodiscard]] std::string canonical_path(std::size_t file) const;
   // The files known to be truncated, because they were unpacked from a truncated stream.
   [[nodiscard]] const std::set<std::size_t>& cut_files() const { return cut_files_; }
   // The file whose pages hold an offset of the source.

@@ -22,6 +22,10 @@ struct FileStamp {
   [[nodiscard]] bool has_size_and_mtime_of(const FileStamp& other) const {
     return size == other.size && modified_ns == other.modified_ns;
   }
+  // Its mtime, or an object's ETag. A copy may keep that.
+  [[nodiscard]] std::int64_t version_of_content() const {
+    return modified_ns == 0 && inode == 0 ? changed_ns : modified_ns;
+  }
   // Names this version of the file with this canonical path. 0 without has_version().
   [[nodiscard]] std::uint64_t key_at(std::string_view path) const;
   // False for an object whose server gives nothing to tell its versions apart.

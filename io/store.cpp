@@ -53,6 +53,11 @@ class Walk {
   void take(const std::string& folder, const Inodes& inodes, std::vector<Store::Entry> entries) {
     // No name has a slash, so this is the order of comes_before().
     std::ranges::sort(entries, {}, &Store::Entry::name);
+    // A share may list a name twice, while its folder changes.
+    const auto is_same = [](const Store::Entry& a, const Store::Entry& b) {
+      return a.name == b.name && a.is_folder == b.is_folder;
+    };
+    entries.erase(std::ranges::unique(entries, is_same).begin(), entries.end());
     std::vector<Store::Entry>& kept = listed_[folder];
     for (Store::Entry& entry : entries) {
       std::string name = join_path(folder, entry.name);

@@ -10,7 +10,7 @@ namespace {
 
 ResumePoint resume_point_in(const Job& job, const std::optional<ResumeState>& resumed) {
   if (!resumed) return {};
-  if (resumed->require_fit(job.dataset, job.spec, job.workload.batches)) {
+  if (resumed->require_fit(job.dataset, job.context.options, job.spec, job.workload.batches)) {
     job.context.notes->warn(
         fmt::format("{} has grown since the resume state was saved; the run goes on with all {} "
                     "records, whose ids may differ from before",
@@ -52,7 +52,8 @@ Engine::Engine(const FormatOpener& open, const Options& options, const Platform&
                std::uint64_t end_epoch, const std::optional<ResumeState>& resumed)
     : gpu_(open_gpu(*platform.gpus, options)),
       locality_(gpu_ ? gpu_->pci_address() : ""),
-      job_(open, resumed ? resumed->applied_to(options) : options, platform, Job::Purpose::load),
+      job_(open, resumed ? resumed->applied_to(options) : options, platform, Job::Purpose::load,
+           resumed ? &*resumed : nullptr),
       point_(resume_point_in(job_, resumed)),
       memory_(allocate_block_memory(job_)),
       bad_records_(job_.dataset.format(), options.on_error, *job_.context.notes),

@@ -8,8 +8,16 @@
 namespace forebay {
 namespace {
 
-// In place of a dataset's key, since a file's index has several names.
+// In place of a dataset's key, since a file's index serves its copies too.
 constexpr std::uint64_t kAnyDataset = 0;
+
+Mapping image_of(Scan& scan, ShardSummary summary) {
+  const std::string attachment = Archive::save(summary);
+  const IndexBuilder& builder = scan.seal();
+  Mapping image = map_scratch(builder.image_bytes(attachment));
+  builder.write(image.bytes(), kAnyDataset, attachment);
+  return image;
+}
 
 }  // namespace
 
@@ -43,13 +51,18 @@ Mapping ShardIndex::scan_alone(const Format& format, const ShardScan& settings, 
     scan.roll_back(start);
   }
   bytes_read += scan.bytes_read();
-  if (scan.records() == 0) return {};
-  ShardSummary summary = ShardSummary::since(start, scan, file, *taker);
-  const std::string attachment = Archive::save(summary);
-  const IndexBuilder& builder = scan.seal();
-  Mapping image = map_scratch(builder.image_bytes(attachment));
-  builder.write(image.bytes(), kAnyDataset, attachment);
-  return image;
+  return scan.records() == 0 ? Mapping()
+                             : image_of(scan, ShardSummary::since(start, scan, file, *taker));
+}
+
+Mapping ShardIndex::alone(const Format& format, std::size_t file, const Options& options) const {
+  Notes unheard;
+  Scan scan(format, options, unheard);
+  replay(file, scan);
+  ShardSummary own = summary;
+  own.first_bad.record -= own.has_bad ? own.first_record : 0;
+  own.first_record = 0;
+  return image_of(scan, std::move(own));
 }
 
 std::optional<ShardIndex> ShardIndex::open(Mapping image) try {

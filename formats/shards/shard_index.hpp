@@ -35,6 +35,8 @@ struct ShardIndex {
 
   // Whether its records lie within a file of this size.
   [[nodiscard]] bool fits(std::uint64_t file_bytes) const;
+  // An image with only its own records, which must be some, and lie in `file` where it has them.
+  [[nodiscard]] Mapping alone(const Format& format, std::size_t file, const Options& options) const;
   // Reports its records and its bad ones to `scan`, as those of `file`.
   void replay(std::size_t file, Scan& scan) const;
 

@@ -8,18 +8,18 @@ namespace forebay {
 namespace {
 
 constexpr std::uint64_t kMostLandmarks = 16;
-// For a record whose place is an offset of the source: its file may be renamed, or it has none.
+// For a record whose place is an offset of the source, since it has no file.
 constexpr std::uint64_t kNoFile = 0;
 
-bool are_files_named(const Format& format) {
-  return format.files().size() > 1 && &format.source() == &format.files().source();
+bool are_records_in_files(const Format& format) {
+  return &format.source() == &format.files().source();
 }
 
-// The file with this checksum of its name; all of the source for kNoFile.
+// The file with this checksum of its name. A lone file may have been renamed.
 Extent file_named(const Format& format, std::uint64_t name) {
-  if (name == kNoFile) return {0, format.source().size()};
   const FileSet& files = format.files();
-  for (std::size_t file = 0; are_files_named(format) && file < files.size(); ++file) {
+  if (name == kNoFile || files.size() == 1) return {0, format.source().size()};
+  for (std::size_t file = 0; are_records_in_files(format) && file < files.size(); ++file) {
     if (checksum(files.relative_name(file)) == name) return files.extent(file);
   }
   return {};
@@ -29,7 +29,7 @@ Extent file_named(const Format& format, std::uint64_t name) {
 
 void add_landmark(const Format& format, std::uint64_t offset, Bytes start, std::string& landmarks) {
   std::uint64_t name = kNoFile;
-  if (are_files_named(format)) {
+  if (are_records_in_files(format)) {
     const std::size_t file = format.files().file_at(offset);
     name = checksum(format.files().relative_name(file));
     start =

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "base/checksum.hpp"
 #include "base/copy.hpp"
 #include "formats/classes/classes.hpp"
 #include "formats/fields/names.hpp"
@@ -20,6 +21,7 @@ template <class Visit>
 std::uint64_t each_member(Bytes sample, Visit visit) {
   std::uint64_t payload_bytes = 0;
   Member member;
+  std::optional<std::uint64_t> key;
   for (std::uint64_t at = 0; at < sample.size();) {
     const Bytes rest = sample.subspan(at);
     if (rest.size() < kBlockBytes || !is_header(rest.first(kBlockBytes))) throw not_as_indexed();
@@ -29,6 +31,8 @@ std::uint64_t each_member(Bytes sample, Visit visit) {
     at += kBlockBytes + round_up(size, kBlockBytes);
     if (member.is_extension()) member.take_extension(data);
     if (const auto name = member.is_regular() ? SampleName::of(member.name()) : std::nullopt) {
+      const std::uint64_t own_key = checksum(name->key);
+      if (std::exchange(key, own_key).value_or(own_key) != own_key) throw not_as_indexed();
       visit(*name, data);
       payload_bytes += size;
     }

@@ -26,6 +26,7 @@ DaliIndex::DaliIndex(const FileSet& indexes, std::size_t file, Extent shard) {
 bool DaliIndex::sample_fields(Scan& scan, MessageSchemaBuilder& fields) const try {
   // In runs of neighbours, which cost a disk one seek.
   constexpr std::uint64_t kRun = 8;
+  constexpr std::uint64_t kLargestSampledBytes = 16 * kMiB;
   const std::uint64_t count = records().size();
   const std::uint64_t runs = std::clamp<std::uint64_t>(count / kRun / 16, 4, 128);
   if (count < 2 * runs * kRun) return false;
@@ -34,7 +35,7 @@ bool DaliIndex::sample_fields(Scan& scan, MessageSchemaBuilder& fields) const tr
   };
   std::uint64_t largest = 0;
   for (std::uint64_t i = 0; i < runs * kRun; ++i) largest = std::max(largest, sampled(i).size);
-  if (largest > scan.options().dram.bytes / 4) return false;
+  if (largest > kLargestSampledBytes) return false;
 
   ExtentReader reader(scan.format().source(),
                       std::max(4 * kMiB, ExtentReader::buffer_bytes_for(largest)));

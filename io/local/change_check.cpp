@@ -40,8 +40,8 @@ ChangeCheck::Verdict ChangeCheck::check(const File& file, const FileStamp& now,
   lock.unlock();
   for (const Page& page : pages) {
     if (!ends_in(file, page.end)) continue;
-    const std::optional<std::string> bytes = read_page(round_down(page.end - 1) - file.start);
-    if (!bytes || checksum(*bytes) != page.checksum) return Verdict::rewritten;
+    if (checksum(read_page(round_down(page.end - 1) - file.start)) != page.checksum)
+      return Verdict::rewritten;
   }
   lock.lock();
   accepted_ns_[file.number] = now.changed_ns;

@@ -22,8 +22,8 @@ class ChangeCheck {
     FileStamp stamp;      // At the start of the run.
   };
   enum class Verdict { same, touched, rewritten };
-  // The file's bytes from an offset to the end of that page; nullopt if they cannot be read.
-  using ReadPage = std::function<std::optional<std::string>(std::uint64_t offset)>;
+  // The file's bytes from an offset to the end of that page. Throws DataError.
+  using ReadPage = std::function<std::string(std::uint64_t offset)>;
 
   explicit ChangeCheck(std::size_t files) : files_(files) {}
 

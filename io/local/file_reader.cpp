@@ -1,7 +1,5 @@
 #include "io/local/file_reader.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <system_error>
 #include <thread>
@@ -40,13 +38,11 @@ std::span<const Reader::Finished> FileReader::advance(unsigned at_least) {
   cut_pieces();
   start_opened_pieces();
   if (!finished_.empty()) at_least = 0;
-  resume_paused_pieces(at_least);
+  resume_paused_pieces();
   if (running() > 0) {
     take_results(at_least);
-  } else if (at_least > 0 && !opening_.empty()) {
-    opening_.front().second.wait();
-  } else if (at_least > 0 && !checking_.empty()) {
-    checking_.front().second.wait();
+  } else if (at_least > 0) {
+    wait_for_a_stage();
   }
   retire_checked_pieces();
   return finished_;
@@ -135,9 +131,19 @@ void FileReader::push(std::uint32_t id) {
                 piece.into.subspan(piece.done), id, piece.read->target});
 }
 
-void FileReader::resume_paused_pieces(unsigned at_least) {
-  if (paused_.empty()) return;
-  if (at_least > 0 && running() == 0) std::this_thread::sleep_until(paused_.begin()->first);
+void FileReader::wait_for_a_stage() const {
+  const auto deadline =
+      paused_.empty() ? Clock::now() + std::chrono::seconds(1) : paused_.begin()->first;
+  if (!checking_.empty()) {
+    checking_.front().second.wait_until(deadline);
+  } else if (!opening_.empty() && !free_ids_.empty()) {
+    opening_.front().second.wait_until(deadline);
+  } else if (!paused_.empty()) {
+    std::this_thread::sleep_until(deadline);
+  }
+}
+
+void FileReader::resume_paused_pieces() {
   for (; !paused_.empty() && paused_.begin()->first <= Clock::now(); paused_.erase(paused_.begin()))
     push(paused_.begin()->second);
 }
@@ -173,10 +179,9 @@ bool FileReader::take_result(Piece& piece, std::int64_t count) {
   }
   if (count <= 0) {
     file.require_unchanged();
-    throw DataError(
-        fmt::format("{}: cannot read at offset {}: {}; check the storage, or restore the file",
-                    file.name(), piece.offset + piece.done,
-                    count == 0 ? "the file ends early" : errno_text(static_cast<int>(-count))));
+    file.throw_unreadable(piece.offset + piece.done, count == 0
+                                                         ? "the file ends early"
+                                                         : errno_text(static_cast<int>(-count)));
   }
   piece.done += static_cast<std::uint64_t>(count);
   if (piece.done < std::min<std::uint64_t>(piece.into.size(), file.size() - piece.offset)) {

@@ -62,7 +62,9 @@ class FileReader final : public Reader {
   void take_results(unsigned at_least);
   void retire_checked_pieces();
   void push(std::uint32_t id);
-  void resume_paused_pieces(unsigned at_least);
+  void resume_paused_pieces();
+  // For when no read is running: until a check or an open ends, or a pause does.
+  void wait_for_a_stage() const;
   void collect(unsigned at_least);
   // Whether a piece that got this result is to be tried again later.
   bool pause(std::uint32_t id, std::int64_t count);

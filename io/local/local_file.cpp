@@ -192,17 +192,27 @@ void LocalFile::require_as_listed(const struct stat& status) const {
     return notes_.warn(name_ +
                        ": it has been replaced or removed; this run goes on with the old file");
   notes_.note(
-      fmt::format("{} had a change of attributes during the run, which goes on", member_.group));
+      fmt::format("{} got a new ctime during the run, as from chmod or a link; the run goes on, "
+                  "since its size, "
+                  "its mtime and some pages that were read again are as before",
+                  member_.group));
 }
 
-std::optional<std::string> LocalFile::read_page(std::uint64_t offset) const {
+void LocalFile::throw_unreadable(std::uint64_t offset, std::string_view cause) const {
+  throw DataError(
+      fmt::format("{}: cannot read at offset {}: {}; check the storage, or restore the file", name_,
+                  offset, cause));
+}
+
+std::string LocalFile::read_page(std::uint64_t offset) const {
   alignas(kPageBytes) std::array<char, kPageBytes> page{};
   for (unsigned failures = 1;; ++failures) {
     const ssize_t count =
         ::pread(buffered_.get(), page.data(), page.size(), static_cast<off_t>(offset));
-    if (count >= 0) return std::string(page.data(), count);
-    const std::optional<Clock::duration> pause = retry_delay(errno, failures);
-    if (!pause) return std::nullopt;
+    if (count >= 0) return {page.data(), static_cast<std::size_t>(count)};
+    const int code = errno;
+    const std::optional<Clock::duration> pause = retry_delay(code, failures);
+    if (!pause) throw_unreadable(offset, errno_text(code));
     std::this_thread::sleep_for(*pause);
   }
 }

@@ -58,6 +58,7 @@ class LocalFile final : public Source {
   // The delay before retrying a call that has failed `failures` times, most recently with errno
   // `code`; nullopt if the call should not be retried.
   [[nodiscard]] std::optional<Clock::duration> retry_delay(int code, unsigned failures) const;
+  [[noreturn]] void throw_unreadable(std::uint64_t offset, std::string_view cause) const;
 
  private:
   void open_buffered();
@@ -65,7 +66,7 @@ class LocalFile final : public Source {
   // Sets errno if it fails.
   [[nodiscard]] UniqueFd open(int flags, struct stat& status) const;
   void require_as_listed(const struct stat& status) const;
-  [[nodiscard]] std::optional<std::string> read_page(std::uint64_t offset) const;
+  [[nodiscard]] std::string read_page(std::uint64_t offset) const;
   [[nodiscard]] std::uint64_t uncached_bytes(Extent extent) const;
   [[nodiscard]] bool samples_are_cached(Extent extent) const;
 

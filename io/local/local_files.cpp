@@ -1,6 +1,8 @@
 #include "io/local/local_files.hpp"
 
+#include <fcntl.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -68,8 +70,10 @@ class TreeSource final : public Source {
       struct stat status {};
       if (::stat(path.c_str(), &status) == 0) {
         const FileStamp now = FileStamp::of(status);
-        // Opening a file checks it.
-        if (now.changed_ns != file.stamp.changed_ns || !now.has_size_and_mtime_of(file.stamp))
+        if (!now.has_size_and_mtime_of(file.stamp)) throw_rewritten(path);
+        // Opening a file checks it. One that may no longer be read fails only a run that needs it.
+        if (now.changed_ns != file.stamp.changed_ns &&
+            ::faccessat(AT_FDCWD, path.c_str(), R_OK, AT_EACCESS) == 0)
           std::ignore = open(file);
       } else if (errno == ENOENT) {
         throw DataError(path +
@@ -119,7 +123,7 @@ class TreeSource final : public Source {
 std::uint32_t most_open_files() {
   rlimit limit{};
   ::getrlimit(RLIMIT_NOFILE, &limit);
-  // A file takes up to two descriptors, and a loader has up to three readers.
+  // A file takes up to two descriptors, and a loader has a few readers.
   return static_cast<std::uint32_t>(
       std::clamp<rlim_t>(limit.rlim_cur / 16, 1, FileReader::kMostPieces));
 }

@@ -1,5 +1,7 @@
 #include "io/queue/call_pool.hpp"
 
+#include <pthread.h>
+
 #include <system_error>
 #include <utility>
 
@@ -48,6 +50,7 @@ void CallPool::run_and_time(Task task, std::unique_lock<std::mutex>& lock) {
 }
 
 void CallPool::serve() {
+  ::pthread_setname_np(::pthread_self(), "forebay-calls");
   std::unique_lock lock(mutex_);
   while (true) {
     ++idle_threads_;

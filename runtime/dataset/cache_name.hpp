@@ -19,7 +19,8 @@ struct CacheName {
   // From the name of one of those files.
   static std::string stem_in(const std::string& name) { return name.substr(0, 33); }
   static std::uint64_t key_in(std::string_view name) {
-    return integer_in<std::uint64_t>(name.substr(17, 16), 16).value_or(0);
+    return integer_in<std::uint64_t>(name.substr(std::min<std::size_t>(17, name.size()), 16), 16)
+        .value_or(0);
   }
 
   std::uint64_t key;

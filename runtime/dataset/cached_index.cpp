@@ -5,7 +5,7 @@
 #include "base/option_table.hpp"
 #include "forebay/error.hpp"
 #include "runtime/dataset/earlier_index.hpp"
-#include "runtime/dataset/shared_shards.hpp"
+#include "runtime/dataset/original.hpp"
 
 namespace forebay {
 namespace {
@@ -18,15 +18,19 @@ Source::Identity identity_of(const Format& format, const Options& options) {
   return identity;
 }
 
-// What the index of a single file depends on, besides the file. nullopt if its copies cannot be
-// told.
-std::optional<std::uint64_t> settings_of_one_file(const Format& format, const Options& options) {
-  if (format.files().size() > 1 || format.files().key(0) == 0) return std::nullopt;
+// What the index of a single file depends on, besides the file.
+std::uint64_t settings_of_one_file(const Format& format, const Options& options, Notes& notes) {
+  Scan scan(format, options, notes);
+  const std::unique_ptr<ShardScan> shards = format.start_shard_scan(scan);
+  const ShardScan::Inputs inputs = shards ? shards->inputs(0) : ShardScan::Inputs{};
   const Source::Identity own = format.identity();
   const Source::Identity source = format.source().identity();
-  return checksum(fmt::format("{} {} {} {} {}", Index::kVersion, format.name(),
+  // A sidecar's version differs in a copy.
+  const std::string version =
+      inputs.sidecar_key != 0 ? inputs.settings : own.version.substr(source.version.size());
+  return checksum(fmt::format("whole {} {} {} {} {}", Index::kVersion, format.name(),
                               reading_options(options), own.location.substr(source.location.size()),
-                              own.version.substr(source.version.size())));
+                              version));
 }
 
 bool is_in(const CacheDirectory* cache, const std::string& name) {
@@ -47,14 +51,22 @@ CachedIndex::CachedIndex(const Format& format, const CacheDirectory* cache, cons
     : format_(format),
       name_(identity_of(format, options)),
       image_(cache, name_.stem + kIndexSuffix, "index") {
-  if (!options.index.empty()) shared_.emplace(options.index, notes);
-  // Before the lock, so that all the ranks of a host help.
-  if (shared_ && !is_in(cache, image_.name()) && !shared_->has(image_.name()))
-    SharedShards(*shared_).help(format, options, notes, scanned_bytes_);
+  std::optional<SharedShards> shards;
+  bool scans_apart = false;
+  if (!options.index.empty()) {
+    shards.emplace(shared_.emplace(options.index, notes), format, options, notes, scanned_bytes_);
+    // A first scan that no other process could share runs in turn, so that the job can keep what it
+    // reads.
+    const bool is_alone = keeper.observer && options.world_size.value_or(1) == 1;
+    scans_apart = !is_in(cache, image_.name()) && !shared_->has(image_.name()) &&
+                  ((shared_->is_writable() && !is_alone) || shards->knows_dataset());
+    // Before the lock, so that all the ranks of a host help.
+    if (scans_apart) shards->help();
+  }
   if (cache != nullptr)
     lock_.emplace(*cache, name_.stem, "waiting for another job to index it, seconds", notes);
   is_new_ = !image_.load([this] { return adopt(); }, notes);
-  const Setup setup{cache, options, notes, keeper};
+  const Setup setup{cache, options, notes, keeper, shards ? &*shards : nullptr, scans_apart};
   if (is_new_) shared_ ? load_or_make_shared(setup) : build(setup);
 }
 
@@ -62,21 +74,18 @@ void CachedIndex::load_or_make_shared(const Setup& setup) {
   const auto adopter = [&](std::uint64_t key) {
     return [&, key](const Mapping& image) { return adopt_copy(image, key, setup.notes); };
   };
-  // One file has no shards to share, so its whole index has a name that a copy finds.
-  const auto build_unless_copied = [&] {
-    const auto settings = settings_of_one_file(format_, setup.options);
-    if (!settings) return build(setup);
-    const std::uint64_t key = content_key(format_, 0, *settings, scanned_bytes_);
-    const std::string name = fmt::format("{:016x}{}", key, kIndexSuffix);
-    if (shared_->load(name, adopter(key))) return;
-    build(setup);
-    const Mapping image = map_scratch(image_.bytes().size());
-    Index::copy(image_.bytes(), key, "", image.bytes());
-    shared_->store(name, image.bytes());
-  };
   const auto make = [&] {
-    build_unless_copied();
+    // One file has no shards to share, so a copy of it takes its whole index.
+    std::optional<Original> original;
+    if (format_.files().size() == 1 && format_.files().key(0) != 0) {
+      original.emplace(*shared_, format_, 0,
+                       settings_of_one_file(format_, setup.options, setup.notes), scanned_bytes_);
+    }
+    const std::optional<std::string> name = original ? original->find() : std::nullopt;
+    const bool is_copy = name && shared_->load(*name, adopter(CacheName::key_in(*name)));
+    if (!is_copy) build(setup);
     shared_->store(image_.name(), image_.bytes());
+    if (original && !is_copy && survey_.findings.skipped == 0) original->publish(image_.name());
   };
   shared_->load_or_make(image_.name(), adopter(name_.key), make, setup.notes);
 }
@@ -108,7 +117,7 @@ bool CachedIndex::adopt() try {
 }
 
 void CachedIndex::build(const Setup& setup) {
-  const auto& [cache, options, notes, keeper] = setup;
+  const auto& [cache, options, notes, keeper, shards, scans_apart] = setup;
   const std::vector<Format::Part> parts = format_.parts();
   std::unique_ptr<EarlierIndex> earlier;
   if (cache != nullptr) {
@@ -118,8 +127,7 @@ void CachedIndex::build(const Setup& setup) {
   }
   ScanAids aids{.kept_share = keeper.share};
   if (earlier) aids.libraries.push_back(earlier.get());
-  std::optional<SharedShards> shards;
-  if (shared_) aids.libraries.push_back(&shards.emplace(*shared_));
+  if (scans_apart) aids.libraries.push_back(shards);
 
   Scan scan(format_, options, notes, keeper.observer);
   std::vector<ShardSummary> summaries = run_scan(scan, aids);
@@ -133,6 +141,7 @@ void CachedIndex::build(const Setup& setup) {
       builder.image_bytes(attachment),
       [&] { builder.write(image_.bytes(), name_.key, attachment, image_.page_dropper()); }, notes);
   if (!adopt()) throw std::logic_error("a new index does not open");
+  if (shards != nullptr && !scans_apart) shards->store(summaries, index_);
 }
 
 }  // namespace forebay

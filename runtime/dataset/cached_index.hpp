@@ -7,7 +7,7 @@
 #include "formats/survey/survey.hpp"
 #include "runtime/dataset/cache_name.hpp"
 #include "runtime/dataset/cached_image.hpp"
-#include "runtime/dataset/index_directory.hpp"
+#include "runtime/dataset/shared_shards.hpp"
 
 namespace forebay {
 
@@ -46,6 +46,8 @@ class CachedIndex {
     const Options& options;
     Notes& notes;
     const ScanKeeper& keeper;
+    const SharedShards* shards;  // Null without `index`.
+    bool scans_apart;  // Whether `shards` provides each file's index, or is given them afterwards.
   };
 
   void load_or_make_shared(const Setup& setup);

@@ -1,5 +1,7 @@
 #include "runtime/dataset/earlier_index.hpp"
 
+#include <numeric>
+
 #include "runtime/dataset/cache_name.hpp"
 
 namespace forebay {
@@ -15,18 +17,22 @@ struct StoredPart {
 
 std::vector<EarlierIndex::Move> moves_since(std::string_view attachment,
                                             std::span<const Format::Part> parts) try {
-  std::vector<StoredPart> earlier;
-  wire::each_text(attachment, kPartsTag, [&](std::string_view table) {
-    for (; table.size() >= sizeof(StoredPart); table.remove_prefix(sizeof(StoredPart)))
-      earlier.push_back(load<StoredPart>(table.data()));
-  });
-  std::ranges::sort(earlier, {}, &StoredPart::key);
   std::vector<EarlierIndex::Move> moves;
-  for (const Format::Part& part : parts) {
-    const auto same = std::ranges::lower_bound(earlier, part.key, {}, &StoredPart::key);
-    if (same != earlier.end() && same->key == part.key)
-      moves.push_back({part.extent, same->offset});
-  }
+  wire::each_text(attachment, kPartsTag, [&](std::string_view table) {
+    const auto part_at = [&](std::size_t row) {
+      return load<StoredPart>(table.data() + row * sizeof(StoredPart));
+    };
+    const std::size_t rows = table.size() / sizeof(StoredPart);
+    for (const Format::Part& part : parts) {
+      std::size_t row = 0;
+      for (std::size_t end = rows; row < end;) {
+        const std::size_t middle = std::midpoint(row, end);
+        part_at(middle).key < part.key ? row = middle + 1 : end = middle;
+      }
+      if (row < rows && part_at(row).key == part.key)
+        moves.push_back({part.extent, part_at(row).offset});
+    }
+  });
   return moves;
 } catch (const protozero::exception&) {
   return {};
@@ -39,6 +45,7 @@ std::string describe_parts(std::span<const Format::Part> parts, std::span<ShardS
   std::vector<StoredPart> table;
   table.reserve(parts.size());
   for (const Format::Part& part : parts) table.push_back({part.key, part.extent.offset});
+  std::ranges::sort(table, {}, &StoredPart::key);
   const std::string_view bytes = as_text(std::as_bytes(std::span(table)));
   std::string stored;
   protozero::pbf_writer message(stored);
@@ -49,23 +56,27 @@ std::string describe_parts(std::span<const Format::Part> parts, std::span<ShardS
 
 std::unique_ptr<EarlierIndex> EarlierIndex::find_best(const CacheDirectory& cache,
                                                       std::span<const std::string> stems,
-                                                      std::span<const Format::Part> parts) try {
+                                                      std::span<const Format::Part> parts) {
   std::unique_ptr<EarlierIndex> best;
-  std::uint64_t most_bytes = 0;
   for (const std::string& stem : parts.empty() ? stems.first(0) : stems) {
-    const auto file = cache.find(stem + kIndexSuffix, CacheDirectory::Purpose::look);
-    if (!file) continue;
-    auto next = std::make_unique<EarlierIndex>();
-    next->stem_ = stem;
-    next->image_ = cache.map(*file);
-    next->moves_ = moves_since(Index::attachment_in(next->image_.bytes()), parts);
-    std::uint64_t bytes = 0;
-    for (const Move& move : next->moves_) bytes += move.now.size;
-    if (bytes <= most_bytes || !next->open()) continue;
-    best = std::move(next);
-    most_bytes = bytes;
+    std::unique_ptr<EarlierIndex> next = compared_with(parts, cache, stem);
+    if (next && next->shared_bytes_ > (best ? best->shared_bytes_ : 0) && next->open())
+      best = std::move(next);
   }
   return best;
+}
+
+std::unique_ptr<EarlierIndex> EarlierIndex::compared_with(std::span<const Format::Part> parts,
+                                                          const CacheDirectory& cache,
+                                                          const std::string& stem) try {
+  const auto file = cache.find(stem + kIndexSuffix, CacheDirectory::Purpose::look);
+  if (!file) return nullptr;
+  auto earlier = std::make_unique<EarlierIndex>();
+  earlier->stem_ = stem;
+  earlier->image_ = cache.map(*file);
+  earlier->moves_ = moves_since(Index::attachment_in(earlier->image_.bytes()), parts);
+  for (const Move& move : earlier->moves_) earlier->shared_bytes_ += move.now.size;
+  return earlier;
 } catch (const Error&) {
   return nullptr;
 }

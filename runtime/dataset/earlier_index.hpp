@@ -30,6 +30,7 @@ class EarlierIndex final : public ShardLibrary {
   [[nodiscard]] const Index& index() const { return index_; }
   // In ascending order of `now`.
   [[nodiscard]] std::span<const Move> moves() const { return moves_; }
+  [[nodiscard]] std::uint64_t shared_bytes() const { return shared_bytes_; }
 
   [[nodiscard]] bool expects(std::uint64_t key) const override { return shards_.contains(key); }
   [[nodiscard]] std::optional<ShardIndex> find(std::uint64_t key, std::size_t /*file*/,
@@ -38,6 +39,10 @@ class EarlierIndex final : public ShardLibrary {
   }
 
  private:
+  // Not opened yet. Null if the cache lacks it, or fails.
+  static std::unique_ptr<EarlierIndex> compared_with(std::span<const Format::Part> parts,
+                                                     const CacheDirectory& cache,
+                                                     const std::string& stem);
   // Whether the image is sound.
   bool open();
 
@@ -45,6 +50,7 @@ class EarlierIndex final : public ShardLibrary {
   Mapping image_;
   Index index_;
   std::vector<Move> moves_;
+  std::uint64_t shared_bytes_ = 0;
   std::unordered_map<std::uint64_t, ShardSummary> shards_;  // By key.
 };
 

@@ -18,7 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // A claim is an empty file, whose time its holder keeps fresh. It lapses once a waiter has seen no
-// change for this long; or at once if it is far older, whatever the hosts' clocks differ by.
+// change for this long, or at once if it is far older.
 constexpr double kSilenceSeconds = 10;
 constexpr std::int64_t kOldClaimNs = 120'000'000'000;
 
@@ -41,6 +41,13 @@ std::optional<std::int64_t> time_of(const fs::path& claim) {
   struct stat status {};
   if (!fd || ::fstat(fd.get(), &status) != 0) return std::nullopt;
   return FileStamp::of(status).modified_ns;
+}
+
+// This host's clock may be wrong, so the file server's has to agree.
+bool is_old(std::int64_t time, const fs::path& directory) {
+  return time < wall_clock_ns() - kOldClaimNs &&
+         ::utimensat(AT_FDCWD, directory.c_str(), nullptr, 0) == 0 &&
+         time < time_of(directory).value_or(0) - kOldClaimNs;
 }
 
 }  // namespace
@@ -95,22 +102,22 @@ void IndexDirectory::store(const std::string& name, Bytes image) const try {
   if (const int code = write_at(file.fd(), 0, image); code != 0) throw Error(errno_text(code));
   file.publish(path_ / name, true);
 } catch (const Error&) {
+  is_writable_ = false;
   notes_.warn(fmt::format("{}: indexes cannot be stored there; check its room and its permissions",
                           path_.string()));
-}
-
-void IndexDirectory::store_again(const std::string& name, const std::string& second_name,
-                                 Bytes image) const {
-  if (::link((path_ / name).c_str(), (path_ / second_name).c_str()) != 0) store(second_name, image);
 }
 
 bool IndexDirectory::make_if_unclaimed(const std::string& name,
                                        const std::function<void()>& make) const {
   if (has(name)) return false;
-  UniqueFd fd(::open(claim_of(name).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  if (!fd && errno == EEXIST) return false;
   std::optional<Claim> claim;
-  if (fd) claim.emplace(claim_of(name), std::move(fd));
+  if (is_writable_) {
+    UniqueFd fd(::open(claim_of(name).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    if (!fd && errno == EEXIST) return false;
+    if (fd) claim.emplace(claim_of(name), std::move(fd));
+  } else if (time_of(claim_of(name))) {
+    return false;
+  }
   // Its last holder may have finished just now.
   if (has(name)) return false;
   make();
@@ -126,8 +133,7 @@ void IndexDirectory::load_or_make(const std::string& name, const Adopt& adopt,
     if (has(name)) return load(name, adopt) ? void() : make();
     const std::optional<std::int64_t> time = time_of(claim_of(name));
     if (time != std::exchange(latest, time)) heard_at = Clock::now();
-    if (seconds_since(heard_at) > kSilenceSeconds ||
-        (time && *time < wall_clock_ns() - kOldClaimNs)) {
+    if (seconds_since(heard_at) > kSilenceSeconds || (time && is_old(*time, path_))) {
       if (::unlink(claim_of(name).c_str()) != 0 && errno != ENOENT) return make();
       heard_at = Clock::now();
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <filesystem>
 #include <functional>
 #include <optional>
@@ -18,14 +19,13 @@ class IndexDirectory {
   // Creates it if it is missing. `notes` must outlive it. Throws OptionError for a URL.
   IndexDirectory(const std::filesystem::path& path, Notes& notes);
 
+  // False from the first store() that fails. It then claims nothing, so that nobody waits for it.
   [[nodiscard]] bool is_writable() const { return is_writable_; }
   [[nodiscard]] bool has(const std::string& name) const;
   // Whether the file is there, and `adopt` takes a copy of it to be sound.
   using Adopt = std::function<bool(Mapping image)>;
   bool load(const std::string& name, const Adopt& adopt) const;
   void store(const std::string& name, Bytes image) const;
-  // Gives the stored file `name` a second name.
-  void store_again(const std::string& name, const std::string& second_name, Bytes image) const;
 
   // Calls `make`, which should store the file, unless that exists or another process is making it.
   // Returns whether it did.
@@ -40,7 +40,7 @@ class IndexDirectory {
 
   std::filesystem::path path_;
   Notes& notes_;
-  bool is_writable_ = false;
+  mutable std::atomic<bool> is_writable_ = false;
 };
 
 }  // namespace forebay

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <random>
 
-#include "base/checksum.hpp"
+#include "runtime/dataset/original.hpp"
 
 namespace forebay {
 namespace {
@@ -19,45 +19,70 @@ IndexDirectory::Adopt adopter_into(std::optional<ShardIndex>& shard) {
 
 }  // namespace
 
-std::uint64_t content_key(const Format& format, std::size_t file, std::uint64_t seed,
-                          std::uint64_t& bytes_read) {
-  const Extent whole = format.files().extent(file);
-  const std::array facts{static_cast<std::int64_t>(whole.size),
-                         format.checks_framing() ? 0 : format.files().stamp(file).modified_ns};
-  std::uint64_t key = checksum(std::as_bytes(std::span(facts)), seed);
-  const std::uint64_t samples = std::clamp<std::uint64_t>(whole.size / (4 * kMiB), 2, 16);
-  ExtentReader reader(format.files().source(), 4 * samples * kPageBytes);
-  reader.read(
-      samples,
-      [&](std::uint64_t i) {
-        const std::uint64_t offset = round_down(whole.size / samples * i);
-        return Extent{whole.offset + offset, std::min(kPageBytes, whole.size - offset)};
-      },
-      [&](std::uint64_t /*i*/, Bytes page) { key = checksum(page, key); });
-  bytes_read += reader.bytes_read();
-  return key;
+SharedShards::SharedShards(const IndexDirectory& directory, const Format& format,
+                           const Options& options, Notes& notes, std::uint64_t& bytes_read)
+    : directory_(directory),
+      format_(format),
+      options_(options),
+      notes_(notes),
+      bytes_read_(bytes_read) {}
+
+void SharedShards::with_settings(const std::function<void(Scan&, const ShardScan&)>& use) const {
+  if (format_.files().size() == 1) return;
+  Scan scan(format_, options_, notes_);
+  if (const std::unique_ptr<ShardScan> settings = format_.start_shard_scan(scan))
+    use(scan, *settings);
+  bytes_read_ += scan.bytes_read();
 }
 
-void SharedShards::help(const Format& format, const Options& options, Notes& notes,
-                        std::uint64_t& bytes_read) const {
-  if (!directory_.is_writable() || format.files().size() == 1) return;
-  Scan scan(format, options, notes);
-  const std::unique_ptr<ShardScan> settings = format.start_shard_scan(scan);
-  if (!settings) return;
-  // From a random file on, so that processes seldom want the same one.
-  std::vector<std::size_t> files(format.files().size());
-  std::iota(files.begin(), files.end(), 0);
-  std::ranges::rotate(files, files.begin() + std::random_device()() % std::ssize(files));
+bool SharedShards::knows_dataset() const {
+  bool knows = false;
+  with_settings([&](Scan& /*scan*/, const ShardScan& settings) {
+    const std::size_t last = format_.files().size() - 1;
+    knows = std::ranges::any_of(std::array{std::size_t{0}, last / 2, last}, [&](std::size_t file) {
+      if (format_.files().extent(file).size == 0) return false;
+      return directory_.has(shard_name(shard_key(format_, settings, file, options_))) ||
+             Original(directory_, format_, file, shard_settings(format_, settings, file, options_),
+                      bytes_read_)
+                 .find();
+    });
+  });
+  return knows;
+}
 
-  ShardWorkers workers(scan, *settings, 0);
-  const auto index_if_unclaimed = [&](std::size_t file) -> std::optional<ShardIndex> {
-    const std::uint64_t key = shard_key(format, *settings, file, options);
-    if (key != 0 && format.files().extent(file).size > 0)
-      directory_.make_if_unclaimed(shard_name(key), [&] { make(key, file, workers); });
-    return std::nullopt;
-  };
-  workers.for_each(files, index_if_unclaimed, [](std::size_t /*file*/, const auto& /*none*/) {});
-  bytes_read += scan.bytes_read();
+void SharedShards::help() const {
+  if (!directory_.is_writable()) return;
+  with_settings([&](Scan& scan, const ShardScan& settings) {
+    // From a random file on, so that processes seldom want the same one.
+    std::vector<std::size_t> files(format_.files().size());
+    std::iota(files.begin(), files.end(), 0);
+    std::ranges::rotate(files, files.begin() + std::random_device()() % std::ssize(files));
+
+    ShardWorkers workers(scan, settings, 0);
+    const auto index_if_unclaimed = [&](std::size_t file) -> std::optional<ShardIndex> {
+      const std::uint64_t key = shard_key(format_, settings, file, options_);
+      if (key != 0 && format_.files().extent(file).size > 0 && directory_.is_writable())
+        directory_.make_if_unclaimed(shard_name(key), [&] { make(key, file, workers); });
+      return std::nullopt;
+    };
+    workers.for_each(files, index_if_unclaimed, [](std::size_t /*file*/, const auto& /*none*/) {});
+  });
+}
+
+void SharedShards::store(std::span<const ShardSummary> summaries, const Index& index) const {
+  with_settings([&](Scan& /*scan*/, const ShardScan& settings) {
+    for (const ShardSummary& summary : summaries) {
+      if (summary.records == 0 || !directory_.is_writable()) continue;
+      notes_.progress("storing indexes", &summary - summaries.data(), summaries.size());
+      const std::size_t file = format_.files().file_at(summary.file_start);
+      const Mapping image = ShardIndex{summary, index}.alone(format_, file, options_);
+      directory_.store(shard_name(summary.key), image.bytes());
+      if (summary.has_bad) continue;
+      Original(directory_, format_, file, shard_settings(format_, settings, file, options_),
+               bytes_read_)
+          .publish(shard_name(summary.key));
+    }
+  });
 }
 
 std::optional<ShardIndex> SharedShards::find(std::uint64_t key, std::size_t file,
@@ -71,19 +96,17 @@ std::optional<ShardIndex> SharedShards::find(std::uint64_t key, std::size_t file
 
 std::optional<ShardIndex> SharedShards::make(std::uint64_t key, std::size_t file,
                                              ShardWorkers& workers) const {
-  const Format& format = workers.format();
   std::uint64_t bytes_read = 0;
-  const std::string by_content = shard_name(
-      content_key(format, file, shard_settings(format, workers.settings(), file, workers.options()),
-                  bytes_read));
+  const Original original(directory_, format_, file,
+                          shard_settings(format_, workers.settings(), file, options_), bytes_read);
   workers.count_read(bytes_read);
   std::optional<ShardIndex> shard;
-  if (!directory_.load(by_content, adopter_into(shard))) {
-    shard = ShardIndex::open(workers.scan_alone(file));
-    if (!shard) return std::nullopt;
-    directory_.store(by_content, shard->image.bytes());
-  }
-  if (shard) directory_.store_again(by_content, shard_name(key), shard->image.bytes());
+  const std::optional<std::string> name = original.find();
+  const bool is_copy = name && directory_.load(*name, adopter_into(shard));
+  if (!is_copy) shard = ShardIndex::open(workers.scan_alone(file));
+  if (!shard) return std::nullopt;
+  directory_.store(shard_name(key), shard->image.bytes());
+  if (!is_copy && !shard->summary.has_bad) original.publish(shard_name(key));
   return shard;
 }
 

@@ -5,23 +5,20 @@
 
 namespace forebay {
 
-// A hash of a file's size and of a few of its pages, which a copy of it has too. Unless the format
-// checks its records' framing, it covers the mtime as well. Adds what it reads to `bytes_read`.
-// Throws DataError.
-std::uint64_t content_key(const Format& format, std::size_t file, std::uint64_t seed,
-                          std::uint64_t& bytes_read);
-
-// The indexes of single files in an IndexDirectory. Each is named by its shard_key(), which costs
-// no read, and by its content_key(), which a copy of the file finds.
+// The indexes of a dataset's single files in an IndexDirectory, named by their shard_key()s. All
+// its functions add what they read to `bytes_read`, and throw DataError.
 class SharedShards final : public ShardLibrary {
  public:
-  // `directory` must outlive it.
-  explicit SharedShards(const IndexDirectory& directory) : directory_(directory) {}
+  // All the arguments must outlive it.
+  SharedShards(const IndexDirectory& directory, const Format& format, const Options& options,
+               Notes& notes, std::uint64_t& bytes_read);
 
-  // Indexes each file that has no index there, and that no other process has claimed. Throws
-  // DataError.
-  void help(const Format& format, const Options& options, Notes& notes,
-            std::uint64_t& bytes_read) const;
+  // Whether one of a few sampled files, or its original, has an index there.
+  [[nodiscard]] bool knows_dataset() const;
+  // Indexes each file that has no index there, and that no other process has claimed.
+  void help() const;
+  // Stores what a scan of the whole dataset has found.
+  void store(std::span<const ShardSummary> summaries, const Index& index) const;
 
   [[nodiscard]] bool expects(std::uint64_t /*key*/) const override { return true; }
   // Waits for a process that is indexing the file, and takes over if that has died.
@@ -30,8 +27,14 @@ class SharedShards final : public ShardLibrary {
 
  private:
   std::optional<ShardIndex> make(std::uint64_t key, std::size_t file, ShardWorkers& workers) const;
+  // Calls use(scan, settings), if the dataset has several files that can be scanned apart.
+  void with_settings(const std::function<void(Scan&, const ShardScan&)>& use) const;
 
   const IndexDirectory& directory_;
+  const Format& format_;
+  const Options& options_;
+  Notes& notes_;
+  std::uint64_t& bytes_read_;
 };
 
 }  // namespace forebay

@@ -7,6 +7,10 @@
 namespace forebay {
 namespace {
 
+constexpr double kBusySeconds = 0.25;  // Between sleeps of a second.
+// A block that is not filled may have been read before the touch, and be on its way.
+constexpr double kLongestFillSeconds = 30;
+
 bool overlaps_any(std::span<const Extent> sorted, Extent extent) {
   const auto next = std::ranges::upper_bound(sorted, extent.offset, {}, &Extent::end);
   return next != sorted.end() && next->offset < extent.end();
@@ -23,32 +27,51 @@ void ChangeWatch::watch(const std::stop_token& stop) try {
   while (
       !sleep.wait_for(lock, stop, std::chrono::seconds(1), [&] { return stop.stop_requested(); })) {
     source.require_unchanged();
-    std::vector<Extent> touched = source.take_touched();
-    if (touched.empty()) continue;
-    std::ranges::sort(touched, {}, &Extent::offset);
-    ExtentReader reader(source, kMiB);
-    for (BlockId block{}; block < job_.order.layout().size() && !stop.stop_requested(); ++block)
-      compare(block, touched, reader);
+    add_suspects(source.take_touched());
+    if (!suspects_.empty()) compare_some();
   }
 } catch (const std::exception&) {
   error_ = std::current_exception();
   has_seen_.store(true, std::memory_order_release);
 }
 
-void ChangeWatch::compare(BlockId block, std::span<const Extent> touched,
+void ChangeWatch::add_suspects(std::vector<Extent> touched) {
+  if (touched.empty()) return;
+  std::ranges::sort(touched, {}, &Extent::offset);
+  const auto sorted = std::make_shared<const std::vector<Extent>>(std::move(touched));
+  const auto is_touched = [&](const BlockExtent& each) {
+    return overlaps_any(*sorted, each.pages);
+  };
+  const BlockLayout& layout = job_.order.layout();
+  for (BlockId block{}; block < layout.size(); ++block) {
+    if (cache_.stays(block) && std::ranges::any_of(layout.extents(block), is_touched))
+      suspects_.push_back({block, sorted, Clock::now()});
+  }
+}
+
+void ChangeWatch::compare_some() {
+  ExtentReader reader(job_.dataset.source(), kMiB);
+  const auto start = Clock::now();
+  for (auto left = suspects_.size(); left > 0 && seconds_since(start) < kBusySeconds; --left) {
+    const Suspect suspect = suspects_.front();
+    suspects_.pop_front();
+    if (const std::byte* const data = cache_.find_filled(suspect.block)) {
+      compare(suspect, data, reader);
+    } else if (seconds_since(suspect.since) < kLongestFillSeconds) {
+      suspects_.push_back(suspect);
+    }
+  }
+}
+
+void ChangeWatch::compare(const Suspect& suspect, const std::byte* data,
                           ExtentReader& reader) const {
   const BlockLayout& layout = job_.order.layout();
   const Index& index = job_.dataset.index();
-  const bool is_touched = std::ranges::any_of(
-      layout.extents(block),
-      [&](const BlockExtent& extent) { return overlaps_any(touched, extent.pages); });
-  const std::byte* const data = is_touched ? cache_.find_filled(block) : nullptr;
-  if (data == nullptr) return;
-
+  const BlockId block = suspect.block;
   std::vector<std::pair<std::uint64_t, Bytes>> pieces;  // With their offsets in the source.
   for (const RecordId id : layout.records_in(block, index)) {
     const Extent extent = index.extent(id);
-    if (!overlaps_any(touched, extent)) continue;
+    if (!overlaps_any(*suspect.touched, extent)) continue;
     const Bytes cached = layout.find_record(block, data, id, extent);
     for (std::uint64_t done = 0; done < cached.size(); done += Producer::kLongestPieceBytes) {
       pieces.emplace_back(

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
 #include <exception>
 #include <thread>
 
@@ -9,8 +10,9 @@
 namespace forebay {
 
 // Checks a job's source for changes every second, since no read notices one while all blocks are
-// cached. If a file has only a new ctime, what is cached of it is compared with it. It runs on its
-// own thread, so slow storage blocks no caller. Thread-safe.
+// cached. If a file has only a new ctime, what is cached of it is compared with it, which takes at
+// most a fifth of the storage's time. It runs on its own thread, so slow storage blocks no caller.
+// Thread-safe.
 class ChangeWatch {
  public:
   // Both must outlive it.
@@ -22,12 +24,22 @@ class ChangeWatch {
   }
 
  private:
+  // A block that stays, and has records of touched files.
+  struct Suspect {
+    BlockId block;
+    std::shared_ptr<const std::vector<Extent>> touched;  // Sorted.
+    Clock::time_point since;
+  };
+
   void watch(const std::stop_token& stop);
-  // `touched` is sorted. Throws DataError if a record in it differs from its cached copy.
-  void compare(BlockId block, std::span<const Extent> touched, ExtentReader& reader) const;
+  void add_suspects(std::vector<Extent> touched);
+  void compare_some();
+  // Throws DataError if a touched record differs from its copy in `data`.
+  void compare(const Suspect& suspect, const std::byte* data, ExtentReader& reader) const;
 
   const Job& job_;
   BlockCache& cache_;
+  std::deque<Suspect> suspects_;
   std::exception_ptr error_;
   std::atomic<bool> has_seen_ = false;
   // Last, so that it is joined first.

@@ -53,14 +53,17 @@ BlockLayout& cut(const Job& job, std::uint64_t block_bytes, std::optional<BlockL
   return layout.emplace(job.dataset.index(), block_bytes);
 }
 
-OrderSpec choose_spec(const Job& job, std::optional<BlockLayout>& latest) {
+OrderSpec choose_spec(const Job& job, const ResumeState* resumed,
+                      std::optional<BlockLayout>& latest) {
   const auto measure = [&](std::uint64_t block_bytes) {
     BlockLayout& layout = cut(job, block_bytes, latest);
     job.producer->estimate_sizes(layout);
     return BlockStats::of(layout);
   };
+  const Options& options = job.context.options;
   return choose_order(ordered_data(job.dataset), measure, job.batches.overheads,
-                      job.context.options, *job.context.notes);
+                      resumed != nullptr ? resumed->with_sizes(options, job.dataset) : options,
+                      *job.context.notes);
 }
 
 BlockStats own_blocks(const Job& job) {
@@ -146,18 +149,19 @@ void note_launch(const Context& context, bool are_ranks_stated) {
 
 }  // namespace
 
-Job::Job(const FormatOpener& open, const Options& options, Platform platform, Purpose purpose)
-    : Job(open, options, std::move(platform), purpose, std::nullopt) {}
+Job::Job(const FormatOpener& open, const Options& options, Platform platform, Purpose purpose,
+         const ResumeState* resumed)
+    : Job(open, options, std::move(platform), purpose, resumed, std::nullopt) {}
 
 Job::Job(const FormatOpener& open, const Options& options, Platform platform, Purpose purpose,
-         std::optional<BlockLayout> latest)
+         const ResumeState* resumed, std::optional<BlockLayout> latest)
     : context(options, std::move(platform),
               purpose == Purpose::plan ? CacheDirectory::Eviction::forbidden
                                        : CacheDirectory::Eviction::allowed),
       dataset(index_dataset(open(context), context, purpose, spool)),
       batches(dataset, context.options, *context.notes),
       producer(choose_producer(dataset, purpose)),
-      spec(choose_spec(*this, latest)),
+      spec(choose_spec(*this, resumed, latest)),
       order(ordered_data(dataset), spec, Rank::stated_in(context.options),
             std::move(cut(*this, spec.block_bytes, latest)), *producer),
       slots(order.layout().cached_sizes(),

@@ -3,6 +3,7 @@
 #include "runtime/job/batch_format.hpp"
 #include "runtime/job/open_dataset.hpp"
 #include "runtime/job/resident_file.hpp"
+#include "runtime/job/resume_state.hpp"
 #include "runtime/job/scan_spool.hpp"
 #include "runtime/plan/placement.hpp"
 
@@ -18,8 +19,9 @@ struct Job {
     plan,   // It evicts nothing from the cache, and caches no block.
   };
 
-  // Throws Error, also if the budgets cannot work.
-  Job(const FormatOpener& open, const Options& options, Platform platform, Purpose purpose);
+  // `resumed` supplies the order's sizes. Throws Error, also if the budgets cannot work.
+  Job(const FormatOpener& open, const Options& options, Platform platform, Purpose purpose,
+      const ResumeState* resumed = nullptr);
 
   Context context;
   // Blocks that were read during indexing and belong in the cache. Null if none are kept.
@@ -43,7 +45,7 @@ struct Job {
   // `latest` keeps the blocks that were last measured, since to cut them takes a sweep of the
   // index.
   Job(const FormatOpener& open, const Options& options, Platform platform, Purpose purpose,
-      std::optional<BlockLayout> latest);
+      const ResumeState* resumed, std::optional<BlockLayout> latest);
 };
 
 }  // namespace forebay

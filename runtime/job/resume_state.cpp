@@ -96,6 +96,7 @@ ResumeState::ResumeState(const Dataset& dataset, const OrderSpec& spec, Options 
     : fingerprint_(dataset.fingerprint()),
       records_(dataset.index().records()),
       landmarks_(dataset.survey().landmarks),
+      reading_(checksum(reading_options(options))),
       classes_(dataset.class_names().size()),
       class_digest_(digest_of(dataset.class_names())),
       global_batch_size_(spec.global_batch_size),
@@ -119,6 +120,7 @@ ResumeState::ResumeState(std::string_view json) {
   records_ = count_member(state, "records");
   if (version > 1) {
     landmarks_ = member(state, "landmarks");
+    reading_ = count_member(state, "reading", 16);
     classes_ = count_member(state, "classes");
     class_digest_ = count_member(state, "class-names", 16);
   }
@@ -144,6 +146,7 @@ std::string ResumeState::to_json() const {
   state.update(order_options(order_));
   if (!reads_as_version_1(order_)) {
     state.update({{"landmarks", landmarks_},
+                  {"reading", fmt::format("{:016x}", reading_)},
                   {"classes", classes_},
                   {"class-names", fmt::format("{:016x}", class_digest_)}});
   }
@@ -159,9 +162,9 @@ Options ResumeState::applied_to(Options options, std::span<const std::string> na
     const bool is_unused = name == "rare-size" && !kind_of(order_.order).needs_classes;
     const bool is_stated = stated[name] != defaults[name] || is_named(name);
     // The size that is saved is rounded to whole blocks, so only require_fit() can compare it.
-    if (name == "sub-dataset-size" && options.sub_dataset_size) continue;
+    if (name == "sub-dataset-size") continue;
     if (is_stated && stated[name] != value && !is_unused) differs(name, stated[name], value);
-    options.set(name, as_option(value));
+    if (!name.ends_with("-size")) options.set(name, as_option(value));
   }
   options.state_version = order_.state_version;
   // Any multiple of the lanes will do to learn the ranks.
@@ -190,9 +193,18 @@ Options ResumeState::applied_to(Options options, std::span<const std::string> na
   return options;
 }
 
-void ResumeState::require_growth(const Dataset& dataset) const {
+Options ResumeState::with_sizes(Options options, const Dataset& dataset) const {
+  if (dataset.index().records() > records_) return options;
+  options.block_size = order_.block_size;
+  options.rare_size = order_.rare_size;
+  if (!options.sub_dataset_size) options.sub_dataset_size = order_.sub_dataset_size;
+  return options;
+}
+
+void ResumeState::require_growth(const Dataset& dataset, const Options& options) const {
   const std::uint64_t records = dataset.index().records();
-  if (records <= records_ || !has_most_landmarks(dataset.format(), landmarks_)) {
+  if (records <= records_ || checksum(reading_options(options)) != reading_ ||
+      !has_most_landmarks(dataset.format(), landmarks_)) {
     throw DataError(
         fmt::format("{}: the resume state is of another dataset, with {} records{}; name that one "
                     "or a copy of it, with the options that say how to read it, or start afresh",
@@ -216,10 +228,10 @@ void ResumeState::require_growth(const Dataset& dataset) const {
   }
 }
 
-bool ResumeState::require_fit(const Dataset& dataset, const OrderSpec& spec,
+bool ResumeState::require_fit(const Dataset& dataset, const Options& options, const OrderSpec& spec,
                               std::uint64_t batches) const {
   if (dataset.fingerprint() != fingerprint_) {
-    require_growth(dataset);
+    require_growth(dataset, options);
     return true;
   }
   const std::uint64_t saved = order_.sub_dataset_size.value_or(0).bytes;

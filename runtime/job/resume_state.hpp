@@ -21,25 +21,28 @@ class ResumeState {
 
   [[nodiscard]] std::string to_json() const;
 
-  // `options` with this state's order, for as many ranks as they have. Throws OptionError if a
-  // stated option differs from the state's, or if the ranks cannot share the lanes. An option at
-  // its default counts as stated only if `named` has it, with dashes.
+  // `options` with this state's order but for its sizes, for as many ranks as they have. Throws
+  // OptionError if a stated option differs from the state's, or if the ranks cannot share the
+  // lanes. An option at its default counts as stated only if `named` has it, with dashes.
   [[nodiscard]] Options applied_to(Options options, std::span<const std::string> named = {}) const;
-  // For a job with the options that applied_to() gave. Returns true if the dataset has grown since,
+  // With its sizes too; unless the dataset has grown, and needs sizes of its own.
+  [[nodiscard]] Options with_sizes(Options options, const Dataset& dataset) const;
+  // For a job with the options that those two gave. Returns true if the dataset has grown since,
   // which a state at the end of an epoch allows. Throws DataError if the state is of another
   // dataset; or OptionError, if it lies past the epoch's `batches` or the spec is not its own.
-  [[nodiscard]] bool require_fit(const Dataset& dataset, const OrderSpec& spec,
-                                 std::uint64_t batches) const;
+  [[nodiscard]] bool require_fit(const Dataset& dataset, const Options& options,
+                                 const OrderSpec& spec, std::uint64_t batches) const;
 
   ResumePoint point;
 
  private:
-  void require_growth(const Dataset& dataset) const;
+  void require_growth(const Dataset& dataset, const Options& options) const;
 
   std::uint64_t fingerprint_ = 0;
   std::uint64_t records_ = 0;
-  // These three are not in version 1.
+  // These four are not in version 1.
   std::string landmarks_;
+  std::uint64_t reading_ = 0;  // A checksum of reading_options().
   std::uint64_t classes_ = 0;  // That have names.
   std::uint64_t class_digest_ = 0;
   std::uint64_t global_batch_size_ = 0;

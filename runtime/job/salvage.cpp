@@ -12,8 +12,8 @@
 namespace forebay {
 namespace {
 
-// The name of the fullest resident set with this stem; empty if there is none.
-std::string largest_set_of(const CacheDirectory& cache, const std::string& stem) {
+// The fullest resident set with this stem; nameless if there is none.
+CacheDirectory::Listed largest_set_of(const CacheDirectory& cache, const std::string& stem) {
   CacheDirectory::Listed largest{};
   for (const CacheDirectory::Listed& file : cache.files()) {
     if (file.name.starts_with(stem) && file.name.ends_with(kBlocksSuffix) &&
@@ -21,7 +21,7 @@ std::string largest_set_of(const CacheDirectory& cache, const std::string& stem)
         file.allocated_bytes > largest.allocated_bytes)
       largest = file;
   }
-  return largest.name;
+  return largest;
 }
 
 }  // namespace
@@ -30,42 +30,45 @@ std::unique_ptr<Salvage> Salvage::prepare(const Job& job, std::uint64_t needed_b
   const CacheDirectory& cache = *job.context.cache();
   const CacheName& own = job.dataset.cache_name();
   const std::vector<std::string> stems = other_stems(cache, kBlocksSuffix, own.stem);
+  // A job that is salvaging has withdrawn the earlier set, and holds this.
   auto lock = std::make_unique<WorkLock>(cache, job.resident_file.name,
                                          "waiting for another job to update the cache, seconds",
                                          *job.context.notes);
   if (stems.empty() || cache.find(job.resident_file.name)) return nullptr;
   auto earlier = EarlierIndex::find_best(cache, stems, job.dataset.format().parts());
-  const std::string name = earlier ? largest_set_of(cache, earlier->stem()) : "";
-  std::optional<CacheFile> file =
-      name.empty() ? std::nullopt : cache.find(name, CacheDirectory::Purpose::look);
-  if (!file) return nullptr;
+  if (!earlier) return nullptr;
+  const CacheDirectory::Listed set = largest_set_of(cache, earlier->stem());
+  if (set.name.empty()) return nullptr;
 
-  bool frees = false;
-  if (name.starts_with(own.family) || cache.room_for("").bytes < needed_bytes) {
-    file.reset();
-    file = cache.withdraw(name);
-    frees = file.has_value();
-    if (!frees) file = cache.find(name, CacheDirectory::Purpose::look);
-  }
+  const bool is_outdated = set.name.starts_with(own.family);
+  const bool fit_together = cache.room_for("").bytes >= needed_bytes + set.size_bytes;
+  // Another dataset's set is not given up for a small part of it.
+  if (!is_outdated && !fit_together &&
+      2 * earlier->shared_bytes() < earlier->index().stored_bytes())
+    return nullptr;
+  std::optional<CacheFile> file;
+  if (is_outdated || !fit_together) file = cache.withdraw(set.name);
+  const std::uint64_t freed_bytes = file ? set.allocated_bytes : 0;
+  if (!file) file = cache.find(set.name, CacheDirectory::Purpose::look);
   if (!file || file->size_bytes == 0) return nullptr;
   return std::make_unique<Salvage>(job, std::move(lock), std::move(earlier), std::move(*file),
-                                   frees);
+                                   freed_bytes);
 }
 
 Salvage::Salvage(const Job& job, std::unique_ptr<WorkLock> lock,
-                 std::unique_ptr<EarlierIndex> earlier, CacheFile file, bool frees)
+                 std::unique_ptr<EarlierIndex> earlier, CacheFile file, std::uint64_t freed_bytes)
     : job_(job),
       lock_(std::move(lock)),
       earlier_(std::move(earlier)),
       file_(std::move(file)),
-      frees_(frees),
+      freed_bytes_(freed_bytes),
       mapping_(Mapping::of_file(file_.fd.get(), file_.size_bytes)),
       blocks_(*earlier_, mapping_.bytes(), file_.path.filename()) {
   ::madvise(mapping_.data(), mapping_.size(), MADV_DONTFORK);
-  if (frees_) job.context.cache()->count_as_free(file_.size_bytes);
+  job.context.cache()->count_as_free(freed_bytes_);
 }
 
-Salvage::~Salvage() { job_.context.cache()->count_as_free(0); }
+Salvage::~Salvage() { job_.context.cache()->count_as_freed(freed_bytes_); }
 
 std::vector<Salvage::Step> Salvage::plan_steps(const Fetcher::Setup& setup) const {
   std::vector<Step> steps;
@@ -96,7 +99,7 @@ std::vector<Salvage::Step> Salvage::plan_steps(const Fetcher::Setup& setup) cons
 void Salvage::free(BlockId earlier_block) {
   const Bytes bytes = blocks_.forget(earlier_block);
   // Where that fails, the space comes back when the file is closed.
-  if (frees_ && !bytes.empty()) {
+  if (freed_bytes_ > 0 && !bytes.empty()) {
     ::fallocate(file_.fd.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
                 bytes.data() - mapping_.data(), static_cast<off_t>(bytes.size()));
   }
@@ -113,6 +116,7 @@ std::uint64_t Salvage::fill(const Fetcher::Setup& setup) {
   }
 
   const SalvagedSource source(job_.dataset.source(), blocks_);
+  // Every format that has parts caches its source's own bytes, in the layout that is given.
   const std::unique_ptr<Producer> producer = make_packer(source, job_.dataset.index(), false);
   Fetcher fetcher({setup.layout, *producer, setup.cache, setup.window, setup.medium, setup.notes,
                    setup.buffer_bytes});

@@ -20,7 +20,7 @@ class Salvage {
   static std::unique_ptr<Salvage> prepare(const Job& job, std::uint64_t needed_bytes);
 
   Salvage(const Job& job, std::unique_ptr<WorkLock> lock, std::unique_ptr<EarlierIndex> earlier,
-          CacheFile file, bool frees);
+          CacheFile file, std::uint64_t freed_bytes);
   Salvage(const Salvage&) = delete;
   Salvage& operator=(const Salvage&) = delete;
   ~Salvage();
@@ -42,7 +42,7 @@ class Salvage {
   std::unique_ptr<WorkLock> lock_;
   std::unique_ptr<EarlierIndex> earlier_;
   CacheFile file_;
-  bool frees_;
+  std::uint64_t freed_bytes_;  // 0 if the earlier set is to stay.
   Mapping mapping_;
   EarlierBlocks blocks_;
 };

@@ -90,7 +90,8 @@ void ScanSpool::take(const IndexBuilder& index, std::uint64_t offset, Bytes page
   // The index and the resident set are about to ask for its room.
   cache_->remove(room_->path.filename());
   room_.reset();
-  cache_->count_as_free(held_bytes_);
+  soon_free_bytes_ = held_bytes_;
+  cache_->count_as_free(soon_free_bytes_);
 }
 
 void ScanSpool::keep(Extent wanted, std::uint64_t offset, Bytes pages) {
@@ -167,7 +168,7 @@ void ScanSpool::empty_into(const Fetcher::Setup& setup) {
 
 void ScanSpool::close() {
   if (room_) cache_->remove(room_->path.filename());
-  if (cache_ != nullptr) cache_->count_as_free(0);
+  if (cache_ != nullptr) cache_->count_as_freed(std::exchange(soon_free_bytes_, 0));
   room_.reset();
   file_ = UniqueFd();
   held_.clear();

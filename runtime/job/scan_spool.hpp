@@ -53,6 +53,7 @@ class ScanSpool {
   BlockId first_unfinished_{};
   std::map<std::uint64_t, std::uint64_t> held_;  // From start to end; none touch.
   std::uint64_t held_bytes_ = 0;
+  std::uint64_t soon_free_bytes_ = 0;  // As the cache has been told.
 };
 
 }  // namespace forebay

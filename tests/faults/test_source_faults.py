@@ -119,7 +119,8 @@ def test_a_change_of_metadata_does_not_stop_a_loader_and_hides_no_later_one(run,
     for touch, file in zip(touches, files, strict=True):
         touch(file)
     time.sleep(NOTICE)
-    assert job.stdout.read(10_000_000) == b"x" * 10_000_000
+    for _ in range(2500):
+        assert set(job.stdout.read(4000)) == set(b"x")
     # Only a cached copy can show so small a change; without one, no byte is stale.
     (flip_one_byte_with_old_time if strategy == "fixed" else zero_with_old_time)(files[1])
     time.sleep(NOTICE)
@@ -150,7 +151,7 @@ def test_a_passing_error_is_retried(run, kind):
     consumer.run_warm()
 
 
-def test_once_an_open_has_failed_for_good_the_others_do_not_pause(run, work):
+def test_only_one_round_of_opens_waits_out_its_retries(run, work):
     for number in range(400):
         (work / f"set/{number % 2}").mkdir(parents=True, exist_ok=True)
         (work / f"set/{number % 2}/{number}.bin").write_bytes(b"data")
@@ -164,7 +165,7 @@ def test_once_an_open_has_failed_for_good_the_others_do_not_pause(run, work):
     for time_of_try, path in re.findall(r'(\S+) openat.*?"(.*?)"', (work / "trace").read_text()):
         tries.setdefault(path, []).append(float(time_of_try))
     paused = [path for path, times in tries.items() if times[-1] - times[0] > 2.5]
-    assert 1 <= len(paused) <= 2 * 32 < len(tries)
+    assert 1 <= len(paused) <= 32
 
 
 def test_a_lasting_error_names_file_and_offset(run):

@@ -90,8 +90,8 @@ TEST_F(FileTreeTest, ADamagedListingDoesNotOpen) {
   }
 }
 
-TEST_F(FileTreeTest, VersionOneOfTheListingOpens) {
-  const std::array<std::uint64_t, 11> words{1, 77, 88, 4096, 1, /* its file: */ 0, 5, 100, 6, 7, 3};
+TEST_F(FileTreeTest, VersionTwoOfTheListingOpens) {
+  const std::array<std::uint64_t, 11> words{2, 77, 88, 4096, 1, /* its file: */ 0, 5, 100, 6, 7, 3};
   std::string image = "FBYFILES" + as_string(std::as_bytes(std::span(words))) + "a/b";
   const std::uint64_t sum = checksum(image);
   const Listing listing = reopen(image + as_string(std::as_bytes(std::span(&sum, 1)))).value();

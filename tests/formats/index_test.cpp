@@ -49,7 +49,7 @@ TEST(Index, AnyDamageOrAnotherKeyIsNoticed) {
 }
 
 // Users' caches hold these bytes. If this fails, raise the version.
-TEST(Index, Version2IsAsDocumented) {
+TEST(Index, Version3IsAsDocumented) {
   const std::string survey =
       "\x0a\x05"s
       "bytes"
@@ -78,7 +78,8 @@ TEST(Index, Version2IsAsDocumented) {
       "/a"
       "\x72\x01?"
       "\x7a\x01z"
-      "\x80\x01\x04\x88\x01\x01";
+      "\x80\x01\x04\x88\x01\x01"
+      "\x92\x01\x01L";
   EXPECT_EQ((Survey{"bytes",
                     {{"data", "uint8", {-1}, true}},
                     "y",
@@ -86,6 +87,7 @@ TEST(Index, Version2IsAsDocumented) {
                     true,
                     {"s", {{"k", "v"}}, {"hi"}, {}, {"?"}, {"z"}, 4, 3, "!"},
                     load<std::uint64_t>("DIGEST!!"),
+                    "L",
                     "/a"}
                  .serialize()),
             survey);
@@ -94,7 +96,7 @@ TEST(Index, Version2IsAsDocumented) {
   const auto word = [](std::uint64_t value) {
     return as_string(std::as_bytes(std::span(&value, 1)));
   };
-  const std::string body = "FBYINDEX\x02\0\0\0\x02\x01\x01\0"s + word(42) + word(2) + word(0) +
+  const std::string body = "FBYINDEX\x03\0\0\0\x02\x01\x01\0"s + word(42) + word(2) + word(0) +
                            word(12) + word(12) + word(7) + word(1) + "\x00\x02\x05\x10\x00\x07"s +
                            "\x01\x00"s + "!";
   EXPECT_EQ(as_string(SyntheticIndex({{512, 5}, {16, 7}}, "!").image), body + word(checksum(body)));

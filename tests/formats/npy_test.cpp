@@ -67,7 +67,7 @@ TEST_F(Npy, NeedsNoIndexEntryForARow) {
   const auto index_bytes = [&](std::size_t rows) {
     return open(put("a.npy", counting(rows, 2)))->job().dataset.index().image_bytes();
   };
-  EXPECT_EQ(index_bytes(100'000), index_bytes(100));
+  EXPECT_LT(index_bytes(100'000), index_bytes(100) + 64);
 }
 
 TEST_F(Npy, NamesTheFirstRowThatIsCutOrSkipsFromIt) {

@@ -63,7 +63,7 @@ class ShardsTest : public FormatTest {
       if (kind == "tar") content += kTarEnd;
       if (file > 0 && !content.empty() && random_() % 4 == 0)
         content[random_() % content.size()] ^= 1;
-      put(fmt::format("data/{}.{}", file, kind), content);
+      put(fmt::format("{}.{}", file, kind), content);
     }
   }
 
@@ -147,7 +147,7 @@ TEST_F(ShardsTest, AnIdxTakesThePlaceOfAScanAndGivesTheSameState) {
   const std::string lines = write_large("a.rec", recordio_record, [](auto offset, auto /*size*/) {
     return fmt::format("{0}\t{0}\n", offset);
   });
-  const fs::path rec = directory_ / "a.rec";
+  const fs::path rec = data_ / "a.rec";
   EXPECT_GT(share_scanned(rec), 0.99);
   const std::string state = open(rec)->state();
   put("a.idx", lines);
@@ -171,7 +171,7 @@ TEST_F(ShardsTest, DalisIndexTakesThePlaceOfAScanUnlessItIsStaleOrFieldsComeAndG
                        [](auto offset, auto size) { return fmt::format("{} {}\n", offset, size); });
   };
   const std::string lines = write();
-  const fs::path file = directory_ / "a.tfrecord";
+  const fs::path file = data_ / "a.tfrecord";
   const std::vector<Record> scanned = records_of(file);
   for (const char* const name : {"a.tfrecord.idx", "a.index"}) {
     const fs::path index = put(name, lines);

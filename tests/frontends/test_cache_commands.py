@@ -123,7 +123,7 @@ def test_the_dataset_that_was_used_longest_ago_makes_way(run, forebay, make_lmdb
     sets = [file for file in report["files"] if file["kind"] == "blocks"]
     cut = [file["dataset"] for file in sets if file["filled_blocks"] < file["blocks"]]
     assert len(sets) == 3
-    assert [name.split("/")[-2] for name in cut] == ["b"]
+    assert [name.split("/")[-1] for name in cut] == ["b"]
     assert report["bytes"] <= 10 << 20
     assert all(file.stat().st_mode & 0o077 == 0 for file in run.cache.rglob("*"))
 

@@ -40,6 +40,15 @@ def test_longer_braces_find_the_cache_and_leave_it_to_the_shorter(run, work):
     assert disk_bytes(read_all(run, data.path / "part-{0000..0039}.tar", before)) == 0
 
 
+def test_a_dataset_that_shares_one_shard_does_not_take_the_whole_cache(run, work):
+    data = Shards(work / "data").write(*range(50))
+    for shards in ["{0000..0039}", "{0039..0049}"]:
+        run.forebay.report(
+            "read", data.path / f"part-{shards}.tar", cache=run.cache, cache_size="20M"
+        )
+    assert sum(file.stat().st_size for file in cache_files(run, ".blocks")) > 18 << 20
+
+
 def test_a_look_at_the_grown_dataset_does_not_cost_its_blocks(run, work):
     data = Shards(work / "data").write(*range(40))
     read_all(run, data.path, data.content)
@@ -144,6 +153,21 @@ def test_a_table_that_was_appended_to_has_grown_too(run, work):
     save(run, work / "a.csv")
     (work / "a.csv").write_text("".join(["x,label\n", *rows]))
     assert "all 500 records" in resume(run, work / "a.csv").warnings[0]
+
+
+def test_a_lone_shard_may_gain_others_before_it_and_the_sizes_grow_too(run, work):
+    data = Shards(work / "data").write(50)
+    save(run, data.path)
+    resume(run, data.write(*range(50)).path, epochs=2, save_state="state")
+    resumed = json.loads((work / "state").read_text())
+    save(run, data.path, epochs=2)
+    assert resumed == json.loads((work / "state").read_text())
+
+
+def test_a_row_more_by_another_option_is_no_growth(run, work):
+    (work / "a.csv").write_text("".join(f"{number},{number % 3}\n" for number in range(500)))
+    save(run, work / "a.csv", skip_lines=1, header=False, label=1)
+    assert "of another dataset" in resume(run, work / "a.csv", status=1, header=False, label=1).err
 
 
 def test_a_larger_dataset_or_the_middle_of_an_epoch_is_refused(run, work):

@@ -64,25 +64,62 @@ def test_an_index_serves_other_hosts_a_copy_and_a_grown_dataset(run, work, kind)
     assert read_on_new_host(run, data.path, data.content) == 0
 
 
-def test_a_table_edited_to_its_old_size_is_scanned_again(run, work):
-    data = Shards(work / "data", "csv", count=400, size=200).write(0, 1)
+@pytest.mark.parametrize("keeps_time", [False, True])
+@pytest.mark.parametrize("numbers", [(1,), (0, 1)])
+def test_a_table_edited_to_its_old_size_is_scanned_again(run, work, numbers, keeps_time):
+    data = Shards(work / "data", "csv", count=400, size=200).write(*numbers)
     index(run, data.path)
+    time_ns = data.file(1).stat().st_mtime_ns
     rows = data.records[1]
     rows[300:302] = [rows[300] + b"abcd", rows[301][:-4]]
     data.file(1).write_bytes(b"\n".join([b"x,label,name", *rows, b""]))
+    if keeps_time:
+        os.utime(data.file(1), ns=(time_ns, time_ns))
+    else:
+        shutil.copytree(data.path, work / "copy")
+        read_on_new_host(run, work / "copy", data.content)
     read_on_new_host(run, data.path, data.content)
 
 
 @pytest.mark.parametrize("kind", ["tar", "rec"])
-def test_an_index_that_fits_no_more_is_an_error_and_no_misreading(run, work, kind):
+def test_moved_records_are_scanned_again_and_in_a_copy_are_an_error(run, work, kind):
     data = Shards(work / "data", kind).write(0, 1)
     index(run, data.path)
     records = data.records[1]
-    records[40:42] = [records[40] + bytes(512), records[41][:-512]]
-
+    records[30:32] = [records[30] + bytes(512), records[31][:-512]]
     WRITERS[kind](data.file(1), records)
-    command = run.forebay.read_command(data.path, cache=run.cache, index=work / "index")
+    shutil.copytree(data.path, work / "copy")
+    command = run.forebay.read_command(work / "copy", cache=run.cache, index=work / "index")
     assert "not as they were indexed" in run.plain(*command, status=1).err
+    read_on_new_host(run, data.path, data.content)
+
+
+def test_a_copy_with_members_appended_within_its_padding_is_scanned(run, work):
+    data = Shards(work / "data", count=21, size=500).write(0, 1)
+    index(run, data.path)
+    size = data.file(1).stat().st_size
+    data.records[1] = WRITERS["tar"](data.file(1), [*data.records[1], b"new record"])
+    assert data.file(1).stat().st_size == size
+    shutil.copytree(data.path, work / "copy")
+    read_on_new_host(run, work / "copy", data.content)
+
+
+@pytest.mark.parametrize("numbers", [(1,), (0, 1)])
+def test_a_damaged_file_lends_its_index_to_no_sound_copy(run, work, numbers):
+    data = Shards(work / "data").write(*numbers)
+    shutil.copytree(data.path, work / "copy")
+    with data.file(1).open("r+b") as file:
+        file.seek(100_000)
+        file.write(bytes(50_000))
+    assert index(run, data.path, on_error="skip")["records"] < 50 * len(numbers)
+    assert index(run, work / "copy", on_error="skip")["records"] == 50 * len(numbers)
+
+
+def test_a_lone_job_reads_its_data_once_and_leaves_each_files_index(run, work):
+    data = Shards(work / "data").write(*range(40))
+    assert disk_bytes(read_all(run, data.path, data.content, index="index")) < 1.1 * data.bytes
+    shutil.copytree(data.write(40).path, work / "copy")
+    assert read_on_new_host(run, work / "copy", data.content) < data.bytes / 8
 
 
 def test_the_index_of_a_database_serves_its_copy(run, work, make_lmdb):
@@ -92,7 +129,7 @@ def test_the_index_of_a_database_serves_its_copy(run, work, make_lmdb):
     report = run.forebay.report("read", work / "copy", index=work / "index", cache=run.cache)
     assert report["open"]["disk_bytes"] < 20_000
     listed = run.plain(run.forebay.command, "cache", "ls", f"--cache={run.cache}", "--json").value
-    assert {file["dataset"] for file in listed["files"]} == {str(work / "copy/data.mdb")}
+    assert {file["dataset"] for file in listed["files"]} == {str(work / "copy")}
 
 
 def test_the_labels_of_the_balanced_order_are_read_once(run, work):

@@ -168,7 +168,7 @@ TEST_P(ReaderTest, ANewModeIsOnlyANoteAndAReplacedFileAWarning) {
     file.require_unchanged();
     EXPECT_EQ(file.take_touched().size(), 1);
   }
-  EXPECT_THAT(notes_.all(), Contains(HasSubstr("attributes")));
+  EXPECT_THAT(notes_.all(), Contains(HasSubstr("a new ctime")));
   std::this_thread::sleep_for(std::chrono::milliseconds(20));
   fs::remove(path_);
   write_file(path_, "new");

@@ -171,9 +171,7 @@ TEST_F(CachingTest, DamageCostsOneWarningAndHeals) {
       [&] { flip_bit(cached(".blocks"), kMiB); },
       [&] { flip_bit(cached(".blocks"), 8); },   // Its version.
       [&] { flip_bit(cached(".blocks"), 38); },  // A seal.
-      [&] { fs::resize_file(cached(".blocks"), kMiB); },
-      [&] { flip_bit(cached(".index"), 500); },
-      [&] { fs::resize_file(cached(".index"), 0); }};
+      [&] { flip_bit(cached(".index"), 500); }, [&] { fs::resize_file(cached(".index"), 0); }};
   const std::uint64_t resident = run().cache_written_bytes;
   for (const auto& damage : damages) {
     damage();

@@ -194,7 +194,7 @@ TEST_F(LoaderTest, ASourceCutDuringARunIsAnErrorAfterRightBatches) {
   EXPECT_THAT(message_of<DataError>([&] {
                 while (const auto batch = engine->next(ticket)) expect_true_bytes(*batch);
               }),
-              HasSubstr(data_file_.string() + ": the file changed"));
+              HasSubstr(data_file_.string() + ": the file has changed"));
   EXPECT_FALSE(engine->next(ticket));
 }
 

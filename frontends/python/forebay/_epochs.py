@@ -85,9 +85,15 @@ class Epochs:
         if self._native is None:
             return
         if self._has_looped and not (self._is_closed or self._native.is_inherited()):
-            self._position = self._where()
+            self._position, self._state = self._where(), self._present_state()
         self._close()
         self._native = None
+
+    def _present_state(self) -> str | None:
+        """What a resumed loader opens with next time, by when its dataset may have grown."""
+        if self._state is None or self._native is None or self._is_closed:
+            return self._state
+        return json.dumps(json.loads(self._engine().state()) | self._where()._asdict())
 
     def _engine(self) -> _native.Loader:
         if self._native is None or self._native.is_inherited():
@@ -117,7 +123,7 @@ class Epochs:
         if not self._has_looped and not self._is_closed:
             self._release()
         own = {"_native": None, "_close": None, "_position": self._where(), "_has_looped": False}
-        return self.__dict__ | own
+        return self.__dict__ | own | {"_state": self._present_state()}
 
     # Epochs
 

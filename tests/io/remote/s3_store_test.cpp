@@ -94,10 +94,10 @@ TEST_F(S3, ListsTheFoldersOfAWalkSideBySideAndEachOnce) {
   EXPECT_EQ(names_at("s3://bucket"), names);
   EXPECT_EQ(mock_->count("prefix=49%2F "), 1);
 
-  // One that is not wanted is fetched ahead, and may be forbidden.
+  // One that is not wanted is not listed, and may be forbidden.
   serve_signed({"--forbid=prefix=12"});
   EXPECT_THAT(names_at("s3://bucket/1[03]/0"), ElementsAre("10/0", "13/0"));
-  EXPECT_EQ(mock_->count("prefix=12"), 1);
+  EXPECT_EQ(mock_->count("prefix=12"), 0);
   EXPECT_THAT(failure_at("s3://bucket"), HasSubstr("s3://bucket/12: cannot list it: HTTP 403"));
 }
 
