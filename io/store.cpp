@@ -19,7 +19,8 @@ class Walk {
   }
 
  private:
-  static constexpr std::size_t kFoldersAtOnce = 32;
+  static constexpr std::size_t kFoldersAtOnce =
+      128;  // Some servers look up one name at a time in each.
   static constexpr std::size_t kMostEntriesAhead = 1U << 18U;
 
   // Of a folder and its ancestors, to detect loops of links.
