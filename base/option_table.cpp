@@ -20,7 +20,7 @@ namespace {
 using Text = std::string_view;
 
 // Each list of names is in the order of its enum.
-constexpr std::array<Text, 4> kOrders{"sub-dataset", "stored", "full", "balanced"};
+constexpr std::array<Text, 5> kOrders{"sub-dataset", "stored", "full", "balanced", "rolling"};
 constexpr std::array<Text, 4> kStrategies{"auto", "sliding", "fixed", "none"};
 constexpr std::array<Text, 3> kIoPaths{"auto", "uring", "pread"};
 constexpr std::array<Text, 2> kOnErrors{"fail", "skip"};
@@ -56,19 +56,21 @@ void assign_levels(std::vector<float>& levels, Text text) {
 constexpr auto kOptionTable = std::to_array<OptionSpec>({
     {"batch-size", "N", "records in a batch (default 64)",
      [](Options& o, Text text) { assign_count(o.batch_size, text); }},
-    {"order", "NAME", "sub-dataset (default), stored (default under `run`), full or balanced",
+    {"order", "NAME", "rolling (default), stored (default under `run`), sub-dataset, full or balanced",
      [](Options& o, Text text) { o.order = parse_choice<Order>(text, kOrders); }},
     {"seed", "N", "seed of the order (default 0)",
      [](Options& o, Text text) { assign_count(o.seed, text); }},
-    {"repeat", "N", "passes over each sub-dataset before the next (default 1)",
+    {"repeat", "N", "draws of each record for each read of it (default 1)",
      [](Options& o, Text text) { assign_count(o.repeat, text); }},
     {"drop-last", "", "leave out an epoch's last batch if it is short",
      [](Options& o, Text text) { o.drop_last = parse_switch(text); }},
-    {"block-size", "SIZE", "unit of reading and caching (default 16M, less if memory is tight)",
+    {"block-size", "SIZE", "unit of reading and caching (default: computed, up to 16M)",
      [](Options& o, Text text) { o.block_size = parse_size(text); }},
     {"sub-dataset-size", "SIZE",
-     "data shuffled together (default 12 to 32 blocks, more if sorted by class)",
+     "data that is open at once (default 12 to 32 blocks, more unless it looks shuffled)",
      [](Options& o, Text text) { o.sub_dataset_size = parse_size(text); }},
+    {"run-blocks", "N", "rolling: neighbouring blocks that are open in turn (default: computed)",
+     [](Options& o, Text text) { assign_count(o.run_blocks.emplace(), text); }},
     {"rare-size", "SIZE",
      "balanced: most bytes of rare classes to keep at hand (default: what stays cached)",
      [](Options& o, Text text) { o.rare_size = parse_size(text); }},
@@ -286,6 +288,7 @@ void validate(const Options& options) {
   if (options.block_size) {
     require_range("block-size", options.block_size->bytes, kPageBytes, 1024 * kGiB);
   }
+  if (options.run_blocks) require_range("run-blocks", *options.run_blocks, 1, 64);
   if (options.sub_dataset_size) {
     require_range("sub-dataset-size", options.sub_dataset_size->bytes,
                   options.block_size.value_or(kPageBytes).bytes, kLargestSize);

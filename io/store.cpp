@@ -58,7 +58,7 @@ class Walk {
     const auto is_same = [](const Store::Entry& a, const Store::Entry& b) {
       return a.name == b.name && a.is_folder == b.is_folder;
     };
-    entries.erase(std::ranges::unique(entries, is_same).begin(), entries.end());
+    entries.erase(std::unique(entries.begin(), entries.end(), is_same), entries.end());
     std::vector<Store::Entry>& kept = listed_[folder];
     for (Store::Entry& entry : entries) {
       std::string name = join_path(folder, entry.name);

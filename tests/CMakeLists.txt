@@ -126,6 +126,7 @@ forebay_add_pytest(Faults.Soak faults/test_soak.py)
 set_tests_properties(Faults.Kills Faults.Soak PROPERTIES TIMEOUT 7200)  # For scripts/test --long.
 forebay_add_pytest(ManyJobs frontends/test_many_jobs.py)
 forebay_add_pytest(Growth frontends/test_growth.py)
+forebay_add_pytest(Rolling frontends/test_rolling.py)
 forebay_add_pytest(SharedIndexes frontends/test_shared_indexes.py)
 forebay_add_pytest(Shares io/test_shares.py)
 forebay_add_pytest(Resume.FromTheCommandLine frontends/test_resume.py)

@@ -1,6 +1,8 @@
 #include "formats/npy/side_by_side.hpp"
 
 #include <algorithm>
+#include <map>
+#include <mutex>
 
 namespace forebay {
 namespace {
@@ -50,6 +52,8 @@ struct Strip {
   std::uint64_t joined_bytes;
 };
 
+using HeldTables = std::map<const Strip*, std::vector<std::byte>>;
+
 class JoinedRows final : public SideBySide {
  public:
   JoinedRows(std::shared_ptr<const Source> source, std::vector<RowTable> tables, std::uint64_t rows,
@@ -67,13 +71,20 @@ class JoinedRows final : public SideBySide {
   }
 
   // The reads that fill `into` with these extents of the joined rows. A table's share comes before
-  // the next table's, so that a disk seeks once for each table.
+  // the next table's, so that a disk seeks once for each table. Tables in `held` are copied at
+  // once.
   [[nodiscard]] ExtentReader::Request reads_for(std::span<const BlockExtent> extents,
-                                                std::byte* into) const {
+                                                std::byte* into,
+                                                const HeldTables& held = {}) const {
     const auto pieces = std::make_shared<std::vector<Piece>>();
     for (const Strip& strip : strips_) {
+      const auto whole = held.find(&strip);
       for (const BlockExtent& joined : extents) {
         strip.each_extent(joined.pages, [&](std::uint64_t at, Extent extent) {
+          if (whole != held.end()) {
+            return strip.scatter(Bytes(whole->second).subspan(at, extent.size), at,
+                                 into + joined.offset_in_block, joined.pages.offset);
+          }
           for (std::uint64_t done = 0; done < extent.size; done += kPieceBytes) {
             pieces->push_back({&strip,
                                at + done,
@@ -95,7 +106,7 @@ class JoinedRows final : public SideBySide {
 
   [[nodiscard]] Recipe recipe(const BlockLayout& layout, BlockId block,
                               std::span<std::byte> room) const override {
-    return {reads_for(layout.extents(block), room.data())};
+    return {reads_for(layout.extents(block), room.data(), small_tables())};
   }
 
   [[nodiscard]] std::string name() const override { return source_->name(); }
@@ -129,6 +140,34 @@ class JoinedRows final : public SideBySide {
     Extent extent;
   };
 
+  // Such as labels, which would cost a disk two more seeks for every block. They are read at the
+  // first call, and take no more than a buffer.
+  const HeldTables& small_tables() const {
+    const std::lock_guard lock(mutex_);
+    if (held_) return *held_;
+    HeldTables held;
+    std::uint64_t room = buffer_bytes_;
+    for (const Strip& strip : strips_) {
+      const std::uint64_t size = strip.bytes_before(size_);
+      if (size > room || size > size_ / 64) continue;
+      room -= size;
+      std::vector<Extent> extents;
+      strip.each_extent({0, size_}, [&](std::uint64_t /*at*/, Extent extent) {
+        for (std::uint64_t done = 0; done < extent.size; done += kPieceBytes)
+          extents.push_back({extent.offset + done, std::min(extent.size - done, kPieceBytes)});
+      });
+      std::vector<std::byte>& whole = held[&strip];
+      whole.reserve(size);
+      ExtentReader(*source_, kMiB)
+          .read(
+              extents.size(), [&](std::uint64_t i) { return extents[i]; },
+              [&](std::uint64_t /*i*/, Bytes bytes) {
+                whole.insert(whole.end(), bytes.begin(), bytes.end());
+              });
+    }
+    return held_.emplace(std::move(held));
+  }
+
   class JoiningReader final : public Reader {
    public:
     explicit JoiningReader(const JoinedRows& rows)
@@ -151,6 +190,8 @@ class JoinedRows final : public SideBySide {
   std::uint64_t buffer_bytes_;
   std::vector<Strip> strips_;
   std::uint64_t size_ = 0;
+  mutable std::mutex mutex_;
+  mutable std::optional<HeldTables> held_;
 };
 
 }  // namespace

@@ -12,7 +12,7 @@ constexpr std::size_t kMostShardsAtOnce = 16;
 constexpr std::uint64_t kSmallShardBytes = 8 * kMiB;
 
 std::size_t most_shards_at_once(const Scan& scan) {
-  const std::uint64_t affordable =
+  const auto affordable =
       std::min<std::uint64_t>({scan.format().files().size(), most_open_files() / 4,
                                scan.options().dram.bytes / kSmallShardBytes});
   return std::clamp<std::size_t>(affordable, 1, kMostShardsAtOnce);

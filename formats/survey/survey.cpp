@@ -1,8 +1,5 @@
 #include "formats/survey/survey.hpp"
 
-#include <map>
-#include <numeric>
-
 #include "base/checksum.hpp"
 #include "base/encoding.hpp"
 #include "base/option_table.hpp"
@@ -11,6 +8,7 @@
 #include "formats/fields/label.hpp"
 #include "formats/survey/field_choice.hpp"
 #include "formats/survey/landmarks.hpp"
+#include "formats/survey/sortedness.hpp"
 #include "io/extent_reader.hpp"
 
 namespace forebay {
@@ -105,33 +103,6 @@ class DecoderTrial final : public FieldWriter {
   std::uint64_t accepted_ = 0;
   std::vector<std::int64_t> labels_;
 };
-
-// `labels` are those of pairs of neighbours.
-std::uint64_t count_sorted_classes(std::span<const std::int64_t> labels, std::uint64_t records) {
-  std::map<std::int64_t, double> shares;
-  for (const std::int64_t label : labels) shares[label] += 1 / static_cast<double>(labels.size());
-  if (shares.size() < 2) return 0;
-
-  // Sorted, if neighbours agree at least halfway from chance to always.
-  double by_chance = 0;
-  for (const auto& [label, share] : shares) by_chance += share * share;
-  double agreeing = 0;
-  for (std::size_t i = 0; i + 1 < labels.size(); i += 2) {
-    if (labels[i] == labels[i + 1]) agreeing += 2 / static_cast<double>(labels.size());
-  }
-  if (agreeing < (1 + by_chance) / 2) return 0;
-
-  // A sample misses most of many classes, but classes are nearly always numbered in steps.
-  const auto lowest = static_cast<std::uint64_t>(shares.begin()->first);
-  std::uint64_t step = 0;
-  std::uint64_t range = 0;
-  for (const auto& [label, share] : shares) {
-    range = static_cast<std::uint64_t>(label) - lowest;
-    step = std::gcd(step, range);
-  }
-  const std::uint64_t steps = range / std::max<std::uint64_t>(step, 1);
-  return steps < records ? steps + 1 : shares.size();
-}
 
 // Pairs of neighbours; all of a small dataset.
 std::vector<Extent> choose_pairs(const IndexBuilder& index, std::uint64_t source_bytes) {
@@ -233,8 +204,9 @@ Survey take_survey(const Format& format, const IndexBuilder& index, Findings fin
   require_label(format, chosen.decoder(), survey.label, options.label);
   // A missing label would misalign the pairs.
   if (chosen.labels().size() >= paired) {
-    survey.sorted_classes =
-        count_sorted_classes(std::span(chosen.labels()).first(paired), index.records());
+    const Sortedness sortedness(std::span(chosen.labels()).first(paired), index.records());
+    survey.sorted_classes = sortedness.classes;
+    survey.looks_shuffled = sortedness.is_shuffled;
   }
   return survey;
 }

@@ -29,6 +29,7 @@ struct Survey {
   std::uint64_t sample_digest = 0;  // Of the sample's bytes and labels.
   std::string landmarks{};          // A few of the sampled records, as landmarks.hpp has them.
   std::string full_name{};          // The dataset's name, for `forebay cache ls`.
+  bool looks_shuffled = false;  // As its labels show. With no label, it is neither this nor sorted.
 
   // Null if there is no such field.
   [[nodiscard]] const FieldSurvey* field(std::string_view name) const {

@@ -44,6 +44,7 @@ constexpr auto kEachMemberOfSurvey = [](auto& survey, auto visit) {
   visit(16, survey.findings.left_out);
   visit(17, survey.is_bgr);
   visit(18, survey.landmarks);
+  visit(19, survey.looks_shuffled);
 };
 
 struct MemberWriter {

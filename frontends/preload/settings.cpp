@@ -29,6 +29,7 @@ Options without_reordering(Options options) {
   options.order = Order::stored;
   options.repeat = 1;
   options.sub_dataset_size.reset();
+  options.run_blocks.reset();
   options.class_weights.clear();
   options.batch_size = 1;  // It matters only to the computed sizes of an order.
   return options;

@@ -30,6 +30,7 @@ enum class Order {
   stored,       // By id.
   full,         // One shuffle of everything. What is not cached is read a record at a time.
   balanced,     // The classes in turn, or by `class_weights`.
+  rolling,      // Blocks open and close one by one, and the open ones are shuffled together.
 };
 
 enum class Strategy {
@@ -71,12 +72,14 @@ enum class Layout { chw, hwc };
 struct FOREBAY_API Options {
   // These decide which records make each batch.
   std::uint32_t batch_size = 64;
-  Order order = Order::sub_dataset;
+  Order order = Order::rolling;
   std::uint64_t seed = 0;
   std::uint32_t repeat = 1;
   bool drop_last = false;
   std::optional<Size> block_size{};        // Unset: computed from the dataset and the budgets.
   std::optional<Size> sub_dataset_size{};  // Likewise.
+  std::optional<std::uint32_t>
+      run_blocks{};  // Likewise, or 1 if either is set; for Order::rolling.
 
   std::optional<Size> rare_size{};  // Likewise; for Order::balanced.
   std::string class_weights{};      // For Order::balanced: "7:2.5,9:0", or one for each class.

@@ -134,13 +134,14 @@ std::string LocalFile::method() const {
 }
 
 std::unique_ptr<Reader> LocalFile::open_reader() const {
-  const std::shared_ptr<const LocalFile> unowned(std::shared_ptr<void>(), this);
-  return std::make_unique<FileReader>(
-      FileReader::Files{[this](std::uint64_t /*offset*/) {
-                          return Extent{0, size()};
-                        },
-                        [unowned](std::uint64_t /*offset*/) { return unowned; }},
-      setup_.make_queue());
+  return std::make_unique<FileReader>(FileReader::Files{[this](std::uint64_t /*offset*/) {
+                                                          return Extent{0, size()};
+                                                        },
+                                                        [this](std::uint64_t /*offset*/) {
+                                                          return std::shared_ptr<const LocalFile>(
+                                                              std::shared_ptr<void>(), this);
+                                                        }},
+                                      setup_.make_queue());
 }
 
 LocalFile::Route LocalFile::route_for(Extent extent) const {

@@ -73,6 +73,7 @@ std::vector<std::vector<Store::Entry>> list_pages(HttpClient& client,
   for (std::size_t folder = 0; folder < folders.size(); ++folder) tokens[folder];
   while (!tokens.empty()) {
     std::vector<Get> gets;
+    gets.reserve(tokens.size());
     for (const auto& [folder, token] : tokens) {
       gets.push_back(S3Page::request(
           folders[folder], token.empty() ? "" : "&continuation-token=" + percent_encoded(token)));

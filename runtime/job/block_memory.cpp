@@ -11,9 +11,9 @@ namespace forebay {
 namespace {
 
 // The blocks in use and as many again, within half of the memory.
-std::uint64_t bytes_to_page_ahead(const Job& job) {
+std::uint64_t bytes_to_page_ahead(const Job& job, const Placement& placement) {
   if (!job.context.medium->traits().is_paged) return 0;
-  const std::uint64_t in_use = job.workload.open_bytes;
+  const std::uint64_t in_use = placement.open_bytes;
   const std::uint64_t memory = job.context.available_memory();
   if (in_use > memory - memory / 4) return 0;
   return std::clamp(memory / 2, in_use, 2 * in_use + job.dataset.source().read_ahead_bytes());
@@ -24,7 +24,7 @@ class Allocator {
   Allocator(const Job& job, const Plan& plan)
       : job_(job),
         context_(job.context),
-        memory_{plan, bytes_to_page_ahead(job),
+        memory_{plan, bytes_to_page_ahead(job, plan.placement),
                 plan.placement.resident_bytes > context_.available_memory()},
         placement_(plan.placement),
         with_aliases_(plan.workload.shim.has_value()),

@@ -43,8 +43,11 @@ std::shared_ptr<const Producer> choose_producer(const Dataset& dataset, Job::Pur
 }
 
 OrderedData ordered_data(const Dataset& dataset) {
-  return {&dataset.index(), dataset.classes(), dataset.survey().sorted_classes,
-          dataset.source().is_unpacked_copy()};
+  return {.index = &dataset.index(),
+          .classes = dataset.classes(),
+          .sorted_classes = dataset.survey().sorted_classes,
+          .looks_shuffled = dataset.survey().looks_shuffled,
+          .is_unpacked_copy = dataset.source().is_unpacked_copy()};
 }
 
 // Cuts the dataset into `layout`, unless `layout` already has blocks of this size.
@@ -61,9 +64,10 @@ OrderSpec choose_spec(const Job& job, const ResumeState* resumed,
     return BlockStats::of(layout);
   };
   const Options& options = job.context.options;
+  const bool keeps_sizes = resumed != nullptr && !resumed->is_outgrown_by(job.dataset);
   return choose_order(ordered_data(job.dataset), measure, job.batches.overheads,
-                      resumed != nullptr ? resumed->with_sizes(options, job.dataset) : options,
-                      *job.context.notes);
+                      keeps_sizes ? resumed->with_sizes(options) : options, *job.context.notes,
+                      keeps_sizes ? std::optional(resumed->stripes()) : std::nullopt);
 }
 
 BlockStats own_blocks(const Job& job) {
@@ -75,6 +79,7 @@ BlockStats own_blocks(const Job& job) {
           .extents = layout.extent_count(),
           .block_bytes = layout.block_bytes(),
           .largest_block_bytes = layout.largest_cached_bytes(),
+          .room_bytes = usual_room_bytes(layout),
           .total_bytes = job.slots.bytes(0, job.slots.size()),
           .source_bytes = source_bytes};
 }
@@ -126,11 +131,13 @@ Workload workload_of(const Job& job) {
       .sub_datasets = deal.sub_datasets(),
       .batches = job.order.shape().batches,
       .reads_per_block = std::bind_front(reads_per_block, std::cref(job)),
+      .roll = deal.roll(),
       .open_bytes = job.order.ordering().most_open_bytes(),
       .preloaded_bytes = job.slots.bytes(0, preloaded_slots),
       .slot_bytes = std::bind_front(&SlotTable::bytes, &job.slots, 0),
       .resident_within =
           [&job](std::uint64_t bytes) { return job.resident_file.count_within(bytes, job.slots); },
+      .read_ahead_bytes = job.dataset.source().read_ahead_bytes(),
       .cpus = own_cpus(options),
       .neighbours = neighbours,
       .neighbours_open_bytes =

@@ -84,6 +84,16 @@ std::uint64_t count_member(const StateJson& object, const std::string& name, int
   return *count;
 }
 
+Stripes stripes_in(const StateJson& state) {
+  constexpr std::uint64_t kMostBlocks = 64;
+  const std::uint64_t bytes = count_member(state, "stripe-block-size");
+  const std::uint64_t blocks = count_member(state, "stripe-blocks");
+  if (blocks == 0 || blocks > kMostBlocks || bytes < kPageBytes ||
+      bytes > ~std::uint64_t{0} / kMostBlocks / 4)
+    is_no_state("its stripes are out of range");
+  return {bytes, static_cast<std::uint32_t>(blocks)};
+}
+
 std::uint64_t digest_of(std::span<const std::string> names) {
   std::uint64_t digest = 0;
   for (const std::string& name : names) digest = checksum(name, digest);
@@ -100,10 +110,12 @@ ResumeState::ResumeState(const Dataset& dataset, const OrderSpec& spec, Options 
       classes_(dataset.class_names().size()),
       class_digest_(digest_of(dataset.class_names())),
       global_batch_size_(spec.global_batch_size),
+      stripes_(spec.stripes),
       order_(std::move(options)) {
   order_.block_size = spec.block_bytes;
   order_.sub_dataset_size = spec.sub_dataset_bytes;
   order_.rare_size = spec.rare_bytes;
+  order_.run_blocks = spec.run_blocks;
 }
 
 ResumeState::ResumeState(std::string_view json) {
@@ -119,6 +131,7 @@ ResumeState::ResumeState(std::string_view json) {
   fingerprint_ = count_member(state, "dataset", 16);
   records_ = count_member(state, "records");
   if (version > 1) {
+    as_damage([&, value = member(state, "run-blocks")] { order_.set("run-blocks", value); });
     landmarks_ = member(state, "landmarks");
     reading_ = count_member(state, "reading", 16);
     classes_ = count_member(state, "classes");
@@ -134,6 +147,9 @@ ResumeState::ResumeState(std::string_view json) {
   as_damage([&] { validate(order_); });
   if (global_batch_size_ == 0 || global_batch_size_ % order_.lanes.value_or(1) != 0)
     is_no_state("its batch does not fit its lanes");
+  if (!order_.block_size || !order_.sub_dataset_size) is_no_state("it lacks its sizes");
+  if (version == 1 && order_.order == Order::rolling) is_no_state("its version lacks its order");
+  stripes_ = version == 1 ? Stripes{order_.block_size->bytes} : stripes_in(state);
 }
 
 std::string ResumeState::to_json() const {
@@ -145,7 +161,10 @@ std::string ResumeState::to_json() const {
                   {"global-batch-size", global_batch_size_}};
   state.update(order_options(order_));
   if (!reads_as_version_1(order_)) {
-    state.update({{"landmarks", landmarks_},
+    state.update({{"run-blocks", order_.run_blocks.value_or(1)},
+                  {"stripe-block-size", stripes_.block_bytes},
+                  {"stripe-blocks", stripes_.blocks},
+                  {"landmarks", landmarks_},
                   {"reading", fmt::format("{:016x}", reading_)},
                   {"classes", classes_},
                   {"class-names", fmt::format("{:016x}", class_digest_)}});
@@ -163,9 +182,16 @@ Options ResumeState::applied_to(Options options, std::span<const std::string> na
     const bool is_stated = stated[name] != defaults[name] || is_named(name);
     // The size that is saved is rounded to whole blocks, so only require_fit() can compare it.
     if (name == "sub-dataset-size") continue;
+    const bool was_capped = name == "block-size" && order_.lanes > 1U &&
+                            !reads_as_version_1(order_) && stated[name] > value;
+    if (was_capped) continue;
     if (is_stated && stated[name] != value && !is_unused) differs(name, stated[name], value);
     if (!name.ends_with("-size")) options.set(name, as_option(value));
   }
+  if (order_.order == Order::rolling && options.run_blocks &&
+      (order_.lanes > 1U ? options.run_blocks < order_.run_blocks
+                         : options.run_blocks != order_.run_blocks))
+    differs("run-blocks", *options.run_blocks, order_.run_blocks.value_or(1));
   options.state_version = order_.state_version;
   // Any multiple of the lanes will do to learn the ranks.
   const std::uint32_t stated_batch_size =
@@ -193,10 +219,10 @@ Options ResumeState::applied_to(Options options, std::span<const std::string> na
   return options;
 }
 
-Options ResumeState::with_sizes(Options options, const Dataset& dataset) const {
-  if (dataset.index().records() > records_) return options;
+Options ResumeState::with_sizes(Options options) const {
   options.block_size = order_.block_size;
   options.rare_size = order_.rare_size;
+  options.run_blocks = order_.run_blocks;
   if (!options.sub_dataset_size) options.sub_dataset_size = order_.sub_dataset_size;
   return options;
 }

@@ -25,10 +25,14 @@ class ResumeState {
   // OptionError if a stated option differs from the state's, or if the ranks cannot share the
   // lanes. An option at its default counts as stated only if `named` has it, with dashes.
   [[nodiscard]] Options applied_to(Options options, std::span<const std::string> named = {}) const;
-  // With its sizes too; unless the dataset has grown, and needs sizes of its own.
-  [[nodiscard]] Options with_sizes(Options options, const Dataset& dataset) const;
-  // For a job with the options that those two gave. Returns true if the dataset has grown since,
-  // which a state at the end of an epoch allows. Throws DataError if the state is of another
+  // A dataset that has grown needs sizes of its own. Any other takes these two.
+  [[nodiscard]] bool is_outgrown_by(const Dataset& dataset) const {
+    return dataset.index().records() > records_;
+  }
+  [[nodiscard]] Options with_sizes(Options options) const;
+  [[nodiscard]] Stripes stripes() const { return stripes_; }
+  // For a job with the options and sizes that those gave. Returns true if the dataset has grown
+  // since, which a state at the end of an epoch allows. Throws DataError if the state is of another
   // dataset; or OptionError, if it lies past the epoch's `batches` or the spec is not its own.
   [[nodiscard]] bool require_fit(const Dataset& dataset, const Options& options,
                                  const OrderSpec& spec, std::uint64_t batches) const;
@@ -46,7 +50,8 @@ class ResumeState {
   std::uint64_t classes_ = 0;  // That have names.
   std::uint64_t class_digest_ = 0;
   std::uint64_t global_batch_size_ = 0;
-  Options order_;  // Only `state_version` and the options that the JSON holds are read.
+  Stripes stripes_;  // In version 1, the blocks.
+  Options order_;    // Only `state_version` and the options that the JSON holds are read.
 };
 
 }  // namespace forebay

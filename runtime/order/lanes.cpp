@@ -88,11 +88,14 @@ class MergedOrder final : public Ordering {
     return sum_of(&Ordering::visits_per_epoch);
   }
   [[nodiscard]] std::uint64_t most_open_visits() const override {
-    return lanes_.own == 1 ? orderings_[0]->most_open_visits() : visits_per_epoch();
+    // An empty lane pads with all of its visits open.
+    return lanes_.own == 1 && lanes_.shortest > 0 ? orderings_[0]->most_open_visits()
+                                                  : visits_per_epoch();
   }
   [[nodiscard]] std::uint64_t most_open_bytes() const override {
-    return even_room_bytes_ > 0 ? even_room_bytes_ * sum_of(&Ordering::most_open_visits)
-                                : sum_of(&Ordering::most_open_bytes);
+    const bool counts_rooms = even_room_bytes_ == orderings_[0]->even_room_bytes();
+    return counts_rooms ? sum_of(&Ordering::most_open_bytes)
+                        : even_room_bytes_ * sum_of(&Ordering::most_open_visits);
   }
   [[nodiscard]] std::uint64_t even_room_bytes() const override { return even_room_bytes_; }
   [[nodiscard]] std::unique_ptr<EpochOrder> epoch(std::uint64_t number) const override {
@@ -111,11 +114,27 @@ class MergedOrder final : public Ordering {
   std::uint64_t even_room_bytes_;
 };
 
+// Appends the records at positions from `first` to `end`, a piece for each of their blocks.
+void add_pieces(const BlockLayout& layout, std::uint64_t first, std::uint64_t end, Share& share) {
+  const std::span<const Block> blocks = layout.file_blocks();
+  auto block = std::ranges::upper_bound(blocks, Position{first}, {}, &Block::first_position) - 1;
+  for (; first < end; ++block) {
+    const std::uint64_t count = std::min(end, block->first_position + block->records) - first;
+    share.push_back({BlockId(block - blocks.begin()), first, count});
+    first += count;
+  }
+}
+
 }  // namespace
 
-std::vector<Share> deal_lanes(const BlockLayout& layout, std::uint64_t lanes) {
-  const std::span<const Block> blocks = layout.file_blocks();
+std::vector<Share> deal_lanes(const BlockLayout& cut, std::uint32_t stripe_blocks,
+                              std::uint64_t lanes, const BlockLayout& layout) {
+  const std::span<const Block> blocks = cut.file_blocks();
   const std::uint64_t records = layout.records();
+  const auto start_of = [&](std::uint64_t stripe) -> std::uint64_t {
+    return stripe * stripe_blocks < blocks.size() ? blocks[stripe * stripe_blocks].first_position
+                                                  : records;
+  };
   const auto quota_of = [&](std::uint64_t lane) {
     return records / lanes + (lane < records % lanes ? 1 : 0);
   };
@@ -123,20 +142,19 @@ std::vector<Share> deal_lanes(const BlockLayout& layout, std::uint64_t lanes) {
   std::uint64_t lane = 0;
   std::uint64_t wanted = quota_of(0);
   for (std::uint64_t turn = 0; turn < lanes; ++turn) {
-    for (std::uint64_t number = turn; number < blocks.size(); number += lanes) {
-      const Block& block = blocks[number];
-      for (std::uint64_t dealt = 0; dealt < block.records;) {
+    for (std::uint64_t stripe = turn; start_of(stripe) < records; stripe += lanes) {
+      for (std::uint64_t next = start_of(stripe); next < start_of(stripe + 1);) {
         if (wanted == 0) wanted = quota_of(++lane);
-        const std::uint64_t count = std::min(wanted, block.records - dealt);
-        shares[lane].push_back({BlockId(number), block.first_position + dealt, count});
-        dealt += count;
+        const std::uint64_t count = std::min(wanted, start_of(stripe + 1) - next);
+        add_pieces(layout, next, next + count, shares[lane]);
+        next += count;
         wanted -= count;
       }
     }
   }
   for (lane = 0; lane < lanes; ++lane) {
     if (shares[lane].empty()) shares[lane] = shares[lane % records];
-    std::ranges::sort(shares[lane], {}, &RecordRun::block);
+    std::ranges::sort(shares[lane], {}, &RecordRun::first_position);
   }
   return shares;
 }
@@ -144,8 +162,8 @@ std::vector<Share> deal_lanes(const BlockLayout& layout, std::uint64_t lanes) {
 std::unique_ptr<Ordering> merge_lanes(const Lanes& lanes, LaneOrders orderings,
                                       std::uint64_t even_room_bytes) {
   if (lanes.own == 1 && lanes.draws_of(0) == lanes.longest) return std::move(orderings[0]);
-  return std::make_unique<MergedOrder>(lanes, std::move(orderings),
-                                       lanes.own > 1 ? even_room_bytes : 0);
+  if (lanes.own == 1) even_room_bytes = orderings[0]->even_room_bytes();
+  return std::make_unique<MergedOrder>(lanes, std::move(orderings), even_room_bytes);
 }
 
 }  // namespace forebay

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "runtime/order/lanes.hpp"
+#include "runtime/order/roll.hpp"
 
 namespace forebay {
 
@@ -51,7 +52,8 @@ class Ordering {
   // The most bytes that those visits' blocks can have, in any epoch.
   [[nodiscard]] virtual std::uint64_t most_open_bytes() const = 0;
   // Above 0 if visits end in no particular order. Each then takes this much of the window, so that
-  // it cannot fragment, and most_open_bytes() counts only the visits that overlap.
+  // it cannot fragment, and most_open_bytes() counts only the visits that overlap. The records of a
+  // larger block, which are very few, are read singly.
   [[nodiscard]] virtual std::uint64_t even_room_bytes() const { return 0; }
   // It must not outlive the Ordering.
   [[nodiscard]] virtual std::unique_ptr<EpochOrder> epoch(std::uint64_t number) const = 0;
@@ -74,6 +76,28 @@ class AnyEpoch final : public EpochOrder {
 };
 
 // In these factories, `index` and `layout` must outlive the result.
+
+struct RollingLane {
+  const Index& index;
+  const BlockLayout& layout;
+  Share share;
+  std::uint64_t number;
+  std::uint64_t lanes;
+  Roll roll;
+  std::uint32_t repeat;
+  std::uint64_t seed;  // The same in every lane.
+  // These two change the visits, and not the draws.
+  std::uint32_t blocks_per_read;
+  std::uint64_t room_bytes;
+};
+
+// Runs of blocks open and close one by one, as Roll describes. Those that are open in all the lanes
+// lie evenly over the file. Each record is drawn `repeat` times while its block has its turn.
+std::unique_ptr<Ordering> make_rolling_order(RollingLane lane);
+
+// The even room for that order: that of the largest block, but for a few whose one record exceeds
+// the block size.
+std::uint64_t usual_room_bytes(const BlockLayout& layout);
 
 // Deals each stretch of `sub_datasets` consecutive pieces, one to each sub-dataset, so that every
 // sub-dataset spans the whole file. Each gets `repeat` passes, shuffled anew. With one sub-dataset
@@ -108,5 +132,34 @@ inline std::size_t interval_of(std::span<const std::uint64_t> starts, std::uint6
   }
   return first;
 }
+
+// As interval_of(), and quicker if the intervals are about equal. They are, where records are small
+// enough for that to matter.
+class IntervalFinder {
+ public:
+  // `bounds` has the start of each interval, and the end of the last, which is past the first
+  // start.
+  explicit IntervalFinder(std::span<const std::uint64_t> bounds)
+      : bounds_(bounds),
+        // The last may be short.
+        density_(bounds.size() > 2 && bounds.end()[-2] > bounds[0]
+                     ? static_cast<double>(bounds.size() - 2) /
+                           static_cast<double>(bounds.end()[-2] - bounds[0])
+                     : 0) {}
+
+  // `place` counts from the first start.
+  [[nodiscard]] std::size_t find(std::uint64_t place) const {
+    const auto estimate =
+        static_cast<std::int64_t>(static_cast<double>(static_cast<std::int64_t>(place)) * density_);
+    const std::size_t guess = std::min<std::size_t>(estimate, bounds_.size() - 2);
+    const std::uint64_t value = bounds_[0] + place;
+    return bounds_[guess] <= value && value < bounds_[guess + 1] ? guess
+                                                                 : interval_of(bounds_, value);
+  }
+
+ private:
+  std::span<const std::uint64_t> bounds_;
+  double density_;
+};
 
 }  // namespace forebay

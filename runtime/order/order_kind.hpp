@@ -13,6 +13,7 @@ struct OrderedData {
   const Index* index;            // Null for a dataset that is only described.
   const ClassTable* classes;     // Null unless the order needs them.
   std::uint64_t sorted_classes;  // About how many classes lie one after the other; or 0.
+  bool looks_shuffled = false;   // If neither, nothing is known of how it lies.
   bool is_unpacked_copy = false;
 };
 
@@ -28,13 +29,17 @@ class BlockDeal {
  public:
   virtual ~BlockDeal() = default;
 
-  // The order of one rank. It refers to this object and to its layout.
-  [[nodiscard]] virtual std::unique_ptr<Ordering> order_for(const Lanes& lanes) const = 0;
+  // The order of one rank. It refers to this object and to its layout. `blocks_per_read` is as in
+  // a Placement.
+  [[nodiscard]] virtual std::unique_ptr<Ordering> order_for(
+      const Lanes& lanes, std::uint32_t blocks_per_read) const = 0;
   // By block: about how often in an epoch these lanes would read it, were it not cached.
   [[nodiscard]] virtual std::vector<double> demand(std::uint64_t first_lane,
                                                    std::uint64_t lane_count) const = 0;
   // In an epoch, for each lane.
   [[nodiscard]] virtual std::uint64_t sub_datasets() const = 0;
+  // Set if the order rolls.
+  [[nodiscard]] virtual std::optional<Roll> roll() const { return std::nullopt; }
   // The most that any lane has open at once; 0 if it is not known.
   [[nodiscard]] virtual std::uint64_t most_open_bytes_in_any_lane() const { return 0; }
 
@@ -56,6 +61,8 @@ struct OrderKind {
   // Every sub-dataset has its share of the cached blocks, and a window that cannot hold the largest
   // is refused.
   bool streams_evenly = false;
+  // With several ranks, its sizes are the same for any budgets.
+  bool ranks_ignore_budgets = false;
 
   OrderNeeds (*needs)(const OrderedData& data, const Options& options) =
       [](const OrderedData& /*data*/, const Options& /*options*/) { return OrderNeeds{}; };

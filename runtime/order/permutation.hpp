@@ -54,17 +54,18 @@ class Permutation {
     return high << low_bits_ | low;
   }
 
+  // Its high bits depend on every bit of `word`.
+  static constexpr std::uint64_t hash(std::uint64_t word) {
+    word *= 0xD6E8FEB86659FD93;
+    return (word ^ word >> 32U) * 0xD6E8FEB86659FD93;
+  }
+
  private:
   // Narrower halves would give few and uneven shuffles.
   static constexpr unsigned kFewestBits = 8;
 
   static constexpr unsigned bits_for(std::uint64_t size) {
     return std::max(kFewestBits, static_cast<unsigned>(std::bit_width(size - 1)));
-  }
-  // Its high bits depend on every bit of `word`.
-  static constexpr std::uint64_t hash(std::uint64_t word) {
-    word *= 0xD6E8FEB86659FD93;
-    return (word ^ word >> 32U) * 0xD6E8FEB86659FD93;
   }
 
   std::uint64_t size_;

@@ -18,7 +18,7 @@ class RankOrder {
         lanes_(data.index->records(), spec, rank),
         drop_last_(spec.drop_last) {
     producer.estimate_sizes(layout_);
-    ordering_ = deal_->order_for(lanes_);
+    ordering_ = deal_->order_for(lanes_, 1);
   }
   RankOrder(const RankOrder&) = delete;
   RankOrder& operator=(const RankOrder&) = delete;
@@ -37,7 +37,7 @@ class RankOrder {
     const EpochShape all = shape();
     const std::uint64_t first = left_after(all.batches, 1) * all.batch_size;
     std::vector<Draw> draws(std::min(all.batch_size, all.draws - first));
-    deal_->order_for(lanes)->epoch(epoch)->draw(first, draws);
+    deal_->order_for(lanes, 1)->epoch(epoch)->draw(first, draws);
     std::vector<std::uint64_t> ids(draws.size());
     std::ranges::transform(draws, ids.begin(), &Draw::id);
     return ids;

@@ -6,6 +6,13 @@
 
 namespace forebay {
 
+// The stretches of the file that are dealt to the lanes in turn: so many blocks of a cut at a size.
+// With several lanes they depend on no budget, so that ranks agree on who has what.
+struct Stripes {
+  std::uint64_t block_bytes = 0;
+  std::uint32_t blocks = 1;
+};
+
 // All that decides the order of a dataset's records. It is the same on every rank, and it is what a
 // resume state holds.
 struct OrderSpec {
@@ -33,6 +40,8 @@ struct OrderSpec {
   std::uint64_t sub_dataset_bytes;
   std::uint64_t rare_bytes;
   std::string class_weights;
+  std::uint32_t run_blocks = 1;  // As in a Roll. In any order, a run stays cached as a whole.
+  Stripes stripes{};
 };
 
 // One process of a distributed job.

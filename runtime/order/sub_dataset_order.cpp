@@ -108,19 +108,12 @@ class SubDatasetEpoch final : public EpochOrder {
                       std::span<Draw> draws) const {
     const Permutation shuffle(
         from.records, derive_key(derive_key(derive_key(key_, kShuffling), from.number), pass));
-    const auto starts = std::span(records_before_).subspan(from.first_visit, from.visits);
+    const IntervalFinder visits({&records_before_[from.first_visit], from.visits + 1});
     std::array<std::uint64_t, Permutation::kMostAtOnce> places;
     shuffle.fill(first_place, std::span(places).first(draws.size()));
-    // Where records are small enough for this to matter, blocks hold about as many each.
-    const double visits_per_record =
-        1 / static_cast<double>(records_before_[from.first_visit + 1] - from.first_record);
     for (const std::uint64_t* place = places.data(); Draw & draw : draws) {
-      const auto guess = static_cast<std::int64_t>(
-          static_cast<double>(static_cast<std::int64_t>(*place)) * visits_per_record);
+      draw.visit = from.first_visit + visits.find(*place);
       const std::uint64_t record = from.first_record + *place++;
-      draw.visit = from.first_visit + std::min<std::uint64_t>(guess, from.visits - 1);
-      if (record < records_before_[draw.visit] || record >= records_before_[draw.visit + 1])
-        draw.visit = from.first_visit + interval_of(starts, record);
       draw.block = pieces_[draw.visit].block;
       draw.id = settings_.index.id_at(
           Position{pieces_[draw.visit].first_position + record - records_before_[draw.visit]});

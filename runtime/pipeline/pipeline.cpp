@@ -29,12 +29,20 @@ std::optional<WidenedField> widened_field(const Pipeline::Setup& setup) {
   return WidenedField{images->field(), images->is_planar(), *to_float};
 }
 
+std::unique_ptr<Ordering> order_with_long_reads(const Pipeline::Setup& setup) {
+  const RankOrder& order = setup.job.order;
+  const std::uint32_t blocks = setup.memory.plan.placement.blocks_per_read;
+  return blocks > 1 ? order.deal().order_for(order.lanes(), blocks) : nullptr;
+}
+
 }  // namespace
 
 Pipeline::Pipeline(const Setup& setup, ResumePoint start, std::uint64_t epochs)
     : setup_(setup),
       first_draw_(start.batch * setup.job.context.options.batch_size),
-      schedule_(setup.job.order.ordering(), setup.job.order.shape(), start.epoch, epochs),
+      with_long_reads_(order_with_long_reads(setup)),
+      schedule_(with_long_reads_ ? *with_long_reads_ : setup.job.order.ordering(),
+                setup.job.order.shape(), start.epoch, epochs),
       // An epoch's visits may be open at once, and the next sub-dataset's after them.
       marks_(setup.job.slots.size() + setup.job.order.ordering().most_open_visits(),
              setup.job.order.layout().blocks().size(), first_draw_),

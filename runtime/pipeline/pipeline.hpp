@@ -49,6 +49,7 @@ class Pipeline {
 
   Setup setup_;
   std::uint64_t first_draw_;
+  std::unique_ptr<Ordering> with_long_reads_;  // Null if each block is a read.
   Schedule schedule_;
   Watermarks marks_;
   BatchRing ring_;

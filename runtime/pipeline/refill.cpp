@@ -45,7 +45,7 @@ bool Refill::open_next() {
   setup_.marks.address(number) = {};
   if (!visit.is_preload() && visit.end_draw <= setup_.first_draw) return true;
   const Fetcher::Status status = fetch(number);
-  if (status != Fetcher::Status::no_room || visit.is_preload()) return true;
+  if (status != Fetcher::Status::no_room || !may_use_window(visit)) return true;
   // If no room can come free before the block is needed, waiting would be a deadlock. The visit
   // then opens with no room, and its records are read singly.
   if (leases_.empty() || leases_.begin()->first > visit.first_draw) return true;
@@ -54,11 +54,17 @@ bool Refill::open_next() {
   return false;
 }
 
+bool Refill::may_use_window(const Visit& visit) const {
+  const std::uint64_t room_bytes = setup_.even_room_bytes;
+  return !visit.is_preload() &&
+         (room_bytes == 0 || setup_.fetcher.layout[visit.block].cached_bytes <= room_bytes);
+}
+
 Fetcher::Status Refill::fetch(std::uint64_t number) {
   using enum Fetcher::Status;
   const Visit& visit = visit_at(number).visit;
   Fetcher::Result result = fetcher_.fetch_to_stay(visit.block, number);
-  if (result.status == no_room && !visit.is_preload())
+  if (result.status == no_room && may_use_window(visit))
     result = fetcher_.fetch_to_window(visit.block, number, setup_.even_room_bytes);
   if (result.status == reading && !result.address.stays) {
     // Rooms of different sizes are freed oldest first, or the window would fragment.

@@ -46,6 +46,7 @@ class Refill {
 
   // Whether it could open the next visit. If not, sets `awaited_`.
   bool open_next();
+  [[nodiscard]] bool may_use_window(const Visit& visit) const;
   // Asks for the block of an open visit.
   Fetcher::Status fetch(std::uint64_t number);
   // Pages in the next visit's block; false if that must wait for the allowance.

@@ -28,6 +28,7 @@ struct BlockStats {
   std::uint64_t extents;
   std::uint64_t block_bytes;  // As asked for.
   std::uint64_t largest_block_bytes;
+  std::uint64_t room_bytes;  // As usual_room_bytes().
   std::uint64_t total_bytes;
   std::uint64_t source_bytes;
   std::function<std::uint64_t(std::uint64_t sub_datasets)> largest_sub_dataset_bytes{};

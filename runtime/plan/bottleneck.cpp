@@ -46,15 +46,16 @@ std::string advice_for_slow_disk(const Plan& plan) {
   if (!kind_of(options.order).streams_evenly) return more_cache;
   more_cache += ", or raise `repeat` to use each read more often";
   // Below this a hard disk spends over a fifth of its time seeking.
-  if (work.blocks.source_bytes > 4 * kMiB * work.blocks.blocks || work.sub_datasets <= 2)
+  if (work.blocks.source_bytes * placement.blocks_per_read > 4 * kMiB * work.blocks.blocks ||
+      work.sub_datasets <= 2)
     return more_cache;
-  return fmt::format("{}; and if it seeks, raise `{}`, since blocks of {} make it seek often",
+  return fmt::format("{}; and if it seeks, raise `{}`, since reads of {} make it seek often",
                      more_cache,
                      options.block_size         ? "block-size"
                      : options.sub_dataset_size ? "sub-dataset-size"
                      : placement.window_in_tier ? "cache-size"
                                                 : "dram",
-                     format_exact_size(work.blocks.block_bytes));
+                     format_exact_size(work.blocks.block_bytes * placement.blocks_per_read));
 }
 
 }  // namespace forebay

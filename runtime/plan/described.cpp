@@ -25,8 +25,8 @@ Plan plan_described(const DescribedData& data, const Options& stated, Notes& not
   const auto measure = [&](std::uint64_t block_bytes) {
     return BlockStats::even(data.records, data.record_bytes + data.framing_bytes, block_bytes);
   };
-  const OrderSpec spec =
-      choose_order({nullptr, nullptr, data.sorted_classes}, measure, overheads, options, notes);
+  const OrderSpec spec = choose_order({nullptr, nullptr, data.sorted_classes, data.looks_shuffled},
+                                      measure, overheads, options, notes);
   const BlockStats blocks = measure(spec.block_bytes);
   if (blocks.blocks > std::numeric_limits<std::uint32_t>::max()) {
     throw OptionError(
@@ -42,6 +42,8 @@ Plan plan_described(const DescribedData& data, const Options& stated, Notes& not
           ? blocks.largest_block_bytes
           : blocks.largest_sub_dataset_bytes(kind.has_sub_datasets ? sub_datasets : 1);
   Workload workload = Workload::even(options, overheads, blocks, open_bytes, sub_datasets);
+  if (options.order == Order::rolling && sub_datasets > 1)
+    workload.roll_evenly({spec.sub_dataset_bytes / blocks.unit(), spec.run_blocks}, 1);
   workload.payload_bytes = payload_bytes;
   workload.files = data.files;
   workload.sub_dataset_bytes = spec.sub_dataset_bytes;

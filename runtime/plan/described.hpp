@@ -11,6 +11,7 @@ struct DescribedData {
   std::uint64_t record_bytes;
   std::uint64_t framing_bytes = 0;   // That its format adds to each.
   std::uint64_t sorted_classes = 0;  // As in a Survey.
+  bool looks_shuffled = true;        // Likewise.
   std::uint64_t files = 1;
 };
 

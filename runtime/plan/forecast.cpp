@@ -60,15 +60,21 @@ class Model {
            placement_.threads;
   }
 
-  // What the trainer waits, in an epoch, for the part of each sub-dataset that has no room until
-  // the one before it is gathered. Meanwhile it still has the staged batches to work on.
+  // What the trainer waits, in an epoch, for the part of each sub-dataset or round that has no room
+  // until the one before it is gathered. Meanwhile it still has the staged batches to work on.
   [[nodiscard]] double turn_seconds(double filling_seconds, double step_seconds) const {
     if (work_.options.order == Order::stored || placement_.streamed_bytes == 0) return 0;
-    const double turns = is_one_sweep() ? 1 : real(work_.sub_datasets);
+    const double streamed_bytes = real(placement_.streamed_bytes);
+    double turns = is_one_sweep() ? 1 : real(work_.sub_datasets);
+    double held_bytes = streamed_bytes / turns;
+    if (work_.roll) {
+      turns = real(blocks_.total_bytes) / real(work_.open_bytes) * work_.roll->rounds_of_block();
+      held_bytes = streamed_ * real(placement_.open_bytes);
+    }
     // On average half a block of the ring is too small to use.
     const double room = real(placement_.window_bytes) - real(blocks_.largest_block_bytes) / 2;
     const double late_share =
-        std::clamp(2 - room * turns / real(placement_.streamed_bytes), 0.0, 1.0);
+        std::clamp(1 - (room - held_bytes) * turns / streamed_bytes, 0.0, 1.0);
     return std::max(
         0.0, late_share * filling_seconds - turns * real(placement_.ring_depth) * step_seconds);
   }
@@ -89,6 +95,11 @@ class Model {
   // What the head spends between streamed blocks, for each block of the file. It reads through a
   // gap if that is quicker than a seek.
   [[nodiscard]] double gap_seconds(double block_seconds, double seek_seconds) const {
+    if (work_.roll) {
+      const std::uint32_t run_blocks = work_.roll->run_blocks;
+      return streamed_ * seek_seconds * real(divide_up(run_blocks, placement_.blocks_per_read)) /
+             run_blocks;
+    }
     if (!is_one_sweep()) {
       return streamed_ * std::min(seek_seconds, real(work_.sub_datasets - 1) * block_seconds);
     }

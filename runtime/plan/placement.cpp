@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/image_options.hpp"
 #include "base/option_table.hpp"
@@ -23,10 +24,14 @@ constexpr std::uint64_t kFewestWindowBlocks = 8;
 
 class Placer {
  public:
-  Placer(const Workload& workload, CacheRoom room)
+  Placer(const Workload& workload, CacheRoom room, std::uint32_t blocks_per_read)
       : work_(workload),
         tier_bytes_(round_down(room.bytes)),
-        window_room_(left_after(tier_bytes_, room.held_bytes)) {}
+        window_room_(left_after(tier_bytes_, room.held_bytes)) {
+    placement_.blocks_per_read = blocks_per_read;
+    placement_.open_bytes = held_bytes_ = workload.open_bytes;
+    if (blocks_per_read > 1) allow_for_long_reads(workload.roll.value());
+  }
 
   Placement run() {
     const Strategy strategy = work_.options.strategy;
@@ -70,6 +75,25 @@ class Placer {
   }
 
  private:
+  // Open runs that stay need no window. The window counts on no more of those than chance is nearly
+  // sure to give.
+  void allow_for_long_reads(const Roll& roll) {
+    placement_.open_bytes =
+        scale(work_.open_bytes, roll.most_held_blocks(placement_.blocks_per_read), roll.open_runs);
+    const bool keeps =
+        work_.options.strategy == Strategy::automatic || work_.options.strategy == Strategy::fixed;
+    const std::uint64_t staying =
+        keeps ? left_after(tier_bytes_ / work_.neighbours, placement_.open_bytes) : 0;
+    const double missed = static_cast<double>(left_after(work_.blocks.total_bytes, staying)) /
+                          static_cast<double>(work_.blocks.total_bytes);
+    const double runs =
+        static_cast<double>(work_.open_bytes) / static_cast<double>(work_.blocks.room_bytes);
+    const double share = std::min(1.0, missed + 4 * std::sqrt(missed * (1 - missed) / runs));
+    held_bytes_ = std::max(
+        work_.open_bytes,
+        round_up(static_cast<std::uint64_t>(share * static_cast<double>(placement_.open_bytes))));
+  }
+
   void place_automatically() {
     const std::uint64_t dram = dram_for_blocks(Overheads::kFewestBuffers);
     if (!work_.shim && !is_cache_stated(work_.options) && !work_.packs_small_files &&
@@ -77,7 +101,7 @@ class Placer {
       return;
     }
     place_resident_set(tier_bytes_);
-    const std::uint64_t least = work_.blocks.window_to_hold(work_.open_bytes);
+    const std::uint64_t least = work_.blocks.window_to_hold(held_bytes_);
     if (std::min(window_needed(), streamed_bytes()) <= dram || least > window_room_) return;
     // The window takes what it must; room to read ahead only up to half of the tier.
     place_window_in_tier(
@@ -158,10 +182,25 @@ class Placer {
   }
   // A block may be open twice only in stored order, where too small a window is no error.
   [[nodiscard]] std::uint64_t window_needed() const {
-    return work_.blocks.window_to_hold(std::min(work_.open_bytes, streamed_bytes()));
+    const std::uint64_t streamed_blocks =
+        work_.blocks.blocks - placement_.resident_blocks - placement_.dram_blocks;
+    const std::uint64_t all =
+        work_.roll ? streamed_blocks * work_.blocks.room_bytes : streamed_bytes();
+    return work_.blocks.window_to_hold(std::min(held_bytes_, all));
   }
-  // The largest sub-dataset in use, and the next one arriving.
-  [[nodiscard]] std::uint64_t window_wanted() const { return window_for(2 * work_.open_bytes); }
+  // What is in use, and what comes next: a sub-dataset, or two rounds.
+  [[nodiscard]] std::uint64_t window_wanted() const {
+    if (!work_.roll) return window_for(2 * work_.open_bytes);
+    const std::uint64_t ahead = 2 * work_.open_bytes / work_.roll->rounds_of_block();
+    const std::uint64_t streamed = std::max(streamed_bytes(), work_.blocks.total_bytes / 8);
+    const auto missed = [&](std::uint64_t bytes) {
+      return scale(bytes, streamed, work_.blocks.total_bytes);
+    };
+    return window_for(std::max(
+        held_bytes_,
+        missed(placement_.open_bytes) +
+            std::max(missed(ahead), std::min(work_.read_ahead_bytes, placement_.open_bytes))));
+  }
   [[nodiscard]] std::uint64_t window_for(std::uint64_t bytes) const {
     return std::max(
         work_.blocks.window_to_hold(bytes),
@@ -171,7 +210,7 @@ class Placer {
   [[nodiscard]] std::uint64_t dram_window_wanted() const {
     if (kind_of(work_.options.order).streams_evenly) {
       // The shim has DRAM left over, from which the window would grow to this anyway.
-      if (work_.shim) return window_wanted();
+      if (work_.shim || work_.roll) return window_wanted();
       // The deal gives each sub-dataset its share of the blocks that are not resident.
       const std::uint64_t missed =
           scale(work_.open_bytes, streamed_bytes(), work_.blocks.total_bytes);
@@ -184,21 +223,50 @@ class Placer {
   const Workload& work_;
   std::uint64_t tier_bytes_;
   std::uint64_t window_room_;  // In the tier.
+  std::uint64_t held_bytes_;   // The most that the window must hold at once.
   Placement placement_;
 };
 
 }  // namespace
 
 Placement place(const Workload& workload, CacheRoom room) {
-  Placement placement = Placer(workload, room).run();
-  placement.window_bytes = round_down(placement.window_bytes);
-  return placement;
+  const auto with_reads_of = [&](std::uint32_t blocks) {
+    Placement placement = Placer(workload, room, blocks).run();
+    placement.window_bytes = round_down(placement.window_bytes);
+    return placement;
+  };
+  // On a hard disk, in bytes. If nothing streams, the first epoch still gains by long reads.
+  const auto cost_of = [&](const Placement& placement) {
+    const BlockStats& blocks = workload.blocks;
+    const auto with_seeks = [&](std::uint64_t bytes) {
+      return scale(
+          bytes, blocks.source_bytes + blocks.blocks * kBytesWorthASeek / placement.blocks_per_read,
+          blocks.total_bytes);
+    };
+    return with_seeks(placement.streamed_bytes + blocks.total_bytes / 16);
+  };
+  Placement best = with_reads_of(1);
+  const std::uint32_t run_blocks = workload.roll && !workload.shim ? workload.roll->run_blocks : 1;
+  for (std::uint32_t blocks = 2; blocks <= run_blocks; ++blocks) {
+    // Otherwise shorter reads take no more seeks.
+    if (divide_up(run_blocks, blocks) == divide_up(run_blocks, blocks - 1)) continue;
+    const Placement next = with_reads_of(blocks);
+    // Where seeks are cheap, a window that displaces resident blocks is a plain loss.
+    const bool is_modest =
+        workload.options.strategy == Strategy::sliding
+            ? next.window_in_tier
+            : !next.window_in_tier || next.window_bytes * workload.neighbours <=
+                                          stated_cache_bytes(workload.options) / 10 * 3;
+    if (next.streams() && is_modest && cost_of(next) < cost_of(best)) best = next;
+  }
+  return best;
 }
 
 const char* how_to_stream(Order order) {
   if (!kind_of(order).has_sub_datasets)
-    return "raise `cache-size` or `dram`, or set `order` to sub-dataset";
-  return "make room in the cache, lower `cache-size` to the room that it has, or raise `dram`";
+    return "raise `cache-size` or `dram`, or set `order` to rolling";
+  return "raise `dram`, make room in the cache, or state a smaller `sub-dataset-size`, the same on "
+         "every rank";
 }
 
 void require_workable_budgets(const Workload& workload, std::uint64_t tier_bytes,
@@ -206,7 +274,11 @@ void require_workable_budgets(const Workload& workload, std::uint64_t tier_bytes
   const Options& options = workload.options;
   const Overheads& overheads = workload.overheads;
   const Placement placement = place(workload, {tier_bytes});
-  const bool must_stream = kind_of(options.order).streams_evenly;
+  const OrderKind& kind = kind_of(options.order);
+  // Sizes that ignore the budgets are no fault of the user's, and only cost speed.
+  const bool must_stream =
+      kind.streams_evenly &&
+      (options.sub_dataset_size || !kind.ranks_ignore_budgets || options.lanes.value_or(1) == 1);
   const bool sliding = options.strategy == Strategy::sliding;
   const std::uint64_t window =
       must_stream && !placement.streams() ? placement.window_needed_bytes : 0;

@@ -21,6 +21,9 @@ struct Placement {
   std::uint64_t window_bytes = 0;
   bool window_in_tier = false;
   std::uint64_t window_needed_bytes = 0;  // For every streamed block to be read whole.
+  // Of a run of the rolling order. More save seeks, and take more of the window.
+  std::uint32_t blocks_per_read = 1;
+  std::uint64_t open_bytes = 0;  // As in the Workload, with reads of that length.
 
   std::uint32_t threads = 1;  // That gather.
   std::uint32_t image_threads = 0;

@@ -21,6 +21,13 @@ struct Workload {
   static Workload even(const Options& options, const Overheads& overheads, const BlockStats& blocks,
                        std::uint64_t open_bytes, std::uint64_t sub_datasets);
 
+  // Makes an even() workload roll, in so many lanes.
+  void roll_evenly(Roll lane_roll, std::uint64_t lanes) {
+    roll = lane_roll;
+    open_bytes = std::min(blocks.blocks, lanes * lane_roll.open_runs) * blocks.room_bytes;
+    overheads.order_bytes += lane_roll.table_bytes() * blocks.blocks;
+  }
+
   Options options;
   Overheads overheads;
   BlockStats blocks;            // Those that the rank reads. `records` leaves out repeats.
@@ -36,13 +43,15 @@ struct Workload {
   // How often a block that streams is read, if the first so many slots stay.
   std::function<double(std::uint32_t staying)> reads_per_block;
 
-  std::uint64_t open_bytes;           // As Ordering::most_open_bytes().
+  std::optional<Roll> roll{};         // Of each lane.
+  std::uint64_t open_bytes;           // As Ordering::most_open_bytes(), if each block is a read.
   std::uint64_t preloaded_bytes = 0;  // Of the first slots, which are read singly unless they stay.
   // Of the first so many slots.
   std::function<std::uint64_t(std::uint32_t slots)> slot_bytes;
   // How many of the slots a resident set of a size holds. Unset if it has no other rank's blocks.
   std::function<std::uint32_t(std::uint64_t file_bytes)> resident_within{};
 
+  std::uint64_t read_ahead_bytes = 0;       // That keeps the storage busy, if that is known.
   std::uint32_t cpus;                       // That are this rank's own.
   std::uint32_t neighbours = 1;             // The ranks that share the tier, this one among them.
   std::uint64_t neighbours_open_bytes = 0;  // The most of any neighbour, if that is known.

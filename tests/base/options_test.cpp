@@ -64,7 +64,7 @@ TEST(Options, ErrorsNameTheOptionAndTheChoices) {
     });
   };
   EXPECT_EQ(error("order", "random"),
-            "order: 'random' is not one of sub-dataset, stored, full, balanced");
+            "order: 'random' is not one of sub-dataset, stored, full, balanced, rolling");
   EXPECT_THAT(error("colour", "red"), HasSubstr("no option 'colour'"));
   EXPECT_THAT(error("batch-size", "0"), HasSubstr("batch-size: 0 is out of range"));
   EXPECT_THAT(error("batch-size", "-1"), HasSubstr("batch-size: '-1' is not a whole number"));

@@ -16,9 +16,10 @@ class Simulation {
       : dice_(seed), directory_(dice_.one_in(12) ? "/var/tmp" : "/dev/shm") {
     options_.raw = true;
     options_.seed = dice_.any();
-    options_.order = dice_.pick({Order::sub_dataset, Order::sub_dataset, Order::stored, Order::full,
-                                 dataset_.has_labels() ? Order::balanced : Order::sub_dataset});
-    options_.repeat = options_.order == Order::sub_dataset && dice_.one_in(4) ? 2 : 1;
+    options_.order =
+        dice_.pick({Order::rolling, Order::rolling, Order::sub_dataset, Order::stored, Order::full,
+                    dataset_.has_labels() ? Order::balanced : Order::sub_dataset});
+    options_.repeat = kind_of(options_.order).streams_evenly && dice_.one_in(4) ? 2 : 1;
     options_.drop_last = dice_.one_in(4);
     options_.block_size = dice_.between(2, 48) * kPageBytes;
     options_.sub_dataset_size = dice_.between(1, 12) * options_.block_size.value_or(0).bytes;

@@ -160,5 +160,22 @@ TEST_F(DatumTest, TheSurveyTellsSortedLabelsFromShuffled) {
   }
 }
 
+TEST_F(DatumTest, TheSurveyCountsClassesWhateverTheirNumberAndSize) {
+  const auto survey_of = [&](int records, int each) {
+    std::vector<std::string> values;
+    values.reserve(records);
+    for (int i = 0; i < records; ++i)
+      values.push_back(make_datum({1, 1, 3000}, std::string(3000, 'x'), i / each));
+    write(values);
+    return open()->job().dataset.survey();
+  };
+  for (const int classes : {63, 94, 1023, 1024, 1025}) {
+    for (const int each : {1, 4})
+      EXPECT_EQ(survey_of(classes * each, each).sorted_classes, classes);
+  }
+  const Survey one_class = survey_of(100, 100);
+  EXPECT_FALSE(one_class.looks_shuffled || one_class.sorted_classes > 0);
+}
+
 }  // namespace
 }  // namespace forebay::test

@@ -79,7 +79,8 @@ TEST(Index, Version3IsAsDocumented) {
       "\x72\x01?"
       "\x7a\x01z"
       "\x80\x01\x04\x88\x01\x01"
-      "\x92\x01\x01L";
+      "\x92\x01\x01L"
+      "\x98\x01\x01";
   EXPECT_EQ((Survey{"bytes",
                     {{"data", "uint8", {-1}, true}},
                     "y",
@@ -88,7 +89,8 @@ TEST(Index, Version3IsAsDocumented) {
                     {"s", {{"k", "v"}}, {"hi"}, {}, {"?"}, {"z"}, 4, 3, "!"},
                     load<std::uint64_t>("DIGEST!!"),
                     "L",
-                    "/a"}
+                    "/a",
+                    true}
                  .serialize()),
             survey);
   EXPECT_EQ(Survey::parse(survey).serialize(), survey);

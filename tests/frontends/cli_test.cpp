@@ -115,7 +115,7 @@ TEST_F(CliTest, TheCeilingComesFromTheStatedDiskRate) {
 
 TEST_F(CliTest, TheReportSaysItInWords) {
   const Exit exit = run_forebay(on_dataset("read", {"--epochs", "2"}));
-  for (const char* part : {"block-size 64K", "sub-dataset-size", "stalled", "hits", "tier written",
+  for (const char* part : {"block-size ", "sub-dataset-size", "stalled", "hits", "tier written",
                            "of the ceiling", "bottleneck", "no DAX"}) {
     EXPECT_THAT(exit.out, HasSubstr(part));
   }

@@ -49,7 +49,7 @@ TEST(PlanCommand, TellsWhenSmallBlocksMakeTheDiskSeek) {
     return answer_to({"plan", "--dataset-size=100G", "--record-size=4K", dram})["bottleneck"]
         .get<std::string>();
   };
-  EXPECT_THAT(advice_with("--dram=64M"), HasSubstr("raise `dram`, since blocks of"));
+  EXPECT_THAT(advice_with("--dram=24M"), HasSubstr("raise `dram`, since reads of"));
   EXPECT_THAT(advice_with("--dram=2G"), Not(HasSubstr("seek")));
 }
 

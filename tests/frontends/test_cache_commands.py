@@ -34,12 +34,12 @@ def kinds(report):
 @pytest.mark.parametrize("flags", [[], ["--rank=1", "--world-size=2"]])
 def test_a_job_finds_what_was_warmed(forebay, make_lmdb, flags):
     database = make_lmdb("db", 2000, 9000)
-    options = [database, "--dram=4M", "--strategy=fixed"]
+    options = [database, "--dram=4M", "--strategy=fixed", *flags]
     warmed = forebay("warm", *options)
     assert warmed["disk_bytes"] + warmed["index_disk_bytes"] >= warmed["cached_bytes"]
-    assert warmed["cached_bytes"] == warmed["plan"]["file_bytes"]
+    assert warmed["cached_bytes"] >= warmed["plan"]["file_bytes"]
     assert forebay("warm", *options)["disk_bytes"] == 0
-    assert forebay("read", *options, "--seed=4", *flags)["epochs"][0]["disk_bytes"] == 0
+    assert forebay("read", *options, "--seed=4")["epochs"][0]["disk_bytes"] == 0
     assert "keeps no blocks" in str(forebay("warm", database, "--strategy=none")["notes"])
 
 

@@ -218,6 +218,7 @@ Platform shard_seed(std::size_t number) {
 
 std::vector<Platform> cache_seeds() {
   std::vector<Platform> seeds;
+  seeds.reserve(originals().sharded.size() + originals().formats.size());
   for (std::size_t number = 0; number < originals().sharded.size(); ++number)
     seeds.push_back(shard_seed(number));
   for (std::size_t number = 0; number < originals().formats.size(); ++number)

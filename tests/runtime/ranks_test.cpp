@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 #include "tests/support/environment.hpp"
 #include "tests/support/runs.hpp"
 #include "tests/support/synthetic_index.hpp"
@@ -18,7 +20,7 @@ TEST(Lanes, AreDealtEvenlyAndShareFewBlocks) {
     const std::uint64_t lanes = 1 + random() % std::min<std::uint64_t>(records, 40);
     std::vector<int> times(records);
     std::uint64_t pieces = 0;
-    for (const Share& share : deal_lanes(layout, lanes)) {
+    for (const Share& share : deal_lanes(layout, 1, lanes, layout)) {
       std::uint64_t own = 0;
       for (const RecordRun& piece : share) {
         for (std::uint64_t i = 0; i < piece.records; ++i, ++own)
@@ -47,7 +49,7 @@ TEST_F(Ranks, ShowEachRecordOnceInTheSameGlobalBatchesHoweverManyTheyAre) {
   std::mt19937_64 random(0);
   for (const std::size_t records : {1, 4, 7, 60, 61, 203}) {
     write(random_datums(records, 2500));
-    for (const Order order : {Order::sub_dataset, Order::stored, Order::full}) {
+    for (const Order order : {Order::rolling, Order::sub_dataset, Order::stored, Order::full}) {
       options_.order = order;
       options_.lanes = 6;
       options_.repeat = static_cast<std::uint32_t>(1 + random() % 3);
@@ -59,6 +61,45 @@ TEST_F(Ranks, ShowEachRecordOnceInTheSameGlobalBatchesHoweverManyTheyAre) {
         ASSERT_EQ(run_ranks(ranks, global_batch, 1), alone) << records << " records on " << ranks;
     }
   }
+}
+
+TEST_F(Ranks, HaveTheSameRecordsInEveryOrderWhateverTheirBudgetsAndSizes) {
+  std::mt19937_64 random(0);
+  for (const int classes : {1, 30, 1000}) {
+    std::vector<std::string> values(1500);
+    for (int id = 0; id < 1500; ++id) {
+      values[id] =
+          make_datum({1, 1, 3000}, std::string(3000, 'x'),
+                     classes == 1000 ? static_cast<int>(random() % 1000) : id * classes / 1500);
+    }
+    write(values);
+    std::vector<std::set<std::uint64_t>> shares(3);
+    for (int round = 0; round < 12; ++round) {
+      options_ = {.batch_size = 4,
+                  .order = std::array{Order::rolling, Order::sub_dataset, Order::stored,
+                                      Order::full}[round % 4],
+                  .rank = round % 3,
+                  .world_size = 3,
+                  .cache = fast_ / "cache",
+                  .cache_size = kMiB << random() % 4,
+                  .dram = 2 * kMiB << random() % 6,
+                  .raw = true};
+      if (random() % 3 == 0) options_.block_size = 8 * kKiB << random() % 8;
+      std::set<std::uint64_t> own;
+      for (const auto& batch : run_epoch(*open(), round)) own.insert(batch.begin(), batch.end());
+      if (round < 3) shares[round] = own;
+      ASSERT_EQ(own, shares[round % 3]) << classes << " classes, round " << round;
+    }
+    for (const int rank : {1, 2}) shares[0].merge(shares[rank]);
+    EXPECT_EQ(shares[0].size(), 1500);
+  }
+}
+
+TEST_F(Ranks, WithNoRecordsPadThroughEveryPass) {
+  write(random_datums(2, 100));
+  options_.order = Order::stored;
+  options_.repeat = 5;
+  expect_each_record(run_ranks(3, 3, 0), 5);
 }
 
 TEST_F(Ranks, PadToBatchesOfOneSizeUnlessTheLastIsDropped) {

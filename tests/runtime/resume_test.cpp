@@ -44,19 +44,19 @@ class Resume : public EngineTest {
 
 TEST_F(Resume, GivesTheBatchesOfAnUnbrokenRunWhateverTheBudgetsAndRanks) {
   std::mt19937_64 random(0);
-  for (int round = 0; round < 16; ++round) {
-    options_.order = static_cast<Order>(round % 4);
+  for (int round = 0; round < 20; ++round) {
+    options_.order = static_cast<Order>(round % 5);
     options_.seed = random();
     options_.repeat = static_cast<std::uint32_t>(1 + random() % 2);
     options_.drop_last = random() % 2 == 0;
-    options_.lanes = round < 4 ? 1 : 4;
+    options_.lanes = round < 5 ? 1 : 4;
     Loader unbroken(dataset_, options_);
     Batches expected = take(unbroken);
-    const std::size_t done = round % 5 == 0 ? expected.size() / 3 : random() % expected.size();
+    const std::size_t done = round % 6 == 0 ? expected.size() / 3 : random() % expected.size();
     expected.erase(expected.begin(), expected.begin() + static_cast<std::ptrdiff_t>(done));
     const std::string state = state_after(done);
 
-    Options other{.world_size = round < 4 ? 1 : 1U << random() % 3,
+    Options other{.world_size = round < 5 ? 1 : 1U << random() % 3,
                   .cache = fast_ / "other",
                   .cache_size = 600 * kKiB + random() % kMiB,
                   .dram = 3 * kMiB,

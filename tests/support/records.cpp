@@ -90,7 +90,7 @@ void FormatTest::expect_same_every_way(const fs::path& dataset) {
   for (const Strategy strategy :
        {Strategy::automatic, Strategy::sliding, Strategy::fixed, Strategy::none}) {
     fs::remove_all(options_.cache);
-    for (const Order order : {Order::sub_dataset, Order::stored, Order::full}) {
+    for (const Order order : {Order::rolling, Order::stored, Order::full}) {
       options_.strategy = strategy;
       options_.order = order;
       EXPECT_TRUE(records_of(dataset) == expected)

@@ -83,7 +83,7 @@ def options_for(number, cache):
         "sub_dataset_size": "128K",
         "strategy": ["auto", "fixed", "sliding", "none"][number % 4],
         "io": ["auto", "pread"][number // 4 % 2],
-        "order": ["sub-dataset", "full"][number // 8 % 2],
+        "order": ["rolling", "full"][number // 8 % 2],
         "raw": "true",
     }
 

@@ -15,8 +15,12 @@ std::string describe_order(const Workload& work) {
       fmt::format("{}, repeat {}; block-size {} ({} blocks)", name_of(options.order),
                   options.repeat, format_exact_size(work.blocks.block_bytes), work.blocks.blocks);
   if (!kind_of(options.order).has_sub_datasets) return text;
-  return fmt::format("{}, sub-dataset-size {} ({} an epoch)", text,
-                     format_exact_size(work.sub_dataset_bytes), work.sub_datasets);
+  text += fmt::format(", sub-dataset-size {}", format_exact_size(work.sub_dataset_bytes));
+  if (!work.roll) return fmt::format("{} ({} an epoch)", text, work.sub_datasets);
+  if (work.roll->run_blocks == 1)
+    return fmt::format("{} ({} blocks open)", text, work.roll->open_runs);
+  return fmt::format("{} ({} runs of {} blocks open)", text, work.roll->open_runs,
+                     work.roll->run_blocks);
 }
 
 }  // namespace
@@ -45,10 +49,13 @@ void print_plan(const Plan& plan, std::string_view tier_place) {
   print_row("strategy", name_of(work.options.strategy));
   print_part("resident", placement.resident_bytes, fmt::format("in {}", tier_place));
   print_part("resident", placement.dram_resident_bytes, "in DRAM");
-  print_part(
-      "streamed", placement.streamed_bytes,
-      fmt::format("each epoch, through a window of {} in {}", format_size(placement.window_bytes),
-                  placement.window_in_tier ? tier_place : "DRAM"));
+  print_part("streamed", placement.streamed_bytes,
+             fmt::format("each epoch, {}through a window of {} in {}",
+                         placement.blocks_per_read > 1
+                             ? fmt::format("{} blocks at a read, ", placement.blocks_per_read)
+                             : "",
+                         format_size(placement.window_bytes),
+                         placement.window_in_tier ? tier_place : "DRAM"));
   print_row("staging",
             fmt::format("{} buffers of {}, filled by {} thread{}", placement.ring_depth + 1,
                         format_size(work.overheads.buffer_bytes), placement.threads,
@@ -81,6 +88,8 @@ Json plan_to_json(const Plan& plan) {
   const auto& [work, placement] = plan;
   return {{"block_size", work.blocks.block_bytes},
           {"sub_dataset_size", work.sub_dataset_bytes},
+          {"run_blocks", work.roll ? work.roll->run_blocks : 1},
+          {"blocks_per_read", placement.blocks_per_read},
           {"blocks", work.blocks.blocks},
           {"file_bytes", work.blocks.total_bytes},
           {"resident_bytes", placement.resident_bytes},

@@ -67,6 +67,7 @@ DescribedData description_of(const Job& job) {
           .framing_bytes =
               left_after(job.order.layout().source_bytes() / index.records(), record_bytes),
           .sorted_classes = job.dataset.survey().sorted_classes,
+          .looks_shuffled = job.dataset.survey().looks_shuffled,
           .files = job.dataset.format().files().size()};
 }
 

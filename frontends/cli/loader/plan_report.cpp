@@ -42,7 +42,7 @@ std::string describe_bottleneck(const Prediction& prediction) {
       break;
   }
   return fmt::format(
-      "the window: it cannot hold the next sub-dataset beside the one in use, so the disk and the "
+      "the window: it cannot hold the next blocks beside those in use, so the disk and the "
       "trainer take turns; raise `{}`, or lower `sub-dataset-size`",
       prediction.plan.placement.window_in_tier ? "cache-size" : "dram");
 }

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 BATCH_OPTIONS = {"batch_size", "order", "repeat", "drop_last", "class_weights", "rare_size"}
-BATCH_OPTIONS |= {"sub_dataset_size", "rank", "world_size", "lanes", "device"}
+BATCH_OPTIONS |= {"sub_dataset_size", "run_blocks", "rank", "world_size", "lanes", "device"}
 
 
 class Dataset:

@@ -35,6 +35,7 @@ class UnsizedOptions(TypedDict, total=False):
     drop_last: bool
     block_size: Size | None
     sub_dataset_size: Size | None
+    run_blocks: int | None
     rare_size: Size | None
     class_weights: Sequence[float] | Mapping[int, float] | str | None
     rank: int | None

@@ -14,10 +14,10 @@ bool keeps_blocks_in_tier(const Options& options) {
 }
 
 // By default, as much as is sure to stay cached. But if `block-size` and `sub-dataset-size` are
-// both stated, the budgets must not change the order.
+// both stated, or there are several ranks, the budgets must not change the order.
 std::uint64_t choose_rare_bytes(const Index& index, const Options& options) {
   if (options.rare_size) return options.rare_size->bytes;
-  if (options.block_size && options.sub_dataset_size)
+  if ((options.block_size && options.sub_dataset_size) || options.world_size > 1U)
     return std::max(index.stored_bytes() / 4, 16 * kMiB);
   return round_down(keeps_blocks_in_tier(options) ? stated_cache_bytes(options) / 10 * 9
                                                   : options.dram.bytes / 3);
@@ -56,7 +56,8 @@ class BalancedDeal final : public BlockDeal {
         spec_(spec),
         plan_(index_, *data.classes, layout, spec) {}
 
-  [[nodiscard]] std::unique_ptr<Ordering> order_for(const Lanes& lanes) const override {
+  [[nodiscard]] std::unique_ptr<Ordering> order_for(
+      const Lanes& lanes, std::uint32_t /*blocks_per_read*/) const override {
     std::vector<std::unique_ptr<Ordering>> orderings(lanes.own);
     for (std::uint64_t lane = 0; lane < lanes.own; ++lane)
       orderings[lane] = make_balanced_order(index_, layout_, plan_, lanes, lane, spec_.seed);
@@ -108,6 +109,7 @@ const OrderKind& balanced_order() {
   static const OrderKind kind{.needs_classes = true,
                               .has_sub_datasets = true,
                               .reads_every_block = false,
+                              .ranks_ignore_budgets = true,
                               .needs = balanced_needs,
                               .deal = [](const OrderedData& data, const OrderSpec& spec,
                                          BlockLayout& layout) -> std::unique_ptr<BlockDeal> {

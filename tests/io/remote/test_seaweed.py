@@ -1,6 +1,7 @@
 """Against a real S3 server, which checks every signature."""
 
 import json
+import os
 import random
 import subprocess
 import tempfile
@@ -113,7 +114,7 @@ def test_the_cache_serves_an_object_until_it_is_replaced(server, run, work):
 def mounted(server, mount):
     """With s3fs, which forgets a file's attributes after a second."""
     mount.mkdir(exist_ok=True)
-    options = f"url=http://{server.host},use_path_request_style,stat_cache_expire=1,compat_dir"
+    options = f"url=http://{server.host},use_path_request_style,stat_cache_expire=1"
     keys = {"AWSACCESSKEYID": seaweed.SIGNER.key_id, "AWSSECRETACCESSKEY": seaweed.SIGNER.secret}
     command = ["/usr/bin/s3fs", seaweed.BUCKET, mount, "-f", "-o", options]
     with subprocess.Popen(
@@ -148,6 +149,8 @@ def test_a_bucket_mount_keeps_its_cache_and_gives_no_stale_byte(server, run, wor
 
     put_shards(0, 0, 1, 2)
     with mounted(server, work / "bucket") as bucket:
+        # Otherwise s3fs shows the time of the object's last copy, and chmod copies it.
+        os.utime(bucket / "mounted/1.tar", (1e9, 1e9))
         assert disk_bytes_of_a_run([0, 1, 2]) > 0
         inode = (bucket / "mounted/2.tar").stat().st_ino
     with mounted(server, work / "bucket") as bucket:

@@ -10,6 +10,8 @@
 namespace forebay::test {
 namespace {
 
+Share all_of(const BlockLayout& layout) { return deal_lanes(layout, 1, 1, layout)[0]; }
+
 std::vector<Draw> all_draws(const EpochOrder& order, std::uint64_t count) {
   std::vector<Draw> draws(count);
   order.draw(0, draws);
@@ -96,9 +98,9 @@ TEST(Order, EveryOrderKeepsItsContract) {
     const BlockLayout layout(made.index, 4096 + random() % 100'000);
     const auto repeat = static_cast<std::uint32_t>(1 + random() % 3);
     const std::uint64_t sub_datasets = 1 + random() % layout.blocks().size();
-    expect_contract(*make_sub_dataset_order(made.index, layout, deal_lanes(layout, 1)[0],
-                                            sub_datasets, repeat, seed),
-                    made.index, layout, repeat);
+    expect_contract(
+        *make_sub_dataset_order(made.index, layout, all_of(layout), sub_datasets, repeat, seed),
+        made.index, layout, repeat);
     expect_contract(*make_stored_order(made.index, layout, repeat), made.index, layout, repeat);
   }
 }
@@ -110,8 +112,7 @@ class SubDatasetOrderTest : public ::testing::Test {
 };
 
 TEST_F(SubDatasetOrderTest, EachSubDatasetTakesOneBlockFromEveryStretch) {
-  const auto ordering =
-      make_sub_dataset_order(made_.index, layout_, deal_lanes(layout_, 1)[0], 5, 1, 0);
+  const auto ordering = make_sub_dataset_order(made_.index, layout_, all_of(layout_), 5, 1, 0);
   const auto order = ordering->epoch(0);
   for (std::uint64_t number = 0; number < 100; ++number) {
     EXPECT_EQ(order->visit(number).block / 5, number % 20);
@@ -122,8 +123,7 @@ TEST_F(SubDatasetOrderTest, EachSubDatasetTakesOneBlockFromEveryStretch) {
 // By chance alone, their deviation would be 2 blocks of 20, and a window would need room for that.
 TEST_F(SubDatasetOrderTest, AllFindAboutAsManyBlocksInACacheOfAnySize) {
   const SlotTable ranking(std::vector<std::uint64_t>(100, 1));
-  const auto ordering =
-      make_sub_dataset_order(made_.index, layout_, deal_lanes(layout_, 1)[0], 5, 1, 0);
+  const auto ordering = make_sub_dataset_order(made_.index, layout_, all_of(layout_), 5, 1, 0);
   for (std::uint32_t resident = 0; resident <= 100; ++resident) {
     const auto order = ordering->epoch(resident);
     std::vector<double> hits(5);
@@ -134,8 +134,7 @@ TEST_F(SubDatasetOrderTest, AllFindAboutAsManyBlocksInACacheOfAnySize) {
 }
 
 TEST_F(SubDatasetOrderTest, ABlockComesAnywhereAndMeetsThoseOfOtherStretches) {
-  const auto ordering =
-      make_sub_dataset_order(made_.index, layout_, deal_lanes(layout_, 1)[0], 5, 1, 0);
+  const auto ordering = make_sub_dataset_order(made_.index, layout_, all_of(layout_), 5, 1, 0);
   std::vector<int> places(5);
   std::vector<int> meetings(100);
   for (std::uint64_t epoch = 0; epoch < 1000; ++epoch) {
@@ -151,8 +150,8 @@ TEST_F(SubDatasetOrderTest, ABlockComesAnywhereAndMeetsThoseOfOtherStretches) {
 }
 
 TEST_F(SubDatasetOrderTest, PassesRepeatTheRecordsButNotTheirOrder) {
-  const auto ids = ids_of(
-      *make_sub_dataset_order(made_.index, layout_, deal_lanes(layout_, 1)[0], 5, 2, 0), 0, 400);
+  const auto ids =
+      ids_of(*make_sub_dataset_order(made_.index, layout_, all_of(layout_), 5, 2, 0), 0, 400);
   const auto second = ids.begin() + 200;
   EXPECT_TRUE(std::is_permutation(ids.begin(), second, second));
   EXPECT_FALSE(std::equal(ids.begin(), second, second));
@@ -163,8 +162,7 @@ TEST_F(SubDatasetOrderTest, EpochsAndSeedsDrawOtherSubDatasets) {
   for (std::uint64_t seed = 0; seed < 4; ++seed) {
     for (std::uint64_t epoch = 0; epoch < 4; ++epoch) {
       const auto ids = ids_of(
-          *make_sub_dataset_order(made_.index, layout_, deal_lanes(layout_, 1)[0], 5, 1, seed),
-          epoch, 200);
+          *make_sub_dataset_order(made_.index, layout_, all_of(layout_), 5, 1, seed), epoch, 200);
       first_sub_datasets.emplace(ids.begin(), ids.end());
     }
   }
@@ -174,18 +172,14 @@ TEST_F(SubDatasetOrderTest, EpochsAndSeedsDrawOtherSubDatasets) {
 TEST_F(SubDatasetOrderTest, AFullShuffleDoesNotDependOnTheBlocks) {
   const BlockLayout other(made_.index, kMiB);
   EXPECT_EQ(
-      ids_of(*make_sub_dataset_order(made_.index, layout_, deal_lanes(layout_, 1)[0], 1, 1, 0), 0,
-             1000),
-      ids_of(*make_sub_dataset_order(made_.index, other, deal_lanes(other, 1)[0], 1, 1, 0), 0,
-             1000));
+      ids_of(*make_sub_dataset_order(made_.index, layout_, all_of(layout_), 1, 1, 0), 0, 1000),
+      ids_of(*make_sub_dataset_order(made_.index, other, all_of(other), 1, 1, 0), 0, 1000));
 }
 
 // Seeded runs must repeat across machines and releases.
 TEST_F(SubDatasetOrderTest, IsPinned) {
-  EXPECT_THAT(
-      ids_of(*make_sub_dataset_order(made_.index, layout_, deal_lanes(layout_, 1)[0], 5, 1, 1), 2,
-             6),
-      ElementsAre(318, 269, 762, 853, 108, 761));
+  EXPECT_THAT(ids_of(*make_sub_dataset_order(made_.index, layout_, all_of(layout_), 5, 1, 1), 2, 6),
+              ElementsAre(318, 269, 762, 853, 108, 761));
 }
 
 TEST(StoredOrder, AStrayRecordCostsAReadAndNotTheWindow) {

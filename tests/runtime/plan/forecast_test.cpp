@@ -95,11 +95,16 @@ TEST_F(ForecastTest, ThreadsAndThenTheDeviceLimitReads) {
 }
 
 TEST_F(ForecastTest, AWindowOfOneSubDatasetMakesTheDiskAndTheTrainerTakeTurns) {
+  options_.order = Order::sub_dataset;
   options_.strategy = Strategy::sliding;
   options_.sub_dataset_size = 125 * 16'003'072;
   options_.cache_size = 127 * 16'003'072;
   EXPECT_NEAR(predict(0.04).seconds, 25 + 27.5 - 2 * 6 * 0.04, 0.4);
   EXPECT_EQ(predict(0.04).limit, Limit::window);
+  // Rolling, an eighth more room is enough to read ahead.
+  options_.order = Order::rolling;
+  options_.cache_size = 143 * 16'003'072ULL;
+  EXPECT_NEAR(predict(0.04).seconds, 27.5, 0.4);
 }
 
 TEST_F(ForecastTest, APetabyteOnOneHostIsPlannedOrRefusedWithTheDramThatItsTablesNeed) {
@@ -107,10 +112,45 @@ TEST_F(ForecastTest, APetabyteOnOneHostIsPlannedOrRefusedWithTheDramThatItsTable
   options_.block_size.reset();
   options_.cache_size = "500TB";
   EXPECT_THAT(message_of<Error>([&] { predict(); }),
-              HasSubstr("set `dram` to at least 20G, or raise `block-size`"));
+              HasSubstr("set `dram` to at least 29G, or raise `block-size`"));
   options_.dram = "32G";
   EXPECT_NEAR(predict().seconds, 500e12 / 160e6 * 1.096, 1e4);
   EXPECT_EQ(plan_->workload.blocks.block_bytes, 16 * kMiB);
+}
+
+class ImageNetsShape : public ::testing::Test {
+ protected:
+  double share_of_ceiling(const Plan& plan) const {
+    return ceiling_seconds(plan, disk_.rate) / forecast_epoch(plan, disk_, std::nullopt, 0).seconds;
+  }
+
+  DescribedData data_{.records = 1'281'000,
+                      .record_bytes = 110'000,
+                      .sorted_classes = 1000,
+                      .looks_shuffled = false};
+  Options options_{.batch_size = 256, .cache = "named", .cache_size = "35227MB"};
+  DiskSpeed disk_{123e6, 0.0124};
+  QuietNotes notes_;
+};
+
+TEST_F(ImageNetsShape, IsPlannedNearTheCeiling) {
+  EXPECT_GT(share_of_ceiling(plan_described(data_, options_, notes_)), 0.8);
+  options_.strategy = Strategy::none;
+  EXPECT_GT(share_of_ceiling(plan_described(data_, options_, notes_)), 0.5);
+  EXPECT_THAT(notes_.warnings(), IsEmpty());
+}
+
+TEST_F(ImageNetsShape, LosesSpeedInProportionWithLessRoomThanStated) {
+  Plan plan = plan_described(data_, options_, notes_);
+  double latest = share_of_ceiling(plan);
+  for (std::uint64_t gib = 33; gib-- > 0;) {
+    plan.placement = place(plan.workload, {gib * kGiB});
+    EXPECT_TRUE(plan.placement.streams()) << gib;
+    const double seconds = forecast_epoch(plan, disk_, std::nullopt, 0).seconds;
+    const double share = 0.75 * 141e9 / disk_.rate / seconds;
+    EXPECT_GT(share, 0.75 * latest) << gib;
+    latest = share;
+  }
 }
 
 using DescriptionTest = EngineTest;
@@ -120,12 +160,14 @@ TEST_F(DescriptionTest, ADescribedDatasetGetsThePlanOfTheRealOne) {
   options_.cache_size = "6M";
   options_.dram = "5M";
   options_.threads = 2;
+  options_.block_size = "64K";
   for (const Strategy strategy : {Strategy::automatic, Strategy::sliding, Strategy::fixed}) {
     options_.strategy = strategy;
     const Job job(opener_for(dataset_), options_, platform(), Job::Purpose::plan);
     const Plan real = plan_now(job);
-    const Plan described = plan_described({2000, 2 * kPageBytes}, options_, *notes_);
-    EXPECT_EQ(described.workload.blocks.block_bytes, real.workload.blocks.block_bytes);
+    const Plan described =
+        plan_described({.records = 2000, .record_bytes = 2 * kPageBytes, .looks_shuffled = false},
+                       options_, *notes_);
     EXPECT_NEAR(static_cast<double>(described.workload.sub_datasets),
                 static_cast<double>(real.workload.sub_datasets), 1);
     const auto seconds = [](const Plan& plan) {

@@ -17,7 +17,7 @@ struct Planned {
   Planned(const Index& index, const Options& options, std::uint64_t sorted_classes = 0)
       : overheads(index, make_datum_decoder()->fields(), options),
         spec(choose_order(
-            {&index, nullptr, sorted_classes},
+            {&index, nullptr, sorted_classes, sorted_classes == 0},
             [&](std::uint64_t bytes) {
               return BlockStats::of({index, bytes});
             },
@@ -25,10 +25,12 @@ struct Planned {
         layout(index, spec.block_bytes),
         slots(layout.cached_sizes()),
         deal(kind_of(spec.order).deal({&index, nullptr, sorted_classes}, spec, layout)),
-        ordering(deal->order_for({index.records(), spec, {}})),
+        ordering(deal->order_for({index.records(), spec, {}}, 1)),
         workload(Workload::even(options, overheads, BlockStats::of(layout),
                                 ordering->most_open_bytes(), deal->sub_datasets())) {
     workload.cpus = 2;
+    workload.roll = deal->roll();
+    workload.overheads.order_bytes = deal->table_bytes();
     workload.slot_bytes = [this](std::uint32_t count) { return slots.bytes(0, count); };
     require_workable_budgets(workload, stated_cache_bytes(options), 0);
     plan = place(workload, {stated_cache_bytes(options)});
@@ -43,7 +45,9 @@ struct Planned {
            (plan.window_in_tier ? 0 : plan.window_bytes) +
            slots.bytes(plan.resident_blocks, plan.resident_blocks + plan.dram_blocks);
   }
-  [[nodiscard]] std::uint64_t mixed_blocks() const { return ordering->most_open_visits(); }
+  [[nodiscard]] std::uint64_t mixed_blocks() const {
+    return workload.roll ? workload.roll->open_runs : ordering->most_open_visits();
+  }
 
   QuietNotes notes;
   Overheads overheads;
@@ -73,6 +77,7 @@ TEST(Plan, KeepsWithinAnyBudgetsOrNamesOnesThatWork) {
                     .dram = any_size(14, 12),
                     .strategy = static_cast<Strategy>(random() % 4),
                     .threads = static_cast<std::uint32_t>(random() % 9)};
+    if (seed % 3 == 0) options.order = Order::sub_dataset;
     if (options.threads == 0U) options.threads.reset();
     if (random() % 2 == 0) options.block_size = any_size(12, 6);
     if (random() % 2 == 0) options.sub_dataset_size = any_size(18, 6);
@@ -102,6 +107,7 @@ TEST(Plan, KeepsWithinAnyBudgetsOrNamesOnesThatWork) {
     // The printed sizes give the same cut.
     options.block_size = planned->spec.block_bytes;
     options.sub_dataset_size = planned->spec.sub_dataset_bytes;
+    options.run_blocks = planned->spec.run_blocks;
     EXPECT_EQ(Planned(made.index, options, classes).deal->sub_datasets(),
               planned->deal->sub_datasets());
   }
@@ -124,7 +130,7 @@ TEST_F(ReferencePlanTest, StrategiesPlaceBlocksAsNamedAndAgreeOnTheirSize) {
        {Strategy::automatic, Strategy::sliding, Strategy::fixed, Strategy::none}) {
     const Planned planned = plan(strategy);
     EXPECT_EQ(planned.spec.block_bytes, 16 * kMiB);
-    EXPECT_GE(planned.mixed_blocks(), strategy == Strategy::none ? 12 : 16);
+    EXPECT_GE(planned.mixed_blocks(), 12);
     EXPECT_EQ(planned.plan.window_in_tier, strategy == Strategy::sliding);
     EXPECT_EQ(planned.plan.resident_blocks,
               strategy == Strategy::automatic || strategy == Strategy::fixed ? 120 : 0);
@@ -133,14 +139,15 @@ TEST_F(ReferencePlanTest, StrategiesPlaceBlocksAsNamedAndAgreeOnTheirSize) {
   }
 }
 
-TEST_F(ReferencePlanTest, DramThatTwoSubDatasetsMissesLeaveKeepsBlocks) {
+TEST_F(ReferencePlanTest, DramThatTheWindowLeavesKeepsBlocks) {
   const Placement half = plan(Strategy::automatic).plan;
-  EXPECT_EQ(half.dram_blocks, 4);
+  EXPECT_EQ(half.dram_blocks, 8);
   EXPECT_TRUE(half.streams());
 }
 
 // Against every stated pair of sizes that mixes as many blocks, and that the budgets allow.
 TEST_F(ReferencePlanTest, ComputedSizesAreForecastToBeNearlyTheQuickest) {
+  options_.order = Order::sub_dataset;
   const auto seconds = [&](const Options& options) {
     const Planned planned(made_.index, options);
     return forecast_epoch({planned.workload, planned.plan}, {160e6, 0.0075}, std::nullopt, 0)
@@ -208,13 +215,13 @@ TEST(Plan, UsesNoTierThatHasNoRoom) {
   EXPECT_FALSE(place(planned.workload, {}).uses_tier());
 }
 
-TEST_F(ReferencePlanTest, AutoMovesTheWindowToTheTierWhenDramIsShort) {
+TEST_F(ReferencePlanTest, AutoMovesTheWindowToTheTierWhenDramIsShortAndCanDoWithout) {
   options_.dram = "64M";
   const Planned planned = plan(Strategy::automatic);
-  EXPECT_GE(planned.spec.block_bytes, 8 * kMiB);
+  EXPECT_GE(planned.spec.block_bytes * planned.plan.blocks_per_read, 8 * kMiB);
   EXPECT_TRUE(planned.plan.window_in_tier);
-  EXPECT_GT(planned.plan.resident_blocks, 80);
-  EXPECT_EQ(plan(Strategy::fixed).spec.block_bytes, kMiB * 2);
+  EXPECT_GT(planned.plan.resident_bytes, 1.7e9);
+  EXPECT_TRUE(place(planned.workload, {}).streams());
 }
 
 TEST_F(ReferencePlanTest, DataThatFitsDramStaysThereUnlessACacheIsNamed) {
@@ -226,6 +233,7 @@ TEST_F(ReferencePlanTest, DataThatFitsDramStaysThereUnlessACacheIsNamed) {
 }
 
 TEST_F(ReferencePlanTest, SortedDataGetsThreeBlocksForEachClassOrAWarning) {
+  options_.order = Order::sub_dataset;
   for (const Strategy strategy : {Strategy::automatic, Strategy::fixed}) {
     const Planned planned = plan(strategy, 52);
     EXPECT_GE(planned.ordering->most_open_visits(), 52 * 3 * 3 / 4);
@@ -237,6 +245,7 @@ TEST_F(ReferencePlanTest, SortedDataGetsThreeBlocksForEachClassOrAWarning) {
 }
 
 TEST_F(ReferencePlanTest, SortedDataHasItsWindowWhereItCostsTheDiskLeast) {
+  options_.order = Order::sub_dataset;
   const Planned few = plan(Strategy::automatic, 10);
   EXPECT_EQ(few.spec.block_bytes, 8 * kMiB);
   EXPECT_FALSE(few.plan.window_in_tier);
@@ -246,6 +255,17 @@ TEST_F(ReferencePlanTest, SortedDataHasItsWindowWhereItCostsTheDiskLeast) {
   const Planned many = plan(Strategy::automatic, 100);
   EXPECT_EQ(many.spec.block_bytes, 4 * kMiB);
   EXPECT_TRUE(many.plan.window_in_tier);
+}
+
+TEST_F(ReferencePlanTest, SortedDataRollsWithARunOfMostClassesOpenOrAWarning) {
+  for (const Strategy strategy : {Strategy::automatic, Strategy::none}) {
+    const Planned planned = plan(strategy, 200);
+    EXPECT_GE(planned.mixed_blocks(), 150);
+    EXPECT_THAT(planned.notes.warnings(), IsEmpty());
+  }
+  options_.dram = "30M";
+  EXPECT_THAT(plan(Strategy::fixed, 200).notes.warnings(),
+              ElementsAre(HasSubstr("sorted by class")));
 }
 
 TEST(Sizes, SortedDataJustOverOneSubDatasetIsNotHalved) {

@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 
 def _with_order(stated: dict[str, Any], shuffle: bool | None) -> dict[str, Any]:
     if shuffle is not None and (not shuffle or os.environ.get("FOREBAY_ORDER") == "stored"):
-        stated = {"order": "sub-dataset" if shuffle else "stored", **stated}
+        stated = {"order": "rolling" if shuffle else "stored", **stated}
     if shuffle is not None and shuffle == (stated.get("order") == "stored"):
         raise OptionError(f"shuffle: {shuffle} contradicts `order`; leave one of them out")
     return stated
