@@ -31,26 +31,30 @@ def second_epoch_of_ranks(bench: Bench) -> None:
     bench.row("four ranks, second epoch / data, in %", f"{read} bytes", 100 * read / size, "<= 1")
 
 
-def global_batches(bench: Bench, source: Path, ranks: int, seed: int) -> Batches:
-    options = {"block_size": "80K", "sub_dataset_size": "2400K", "batch_size": 64 // ranks}
-    parts = [
-        batches_of(bench, source, rank=rank, world_size=ranks, seed=seed, epochs=4, **options)
-        for rank in range(ranks)
-    ]
+def global_batches(bench: Bench, source: Path, ranks: int, seed: int, **options: object) -> Batches:
+    options |= {"world_size": ranks, "batch_size": 64 // ranks, "seed": seed, "epochs": 4}
+    parts = [batches_of(bench, source, rank=rank, **options) for rank in range(ranks)]
     return [[number for batch in step for number in batch] for step in zip(*parts, strict=True)]
 
 
-def ranks(bench: Bench) -> None:
-    second_epoch_of_ranks(bench)
+def sorted_fashion(bench: Bench) -> None:
+    """Fashion-MNIST sorted by class, with the reference rig's budgets and the computed sizes."""
     source = bench.dataset("sorted")
+    budgets = {"cache_size": size_of(source) // 2, "dram": size_of(source) // 10}
     images = sorted(datasets.labelled_images("train"), key=lambda pair: pair[0])
-    alone, together = (
-        accuracies(bench, images, [global_batches(bench, source, count, seed) for seed in SEEDS])
-        for count in [1, RANKS]
-    )
-    ours, theirs = statistics.mean(together), statistics.mean(alone)
-    measured = f"{ours:.2f}% (deviation {statistics.stdev(together):.2f}) and {theirs:.2f}%"
-    bench.row("four ranks on the sorted set: points lost", measured, theirs - ours, "<= 0.3")
+
+    def after_training(ranks: int, **options: object) -> list[float]:
+        runs = [global_batches(bench, source, ranks, seed, **options) for seed in SEEDS]
+        return accuracies(bench, images, runs)
+
+    full = statistics.mean(after_training(1, order="full"))
+    for ranks in [1, RANKS]:
+        reached = after_training(ranks, **budgets)
+        ours = statistics.mean(reached)
+        measured = f"{ours:.2f}% (deviation {statistics.stdev(reached):.2f}) and {full:.2f}%"
+        bench.row(
+            f"sorted Fashion-MNIST, {ranks} ranks: points lost", measured, full - ours, "<= 0.2"
+        )
 
 
 def start_together(bench: Bench, title: str, source: Path, size: int) -> None:

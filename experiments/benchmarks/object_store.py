@@ -88,7 +88,7 @@ def s3(bench: Bench) -> None:
     shutil.rmtree(bench.work / "seaweed")
     shutil.rmtree(bench.cache, ignore_errors=True)
     ours, undelayed, direct = map(statistics.median, zip(*rounds, strict=True))
-    baselines = [("undelayed", undelayed, ">= 0.8"), ("plain GETs, no relay", direct, "")]
+    baselines = [("undelayed", undelayed, ">= 0.9"), ("plain GETs, no relay", direct, "")]
     for name, baseline, target in baselines:
         measured = f"{ours / 1e6:.0f} of {baseline / 1e6:.0f} MB/s"
         bench.row(f"S3, 100 ms to the first byte / {name}", measured, ours / baseline, target)

@@ -27,7 +27,7 @@ def write_reference(bench: Bench, name: str, classes: int) -> tuple[Path, int]:
     return source, sum(file.stat().st_size for file in source.rglob("*") if file.is_file())
 
 
-def run_on_rig(bench: Bench, title: str, source: Path, size: int, **options: object) -> None:
+def run_on_rig(bench: Bench, title: str, source: Path, size: int) -> None:
     pass_seconds = size / rig.DISK_RATE
     with bench.forebay.emulated_disk(source, bench.work / "disk", int(0.6 * size)) as mount:
         report = bench.forebay.read(
@@ -38,7 +38,6 @@ def run_on_rig(bench: Bench, title: str, source: Path, size: int, **options: obj
             batch_size=BATCH_SIZE,
             epochs=4,
             disk_rate=int(rig.DISK_RATE),
-            **options,
         )
     warm = rig.warm_mean(report, "seconds")
     rate = f"{rig.warm_mean(report, 'bytes') / warm / 1e6:.0f} MB/s"
@@ -52,7 +51,7 @@ def run_on_rig(bench: Bench, title: str, source: Path, size: int, **options: obj
 
 
 def on_slow_disk(bench: Bench) -> None:
-    """The reference rig. Class folders lie sorted by class, so their number matters."""
+    """The reference rig."""
     for name in ["recordio", "tfrecord", "tar"]:
         source, size = write_reference(bench, name, REFERENCE_CLASSES)
         run_on_rig(bench, name, source, size)
@@ -62,12 +61,13 @@ def on_slow_disk(bench: Bench) -> None:
         seconds = bench.forebay.read(mount, bench.cache)["open"]["seconds"]
     ratio = size_of(small) / rig.DISK_RATE / seconds
     bench.row("LMDB of small values, scan / disk", f"{seconds:.1f} s", ratio, ">= 0.85")
-    for classes in [10, REFERENCE_CLASSES]:
-        source, size = write_reference(bench, "files", classes)
-        run_on_rig(bench, f"{classes} class folders", source, size)
-        if classes == REFERENCE_CLASSES:
-            title = f"{classes} class folders, mixing fewer"
-            run_on_rig(bench, title, source, size, block_size="8M", sub_dataset_size="304M")
+
+
+def sorted_classes(bench: Bench) -> None:
+    """The reference rig, with the records in the order of their classes."""
+    for name, title in [("files", "class folders"), ("sorted-tar", "classes in tars")]:
+        source, size = write_reference(bench, name, REFERENCE_CLASSES)
+        run_on_rig(bench, f"{REFERENCE_CLASSES} {title}", source, size)
         shutil.rmtree(source)
 
 

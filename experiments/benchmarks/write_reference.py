@@ -43,6 +43,10 @@ def write_tar(directory: Path, samples: Samples) -> None:
             writer.write({"__key__": f"{number:08}", "raw": pixels, "cls": label})
 
 
+def write_sorted_tar(directory: Path, samples: Samples) -> None:
+    write_tar(directory, sorted(samples, key=lambda sample: sample[1][1]))
+
+
 def write_files(directory: Path, samples: Samples) -> None:
     for number, (pixels, label) in samples:
         (directory / f"{label:02}").mkdir(exist_ok=True)
@@ -53,6 +57,7 @@ WRITERS = {
     "recordio": write_recordio,
     "tfrecord": write_tfrecord,
     "tar": write_tar,
+    "sorted-tar": write_sorted_tar,
     "files": write_files,
 }
 

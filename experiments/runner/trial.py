@@ -107,7 +107,7 @@ class Trial:
                 raise RunFileError(prefix + cause)
 
     def mixing(self, plan: rig.Report) -> Values:
-        is_mixed = self.loader.get("order", "sub-dataset") == "sub-dataset"
+        is_mixed = self.loader.get("order", "rolling") in ["rolling", "sub-dataset"]
         return {"sub_dataset_mb": plan["sub_dataset_size"] / 1e6} if is_mixed else {}
 
     def dataset(self, bench: Bench) -> Path:
