@@ -56,7 +56,8 @@ void SharedShards::help() const {
     // From a random file on, so that processes seldom want the same one.
     std::vector<std::size_t> files(format_.files().size());
     std::iota(files.begin(), files.end(), 0);
-    std::ranges::rotate(files, files.begin() + std::random_device()() % std::ssize(files));
+    std::rotate(files.begin(), files.begin() + std::random_device()() % std::ssize(files),
+                files.end());
 
     ShardWorkers workers(scan, settings, 0);
     const auto index_if_unclaimed = [&](std::size_t file) -> std::optional<ShardIndex> {

@@ -50,7 +50,7 @@ std::string as_option(const StateJson& value) {
 }
 
 template <class Action>
-void as_damage(Action action) try {
+void as_damage(const Action& action) try {
   action();
 } catch (const OptionError& error) {
   is_no_state(error.what());

@@ -1,5 +1,7 @@
 #include "runtime/plan/candidates.hpp"
 
+#include <cmath>
+
 #include "runtime/plan/mixing.hpp"
 
 namespace forebay {
@@ -17,10 +19,68 @@ std::optional<std::uint64_t> stated_blocks(const CostModel& model, const BlockSt
 
 // About log2, but the same on every machine.
 double doublings(double ratio) {
-  double count = 0;
-  for (; ratio > 2; ratio /= 2) ++count;
-  return count + ratio - 1;
+  const int whole = std::max(0, std::ilogb(ratio));
+  return whole + std::ldexp(ratio, -whole) - 1;
 }
+
+// The candidates that have runs of one length.
+class Rolls {
+ public:
+  Rolls(const CostModel& model, const OrderedData& data, const Candidate& blocks, std::uint32_t run)
+      : model_(model),
+        data_(data),
+        blocks_(blocks),
+        run_(run),
+        mixing_(data, blocks.blocks, blocks.blocks.unit() * run),
+        least_(divide_up(mixing_.least, model.lanes())),
+        all_(divide_up(blocks.blocks.blocks, model.lanes())) {}
+
+  // These three count a lane's open runs.
+  [[nodiscard]] std::uint64_t most_open() const {
+    const std::uint64_t open =
+        std::min(divide_up(all_, run_), divide_up(mixing_.plenty, model_.lanes()));
+    const bool starts_late =
+        open == all_ && all_ > least_ && blocks_.blocks.source_bytes > kMostBytesInFullShuffle;
+    return starts_late ? open - 1 : open;
+  }
+  [[nodiscard]] std::uint64_t fewer_than(std::uint64_t open) const {
+    return open > least_ ? std::max(least_, open - divide_up(open, 8)) : open - divide_up(open, 16);
+  }
+  // In thousandths, since longer runs need more.
+  [[nodiscard]] std::uint64_t missing_from(std::uint64_t open) const {
+    return open >= all_ ? 0 : divide_up(1000 * left_after(least_, open), least_);
+  }
+
+  [[nodiscard]] Candidate priced(std::uint64_t open) const {
+    Candidate next = blocks_;
+    next.roll = {open, run_};
+    const bool is_sorted = data_.sorted_classes > 0;
+    // Runs that are open for much of the epoch leave its start and its end with few classes.
+    const bool lingers = is_sorted && open < all_ && open * run_ * kFewestLivesInEpoch > all_;
+    next.missing_mix = missing_from(open) + (lingers ? 1 : 0);
+    const CostModel::Price price = model_.price(next);
+    // As for sub-datasets, only data that is known to be sorted may need much of the tier.
+    next.missing_bytes =
+        price.missing_bytes + (is_sorted || !price.is_past_dram ? 0 : price.lavish_window_bytes);
+    next.needs_tier = price.is_past_dram;
+    // Twice the runs are worth 1.5% of the rate. Shorter runs shuffle neighbours further apart,
+    // which matters most where few runs are open.
+    const auto mixed =
+        static_cast<double>(open >= all_ ? 2 * mixing_.plenty : open * model_.lanes());
+    next.cost = price.seconds * (1 - 0.015 * doublings(mixed / static_cast<double>(mixing_.least)) +
+                                 (data_.looks_shuffled ? 0.03 : 0.005) * doublings(run_));
+    return next;
+  }
+
+ private:
+  const CostModel& model_;
+  const OrderedData& data_;
+  const Candidate& blocks_;
+  std::uint32_t run_;
+  Mixing mixing_;
+  std::uint64_t least_;
+  std::uint64_t all_;  // The blocks of a lane.
+};
 
 }  // namespace
 
@@ -60,43 +120,22 @@ Candidate best_sub_datasets(const CostModel& model, Candidate blocks, std::uint6
   return best;
 }
 
-Candidate best_roll(const CostModel& model, const OrderedData& data, Candidate blocks,
+Candidate best_roll(const CostModel& model, const OrderedData& data, const Candidate& blocks,
                     std::span<const std::uint32_t> run_blocks) {
-  const BlockStats& stats = blocks.blocks;
+  if (const auto stated = stated_blocks(model, blocks.blocks)) {
+    // Whether it fits is for the placement to say.
+    Candidate only = Rolls(model, data, blocks, run_blocks.front()).priced(*stated);
+    only.missing_bytes = 0;
+    only.needs_tier = false;
+    return only;
+  }
   Candidate best = blocks;
   for (const std::uint32_t run : run_blocks) {
-    const Mixing mixing(data, stats, stats.unit() * run);
-    const std::uint64_t least = divide_up(mixing.least, model.lanes());
-    const std::uint64_t all = divide_up(stats.blocks, model.lanes());
-    const auto stated = stated_blocks(model, stats);
-    std::uint64_t open = std::min(divide_up(all, run), divide_up(mixing.plenty, model.lanes()));
-    if (open == all && all > least && stats.source_bytes > kMostBytesInFullShuffle) --open;
-    for (open = stated.value_or(open); open > 0;
-         open = open > least ? std::max(least, open - divide_up(open, 8))
-                             : open - divide_up(open, 16)) {
-      Candidate next = blocks;
-      next.roll = {open, run};
-      // As a share, since longer runs need more.
-      next.missing_mix = open >= all ? 0 : divide_up(1000 * left_after(least, open), least);
-      if (best.missing_bytes == 0 && next.missing_mix > best.missing_mix) break;
-      // Runs that are open for much of the epoch leave its start and its end with few classes.
-      if (data.sorted_classes > 0 && open < all && open * run * kFewestLivesInEpoch > all)
-        ++next.missing_mix;
-      const CostModel::Price price = model.price(next);
-      // As for sub-datasets, only data that is known to be sorted may need much of the tier.
-      const bool may_be_lavish = data.sorted_classes > 0 || !price.is_past_dram;
-      next.missing_bytes =
-          stated ? 0 : price.missing_bytes + (may_be_lavish ? 0 : price.lavish_window_bytes);
-      next.needs_tier = price.is_past_dram && !stated;
-      // Twice the runs are worth 1.5% of the rate. Shorter runs shuffle neighbours further
-      // apart, which matters most where few runs are open.
-      const auto mixed =
-          static_cast<double>(open >= all ? 2 * mixing.plenty : open * model.lanes());
-      next.cost =
-          price.seconds * (1 - 0.015 * doublings(mixed / static_cast<double>(mixing.least)) +
-                           (data.looks_shuffled ? 0.03 : 0.005) * doublings(run));
+    const Rolls rolls(model, data, blocks, run);
+    for (std::uint64_t open = rolls.most_open(); open > 0; open = rolls.fewer_than(open)) {
+      if (best.missing_bytes == 0 && rolls.missing_from(open) > best.missing_mix) break;
+      const Candidate next = rolls.priced(open);
       if (next.score() < best.score()) best = next;
-      if (stated) break;
     }
   }
   return best;

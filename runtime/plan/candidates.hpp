@@ -10,7 +10,7 @@ Candidate best_sub_datasets(const CostModel& model, Candidate blocks, std::uint6
                             bool is_sorted);
 
 // For a job with one rank. Runs have each of `run_blocks` in turn.
-Candidate best_roll(const CostModel& model, const OrderedData& data, Candidate blocks,
+Candidate best_roll(const CostModel& model, const OrderedData& data, const Candidate& blocks,
                     std::span<const std::uint32_t> run_blocks);
 
 }  // namespace forebay
