@@ -6,6 +6,7 @@
 #include <cstring>
 #include <pugixml.hpp>
 
+#include "base/copy.hpp"
 #include "base/posix.hpp"
 #include "base/text.hpp"
 #include "forebay/error.hpp"
@@ -174,7 +175,8 @@ bool HttpAttempt::take_body(std::string_view bytes) {
 
   const std::uint64_t skipped = std::min(left_after(get_.range.offset, position_), bytes.size());
   const std::uint64_t taken = std::min(bytes.size() - skipped, get_.range.size - reply.received);
-  if (get_.into != nullptr) std::memcpy(get_.into + reply.received, bytes.data() + skipped, taken);
+  if (get_.into != nullptr)
+    stream_copy(as_bytes(bytes.substr(skipped, taken)), get_.into + reply.received);
   reply.received += taken;
   position_ += bytes.size();
   has_enough_ = position_ > get_.range.end();

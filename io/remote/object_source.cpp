@@ -11,10 +11,10 @@
 namespace forebay::remote {
 namespace {
 
-// At S3's 100 ms to the first byte and 85 MB/s a connection, such a range takes 150 ms. A block is
-// then four requests, and the read-ahead is enough for 1.8 GB/s.
-constexpr std::uint64_t kRangeBytes = 4 * kMiB;
-constexpr std::uint64_t kObjectReadAheadBytes = 256 * kMiB;
+// At S3's 100 ms to the first byte and 85 MB/s a connection, such a range takes 200 ms. Requests
+// tend to end together, so the read-ahead is twice what would keep a link of 1.3 GB/s busy.
+constexpr std::uint64_t kRangeBytes = 8 * kMiB;
+constexpr std::uint64_t kObjectReadAheadBytes = 512 * kMiB;
 // Keeps the connections busy for seconds between polls, yet bounds the memory that tiny objects
 // take.
 constexpr std::size_t kMostQueuedRanges = 32 * HttpClient::kConnections;

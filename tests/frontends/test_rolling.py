@@ -9,6 +9,8 @@ import numpy
 import pytest
 
 RECORDS = 12_000
+# So small a dataset gets no runs unless they are asked for.
+WITH_RUNS = {"dram": "6M", "cache_size": "16M", "run_blocks": 4}
 
 
 def write(work, kind):
@@ -69,7 +71,7 @@ def test_any_ranks_state_resumes_all_exactly_whatever_their_budgets(run, work, k
 
 def test_the_printed_sizes_give_the_same_batches_with_other_budgets(run, work):
     dataset = write(work, "sorted")
-    report, batches = read(run, dataset, dram="6M", cache_size="16M")
+    report, batches = read(run, dataset, **WITH_RUNS)
     sizes = {key: report["plan"][key] for key in ["block_size", "sub_dataset_size", "run_blocks"]}
     assert sizes["run_blocks"] > 1
     assert read(run, dataset, **sizes)[1] == batches
@@ -77,7 +79,7 @@ def test_the_printed_sizes_give_the_same_batches_with_other_budgets(run, work):
 
 def test_less_room_shortens_the_reads_and_changes_no_batch(run, work):
     dataset = write(work, "sorted")
-    read(run, dataset, dram="6M", cache_size="16M", batches=1, save_state=work / "state")
+    read(run, dataset, **WITH_RUNS, batches=1, save_state=work / "state")
     runs = [
         read(run, dataset, resume=work / "state", dram="6M", cache_size=room, epochs=2)
         for room in ["16M", "6M", "100K"]
