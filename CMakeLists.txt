@@ -72,8 +72,12 @@ forebay_format(formats/files USES formats/classes formats/csv formats/schema io/
 forebay_format(formats/leveldb USES formats/copies formats/datum)
 forebay_format(formats/lmdb USES formats formats/datum io/local)
 forebay_format(formats/npy USES formats/copies formats/schema)
+forebay_format(formats/jsonl USES formats/copies)
+forebay_format(formats/mds USES formats)
+forebay_format(formats/tokens USES formats/npy)
+forebay_format(formats/table USES formats/output formats/tokens)
 forebay_format(formats/recordio USES formats/output formats/schema)
-forebay_format(formats/tar USES formats/classes formats/schema)
+forebay_format(formats/tar USES formats/output formats/schema)
 forebay_format(formats/tfrecord USES formats/schema)
 forebay_folder(formats/registry USES formats/copies io/stores ${format_folders})
 forebay_folder(formats/lmdb/writer USES formats/output LINKS PkgConfig::lmdb)
@@ -100,6 +104,7 @@ add_library(forebay_engine INTERFACE)
 target_link_libraries(forebay_engine INTERFACE
   forebay_runtime forebay_runtime_serve forebay_formats_tree forebay_emulation
   nlohmann_json::nlohmann_json PkgConfig::hwloc PkgConfig::libutf8proc PkgConfig::zlib
+  PkgConfig::simdjson
   ${PUGIXML_LIBRARY})
 
 if(FOREBAY_MEMKIND AND MEMKIND_INCLUDE)
@@ -135,6 +140,7 @@ if(CUDAToolkit_FOUND)
   install(TARGETS forebay_cuda DESTINATION ${CMAKE_INSTALL_LIBDIR}/forebay)
 endif()
 
+include(cmake/Arrow.cmake)
 include(cmake/Package.cmake)
 
 add_subdirectory(frontends/preload)

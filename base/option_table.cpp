@@ -77,6 +77,8 @@ constexpr auto kOptionTable = std::to_array<OptionSpec>({
     {"class-weights", "LIST",
      "balanced: each class's share, as 1,4,2 or as LABEL:WEIGHT,... (default 1)",
      [](Options& o, Text text) { o.class_weights = text; }},
+    {"weights", "LIST", "with several datasets, each one's share of the draws, as in 3,1",
+     [](Options& o, Text text) { o.weights = text; }},
     {"rank", "N", "this process's number, from 0 (default: from torchrun, Open MPI or Slurm)",
      [](Options& o, Text text) { assign_count(o.rank.emplace(), text); }},
     {"world-size", "N", "the number of ranks (default: likewise, or 1)",
@@ -116,6 +118,12 @@ constexpr auto kOptionTable = std::to_array<OptionSpec>({
      [](Options& o, Text text) { o.classes = text; }},
     {"fields", "LIST", "the fields to deliver; `name` is each file's or sample's name",
      [](Options& o, Text text) { o.fields = text; }},
+    {"subset", "PART", "a fixed part of the dataset, such as 0:90% or 90%:; or a list of ids",
+     [](Options& o, Text text) { o.subset = text; }},
+    {"sequence-length", "N", "cut or pack tokens into records of this many",
+     [](Options& o, Text text) { assign_count(o.sequence_length.emplace(), text); }},
+    {"token-type", "NAME", "of a file of tokens with no header: uint16, uint32, int32...",
+     [](Options& o, Text text) { o.token_type = text; }},
     {"root", "DIR", "what the paths in a list file are relative to",
      [](Options& o, Text text) { o.root = with_home(text); }},
     {"categorical", "COLUMNS", "CSV: columns to deliver as hashed ids",
@@ -250,6 +258,38 @@ std::vector<ClassWeight> parse_class_weights(std::string_view text) {
   return weights;
 }
 
+std::vector<double> parse_weights(std::string_view text) {
+  const std::vector<double> weights = text.empty() ? std::vector<double>() : parse_reals(text);
+  if (!std::ranges::all_of(weights, [](double weight) { return weight > 0 && weight <= 1e30; }))
+    throw OptionError(quote(text) + " does not fit; give each dataset a weight above 0, as in 3,1");
+  return weights;
+}
+
+SubsetChoice::SubsetChoice(std::string_view text) {
+  const auto refuse = [&] {
+    return OptionError(quote(text) + " is no part; write it like 0:90% or 90%:, or list ids");
+  };
+  const std::size_t colon = text.find(':');
+  if (colon == Text::npos) {
+    for (const Text item : items_of(text)) {
+      const auto id = integer_in<std::uint64_t>(item);
+      if (!id) throw refuse();
+      ids.push_back(*id);
+    }
+    return;
+  }
+  const auto share_in = [&](Text bound, double unstated) {
+    if (bound.empty() || bound == "0") return bound.empty() ? unstated : 0;
+    double percent = 0;
+    const auto [rest, error] = std::from_chars(bound.begin(), bound.end(), percent);
+    if (error != std::errc{} || Text(rest, bound.end()) != "%") throw refuse();
+    return percent / 100;
+  };
+  first = share_in(trimmed(text.substr(0, colon)), 0);
+  end = share_in(trimmed(text.substr(colon + 1)), 1);
+  if (const bool is_part = first >= 0 && first < end && end <= 1; !is_part) throw refuse();
+}
+
 bool is_cache_stated(const Options& options) {
   const TierChoice::Kind kind = TierChoice(options.tier).kind;
   return !options.cache.empty() || kind == TierChoice::Kind::numa ||
@@ -258,7 +298,7 @@ bool is_cache_stated(const Options& options) {
 
 std::string reading_options(const Options& options) {
   const auto text_of = [](const Options& o) {
-    const std::array<std::string, 13> values{
+    const std::array<std::string, 15> values{
         std::to_string(o.state_version),
         std::string(kOnErrors.at(static_cast<std::size_t>(o.on_error))),
         o.format,
@@ -271,7 +311,9 @@ std::string reading_options(const Options& options) {
         o.skip_lines ? fmt::to_string(*o.skip_lines) : "",
         o.delimiter,
         o.decimal,
-        o.encoding};
+        o.encoding,
+        fmt::to_string(o.sequence_length.value_or(0)),
+        o.token_type};
     return fmt::to_string(fmt::join(values, Text("\0", 1)));
   };
   const std::string text = text_of(options);
@@ -299,6 +341,11 @@ void validate(const Options& options) {
   with_option_name("class-weights", [&] { parse_class_weights(options.class_weights); });
   if (!options.class_weights.empty() && options.order != Order::balanced)
     throw OptionError("class-weights: only one order weighs classes; set `order` to balanced");
+  with_option_name("weights", [&] { parse_weights(options.weights); });
+  if (!options.weights.empty() && options.order == Order::balanced)
+    throw OptionError("weights: the balanced order weighs classes, not datasets; choose another");
+  with_option_name("subset", [&] { return SubsetChoice(options.subset); });
+  require_range("sequence-length", options.sequence_length.value_or(1), 1, 1U << 24U);
   with_option_name("tier", [&] { return TierChoice(options.tier); });
   with_option_name("device", [&] { return DeviceChoice(options.device); });
   validate_image_options(options);

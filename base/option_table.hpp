@@ -66,6 +66,20 @@ struct ClassWeight {
 // Parses the `class-weights` option. Throws OptionError.
 std::vector<ClassWeight> parse_class_weights(std::string_view text);
 
+// Parses the `weights` option. Throws OptionError.
+std::vector<double> parse_weights(std::string_view text);
+
+// The parsed `subset` option.
+struct SubsetChoice {
+  // Throws OptionError.
+  explicit SubsetChoice(std::string_view text);
+
+  // Shares of the dataset, unless there are ids.
+  double first = 0;
+  double end = 1;
+  std::vector<std::uint64_t> ids;
+};
+
 // Whether the user has asked for a tier, which is then used even where it may not help.
 bool is_cache_stated(const Options& options);
 

@@ -12,16 +12,16 @@ Url Url::parse(std::string_view text) {
   Url url;
   url.scheme = lower_case(text.substr(0, text.find("://")));
   text.remove_prefix(url.scheme.size() + 3);
-  const bool is_s3 = url.scheme == "s3";
+  const bool is_key = url.scheme == "s3" || url.scheme == "hf";
   const auto host_end = [&](std::size_t from) {
-    return std::min(text.find_first_of(is_s3 ? "/" : "/?#", from), text.size());
+    return std::min(text.find_first_of(is_key ? "/" : "/?#", from), text.size());
   };
 
   // People leave slashes in passwords unescaped. A colon not followed by a port marks a password.
   const std::string_view start = text.substr(0, host_end(0));
   const std::size_t colon = start.starts_with('[') ? kNone : start.find(':');
   const bool has_password =
-      colon != kNone && (is_s3 || colon + 1 == start.size() ||
+      colon != kNone && (is_key || colon + 1 == start.size() ||
                          start.find_first_not_of("0123456789", colon + 1) != kNone);
   const std::size_t first_at = has_password ? text.find('@', colon) : start.find('@');
   if (first_at != kNone) {
@@ -31,8 +31,8 @@ Url Url::parse(std::string_view text) {
 
   url.host = text.substr(0, host_end(0));
   text.remove_prefix(url.host.size());
-  if (!is_s3) text = text.substr(0, text.find('#'));
-  url.path = text.substr(0, is_s3 ? kNone : text.find('?'));
+  if (!is_key) text = text.substr(0, text.find('#'));
+  url.path = text.substr(0, is_key ? kNone : text.find('?'));
   if (url.path.size() < text.size()) url.query = text.substr(url.path.size() + 1);
   return url;
 }

@@ -8,7 +8,7 @@ namespace forebay {
 // The parts of a URL, as written. `login` and `query` may be secret. Unlike a conforming parser,
 // parse() accepts anything, because secrets must be removed from malformed URLs too.
 struct Url {
-  // `text` must have a "://". In s3://, all that follows the bucket is the path.
+  // `text` must have a "://". In s3:// and hf://, all that follows the host is the path.
   static Url parse(std::string_view text);
 
   [[nodiscard]] std::string origin() const { return scheme + "://" + host; }

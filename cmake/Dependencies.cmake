@@ -30,9 +30,13 @@ forebay_require_module(hwloc libhwloc-dev)
 forebay_require_module(lmdb liblmdb-dev)  # Only `convert` and the tests link it.
 forebay_require_module(libutf8proc libutf8proc-dev)
 forebay_require_module(zlib zlib1g-dev)
-forebay_require_module(libcurl libcurl4-openssl-dev)  # Loaded at first use, as the next four and Snappy are.
+forebay_require_module(simdjson libsimdjson-dev)
+forebay_require_module(libcurl libcurl4-openssl-dev)  # Loaded at first use, as the next seven and Snappy are.
 forebay_require_module(nettle nettle-dev)
 forebay_require_module(libisal libisal-dev)
+forebay_require_module(libzstd libzstd-dev)
+forebay_require_module(liblzma liblzma-dev)
+forebay_require_module(libarchive libarchive-dev)
 forebay_require_module(libjpeg libjpeg-dev)
 forebay_require_module(libpng libpng-dev)
 # Static, so that it cannot displace another version that a Python process loads later.
@@ -69,7 +73,8 @@ target_include_directories(forebay_headers SYSTEM INTERFACE
   ${FAST_FLOAT_INCLUDE} ${PROTOZERO_INCLUDE} ${SNAPPY_INCLUDE} ${UTFCPP_INCLUDE} ${XXHASH_INCLUDE}
   ${nettle_INCLUDE_DIRS} ${libisal_INCLUDE_DIRS}
   ${libcurl_INCLUDE_DIRS} ${libjpeg_INCLUDE_DIRS} ${libpng_INCLUDE_DIRS} ${libpmem2_INCLUDE_DIRS}
-  ${hwloc_INCLUDE_DIRS} ${libutf8proc_INCLUDE_DIRS} ${zlib_INCLUDE_DIRS})
+  ${hwloc_INCLUDE_DIRS} ${libutf8proc_INCLUDE_DIRS} ${zlib_INCLUDE_DIRS}
+  ${simdjson_INCLUDE_DIRS} ${libzstd_INCLUDE_DIRS} ${liblzma_INCLUDE_DIRS} ${libarchive_INCLUDE_DIRS})
 
 find_path(MEMKIND_INCLUDE memkind.h)  # Optional: mbind stands in.
 

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "formats/fields/decoder.hpp"
-#include "formats/index/producer.hpp"
+#include "formats/index/frame_decoder.hpp"
 #include "formats/open_context.hpp"
 #include "formats/shard_scan.hpp"
 #include "io/file_set.hpp"
@@ -32,6 +32,15 @@ class Format {
   }
   // Null unless the format makes its own blocks. By default a block is read in place, or packed.
   [[nodiscard]] virtual const Producer* producer() const { return nullptr; }
+  // Null unless source() cannot be read, and only names the records that this makes.
+  [[nodiscard]] virtual const FrameDecoder* frame_decoder() const { return nullptr; }
+  // `buffer_bytes` is as for an ExtentReader, and `only_field` as for a FrameDecoder.
+  [[nodiscard]] std::unique_ptr<RecordReader> open_records(std::uint64_t buffer_bytes,
+                                                           std::string_view only_field = "") const {
+    if (const FrameDecoder* const frames = frame_decoder())
+      return make_frame_reader(*frames, buffer_bytes, only_field);
+    return std::make_unique<InPlaceRecordReader>(source(), buffer_bytes);
+  }
   // Whether the gaps between its records hold nothing, so that cached blocks should leave them out.
   [[nodiscard]] virtual bool is_padded() const { return false; }
   // The source's identity, each text followed by anything besides the options that decides the
@@ -63,6 +72,12 @@ class Format {
     return all;
   }
 
+  // Empty unless its records are taken from other datasets. Else the position where each one's end.
+  [[nodiscard]] virtual std::span<const std::uint64_t> member_ends() const { return {}; }
+  [[nodiscard]] bool is_view() const { return !member_ends().empty(); }
+  // The id that users know a record by.
+  [[nodiscard]] virtual std::uint64_t public_id(RecordId id) const { return id; }
+
   // The label of the record at an offset, if that is known without reading it.
   [[nodiscard]] virtual std::optional<std::int64_t> listed_label(std::uint64_t /*offset*/) const {
     return std::nullopt;
@@ -75,6 +90,10 @@ class Format {
   // True if the options `label` and `ignore` name a table's columns. The format then applies them
   // itself. Otherwise they name fields.
   [[nodiscard]] virtual bool has_columns() const { return false; }
+  [[nodiscard]] virtual bool applies_ignore() const { return has_columns(); }
+  // Whether Findings::classes are stored with their numbers, and belong to whichever field is the
+  // label. Otherwise they are numbered in the order of their names, in the field "label".
+  [[nodiscard]] virtual bool states_classes() const { return false; }
 
   // The training split beside this dataset, if this is a held-out split. Each call searches again.
   [[nodiscard]] std::optional<TrainingSplit> training_split() const {

@@ -37,12 +37,19 @@ struct FormatType {
   std::unique_ptr<Format> (*open_folder)(const FoundFiles& found,
                                          const OpenContext& context) = nullptr;
 
+  // For a format that its first bytes may not show. This comes before `matches`, and before any
+  // decompression.
+  bool (*claims)(const DataFiles& data, const Options& options) = nullptr;
+
   // The file that marks a folder as a database of this format.
   std::string_view database_file{};
   // Set if a whole file may be one sample in a class folder: "table", as in "part of one table".
   std::string_view sample_noun{};
   // Completes "this file is". The default is "in the format NAME".
   std::string_view description{};
+  bool has_tokens = false;  // Whether `sequence-length` applies.
+  // A run that resumes from an older state reads such files as it did before.
+  std::uint32_t first_state_version = 1;
 };
 
 }  // namespace forebay

@@ -35,7 +35,7 @@ struct Findings {
   std::vector<std::string> warnings;  // What the user should mend.
   // Guesses about the records' fields that could be wrong, each with the option that settles it.
   std::vector<std::string> doubts;
-  std::vector<std::string> classes;  // By label, if the dataset names them; sorted.
+  std::vector<std::string> classes;  // By label, if the dataset names them.
   std::uint64_t left_out = 0;        // Entries that are no samples, such as an LMDB's `__len__`.
   std::uint64_t skipped = 0;
   std::string first_skipped;  // The message for the first one.

@@ -18,6 +18,7 @@ std::vector<FileStamp> stamps_at(const Store& store, std::span<const std::string
 }  // namespace
 
 SidecarIndexes::SidecarIndexes(const FileSet& shards, std::initializer_list<Naming> namings) {
+  if (!shards.store()) return;
   const auto* naming = namings.begin();
   std::vector<std::string> paths;
   if (namings.size() > 1) {

@@ -15,7 +15,7 @@ class SidecarIndexes {
   using Naming = std::string (*)(const std::string& shard);
 
   // Takes the first of `namings` under which the first shard has an index, or else the only one.
-  // `shards` have a store. Throws DataError.
+  // Shards with no store have none. Throws DataError.
   SidecarIndexes(const FileSet& shards, std::initializer_list<Naming> namings);
 
   [[nodiscard]] bool has(std::size_t shard) const {

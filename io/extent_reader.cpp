@@ -106,10 +106,9 @@ void ExtentReader::cancel() {
   space_ = RingAllocator(buffer_.size());
 }
 
-void ExtentReader::read(std::uint64_t count, const ExtentOf& extent_of,
-                        const Receiver& receive) try {
+void ExtentReader::read(Request request) try {
   ensure(is_idle(), "a blocking read has its reader to itself");
-  submit({count, extent_of, receive}, 0);
+  submit(std::move(request), 0);
   while (!is_idle()) {
     const std::span<const Reader::Finished> ended = advance(true);
     const std::exception_ptr error = (ended.empty() ? requests_.front().outcome : ended[0]).error;

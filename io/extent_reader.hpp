@@ -46,7 +46,10 @@ class ExtentReader {
   void cancel();
 
   // These are for an idle reader. They block, and throw the request's error.
-  void read(std::uint64_t count, const ExtentOf& extent_of, const Receiver& receive);
+  void read(Request request);
+  void read(std::uint64_t count, const ExtentOf& extent_of, const Receiver& receive) {
+    read({count, extent_of, receive});
+  }
   std::vector<std::byte> copy(Extent extent);
 
   // The bytes read from the source in all calls so far.

@@ -6,6 +6,7 @@
 #include "base/url.hpp"
 #include "forebay/error.hpp"
 #include "io/extent_reader.hpp"
+#include "io/joined_source.hpp"
 
 namespace forebay {
 namespace {
@@ -14,6 +15,17 @@ Listing listing_of(const Source& source) {
   Listing::Builder listing(source.name());
   listing.add("", FileStamp::of_object(source.size(), ""));
   return listing.finish();
+}
+
+template <class NameOf>
+Listing listing_of(const FileSet& all, std::span<const std::size_t> files, NameOf name_of) {
+  Listing::Builder listing(all.name());
+  for (std::size_t place = 0; place < files.size(); ++place)
+    listing.add(name_of(place), all.stamp(files[place]));
+  Listing selected = listing.finish();
+  if (selected.size_bytes() == 0)
+    throw DataError(all.name() + ": all of its files are empty; copy or write the dataset again");
+  return selected;
 }
 
 }  // namespace
@@ -85,13 +97,22 @@ void FileSet::read_heads(
 
 FileSet FileSet::select(std::span<const std::size_t> files) const {
   if (files.size() == size() && std::ranges::is_sorted(files)) return *this;
-  Listing::Builder listing(name_);
-  for (const std::size_t file : files)
-    listing.add(relative_name(file), listing_->files()[file].stamp);
-  Listing selected = listing.finish();
-  if (selected.size_bytes() == 0)
-    throw DataError(name_ + ": all of its files are empty; copy or write the dataset again");
-  return {name_, store_, root_, std::move(selected)};
+  if (store_) {
+    const auto name_of = [&](std::size_t place) { return relative_name(files[place]); };
+    return {name_, store_, root_, listing_of(*this, files, name_of)};
+  }
+  std::vector<std::string_view> names;
+  for (const std::size_t file : files) names.push_back(relative_name(file));
+  return select_as(files, root_, names);
+}
+
+FileSet FileSet::select_as(std::span<const std::size_t> files, std::string root,
+                           std::span<const std::string_view> names) const {
+  Listing listing = listing_of(*this, files, [&](std::size_t place) { return names[place]; });
+  std::vector<JoinedSource::Piece> pieces;
+  for (const std::size_t file : files) pieces.push_back({source_, extent(file)});
+  return {name_, std::make_shared<JoinedSource>(name_, std::move(pieces)), std::move(root),
+          std::move(listing)};
 }
 
 }  // namespace forebay

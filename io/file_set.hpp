@@ -66,8 +66,16 @@ class FileSet {
   [[nodiscard]] std::string read(std::size_t file, std::uint64_t offset, std::uint64_t size) const;
   // Calls visit(file, head) with the first page of each file, many at once. Throws DataError.
   void read_heads(const std::function<void(std::size_t file, std::string_view head)>& visit) const;
-  // Some of the files of a set that has a store, in this order. Throws DataError if all are empty.
+  // Some of the files, in this order. Throws DataError if all are empty.
   [[nodiscard]] FileSet select(std::span<const std::size_t> files) const;
+  // Likewise, as a set with no store, and with these names under `root`.
+  [[nodiscard]] FileSet select_as(std::span<const std::size_t> files, std::string root,
+                                  std::span<const std::string_view> names) const;
+  [[nodiscard]] FileSet renamed(std::string name) const {
+    FileSet copy = *this;
+    copy.name_ = std::move(name);
+    return copy;
+  }
 
  private:
   std::string name_;

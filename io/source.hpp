@@ -26,6 +26,14 @@ struct Extent {
   }
 };
 
+// A stretch of a Source that can only be made as a whole, such as a compressed file's content. No
+// block ends within one.
+struct Frame {
+  Extent extent;
+  // Frames form groups, such as row groups, that no option changes.
+  bool starts_group = true;
+};
+
 // Throws DataError.
 [[noreturn]] inline void throw_rewritten(const std::string& file) {
   throw DataError(
@@ -70,6 +78,10 @@ class Source {
   [[nodiscard]] virtual std::string name() const = 0;
   [[nodiscard]] virtual std::uint64_t size() const = 0;
   [[nodiscard]] virtual Identity identity() const = 0;
+  // The stored bytes that it is made from. Their speed is what a probe measures.
+  [[nodiscard]] virtual const Source& storage() const { return *this; }
+  // In ascending order.
+  [[nodiscard]] virtual std::span<const Frame> frames() const { return {}; }
   // Whether the source is on the file system with this st_dev.
   [[nodiscard]] virtual bool is_on_device(std::uint64_t device) const = 0;
   // Whether reading these pages now would cost little more than a copy. It may only sample them.

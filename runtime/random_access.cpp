@@ -21,7 +21,7 @@ RandomAccess::RandomAccess(const FormatOpener& open, const Options& options,
       memory_(allocate_block_memory(job_)),
       addresses_(job_.order.layout().blocks().size()),
       changes_(job_, *memory_.cache),
-      singles_(job_.dataset.source(), job_.batches.overheads.single_read_bytes),
+      singles_(job_.dataset.format().open_records(job_.batches.overheads.single_read_bytes)),
       bad_records_(job_.dataset.format(), OnError::fail, *job_.context.notes),
       fields_(job_.batches.staged_fields(false)),
       staged_(nullptr, fields_, 1, job_.dataset.index().largest_record_bytes()) {
@@ -42,7 +42,7 @@ void RandomAccess::fetch(RecordId id) {
   const Extent extent = job_.dataset.index().extent(id);
   if (single_id_ == id || address_of(job_.order.layout().block_at(extent.offset)) != nullptr)
     return;
-  single_ = singles_.copy(extent);
+  single_ = singles_->copy(extent);
   single_id_ = id;
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "io/extent_reader.hpp"
 #include "runtime/job/block_memory.hpp"
 #include "runtime/job/change_watch.hpp"
 #include "runtime/pipeline/image_stage.hpp"
@@ -34,7 +33,7 @@ class RandomAccess {
   BlockMemory memory_;
   std::vector<const std::byte*> addresses_;  // By block, of those that have been touched.
   ChangeWatch changes_;
-  ExtentReader singles_;
+  std::unique_ptr<RecordReader> singles_;
   std::optional<RecordId> single_id_;  // Of the latest record that was read singly.
   std::vector<std::byte> single_;
   BadRecords bad_records_;

@@ -108,6 +108,7 @@ endfunction()
 
 set(python /usr/bin/python3)
 forebay_add_pytest(Release.Manual release/test_manual.py)
+set_property(TEST Release.Manual APPEND PROPERTY ENVIRONMENT PYTHONPATH=${FOREBAY_PYARROW}/..)
 forebay_add_pytest(Release.Packages release/test_packages.py)
 if(TARGET forebay_caffe)
   forebay_folder_needs(release forebay_caffe)  # It is installed with the rest.
@@ -146,12 +147,20 @@ if(TARGET _native)
     cmake_path(GET entry FILENAME name)
     file(CREATE_LINK ${entry} ${package}/${name} SYMBOLIC)
   endforeach()
+  file(CREATE_LINK ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/forebay ${package}/forebay SYMBOLIC)  # The plug-ins.
   forebay_folder_needs(frontends/python _native)
   forebay_add_pytest(Binding.Loader frontends/python/test_loader.py)
   forebay_add_pytest(Binding.Interrupts frontends/python/test_interrupts.py)
+  set(hub_tests Hub.Tables Hub.JsonLines Hub.Tokens Hub.Mixing Hub.Names)
+  forebay_add_pytest(Hub.Tables formats/hub/test_tables.py)
+  forebay_add_pytest(Hub.JsonLines formats/hub/test_jsonl.py)
+  forebay_add_pytest(Hub.Tokens formats/hub/test_tokens.py)
+  forebay_add_pytest(Hub.Mixing formats/hub/test_mixing.py)
+  forebay_add_pytest(Hub.Names formats/hub/test_hub.py)
+  forebay_folder_needs(formats/hub _native)
   # NumPy comes from beside nanobind, since Debian's cannot take booleans through DLPack. The test
   # of what pip installs is left to Python.Loader.
-  set_property(TEST Binding.Loader Binding.Interrupts APPEND PROPERTY ENVIRONMENT
+  set_property(TEST Binding.Loader Binding.Interrupts ${hub_tests} APPEND PROPERTY ENVIRONMENT
     PYTHONPATH=${PROJECT_BINARY_DIR}/python:${Python_SITEARCH}
     "PYTEST_ADDOPTS=-k 'not test_pip_installs'")
 endif()
@@ -174,10 +183,13 @@ forebay_add_pytest(Hosts.Experiments experiments/test_experiments.py hosts)
 forebay_add_pytest(Hosts.Race experiments/test_race.py hosts)
 set(python ${PROJECT_SOURCE_DIR}/build/hosts/readers/bin/python)
 forebay_add_pytest(Hosts.Readers formats/test_own_readers_hosts.py hosts)
+# Beside an older pyarrow than the plug-in has.
+forebay_add_pytest(Hosts.OtherArrow formats/hub/test_tokens.py hosts)
 forebay_add_pytest(Python.JaxAndGluon frontends/python/test_jax_and_gluon.py hosts)
 forebay_add_pytest(Python.ManualWithJax frontends/python/test_manual_examples.py hosts)
 forebay_add_pytest(Python.Loader frontends/python/test_loader.py hosts)
 set(python ${PROJECT_SOURCE_DIR}/build/hosts/pytorch/bin/python)
+forebay_add_pytest(Hosts.Hub formats/hub/test_hub_hosts.py hosts)
 forebay_add_pytest(Python.Images frontends/python/test_images.py hosts)
 forebay_add_pytest(Python.Interrupts frontends/python/test_interrupts.py hosts)
 forebay_add_pytest(Python.ManualWithTorch frontends/python/test_manual_examples.py hosts)

@@ -28,6 +28,12 @@ class ClassNumbering {
 
   // For labels that are indexes into `own`. `names` must include every class that is in use.
   static ClassNumbering of_named(std::span<const std::string> own, std::vector<std::string> names);
+  // For labels that are indexes into `names`, which need not differ.
+  static ClassNumbering of_stored(std::vector<std::string> names) {
+    ClassNumbering numbering;
+    numbering.names_ = std::move(names);
+    return numbering;
+  }
   // For labels that are text.
   static ClassNumbering of_texts(std::vector<std::string> names);
   // For labels that are numbers. If `names` are numbers too, each label becomes its index among

@@ -276,4 +276,27 @@ FileSet unpacked(const FileSet& packed, const Unpacker& unpacker, const OpenCont
       packed.name()));
 }
 
+std::string remembered(const FileSet& files, std::string_view subject, const OpenContext& context,
+                       const std::function<std::string()>& find) {
+  std::optional<std::string> found;
+  std::exception_ptr failure;
+  const auto keep = [&](CopyWriter& out) {
+    try {
+      found = find();
+    } catch (const Error&) {
+      failure = std::current_exception();
+      throw;
+    }
+    out.write(as_bytes(*found));
+    out.end_file("");
+  };
+  try {
+    const FileSet copy = unpacked(files, {subject, "", keep}, context);
+    return copy.read(0, 0, copy.extent(0).size);
+  } catch (const Error&) {
+    if (failure) std::rethrow_exception(failure);
+    return found ? *found : find();
+  }
+}
+
 }  // namespace forebay

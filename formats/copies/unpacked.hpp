@@ -60,12 +60,10 @@ FileSet unpacked(const FileSet& packed, const Unpacker& unpacker, const OpenCont
 std::string original_of_copy(Bytes copy);
 bool is_sound_copy(Bytes copy, const std::function<void()>& drop_pages);
 
-// Decompresses about a page from the start of a file; nullopt unless the file is gzip or zlib.
-std::optional<std::string> inflate_head(std::string_view head);
-
-// A copy of `files` in which each compressed file is decompressed. Throws Error.
-FileSet inflate_files(const FileSet& files, bool (*is_compressed)(std::string_view head),
-                      const OpenContext& context);
+// What `find` learns from `files`, such as their footers. It is kept as a copy is, if there is
+// room, so that it is found once. `subject` tells it from other such things, and gives its version.
+std::string remembered(const FileSet& files, std::string_view subject, const OpenContext& context,
+                       const std::function<std::string()>& find);
 
 // Text whose delimiters, quotes and digits are the bytes that they are in ASCII, so that it can be
 // split before it is decoded.

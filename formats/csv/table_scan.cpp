@@ -239,8 +239,9 @@ class RowWalk {
     if (row.cells < columns && offset_ + row.text.size() == end_)
       return {cause + ", and the file ends within it",
               "correct it, or copy the file again if it is cut"};
-    return {cause, scan_.records() == 0 ? "correct it, or check `delimiter` and `skip-lines`"
-                                        : "correct it"};
+    return {cause, scan_.records() == records_before_
+                       ? "correct it, or check `delimiter` and `skip-lines`"
+                       : "correct it"};
   }
 
   void reject_line(const ScannedRow& row, std::string_view line) {
@@ -288,6 +289,7 @@ class RowWalk {
   const Schema& schema_;
   bool keeps_blank_rows_;
   Scan& scan_;
+  std::uint64_t records_before_ = scan_.records();  // Those of other files.
   TableTally& tally_;
   LabelCollector& labels_ = tally_.labels;
 

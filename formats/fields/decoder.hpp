@@ -18,6 +18,14 @@ namespace forebay {
 
 using Shape = std::span<const std::int64_t>;
 
+// What a format's own schema says of a field's values.
+struct StatedType {
+  ElementType type;
+  std::vector<std::int64_t> shape;  // -1 for a length that may differ.
+  bool is_image = false;
+  bool is_class = false;
+};
+
 // A field, and the room that its values are expected to take. A batch that needs more gets it, at
 // the cost of a copy.
 struct FieldSpec {
@@ -28,6 +36,7 @@ struct FieldSpec {
   bool is_rare = false;        // So few records have the field that it is probably a mistake.
   bool is_text = false;        // Known to be text: UTF-8 as uint8, or code points as uint32.
   bool varies = false;         // Known to differ in size from record to record.
+  std::optional<StatedType> stated{};
 
   [[nodiscard]] std::uint64_t room_for(std::uint64_t records, std::uint64_t stored_bytes) const {
     return bytes_per_record * records +
@@ -66,6 +75,8 @@ class FieldWriter {
     add_copy(field, type, std::array{static_cast<std::int64_t>(value.size() / size_of(type))},
              value);
   }
+  // A null has no axes and no bytes.
+  void add_null(std::size_t field, ElementType type) { add(field, type, {}, 0); }
   void add_integer(std::size_t field, std::int64_t value) {
     std::memcpy(add(field, ElementType::int64, {}, sizeof value), &value, sizeof value);
   }
@@ -78,11 +89,13 @@ struct StoredRecord {
 };
 
 // Why a record cannot be decoded. The catcher adds the file, the record and the offset.
-class BadRecord : public std::runtime_error {
+class FOREBAY_API BadRecord : public std::runtime_error {
  public:
   // For example, "it is not an image" and "remove it".
   BadRecord(const std::string& cause, const std::string& remedy)
       : runtime_error(cause + "; " + remedy) {}
+  // From the what() of another.
+  explicit BadRecord(const std::string& both) : runtime_error(both) {}
 };
 
 // The record parses, but lacks a required field.

@@ -43,7 +43,8 @@ int likelihood_of(std::span<const FieldSpec> fields, const FieldSpec& field) {
     return 4;
   if (field.name == "cls") return 5;
   if (is_one_of(bare, {"target", "targets"})) return 6;
-  return bare == "y" && !is_coordinate(fields, field) ? 7 : 0;
+  if (bare == "y" && !is_coordinate(fields, field)) return 7;
+  return field.stated && field.stated->is_class ? 8 : 0;
 }
 
 // Version 1 took the first field with one of these words anywhere in its name.

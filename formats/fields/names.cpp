@@ -26,6 +26,11 @@ std::string extension_of(std::string_view path) {
   return lower_case(path.substr(std::min(without_extension(path).size() + 1, path.size())));
 }
 
+std::string_view without_compression(std::string_view path) {
+  return is_one_of(extension_of(path), {"gz", "zst", "zstd", "xz"}) ? without_extension(path)
+                                                                    : path;
+}
+
 std::vector<std::string_view> letter_runs(std::string_view name) {
   const auto is_small = [&](std::size_t at) { return name[at] >= 'a' && name[at] <= 'z'; };
   const auto is_capital = [&](std::size_t at) { return name[at] >= 'A' && name[at] <= 'Z'; };
@@ -58,8 +63,13 @@ bool is_named_like_document(std::string_view file) {
 }
 
 bool is_named_like_archive(std::string_view file) {
-  if (extension_of(file) == "gz") file = without_extension(file);
-  return is_one_of(extension_of(file), {"tar", "tgz", "rec", "tfrecord", "tfrecords"});
+  return is_one_of(extension_of(without_compression(file)),
+                   {"tar", "tgz", "rec", "tfrecord", "tfrecords"});
+}
+
+bool is_named_like_table(std::string_view file) {
+  return is_one_of(extension_of(without_compression(file)),
+                   {"parquet", "arrow", "feather", "jsonl", "ndjson", "mds"});
 }
 
 bool is_bookkeeping(std::string_view file) {

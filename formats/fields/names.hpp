@@ -13,6 +13,9 @@ std::string_view base_name(std::string_view path);
 std::string_view without_extension(std::string_view path);
 std::string extension_of(std::string_view path);
 
+// "a.tar" for "a.tar.zst", and for "a.tar".
+std::string_view without_compression(std::string_view path);
+
 // The runs of ASCII letters in `name`, split at camel-case boundaries too: "Train" and "Set" for
 // "TrainSet_01". The results point into `name`.
 std::vector<std::string_view> letter_runs(std::string_view name);
@@ -24,6 +27,8 @@ bool is_named_like_text(std::string_view file);
 bool is_named_like_document(std::string_view file);
 // Tar, RecordIO and TFRecord files, which always hold many records.
 bool is_named_like_archive(std::string_view file);
+// Parquet, Arrow, JSONL and MDS files.
+bool is_named_like_table(std::string_view file);
 // Desktop litter such as Thumbs.db, and files about a whole dataset such as a README.
 bool is_bookkeeping(std::string_view file);
 

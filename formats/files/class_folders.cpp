@@ -166,7 +166,9 @@ bool are_mostly_images(const FoundFiles& found, const Options& options) {
     if (is_named_like_image(name)) {
       ++images;
       image_bytes += files.extent(file).size;
-    } else if (is_named_like_archive(name)) {
+    } else if (is_named_like_archive(name) ||
+               (is_named_like_table(name) && !is_named_like_text(name) &&
+                !reads_as_version_1(options))) {
       archive_bytes += files.extent(file).size;
     }
   }

@@ -14,17 +14,34 @@ constexpr std::uint64_t kLongestGapBytes = 64 * kKiB;
 }  // namespace
 
 BlockLayout::BlockLayout(const Index& index, std::uint64_t block_bytes) : BlockLayout(block_bytes) {
+  std::span<const Frame> frames = index.frames();
+  has_frames_ = !frames.empty();
+  const Frame* entered = nullptr;
   index.sweep([&](Extent first, std::uint64_t count) {
-    append(first);
-    for (std::uint64_t done = 1; done < count;) {
-      // Appends as many rows as the block can still take, as one extent.
+    for (std::uint64_t done = 0, rows = 1; done < count; done += rows) {
+      // Appends as many rows as the frame has, or as the block can still take, as one extent.
       const std::uint64_t offset = first.offset + done * first.size;
-      const std::uint64_t limit = extents_.back().pages.end() +
-                                  round_down(left_after(block_bytes, blocks_.back().source_bytes));
-      const std::uint64_t rows =
-          std::clamp<std::uint64_t>((limit - offset) / first.size, 1, count - done);
+      const auto rows_before = [&](std::uint64_t limit) {
+        return count == 1
+                   ? 1
+                   : std::clamp<std::uint64_t>((limit - offset) / first.size, 1, count - done);
+      };
+      while (!frames.empty() && frames[0].extent.end() <= offset) frames = frames.subspan(1);
+      if (!frames.empty() && frames[0].extent.offset <= offset) {
+        const std::uint64_t end = frames[0].extent.end();
+        const bool enters = std::exchange(entered, frames.data()) != frames.data();
+        const bool fits =
+            blocks_.empty() || blocks_.back().source_bytes + end - offset <= block_bytes;
+        rows = rows_before(end);
+        append({offset, rows * first.size}, rows, enters && !fits ? Cut::always : Cut::never);
+        pieces_ += enters ? 1 : 0;
+        continue;
+      }
+      rows = done == 0
+                 ? 1
+                 : rows_before(extents_.back().pages.end() +
+                               round_down(left_after(block_bytes, blocks_.back().source_bytes)));
       append({offset, rows * first.size}, rows);
-      done += rows;
     }
   });
   blocks_.shrink_to_fit();
@@ -32,7 +49,7 @@ BlockLayout::BlockLayout(const Index& index, std::uint64_t block_bytes) : BlockL
 }
 
 void BlockLayout::start_block(Position first_position, std::uint64_t first_offset) {
-  blocks_.push_back({first_position, 0, first_offset, 0, 0, 0,
+  blocks_.push_back({first_position, 0, first_offset, 0, 0, 0, 0,
                      static_cast<std::uint32_t>(extents_.size()), 0, 0});
 }
 
@@ -43,14 +60,15 @@ void BlockLayout::grow_block(std::optional<std::uint64_t> offset, std::uint64_t 
     ++block.extent_count;
   }
   extents_.back().pages.size += bytes;
-  block.cached_bytes = block.source_bytes += bytes;
+  block.cached_bytes = block.read_bytes = block.source_bytes += bytes;
 }
 
-void BlockLayout::append(Extent extent, std::uint64_t records) {
+void BlockLayout::append(Extent extent, std::uint64_t records, Cut cut) {
   const Extent pages = extent.pages();
   bool joins = !blocks_.empty() && pages.offset <= extents_.back().pages.end() + kLongestGapBytes;
   std::uint64_t growth = joins ? pages.end() - extents_.back().pages.end() : pages.size;
-  if (blocks_.empty() || (growth > 0 && blocks_.back().source_bytes + growth > block_bytes_)) {
+  if (blocks_.empty() || cut == Cut::always ||
+      (cut == Cut::by_size && growth > 0 && blocks_.back().source_bytes + growth > block_bytes_)) {
     start_block(Position{this->records()}, extent.offset);
     joins = false;
     growth = pages.size;

@@ -20,6 +20,7 @@ struct Block {
   std::uint64_t first_offset;  // Of its first record.
   std::uint64_t record_bytes;  // Of its records together.
   std::uint64_t source_bytes;  // Of its extents together. Orders depend on this size alone.
+  std::uint64_t read_bytes;    // What making it reads from storage.
   std::uint64_t cached_bytes;  // The room that it is expected to take, in whole pages.
   std::uint32_t first_extent;
   std::uint32_t extent_count : 31;
@@ -52,12 +53,15 @@ class BlockLayout {
   // Ascending positions, in memory that outlives the layout.
   using Positions = std::span<const std::uint32_t>;
 
-  // No block exceeds `block_bytes`, except to hold one record that does.
+  // No block exceeds `block_bytes`, except to hold one record or one frame that does.
   BlockLayout(const Index& index, std::uint64_t block_bytes);
 
   // The same cut, for records as they are found. Only the last block is still open.
   explicit BlockLayout(std::uint64_t block_bytes) : block_bytes_(block_bytes) {}
-  void append(Extent extent, std::uint64_t records = 1);
+  void append(Extent extent, std::uint64_t records = 1) {
+    append(extent, records, Cut::by_size);
+    pieces_ += records;
+  }
 
   // Adds an extra block. No record may be appended after it.
   BlockId add_extra(const Index& index, std::vector<Positions> records);
@@ -66,7 +70,11 @@ class BlockLayout {
     blocks_[block].has_table = 1;
     blocks_[block].cached_bytes = round_up(bytes);
   }
+  void expect_reads(BlockId block, std::uint64_t bytes) { blocks_[block].read_bytes = bytes; }
 
+  // What no block can divide: the frames, and the records that are in none.
+  [[nodiscard]] std::uint64_t pieces() const { return pieces_; }
+  [[nodiscard]] bool has_frames() const { return has_frames_; }
   [[nodiscard]] std::uint64_t records() const {
     return blocks_.empty() ? 0 : file_blocks().back().first_position + file_blocks().back().records;
   }
@@ -95,6 +103,11 @@ class BlockLayout {
   [[nodiscard]] std::uint64_t source_bytes() const { return source_bytes_; }
   [[nodiscard]] std::uint64_t extent_count() const { return extents_.size(); }
 
+  [[nodiscard]] BlockId block_of(Position position) const {
+    const std::span<const Block> all = file_blocks();
+    return BlockId(std::ranges::upper_bound(all, position, {}, &Block::first_position) -
+                   all.begin() - 1);
+  }
   // The file block that holds the record at this offset of the source.
   [[nodiscard]] BlockId block_at(std::uint64_t offset) const;
   // The file block whose pages hold this offset; nullopt if the offset lies in a gap.
@@ -121,6 +134,10 @@ class BlockLayout {
     std::uint64_t digest = 0;
   };
 
+  // Whether a block starts with the next record.
+  enum class Cut { by_size, never, always };
+
+  void append(Extent extent, std::uint64_t records, Cut cut);
   void start_block(Position first_position, std::uint64_t first_offset);
   // Adds `bytes` to the last block: to its last extent, or as a new one at `offset`.
   void grow_block(std::optional<std::uint64_t> offset, std::uint64_t bytes);
@@ -130,6 +147,8 @@ class BlockLayout {
   std::vector<BlockExtent> extents_;
   std::vector<Extra> extra_;
   std::uint64_t source_bytes_ = 0;
+  std::uint64_t pieces_ = 0;
+  bool has_frames_ = false;
 };
 
 }  // namespace forebay

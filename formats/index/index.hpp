@@ -59,6 +59,9 @@ class Index {
   }
   [[nodiscard]] bool is_in_file_order() const { return header_.id_width == 0; }
   [[nodiscard]] std::uint64_t image_bytes() const { return header_.image_bytes(); }
+  // Its source's, which must outlive it. They are not stored.
+  [[nodiscard]] std::span<const Frame> frames() const { return frames_; }
+  void set_frames(std::span<const Frame> frames) { frames_ = frames; }
   // Whatever its builder attached.
   [[nodiscard]] std::string_view attachment() const { return attachment_; }
 
@@ -67,6 +70,11 @@ class Index {
     const std::byte* const entry = extents_ + id * header_.extent_width();
     return {load(entry, header_.offset_width),
             load(entry + header_.offset_width, header_.size_width)};
+  }
+  // For rows: how many lie end to end from this one on, up to `most`.
+  [[nodiscard]] std::uint64_t rows_from(RecordId id, std::uint64_t most) const {
+    const auto next = std::ranges::upper_bound(runs_, std::uint64_t{id}, {}, &Run::first_id);
+    return std::min(most, (next == runs_.end() ? records() : next->first_id) - id);
   }
   [[nodiscard]] RecordId id_at(Position position) const {
     if (is_in_file_order()) return RecordId{std::uint64_t{position}};
@@ -139,6 +147,7 @@ class Index {
 
   Header header_{};
   std::span<const Run> runs_;
+  std::span<const Frame> frames_;
   const std::byte* extents_ = nullptr;
   const std::byte* ids_ = nullptr;
   std::string_view attachment_;

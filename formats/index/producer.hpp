@@ -21,6 +21,7 @@ class Producer {
     // the room that the recipe was given, the block is discarded and made again in a larger room.
     // Unset if the block is as large as expected.
     std::function<std::uint64_t()> finish{};
+    bool decodes = false;  // Whether `finish` takes long, and so runs on a thread of its own.
   };
 
   // `source` must outlive it.
@@ -29,6 +30,11 @@ class Producer {
 
   // What the recipes read.
   [[nodiscard]] const Source& source() const { return source_; }
+
+  // How much may be on its way from storage, and as much again be waiting to be decoded.
+  [[nodiscard]] virtual std::uint64_t most_pending_bytes() const {
+    return source_.read_ahead_bytes();
+  }
 
   // Calls BlockLayout::expect_table() for each block that will not be an image of its extents.
   virtual void estimate_sizes(BlockLayout& /*layout*/) const {}

@@ -9,7 +9,7 @@ namespace forebay::npy {
 namespace {
 
 std::string stem_of(std::string_view name) {
-  for (const std::string_view extension : {".gz", ".npy"}) {
+  for (const std::string_view extension : {".gz", ".zst", ".xz", ".npy"}) {
     if (lower_case(name).ends_with(extension)) name.remove_suffix(extension.size());
   }
   return std::string(name);

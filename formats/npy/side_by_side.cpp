@@ -54,20 +54,24 @@ struct Strip {
 
 using HeldTables = std::map<const Strip*, std::vector<std::byte>>;
 
+std::uint64_t joined_bytes_of(std::span<const RowTable> tables) {
+  std::uint64_t bytes = 0;
+  for (const RowTable& table : tables) bytes += table.row_bytes;
+  return bytes;
+}
+
 class JoinedRows final : public SideBySide {
  public:
-  JoinedRows(std::shared_ptr<const Source> source, std::vector<RowTable> tables, std::uint64_t rows,
-             std::uint64_t buffer_bytes)
-      : SideBySide(*source),
-        source_(std::move(source)),
-        buffer_bytes_(std::clamp(buffer_bytes, 2 * kMiB, source_->read_ahead_bytes())) {
+  JoinedRows(const std::shared_ptr<const Source>& source, std::vector<RowTable> tables,
+             std::uint64_t rows, std::uint64_t buffer_bytes)
+      : SideBySide(source, rows * joined_bytes_of(tables)),
+        buffer_bytes_(std::clamp(buffer_bytes, 2 * kMiB, read_ahead_bytes())) {
     std::uint64_t joined_bytes = 0;
     for (RowTable& table : tables) {
       const std::uint64_t start = std::exchange(joined_bytes, joined_bytes + table.row_bytes);
       strips_.push_back({std::move(table), start, 0});
     }
     for (Strip& strip : strips_) strip.joined_bytes = joined_bytes;
-    size_ = rows * joined_bytes;
   }
 
   // The reads that fill `into` with these extents of the joined rows. A table's share comes before
@@ -95,7 +99,7 @@ class JoinedRows final : public SideBySide {
       }
     }
     const BlockExtent& last = extents.back();
-    const std::uint64_t excess = left_after(last.pages.end(), size_);
+    const std::uint64_t excess = left_after(last.pages.end(), size());
     std::fill_n(into + last.offset_in_block + last.pages.size - excess, excess, std::byte{0});
     return {pieces->size(), [pieces](std::uint64_t i) { return (*pieces)[i].extent; },
             [pieces, into](std::uint64_t i, Bytes bytes) {
@@ -109,22 +113,9 @@ class JoinedRows final : public SideBySide {
     return {reads_for(layout.extents(block), room.data(), small_tables())};
   }
 
-  [[nodiscard]] std::string name() const override { return source_->name(); }
-  [[nodiscard]] std::uint64_t size() const override { return size_; }
-  [[nodiscard]] Identity identity() const override { return source_->identity(); }
-  [[nodiscard]] bool is_on_device(std::uint64_t device) const override {
-    return source_->is_on_device(device);
-  }
-  [[nodiscard]] bool is_in_memory(Extent /*pages*/) const override { return false; }
-  [[nodiscard]] bool is_unpacked_copy() const override { return source_->is_unpacked_copy(); }
-  [[nodiscard]] std::string method() const override { return source_->method(); }
-  void require_unchanged() const override { source_->require_unchanged(); }
   // Every joined row has a part of each table.
   [[nodiscard]] std::vector<Extent> take_touched() const override {
-    return std::vector<Extent>(source_->take_touched().empty() ? 0 : 1, {0, size_});
-  }
-  [[nodiscard]] std::uint64_t read_ahead_bytes() const override {
-    return source_->read_ahead_bytes();
+    return std::vector<Extent>(inner().take_touched().empty() ? 0 : 1, {0, size()});
   }
   [[nodiscard]] std::unique_ptr<Reader> open_reader() const override {
     return std::make_unique<JoiningReader>(*this);
@@ -148,17 +139,17 @@ class JoinedRows final : public SideBySide {
     HeldTables held;
     std::uint64_t room = buffer_bytes_;
     for (const Strip& strip : strips_) {
-      const std::uint64_t size = strip.bytes_before(size_);
-      if (size > room || size > size_ / 64) continue;
-      room -= size;
+      const std::uint64_t own_bytes = strip.bytes_before(size());
+      if (own_bytes > room || own_bytes > size() / 64) continue;
+      room -= own_bytes;
       std::vector<Extent> extents;
-      strip.each_extent({0, size_}, [&](std::uint64_t /*at*/, Extent extent) {
+      strip.each_extent({0, size()}, [&](std::uint64_t /*at*/, Extent extent) {
         for (std::uint64_t done = 0; done < extent.size; done += kPieceBytes)
           extents.push_back({extent.offset + done, std::min(extent.size - done, kPieceBytes)});
       });
       std::vector<std::byte>& whole = held[&strip];
-      whole.reserve(size);
-      ExtentReader(*source_, kMiB)
+      whole.reserve(own_bytes);
+      ExtentReader(inner(), kMiB)
           .read(
               extents.size(), [&](std::uint64_t i) { return extents[i]; },
               [&](std::uint64_t /*i*/, Bytes bytes) {
@@ -171,7 +162,7 @@ class JoinedRows final : public SideBySide {
   class JoiningReader final : public Reader {
    public:
     explicit JoiningReader(const JoinedRows& rows)
-        : rows_(rows), reader_(*rows.source_, rows.buffer_bytes_) {}
+        : rows_(rows), reader_(rows.inner(), rows.buffer_bytes_) {}
 
     void submit(std::uint64_t offset, std::span<std::byte> into, std::uint64_t tag,
                 Target /*target*/) override {
@@ -186,20 +177,18 @@ class JoinedRows final : public SideBySide {
     ExtentReader reader_;
   };
 
-  std::shared_ptr<const Source> source_;
   std::uint64_t buffer_bytes_;
   std::vector<Strip> strips_;
-  std::uint64_t size_ = 0;
   mutable std::mutex mutex_;
   mutable std::optional<HeldTables> held_;
 };
 
 }  // namespace
 
-std::unique_ptr<SideBySide> side_by_side(std::shared_ptr<const Source> source,
+std::unique_ptr<SideBySide> side_by_side(const std::shared_ptr<const Source>& source,
                                          std::vector<RowTable> tables, std::uint64_t rows,
                                          std::uint64_t buffer_bytes) {
-  return std::make_unique<JoinedRows>(std::move(source), std::move(tables), rows, buffer_bytes);
+  return std::make_unique<JoinedRows>(source, std::move(tables), rows, buffer_bytes);
 }
 
 }  // namespace forebay

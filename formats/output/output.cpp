@@ -45,7 +45,8 @@ InputRoles roles_for_one_feature(const ConvertInput& input, std::string_view for
   for (const std::size_t field : roles.features) names.push_back(quote(input.fields[field].name));
   throw Error(fmt::format(
       "{}: a record of {} holds one field and a label, and this has {}{}; convert to "
-      "recordio-protobuf, which keeps every field; or name the `label`, or choose among them with "
+      "parquet or recordio-protobuf, which keep every field; or name the `label`, or choose among "
+      "them with "
       "`fields`",
       input.name(), format, names.empty() ? "only a label" : "", fmt::join(names, ", ")));
 }

@@ -32,6 +32,8 @@ struct ConvertInput {
   const Options& options;
   Notes& notes;
   StoredPixels pixels;
+  std::vector<bool> are_texts;  // By field.
+  const std::vector<std::string>& classes;
 };
 
 // Appends a record's payload to `out`. Throws BadRecord rather than change a whole number.
@@ -43,6 +45,8 @@ class DatasetWriter {
  public:
   virtual ~DatasetWriter() = default;
 
+  // Before the first payload.
+  virtual void describe(const ConvertInput& /*input*/) {}
   // Throws BadRecord if the format cannot hold the payload.
   virtual void add(Bytes payload) = 0;
   virtual void finish(bool may_replace) = 0;

@@ -5,8 +5,10 @@
 #include <filesystem>
 
 #include "base/option_table.hpp"
-#include "formats/copies/unpacked.hpp"
+#include "formats/copies/codecs.hpp"
+#include "formats/copies/compressed.hpp"
 #include "formats/fields/names.hpp"
+#include "formats/registry/hub_layout.hpp"
 #include "formats/registry/registry.hpp"
 #include "formats/registry/shards.hpp"
 #include "formats/registry/training_split.hpp"
@@ -26,7 +28,18 @@ FoundFiles find_dataset(const std::string& name, const SharedStore& store, Notes
     if (std::error_code unknown; std::filesystem::exists(file, unknown))
       return find_files(file, store, notes);
   }
-  return find_files(name, store, notes);
+  // Megatron names a dataset by what its .bin and .idx have in common.
+  const std::string stem(name.ends_with(".idx") ? without_extension(name) : name);
+  const auto is_there = [&](const std::string& path) {
+    return store->find(std::array{path})[0].has_value();
+  };
+  if (stem != name && is_there(stem + ".bin")) return find_files(stem + ".bin", store, notes);
+  try {
+    return find_files(name, store, notes);
+  } catch (const DataError&) {
+    if (is_url(name) || !is_there(name + ".idx") || !is_there(name + ".bin")) throw;
+    return find_files(name + ".bin", store, notes);
+  }
 }
 
 // False for a file that may be one sample of a class.
@@ -37,14 +50,10 @@ bool holds_many_records(const FormatType* type) {
 // Whether each file is one sample in a class folder. `type` is that of the largest, or null.
 bool are_class_folders(const Shards& shards, const FormatType* type, const Options& options) {
   if (!shards.may_be_classes || holds_many_records(type)) return false;
+  // Even one that is damaged, or only a pointer to it.
   if (const std::string_view largest = shards.files.relative_name(shards.largest);
-      is_one_of(extension_of(largest), {"parquet", "arrow"})) {
-    refuse_to_guess(
-        options,
-        fmt::format("{}: {} is a table in a format that Forebay does not read; write its rows as "
-                    "WebDataset shards, or set `format` to files if each file is one sample",
-                    shards.files.name(), quote(largest)));
-  }
+      type == nullptr && is_named_like_table(largest) && !reads_as_version_1(options))
+    return false;
   if (type != nullptr && are_named_like_shards(shards.files)) {
     refuse_to_guess(
         options,
@@ -79,14 +88,62 @@ const FormatType& detect_type(const DataFiles& data, const Options& options) {
   return *type;
 }
 
-std::unique_ptr<Format> detect_and_open(const std::string& name, const SharedStore& store,
-                                        const OpenContext& context,
+// The format that the options or a file's name call for, whatever its first bytes are.
+const FormatType* claimed_type(const DataFiles& data, const Options& options) {
+  if (!options.format.empty()) return &format_named(options.format);
+  if (!options.token_type.empty()) return &format_named("tokens");
+  for (const FormatType& type : format_types()) {
+    if (type.claims != nullptr && type.first_state_version <= options.state_version &&
+        type.claims(data, options))
+      return &type;
+  }
+  return nullptr;
+}
+
+// That of the content, if the file is compressed. Null if it is unknown.
+const FormatType* type_at_a_glance(const DataFiles& data, const Options& options) {
+  std::string head = data.head;
+  if (starts_like_zstd_or_xz(head)) {
+    if (reads_as_version_1(options)) return nullptr;
+    head = data.files.read(data.largest, 0, kPackedHeadBytes);
+  }
+  const FormatType* const type =
+      format_of(is_compressed(data.head) ? inflate_head(head).value_or("") : head);
+  return type != nullptr && type->first_state_version <= options.state_version ? type : nullptr;
+}
+
+std::unique_ptr<Format> open_as(const FormatType& type, const DataFiles& data,
+                                const OpenContext& context) {
+  if (context.options.sequence_length && !type.has_tokens) {
+    throw OptionError(
+        fmt::format("sequence-length: {} is read as {}, which it does not cut; for bare tokens, "
+                    "set `token-type`; or else leave it unset",
+                    data.files.name(), type.name));
+  }
+  return type.open(data, context);
+}
+
+FoundFiles as_folder(FileSet files) {
+  FoundFiles found{files.size() == 1 ? FoundFiles::Kind::file : FoundFiles::Kind::folder,
+                   std::move(files)};
+  for (std::size_t file = 0; file < found.files.size(); ++file) {
+    const std::string_view name = found.files.relative_name(file);
+    const std::string_view top = name.substr(0, name.find('/'));
+    if (top != name && (found.folders.empty() || found.folders.back() != top))
+      found.folders.emplace_back(top);
+  }
+  return found;
+}
+
+std::unique_ptr<Format> detect_and_open(const FoundFiles& found, const OpenContext& context,
                                         const FindTrainingSplit& find_training) {
   const Options& options = context.options;
   const FormatType* const stated = options.format.empty() ? nullptr : &format_named(options.format);
-  const FoundFiles found = find_dataset(name, store, context.notes);
+  const bool is_one_zip = found.kind == FoundFiles::Kind::file &&
+                          found.files.name().ends_with(".zip") && found.files.store() &&
+                          !reads_as_version_1(options);
   for (const FormatType& type : format_types()) {
-    if (type.open_folder != nullptr &&
+    if (type.open_folder != nullptr && !is_one_zip &&
         (stated != nullptr ? stated == &type : type.matches_folder(found, options)))
       return type.open_folder(found, context);
   }
@@ -95,27 +152,33 @@ std::unique_ptr<Format> detect_and_open(const std::string& name, const SharedSto
   DataFiles data{shards.files,   shards.files,
                  shards.largest, shards.files.read(shards.largest, 0, kPageBytes),
                  find_training,  describe_foreign_file};
-  const bool is_packed = is_compressed(data.head);
-  if (stated == nullptr) {
-    const FormatType* const type =
-        format_of(is_packed ? inflate_head(data.head).value_or("") : data.head);
+  const FormatType* const claimed = claimed_type(data, options);
+  if (claimed == nullptr) {
+    const FormatType* const type = type_at_a_glance(data, options);
     if (type != nullptr && type->open_folder != nullptr) return type->open_folder(found, context);
     if (are_class_folders(shards, type, options))
       return format_named("files").open_folder(found, context);
   }
 
   check_shards(found, shards, context);
-  if (is_packed || shards.has_gzip_names) {
-    data.files = inflate_files(data.files, is_compressed, context);
+  // Bare tokens may start like anything.
+  const bool trusts_head =
+      claimed == nullptr || claimed->name != "tokens" || shards.has_compressed_names || is_one_zip;
+  if (trusts_head && data.head.starts_with("PK\3\4") && found.files.store())
+    return detect_and_open(as_folder(unzipped(data.files, context)), context, find_training);
+  if (claimed != nullptr && claimed->open == nullptr) return claimed->open_folder(found, context);
+  if ((trusts_head && is_compressed(data.head)) || shards.has_compressed_names) {
+    data.files = decompressed(data.files, is_compressed, context);
     data.head = data.files.read(data.largest, 0, kPageBytes);
   }
-  return (stated != nullptr ? *stated : detect_type(data, options)).open(data, context);
+  return open_as(claimed != nullptr ? *claimed : detect_type(data, options), data, context);
 }
 
 std::unique_ptr<Format> open_connected(const std::string& name, const SharedStore& store,
                                        const OpenContext& context,
                                        const FindTrainingSplit& find_training) {
-  std::unique_ptr<Format> format = detect_and_open(name, store, context, find_training);
+  std::unique_ptr<Format> format =
+      detect_and_open(find_dataset(name, store, context.notes), context, find_training);
   format->connect(find_training, describe_foreign_file);
   return format;
 }
@@ -142,9 +205,10 @@ FindTrainingSplit finder_of_training_split(const std::string& name, const Shared
 
 }  // namespace
 
-std::unique_ptr<Format> open_format(const std::string& name, const OpenContext& context) {
+std::unique_ptr<Format> open_format(const std::string& stated_name, const OpenContext& context) {
+  const std::string name = resolved_in_hub_cache(with_home(stated_name), context.notes);
   const SharedStore store = open_store(name, context.io, context.notes);
-  const std::string path = with_home(without_secrets(name));
+  const std::string path = without_secrets(name);
   return open_connected(path, store, context, finder_of_training_split(path, store, context));
 }
 

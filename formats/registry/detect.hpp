@@ -5,8 +5,8 @@
 
 namespace forebay {
 
-// Finds the files that `name` stands for, here or on a server, tells their format from their
+// Finds the files that a name stands for, here or on a server, tells their format from their
 // content unless `format` states it, and opens them. Throws Error.
-std::unique_ptr<Format> open_format(const std::string& name, const OpenContext& context);
+std::unique_ptr<Format> open_format(const std::string& stated_name, const OpenContext& context);
 
 }  // namespace forebay

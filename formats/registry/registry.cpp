@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/option_table.hpp"
-#include "formats/copies/unpacked.hpp"
+#include "formats/copies/codecs.hpp"
 
 // One line for each format, naming the FormatType that its folder defines.
 #define FOREBAY_FORMATS(X)   \
@@ -14,6 +14,11 @@
   X(kTfRecordFormat)         \
   X(kTarFormat)              \
   X(kNpyFormat)              \
+  X(kParquetFormat)          \
+  X(kArrowFormat)            \
+  X(kMdsFormat)              \
+  X(kTokensFormat)           \
+  X(kJsonLinesFormat)        \
   X(kCsvFormat)              \
   X(kFilesFormat)            \
   X(kListFormat)
@@ -27,9 +32,8 @@ namespace {
 
 using Evidence = FormatType::Evidence;
 
-// A table would hash text, and round numbers to float32; a tar keeps any bytes.
-constexpr std::string_view kRewrite =
-    "write its columns of numbers as .npy, or its rows as WebDataset shards";
+constexpr std::string_view kRewrite = "write its rows as Parquet";
+constexpr std::string_view kJsonLines = "write one object on each line, as JSONL has them";
 constexpr std::string_view kDownload = "download it again";
 
 struct UnsupportedFile {
@@ -38,10 +42,7 @@ struct UnsupportedFile {
   std::string_view remedy;
 };
 constexpr auto kUnsupportedFiles = std::to_array<UnsupportedFile>({
-    {"PK\3\4", "a ZIP archive, such as an .npz or a spreadsheet",
-     "unzip it, or export a spreadsheet as CSV"},
-    {"PAR1", "a Parquet file", kRewrite},
-    {"ARROW1", "an Arrow file", kRewrite},
+    {"PK\3\4", "a ZIP archive", "unzip it"},
     {"\x89HDF\r\n", "an HDF5 file", "write its arrays as .npy"},
     {"SQLite format 3", "an SQLite database", kRewrite},
     {"\x80\x04\x95", "a pickle, and loading one runs code", "write its arrays as .npy"},
@@ -51,13 +52,9 @@ constexpr auto kUnsupportedFiles = std::to_array<UnsupportedFile>({
     {"<html", "a web page, as a failed download leaves", kDownload},
     {"<?xml ", "XML", "if that is a server's refusal, download it again"},
     {"version https://git-lfs", "only a Git LFS pointer", "run `git lfs pull`"},
-    {"{\"", "JSON", kRewrite},
-    {"[{\"", "JSON", kRewrite},
+    {"{\"", "JSON", kJsonLines},
+    {"[{\"", "JSON", kJsonLines},
     {"BZh9", "compressed with bzip2", "unpack it"},
-    {"\xFD"
-     "7zXZ",
-     "compressed with xz", "unpack it"},
-    {"\x28\xB5\x2F\xFD", "compressed with zstd", "unpack it"},
 });
 
 const UnsupportedFile* find_unsupported(std::string_view head) {
@@ -100,7 +97,8 @@ std::string advice_on_unknown_file(std::string_view head) {
   if (const UnsupportedFile* const file = find_unsupported(head))
     return fmt::format("it is {}; {}", file->kind, file->remedy);
   return "no header of a format is at offset 0; if each file is one record, set `format` to "
-         "files; if it is text in UTF-16 with no byte-order mark, set `encoding`";
+         "files; if it has bare tokens, set `token-type`; if it is text in UTF-16 with no "
+         "byte-order mark, set `encoding`";
 }
 
 std::string describe_foreign_file(std::string_view head, std::string_view format) {

@@ -13,10 +13,10 @@ const FormatType& format_named(std::string_view name);
 // Null if none matches. Never a variant: any text is "csv".
 const FormatType* format_of(std::string_view head);
 
-// Whether the file is gzip or zlib, and not in a format that only starts as they do.
+// Whether the file is gzip, zlib, zstd or xz, and not in a format that only starts as they do.
 bool is_compressed(std::string_view head);
 
-// Whether the file is of a well-known kind that Forebay does not read, such as ZIP or JSON.
+// Whether the file is of a well-known kind that Forebay does not read, such as HDF5.
 bool is_unsupported_file(std::string_view head);
 
 // For a file that no format matches: what it is, and what to do.

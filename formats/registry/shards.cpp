@@ -8,6 +8,7 @@
 #include "base/option_table.hpp"
 #include "formats/fields/names.hpp"
 #include "formats/fields/splits.hpp"
+#include "formats/registry/hub_layout.hpp"
 #include "formats/registry/registry.hpp"
 
 namespace forebay {
@@ -86,7 +87,8 @@ class ShardChooser {
     for (const std::size_t file : chosen_) names.insert(all_.relative_name(file));
     drop(
         [&](Text name) {
-          return name.ends_with(".gz") && names.contains(name.substr(0, name.size() - 3));
+          const Text plain = without_compression(name);
+          return plain != name && names.contains(plain);
         },
         Loss::none);
   }
@@ -159,11 +161,28 @@ void choose_level(ShardChooser& chooser, const FileSet& all, const Options& opti
   chooser.drop(is_top, Loss::possible);
 }
 
+// A repository on the Hub has scripts and cards, and `datasets` leaves the results of map() beside
+// what it has saved.
+void drop_companions_of_tables(ShardChooser& chooser) {
+  chooser.drop([](Text name) { return name.ends_with(".json") && is_bookkeeping(name); },
+               Loss::none);
+  const auto is_other = [](Text name) { return !is_named_like_table(name); };
+  if (chooser.bytes_where(is_named_like_table) == 0) return;
+  chooser.drop(
+      [](Text name) { return base_name(name).starts_with("cache-") && name.ends_with(".arrow"); },
+      Loss::none);
+  if (chooser.bytes_where([&](Text name) {
+        return is_other(name) && !is_named_like_document(name);
+      }) < chooser.bytes_where(is_named_like_table))
+    chooser.drop(is_other, Loss::possible);
+}
+
 void drop_other_files(ShardChooser& chooser, const FoundFiles& found, const Options& options) {
   chooser.drop(is_companion, Loss::silent);
   chooser.drop(is_leftover, Loss::none);
   chooser.drop(is_named_like_image, Loss::possible);
   chooser.drop_companions_of_archives();
+  if (!reads_as_version_1(options)) drop_companions_of_tables(chooser);
   if (found.kind == FoundFiles::Kind::folder) choose_level(chooser, found.files, options);
   chooser.drop(is_named_like_document, Loss::none);
   chooser.drop_compressed_duplicates();
@@ -213,7 +232,8 @@ Shards choose_shards(const FoundFiles& found, const Options& options) {
   const FileSet& files = shards.files;
   for (std::size_t file = 0; file < files.size(); ++file) {
     if (files.extent(file).size > files.extent(shards.largest).size) shards.largest = file;
-    shards.has_gzip_names |= ends_with_any(files.relative_name(file), {".gz", ".tgz"});
+    shards.has_compressed_names |=
+        ends_with_any(files.relative_name(file), {".gz", ".tgz", ".zst", ".zstd", ".xz"});
   }
   const Text first = files.relative_name(0);
   // "day=3/part-0.csv" is a table in partitions.
@@ -224,7 +244,8 @@ Shards choose_shards(const FoundFiles& found, const Options& options) {
 
 bool are_named_like_shards(const FileSet& shards) {
   const Text name = shards.relative_name(0);
-  return ends_with_any(name, {".csv", ".tsv", ".csv.gz", ".tsv.gz"}) ||
+  return ends_with_any(without_compression(name), {".csv", ".tsv", ".jsonl", ".ndjson"}) ||
+         ends_with_any(name, {".json.gz", ".json.zst"}) ||
          std::ranges::any_of(letter_runs(name), [](Text word) {
            return is_one_of(lower_case(word), {"part", "shard", "chunk", "batch", "x", "features"});
          });
@@ -232,6 +253,7 @@ bool are_named_like_shards(const FileSet& shards) {
 
 void check_shards(const FoundFiles& found, const Shards& shards, const OpenContext& context) {
   if (!found.has_braces) require_one_split(shards.files, context.options);
+  check_table_shards(found, shards.files, context);
   shards.left_out.report(context.notes);
   if (shards.may_be_classes && found.folders.size() > 1) {
     context.notes.note(fmt::format(

@@ -12,7 +12,7 @@ struct Shards {
   FileSet files;
   LeftOut left_out;         // Refers to the FoundFiles, which must outlive it.
   std::size_t largest = 0;  // The file that the format is detected from.
-  bool has_gzip_names = false;
+  bool has_compressed_names = false;
   bool may_be_classes = false;  // The files lie in subfolders, so each may be one sample.
 };
 

@@ -21,6 +21,8 @@ std::size_t most_shards_at_once(const Scan& scan) {
 bool hopping_pays(Scan& scan, const ShardScan& settings, double kept_share) {
   constexpr double kLeastHopBytes = 64 * kKiB;
   const FileSet& files = scan.format().files();
+  // A probe would have to decompress whole shards, and a hop cannot skip that work.
+  if (!files.source().frames().empty()) return false;
   const std::string head = files.read(files.file_at(0), 0, kPageBytes);
   scan.count_read(head.size());
   const double saved_bytes =

@@ -85,15 +85,16 @@ LabelScan::LabelScan(const Subject& subject, const Options& options, Notes& note
 void LabelScan::read_labels(const Subject& subject, const Options& options, Notes& notes) {
   const Index& index = subject.index;
   const Source& source = subject.format.source();
-  ExtentReader reader(source,
-                      std::max(ExtentReader::buffer_bytes_for(index.largest_record_bytes()),
-                               std::min(options.dram.bytes / 2, source.read_ahead_bytes())));
+  const auto reader = subject.format.open_records(
+      std::max(ExtentReader::buffer_bytes_for(index.largest_record_bytes()),
+               std::min(options.dram.bytes / 2, source.read_ahead_bytes())),
+      subject.label);
   FieldCatcher label(find_field(subject.decoder.fields(), subject.label).value_or(0));
   const auto extent_at = [&](std::uint64_t position) {
     return index.extent_at(Position{position});
   };
   std::string first_trouble;
-  reader.read(index.records(), extent_at, [&](std::uint64_t position, Bytes bytes) {
+  reader->read(index.records(), extent_at, [&](std::uint64_t position, Bytes bytes) {
     const std::uint64_t offset = extent_at(position).offset;
     try {
       subject.decoder.decode({bytes, offset}, label);
@@ -109,7 +110,7 @@ void LabelScan::read_labels(const Subject& subject, const Options& options, Note
     if (position % 64 == 0) notes.progress("finding the labels", position, index.records());
     if ((position + 1) % kItemsBetweenDrops == 0) index.drop_pages();
   });
-  bytes_read_ = reader.bytes_read();
+  bytes_read_ = reader->bytes_read();
   if (header_.records == 0) throw DataError(first_trouble);
   if (!first_trouble.empty())
     notes.warn("skipping records without a class, such as " + first_trouble);

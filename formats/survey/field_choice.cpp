@@ -82,7 +82,7 @@ void fail_on_unknown_field(std::string_view option, std::string_view name, const
 std::unique_ptr<Decoder> make_parser(const Format& format, std::string_view schema,
                                      const Options& options) {
   std::unique_ptr<Decoder> all = format.decoder(schema);
-  if (!all || options.ignore.empty() || format.has_columns()) return all;
+  if (!all || options.ignore.empty() || format.applies_ignore()) return all;
   const Decoder& inner = *all;
   std::vector<FieldSpec> kept(inner.fields().begin(), inner.fields().end());
   for (const std::string_view name : items_of(options.ignore)) {

@@ -15,6 +15,11 @@ bool are_records_in_files(const Format& format) {
   return &format.source() == &format.files().source();
 }
 
+// A table's rows have no offsets, and a subset of more records would be another subset.
+bool has_landmarks(const Format& format) {
+  return format.frame_decoder() == nullptr && !format.is_view();
+}
+
 // The file with this checksum of its name. A lone file may have been renamed.
 Extent file_named(const Format& format, std::uint64_t name) {
   const FileSet& files = format.files();
@@ -28,6 +33,7 @@ Extent file_named(const Format& format, std::uint64_t name) {
 }  // namespace
 
 void add_landmark(const Format& format, std::uint64_t offset, Bytes start, std::string& landmarks) {
+  if (!has_landmarks(format)) return;
   std::uint64_t name = kNoFile;
   if (are_records_in_files(format)) {
     const std::size_t file = format.files().file_at(offset);
@@ -42,6 +48,7 @@ void add_landmark(const Format& format, std::uint64_t offset, Bytes start, std::
 }
 
 bool has_most_landmarks(const Format& format, std::string_view landmarks) {
+  if (!has_landmarks(format)) return false;
   ExtentReader reader(format.source(), ExtentReader::buffer_bytes_for(kPageBytes));
   std::uint64_t count = 0;
   std::uint64_t found = 0;

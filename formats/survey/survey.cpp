@@ -18,6 +18,7 @@ namespace {
 constexpr std::uint64_t kMostPairs = 32;
 constexpr std::uint64_t kLandmarks = 8;
 constexpr std::uint64_t kMostSampleBytes = 128 * kMiB;
+constexpr std::uint64_t kMostBytesOfSmallTable = 2 * kMiB;
 
 void look_at(std::string_view value, FieldSurvey& seen) {
   const auto is_control = [](char byte) {
@@ -58,7 +59,18 @@ class DecoderTrial final : public FieldWriter {
 
   [[nodiscard]] const Decoder& decoder() const { return *decoder_; }
   [[nodiscard]] std::uint64_t accepted() const { return accepted_; }
-  [[nodiscard]] const std::vector<FieldSurvey>& fields() const { return fields_; }
+  // What the sample did not show is as the format states it.
+  [[nodiscard]] std::vector<FieldSurvey> fields() const {
+    std::vector<FieldSurvey> all = fields_;
+    for (std::size_t field = 0; field < all.size(); ++field) {
+      const std::optional<StatedType>& stated = decoder_->fields()[field].stated;
+      if (stated && all[field].type.empty()) {
+        all[field] = {all[field].name, std::string(name_of(stated->type)), stated->shape,
+                      stated->is_image};
+      }
+    }
+    return all;
+  }
   [[nodiscard]] std::string label() const {
     return label_field_ ? fields_[*label_field_].name : "";
   }
@@ -68,6 +80,7 @@ class DecoderTrial final : public FieldWriter {
   std::byte* add(std::size_t field, ElementType type, Shape shape,
                  std::size_t size_bytes) override {
     look_at_latest();
+    if (size_bytes == 0 && shape.empty()) return label_.data();  // A null shows nothing.
     FieldSurvey& seen = fields_[field];
     if (seen.type.empty()) {
       seen.type = name_of(type);
@@ -171,14 +184,21 @@ Survey take_survey(const Format& format, const IndexBuilder& index, Findings fin
   const std::optional<std::size_t> label = label_to_sample(format, *decoder, options);
   DecoderTrial parsed(std::move(decoder), label);
 
-  std::vector<Extent> sample = choose_pairs(index, format.source().size());
+  // Opening a large table reads its footers, and no column but the label's.
+  const bool is_framed = format.frame_decoder() != nullptr;
+  const bool is_sparing = is_framed && format.source().size() > kMostBytesOfSmallTable;
+  std::vector<Extent> sample;
+  if (!is_sparing || label) sample = choose_pairs(index, is_sparing ? 0 : format.source().size());
+  if (is_framed) survey.sample_digest = checksum(survey.findings.schema);
   // Keys such as __len__ sort to one end, wherever their values lie in the file.
   const std::size_t paired = sample.size();
-  if (paired < index.records())
+  if (paired < index.records() && !is_sparing)
     sample.insert(sample.end(), index.ends().begin(), index.ends().end());
-  const std::uint64_t largest = std::ranges::max(sample, {}, &Extent::size).size;
-  ExtentReader reader(format.source(), std::max(8 * kMiB, ExtentReader::buffer_bytes_for(largest)));
-  reader.read(
+  std::uint64_t buffer_bytes = 8 * kMiB;
+  for (const Extent record : sample)
+    buffer_bytes = std::max(buffer_bytes, ExtentReader::buffer_bytes_for(record.size));
+  const auto reader = format.open_records(buffer_bytes, is_sparing ? parsed.label() : "");
+  reader->read(
       sample.size(), [&](std::uint64_t i) { return sample[i]; },
       [&](std::uint64_t i, Bytes bytes) {
         survey.sample_digest = checksum(bytes, survey.sample_digest);
@@ -187,7 +207,7 @@ Survey take_survey(const Format& format, const IndexBuilder& index, Findings fin
         for (DecoderTrial* trial : {&raw, &parsed}) trial->take({bytes, sample[i].offset});
         survey.is_bgr |= parsed.decoder().name() == kDatumDecoderName && is_bgr_datum(bytes);
       });
-  bytes_read += reader.bytes_read();
+  bytes_read += reader->bytes_read();
 
   survey.sample_digest = checksum(std::as_bytes(std::span(parsed.labels())), survey.sample_digest);
 

@@ -20,6 +20,9 @@ Options shim_options() {
     throw OptionError(
         "world-size: under the shim each process is offered all of the data, and the program "
         "shares it out; leave it unset");
+  if (!options.subset.empty() || !options.weights.empty())
+    throw OptionError(
+        "subset, weights: the shim offers a program its own files whole; leave both unset");
   options.drop_last = false;
   options.raw = true;
   return as_only_rank(options);

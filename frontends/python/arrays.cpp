@@ -118,10 +118,12 @@ struct Field {
     return batch()->size();
   }
 
-  [[nodiscard]] Field at(std::ptrdiff_t index) const {
+  [[nodiscard]] std::optional<Field> at(std::ptrdiff_t index) const {
     const auto count = static_cast<std::ptrdiff_t>(length());
     if (index < -count || index >= count) throw nb::index_error("the batch has no such record");
-    return {owner, tensor, index < 0 ? index + count : index};
+    const std::size_t own = index < 0 ? index + count : index;
+    if (tensor.record(own).empty() && tensor.record_shape(own).empty()) return std::nullopt;
+    return Field{owner, tensor, own};
   }
 
   [[nodiscard]] nb::object numpy() const {
@@ -171,7 +173,7 @@ void bind_field(nb::module_& module) {
       module, "Field",
       "One field of a batch. Pass it to from_dlpack() of NumPy, PyTorch or JAX.\n\n"
       "That copies nothing large, and the result stays right for as long as you keep it. If the\n"
-      "records differ in shape, it is flat; field[i] is always one record.")
+      "records differ in shape, it is flat; field[i] is always one record, or None for a null.")
       .def_prop_ro("name", [](const Field& field) { return field.tensor.name(); })
       .def_prop_ro(
           "dtype", [](const Field& field) { return name_of(field.tensor.type()); },
@@ -192,7 +194,7 @@ void bind_field(nb::module_& module) {
            [](const Field& field) {
              nb::list records;
              for (std::size_t i = 0; i < field.length(); ++i)
-               records.append(Field{field.owner, field.tensor, i});
+               records.append(field.at(static_cast<std::ptrdiff_t>(i)));
              return nb::iter(records);
            })
       .def(
@@ -244,6 +246,7 @@ nb::object to_python(Batch batch, std::optional<int> gpu) {
 }
 
 nb::object copy_to_numpy(const Column& column) {
+  if (column.record(0).empty() && column.record_shape(0).empty()) return nb::none();
   return wrap<nb::numpy>({column.record(0).data(), column.type(), column.record_shape(0)}, {});
 }
 

@@ -128,6 +128,14 @@ class NativeLoader : public Guarded<Engine> {
     });
   }
 
+  // In a subset, a record's id differs from its index.
+  [[nodiscard]] std::uint64_t public_id(std::uint64_t index) const {
+    const Turn engine = take_turn();
+    const Dataset& dataset = engine->job().dataset;
+    if (index >= dataset.index().records()) throw nb::index_error();
+    return dataset.format().public_id(RecordId{index});
+  }
+
   [[nodiscard]] std::string state() const {
     return compute_interruptibly([](const Engine& engine) { return engine.state(); });
   }
@@ -263,6 +271,7 @@ void bind(nb::module_& module) {
       .def("position", &NativeLoader::position)
       .def("draw_numbers", &NativeLoader::draw_numbers)
       .def("last_ids_of", &NativeLoader::last_ids_of)
+      .def("public_id", &NativeLoader::public_id)
       .def("state", &NativeLoader::state)
       .def("stats", &NativeLoader::stats)
       .def("bottleneck", &NativeLoader::bottleneck);

@@ -49,7 +49,8 @@ class FOREBAY_API Tensor {
   // Empty if dense; otherwise each record's byte offset in data(), and then size_bytes().
   [[nodiscard]] std::span<const std::uint64_t> offsets() const;
 
-  // One record's share, dense or not. `index` must be below the batch's size.
+  // One record's share, dense or not. `index` must be below the batch's size. A null has no bytes
+  // and no axes, and its tensor is never dense.
   [[nodiscard]] std::span<const std::byte> record(std::size_t index) const;
   [[nodiscard]] std::span<const std::int64_t> record_shape(std::size_t index) const;
 

@@ -83,6 +83,7 @@ struct FOREBAY_API Options {
 
   std::optional<Size> rare_size{};  // Likewise; for Order::balanced.
   std::string class_weights{};      // For Order::balanced: "7:2.5,9:0", or one for each class.
+  std::string weights{};            // With several datasets, each one's share of the draws: "3,1".
   // Unset: as torchrun, Open MPI or Slurm gives them; otherwise 0 and 1.
   std::optional<std::uint32_t> rank{};
   std::optional<std::uint32_t> world_size{};
@@ -111,6 +112,9 @@ struct FOREBAY_API Options {
   // file with one a line.
   std::string classes{};
   std::string fields{};  // Those to deliver, with commas between. Empty: all but "name".
+  std::string subset{};  // A fixed part, such as "0:90%" or "90%:"; or ids, with commas between.
+  std::optional<std::uint32_t> sequence_length{};  // Tokens in a record. Unset: a document each.
+  std::string token_type{};                        // Of a file with no header, such as "uint16".
 
   // These say how to read CSV and TSV. Columns are given by name or by number, with commas between.
   std::string categorical{};

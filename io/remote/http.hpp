@@ -31,6 +31,7 @@ struct Reply {
   std::string etag;     // From bare_etag().
   std::string modified;
   std::string encoding;
+  std::string next_page;                     // From a Link header.
   std::string error_code;                    // From the body of an S3 error: "NoSuchKey".
   std::string region;                        // Where S3 says that the bucket is.
   std::optional<std::uint64_t> object_size;  // Of the whole object, whatever the range.

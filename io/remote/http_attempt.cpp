@@ -134,6 +134,16 @@ bool HttpAttempt::take_header(std::string_view line) {
   if (name == "last-modified") reply.modified = value;
   if (name == "content-encoding") reply.encoding = lower_case(value);
   if (name == "x-amz-bucket-region") reply.region = value;
+  // <https://host/page?cursor=x>; rel="next"
+  if (const std::size_t end = value.find(R"(>; rel="next")");
+      name == "link" && end != std::string_view::npos)
+    reply.next_page = value.substr(0, end).substr(value.rfind('<', end) + 1);
+  // "api";r=0;t=55
+  if (const std::size_t at = value.find(";t=");
+      name == "ratelimit" && reply.status == 429 && at != std::string_view::npos) {
+    std::string_view rest = value.substr(at + 3);
+    outcome_.retry_after_seconds = integer_in<std::int32_t>(take_until(rest, ';')).value_or(0);
+  }
   if (name == "content-length") length_ = integer_in<std::uint64_t>(value);
   if (name == "content-range") {  // "bytes 0-99/1000", or "bytes */1000"
     take_until(value, ' ');
@@ -196,7 +206,8 @@ HttpAttempt::Outcome HttpAttempt::finish(CURLcode result) {
   }
   if (!outcome_.reply.is_success()) parse_s3_error(outcome_.reply);
   outcome_.reply.asked_at = made_at_;
-  curl_.easy_getinfo(handle(), CURLINFO_RETRY_AFTER, &outcome_.retry_after_seconds);
+  if (outcome_.retry_after_seconds == 0)
+    curl_.easy_getinfo(handle(), CURLINFO_RETRY_AFTER, &outcome_.retry_after_seconds);
   const char* location = nullptr;
   curl_.easy_getinfo(handle(), CURLINFO_REDIRECT_URL, &location);
   if (location != nullptr && outcome_.reply.status / 100 == 3) outcome_.location = location;

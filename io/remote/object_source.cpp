@@ -63,9 +63,9 @@ class ObjectSource final : public Source {
 
   // Throws DataError unless some of the range has come, from the version that was listed.
   void check(const Get& get, const Reply& reply, const FileStamp& listed) const {
-    const bool is_as_listed =
-        reply.object_size == listed.size &&
-        (!listed.has_version() || FileStamp::of_object(listed.size, reply.version()) == listed);
+    const bool is_as_listed = reply.object_size == listed.size &&
+                              (!listed.has_version() || server_.is_immutable ||
+                               FileStamp::of_object(listed.size, reply.version()) == listed);
     const bool is_gone = reply.status == 404 || reply.status == 410;
     if (is_gone || reply.status == 416 || (reply.is_success() && !is_as_listed)) {
       throw DataError(fmt::format(

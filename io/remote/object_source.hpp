@@ -43,6 +43,7 @@ struct ObjectServer {
   std::string protocol;  // For the report.
   std::string identity;  // What identifies the objects besides their paths: the endpoint or query.
   Notes& notes;
+  bool is_immutable = false;  // Its URLs name versions, so ETags need no check.
 };
 
 // The listed objects under `root`, as Store::open() gives them.
@@ -52,5 +53,7 @@ std::unique_ptr<Source> open_objects(const ObjectServer& server, const std::stri
 // The bucket of an s3:// URL, in which the slashes of keys make folders. `notes` must outlive it
 // and its sources. Throws Error.
 std::shared_ptr<const Store> open_s3_store(const Url& url, Notes& notes);
+// Likewise for the repository of an hf:// URL.
+std::shared_ptr<const Store> open_hub_store(const std::string& url, Notes& notes);
 
 }  // namespace forebay::remote

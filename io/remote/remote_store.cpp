@@ -164,11 +164,13 @@ std::shared_ptr<const Store> open_web_store(const Url& url, Notes& notes) {
 std::shared_ptr<const Store> open_remote_store(const std::string& url, Notes& notes) {
   const Url parts = Url::parse(url);
   if (parts.scheme == "s3") return remote::open_s3_store(parts, notes);
+  if (parts.scheme == "hf") return remote::open_hub_store(url, notes);
   if (parts.scheme == "http" || parts.scheme == "https")
     return remote::open_web_store(parts, notes);
-  throw OptionError(fmt::format(
-      "{}: {} is no kind of URL that Forebay reads; start it with s3://, http:// or https://",
-      printable(parts.without_secrets()), quote(parts.scheme)));
+  throw OptionError(
+      fmt::format("{}: {} is no kind of URL that Forebay reads; start it with s3://, hf://, "
+                  "http:// or https://",
+                  printable(parts.without_secrets()), quote(parts.scheme)));
 }
 
 }  // namespace forebay

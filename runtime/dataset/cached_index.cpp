@@ -53,7 +53,7 @@ CachedIndex::CachedIndex(const Format& format, const CacheDirectory* cache, cons
       image_(cache, name_.stem + kIndexSuffix, "index") {
   std::optional<SharedShards> shards;
   bool scans_apart = false;
-  if (!options.index.empty()) {
+  if (!options.index.empty() && !format.is_view()) {
     shards.emplace(shared_.emplace(options.index, notes), format, options, notes, scanned_bytes_);
     // A first scan that no other process could share runs in turn, so that the job can keep what it
     // reads.
@@ -103,6 +103,7 @@ bool CachedIndex::adopt() try {
   std::optional<Index> index = Index::open(image_.bytes(), name_.key, image_.page_dropper());
   if (!index) return false;
   index_ = std::move(*index);
+  index_.set_frames(format_.source().frames());
   if (index_.extent_at(Position{index_.records() - 1}).end() > format_.source().size())
     return false;
   survey_ = Survey::parse(index_.attachment());

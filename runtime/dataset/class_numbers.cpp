@@ -13,11 +13,11 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-// `own` is sorted.
 Names missing_from(const Names& listed, const Names& own) {
   const std::set<std::string> known(listed.begin(), listed.end());
   Names missing;
-  std::ranges::set_difference(own, known, std::back_inserter(missing));
+  std::ranges::copy_if(own, std::back_inserter(missing),
+                       [&](auto& name) { return !known.contains(name); });
   return missing;
 }
 
@@ -107,6 +107,7 @@ ClassNumbering number_classes(const Format& format, const Survey& survey,
     return as_stated(std::move(stated), survey, dataset, notes);
   const Names& own = survey.findings.classes;
   if (own.empty()) return {};
+  if (format.states_classes()) return ClassNumbering::of_stored(own);
   warn_of_classes_alike(own, dataset, notes);
   return ClassNumbering::of_named(own, as_in_training(format, own, cache, options, notes));
 }

@@ -44,7 +44,8 @@ void Dataset::make_decoders(const Options& options) {
   if (survey_.decoder != raw_decoder_->name())
     parser_ = make_parser(*format_, survey_.findings.schema, options);
   // Class folders have their field even if `label` is none.
-  const std::string label = survey_.findings.classes.empty() ? survey_.label : "label";
+  const std::string label =
+      survey_.findings.classes.empty() || format_->states_classes() ? survey_.label : "label";
   if (const auto field = parser_ ? find_field(parser_->fields(), label) : std::nullopt) {
     parser_ = numbering_.applied_to(std::move(parser_), *field);
     const auto seen = std::ranges::find(survey_.fields, label, &FieldSurvey::name);

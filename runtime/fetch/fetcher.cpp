@@ -1,5 +1,7 @@
 #include "runtime/fetch/fetcher.hpp"
 
+#include "base/cpus.hpp"
+
 namespace forebay {
 
 Fetcher::Fetcher(const Setup& setup)
@@ -62,11 +64,11 @@ Fetcher::Result Fetcher::start(BlockId block, std::uint64_t tag, BlockAddress ad
   if (address.stays) filling_.insert(block);
   Producer::Recipe recipe =
       setup_.producer.recipe(setup_.layout, block, {address.data, bytes_of(block)});
-  if (recipe.reads.into != nullptr) recipe.reads.target = target_of(address.in_tier);
-  pending_.emplace(started_,
-                   Pending{tag, block, address, bytes_of(block), recipe.reads.into == nullptr,
-                           std::move(recipe.finish), Clock::now()});
-  pending_bytes_ += setup_.layout[block].source_bytes;
+  const bool is_copied = recipe.reads.into == nullptr || recipe.decodes;
+  if (!is_copied) recipe.reads.target = target_of(address.in_tier);
+  pending_.emplace(started_, Pending{tag, block, address, bytes_of(block), is_copied,
+                                     std::move(recipe.finish), recipe.decodes, Clock::now()});
+  pending_bytes_ += setup_.layout[block].read_bytes;
   reader_.submit(std::move(recipe.reads), started_++);
   return {Status::reading, address};
 }
@@ -74,19 +76,46 @@ Fetcher::Result Fetcher::start(BlockId block, std::uint64_t tag, BlockAddress ad
 std::span<const Fetcher::Arrival> Fetcher::advance(bool waits) {
   arrivals_.clear();
   if (is_idle()) return arrivals_;
-  for (const Reader::Finished& reads : reader_.advance(waits)) {
-    const Pending pending = std::move(pending_.extract(reads.tag).mapped());
-    pending_bytes_ -= setup_.layout[pending.block].source_bytes;
-    arrivals_.push_back(finish(pending, reads));
+  // A wait for the storage could leave decoded blocks lying, so then the wait is for those.
+  const bool awaits_reads = waits && decoding_.empty();
+  for (const Reader::Finished& reads : reader_.advance(awaits_reads)) {
+    Pending pending = std::move(pending_.extract(reads.tag).mapped());
+    const std::uint64_t read_bytes = setup_.layout[pending.block].read_bytes;
+    pending_bytes_ -= read_bytes;
+    if (pending.decodes && !reads.error) {
+      decoding_bytes_ += read_bytes;
+      decoding_.push_back({std::move(pending)});
+      continue;
+    }
+    const std::uint64_t size =
+        pending.finish && !reads.error ? pending.finish() : pending.room_bytes;
+    arrivals_.push_back(finish(pending, size, reads.error));
   }
+  advance_decoding(waits && !awaits_reads);
   return arrivals_;
 }
 
-Fetcher::Arrival Fetcher::finish(const Pending& pending, const Reader::Finished& reads) {
+void Fetcher::advance_decoding(bool waits) {
+  constexpr std::uint32_t kMostThreads = 8;
+  if (decoding_.empty()) return;
+  const std::size_t threads = std::min(bound_cpus(), kMostThreads);
+  for (std::size_t place = 0; place < std::min(threads, decoding_.size()); ++place) {
+    auto& [pending, size] = decoding_[place];
+    if (!size.valid()) size = std::async(std::launch::async, std::move(pending.finish));
+  }
+  const auto patience = std::chrono::microseconds(waits ? 500 : 0);
+  if (decoding_.front().size.wait_for(patience) != std::future_status::ready) return;
+  Decoding done = std::move(decoding_.front());
+  decoding_.pop_front();
+  decoding_bytes_ -= setup_.layout[done.pending.block].read_bytes;
+  arrivals_.push_back(finish(done.pending, done.size.get(), nullptr));
+}
+
+Fetcher::Arrival Fetcher::finish(const Pending& pending, std::uint64_t size,
+                                 const std::exception_ptr& error) {
   const BlockId block = pending.block;
-  const std::uint64_t size = pending.finish && !reads.error ? pending.finish() : pending.room_bytes;
   const bool has_outgrown = size > pending.room_bytes;
-  const bool is_made = !reads.error && !has_outgrown;
+  const bool is_made = !error && !has_outgrown;
   if (has_outgrown) outgrown_[block] = round_up(size);
   if (is_made && pending.is_copied && pending.address.in_tier)
     setup_.medium.did_write({pending.address.data, pending.room_bytes}, pending.start);
@@ -94,11 +123,13 @@ Fetcher::Arrival Fetcher::finish(const Pending& pending, const Reader::Finished&
     is_made ? setup_.cache.filled(block) : setup_.cache.abandon(block);
     filling_.erase(block);
   }
-  return {pending.tag, block, reads.error, has_outgrown};
+  return {pending.tag, block, error, has_outgrown};
 }
 
 void Fetcher::cancel() {
   reader_.cancel();
+  decoding_.clear();  // It waits for their threads.
+  decoding_bytes_ = 0;
   for (const BlockId block : std::exchange(filling_, {})) setup_.cache.abandon(block);
   pending_.clear();
   pending_bytes_ = 0;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+#include <future>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -68,9 +70,10 @@ class Fetcher {
 
   // Whether more reads would help to keep the storage busy.
   [[nodiscard]] bool wants_more() const {
-    return pending_bytes_ < setup_.producer.source().read_ahead_bytes();
+    const std::uint64_t most = setup_.producer.most_pending_bytes();
+    return pending_bytes_ < most && (decoding_bytes_ < most || decoding_.size() == 1);
   }
-  [[nodiscard]] bool is_idle() const { return pending_.empty(); }
+  [[nodiscard]] bool is_idle() const { return pending_.empty() && decoding_.empty(); }
   // Returns the blocks that have arrived, valid until the next call. If
   // `waits`, it first waits for some read to advance.
   std::span<const Arrival> advance(bool waits);
@@ -85,20 +88,29 @@ class Fetcher {
     std::uint64_t room_bytes;
     bool is_copied;  // By this thread, and not by the kernel.
     std::function<std::uint64_t()> finish;
+    bool decodes;
     Clock::time_point start;
+  };
+  // A block whose reads have ended.
+  struct Decoding {
+    Pending pending;
+    std::future<std::uint64_t> size{};  // Valid once it has a thread.
   };
 
   [[nodiscard]] std::uint64_t bytes_of(BlockId block) const;
   [[nodiscard]] Target target_of(bool in_tier) const;
   [[nodiscard]] bool is_worth_awaiting(BlockId block);
   Result start(BlockId block, std::uint64_t tag, BlockAddress address);
-  Arrival finish(const Pending& pending, const Reader::Finished& reads);
+  void advance_decoding(bool waits);
+  Arrival finish(const Pending& pending, std::uint64_t size, const std::exception_ptr& error);
 
   Setup setup_;
   ExtentReader reader_;
   std::unordered_map<std::uint64_t, Pending> pending_;  // By the reader's tag.
   std::uint64_t started_ = 0;
   std::uint64_t pending_bytes_ = 0;
+  std::deque<Decoding> decoding_;
+  std::uint64_t decoding_bytes_ = 0;
   std::vector<Arrival> arrivals_;
   std::unordered_set<BlockId> filling_;                     // The pending blocks that will stay.
   std::unordered_map<BlockId, std::uint64_t> outgrown_;     // Their true sizes.

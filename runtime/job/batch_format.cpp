@@ -40,7 +40,10 @@ BatchFormat::BatchFormat(const Dataset& dataset, const Options& options, Notes& 
       images(transform_for(dataset, options, notes)),
       overheads(dataset.index(), fields_to_budget(dataset, images.get()), options) {
   const Format& format = dataset.format();
-  if (format.producer() != nullptr || format.is_padded() || dataset.classes() != nullptr)
+  if (const FrameDecoder* const frames = format.frame_decoder()) {
+    overheads.producer_bytes = frame_producer_bytes(*frames, dataset.index(), options.dram.bytes);
+    overheads.producer_grows = true;
+  } else if (format.producer() != nullptr || format.is_padded() || dataset.classes() != nullptr)
     overheads.producer_bytes = Overheads::producer_share(options.dram.bytes);
 }
 

@@ -15,15 +15,15 @@ bool do_images_differ(const Dataset& dataset, const ImageTransform& images) {
   constexpr std::uint64_t kAtOnce = 4;  // Photographs differ in size within the first few.
   const Index& index = dataset.index();
   const std::uint64_t count = std::min(index.records(), kMostRecords);
-  ExtentReader reader(dataset.source(),
-                      ExtentReader::buffer_bytes_for(index.largest_record_bytes()));
+  const auto reader =
+      dataset.format().open_records(ExtentReader::buffer_bytes_for(index.largest_record_bytes()));
   FieldCatcher image(images.field());
   std::set<ImageTransform::Axes> shapes;
   for (std::uint64_t first = 0; first < count && shapes.size() < 2; first += kAtOnce) {
     const auto extent_of = [&](std::uint64_t i) {
       return index.extent_at(Position{(first + i) * index.records() / count});
     };
-    reader.read(std::min(kAtOnce, count - first), extent_of, [&](std::uint64_t i, Bytes bytes) {
+    reader->read(std::min(kAtOnce, count - first), extent_of, [&](std::uint64_t i, Bytes bytes) {
       try {
         dataset.decoder().decode({bytes, extent_of(i).offset}, image);
         shapes.insert(images.shape_of({image.type(), image.shape(), image.value()}));
@@ -62,6 +62,7 @@ FieldKind kind_of_field(const FieldSpec& field, const Dataset& dataset,
     return ragged_if(!options.image_size && do_images_differ(dataset, *images));
   const FieldSurvey* const seen = dataset.survey().field(field.name);
   if (seen == nullptr && field.name == kNameField) return FieldKind::name;
+  if (options.raw && dataset.format().frame_decoder() != nullptr) return FieldKind::ragged;
   if (options.raw || seen == nullptr) return ragged_if(do_records_differ(dataset.index()));
   if (is_text(field, *seen, dataset)) return FieldKind::text;
 

@@ -28,14 +28,17 @@ Dataset index_dataset(std::unique_ptr<Format> format, Context& context, Job::Pur
   const bool keeps_blocks =
       options.strategy == Strategy::automatic || options.strategy == Strategy::fixed;
   if (purpose != Job::Purpose::plan && keeps_blocks && !source.is_unpacked_copy() &&
-      !extras.lists_classes) {
+      !format->is_view() && format->frame_decoder() == nullptr && !extras.lists_classes) {
     spool = std::make_unique<ScanSpool>(source, context, !context.cache_verdict.is_useless());
     extras.keeper = {std::bind_front(&ScanSpool::take, spool.get()), kept_share(context, source)};
   }
   return {std::move(format), context.cache(), options, *context.notes, extras};
 }
 
-std::shared_ptr<const Producer> choose_producer(const Dataset& dataset, Job::Purpose purpose) {
+std::shared_ptr<const Producer> choose_producer(const Dataset& dataset, const Options& options,
+                                                Job::Purpose purpose) {
+  if (const FrameDecoder* const frames = dataset.format().frame_decoder())
+    return make_frame_producer(*frames, dataset.index(), options.dram.bytes);
   if (const Producer* const own = dataset.format().producer())
     return {std::shared_ptr<void>(), own};
   if (purpose == Job::Purpose::serve) return std::make_shared<Producer>(dataset.source());
@@ -47,7 +50,8 @@ OrderedData ordered_data(const Dataset& dataset) {
           .classes = dataset.classes(),
           .sorted_classes = dataset.survey().sorted_classes,
           .looks_shuffled = dataset.survey().looks_shuffled,
-          .is_unpacked_copy = dataset.source().is_unpacked_copy()};
+          .is_unpacked_copy = dataset.source().is_unpacked_copy(),
+          .member_ends = dataset.format().member_ends()};
 }
 
 // Cuts the dataset into `layout`, unless `layout` already has blocks of this size.
@@ -73,7 +77,7 @@ OrderSpec choose_spec(const Job& job, const ResumeState* resumed,
 BlockStats own_blocks(const Job& job) {
   const BlockLayout& layout = job.order.layout();
   std::uint64_t source_bytes = 0;
-  for (const BlockId block : job.slots.blocks()) source_bytes += layout[block].source_bytes;
+  for (const BlockId block : job.slots.blocks()) source_bytes += layout[block].read_bytes;
   return {.records = job.order.shape().draws / job.spec.repeat,
           .blocks = job.slots.size(),
           .extents = layout.extent_count(),
@@ -86,7 +90,9 @@ BlockStats own_blocks(const Job& job) {
 
 double reads_per_block(const Job& job, std::uint32_t staying) {
   const std::uint64_t streamed_bytes = job.slots.bytes(staying, job.slots.size());
-  if (kind_of(job.spec.order).reads_every_block || streamed_bytes == 0)
+  if (!job.spec.weights.empty() && streamed_bytes == 0) return 1;
+  if ((kind_of(job.spec.order).reads_every_block && job.spec.weights.empty()) ||
+      streamed_bytes == 0)
     return static_cast<double>(job.order.shape().visits) / job.slots.size();
   const BlockDeal& deal = job.order.deal();
   const std::vector<double> demand = deal.demand(job.order.lanes().first, job.order.lanes().own);
@@ -96,6 +102,13 @@ double reads_per_block(const Job& job, std::uint32_t staying) {
              static_cast<double>(job.order.layout()[block].cached_bytes);
   }
   return bytes / static_cast<double>(streamed_bytes);
+}
+
+std::uint64_t file_bytes_of(const Job& job) {
+  if (job.dataset.format().is_padded()) return job.dataset.index().stored_bytes();
+  std::uint64_t bytes = 0;
+  for (const Block& block : job.order.layout().file_blocks()) bytes += block.read_bytes;
+  return bytes;
 }
 
 // The result refers to the job.
@@ -123,8 +136,7 @@ Workload workload_of(const Job& job) {
       .overheads = overheads,
       .blocks = blocks,
       .payload_bytes = own_share(index.payload_bytes()),
-      .file_bytes = own_share(job.dataset.format().is_padded() ? index.stored_bytes()
-                                                               : layout.source_bytes()),
+      .file_bytes = own_share(file_bytes_of(job)),
       .sub_dataset_bytes = job.spec.sub_dataset_bytes,
       .files = own_share(job.dataset.format().files().size()),
       .packs_small_files = job.context.cache_verdict.packs_small_files,
@@ -137,7 +149,7 @@ Workload workload_of(const Job& job) {
       .slot_bytes = std::bind_front(&SlotTable::bytes, &job.slots, 0),
       .resident_within =
           [&job](std::uint64_t bytes) { return job.resident_file.count_within(bytes, job.slots); },
-      .read_ahead_bytes = job.dataset.source().read_ahead_bytes(),
+      .read_ahead_bytes = job.producer->most_pending_bytes(),
       .cpus = own_cpus(options),
       .neighbours = neighbours,
       .neighbours_open_bytes =
@@ -167,7 +179,7 @@ Job::Job(const FormatOpener& open, const Options& options, Platform platform, Pu
                                        : CacheDirectory::Eviction::allowed),
       dataset(index_dataset(open(context), context, purpose, spool)),
       batches(dataset, context.options, *context.notes),
-      producer(choose_producer(dataset, purpose)),
+      producer(choose_producer(dataset, context.options, purpose)),
       spec(choose_spec(*this, resumed, latest)),
       order(ordered_data(dataset), spec, Rank::stated_in(context.options),
             std::move(cut(*this, spec.block_bytes, latest)), *producer),

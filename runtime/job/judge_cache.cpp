@@ -42,7 +42,8 @@ CacheVerdict judge_cache(const Context& context, const Format& format) {
                 ? "the dataset is read from its unpacked copy in the cache"
                 : ""};
   }
-  // A server's bytes may cost money too.
+  // A server's bytes may cost money too, and compressed ones cost time wherever they lie.
+  const bool is_compressed = source.size() > source.storage().size() * 3 / 2;
   if (is_cache_stated(context.options) || is_url(source.name())) return {};
 
   const auto useless_on = [&](std::string_view place) {
@@ -54,9 +55,10 @@ CacheVerdict judge_cache(const Context& context, const Format& format) {
   };
   if (is_on_share(cache->path())) return useless_on("a network or FUSE");
   if (has_many_small_files(format)) return {.packs_small_files = true};
+  if (is_compressed && !source.frames().empty()) return {};
   if (is_beside) return useless_on("the dataset's own disk");
-  return measures_slower(context, source) ? useless_on("a slower disk than the dataset")
-                                          : CacheVerdict{};
+  return measures_slower(context, source.storage()) ? useless_on("a slower disk than the dataset")
+                                                    : CacheVerdict{};
 }
 
 }  // namespace forebay

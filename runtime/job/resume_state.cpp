@@ -30,7 +30,8 @@ StateJson order_options(const Options& options) {
           {"block-size", size(options.block_size)},
           {"sub-dataset-size", size(options.sub_dataset_size)},
           {"rare-size", size(options.rare_size)},
-          {"class-weights", options.class_weights}};
+          {"class-weights", options.class_weights},
+          {"weights", options.weights}};
 }
 
 std::string as_option(const StateJson& value) {
@@ -141,6 +142,7 @@ ResumeState::ResumeState(std::string_view json) {
   global_batch_size_ = count_member(state, "global-batch-size");
   const StateJson names = order_options({});
   for (const auto& [name, unset] : names.items()) {
+    if (name == "weights" && version == 1) continue;
     const std::string value = member(state, name);
     as_damage([&, &option = name] { order_.set(option, value); });
   }
@@ -160,7 +162,9 @@ std::string ResumeState::to_json() const {
                   {"batches", point.batch},
                   {"global-batch-size", global_batch_size_}};
   state.update(order_options(order_));
-  if (!reads_as_version_1(order_)) {
+  if (reads_as_version_1(order_)) {
+    state.erase("weights");
+  } else {
     state.update({{"run-blocks", order_.run_blocks.value_or(1)},
                   {"stripe-block-size", stripes_.block_bytes},
                   {"stripe-blocks", stripes_.blocks},

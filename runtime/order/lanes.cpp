@@ -117,7 +117,7 @@ class MergedOrder final : public Ordering {
 // Appends the records at positions from `first` to `end`, a piece for each of their blocks.
 void add_pieces(const BlockLayout& layout, std::uint64_t first, std::uint64_t end, Share& share) {
   const std::span<const Block> blocks = layout.file_blocks();
-  auto block = std::ranges::upper_bound(blocks, Position{first}, {}, &Block::first_position) - 1;
+  auto block = blocks.begin() + layout.block_of(Position{first});
   for (; first < end; ++block) {
     const std::uint64_t count = std::min(end, block->first_position + block->records) - first;
     share.push_back({BlockId(block - blocks.begin()), first, count});
@@ -128,12 +128,15 @@ void add_pieces(const BlockLayout& layout, std::uint64_t first, std::uint64_t en
 }  // namespace
 
 std::vector<Share> deal_lanes(const BlockLayout& cut, std::uint32_t stripe_blocks,
-                              std::uint64_t lanes, const BlockLayout& layout) {
-  const std::span<const Block> blocks = cut.file_blocks();
-  const std::uint64_t records = layout.records();
+                              std::uint64_t lanes, const BlockLayout& layout,
+                              std::optional<std::pair<Position, Position>> only) {
+  const std::uint64_t first = only ? only->first : Position{};
+  const std::uint64_t end = only ? only->second : Position{layout.records()};
+  const std::uint64_t records = end - first;
+  const std::span<const Block> blocks = cut.file_blocks().subspan(cut.block_of(Position{first}));
   const auto start_of = [&](std::uint64_t stripe) -> std::uint64_t {
-    return stripe * stripe_blocks < blocks.size() ? blocks[stripe * stripe_blocks].first_position
-                                                  : records;
+    if (stripe * stripe_blocks >= blocks.size()) return end;
+    return std::clamp<std::uint64_t>(blocks[stripe * stripe_blocks].first_position, first, end);
   };
   const auto quota_of = [&](std::uint64_t lane) {
     return records / lanes + (lane < records % lanes ? 1 : 0);
@@ -142,7 +145,7 @@ std::vector<Share> deal_lanes(const BlockLayout& cut, std::uint32_t stripe_block
   std::uint64_t lane = 0;
   std::uint64_t wanted = quota_of(0);
   for (std::uint64_t turn = 0; turn < lanes; ++turn) {
-    for (std::uint64_t stripe = turn; start_of(stripe) < records; stripe += lanes) {
+    for (std::uint64_t stripe = turn; start_of(stripe) < end; stripe += lanes) {
       for (std::uint64_t next = start_of(stripe); next < start_of(stripe + 1);) {
         if (wanted == 0) wanted = quota_of(++lane);
         const std::uint64_t count = std::min(wanted, start_of(stripe + 1) - next);

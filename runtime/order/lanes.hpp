@@ -23,9 +23,11 @@ using Share = std::vector<RecordRun>;
 // Deals equal shares; the first few have one record more. Shares take stripes in turn, each of
 // `stripe_blocks` of the blocks of `cut`. So each share spans the file, and has at most two stripes
 // in common with others. A share that would be empty borrows a record, to pad with. The result is
-// in terms of `layout`, which does not change what records a share has.
+// in terms of `layout`, which does not change what records a share has. With `only`, it deals just
+// the records from one position up to another.
 std::vector<Share> deal_lanes(const BlockLayout& cut, std::uint32_t stripe_blocks,
-                              std::uint64_t lanes, const BlockLayout& layout);
+                              std::uint64_t lanes, const BlockLayout& layout,
+                              std::optional<std::pair<Position, Position>> only = {});
 
 // One rank's lanes, and where their draws lie in its epoch. A batch has its lanes' slices one after
 // the other, and then whatever padding the shorter lanes need.

@@ -12,6 +12,9 @@ namespace forebay {
 // An epoch is a sequence of draws, each of one record. A visit is a stretch of draws during which
 // one block is needed.
 struct Visit {
+  // Of a preload that does nothing, and only gives every epoch as many visits.
+  static constexpr BlockId kNoBlock{~std::uint32_t{0}};
+
   // A preload has no draws, and comes at an epoch's start. If its block stays cached, the preload
   // puts it in place for the draws that have no visit.
   [[nodiscard]] bool is_preload() const { return first_draw == end_draw; }
@@ -117,6 +120,23 @@ std::unique_ptr<Ordering> make_stored_order(const Index& index, const BlockLayou
 // In file order, `repeat` times over.
 std::unique_ptr<Ordering> make_file_order(const Index& index, const BlockLayout& layout,
                                           Share share, std::uint32_t repeat);
+
+struct MixedLane {
+  struct Member {
+    std::unique_ptr<Ordering> ordering;
+    std::uint64_t pass_draws;  // In one of its own epochs.
+    std::uint64_t draws;       // In an epoch of the mix.
+  };
+
+  std::vector<Member> members;
+  std::uint64_t number;
+  std::uint64_t lanes;
+  std::uint64_t draws;  // Of all members.
+  std::uint64_t room_bytes;
+};
+
+// Interleaves several orders evenly. Each runs through its own epochs at its own pace.
+std::unique_ptr<Ordering> make_mixed_order(MixedLane lane);
 
 // A rank's order, from one for each of its lanes. `even_room_bytes` is 0 if their visits end
 // together.

@@ -15,6 +15,7 @@ struct OrderedData {
   std::uint64_t sorted_classes;  // About how many classes lie one after the other; or 0.
   bool looks_shuffled = false;   // If neither, nothing is known of how it lies.
   bool is_unpacked_copy = false;
+  std::span<const std::uint64_t> member_ends{};  // As a Format has them.
 };
 
 // What an order asks of the planner that chooses its sizes.

@@ -192,6 +192,8 @@ class RollingOrder final : public Ordering {
 }  // namespace
 
 std::uint64_t usual_room_bytes(const BlockLayout& layout) {
+  // To read a record singly would cost its whole frame.
+  if (layout.has_frames()) return layout.largest_cached_bytes();
   std::vector<std::uint64_t> sizes = layout.cached_sizes();
   std::ranges::sort(sizes);
   const auto past_usual = std::ranges::upper_bound(sizes, round_up(layout.block_bytes()));

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "forebay/options.hpp"
+#include "base/option_table.hpp"
 
 namespace forebay {
 
@@ -27,7 +27,8 @@ struct OrderSpec {
             .block_bytes = options.block_size.value_or(0).bytes,
             .sub_dataset_bytes = options.sub_dataset_size.value_or(0).bytes,
             .rare_bytes = options.rare_size.value_or(0).bytes,
-            .class_weights = options.class_weights};
+            .class_weights = options.class_weights,
+            .weights = parse_weights(options.weights)};
   }
 
   Order order;
@@ -42,6 +43,7 @@ struct OrderSpec {
   std::string class_weights;
   std::uint32_t run_blocks = 1;  // As in a Roll. In any order, a run stays cached as a whole.
   Stripes stripes{};
+  std::vector<double> weights{};  // Of the datasets that are mixed.
 };
 
 // One process of a distributed job.

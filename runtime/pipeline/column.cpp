@@ -19,11 +19,11 @@ void Column::move_to(std::span<std::byte> space, const std::byte* delivered) {
   delivered_ = delivered;
 }
 
-void Column::describe(ElementType type, std::span<const std::int64_t> shape) {
+void Column::describe(ElementType type, std::span<const std::int64_t> shape, bool is_null) {
   if (records_ == 0) {
     type_ = type;
     shape_.insert(shape_.end(), shape.begin(), shape.end());
-    return;
+    if (!is_null) return;
   }
   for (std::size_t earlier = offsets_.size(); earlier < records_; ++earlier) {
     list_record(size_bytes_ / records_ * earlier, std::span(shape_).subspan(1));

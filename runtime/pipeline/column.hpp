@@ -26,10 +26,11 @@ class Column {
 
   // Where to write the next record's value, for which it has room.
   std::byte* add(ElementType type, std::span<const std::int64_t> shape, std::size_t size_bytes) {
-    if (records_ == 0 || !dense() || type != type_ ||
+    const bool is_null = size_bytes == 0 && shape.empty();
+    if (records_ == 0 || !dense() || type != type_ || is_null ||
         !std::equal(shape.begin(), shape.end(), shape_.begin() + 1, shape_.end(),
                     [](std::int64_t a, std::int64_t b) { return a == b; })) {
-      describe(type, shape);
+      describe(type, shape, is_null);
     }
     ++records_;
     size_bytes_ += size_bytes;
@@ -61,7 +62,7 @@ class Column {
 
  private:
   // Notes a record that is not just like those before it.
-  void describe(ElementType type, std::span<const std::int64_t> shape);
+  void describe(ElementType type, std::span<const std::int64_t> shape, bool is_null);
   void list_record(std::uint64_t offset, std::span<const std::int64_t> shape);
 
   std::string name_;
@@ -72,7 +73,7 @@ class Column {
   ElementType type_ = ElementType::uint8;
   std::vector<std::int64_t> shape_;
 
-  // Empty until two records disagree.
+  // Empty until two records disagree, or one is null.
   std::vector<std::uint64_t> offsets_;
   std::vector<std::int64_t> record_shapes_;  // Back to back.
   std::vector<std::size_t> record_shape_starts_;

@@ -75,7 +75,7 @@ void Gatherer::decode_images(std::uint64_t batch_in_epoch, StagedBatch& staged) 
   std::vector<ImageStage::Origin> origins;
   for (std::size_t i = 0; i < ahead_.records().size(); ++i) {
     origins.push_back(
-        {ahead_.id(i), ahead_.records()[i].extent.offset,
+        {public_id(i), ahead_.records()[i].extent.offset,
          images_->transform().seed_of(setup_.schedule.first_epoch() + epoch_,
                                       shape_.lanes.global_number(batch_in_epoch, i))});
   }
@@ -113,7 +113,7 @@ void Gatherer::decode_from_memory(std::size_t first, std::size_t end, StagedBatc
   for (std::size_t i = first; i < end; ++i) {
     ahead_.prefetch_past(i);
     if (slices.empty()) {
-      decode(i, records[i].data, staged);
+      decode(i, bytes_of(i), staged);
       continue;
     }
     for (std::size_t field = 0; field < slices.size(); ++field) {
@@ -121,7 +121,7 @@ void Gatherer::decode_from_memory(std::size_t first, std::size_t end, StagedBatc
       staged.copy({records[i].data + slice.offset, slice.size_bytes},
                   columns_[field] + (i - first) * slice.size_bytes);
     }
-    staged.end_record(ahead_.id(i), records[i].extent.size);
+    staged.end_record(public_id(i), records[i].extent.size);
   }
 }
 
@@ -129,19 +129,19 @@ void Gatherer::read_singly(std::size_t first, std::size_t end, StagedBatch& stag
   hand_over();
   const auto start = Clock::now();
   const std::lock_guard lock(setup_.singles.mutex);
-  ExtentReader& reader = setup_.singles.reader;
+  RecordReader& reader = *setup_.singles.reader;
   const std::uint64_t read_before = reader.bytes_read();
 
   std::size_t next = first;
   const auto decode_until = [&](std::size_t stop) {
-    for (; next < stop; ++next) decode(next, ahead_.records()[next].data, staged);
+    for (; next < stop; ++next) decode(next, bytes_of(next), staged);
   };
   reader.read(
       missing_.size(), [&](std::uint64_t i) { return ahead_.records()[missing_[i]].extent; },
       [&](std::uint64_t i, std::span<const std::byte> bytes) {
         setup_.marks.throw_if_stopped();
         decode_until(missing_[i]);
-        decode(next++, bytes.data(), staged);
+        decode(next++, bytes, staged);
       });
   decode_until(end);
 
@@ -150,13 +150,13 @@ void Gatherer::read_singly(std::size_t first, std::size_t end, StagedBatch& stag
   work_.source_seconds += seconds_since(start);
 }
 
-void Gatherer::decode(std::size_t index, const std::byte* data, StagedBatch& staged) const {
-  const Extent extent = ahead_.records()[index].extent;
-  const std::uint64_t id = ahead_.id(index);
+void Gatherer::decode(std::size_t index, Bytes bytes, StagedBatch& staged) const {
+  const std::uint64_t offset = ahead_.records()[index].extent.offset;
+  const std::uint64_t id = public_id(index);
   try {
-    staged.end_record(id, decoder_.decode({{data, extent.size}, extent.offset}, staged));
+    staged.end_record(id, decoder_.decode({bytes, offset}, staged));
   } catch (const BadRecord& bad) {
-    setup_.bad_records.meet(id, extent.offset, bad);
+    setup_.bad_records.meet(id, offset, bad);
   }
 }
 

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "cache/medium.hpp"
-#include "io/extent_reader.hpp"
 #include "runtime/dataset/dataset.hpp"
 #include "runtime/job/change_watch.hpp"
 #include "runtime/order/schedule.hpp"
@@ -21,7 +20,7 @@ namespace forebay {
 // For records whose block found no place. Gatherers take turns with it, so one buffer serves all.
 struct SingleReads {
   std::mutex mutex;
-  ExtentReader reader;
+  std::unique_ptr<RecordReader> reader;
 };
 
 // One thread that assembles batches. It gathers as much of a batch as is ready and lets go of that
@@ -58,13 +57,20 @@ class Gatherer {
   void gather_part(std::size_t first, std::size_t end, StagedBatch& staged);
   void decode_from_memory(std::size_t first, std::size_t end, StagedBatch& staged);
   void read_singly(std::size_t first, std::size_t end, StagedBatch& staged);
-  void decode(std::size_t index, const std::byte* data, StagedBatch& staged) const;
+  void decode(std::size_t index, Bytes bytes, StagedBatch& staged) const;
+  [[nodiscard]] Bytes bytes_of(std::size_t index) const {
+    return {ahead_.records()[index].data, ahead_.records()[index].extent.size};
+  }
+  [[nodiscard]] std::uint64_t public_id(std::size_t index) const {
+    return is_view_ ? setup_.dataset.format().public_id(ahead_.id(index)) : ahead_.id(index);
+  }
   // Passes on all that is finished. Due before every wait, since others may be waiting for it.
   void hand_over();
 
   Setup setup_;
   const EpochShape& shape_;
   const Decoder& decoder_;
+  bool is_view_ = setup_.dataset.format().is_view();
   Lookahead ahead_;
   std::optional<ImageStage> images_;
 

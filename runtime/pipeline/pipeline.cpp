@@ -57,7 +57,9 @@ Pipeline::Pipeline(const Setup& setup, ResumePoint start, std::uint64_t epochs)
               .ordinary_bytes = setup.job.batches.overheads.ordinary_batch_bytes,
               .most_kept = setup.memory.plan.placement.ring_depth + 1,
               .widened = widened_field(setup)})),
-      singles_{{}, {setup.job.dataset.source(), setup.job.batches.overheads.single_read_bytes}} {
+      singles_{
+          {},
+          setup.job.dataset.format().open_records(setup.job.batches.overheads.single_read_bytes)} {
   try {
     threads_.push_back(start_thread("forebay-refill", &setup.locality, [this] { refill(); }));
     for (std::uint32_t i = 0; i < setup.memory.plan.placement.threads; ++i) {

@@ -40,10 +40,12 @@ bool Refill::open_next() {
   const std::uint64_t number = next_number();
   const Visit visit = orders_.visit(number);
   // The first claim of a resident block pages all of it in.
-  if (awaited_for_pages_ && setup_.fetcher.cache.is_resident(visit.block)) return false;
+  const bool is_blank = visit.block == Visit::kNoBlock;
+  if (awaited_for_pages_ && !is_blank && setup_.fetcher.cache.is_resident(visit.block))
+    return false;
   open_.push_back({visit});
   setup_.marks.address(number) = {};
-  if (!visit.is_preload() && visit.end_draw <= setup_.first_draw) return true;
+  if (is_blank || (!visit.is_preload() && visit.end_draw <= setup_.first_draw)) return true;
   const Fetcher::Status status = fetch(number);
   if (status != Fetcher::Status::no_room || !may_use_window(visit)) return true;
   // If no room can come free before the block is needed, waiting would be a deadlock. The visit
@@ -76,10 +78,10 @@ Fetcher::Status Refill::fetch(std::uint64_t number) {
 
   const Block& block = setup_.fetcher.layout[visit.block];
   const std::uint64_t epoch = number / setup_.schedule.shape().visits;
-  if (result.status == present) setup_.counters.add(epoch, {.hit_bytes = block.source_bytes});
+  if (result.status == present) setup_.counters.add(epoch, {.hit_bytes = block.read_bytes});
   if (result.status == reading) {
     setup_.counters.add(epoch,
-                        {.disk_bytes = block.source_bytes,
+                        {.disk_bytes = block.read_bytes,
                          .cache_written_bytes = result.address.in_tier ? block.cached_bytes : 0});
   }
   return visit_at(number).status = result.status;

@@ -14,9 +14,11 @@ BlockStats BlockStats::of(const BlockLayout& layout) {
           .room_bytes = usual_room_bytes(layout),
           .total_bytes = std::reduce(sizes->begin(), sizes->end()),
           .source_bytes = layout.source_bytes(),
-          .largest_sub_dataset_bytes = [sizes](std::uint64_t sub_datasets) {
-            return forebay::largest_sub_dataset_bytes(*sizes, sub_datasets);
-          }};
+          .largest_sub_dataset_bytes =
+              [sizes](std::uint64_t sub_datasets) {
+                return forebay::largest_sub_dataset_bytes(*sizes, sub_datasets);
+              },
+          .pieces = layout.pieces()};
 }
 
 BlockStats BlockStats::even(std::uint64_t records, std::uint64_t record_bytes,

@@ -32,6 +32,7 @@ struct BlockStats {
   std::uint64_t total_bytes;
   std::uint64_t source_bytes;
   std::function<std::uint64_t(std::uint64_t sub_datasets)> largest_sub_dataset_bytes{};
+  std::uint64_t pieces = records;  // As in a BlockLayout.
 };
 
 }  // namespace forebay

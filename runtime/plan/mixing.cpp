@@ -59,7 +59,7 @@ Stripes stripes_for(const OrderedData& data, const BlockStats& blocks, std::uint
       runs_for_one(data, runs_for_all(data, blocks, kLargestStripeBytes), lanes);
   const std::uint64_t bytes = std::min(lane_bytes / (2 * open), kLargestStripeBytes);
   const std::uint64_t block_bytes =
-      std::clamp(std::bit_ceil(std::max(bytes / 16, 2 * blocks.source_bytes / blocks.records)),
+      std::clamp(std::bit_ceil(std::max(bytes / 16, 2 * blocks.source_bytes / blocks.pieces)),
                  kSmallestRunBlockBytes, kLargestBlockBytes);
   return {block_bytes, static_cast<std::uint32_t>(std::max<std::uint64_t>(1, bytes / block_bytes))};
 }

@@ -142,13 +142,13 @@ class SizeChooser {
   [[nodiscard]] Candidate search() const {
     const double kept =
         static_cast<double>(first_.total_bytes) / static_cast<double>(first_.source_bytes);
-    const std::uint64_t record_bytes = divide_up(first_.source_bytes, first_.records);
+    const std::uint64_t piece_bytes = divide_up(first_.source_bytes, first_.pieces);
     std::vector<Candidate> candidates;
     for (const std::uint64_t bytes : block_sizes()) {
-      candidates.push_back(
-          bytes == first_.block_bytes
-              ? best_with(first_, true)
-              : best_with(BlockStats::even(first_.records, record_bytes, bytes, kept), false));
+      BlockStats even = BlockStats::even(first_.pieces, piece_bytes, bytes, kept);
+      even.records = first_.records;
+      candidates.push_back(bytes == first_.block_bytes ? best_with(first_, true)
+                                                       : best_with(std::move(even), false));
     }
     const auto find_best = [&] {
       return std::ranges::min_element(candidates, {}, &Candidate::score);

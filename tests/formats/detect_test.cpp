@@ -43,11 +43,11 @@ TEST_F(Detect, NamesAShardOfAnotherFormat) {
   EXPECT_THAT(error_of(data_), HasSubstr("data/b: record 1 at offset 0"));
 }
 
-TEST_F(Detect, TakesNoFoldersOfParquetOrArrowForClasses) {
+TEST_F(Detect, TakesNoFoldersOfDamagedTablesForClasses) {
   for (const std::string end : {".parquet", ".arrow"}) {
-    const fs::path table = put("default/train/0000" + end, std::string("PAR1\0\0\0\0", 8));
+    const fs::path table = put("default/train/0000" + end, "version https://git-lfs");
     options_.format = "";
-    EXPECT_THAT(error_of(data_), HasSubstr("0000" + end + "' is a table in a format that"));
+    EXPECT_THAT(error_of(data_), HasSubstr("0000" + end + ": not a dataset that Forebay reads"));
     options_.format = "files";
     EXPECT_THAT(payloads_of(data_), ElementsAre(read_file(table)));
     fs::remove(table);
@@ -58,7 +58,7 @@ TEST_F(Detect, SaysWhatToDoWithWhatItDoesNotRead) {
   EXPECT_THAT(error_of(put("a.npz", std::string("PK\3\4\0\0", 6))), HasSubstr("unzip it"));
   EXPECT_THAT(error_of(put("a.parquet", "PAR1....")), HasSubstr("Parquet"));
   EXPECT_THAT(error_of(put("a.csv", "<!DOCTYPE html>\n<p>Not found")), HasSubstr("web page"));
-  EXPECT_THAT(error_of(put("a.jsonl", "{\"a\": 1, \"b\": 2}\n")), HasSubstr("it is JSON"));
+  EXPECT_THAT(error_of(put("a.json", "[{\"a\": 1}, {\"a\": 2}]\n")), HasSubstr("it is JSON"));
   const fs::path noise = put("noise", random_bytes(random_, 5000));
   EXPECT_THAT(error_of(noise), HasSubstr("set `format` to files"));
   options_.format = "files";

@@ -57,7 +57,7 @@ def test_a_table_keeps_its_ids_exactly(run, work):
     for row, record in zip(records_of(work / "a.csv"), records_of(work / "out"), strict=True):
         assert record["data"].tobytes() == row["continuous"].tobytes()
         assert record["categorical"].astype(np.int64).tolist() == row["categorical"].tolist()
-    assert "convert to recordio-protobuf" in convert(run, "a.csv", "db", "--to=lmdb", status=1).err
+    assert "or recordio-protobuf" in convert(run, "a.csv", "db", "--to=lmdb", status=1).err
 
 
 def test_what_cannot_be_unpacked_in_the_cache_is_converted_but_never_advised_to_be(

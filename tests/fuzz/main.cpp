@@ -42,8 +42,8 @@ void write_seeds(const fs::path& directory) {
 
 // Returns whether there is fuzzing to do.
 bool choose_target(std::span<char*> arguments) {
-  static const std::array targets{kLmdb, kLevelDb, kRecordIo, kTfRecord, kTar,     kFolders,
-                                  kNpy,  kText,    kImages,   kCache,    kSettings};
+  static const std::array targets{kLmdb,    kLevelDb, kRecordIo, kTfRecord, kTar,   kHub,
+                                  kFolders, kNpy,     kText,     kImages,   kCache, kSettings};
   if (arguments.empty()) {
     for (const Target& target : targets) fmt::print("{}\n", target.name);
     return false;

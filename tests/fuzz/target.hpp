@@ -22,8 +22,8 @@ struct Target {
   void (*run)(const Platform& parts);
 };
 
-extern const Target kCache, kFolders, kImages, kLevelDb, kLmdb, kNpy, kRecordIo, kSettings, kTar,
-    kText, kTfRecord;
+extern const Target kCache, kFolders, kHub, kImages, kLevelDb, kLmdb, kNpy, kRecordIo, kSettings,
+    kTar, kText, kTfRecord;
 
 // This process's own, in $TMPDIR.
 const fs::path& folder();

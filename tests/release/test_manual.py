@@ -9,6 +9,7 @@ import time
 import numpy as np
 import pytest
 
+import hub_examples
 import manual
 import shards
 from manual import ROOT
@@ -68,6 +69,7 @@ def desk(run, work, monkeypatch):
         shards.write_tar(work / f"train-{number:03}.tar", shards.payloads(number, 2, 10))
     np.save(work / "x_train.npy", np.zeros((10, 4), np.uint8))
     np.save(work / "y_train.npy", np.arange(10))
+    hub_examples.write(work, PIXEL)
     for trainer in ["caffe", "python"]:
         (work / trainer).write_text("#!/bin/sh\ncksum train_lmdb/* images/*/* imagenet/*/*/*\n")
         (work / trainer).chmod(0o755)

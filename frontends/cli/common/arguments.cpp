@@ -123,6 +123,10 @@ std::optional<Arguments> Arguments::parse(const Command& command, std::vector<st
   if (command.takes_command_line && arguments.command_line_.empty()) {
     throw OptionError(fmt::format("a command after -- is missing; usage: {}", usage));
   }
+  // With weights, the operands are datasets. Without, several are more likely an unquoted pattern.
+  if (std::vector<std::string>& names = arguments.operands_;
+      arguments.has("weights") && command.operands.size() == 1 && names.size() > 1)
+    names = {fmt::to_string(fmt::join(names, "\n"))};
   check_operands(command, arguments.operands_);
   return arguments;
 }

@@ -9,12 +9,15 @@
 #include "formats/lmdb/writer/writer.hpp"
 #include "formats/recordio/writer.hpp"
 #include "formats/registry/detect.hpp"
+#include "formats/table/writer.hpp"
+#include "formats/tar/writer.hpp"
 #include "frontends/cli/common/commands.hpp"
 #include "frontends/cli/common/output_file.hpp"
 #include "frontends/cli/common/report.hpp"
 #include "frontends/cli/common/terminal.hpp"
 #include "frontends/cli/convert/sorter.hpp"
 #include "runtime/engine.hpp"
+#include "runtime/job/field_kinds.hpp"
 #include "runtime/order/permutation.hpp"
 
 namespace forebay::cli {
@@ -22,7 +25,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-const std::array kOutputFormats{kRecordIoProtobufOutput, kRecordIoOutput, kLmdbOutput};
+const std::array kOutputFormats{kRecordIoProtobufOutput, kRecordIoOutput, kLmdbOutput, kTarOutput,
+                                kParquetOutput};
 
 // Converting is the way out for input that does not fit the cache, so it unpacks beside the output.
 class CopiesBeside final : public CopyStore {
@@ -160,11 +164,12 @@ Counts write_shuffled(Engine& engine, const Encoder& encode, const fs::path& out
 void run_convert(const Arguments& arguments) {
   const OutputFormat& to = *with_option_name("to", [&] {
     if (!arguments.has("to"))
-      throw OptionError("it is missing; add --to recordio-protobuf, recordio or lmdb");
+      throw OptionError(
+          "it is missing; add --to parquet, tar, recordio-protobuf, recordio or lmdb");
     return &find_named(kOutputFormats, arguments.text("to").value_or(""));
   });
-  for (const char* name :
-       {"order", "repeat", "drop-last", "class-weights", "rank", "world-size", "lanes"}) {
+  for (const char* name : {"order", "repeat", "drop-last", "class-weights", "rank", "world-size",
+                           "lanes", "weights", "subset"}) {
     if (!arguments.has(name)) continue;
     throw OptionError(fmt::format(
         "{}: convert writes each record once, in stored order or with --shuffle; leave it out",
@@ -192,19 +197,26 @@ void run_convert(const Arguments& arguments) {
     require_other_than_idx(input->files(), path);
   }
   const bool is_raw = options.raw;
-  options.raw |= input->name() == to.name || (input->name() == "leveldb" && to.name == "lmdb");
+  // Those two have no payload for a record that could be copied.
+  const bool has_payloads = !is_one_of(to.name, {"tar", "parquet"});
+  options.raw |= (input->name() == to.name && has_payloads) ||
+                 (input->name() == "leveldb" && to.name == "lmdb");
   Engine engine([&](const Context& /*context*/) { return std::move(input); }, options, platform, 1);
 
   const Dataset& dataset = engine.job().dataset;
   // A copy ignores the fields, but a doubt may also be about which records there are.
   if (!is_raw) dataset.survey().findings.require_no_doubts({});
-  const bool is_copy =
-      options.raw && (to.name != "recordio-protobuf" || dataset.format().name() == to.name);
-  const Encoder encode =
-      is_copy
-          ? copy_record
-          : to.make_encoder({dataset.format(), dataset.decoder().fields(), dataset.survey(),
-                             engine.job().context.options, *engine.job().context.notes, pixels});
+  const bool is_copy = options.raw && has_payloads &&
+                       (to.name != "recordio-protobuf" || dataset.format().name() == to.name);
+  const Job& job = engine.job();
+  std::vector<bool> are_texts;
+  for (const FieldKind kind : field_kinds(dataset, job.batches, options))
+    are_texts.push_back(kind == FieldKind::text || kind == FieldKind::name);
+  const ConvertInput described{dataset.format(),     dataset.decoder().fields(), dataset.survey(),
+                               job.context.options,  *job.context.notes,         pixels,
+                               std::move(are_texts), dataset.class_names()};
+  const Encoder encode = is_copy ? copy_record : to.make_encoder(described);
+  writer->describe(described);
   const Counts counts = arguments.has("shuffle")
                             ? write_shuffled(engine, encode, output, *writer)
                             : encode_all(engine, encode, [&](std::uint64_t /*id*/, Bytes record) {
@@ -236,7 +248,7 @@ Command convert_command() {
               "The output appears whole or not at all. Example:\n"
               "  forebay convert train.csv train.rec --to recordio-protobuf --shuffle",
           .operands = {"IN", "OUT"},
-          .flags = {{"to", "FORMAT", "recordio-protobuf, recordio or lmdb"},
+          .flags = {{"to", "FORMAT", "parquet, tar, recordio-protobuf, recordio or lmdb"},
                     {"shuffle", "", "write the records in a full shuffle, keyed by --seed"},
                     {"overwrite", "", "replace OUT if it exists"},
                     kJsonFlag},

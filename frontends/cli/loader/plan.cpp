@@ -138,7 +138,7 @@ void run_plan(const Arguments& arguments) {
   const std::uint64_t files = data ? data->files : job->dataset.format().files().size();
   prediction.listing_seconds =
       static_cast<double>(files) * stated.profile.metadata_seconds / LocalStore::kLookUpsAtOnce;
-  stated.describe_disk(probed ? &probed->source() : nullptr, prediction);
+  stated.describe_disk(probed ? &probed->source().storage() : nullptr, prediction);
   prediction.forecast = forecast_epoch(prediction.plan, prediction.disk, tier, stated.step_seconds);
   if (prediction.plan.placement.uses_tier()) {
     const DescribedData all = data ? *data : description_of(*job);

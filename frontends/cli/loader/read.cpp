@@ -183,9 +183,10 @@ void run_read(const Arguments& arguments) {
   if (result.epochs.size() > 1 && is_whole && ceiling_seconds(engine.plan(), 1) > 0) {
     result.disk_rate_probed = !stated_rate;
     result.disk_rate =
-        stated_rate ? *stated_rate
-                    : probe_sequential_rate(
-                          open_for_probing(arguments.operand(0), engine.job().context)->source());
+        stated_rate
+            ? *stated_rate
+            : probe_sequential_rate(
+                  open_for_probing(arguments.operand(0), engine.job().context)->source().storage());
   }
   arguments.has("json") ? print_read_json(engine, result) : print_read_report(engine, result);
 }

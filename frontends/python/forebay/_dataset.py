@@ -7,7 +7,7 @@ from forebay import _native
 from forebay._draws import Draws
 from forebay._epochs import as_epoch
 from forebay._errors import DataError, OptionError
-from forebay._options import Path, Place, UnsizedOptions, as_settings
+from forebay._options import Datasets, Place, UnsizedOptions, as_settings
 from forebay._progress import Progress
 from forebay._samples import Fields, Form
 from forebay._transforms import Finisher, Transform, Transformed
@@ -16,7 +16,15 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 BATCH_OPTIONS = {"batch_size", "order", "repeat", "drop_last", "class_weights", "rare_size"}
-BATCH_OPTIONS |= {"sub_dataset_size", "run_blocks", "rank", "world_size", "lanes", "device"}
+BATCH_OPTIONS |= {
+    "sub_dataset_size",
+    "run_blocks",
+    "weights",
+    "rank",
+    "world_size",
+    "lanes",
+    "device",
+}
 
 
 class Dataset:
@@ -31,7 +39,7 @@ class Dataset:
 
     def __init__(
         self,
-        dataset: Path,
+        dataset: Datasets,
         *,
         fields: Fields | None = None,
         transform: Transform | None = None,
@@ -89,7 +97,9 @@ class Dataset:
         native, form = self._opened(), self._finish.form
         epoch = self._draws.next_for(record) if epoch is None else epoch
         return [
-            form.text_of(place, value, record) if form.is_text(place) else value[()]
+            None
+            if value is None
+            else (form.text_of(place, value, record) if form.is_text(place) else value[()])
             for place, value in enumerate(native.read(record, epoch, self._numbers))
         ]
 

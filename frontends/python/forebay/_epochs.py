@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from forebay import _native, _ranks
 from forebay._errors import Error, OptionError, RankError
-from forebay._options import Path, Place, as_settings
+from forebay._options import Datasets, Place, as_settings
 from forebay._progress import Progress
 from forebay._stats import EpochStats
 
@@ -38,7 +38,7 @@ class Epochs:
     """
 
     def __init__(
-        self, dataset: Path, options: Mapping[str, Any], state: Mapping[str, Any] | None
+        self, dataset: Datasets, options: Mapping[str, Any], state: Mapping[str, Any] | None
     ) -> None:
         self._place, self._options = Place(dataset), dict(options)
         self._native: _native.Loader | None = None

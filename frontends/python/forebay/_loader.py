@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from forebay import _native
 from forebay._epochs import Epochs
-from forebay._options import Options, Path
+from forebay._options import Datasets, Options
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -18,12 +18,17 @@ class Loader(Epochs):
         for batch in loader:
             step(torch.from_dlpack(batch["data"]), torch.from_dlpack(batch["label"]))
 
-    `dataset` is a file, a directory, a pattern or a URL. It is indexed now, unless the cache has
-    its index. `state` is one that state_dict() gave. Options are listed in forebay.Options.
+    `dataset` is a file, a directory, a pattern or a URL; or a list of them. It is indexed now,
+    unless the cache has its index.
+    `state` is one that state_dict() gave. Options are listed in forebay.Options.
     """
 
     def __init__(
-        self, dataset: Path, *, state: Mapping[str, Any] | None = None, **options: Unpack[Options]
+        self,
+        dataset: Datasets,
+        *,
+        state: Mapping[str, Any] | None = None,
+        **options: Unpack[Options],
     ) -> None:
         super().__init__(dataset, options, state)
 

@@ -10,6 +10,7 @@ import numpy
 from forebay._errors import OptionError
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+Datasets = Path | Sequence[Path]
 Size = int | str
 Columns = str | int | Sequence[str | int]
 
@@ -38,6 +39,7 @@ class UnsizedOptions(TypedDict, total=False):
     run_blocks: int | None
     rare_size: Size | None
     class_weights: Sequence[float] | Mapping[int, float] | str | None
+    weights: Sequence[float] | str | None
     rank: int | None
     world_size: int | None
     lanes: int | None
@@ -59,6 +61,9 @@ class UnsizedOptions(TypedDict, total=False):
     label: str | int
     root: Path | None
     classes: Sequence[str | int] | Mapping[str, int] | Path | None
+    subset: Iterable[int] | str | None
+    sequence_length: int | None
+    token_type: Any
     categorical: Columns
     continuous: Columns
     ignore: Columns
@@ -95,16 +100,21 @@ class Options(UnsizedOptions, total=False):
 
 
 class Place:
-    """A dataset's name, which means the same after the process has changed its directory."""
+    """Datasets' names, which mean the same after the process has changed its directory."""
 
-    def __init__(self, name: Path) -> None:
-        self._name, self._directory = os.path.expanduser(os.fsencode(name)), os.getcwdb()
+    def __init__(self, datasets: Datasets) -> None:
+        names = [datasets] if isinstance(datasets, str | bytes | os.PathLike) else datasets
+        self._names = [os.path.expanduser(os.fsencode(name)) for name in names]
+        self._directory = os.getcwdb()
 
     @property
     def path(self) -> bytes:
-        if b"://" in self._name or os.getcwdb() == self._directory:
-            return self._name
-        return os.path.join(self._directory, self._name)
+        """With a line for each."""
+        has_moved = os.getcwdb() != self._directory
+        return b"\n".join(
+            os.path.join(self._directory, name) if has_moved and b"://" not in name else name
+            for name in self._names
+        )
 
 
 def _as_text(value: object) -> str:
@@ -144,11 +154,13 @@ def as_settings(options: Mapping[str, Any]) -> list[tuple[str, bytes]]:
             near = difflib.get_close_matches(name, Options.__annotations__, 1)
             advice = f"did you mean '{near[0]}'?" if near else "help(forebay.Options) lists them"
             raise OptionError(f"there is no option '{name}'; {_INSTEAD.get(name, advice)}")
-        if name == "dtype" and value is not None:
+        if name in ("dtype", "token_type") and value is not None:
             is_class = isinstance(value, type)
             value = numpy.dtype(value).name if is_class else str(value).removeprefix("torch.")
         if name == "fields" and isinstance(value, Mapping):
             value = list(value.values())
+        if name == "subset" and value is not None and not (value := _as_text(value)):
+            raise OptionError("subset: it has no ids; leave it unset to get every record")
         if name in ("classes", "fields"):
             value = _as_lines(value)
         if value is not None:

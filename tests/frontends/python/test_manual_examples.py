@@ -11,6 +11,7 @@ import pytest
 from PIL import Image
 
 import forebay
+import hub_examples
 import manual
 from rig import datasets
 from rig.photos import photo
@@ -32,6 +33,8 @@ def write_datasets(run, work):
     for folder in ["imagenet/train/a", "shards"]:
         (work / folder).mkdir(parents=True)
     (work / "label").write_text("1")
+    photo(0, 40, 50).save(jpeg := io.BytesIO(), "jpeg")
+    hub_examples.write(work, jpeg.getvalue())
     with tarfile.open(work / "shards/0.tar", "w") as shard:
         for number in range(4):
             photo(number, 40, 50).save(work / f"imagenet/train/a/{number}.jpg")
@@ -55,7 +58,8 @@ def test_it_runs(run, work, monkeypatch, example):
     names = names_taken_for_granted()
     exec(manual.localized(example), names)
     [batch] = names["loader"]
-    assert len(batch["label"] if HAS_JAX else batch[-1]) == 4
+    records = names["loader"].records if "sequence_length" in example or "food" in example else 4
+    assert len(batch["label"] if HAS_JAX else batch[-1]) == records > 0
 
 
 @pytest.mark.parametrize("example", [] if HAS_JAX else manual.examples("python", is_for_a_trainer))

@@ -20,7 +20,7 @@ from forebay._dataset import BATCH_OPTIONS, Dataset
 from forebay._epochs import Epochs, ResumePoint
 from forebay._errors import DamagedJpegError, DataError, DeviceError, OptionError
 from forebay._messages import warn
-from forebay._options import Path, UnsizedOptions
+from forebay._options import Datasets, UnsizedOptions
 from forebay._samples import Fields, Form
 from forebay._transforms import Transform, Transformed
 from forebay.torch import _accelerate
@@ -81,7 +81,7 @@ class DataLoader(Epochs):
 
     def __init__(
         self,
-        dataset: Path | Dataset,
+        dataset: Datasets | Dataset,
         batch_size: int | None = None,
         shuffle: bool | None = None,
         *,
@@ -105,7 +105,8 @@ class DataLoader(Epochs):
             stated = {**dataset._options, **stated}
             transform = transform or dataset.transform
             dataset = dataset._place.path
-        if not isinstance(dataset, str | bytes | os.PathLike):
+        names = dataset if isinstance(dataset, list | tuple) else [dataset]
+        if not all(isinstance(name, str | bytes | os.PathLike) for name in names):
             raise TypeError(
                 f"give the path of the data, in place of a {type(dataset).__name__}; to split or "
                 "wrap a dataset, give a forebay.Dataset to PyTorch's own loader"
@@ -291,6 +292,7 @@ class DataLoader(Epochs):
         """Records that the engine has not drawn for this rank."""
         samples = [self.dataset._members(record, position.epoch) for record in ids]
         columns: list[Any] = [list(values) for values in zip(*samples, strict=True)]
+        ids = [self._engine().public_id(record) for record in ids]
         if self._makes_samples:
             return Rows(columns, numpy.array(ids), [-1 - record for record in ids], 0, position)
         form = self._finish.form

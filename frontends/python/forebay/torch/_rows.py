@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -51,11 +51,18 @@ def _tensor_of(field: Field, is_on_host: bool) -> torch.Tensor:
     return torch.from_dlpack(field.__dlpack__()) if is_on_host else torch.from_dlpack(field).clone()
 
 
-def _texts_of(batch: Batch, form: Form, place: int, is_on_host: bool) -> list[str]:
+def _texts_of(batch: Batch, form: Form, place: int, is_on_host: bool) -> list[str | None]:
     field = batch[form.fields[place]]
     whole = field.numpy() if is_on_host else torch.from_dlpack(field).cpu().numpy()
     values = whole if field.dense else numpy.split(whole, field.offsets[1:-1] // whole.itemsize)
-    return [form.text_of(place, *pair) for pair in zip(values, batch.ids, strict=True)]
+    return [
+        form.text_of(place, value, batch.ids[row]) if len(value) or field[row] is not None else None
+        for row, value in enumerate(values)
+    ]
+
+
+def _each(convert: Callable[[Any], Any], values: Iterable[Any]) -> list[Any]:
+    return [None if value is None else convert(value) for value in values]
 
 
 def uneven(field: str, shapes: Sequence[tuple[int, ...]], ids: Sequence[int]) -> DataError:
@@ -76,9 +83,9 @@ def tensors_of(batch: Batch, form: Form, is_on_host: bool) -> list[Any]:
         if kind == "even" and field.dense:
             columns.append(_tensor_of(field, is_on_host))
         elif kind == "even":
-            raise uneven(name, [record.shape for record in field], batch.ids.tolist())
+            raise uneven(name, _each(lambda record: record.shape, field), batch.ids.tolist())
         elif kind == "ragged":
-            columns.append([_tensor_of(record, is_on_host) for record in field])
+            columns.append(_each(lambda record: _tensor_of(record, is_on_host), field))
         else:
             columns.append(_texts_of(batch, form, place, is_on_host))
     return columns
@@ -92,7 +99,7 @@ def arrays_of(batch: Batch, form: Form) -> list[Any]:
         if form.is_text(place):
             columns.append(_texts_of(batch, form, place, is_on_host=True))
         else:
-            columns.append(field.numpy() if field.dense else [record.numpy() for record in field])
+            columns.append(field.numpy() if field.dense else _each(Field.numpy, field))
     return columns
 
 
@@ -101,7 +108,7 @@ def stacked(values: Sequence[Any], form: Form, place: int, ids: Sequence[int]) -
     if form.is_text(place):
         return list(values)
     if form.kinds[place] == "ragged":
-        return [torch.tensor(value) for value in values]
+        return _each(torch.tensor, values)
     if len({value.shape for value in values}) > 1:
         raise uneven(form.fields[place], [value.shape for value in values], ids)
     return torch.from_numpy(numpy.stack(values))

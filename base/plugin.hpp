@@ -1,0 +1,9 @@
+#pragma once
+
+namespace forebay {
+
+// Loads one of Forebay's own plug-ins, which are installed with it, and returns the address of
+// `symbol`. Null if this build has no such plug-in. It is never unloaded. Throws Error.
+void* find_in_plugin(const char* file_name, const char* symbol);
+
+}  // namespace forebay

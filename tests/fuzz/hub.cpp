@@ -1,0 +1,56 @@
+// JSONL, MDS, files of tokens, and ZIP. After the options, the parts are a file's name and its
+// content, and perhaps those of another.
+
+#include "tests/fuzz/datasets.hpp"
+
+namespace forebay::fuzz {
+namespace {
+
+std::string mds_shard() {
+  const std::string columns =
+      R"({"column_names":["a","b","c"],"column_encodings":["int","ndarray","pil"],)"
+      R"("column_sizes":[8,null,null]})";
+  const std::string sample = test::stored<std::uint32_t>({5, 14}) +
+                             test::stored<std::int64_t>({7}) + "\x08\x04\x02xy" +
+                             test::stored<std::uint32_t>({1, 1, 1}) + "Lp";
+  const auto start = static_cast<std::uint32_t>(12 + columns.size());
+  return test::stored<std::uint32_t>(
+             {1, start, static_cast<std::uint32_t>(start + sample.size())}) +
+         columns + sample;
+}
+
+std::vector<Platform> hub_seeds() {
+  const std::string lines =
+      "{\"label\": 1, \"a\": [[1.5], []], \"b\": [{\"c\": \"x\"}, null]}\r\n"
+      "{\"label\": 2, \"a\": null, \"b\": [], \"d\": {\"e\": true}}\n";
+  const std::string tokens = test::stored<std::uint16_t>({1, 2, 3, 4, 5});
+  const std::string index = std::string("MMIDIDX\0\0", 9) + test::stored<std::uint64_t>({1}) +
+                            '\x08' + test::stored<std::uint64_t>({2, 3}) +
+                            test::stored<std::int32_t>({2, 3}) +
+                            test::stored<std::int64_t>({0, 4, 0, 1, 2});
+  std::string llmc = test::stored<std::int32_t>({20240520, 1, 5});
+  llmc.resize(1024);
+  return {
+      {reading(kBalanced), "a.jsonl", lines},
+      {reading(kSkip | kDeflate, "ignore=b"), "a.jsonl", lines, "b.jsonl", "{\"label\": \"x\"}\n{"},
+      {reading(), "a.mds", mds_shard(), "b.mds", mds_shard()},
+      {reading(), "a.bin", tokens, "a.idx", index},
+      {reading(0, "sequence-length=2\nfields=tokens,boundaries"), "a.bin", tokens, "a.idx", index},
+      {reading(0, "sequence-length=2"), "a.bin", llmc + tokens},
+      {reading(), "a.zip", std::string("PK\3\4") + lines + "PK\5\6" + std::string(18, '\0')}};
+}
+
+void run_hub(const Platform& parts) {
+  Files files;
+  for (std::size_t name = 1; name + 1 < parts.size(); name += 2) {
+    if (is_one_of(parts[name], {"a.jsonl", "b.jsonl", "a.mds", "b.mds", "a.bin", "a.idx", "a.zip"}))
+      files[parts[name]] = parts[name + 1];
+  }
+  read_dataset(parts, std::move(files));
+}
+
+}  // namespace
+
+const Target kHub{"hub", hub_seeds, run_hub};
+
+}  // namespace forebay::fuzz
