@@ -27,7 +27,7 @@ def write_reference(bench: Bench, name: str, classes: int) -> tuple[Path, int]:
     return source, sum(file.stat().st_size for file in source.rglob("*") if file.is_file())
 
 
-def run_on_rig(bench: Bench, title: str, source: Path, size: int) -> None:
+def run_on_rig(bench: Bench, title: str, source: Path, size: int, **options: object) -> None:
     pass_seconds = size / rig.DISK_RATE
     with bench.forebay.emulated_disk(source, bench.work / "disk", int(0.6 * size)) as mount:
         report = bench.forebay.read(
@@ -38,6 +38,7 @@ def run_on_rig(bench: Bench, title: str, source: Path, size: int) -> None:
             batch_size=BATCH_SIZE,
             epochs=4,
             disk_rate=int(rig.DISK_RATE),
+            **options,
         )
     warm = rig.warm_mean(report, "seconds")
     rate = f"{rig.warm_mean(report, 'bytes') / warm / 1e6:.0f} MB/s"

@@ -1,5 +1,6 @@
 """The examples for PyTorch, run as they say."""
 
+import io
 import re
 import subprocess
 import sys
@@ -8,9 +9,12 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import torch
+from PIL import Image
 
-from rig import datasets
+from rig import datasets, hub_files
 from rig.launchers import torchrun
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
@@ -62,3 +66,44 @@ def test_the_recommender_learns_from_a_table_larger_than_its_memory(run, work):
     result = run.plain(*command, "--dram=4MB", **ONE_THREAD)
     assert "300,000 records" in result.out
     assert accuracy_in(result.out) > 90  # The price alone would give 57.
+
+
+def test_the_gpt_is_killed_and_resumes_on_fewer_ranks_to_the_same_batches(run, work):
+    draw = np.random.default_rng(0)
+    documents = [(start + np.arange(200)) % 50 for start in draw.integers(0, 50, 200)]
+    hub_files.write_megatron(work / "web", documents, "uint16")
+    pq.write_table(
+        pa.table({"input_ids": [99 - each for each in documents]}), work / "code.parquet"
+    )
+    command = [sys.executable, EXAMPLES / "small_gpt.py", "web.bin", "code.parquet"]
+    command += ["--weights=3,1", "--vocabulary=100", "--steps=80"]
+    unbroken = run.plain(*torchrun(2), *command, "--checkpoint=unbroken.pt")
+
+    with subprocess.Popen([*torchrun(2), *command], cwd=work, stdout=subprocess.DEVNULL) as job:
+        while not (work / "gpt.pt").exists() and job.poll() is None:
+            time.sleep(0.002)
+        job.kill()
+    resumed = run.plain(*command, **ONE_THREAD)
+
+    whole, rest = (re.findall(r"(\d+): loss (.*), .* (\d+)", x.out) for x in [unbroken, resumed])
+    assert 0 < len(rest) < len(whole)
+    assert [step[::2] for step in rest] == [step[::2] for step in whole[-len(rest) :]]
+    assert float(rest[-1][1]) < float(whole[0][1]) / 4
+
+
+def test_a_classifier_is_fine_tuned_from_parquet(run, work):
+    from transformers import ResNetConfig, ResNetForImageClassification
+
+    sizes = {"embedding_size": 16, "hidden_sizes": [32], "depths": [1], "layer_type": "basic"}
+    ResNetForImageClassification(ResNetConfig(**sizes)).save_pretrained(work / "model")
+    files, labels = [], [number % 3 for number in range(400)]
+    for number, label in enumerate(labels):
+        pixels = np.random.default_rng(number).integers(0, 200, (20, 24, 3), "u1")
+        pixels[..., label] += 50
+        Image.fromarray(pixels).save(file := io.BytesIO(), "jpeg")
+        files.append(file.getvalue())
+    table = hub_files.image_table(files, labels, ["red", "green", "blue"])
+    hub_files.write_images(table, work / "data", "plain", shards=2)
+    command = [sys.executable, EXAMPLES / "finetune_from_parquet.py", "data", "--model=model"]
+    result = run.plain(*command, "--image-size=16", "--rate=0.01", HF_HUB_OFFLINE=1, **ONE_THREAD)
+    assert accuracy_in(result.out) > 90
