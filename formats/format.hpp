@@ -78,6 +78,11 @@ class Format {
   // The id that users know a record by.
   [[nodiscard]] virtual std::uint64_t public_id(RecordId id) const { return id; }
 
+  // If its records are cut from a line of tokens: its length, and a record's place in it. Neither
+  // depends on `sequence-length`.
+  [[nodiscard]] virtual std::uint64_t tokens() const { return 0; }
+  [[nodiscard]] virtual Extent tokens_of(Extent /*record*/) const { return {}; }
+
   // The label of the record at an offset, if that is known without reading it.
   [[nodiscard]] virtual std::optional<std::int64_t> listed_label(std::uint64_t /*offset*/) const {
     return std::nullopt;
@@ -90,6 +95,10 @@ class Format {
   // True if the options `label` and `ignore` name a table's columns. The format then applies them
   // itself. Otherwise they name fields.
   [[nodiscard]] virtual bool has_columns() const { return false; }
+  // Which columns each of its fields holds, if they hold several.
+  [[nodiscard]] virtual std::string columns_in_fields(std::string_view /*schema*/) const {
+    return "";
+  }
   [[nodiscard]] virtual bool applies_ignore() const { return has_columns(); }
   // Whether Findings::classes are stored with their numbers, and belong to whichever field is the
   // label. Otherwise they are numbered in the order of their names, in the field "label".

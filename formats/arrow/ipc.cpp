@@ -60,7 +60,7 @@ class IpcSchema final : public TableSchema {
                                                  Bytes pages) const override {
     const auto batch = checked(read(leaves.paths.at(leaf)[0], prefix, pages, chunk.codec));
     check(batch->ValidateFull());
-    return make_leaf_reader(leaves.all[leaf].type, leaves.paths[leaf],
+    return make_leaf_reader(leaves.all[leaf], leaves.paths[leaf],
                             [column = batch->column(0)]() mutable { return std::move(column); });
   }
 

@@ -42,17 +42,24 @@ bool is_media(const arrow::DataType& type) {
 
 class ArrayWalker final : public LeafReader {
  public:
-  ArrayWalker(const LeafType& leaf, const Leaves::Path& path,
+  ArrayWalker(const Leaf& leaf, const Leaves::Path& path,
               std::function<std::shared_ptr<arrow::Array>()> next_column)
-      : leaf_(leaf), path_(path), next_column_(std::move(next_column)) {}
+      : leaf_(leaf.type),
+        is_media_(leaf.is_media),
+        path_(path),
+        next_column_(std::move(next_column)) {}
 
   void skip(std::uint64_t rows) override { row_ += static_cast<std::int64_t>(rows); }
 
   void read(LeafValue& value) override {
     while (row_ >= rows_) take_next_column();
     const std::int64_t row = row_++;
-    if ((lists_.empty() ? items_ : lists_[0])->IsNull(row)) return value.set_null();
-    add(0, row, row + 1, value);
+    if ((lists_.empty() ? items_ : lists_[0])->IsValid(row)) return add(0, row, row + 1, value);
+    if (lists_.empty() && media_ && media_->IsValid(row)) {
+      throw BadRecord("its " + quote(leaf_.name) + " has no bytes, and at most a path",
+                      "save the dataset with its files embedded");
+    }
+    value.set_null();
   }
 
  private:
@@ -68,6 +75,7 @@ class ArrayWalker final : public LeafReader {
       } else if (items_->type_id() == Type::STRUCT) {
         const int number = items_->num_fields() == 1 ? 0 : *child;
         ++child;
+        if (is_media_) media_ = items_;
         items_ = checked(as<arrow::StructArray>(*items_).GetFlattenedField(number, memory_pool()));
       } else if (holds_lists(items_->type_id())) {
         items_ = arrow::MakeArray(lists_.emplace_back(items_)->data()->child_data[0]);
@@ -159,11 +167,13 @@ class ArrayWalker final : public LeafReader {
   }
 
   const LeafType& leaf_;
+  bool is_media_;
   const Leaves::Path& path_;
   std::function<std::shared_ptr<arrow::Array>()> next_column_;
   std::vector<std::shared_ptr<arrow::Array>> lists_;  // Outermost first.
   std::shared_ptr<arrow::Array> items_;
-  bool is_flat_ = false;  // Numbers with no nulls, which need no look at each.
+  std::shared_ptr<arrow::Array> media_;  // The struct around them, if that is a file's.
+  bool is_flat_ = false;                 // Numbers with no nulls, which need no look at each.
   std::int64_t rows_ = 0;
   std::int64_t row_ = 0;
 };
@@ -204,6 +214,7 @@ void Leaves::add(const arrow::DataType& type, Leaf leaf, Path path) {
   }
   if (const std::optional<ElementType> element = element_of(type)) {
     leaf.type.element = *element;
+    if (id != Type::BOOL && !arrow::is_numeric(id)) leaf.unit = type.ToString();
   } else if (arrow::is_string(id) || id == Type::STRING_VIEW || arrow::is_decimal(id)) {
     leaf.type.item = LeafType::Item::text;
   } else {
@@ -222,7 +233,7 @@ std::string metadata_in(const arrow::Schema& schema, const std::string& key) {
 }
 
 std::unique_ptr<LeafReader> make_leaf_reader(
-    const LeafType& leaf, const Leaves::Path& path,
+    const Leaf& leaf, const Leaves::Path& path,
     std::function<std::shared_ptr<arrow::Array>()> next_column) {
   return std::make_unique<ArrayWalker>(leaf, path, std::move(next_column));
 }

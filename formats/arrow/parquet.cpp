@@ -247,7 +247,7 @@ class ParquetSchema final : public TableSchema {
         checked(parquet::arrow::FileReader::Make(memory_pool(), std::move(file), properties));
     const std::shared_ptr batches =
         checked(reader->GetRecordBatchReader({0}, {static_cast<int>(leaf)}));
-    return make_leaf_reader(type, leaves_.paths[leaf], [reader, batches] {
+    return make_leaf_reader(leaves_.all[leaf], leaves_.paths[leaf], [reader, batches] {
       const std::shared_ptr<arrow::RecordBatch> batch = checked(batches->Next());
       if (batch && batch->column(0)->type_id() == arrow::Type::DICTIONARY)
         check(batch->ValidateFull());

@@ -48,7 +48,7 @@ std::string metadata_in(const arrow::Schema& schema, const std::string& key);
 // `next_column` gives more rows of the leaf's column, or null after the last. Its structs may have
 // lost their other children. `leaf` and `path` must outlive the result.
 std::unique_ptr<LeafReader> make_leaf_reader(
-    const LeafType& leaf, const Leaves::Path& path,
+    const Leaf& leaf, const Leaves::Path& path,
     std::function<std::shared_ptr<arrow::Array>()> next_column);
 
 std::unique_ptr<TableFile> open_parquet_file(std::uint64_t size_bytes, ArrowLibrary::Read read);

@@ -172,6 +172,17 @@ class Csv final : public Format {
         saved_encoding_);
   }
 
+  [[nodiscard]] std::string columns_in_fields(std::string_view stored) const override {
+    const Schema schema = Schema::parse(stored);
+    std::string names;
+    for (const Role role : {Role::label, Role::continuous, Role::categorical}) {
+      for (const std::size_t column : schema.columns_of(role))
+        names += schema.columns[column].name + '\0';
+      names += '\n';
+    }
+    return names;
+  }
+
   [[nodiscard]] std::unique_ptr<Decoder> decoder(std::string_view schema) const override {
     return make_row_decoder(Schema::parse(schema), files().name(), notes_);
   }

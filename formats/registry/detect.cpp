@@ -50,11 +50,13 @@ bool holds_many_records(const FormatType* type) {
 // Whether each file is one sample in a class folder. `type` is that of the largest, or null.
 bool are_class_folders(const Shards& shards, const FormatType* type, const Options& options) {
   if (!shards.may_be_classes || holds_many_records(type)) return false;
-  // Even one that is damaged, or only a pointer to it.
-  if (const std::string_view largest = shards.files.relative_name(shards.largest);
-      type == nullptr && is_named_like_table(largest) && !reads_as_version_1(options))
-    return false;
-  if (type != nullptr && are_named_like_shards(shards.files)) {
+  const std::string_view largest = shards.files.relative_name(shards.largest);
+  // A table is no sample even if it is damaged, or only a pointer to one.
+  if (type == nullptr && is_named_like_table(largest) && !reads_as_version_1(options)) return false;
+  const bool is_one_document =
+      type != nullptr && type->name == "jsonl" && largest.ends_with(".json") &&
+      trimmed(shards.files.read(shards.largest, 0, 64 * kKiB)).find('\n') == std::string::npos;
+  if (type != nullptr && !is_one_document && are_named_like_shards(shards.files)) {
     refuse_to_guess(
         options,
         fmt::format("{}: {} could be part of one {}, or one sample of its folder's class; set "
@@ -91,7 +93,10 @@ const FormatType& detect_type(const DataFiles& data, const Options& options) {
 // The format that the options or a file's name call for, whatever its first bytes are.
 const FormatType* claimed_type(const DataFiles& data, const Options& options) {
   if (!options.format.empty()) return &format_named(options.format);
-  if (!options.token_type.empty()) return &format_named("tokens");
+  // In a mix, `token-type` is for the datasets that need it.
+  const FormatType* const seen = format_of(data.head);
+  if (!options.token_type.empty())
+    return seen != nullptr && seen->has_tokens ? seen : &format_named("tokens");
   for (const FormatType& type : format_types()) {
     if (type.claims != nullptr && type.first_state_version <= options.state_version &&
         type.claims(data, options))

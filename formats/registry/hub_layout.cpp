@@ -75,9 +75,20 @@ void require_one_set(const FoundFiles& found, const FileSet& shards, const Optio
   };
   for (std::size_t file = 1; file < shards.size(); ++file) {
     const std::string_view name = shards.relative_name(file);
-    if (set_of(name) != set_of(first) || are_in_other_splits(first, name, is_dataset_dict))
+    const bool is_named = split_of(base_name(name)) != Split::unnamed;
+    if (set_of(name) != set_of(first) || are_in_other_splits(first, name, is_dataset_dict) ||
+        is_named != (split_of(base_name(first)) != Split::unnamed)) {
       return refuse_mixed_splits(shards.name(), fmt::format("{} and {}", quote(first), quote(name)),
                                  options);
+    }
+    const std::string_view before = shards.relative_name(file - 1);
+    if (folder_of(before) == folder_of(name) &&
+        NumberedShard(before).count != NumberedShard(name).count) {
+      return refuse_to_guess(
+          options, fmt::format("{}: {} and {} are from different savings, and may hold the same "
+                               "records; delete the older, or name the newer with a pattern",
+                               shards.name(), quote(before), quote(name)));
+    }
   }
 }
 
@@ -118,14 +129,22 @@ std::string resolved_in_hub_cache(const std::string& name, Notes& notes) {
 
 void check_table_shards(const FoundFiles& found, const FileSet& shards,
                         const OpenContext& context) {
-  if (found.has_braces || !is_named_like_table(shards.relative_name(0))) return;
+  const std::string_view first = shards.relative_name(0);
+  const bool is_json = extension_of(without_compression(first)) == "json";
+  if (found.has_braces || (!is_named_like_table(first) && !is_json)) return;
   require_one_set(found, shards, context.options);
   const std::uint64_t stated = stated_shards(found, shards);
-  if (shards.size() >= stated) return;
+  const bool is_folder = found.kind == FoundFiles::Kind::folder;
+  if (stated > 0 && shards.size() > stated && is_folder) {
+    refuse_to_guess(context.options,
+                    fmt::format("{}: it has {} shards, where there should be {}; delete those of "
+                                "an older saving, or name all with a pattern",
+                                shards.name(), shards.size(), stated));
+  }
+  if (shards.size() >= stated || found.kind == FoundFiles::Kind::file) return;
   const std::string cause =
       fmt::format("{}: it has only {} of its {} shards", shards.name(), shards.size(), stated);
-  if (found.kind != FoundFiles::Kind::folder)
-    return context.notes.warn(cause + "; if that is wrong, download the rest");
+  if (!is_folder) return context.notes.warn(cause + "; if that is wrong, download the rest");
   refuse_to_guess(context.options, cause + "; download the rest, or name these with a pattern");
 }
 

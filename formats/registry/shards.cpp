@@ -163,11 +163,20 @@ void choose_level(ShardChooser& chooser, const FileSet& all, const Options& opti
 
 // A repository on the Hub has scripts and cards, and `datasets` leaves the results of map() beside
 // what it has saved.
-void drop_companions_of_tables(ShardChooser& chooser) {
+void drop_companions_of_tables(ShardChooser& chooser, const FileSet& all) {
   chooser.drop([](Text name) { return name.ends_with(".json") && is_bookkeeping(name); },
                Loss::none);
   const auto is_other = [](Text name) { return !is_named_like_table(name); };
   if (chooser.bytes_where(is_named_like_table) == 0) return;
+  const auto has = [&](std::initializer_list<Text> ends) {
+    return chooser.bytes_where(
+               [&](Text name) { return ends_with_any(without_compression(name), ends); }) > 0;
+  };
+  if (has({".jsonl", ".ndjson"}) && has({".csv", ".tsv", ".npy"})) {
+    throw DataError(all.name() +
+                    ": it has JSONL beside other tables, and either may be the dataset; name its "
+                    "files with a pattern, as in '*.jsonl'");
+  }
   chooser.drop(
       [](Text name) { return base_name(name).starts_with("cache-") && name.ends_with(".arrow"); },
       Loss::none);
@@ -177,12 +186,22 @@ void drop_companions_of_tables(ShardChooser& chooser) {
     chooser.drop(is_other, Loss::possible);
 }
 
+// Any file would pass for bare tokens, such as the meta.pkl that nanoGPT writes.
+void drop_other_extensions(ShardChooser& chooser, const FileSet& all) {
+  const std::size_t largest = std::ranges::max(
+      chooser.chosen(), {}, [&](std::size_t file) { return all.extent(file).size; });
+  const auto kind_of = [](Text name) { return extension_of(without_compression(name)); };
+  chooser.drop([&](Text name) { return kind_of(name) != kind_of(all.relative_name(largest)); },
+               Loss::possible);
+}
+
 void drop_other_files(ShardChooser& chooser, const FoundFiles& found, const Options& options) {
   chooser.drop(is_companion, Loss::silent);
   chooser.drop(is_leftover, Loss::none);
   chooser.drop(is_named_like_image, Loss::possible);
   chooser.drop_companions_of_archives();
-  if (!reads_as_version_1(options)) drop_companions_of_tables(chooser);
+  if (!reads_as_version_1(options)) drop_companions_of_tables(chooser, found.files);
+  if (!options.token_type.empty()) drop_other_extensions(chooser, found.files);
   if (found.kind == FoundFiles::Kind::folder) choose_level(chooser, found.files, options);
   chooser.drop(is_named_like_document, Loss::none);
   chooser.drop_compressed_duplicates();

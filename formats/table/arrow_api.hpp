@@ -19,6 +19,7 @@ struct Leaf {
   bool is_all_null = false;  // It has no type in this file.
   bool is_media = false;     // The `bytes` of a struct that has only those and a `path`.
   bool is_media_path = false;
+  std::string unit{};  // Of a date, a time or a duration.
 };
 
 // Bytes of a file that hold whole rows of one leaf.

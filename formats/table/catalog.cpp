@@ -173,8 +173,9 @@ class CatalogMaker {
       const Leaf& leaf = result.leaves[number];
       Catalog::Column& column = catalog_.columns[number];
       if (leaf.is_all_null) continue;
-      if (std::exchange(column.is_all_null, false)) column.type = leaf.type;
-      if (column.type != leaf.type)
+      if (std::exchange(column.is_all_null, false))
+        std::tie(column.type, column.unit) = std::tie(leaf.type, leaf.unit);
+      if (column.type != leaf.type || column.unit != leaf.unit)
         differs(file, "it has another type for " + quote(leaf.type.name));
     }
     KnownSchema& known = schemas_.at(result.signature);

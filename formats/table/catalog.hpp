@@ -10,10 +10,10 @@ namespace forebay::table {
 // What the footers of a table's files say of the leaves that a job reads.
 struct Catalog {
   struct Column {
-    void transfer(Archive& archive) { archive(type, is_media, is_image, is_all_null, classes); }
+    void transfer(Archive& archive) { archive(type, unit, is_image, is_all_null, classes); }
 
     LeafType type;
-    bool is_media = false;
+    std::string unit{};
     bool is_image = false;
     bool is_all_null = false;
     std::vector<std::string> classes{};  // By label, for a ClassLabel.

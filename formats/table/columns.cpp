@@ -134,7 +134,7 @@ std::vector<Catalog::Column> choose_columns(const TableFile& file, const std::st
     if (std::ranges::any_of(columns, [&](auto& other) { return other.type.name == name; }))
       throw OptionError(
           fmt::format("{}: two fields would be named {}; rename one", dataset, quote(name)));
-    Catalog::Column& column = columns.emplace_back(Catalog::Column{leaf.type, leaf.is_media});
+    Catalog::Column& column = columns.emplace_back(Catalog::Column{leaf.type, leaf.unit});
     column.is_all_null = leaf.is_all_null;
     column.is_image = leaf.type.levels() == 1 && leaf.type.item == LeafType::Item::bytes &&
                       (is_feature(features, name, "Image") || is_image_field(name));

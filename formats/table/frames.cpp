@@ -64,6 +64,7 @@ TableFrames::TableFrames(Container container, const FileSet& files, Catalog cata
   for (const Catalog::Schema& schema : catalog_.schemas)
     schemas_.push_back(arrow_library(files.name()).open_schema(container, schema.stored));
   for (const Catalog::Group& group : catalog_.groups) {
+    if (sequence_length_ > 0) first_tokens_.push_back(tokens() + group.chunks[0].items);
     first_records_.push_back(
         records() + (sequence_length_ > 0 ? group.chunks[0].items / sequence_length_ : group.rows));
   }
@@ -146,10 +147,11 @@ void TableFrames::cut_frames() {
   }
 }
 
-std::uint64_t TableFrames::unused_tokens() const {
-  std::uint64_t tokens = 0;
-  for (const Catalog::Group& group : catalog_.groups) tokens += group.chunks[0].items;
-  return tokens - records() * sequence_length_;
+Extent TableFrames::tokens_of(Extent record) const {
+  const std::uint64_t number = record.offset / record_bytes_;
+  const std::size_t group = group_of(number);
+  return {first_tokens_[group] + (number - first_records_[group]) * sequence_length_,
+          sequence_length_};
 }
 
 std::size_t TableFrames::group_of(std::uint64_t record) const {
@@ -273,6 +275,11 @@ void TableFrames::decode(const Selection& selection, std::span<const Bytes> inpu
     emit(selection.first_record + record, row);
     done = record + 1;
   };
+  const auto spoil_the_rest = [&](std::string_view trouble) {
+    RowWriter row;
+    row.set_bad(trouble);
+    while (done < selection.records.size()) counted(done, row.bytes());
+  };
   try {
     Readers readers;
     for (const std::size_t column : selection.columns) {
@@ -288,11 +295,11 @@ void TableFrames::decode(const Selection& selection, std::span<const Bytes> inpu
                          : decode_rows(selection, readers, counted);
   } catch (const std::bad_alloc&) {
     throw;
+  } catch (const BadRecord& bad) {
+    spoil_the_rest(bad.what());
   } catch (const std::exception& error) {
-    RowWriter row;
-    row.set_bad(fmt::format("its row group cannot be decoded: {}; restore the file from a copy",
-                            trimmed(error.what(), ". \n")));
-    while (done < selection.records.size()) counted(done, row.bytes());
+    spoil_the_rest(fmt::format("its row group cannot be decoded: {}; restore the file from a copy",
+                               trimmed(error.what(), ". \n")));
   }
 }
 
@@ -316,11 +323,6 @@ void TableFrames::decode_rows(const Selection& selection, Readers& readers,
         trouble = bad.what();
         continue;
       }
-      if (value.is_null() && column.is_media && column.is_image) {
-        trouble = fmt::format(
-            "its {} has no bytes, and at most a path; save the dataset with its files embedded",
-            quote(column.type.name));
-      }
       value.write(column.type, first_fields_[selection.columns[place]], row);
     }
     if (!trouble.empty()) row.set_bad(trouble);
@@ -339,8 +341,12 @@ void TableFrames::decode_tokens(const Selection& selection, LeafReader& reader,
   std::string starts(sequence_length_, '\0');
   std::size_t record = 0;
   for (std::uint64_t lists = 0, number = 0; record < selection.records.size(); ++lists) {
-    if (lists == selection.rows.end)
-      throw std::runtime_error("it has fewer tokens than its metadata says");
+    if (lists == selection.rows.end) {
+      throw BadRecord(
+          "its row group has fewer tokens than the footer says, which does not count its empty "
+          "lists",
+          "write the file with statistics");
+    }
     list.clear(type);
     reader.read(list);
     std::string_view rest = as_text(list.items());

@@ -20,8 +20,9 @@ class TableFrames final : public FrameDecoder {
   [[nodiscard]] std::span<const Frame> frames() const { return frames_; }
   [[nodiscard]] std::uint64_t records() const { return first_records_.back(); }
   [[nodiscard]] std::uint64_t record_bytes() const { return record_bytes_; }
-  // Those that are left over at the ends of row groups.
-  [[nodiscard]] std::uint64_t unused_tokens() const;
+  // These two are as for a Format.
+  [[nodiscard]] std::uint64_t tokens() const { return first_tokens_.back(); }
+  [[nodiscard]] Extent tokens_of(Extent record) const;
   // Where the row group of the record at this offset starts.
   [[nodiscard]] Place place_of(std::uint64_t offset) const;
   // Differs between tables, but is the same for a copy of one.
@@ -64,6 +65,7 @@ class TableFrames final : public FrameDecoder {
   bool has_boundaries_;
   std::vector<std::unique_ptr<TableSchema>> schemas_;
   std::vector<std::uint64_t> first_records_{0};  // By row group, and one more.
+  std::vector<std::uint64_t> first_tokens_{0};   // Likewise, with a sequence length.
   std::uint64_t framing_bytes_ = 0;              // Of a record, besides its values.
   std::uint64_t record_bytes_ = 1;
   std::vector<FieldSpec> fields_;

@@ -87,6 +87,9 @@ class Table final : public Format {
     return identity;
   }
 
+  [[nodiscard]] std::uint64_t tokens() const override { return frames_.tokens(); }
+  [[nodiscard]] Extent tokens_of(Extent record) const override { return frames_.tokens_of(record); }
+
   void scan(Scan& scan) const override {
     const Catalog& catalog = frames_.catalog();
     Findings& findings = scan.findings();
@@ -96,7 +99,9 @@ class Table final : public Format {
     findings.warnings = catalog.warnings;
     findings.details.push_back({"row groups", std::to_string(catalog.groups.size())});
     if (has_tokens_ && !catalog.groups.empty())
-      report_unused_tokens(frames_.unused_tokens(), "row group", scan);
+      report_unused_tokens(
+          tokens() - frames_.records() * scan.options().sequence_length.value_or(0), "row group",
+          scan);
     const std::optional<std::size_t> label = find_label(frames_.fields(), scan.options());
     for (const Catalog::Column& column : catalog.columns) {
       if (label && column.type.name == frames_.fields()[*label].name)

@@ -6,12 +6,29 @@ namespace forebay {
 namespace {
 
 template <class Token>
-void widen_tokens(const std::byte* __restrict from, std::size_t count, std::byte* __restrict to) {
+[[gnu::always_inline]] inline void widen_each(const std::byte* __restrict from, std::size_t count,
+                                              std::byte* __restrict to) {
   for (std::size_t i = 0; i < count; ++i) {
     // NOLINTNEXTLINE(bugprone-signed-char-misuse): these are numbers.
     const auto wide = static_cast<std::int64_t>(load<Token>(from + i * sizeof(Token)));
     std::memcpy(to + i * sizeof wide, &wide, sizeof wide);
   }
+}
+
+#ifdef __x86_64__
+template <class Token>
+[[gnu::target("avx2")]] void widen_with_avx2(const std::byte* from, std::size_t count,
+                                             std::byte* to) {
+  widen_each<Token>(from, count, to);
+}
+#endif
+
+template <class Token>
+void widen_tokens(const std::byte* from, std::size_t count, std::byte* to) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) return widen_with_avx2<Token>(from, count, to);
+#endif
+  widen_each<Token>(from, count, to);
 }
 
 }  // namespace

@@ -73,7 +73,7 @@ class Tokens final : public Format {
       : Format(data.files),
         indexes_(data.originals, {index_beside}),
         fields_(token_fields(options)),
-        type_(stated_type(options)) {
+        bare_type_(stated_type(options)) {
     files().read_heads([&](std::size_t file, std::string_view head) { add_file(file, head); });
     const bool has_documents = std::ranges::all_of(
         shards_, [](const Shard& shard) { return shard.index || shard.tokens.size == 0; });
@@ -100,6 +100,13 @@ class Tokens final : public Format {
     Source::Identity identity = indexes_.added_to(source().identity());
     identity.location += std::string(fields_.size(), '\0');
     return identity;
+  }
+
+  [[nodiscard]] std::uint64_t tokens() const override {
+    return shards_.back().tokens.end() / size_of(type_.value());
+  }
+  [[nodiscard]] Extent tokens_of(Extent record) const override {
+    return {record.offset / size_of(type_.value()), record.size / size_of(type_.value())};
   }
 
   void scan(Scan& scan) const override {
@@ -129,7 +136,7 @@ class Tokens final : public Format {
     const Extent whole = files().extent(file);
     Shard& shard = shards_.emplace_back(Shard{whole});
     if (whole.size == 0) return;
-    std::optional<ElementType> type = type_;
+    std::optional<ElementType> type = bare_type_;
     std::optional<std::uint64_t> count;
     std::uint64_t header_bytes = 0;
     if (indexes_.has(file)) {
@@ -147,11 +154,11 @@ class Tokens final : public Format {
              "its rows");
       std::tie(type, count, header_bytes) =
           std::tuple(leaf.type, array.rows(), array.header.size());
-    } else if (!is_type_stated_) {
+    } else if (!type) {
       fail(file, "it has no header, and no .idx beside it; set `token-type`, as to uint16");
     }
     if (type_.value_or(type.value()) != type) {
-      fail(file, fmt::format("its tokens are {}, where `token-type` or the files before it have "
+      fail(file, fmt::format("its tokens are {}, where the files before it have "
                              "{}; read it as a dataset of its own",
                              forebay::name_of(type.value()), forebay::name_of(type_.value())));
     }
@@ -184,8 +191,8 @@ class Tokens final : public Format {
 
   SidecarIndexes indexes_;
   std::vector<FieldSpec> fields_;
+  std::optional<ElementType> bare_type_;  // Of a file with no header.
   std::optional<ElementType> type_;
-  bool is_type_stated_ = type_.has_value();
   std::vector<Shard> shards_;  // By file.
   ScratchArray<std::uint64_t> starts_;
 };

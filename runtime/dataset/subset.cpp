@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <numeric>
+
 #include "base/option_table.hpp"
 
 namespace forebay {
@@ -30,7 +32,8 @@ std::vector<IdRun> listed_runs(std::vector<std::uint64_t> ids, const Dataset& da
 
 // The first id of each stretch. Resume states, and the splits that people have made, depend on
 // them.
-std::vector<std::uint64_t> stretch_starts(const Dataset& dataset) {
+std::vector<std::uint64_t> stretch_starts(const Dataset& dataset,
+                                          const std::function<bool()>& is_sorted) {
   constexpr std::uint64_t kFewestGroups = 200;
   constexpr std::uint64_t kFewestStretches = 4096;
   const Index& index = dataset.index();
@@ -44,7 +47,8 @@ std::vector<std::uint64_t> stretch_starts(const Dataset& dataset) {
     if (first < index.records() && (starts.empty() || first > starts.back()))
       starts.push_back(first);
   }
-  if (starts.size() >= kFewestGroups) return starts;
+  // But a whole one may have most of a sorted class.
+  if (starts.size() >= kFewestGroups && !is_sorted()) return starts;
   starts.clear();
   // By the files' size, since that of a table's rows depends on `fields`.
   const std::uint64_t in_mebibyte =
@@ -55,18 +59,11 @@ std::vector<std::uint64_t> stretch_starts(const Dataset& dataset) {
   return starts;
 }
 
-}  // namespace
-
-std::vector<IdRun> subset_of(const Dataset& dataset, std::string_view subset) {
-  const std::uint64_t records = dataset.index().records();
-  if (subset.empty()) return {{0, records}};
-  SubsetChoice choice(subset);
-  if (!choice.ids.empty()) return listed_runs(std::move(choice.ids), dataset);
-
+std::vector<IdRun> chosen_stretches(std::span<const std::uint64_t> starts, std::uint64_t records,
+                                    const SubsetChoice& choice) {
   // The fractional parts of the multiples of an irrational number fall evenly into any interval.
   // This is the square root of two, since the golden ratio decides what is cached.
   constexpr std::uint64_t kStep = 0x6A09E667F3BCC909;
-  const std::vector<std::uint64_t> starts = stretch_starts(dataset);
   std::vector<IdRun> runs;
   for (std::uint64_t stretch = 0; stretch < starts.size(); ++stretch) {
     const double place = static_cast<double>((stretch * kStep) >> 11U) * 0x1p-53;
@@ -74,9 +71,60 @@ std::vector<IdRun> subset_of(const Dataset& dataset, std::string_view subset) {
     if (place >= choice.first && place < choice.end)
       add_run(runs, {starts[stretch], end - starts[stretch]});
   }
+  return runs;
+}
+
+// Tokens are divided before they are cut into records, so that parts with different sequence
+// lengths share none. Each of a few periods gives the same part of itself.
+std::vector<IdRun> chosen_tokens(const Dataset& dataset, const SubsetChoice& choice) {
+  constexpr std::uint64_t kShortestPeriod = 1U << 26U;
+  const std::uint64_t tokens = dataset.format().tokens();
+  const std::uint64_t periods = std::clamp<std::uint64_t>(tokens / kShortestPeriod, 1, 1024);
+  const auto count_records = [&](auto is_before) {
+    std::uint64_t low = 0;
+    for (std::uint64_t high = dataset.index().records(); low < high;) {
+      const std::uint64_t middle = std::midpoint(low, high);
+      is_before(dataset.format().tokens_of(dataset.index().extent(RecordId{middle})))
+          ? low = middle + 1
+          : high = middle;
+    }
+    return low;
+  };
+  std::vector<IdRun> runs;
+  for (std::uint64_t period = 0; period < periods; ++period) {
+    const std::uint64_t start = scale(tokens, period, periods);
+    const auto length = static_cast<double>(scale(tokens, period + 1, periods) - start);
+    const std::uint64_t first_token = start + static_cast<std::uint64_t>(choice.first * length);
+    const std::uint64_t end_token = start + static_cast<std::uint64_t>(choice.end * length);
+    const std::uint64_t first = count_records([&](Extent own) { return own.offset < first_token; });
+    const std::uint64_t end =
+        count_records([&](Extent own) { return own.end() <= end_token && own.offset < end_token; });
+    if (first < end) add_run(runs, {first, end - first});
+  }
+  return runs;
+}
+
+}  // namespace
+
+std::vector<IdRun> subset_of(const Dataset& dataset, std::string_view subset,
+                             const std::function<bool()>& is_sorted, Notes& notes) {
+  const std::uint64_t records = dataset.index().records();
+  SubsetChoice choice(subset);
+  if (!choice.ids.empty()) return listed_runs(std::move(choice.ids), dataset);
+  if (choice.first == 0 && choice.end == 1) return {{0, records}};
+  std::vector<IdRun> runs =
+      dataset.format().tokens() > 0
+          ? chosen_tokens(dataset, choice)
+          : chosen_stretches(stretch_starts(dataset, is_sorted), records, choice);
   if (runs.empty()) {
     throw OptionError(fmt::format("subset: {} of the {} records of {} is none; take a larger part",
                                   quote(subset), records, dataset.name()));
+  }
+  if (runs.size() < dataset.survey().sorted_classes && choice.end - choice.first < 0.5) {
+    notes.warn(
+        fmt::format("{} is sorted by class, and {} takes only {} stretches of it, so it lacks some "
+                    "classes; take a larger part, or list its ids",
+                    dataset.name(), quote(subset), runs.size()));
   }
   return runs;
 }

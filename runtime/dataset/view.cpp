@@ -5,7 +5,6 @@
 #include "base/checksum.hpp"
 #include "formats/survey/field_choice.hpp"
 #include "runtime/dataset/joined_frames.hpp"
-#include "runtime/dataset/subset.hpp"
 
 namespace forebay {
 namespace {
@@ -88,6 +87,13 @@ void require_alike(const Dataset& member, const Dataset& first, const std::strin
   };
   if (member.class_names() != first.class_names())
     refuse("their classes differ", "list the classes of both in `classes`");
+  const auto columns_of = [](const Dataset& dataset) {
+    return dataset.format().columns_in_fields(dataset.survey().findings.schema);
+  };
+  if (member.format().has_columns() && first.format().has_columns() &&
+      columns_of(member) != columns_of(first))
+    refuse("their columns differ, or have other roles or another order",
+           "state them in `continuous` and `categorical`");
   for (const FieldSpec& field : member.parser().fields()) {
     if (options.fields.empty() && !find_field(first.parser().fields(), field.name))
       refuse("only it has " + quote(field.name), "name the `fields` that both have");
@@ -106,7 +112,7 @@ void require_alike(const Dataset& member, const Dataset& first, const std::strin
 
 class View final : public Format {
  public:
-  View(Datasets datasets, const Options& options)
+  View(Datasets datasets, std::vector<std::vector<IdRun>> runs, const Options& options)
       : Format(datasets[0]->format().files().renamed(joint_name(datasets))),
         space_(files().name(), sources_of(datasets)),
         is_subset_(!options.subset.empty()) {
@@ -117,7 +123,7 @@ class View final : public Format {
       require_alike(*dataset, *datasets[0], fields, options);
       formats.push_back(&dataset->format());
       Member& member =
-          members_.emplace_back(Member{*dataset, subset_of(*dataset, options.subset),
+          members_.emplace_back(Member{*dataset, std::move(runs[members_.size()]),
                                        select_fields(fields, dataset->parser(), dataset->format()),
                                        dataset->format().raw_decoder()});
       for (const IdRun run : member.runs) {
@@ -253,8 +259,9 @@ class View final : public Format {
 
 }  // namespace
 
-std::unique_ptr<Format> make_view(Datasets members, const Options& options) {
-  return std::make_unique<View>(std::move(members), options);
+std::unique_ptr<Format> make_view(Datasets members, std::vector<std::vector<IdRun>> runs,
+                                  const Options& options) {
+  return std::make_unique<View>(std::move(members), std::move(runs), options);
 }
 
 }  // namespace forebay

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "runtime/dataset/dataset.hpp"
+#include "runtime/dataset/subset.hpp"
 
 namespace forebay {
 
-// The records that the option `subset` takes from each of `members`, one member after the other, as
+// The records in `runs` of each of `members`, one member after the other, as
 // one format. Each member keeps its own index, and its own way of decoding. Throws Error unless
 // they have the same fields and classes.
 std::unique_ptr<Format> make_view(std::vector<std::unique_ptr<const Dataset>> members,
-                                  const Options& options);
+                                  std::vector<std::vector<IdRun>> runs, const Options& options);
 
 }  // namespace forebay

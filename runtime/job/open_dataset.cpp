@@ -31,18 +31,31 @@ std::unique_ptr<Format> open_with(const IoSetup& io, const std::string& lines,
   }
   if (names.size() > 1 && !SubsetChoice(options.subset).ids.empty())
     throw OptionError("subset: ids are those of one dataset; give a part, such as 0:90%");
-  const auto open = [&](const std::string& name) {
-    CachedCopies copies(context.cache(), *context.notes);
-    return open_format(name, {options, io, *context.notes, copies});
+  const auto open = [&](const std::string& name, const Options& stated, Notes& notes) {
+    CachedCopies copies(context.cache(), notes);
+    return open_format(name, {stated, io, notes, copies});
   };
-  if (names.size() == 1 && options.subset.empty()) return open(names[0]);
+  const auto index = [&](const std::string& name, const Options& stated, Notes& notes) {
+    return std::make_unique<Dataset>(open(name, stated, notes), context.cache(), stated, notes,
+                                     Dataset::Extras{});
+  };
+  if (names.size() == 1 && options.subset.empty()) return open(names[0], options, *context.notes);
   std::vector<std::unique_ptr<const Dataset>> members;
-  members.reserve(names.size());
+  std::vector<std::vector<IdRun>> runs;
   for (const std::string& name : names) {
-    members.push_back(std::make_unique<Dataset>(open(name), context.cache(), options,
-                                                *context.notes, Dataset::Extras{}));
+    const Dataset& member = *members.emplace_back(index(name, options, *context.notes));
+    const auto is_sorted = [&] {
+      if (options.label.empty() && options.ignore.empty())
+        return member.survey().sorted_classes > 0;
+      Options plain = options;
+      plain.label = plain.ignore = plain.fields = plain.classes = "";
+      plain.raw = true;
+      MutedNotes muted(*context.notes);
+      return index(name, plain, muted)->survey().sorted_classes > 0;
+    };
+    runs.push_back(subset_of(member, options.subset, is_sorted, *context.notes));
   }
-  return make_view(std::move(members), options);
+  return make_view(std::move(members), std::move(runs), options);
 }
 
 }  // namespace

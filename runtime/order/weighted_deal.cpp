@@ -29,6 +29,14 @@ class WeightedDeal final : public BlockDeal {
                         "limit of {}; give it less weight",
                         passes_.size(), passes_.back(), kMostPasses));
       }
+      // A lane that never drew from it would never show its share of the records.
+      if (const std::uint64_t draws = layout.records() / spec.lanes * spec.repeat;
+          share * static_cast<double>(draws) < 1) {
+        throw OptionError(
+            fmt::format("weights: dataset {} would get less than one of the {} draws in a lane's "
+                        "epoch; give it more weight, or use fewer `lanes`",
+                        passes_.size(), draws));
+      }
       OrderSpec own = spec;
       own.seed = derive_key(spec.seed, members_.size());
       members_.emplace_back(
@@ -108,9 +116,6 @@ class WeightedDeal final : public BlockDeal {
 
 std::unique_ptr<BlockDeal> deal_by_weights(const OrderedData& data, const OrderSpec& spec,
                                            const BlockLayout& layout) {
-  if (layout.records() < spec.lanes)
-    throw OptionError(
-        "weights: the datasets have fewer records than there are lanes; leave it unset");
   return std::make_unique<WeightedDeal>(data, spec, layout);
 }
 

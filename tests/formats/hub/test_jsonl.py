@@ -133,3 +133,13 @@ def test_an_npz_has_its_arrays_side_by_side(work):
     (work / "b.npz").write_bytes(packed.getvalue().replace(b"\x0b\0\0\0\0", b"\x0c\0\0\0\0", 1))
     with pytest.raises(forebay.DataError, match=r"b\.npz: the ZIP archive cannot be read"):
         forebay.Loader(work / "b.npz")
+
+
+def test_what_else_a_folder_of_json_may_be(work):
+    for name in ["classes/neg/part_0.json", "classes/pos/part_0.json", "logs/log.jsonl"]:
+        (work / name).parent.mkdir(parents=True)
+        (work / name).write_text('{"step": 1}\n')
+    assert forebay.Loader(work / "classes").classes == ["neg", "pos"]
+    (work / "logs/part-0.csv").write_text("1,2\n")
+    with pytest.raises(forebay.DataError, match="either may be the dataset"):
+        forebay.Loader(work / "logs")

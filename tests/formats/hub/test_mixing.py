@@ -99,6 +99,13 @@ def test_datasets_that_differ_are_refused(work):
     assert len(ids_of([work / "a", work / "b"], fields=["n"])) == 2
     with pytest.raises(forebay.DataError, match="its 'n' is uint8, not int64"):
         forebay.Loader([work / "a", work / "c"])
+    (work / "d.csv").write_text("label,age,income\n1,30.5,1000.5\n")
+    (work / "e.csv").write_text("label,income,age\n1,2000.5,40.5\n")
+    with pytest.raises(forebay.DataError, match="their columns differ"):
+        forebay.Loader([work / "d.csv", work / "e.csv"])
+    assert len(ids_of([work / "d.csv", work / "e.csv"], continuous="age,income")) == 2
+    with pytest.raises(forebay.OptionError, match="dataset 2 would get less than one"):
+        forebay.Loader([work / "a", work / "a"], weights=[9, 1])
     with pytest.raises(forebay.OptionError, match="weights: it has 3, for 2 datasets"):
         forebay.Loader([work / "a", work / "a"], weights=[1, 2, 3])
 
@@ -106,7 +113,7 @@ def test_datasets_that_differ_are_refused(work):
 @pytest.mark.parametrize("kind", ["npy", "parquet", "lmdb"])
 def test_subsets_split_a_dataset_fairly(run, work, kind):
     rows = numpy.zeros(1000, [("data", "u2", 20_000), ("label", "i8")])
-    rows["data"][:, 0], rows["label"] = numpy.arange(1000), numpy.arange(1000) // 50
+    rows["data"][:, 0], rows["label"] = numpy.arange(1000), numpy.arange(1000) % 7
     rows["data"][:, 1:] = numpy.random.default_rng(0).integers(0, 65_000, 19_999)
     path = work / f"set.{kind}"
     if kind == "npy":
@@ -130,6 +137,15 @@ def test_subsets_split_a_dataset_fairly(run, work, kind):
         / run.forebay.report("read", path, strategy="none")["epochs"][0]["disk_bytes"]
     )
     assert share < 0.12
+
+
+def test_a_part_of_a_sorted_table_has_every_class(work):
+    labels = numpy.arange(30_000) // 300
+    pq.write_table(pa.table({"x": labels, "label": labels}), work / "t", row_group_size=100)
+    held_out = ids_of(work / "t", subset="90%:")
+    assert len(set(labels[held_out])) == 100
+    rest = ids_of(work / "t", subset="0:90%", label="none", fields=["x"])
+    assert sorted(held_out + rest) == list(range(30_000))
 
 
 @pytest.mark.parametrize("subset", ["90:", "50%:20%", "0:101%", "a", [1, 1], [99], []])

@@ -3,6 +3,7 @@
 import datetime
 import decimal
 import json
+import os
 import random
 
 import numpy
@@ -164,6 +165,7 @@ def test_a_column_of_nulls_takes_its_type_from_other_shards(work):
     ("other", "message"),
     [
         ({"a": [1.5]}, "1.parquet: it has another type for 'a'"),
+        ({"a": pa.array([1], pa.duration("s"))}, "1.parquet: it has another type for 'a'"),
         ({"b": [1]}, "1.parquet: it lacks 'a'"),
         ({"a": [1], "b": [1]}, "1.parquet: it has 2 columns"),
     ],
@@ -194,11 +196,30 @@ def test_damage_is_named_or_skipped(work):
     assert len(ids_of(work / "*.parquet", on_error="skip")) == 3000
 
 
+@pytest.mark.parametrize("container", ["parquet", "arrow"])
+def test_any_damage_gives_records_or_an_error(work, container):
+    draw, outcomes = random.Random(0), set()
+    for seed in range(int(os.environ.get("DAMAGED_TABLES", "150"))):
+        table, path = random_table(seed, 12), work / str(seed)
+        pq.write_table(table, path, 5) if container == "parquet" else write_stream(table, path, 5)
+        content = bytearray(path.read_bytes())
+        for _ in range(draw.choice([1, 1, 4])):
+            content[draw.randrange(len(content))] = draw.choice(
+                [0, 1, 127, 255, draw.randrange(256)]
+            )
+        path.write_bytes(content)
+        try:
+            outcomes.add(len(ids_of(path, strategy="none")) > 0)
+        except forebay.Error:
+            outcomes.add(False)
+    assert outcomes == {True, False}
+
+
 def test_what_cannot_be_delivered_is_a_bad_record(work):
     pq.write_table(pa.table({"a": [[1], [2, None]]}), work / "list.parquet")
     with pytest.raises(forebay.DataError, match=r"record 1 .* 'a' has a null in a list"):
         ids_of(work / "list.parquet")
-    pq.write_table(pa.table({"image": [{"bytes": b"", "path": ""}, {"path": "a.jpg"}]}), work / "i")
+    pq.write_table(pa.table({"image": [None, {"path": "a.jpg"}, {"bytes": b""}]}), work / "i")
     with pytest.raises(forebay.DataError, match=r"record 1 .* 'image' has no bytes"):
         ids_of(work / "i")
     with pytest.raises(forebay.OptionError, match="no field 'b'; it has 'a'"):
@@ -220,6 +241,7 @@ def put(root, *names):
         ["data/train-00000-of-00001.parquet", "data/test-00000-of-00001.parquet"],
         ["data/train-00000-of-00001.parquet", "data/unsupervised-00000-of-00001.parquet"],
         ["default/train/0000.parquet", "default/extra/0000.parquet"],
+        ["train.parquet", "unsupervised.parquet"],
         ["dataset_dict.json", "one/a.parquet", "two/a.parquet"],
     ],
 )
@@ -227,6 +249,12 @@ def test_splits_are_never_mixed_by_accident(work, names):
     put(work / "repository", *names)
     with pytest.raises(forebay.DataError, match="named like different splits"):
         forebay.Loader(work / "repository")
+
+
+def test_shards_of_an_older_saving_are_refused(work):
+    put(work / "data", *(f"data-0000{n}-of-0000{count}.parquet" for n, count in ["01", "02", "12"]))
+    with pytest.raises(forebay.DataError, match="from different savings"):
+        forebay.Loader(work / "data")
 
 
 def test_the_hubs_cache_is_read_through_its_snapshot(work, monkeypatch):

@@ -66,8 +66,33 @@ def test_files_without_documents(work, documents):
         forebay.Loader(work / "bare.bin", sequence_length=LENGTH)
     with pytest.raises(forebay.OptionError, match="sequence-length"):
         forebay.Loader(work / "gpt2.bin")
-    with pytest.raises(forebay.DataError, match="its tokens are uint16"):
-        forebay.Loader(work / "gpt2.bin", sequence_length=LENGTH, token_type="uint32")
+    with pytest.raises(forebay.DataError, match="its tokens are uint32"):
+        forebay.Loader(work / "{gpt2,llama}.bin", sequence_length=LENGTH)
+
+
+def test_token_type_is_only_for_bare_tokens(work):
+    tokens = numpy.arange(4 * LENGTH)
+    (work / "bare").mkdir()
+    tokens.astype("u2").tofile(work / "bare/a.bin")
+    (work / "bare/meta.pkl").write_bytes(bytes(2 * LENGTH))
+    (work / "llama.bin").write_bytes(llmc(20240801, 7, tokens.astype("u4")))
+    pq.write_table(pa.table({"ids": [tokens]}), work / "table")
+    names = [work / name for name in ["bare", "llama.bin", "table"]]
+    records = records_of(names, sequence_length=LENGTH, token_type="uint16")
+    assert (column_of(records, "tokens") == rows_of([tokens] * 3)).all()
+
+
+@pytest.mark.parametrize("name", ["set.bin", "table"])
+def test_parts_share_no_token_whatever_their_lengths(work, name):
+    documents = numpy.arange(60_000).reshape(-1, 100)
+    write_megatron(work / "set", documents, "uint16")
+    pq.write_table(pa.table({"ids": list(documents)}), work / "table", row_group_size=70)
+    train, held_out = (
+        column_of(records_of(work / name, subset=part, sequence_length=length), "tokens")
+        for part, length in [("0:90%", 129), ("90%:", 65)]
+    )
+    assert train.max() < 54_000 <= held_out.min()
+    assert train.size + held_out.size > 59_000
 
 
 def test_a_file_that_is_cut_short_is_refused(work, documents):
