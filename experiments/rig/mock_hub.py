@@ -103,7 +103,8 @@ class Handler(BaseHTTPRequestHandler):
         recursive, first = query.get("recursive", [""])[0], int(query.get("cursor", ["0"])[0])
         paths = sorted(folder.rglob("*") if recursive.lower() == "true" else folder.iterdir())
         end = first + self.hub.page_size
-        more = f"{self.hub.endpoint}{urlsplit(self.path).path}?recursive={quote(recursive)}&cursor={end}"
+        rest = f"recursive={quote(recursive)}&cursor={end}"
+        more = f"{self.hub.endpoint}{urlsplit(self.path).path}?{rest}"
         link = {"Link": f'<{more}>; rel="next"'} if end < len(paths) else {}
         self.reply(200, [entry_of(path, root) for path in paths[first:end]], **link)
 

@@ -12,6 +12,28 @@ namespace {
 constexpr std::uint64_t kLongestLineBytes = 256 * kMiB;
 constexpr std::size_t kMostLeaves = 4096;
 
+// Python writes NaN, which JSON lacks, and pandas means a missing value by it.
+std::string with_null_for_nan(std::string_view line) {
+  std::string result;
+  bool is_in_text = false;
+  while (!line.empty()) {
+    const bool is_nan = !is_in_text && line.starts_with("NaN");
+    const std::size_t size =
+        is_nan ? 3 : std::min<std::size_t>(line[0] == '\\' ? 2 : 1, line.size());
+    is_in_text ^= line[0] == '"';
+    result += is_nan ? "null" : line.substr(0, size);
+    line.remove_prefix(size);
+  }
+  return result;
+}
+
+const char* how_to_mend(std::string_view line) {
+  if (trimmed(line).starts_with('['))
+    return "write one object on each line, as `jq -c '.[]'` does of a JSON array";
+  return line.find("Infinity") != std::string_view::npos ? "write a number or null for Infinity"
+                                                         : "write one whole object on each line";
+}
+
 // The object on a line, valid until this thread's next call. Throws BadRecord.
 simdjson::dom::element parse_line(std::string_view line, std::string_view encoding) {
   constexpr std::size_t kMostDepth = 32;
@@ -23,20 +45,21 @@ simdjson::dom::element parse_line(std::string_view line, std::string_view encodi
   const std::optional<std::string_view> text =
       encoding == kUtf8 ? line : to_utf8(line, encoding, spare);
   simdjson::dom::element object;
-  const simdjson::error_code error =
+  simdjson::error_code error =
       text ? parser.parse(text->data(), text->size()).get(object) : simdjson::UTF8_ERROR;
+  if (error != simdjson::SUCCESS && text && text->find("NaN") != std::string_view::npos) {
+    const std::string mended = with_null_for_nan(*text);
+    error = parser.parse(mended.data(), mended.size()).get(object);
+  }
   if (error == simdjson::MEMALLOC) throw std::bad_alloc();
   if (error == simdjson::UTF8_ERROR)
     throw BadRecord(fmt::format("it is not text in {}", encoding), std::string(kAdviceOnEncoding));
   if (error != simdjson::SUCCESS) {
-    const bool has_nan =
-        line.find(" NaN") != std::string_view::npos || line.find(":NaN") != std::string_view::npos;
     throw BadRecord(
         fmt::format("it is not JSON: {}", trimmed(simdjson::error_message(error), ". ")),
-        has_nan ? "write null for NaN" : "write one whole object on each line");
+        how_to_mend(line));
   }
-  if (!object.is_object())
-    throw BadRecord("it is JSON, but no object", "write one object on each line");
+  if (!object.is_object()) throw BadRecord("it is JSON, but no object", how_to_mend(line));
   return object;
 }
 
@@ -227,6 +250,12 @@ extern const FormatType kJsonLinesFormat{
       return std::make_unique<jsonl::JsonLines>(as_ascii_text(data.files, context),
                                                 context.options);
     },
+    // Or one that starts badly would be taken for a CSV.
+    .claims =
+        [](const DataFiles& data, const Options& /*options*/) {
+          const std::string path = data.files.path(0);
+          return data.files.size() == 1 && (path.ends_with(".jsonl") || path.ends_with(".json"));
+        },
     .sample_noun = "table",
     .description = "JSON",
     .first_state_version = 2};

@@ -1,4 +1,4 @@
-"""hf:// names, against a mock of the Hub. test_hub_hosts.py shows that its own clients accept it."""
+"""hf:// names, against a mock of the Hub. test_hub_hosts.py shows that its clients accept it."""
 
 import time
 

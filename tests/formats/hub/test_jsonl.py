@@ -61,7 +61,7 @@ def test_types_are_those_of_all_lines(work):
 
 @pytest.mark.parametrize(
     ("line", "cause"),
-    [('{"a": 1', "it is not JSON"), ("[1]", "no object"), ('{"a": NaN}', "write null for NaN")],
+    [('{"a": 1', "it is not JSON"), ("[1]", "no object"), ('{"a": Infinity}', "for Infinity")],
 )
 def test_a_bad_line_is_named_or_skipped(work, line, cause):
     (work / "a.jsonl").write_text(f'{{"a": 1}}\n\n{line}\n{{"a": 2}}\n')
@@ -70,6 +70,21 @@ def test_a_bad_line_is_named_or_skipped(work, line, cause):
     ):
         forebay.Loader(work / "a.jsonl")
     assert [record["a"] for record in records_of(work / "a.jsonl", on_error="skip")] == [1, 2]
+
+
+def test_nan_is_a_missing_value(work):
+    rows = [{"x": [1.5, numpy.nan], "text": '\\" NaN'}, {"x": [numpy.nan, 2], "text": numpy.nan}]
+    (work / "a.jsonl").write_text(lines_of(rows))
+    first, second = records_of(work / "a.jsonl")
+    assert numpy.array_equal([first["x"], second["x"]], [row["x"] for row in rows], equal_nan=True)
+    assert (first["text"].tobytes().decode(), second["text"]) == (rows[0]["text"], None)
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_json_array_is_refused_with_the_remedy(work, indent):
+    (work / "a.json").write_text(json.dumps([{"a": 1, "b": 2}] * 3, indent=indent))
+    with pytest.raises(forebay.DataError, match=r"line 1: .*jq -c"):
+        forebay.Loader(work / "a.json")
 
 
 def write_shards(work, extension, shards, lines=40):
