@@ -61,6 +61,7 @@ forebay_folder(formats/survey USES formats/classes formats/datum)
 forebay_folder(formats/output USES formats/survey io/local)
 forebay_folder(formats/shards USES formats io/local)
 forebay_folder(formats/tree USES formats io/local)
+forebay_folder(formats/computed USES formats/survey)
 
 # A folder that defines formats, which the registry then links.
 macro(forebay_format folder)
@@ -90,10 +91,11 @@ forebay_folder(runtime/ranks USES base)
 forebay_folder(runtime/dataset USES formats/registry formats/shards formats/survey cache)
 forebay_folder(runtime/order USES formats/survey ALSO runtime/order/balanced)
 forebay_folder(runtime/image USES runtime/order device)
+forebay_folder(runtime/shrink USES runtime/dataset runtime/image)
 forebay_folder(runtime/plan USES runtime/order cache)
 forebay_folder(runtime/fetch USES formats/index cache)
 forebay_folder(runtime/job
-  USES runtime/ranks runtime/dataset runtime/image runtime/plan runtime/fetch)
+  USES runtime/ranks runtime/shrink runtime/plan runtime/fetch)
 target_link_libraries(forebay_runtime_job PRIVATE forebay_emulation nlohmann_json::nlohmann_json)
 forebay_folder(runtime/pipeline USES runtime/job)
 forebay_folder(runtime/serve USES runtime/job)
@@ -102,7 +104,8 @@ forebay_folder(runtime USES runtime/pipeline EXCEPT runtime/loader.cpp)
 # The shim's host may not load these libraries, so it links the folders alone.
 add_library(forebay_engine INTERFACE)
 target_link_libraries(forebay_engine INTERFACE
-  forebay_runtime forebay_runtime_serve forebay_formats_tree forebay_emulation
+  forebay_runtime forebay_runtime_serve forebay_formats_computed forebay_formats_tree
+  forebay_emulation
   nlohmann_json::nlohmann_json PkgConfig::hwloc PkgConfig::libutf8proc PkgConfig::zlib
   PkgConfig::simdjson
   ${PUGIXML_LIBRARY})

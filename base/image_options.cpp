@@ -60,6 +60,22 @@ void validate_levels(const Options& options) {
          "dtype: images are uint8 or float32; name one of those");
 }
 
+void validate_shrink(const Options& options) {
+  insist(options.shrink_quality >= 1 && options.shrink_quality <= 100,
+         fmt::format("shrink-quality: {} is out of range; use 1 to 100", options.shrink_quality));
+  insist(options.shrink || options.shrink_quality == Options{}.shrink_quality,
+         "shrink: `shrink-quality` needs it; set it, as in 256");
+  if (!options.shrink) return;
+  const std::uint32_t least = least_shrink(options);
+  insist(*options.shrink >= least && *options.shrink <= kLongestSide,
+         fmt::format("shrink: {} is {}; use {} to {}", *options.shrink,
+                     *options.shrink < least && options.image_size
+                         ? "less than the crop needs, so images would be enlarged again"
+                         : "out of range",
+                     least, kLongestSide));
+  insist(!options.raw, "shrink: `raw` delivers records as they are stored; leave one of them out");
+}
+
 }  // namespace
 
 ImageSize parse_image_size(std::string_view text) {
@@ -96,8 +112,14 @@ bool decodes_images(const Options& options) {
          !options.std.empty() || options.layout != Layout::chw || options.dtype;
 }
 
+std::uint32_t least_shrink(const Options& options) {
+  const ImageSize size = options.image_size.value_or(1);
+  return options.resize.value_or(std::max(size.height, size.width));
+}
+
 void validate_image_options(const Options& options) {
   validate_geometry(options);
+  validate_shrink(options);
   validate_levels(options);
 }
 

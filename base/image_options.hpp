@@ -14,6 +14,9 @@ std::array<double, 2> parse_bounds(std::string_view text);
 // Whether `decode` is set, or implied by another image option.
 bool decodes_images(const Options& options);
 
+// The least `shrink` that leaves the crop the pixels that it needs.
+std::uint32_t least_shrink(const Options& options);
+
 // Checks that the image options are in range and consistent.
 void validate_image_options(const Options& options);
 

@@ -35,3 +35,9 @@ class SharedLibrary {
 // A pointer to `symbol`, with the type that the library's header gives it.
 #define FOREBAY_SYMBOL(library, symbol) \
   reinterpret_cast<decltype(&(symbol))>((library).find(#symbol))
+// The same, looked up only the first time that this line runs.
+#define FOREBAY_FUNCTION(library, symbol)                         \
+  [] {                                                            \
+    static const auto function = FOREBAY_SYMBOL(library, symbol); \
+    return function;                                              \
+  }()

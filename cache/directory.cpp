@@ -18,8 +18,6 @@
 namespace forebay {
 namespace {
 
-constexpr std::string_view kTemporarySuffix = ".tmp";
-
 [[noreturn]] void fail(const std::filesystem::path& path, std::string_view action,
                        int code = errno) {
   throw Error(fmt::format("cannot {} {}: {}", action, path.string(), errno_text(code)));
@@ -271,7 +269,7 @@ CacheLease CacheDirectory::lease(std::uint64_t size_bytes) const {
 }
 
 CacheFile CacheDirectory::try_to_own(const std::string& name) const {
-  const std::string temporary = name + std::string(kTemporarySuffix);
+  const std::string temporary = name + kTemporarySuffix;
   const Lock locked = lock();
   UninheritedFd fd = open(temporary, O_RDWR | O_CREAT);
   if (!fd) fail(path_ / temporary, "create");

@@ -19,6 +19,8 @@ inline constexpr const char* kClassesSuffix = ".classes";
 inline constexpr const char* kCopySuffix = ".unpacked";
 inline constexpr const char* kIndexSuffix = ".index";
 inline constexpr const char* kListingSuffix = ".files";
+// Of a file that serves only those who hold it.
+inline constexpr const char* kTemporarySuffix = ".tmp";
 
 // An open file of the cache directory. While any process holds one, it is not evicted or shrunk. A
 // forked child does not hold it.

@@ -72,6 +72,11 @@ class Format {
     return all;
   }
 
+  // Whether the user's code makes its records, so that there is no storage to probe.
+  [[nodiscard]] virtual bool is_computed() const { return false; }
+  // Whether nothing tells its next version from this one, so that no later run may use its cache.
+  [[nodiscard]] virtual bool lasts_for_run() const { return false; }
+
   // Empty unless its records are taken from other datasets. Else the position where each one's end.
   [[nodiscard]] virtual std::span<const std::uint64_t> member_ends() const { return {}; }
   [[nodiscard]] bool is_view() const { return !member_ends().empty(); }

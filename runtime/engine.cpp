@@ -151,6 +151,15 @@ EpochStats Engine::stats() const {
   return stats;
 }
 
+std::string Engine::bottleneck(const EpochTimes& times) const {
+  const Bottleneck found = find_bottleneck(times);
+  // A transform of images may be what decodes them.
+  const bool may_shrink = found == Bottleneck::source || found == Bottleneck::batches ||
+                          (found == Bottleneck::transform && leaves_jpegs_);
+  return describe_bottleneck(times, plan()) +
+         (may_shrink ? shrink_advice_(found == Bottleneck::source) : "");
+}
+
 std::string Engine::destination() const {
   if (!gpu_) return "cpu";
   const std::string cpus = locality_.cpus();

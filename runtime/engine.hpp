@@ -6,7 +6,9 @@
 #include "forebay/loader.hpp"
 #include "runtime/job/block_memory.hpp"
 #include "runtime/job/resume_state.hpp"
+#include "runtime/job/shrink_advice.hpp"
 #include "runtime/pipeline/pipeline.hpp"
+#include "runtime/plan/bottleneck.hpp"
 
 namespace forebay {
 
@@ -46,6 +48,8 @@ class Engine {
 
   // Of the latest epoch, so far.
   [[nodiscard]] EpochStats stats() const;
+  // What held the trainer back, and what to change. The first answer may read a sample.
+  [[nodiscard]] std::string bottleneck(const EpochTimes& times) const;
 
   [[nodiscard]] const Job& job() const { return job_; }
   // What it read from the source before its first epoch.
@@ -74,6 +78,7 @@ class Engine {
   mutable std::optional<ResumeState> state_;  // Made when it is first wanted.
   ResumePoint point_;
   BlockMemory memory_;
+  mutable ShrinkAdvice shrink_advice_{job_, memory_.plan};
   BadRecords bad_records_;
   ChangeWatch changes_{job_, *memory_.cache};
   std::uint64_t end_epoch_;

@@ -21,7 +21,7 @@ RandomAccess::RandomAccess(const FormatOpener& open, const Options& options,
       memory_(allocate_block_memory(job_)),
       addresses_(job_.order.layout().blocks().size()),
       changes_(job_, *memory_.cache),
-      singles_(job_.dataset.format().open_records(job_.batches.overheads.single_read_bytes)),
+      singles_(job_.batches.records.open(job_.batches.overheads.single_read_bytes)),
       bad_records_(job_.dataset.format(), OnError::fail, *job_.context.notes),
       fields_(job_.batches.staged_fields(false)),
       staged_(nullptr, fields_, 1, job_.dataset.index().largest_record_bytes()) {
@@ -70,7 +70,7 @@ void RandomAccess::parse(RecordId id, StagedBatch& into) {
   const Bytes bytes =
       single_id_ == id ? Bytes(single_) : layout.find_record(block, addresses_[block], id, extent);
   try {
-    into.end_record(id, job_.dataset.decoder().decode({bytes, extent.offset}, into));
+    into.end_record(id, job_.batches.records.decoder().decode({bytes, extent.offset}, into));
   } catch (const BadRecord& bad) {
     bad_records_.meet(id, extent.offset, bad);
   }

@@ -18,6 +18,7 @@ class Bench:
     programs: Path
     work: Path
     cache: Path
+    photos: Path | None = None
     misses: list[str] = field(default_factory=list)
 
     @property
@@ -56,6 +57,7 @@ def add_bench_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--programs", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--work", default="/var/tmp", help="a directory with 9 GB free")
     parser.add_argument("--tier", default="/dev/shm", help="a fast directory with 4.5 GB free")
+    parser.add_argument("--photos", type=Path, help="real JPEGs, one of each of ImageNet's classes")
 
 
 @contextmanager
@@ -66,7 +68,10 @@ def open_bench(arguments: argparse.Namespace) -> Iterator[Bench]:
         tempfile.TemporaryDirectory(prefix="forebay-tier-", dir=arguments.tier) as tier,
     ):
         yield Bench(
-            arguments.programs.resolve(), Path(work).resolve(), Path(tier).resolve() / "cache"
+            arguments.programs.resolve(),
+            Path(work).resolve(),
+            Path(tier).resolve() / "cache",
+            arguments.photos,
         )
 
 

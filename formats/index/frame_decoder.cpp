@@ -62,7 +62,7 @@ class LoadedTasks {
 };
 
 std::uint64_t pending_share(const FrameDecoder& frames, std::uint64_t dram) {
-  return std::min(frames.input().read_ahead_bytes(), dram / 16);
+  return std::min(frames.read_ahead_bytes(), dram / 16);
 }
 
 class FrameProducer final : public Producer {
@@ -102,6 +102,7 @@ class FrameProducer final : public Producer {
       layout.expect_table(id, RecordTable::bytes_for(block.records) + sizes.record_bytes);
       layout.expect_reads(id, sizes.input_bytes);
     }
+    frames_.refine_sizes(layout);
   }
 
   [[nodiscard]] Recipe recipe(const BlockLayout& layout, BlockId block,

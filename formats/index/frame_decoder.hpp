@@ -27,15 +27,26 @@ class FrameDecoder {
   virtual ~FrameDecoder() = default;
 
   [[nodiscard]] virtual const Source& input() const = 0;
+  // How much work must be queued, in bytes of input, to keep the storage and the CPUs busy.
+  [[nodiscard]] virtual std::uint64_t read_ahead_bytes() const {
+    return input().read_ahead_bytes();
+  }
   // `records` ascend, and differ. If `only_field` is not empty, they may lack their other fields.
   // The tasks refer to this object.
   [[nodiscard]] virtual std::vector<Task> plan(std::span<const Extent> records,
                                                std::string_view only_field) const = 0;
   // Of all the records in a stretch of the format's source.
   [[nodiscard]] virtual Sizes sizes_of(Extent stretch) const = 0;
+  // Called once the blocks' sizes are estimated from sizes_of(), in case it knows better.
+  virtual void refine_sizes(BlockLayout& /*layout*/) const {}
   // The memory that its own tables take.
   [[nodiscard]] virtual std::uint64_t table_bytes() const = 0;
 };
+
+// A task that emits its inputs as they are.
+inline void copy_inputs(std::span<const Bytes> inputs, const FrameDecoder::Emit& emit) {
+  for (std::size_t record = 0; record < inputs.size(); ++record) emit(record, inputs[record]);
+}
 
 // `frames` and `index` must outlive the results. `dram` is the option.
 std::unique_ptr<Producer> make_frame_producer(const FrameDecoder& frames, const Index& index,

@@ -14,8 +14,6 @@
 namespace forebay {
 namespace {
 
-// Each pair costs a seek before the first batch.
-constexpr std::uint64_t kMostPairs = 32;
 constexpr std::uint64_t kLandmarks = 8;
 constexpr std::uint64_t kMostSampleBytes = 128 * kMiB;
 constexpr std::uint64_t kMostBytesOfSmallTable = 2 * kMiB;
@@ -117,16 +115,13 @@ class DecoderTrial final : public FieldWriter {
   std::vector<std::int64_t> labels_;
 };
 
-// Pairs of neighbours; all of a small dataset.
 std::vector<Extent> choose_pairs(const IndexBuilder& index, std::uint64_t source_bytes) {
   const std::uint64_t records = index.records();
   const std::uint64_t affordable = kMostSampleBytes / (2 * source_bytes / records + 1);
-  const std::uint64_t pairs = std::clamp<std::uint64_t>(affordable, 2, kMostPairs);
+  const std::uint64_t pairs = std::clamp<std::uint64_t>(affordable, 2, kMostSurveyedPairs);
   std::vector<Extent> sample;
-  for (std::uint64_t i = 0; i < std::min(records, 2 * pairs); ++i) {
-    sample.push_back(
-        index.extent_at(records <= 2 * pairs ? i : i / 2 * (records - 2) / (pairs - 1) + i % 2));
-  }
+  for (const std::uint64_t position : paired_positions(records, pairs))
+    sample.push_back(index.extent_at(position));
   return sample;
 }
 
@@ -168,6 +163,13 @@ void require_label(const Format& format, const Decoder& decoder, std::string_vie
 
 }  // namespace
 
+std::vector<std::uint64_t> paired_positions(std::uint64_t records, std::uint64_t pairs) {
+  std::vector<std::uint64_t> positions;
+  for (std::uint64_t i = 0; i < std::min(records, 2 * pairs); ++i)
+    positions.push_back(records <= 2 * pairs ? i : i / 2 * (records - 2) / (pairs - 1) + i % 2);
+  return positions;
+}
+
 Survey take_survey(const Format& format, const IndexBuilder& index, Findings findings,
                    const Options& options, std::uint64_t& bytes_read) {
   DecoderTrial raw(format.raw_decoder(), std::nullopt);
@@ -186,7 +188,8 @@ Survey take_survey(const Format& format, const IndexBuilder& index, Findings fin
 
   // Opening a large table reads its footers, and no column but the label's.
   const bool is_framed = format.frame_decoder() != nullptr;
-  const bool is_sparing = is_framed && format.source().size() > kMostBytesOfSmallTable;
+  const bool is_sparing =
+      format.is_computed() || (is_framed && format.source().size() > kMostBytesOfSmallTable);
   std::vector<Extent> sample;
   if (!is_sparing || label) sample = choose_pairs(index, is_sparing ? 0 : format.source().size());
   if (is_framed) survey.sample_digest = checksum(survey.findings.schema);

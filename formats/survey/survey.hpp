@@ -43,6 +43,11 @@ struct Survey {
   static Survey parse(std::string_view stored);
 };
 
+// Each pair costs a seek before the first batch.
+inline constexpr std::uint64_t kMostSurveyedPairs = 32;
+// Pairs of neighbours, spread over a dataset; or all of a small one. `pairs` is 2 or more.
+std::vector<std::uint64_t> paired_positions(std::uint64_t records, std::uint64_t pairs);
+
 // Reads a few dozen pairs of neighbours, spread over the file; a pure function of the dataset and
 // the options that say how to read it. `index` is sealed. Adds what it reads to `bytes_read`.
 // Throws DataError, and OptionError if `label` names no field.

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/checksum.hpp"
-#include "formats/table/row.hpp"
+#include "formats/fields/row.hpp"
 #include "formats/tokens/token_fields.hpp"
 
 namespace forebay::table {

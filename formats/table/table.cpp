@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
 #include "formats/fields/label.hpp"
+#include "formats/fields/row.hpp"
 #include "formats/format_type.hpp"
 #include "formats/table/frames.hpp"
-#include "formats/table/row.hpp"
 #include "formats/tokens/token_fields.hpp"
 #include "io/derived_source.hpp"
 

@@ -4,8 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "formats/fields/row.hpp"
 #include "formats/table/arrow_api.hpp"
-#include "formats/table/row.hpp"
 #include "io/local/pending_file.hpp"
 
 namespace forebay::table {

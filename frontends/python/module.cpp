@@ -9,13 +9,14 @@
 
 #include "base/option_table.hpp"
 #include "base/url.hpp"
+#include "formats/computed/computed.hpp"
+#include "formats/fields/label.hpp"
 #include "frontends/python/arrays.hpp"
 #include "frontends/python/facts.hpp"
 #include "frontends/python/guarded.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/image/reader.hpp"
 #include "runtime/job/open_dataset.hpp"
-#include "runtime/plan/bottleneck.hpp"
 #include "runtime/random_access.hpp"
 #include "runtime/ranks/ranks.hpp"
 
@@ -32,6 +33,46 @@ std::string from_bytes(const nb::bytes& bytes) { return {bytes.c_str(), bytes.si
 Options options_from(const Settings& settings) {
   Options options = Options::from_environment();
   for (const auto& [name, value] : settings) options.set(name, from_bytes(value));
+  return options;
+}
+
+// The others say how to read files, and FOREBAY_* may set those for another loader's sake.
+Options options_for_computed(const Settings& settings) {
+  constexpr auto kNames = std::to_array<std::string_view>({"batch-size",
+                                                           "order",
+                                                           "seed",
+                                                           "repeat",
+                                                           "drop-last",
+                                                           "block-size",
+                                                           "sub-dataset-size",
+                                                           "run-blocks",
+                                                           "rare-size",
+                                                           "class-weights",
+                                                           "rank",
+                                                           "world-size",
+                                                           "lanes",
+                                                           "cache",
+                                                           "cache-size",
+                                                           "cache-key",
+                                                           "dram",
+                                                           "tier",
+                                                           "strategy",
+                                                           "device",
+                                                           "threads",
+                                                           "on-error"});
+  Options options;
+  for (const std::string_view name : kNames) {
+    const char* const value = std::getenv(variable_name(name).c_str());
+    if (value != nullptr && *value != '\0') options.set(name, value);
+  }
+  for (const auto& [name, value] : settings) {
+    if (std::ranges::count(kNames, name) == 0) {
+      throw OptionError(name +
+                        ": it is for datasets that Forebay reads itself; do that in your Dataset, "
+                        "or in `transform`");
+    }
+    options.set(name, from_bytes(value));
+  }
   return options;
 }
 
@@ -67,13 +108,7 @@ class NativeLoader : public Guarded<Engine> {
  public:
   NativeLoader(const nb::bytes& path, const Settings& settings,
                const std::optional<std::string>& state, nb::handle show)
-      : Guarded(show, [name = from_bytes(path), options = options_from(settings),
-                       named = option_names_in(settings), state](const auto& notes) {
-          const auto resumed = state ? std::optional(ResumeState(*state)) : std::nullopt;
-          const Options applied = resumed ? resumed->applied_to(options, named) : options;
-          return std::make_unique<Engine>(name, applied, choose_platform(applied, notes),
-                                          Schedule::kEndless, resumed);
-        }) {}
+      : NativeLoader(opener_for(from_bytes(path)), options_from(settings), settings, state, show) {}
 
   // -1 is the CPU.
   void deliver_to(int gpu) const {
@@ -148,12 +183,91 @@ class NativeLoader : public Guarded<Engine> {
 
   [[nodiscard]] std::string bottleneck(double seconds, double stall_seconds,
                                        double transform_seconds) const {
-    const Turn engine = take_turn();
-    const EpochStats stats = engine->stats();
-    return describe_bottleneck({seconds, stall_seconds, stats.source_seconds,
-                                static_cast<double>(stats.disk_bytes), transform_seconds},
-                               engine->plan());
+    return compute_interruptibly([=](const Engine& engine) {
+      const EpochStats stats = engine.stats();
+      return engine.bottleneck({seconds, stall_seconds, stats.source_seconds,
+                                static_cast<double>(stats.disk_bytes), transform_seconds});
+    });
   }
+
+ protected:
+  NativeLoader(const FormatOpener& open, const Options& options, const Settings& settings,
+               const std::optional<std::string>& state, nb::handle show)
+      : Guarded(show, [open, options, named = option_names_in(settings), state](const auto& notes) {
+          const auto resumed = state ? std::optional(ResumeState(*state)) : std::nullopt;
+          const Options applied = resumed ? resumed->applied_to(options, named) : options;
+          return std::make_unique<Engine>(open, applied, choose_platform(applied, notes),
+                                          Schedule::kEndless, resumed);
+        }) {}
+};
+
+// A loader of what worker processes compute.
+class ComputedLoader : public NativeLoader {
+ public:
+  // Each worker's socket, which is duplicated, and its process id.
+  using Processes = std::vector<std::pair<int, pid_t>>;
+
+  ComputedLoader(const std::string& name, std::uint64_t records, const std::string& run,
+                 const Processes& processes, const Settings& settings,
+                 const std::optional<std::string>& state, nb::handle show)
+      : ComputedLoader({name, records, run}, connect(name, processes, settings), settings, state,
+                       show) {}
+
+  // The records, bytes and seconds of all that the workers have computed.
+  [[nodiscard]] nb::tuple totals() const {
+    const Turn engine = take_turn();
+    const auto [records, bytes, seconds] = std::shared_ptr(workers_)->totals();
+    return nb::make_tuple(records, bytes, seconds);
+  }
+
+  // The records in blocks that the latest epoch found cached.
+  [[nodiscard]] std::uint64_t hit_records() const {
+    const Turn engine = take_turn();
+    return engine->stats().hit_bytes / engine->job().dataset.index().row_bytes();
+  }
+
+  // A record's two parts, computed now.
+  [[nodiscard]] nb::tuple read(std::uint64_t index) const {
+    const auto [bulk, rest] = compute_interruptibly([index](const Engine& engine) {
+      const Dataset& dataset = engine.job().dataset;
+      const Extent extent = dataset.index().extent(RecordId{index % dataset.index().records()});
+      const std::vector<std::byte> record = dataset.format().open_records(0)->copy(extent);
+      FieldCatcher second(1);
+      FieldCatcher first(0, &second);
+      try {
+        dataset.decoder().decode({record, extent.offset}, first);
+      } catch (const BadRecord& bad) {
+        fail_on_bad_record(dataset.format(), index, extent.offset, bad.what());
+      }
+      return std::pair(std::string(as_text(first.value())), std::string(as_text(second.value())));
+    });
+    return nb::make_tuple(nb::bytes(bulk.data(), bulk.size()), nb::bytes(rest.data(), rest.size()));
+  }
+
+ private:
+  static std::shared_ptr<computed::Workers> connect(const std::string& name,
+                                                    const Processes& processes,
+                                                    const Settings& settings) {
+    std::vector<computed::Workers::Process> own;
+    for (const auto& [socket, pid] : processes) {
+      own.push_back({UniqueFd(::fcntl(socket, F_DUPFD_CLOEXEC, 0)), pid});
+      if (!own.back().socket) throw Error("cannot connect to a worker: " + errno_text());
+    }
+    return std::make_shared<computed::Workers>(name, std::move(own),
+                                               options_for_computed(settings).on_error);
+  }
+
+  ComputedLoader(const computed::Description& description,
+                 const std::shared_ptr<computed::Workers>& workers, const Settings& settings,
+                 const std::optional<std::string>& state, nb::handle show)
+      : NativeLoader(
+            [description, workers](const Context& context) {
+              return computed::open(description, workers, context.options, *context.notes);
+            },
+            options_for_computed(settings), settings, state, show),
+        workers_(workers) {}
+
+  std::weak_ptr<computed::Workers> workers_;  // The engine owns them.
 };
 
 // Forked workers tell each other here which blocks they have checked.
@@ -275,6 +389,14 @@ void bind(nb::module_& module) {
       .def("state", &NativeLoader::state)
       .def("stats", &NativeLoader::stats)
       .def("bottleneck", &NativeLoader::bottleneck);
+  nb::class_<ComputedLoader, NativeLoader>(module, "ComputedLoader")
+      .def(nb::init<const std::string&, std::uint64_t, const std::string&,
+                    const ComputedLoader::Processes&, const Settings&,
+                    const std::optional<std::string>&, nb::handle>(),
+           nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
+      .def("totals", &ComputedLoader::totals)
+      .def("hit_records", &ComputedLoader::hit_records)
+      .def("read", &ComputedLoader::read);
   bind_guarded<NativeDataset>(module, "Dataset")
       .def(nb::init<const nb::bytes&, const Settings&, nb::handle>())
       .def("fingerprint",

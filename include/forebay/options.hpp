@@ -142,6 +142,11 @@ struct FOREBAY_API Options {
   std::optional<ElementType> dtype{};  // Unset: float32 with `mean` or `std`, else uint8.
   bool upright = false;                // Turn images as their EXIF orientation says.
 
+  // Images whose shorter side is longer than this are cached, and delivered, at that size.
+  std::optional<std::uint32_t> shrink{};
+  std::uint32_t shrink_quality = 90;  // Of their JPEGs.
+  std::string cache_key{};  // The version of a Python Dataset. Empty: its cache lasts for the run.
+
   // Not an option: resuming sets it, since a state's version decides how its dataset is read.
   std::uint32_t state_version = 2;
 

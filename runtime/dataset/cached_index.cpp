@@ -10,14 +10,6 @@
 namespace forebay {
 namespace {
 
-Source::Identity identity_of(const Format& format, const Options& options) {
-  Source::Identity identity = format.identity();
-  identity.location += format.files().pattern() + reading_options(options);
-  // An older index may have other records, so the blocks that were cached with it are stale too.
-  identity.version += fmt::format(" index {}", Index::kVersion);
-  return identity;
-}
-
 // What the index of a single file depends on, besides the file.
 std::uint64_t settings_of_one_file(const Format& format, const Options& options, Notes& notes) {
   Scan scan(format, options, notes);
@@ -40,6 +32,14 @@ bool is_in(const CacheDirectory* cache, const std::string& name) {
 
 }  // namespace
 
+CacheName cache_name_of(const Format& format, const Options& options) {
+  Source::Identity identity = format.identity();
+  identity.location += format.files().pattern() + reading_options(options);
+  // An older index may have other records, so the blocks that were cached with it are stale too.
+  identity.version += fmt::format(" index {}", Index::kVersion);
+  return CacheName(identity);
+}
+
 void remove_outdated(const CacheDirectory& cache, const CacheName& name, Notes& notes) try {
   cache.tidy(name.family, name.stem);
 } catch (const Error& error) {
@@ -49,11 +49,11 @@ void remove_outdated(const CacheDirectory& cache, const CacheName& name, Notes& 
 CachedIndex::CachedIndex(const Format& format, const CacheDirectory* cache, const Options& options,
                          Notes& notes, const ScanKeeper& keeper)
     : format_(format),
-      name_(identity_of(format, options)),
+      name_(cache_name_of(format, options)),
       image_(cache, name_.stem + kIndexSuffix, "index") {
   std::optional<SharedShards> shards;
   bool scans_apart = false;
-  if (!options.index.empty() && !format.is_view()) {
+  if (!options.index.empty() && !format.is_view() && !format.is_computed()) {
     shards.emplace(shared_.emplace(options.index, notes), format, options, notes, scanned_bytes_);
     // A first scan that no other process could share runs in turn, so that the job can keep what it
     // reads.

@@ -11,6 +11,9 @@
 
 namespace forebay {
 
+// Of this version of a dataset, as these options read it.
+CacheName cache_name_of(const Format& format, const Options& options);
+
 // Removes the unused files of the dataset's other versions, and those that dead jobs have left.
 void remove_outdated(const CacheDirectory& cache, const CacheName& name, Notes& notes);
 

@@ -24,8 +24,8 @@ class JoinedFrames final : public FrameDecoder {
       for (; end < records.size() && records[end].offset < space_.start_of(member + 1); ++end)
         own.push_back({records[end].offset - space_.start_of(member), records[end].size});
       const FrameDecoder* const frames = formats_[member]->frame_decoder();
-      for (Task& task :
-           frames != nullptr ? frames->plan(own, only_field) : std::vector{Task{own, copy}}) {
+      for (Task& task : frames != nullptr ? frames->plan(own, only_field)
+                                          : std::vector{Task{own, copy_inputs}}) {
         for (Extent& input : task.inputs) input.offset += input_.start_of(member);
         task.decode = [first, decode = std::move(task.decode)](std::span<const Bytes> inputs,
                                                                const Emit& emit) {
@@ -71,10 +71,6 @@ class JoinedFrames final : public FrameDecoder {
       pieces.push_back(whole(frames != nullptr ? frames->input() : format->source()));
     }
     return pieces;
-  }
-
-  static void copy(std::span<const Bytes> inputs, const Emit& emit) {
-    for (std::size_t record = 0; record < inputs.size(); ++record) emit(record, inputs[record]);
   }
 
   std::vector<const Format*> formats_;

@@ -96,7 +96,7 @@ std::span<const Fetcher::Arrival> Fetcher::advance(bool waits) {
 }
 
 void Fetcher::advance_decoding(bool waits) {
-  constexpr std::uint32_t kMostThreads = 8;
+  constexpr std::uint32_t kMostThreads = 16;
   if (decoding_.empty()) return;
   const std::size_t threads = std::min(bound_cpus(), kMostThreads);
   for (std::size_t place = 0; place < std::min(threads, decoding_.size()); ++place) {
@@ -108,7 +108,11 @@ void Fetcher::advance_decoding(bool waits) {
   Decoding done = std::move(decoding_.front());
   decoding_.pop_front();
   decoding_bytes_ -= setup_.layout[done.pending.block].read_bytes;
-  arrivals_.push_back(finish(done.pending, done.size.get(), nullptr));
+  try {
+    arrivals_.push_back(finish(done.pending, done.size.get(), nullptr));
+  } catch (const Error&) {
+    arrivals_.push_back(finish(done.pending, 0, std::current_exception()));
+  }
 }
 
 Fetcher::Arrival Fetcher::finish(const Pending& pending, std::uint64_t size,

@@ -47,7 +47,7 @@ class Fetcher {
   struct Arrival {
     std::uint64_t tag;
     BlockId block;
-    std::exception_ptr error;  // A DataError, or null.
+    std::exception_ptr error;  // An Error, or null.
     bool has_outgrown;         // It is larger than its room. Ask again: its size is known now.
   };
 

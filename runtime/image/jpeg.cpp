@@ -1,12 +1,7 @@
-#include <cstdio>  // jpeglib.h needs it first.
-
 #include <fmt/core.h>
-#include <jpeglib.h>
-
-#include <jerror.h>
 
 #include "base/ensure.hpp"
-#include "base/shared_library.hpp"
+#include "runtime/image/libjpeg.hpp"
 #include "runtime/image/reader.hpp"
 
 namespace forebay {
@@ -15,20 +10,6 @@ namespace {
 // Each scan of a progressive file is a pass over the whole image. Encoders write about ten.
 constexpr std::uint64_t kMostScans = 500;
 constexpr std::uint64_t kMostScannedPixels = 32 * ImageReader::kMostPixels;
-
-struct Libjpeg {
-  SharedLibrary library = JPEG_LIB_VERSION == 62 ? SharedLibrary("libjpeg.so.62", "libjpeg62-turbo")
-                                                 : SharedLibrary("libjpeg.so.8", "libjpeg-turbo8");
-  decltype(&jpeg_std_error) std_error = FOREBAY_SYMBOL(library, jpeg_std_error);
-  decltype(&jpeg_CreateDecompress) create = FOREBAY_SYMBOL(library, jpeg_CreateDecompress);
-  decltype(&jpeg_destroy_decompress) destroy = FOREBAY_SYMBOL(library, jpeg_destroy_decompress);
-  decltype(&jpeg_mem_src) mem_src = FOREBAY_SYMBOL(library, jpeg_mem_src);
-  decltype(&jpeg_read_header) read_header = FOREBAY_SYMBOL(library, jpeg_read_header);
-  decltype(&jpeg_start_decompress) start = FOREBAY_SYMBOL(library, jpeg_start_decompress);
-  decltype(&jpeg_crop_scanline) crop = FOREBAY_SYMBOL(library, jpeg_crop_scanline);
-  decltype(&jpeg_skip_scanlines) skip_rows = FOREBAY_SYMBOL(library, jpeg_skip_scanlines);
-  decltype(&jpeg_read_scanlines) read_rows = FOREBAY_SYMBOL(library, jpeg_read_scanlines);
-};
 
 [[noreturn]] void refuse_jpeg(std::string_view cause) {
   throw BadRecord(fmt::format("its JPEG cannot be decoded: {}", cause), "replace the image");
@@ -88,18 +69,19 @@ void ink_to_light(std::uint8_t* pixel, std::size_t count) {
 class JpegReader final : public ImageReader {
  public:
   JpegReader() {
-    state_.err = jpeg_.std_error(&errors_);
+    state_.err = FOREBAY_JPEG(jpeg_std_error)(&errors_);
     errors_.error_exit = on_jpeg_error;
     errors_.emit_message = on_jpeg_message;
-    jpeg_.create(&state_, JPEG_LIB_VERSION, sizeof state_);
+    FOREBAY_JPEG(jpeg_CreateDecompress)(&state_, JPEG_LIB_VERSION, sizeof state_);
     progress_.progress_monitor = on_jpeg_progress;
     state_.progress = &progress_;
   }
-  ~JpegReader() override { jpeg_.destroy(&state_); }
+  ~JpegReader() override { destroy_(&state_); }
 
   void read_header(Bytes file) {
-    jpeg_.mem_src(&state_, reinterpret_cast<const unsigned char*>(file.data()), file.size());
-    jpeg_.read_header(&state_, TRUE);
+    FOREBAY_JPEG(jpeg_mem_src)
+    (&state_, reinterpret_cast<const unsigned char*>(file.data()), file.size());
+    FOREBAY_JPEG(jpeg_read_header)(&state_, TRUE);
     const std::string_view rest = as_text(file.last(state_.src->bytes_in_buffer));
     // Checked here, since decoding would notice a truncated file only for some crops.
     if (rest.rfind("\xFF\xD9") == std::string_view::npos) refuse_jpeg("it is cut short");
@@ -111,24 +93,25 @@ class JpegReader final : public ImageReader {
     return {state_.image_width, state_.image_height};
   }
   [[nodiscard]] std::uint32_t most_shrink() const override { return 8; }
+  [[nodiscard]] bool is_grey() const override { return state_.num_components == 1; }
 
   void read(Rect region, std::uint32_t shrink, Picture& picture) override {
     const bool is_ink = state_.num_components == 4;
     state_.out_color_space = is_ink ? JCS_CMYK : JCS_EXT_RGBX;
     state_.scale_num = 1;
     state_.scale_denom = shrink;
-    jpeg_.start(&state_);
+    FOREBAY_JPEG(jpeg_start_decompress)(&state_);
 
     // Colour is interpolated from both sides, which the edges of a crop would lack.
     constexpr std::uint32_t kMargin = 4;
     JDIMENSION left = region.left - std::min(region.left, kMargin);
     JDIMENSION width = std::min(state_.output_width, region.right + kMargin) - left;
-    jpeg_.crop(&state_, &left, &width);
+    FOREBAY_JPEG(jpeg_crop_scanline)(&state_, &left, &width);
     picture.cover({left, region.top, left + width, region.bottom});
-    if (region.top > 0) jpeg_.skip_rows(&state_, region.top);
+    if (region.top > 0) FOREBAY_JPEG(jpeg_skip_scanlines)(&state_, region.top);
     for (std::uint32_t y = region.top; y < region.bottom; ++y) {
       JSAMPROW row = picture.at(left, y);
-      if (jpeg_.read_rows(&state_, &row, 1) != 1) refuse_jpeg("it lacks rows");
+      if (FOREBAY_JPEG(jpeg_read_scanlines)(&state_, &row, 1) != 1) refuse_jpeg("it lacks rows");
       if (is_ink) ink_to_light(row, width);
     }
   }
@@ -141,17 +124,12 @@ class JpegReader final : public ImageReader {
     // Damage often shows only at the end. Skipping the last row too would skip the parsing.
     std::vector<std::uint8_t> last(state_.output_width * Picture::kPixelBytes);
     JSAMPROW row = last.data();
-    jpeg_.skip_rows(&state_, state_.output_height - 1 - region.bottom);
-    jpeg_.read_rows(&state_, &row, 1);
+    FOREBAY_JPEG(jpeg_skip_scanlines)(&state_, state_.output_height - 1 - region.bottom);
+    FOREBAY_JPEG(jpeg_read_scanlines)(&state_, &row, 1);
   }
 
  private:
-  static const Libjpeg& libjpeg() {
-    static const Libjpeg library;
-    return library;
-  }
-
-  const Libjpeg& jpeg_ = libjpeg();
+  decltype(&jpeg_destroy_decompress) destroy_ = FOREBAY_JPEG(jpeg_destroy_decompress);
   jpeg_error_mgr errors_{};
   jpeg_progress_mgr progress_{};
   jpeg_decompress_struct state_{};

@@ -66,7 +66,9 @@ class UprightReader final : public ImageReader {
     return is_transposed_ ? Dimensions{height, width} : Dimensions{width, height};
   }
   [[nodiscard]] std::uint32_t most_shrink() const override { return stored_->most_shrink(); }
-  [[nodiscard]] bool is_16_bit_grey() const override { return stored_->is_16_bit_grey(); }
+  [[nodiscard]] bool is_grey() const override { return stored_->is_grey(); }
+  [[nodiscard]] bool has_16_bits() const override { return stored_->has_16_bits(); }
+  [[nodiscard]] bool has_alpha() const override { return stored_->has_alpha(); }
   void keep_depth() override { stored_->keep_depth(); }
 
   void read(Rect region, std::uint32_t shrink, Picture& picture) override {

@@ -1,59 +1,28 @@
-#include <fmt/core.h>
-#include <png.h>
-
-#include "base/shared_library.hpp"
+#include "runtime/image/libpng.hpp"
 #include "runtime/image/reader.hpp"
 
 namespace forebay {
 namespace {
 
-const SharedLibrary& libpng() {
-  static const SharedLibrary library("libpng16.so.16", "libpng16-16");
-  return library;
-}
-
-// Each use looks its function up once.
-#define FOREBAY_PNG(name)                                        \
-  [] {                                                           \
-    static const auto function = FOREBAY_SYMBOL(libpng(), name); \
-    return function;                                             \
-  }()
-
-// Throws through libpng's frames, which libpng's own longjmp would skip too.
-[[noreturn]] void on_png_error(png_structp /*state*/, const char* cause) {
-  throw BadRecord(fmt::format("its PNG cannot be decoded: {}", cause), "replace the image");
-}
-
-void take_png_bytes(png_structp state, png_bytep into, std::size_t count) {
-  Bytes& rest = *static_cast<Bytes*>(FOREBAY_PNG(png_get_io_ptr)(state));
-  if (count > rest.size()) on_png_error(state, "it is cut short");
-  std::memcpy(into, rest.data(), count);
-  rest = rest.subspan(count);
-}
-
 class PngReader final : public ImageReader {
  public:
-  explicit PngReader(Bytes file)
-      : rest_(file),
-        state_(FOREBAY_PNG(png_create_read_struct)(PNG_LIBPNG_VER_STRING, nullptr, on_png_error,
-                                                   [](png_structp, const char* /*warning*/) {})),
-        info_(FOREBAY_PNG(png_create_info_struct)(state_)) {}
-  ~PngReader() override { destroy_(&state_, &info_, nullptr); }
+  explicit PngReader(Bytes file) : input_(file) {}
 
   void read_header() {
-    if (info_ == nullptr) throw std::bad_alloc();
-    FOREBAY_PNG(png_set_read_fn)(state_, &rest_, take_png_bytes);
-    // Text and colour profiles are of no use here, and may unpack to any size.
-    FOREBAY_PNG(png_set_keep_unknown_chunks)(state_, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
-    FOREBAY_PNG(png_read_info)(state_, info_);
+    input_.read_header();
     size_ = {FOREBAY_PNG(png_get_image_width)(state_, info_),
              FOREBAY_PNG(png_get_image_height)(state_, info_)};
     has_16_bits_ = FOREBAY_PNG(png_get_bit_depth)(state_, info_) == 16;
-    is_grey_ = (FOREBAY_PNG(png_get_color_type)(state_, info_) & PNG_COLOR_MASK_COLOR) == 0;
+    const unsigned colours = FOREBAY_PNG(png_get_color_type)(state_, info_);
+    is_grey_ = (colours & PNG_COLOR_MASK_COLOR) == 0;
+    has_alpha_ = (colours & PNG_COLOR_MASK_ALPHA) != 0 ||
+                 FOREBAY_PNG(png_get_valid)(state_, info_, PNG_INFO_tRNS) != 0;
   }
 
   [[nodiscard]] Dimensions size() const override { return size_; }
-  [[nodiscard]] bool is_16_bit_grey() const override { return has_16_bits_ && is_grey_; }
+  [[nodiscard]] bool is_grey() const override { return is_grey_; }
+  [[nodiscard]] bool has_16_bits() const override { return has_16_bits_; }
+  [[nodiscard]] bool has_alpha() const override { return has_alpha_; }
   void keep_depth() override { is_deep_ = has_16_bits_; }
 
   // Reads the whole image, whatever the region, so that every checksum is checked.
@@ -75,17 +44,15 @@ class PngReader final : public ImageReader {
   }
 
  private:
-  decltype(&png_destroy_read_struct) destroy_ = FOREBAY_PNG(png_destroy_read_struct);
-  Bytes rest_;
-  png_structp state_;
-  png_infop info_;
+  PngInput input_;
+  png_structp state_ = input_.state;
+  png_infop info_ = input_.info;
   Dimensions size_{};
   bool has_16_bits_ = false;
   bool is_grey_ = false;
+  bool has_alpha_ = false;
   bool is_deep_ = false;
 };
-
-#undef FOREBAY_PNG
 
 }  // namespace
 

@@ -12,10 +12,6 @@ constexpr std::size_t kMostKeptBytes = 64 * kMiB;
 constexpr std::uint64_t kMostPixelsPerByte = 50;
 constexpr std::uint64_t kHarmlessPixels = ImageReader::kMostPixels / 2;
 
-bool has_channels_first(Shape shape) {
-  return shape.size() == 3 && (shape[0] == 1 || shape[0] == 3);
-}
-
 // Pixels as they are: a raw Datum, or a row of an array.
 class ArrayReader final : public ImageReader {
  public:
@@ -29,6 +25,8 @@ class ArrayReader final : public ImageReader {
   }
 
   [[nodiscard]] Dimensions size() const override { return size_; }
+  [[nodiscard]] bool is_grey() const override { return channel_step_ == 0; }
+  [[nodiscard]] bool has_alpha() const override { return pixel_step_ == 4; }
 
   void read(Rect region, std::uint32_t /*shrink*/, Picture& picture) override {
     picture.cover(region);

@@ -63,7 +63,10 @@ class ImageReader {
   [[nodiscard]] virtual Dimensions size() const = 0;
   // The largest power of two by which it can shrink the image as it decodes.
   [[nodiscard]] virtual std::uint32_t most_shrink() const { return 1; }
-  [[nodiscard]] virtual bool is_16_bit_grey() const { return false; }
+  [[nodiscard]] virtual bool is_grey() const { return false; }
+  [[nodiscard]] virtual bool has_16_bits() const { return false; }
+  // Whether it has transparency, which read() drops.
+  [[nodiscard]] virtual bool has_alpha() const { return false; }
   // Has read() give a deep picture, if the image has 16 bits. Otherwise they are cut to 8.
   virtual void keep_depth() {}
   // Call it once. Covers at least `region` of the image as shrunk, whose sides are rounded up.
@@ -82,6 +85,9 @@ std::unique_ptr<ImageReader> open_png(Bytes file);
 // Gives the pixels that reading the whole JPEG would give in `region`, and fails as that would.
 void read_jpeg_region(Bytes file, Rect region, Picture& picture);
 
+inline bool has_channels_first(Shape shape) {
+  return shape.size() == 3 && (shape[0] == 1 || shape[0] == 3);
+}
 // How many channels an array of bytes with this shape has as an image; 0 if it is none.
 std::uint32_t channels_of_array(Shape shape);
 

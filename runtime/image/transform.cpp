@@ -4,7 +4,7 @@
 
 #include "base/option_table.hpp"
 #include "formats/survey/field_roles.hpp"
-#include "runtime/image/reader.hpp"
+#include "runtime/image/resample.hpp"
 #include "runtime/order/permutation.hpp"
 
 namespace forebay {
@@ -12,19 +12,7 @@ namespace {
 
 // A guess, for images of any size: pixels for each byte of a file.
 constexpr double kPixelsPerStoredByte = 4;
-// A decoder's own shrinking is cruder than the filter, which is left to do this much.
-constexpr double kLeastFilteredShrink = 2;
 constexpr std::uint64_t kImagePurpose = 0x696D616765;
-
-// A thread's memory, from one image to the next.
-struct ThreadBuffers {
-  Picture picture;
-  Filter across;
-  Filter down;
-  std::vector<const std::uint8_t*> rows;
-  std::vector<std::uint8_t> wide_row;
-  std::vector<std::uint32_t> row;
-};
 
 std::size_t require_image(std::span<const FieldSpec> fields, const Survey& survey,
                           const std::string& wanted, const std::string& dataset) {
@@ -61,14 +49,6 @@ Normalization normalization_of(const Options& options, std::uint32_t channels) {
     result.factor[channel] = 1 / value_for("std", options.std, channel, 1);
   }
   return result;
-}
-
-std::uint32_t shrink_for(const View& view, std::uint32_t most) {
-  const double least =
-      std::min(view.across.length / view.across.delivered, view.down.length / view.down.delivered);
-  std::uint32_t shrink = most;
-  while (shrink > 1 && shrink * kLeastFilteredShrink > least) shrink /= 2;
-  return shrink;
 }
 
 }  // namespace
@@ -139,53 +119,21 @@ ImageTransform::Axes ImageTransform::shape_of(const FieldValue& image) const {
 
 void ImageTransform::apply(const FieldValue& image, std::uint64_t seed, ElementType type,
                            std::byte* pixels) const {
-  thread_local ThreadBuffers buffers;
-  auto& [picture, across, down, rows, wide_row, row] = buffers;
-
   const std::unique_ptr<ImageReader> reader = open(image);
   if (keeps_depth_ && type == ElementType::float32) {
     reader->keep_depth();
-  } else if (keeps_depth_ && reader->is_16_bit_grey()) {
+  } else if (keeps_depth_ && reader->has_16_bits() && reader->is_grey()) {
     // A photograph loses nothing that matters, but a depth map or a scan may lose all.
     throw BadRecord("it is a 16-bit PNG, and would be cut to 8 bits",
                     to_float_ ? "set `device` to cpu to keep them"
                               : "set `dtype` to float32 to keep them, or to uint8 to cut them");
   }
   const View view = choose_view(options_, reader->size(), seed);
-  const std::uint32_t shrink = shrink_for(view, reader->most_shrink());
-  across.design(view.across.shrunk(shrink));
-  down.design(view.down.shrunk(shrink));
-  reader->read({across.first, down.first, across.end, down.end}, shrink, picture);
-
-  const std::size_t wide_bytes = (across.end - across.first) * Picture::kPixelBytes;
-  rows.resize(down.taps);
-  wide_row.resize(wide_bytes + across.taps * Picture::kPixelBytes + Picture::kSlackBytes);
-  row.resize(across.starts.size());
   const bool has_planes = is_planar() || channels_ == Channels::gray;
-  RowTarget target{pixels, has_planes ? std::size_t{across.delivered} * down.delivered : 0,
-                   channels_, to_float_ && type == ElementType::float32 ? &*to_float_ : nullptr};
-
-  const bool is_copied = view.across.is_copied() && view.down.is_copied();
-  // Down first: that pass is the cheaper for each pixel, and leaves the other only one row.
-  for (std::uint32_t y = 0; y < down.delivered; ++y) {
-    if (picture.pixel_bytes() > Picture::kPixelBytes) {
-      deliver_deep_row(picture, across, down, y, target);
-    } else if (is_copied) {
-      const std::uint8_t* const pixels_of_row =
-          picture.at(static_cast<std::uint32_t>(view.across.start),
-                     static_cast<std::uint32_t>(view.down.start) + y);
-      kernels_.deliver({reinterpret_cast<const std::uint32_t*>(pixels_of_row), across.delivered},
-                       target);
-    } else {
-      for (std::uint32_t tap = 0; tap < down.taps; ++tap)
-        rows[tap] =
-            picture.at(across.first, std::min(down.first + down.starts[y] + tap, down.end - 1));
-      kernels_.blend_rows(rows, down.weights_of(y), wide_bytes, wide_row.data());
-      kernels_.blend_columns(wide_row.data(), across, row.data());
-      kernels_.deliver(std::span(row).first(across.delivered), target);
-    }
-    target.data += across.delivered * size_of(type) * (has_planes ? 1 : 3);
-  }
+  resample(*reader, view,
+           {pixels, has_planes ? std::size_t{view.across.delivered} * view.down.delivered : 0,
+            channels_, to_float_ && type == ElementType::float32 ? &*to_float_ : nullptr},
+           kernels_);
 }
 
 std::uint64_t ImageTransform::seed_of(std::uint64_t epoch, std::uint64_t draw) const {

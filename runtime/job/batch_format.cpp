@@ -36,11 +36,12 @@ std::vector<FieldSpec> fields_to_budget(const Dataset& dataset, const ImageTrans
 }  // namespace
 
 BatchFormat::BatchFormat(const Dataset& dataset, const Options& options, Notes& notes)
-    : parsed_fields(dataset.decoder().fields()),
+    : records(dataset, options, notes),
+      parsed_fields(dataset.decoder().fields()),
       images(transform_for(dataset, options, notes)),
       overheads(dataset.index(), fields_to_budget(dataset, images.get()), options) {
   const Format& format = dataset.format();
-  if (const FrameDecoder* const frames = format.frame_decoder()) {
+  if (const FrameDecoder* const frames = records.frames()) {
     overheads.producer_bytes = frame_producer_bytes(*frames, dataset.index(), options.dram.bytes);
     overheads.producer_grows = true;
   } else if (format.producer() != nullptr || format.is_padded() || dataset.classes() != nullptr)

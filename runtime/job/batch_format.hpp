@@ -1,7 +1,7 @@
 #pragma once
 
-#include "runtime/dataset/dataset.hpp"
 #include "runtime/image/transform.hpp"
+#include "runtime/job/record_form.hpp"
 #include "runtime/plan/overheads.hpp"
 
 namespace forebay {
@@ -14,6 +14,7 @@ struct BatchFormat {
   // As they are in the host's memory.
   [[nodiscard]] std::vector<FieldSpec> staged_fields(bool is_for_gpu) const;
 
+  RecordForm records;  // That they are gathered from.
   std::span<const FieldSpec> parsed_fields;
   std::unique_ptr<const ImageTransform> images;  // Null unless images are decoded.
   Overheads overheads;

@@ -49,7 +49,7 @@ class Allocator {
  private:
   void prepare_cache() {
     if (context_.cache() == nullptr) return;
-    if (is_shared_ && placement_.resident_blocks > 0) {
+    if (is_shared_ && placement_.resident_blocks > 0 && job_.batches.records.frames() == nullptr) {
       salvage_ =
           Salvage::prepare(job_, placement_.resident_file_bytes +
                                      (placement_.window_in_tier ? placement_.window_bytes : 0));
@@ -120,6 +120,12 @@ class Allocator {
     const ResidentFile& resident = job_.resident_file;
     const std::uint64_t size_bytes = ResidentSet::file_bytes(
         resident.slots, resident.slots_within(placement_.resident_file_bytes));
+    if (is_shared_ && job_.dataset.format().lasts_for_run()) {
+      memory_.remover = {nullptr, [&job = job_](void* /*nothing*/) {
+                           remove_outdated(*job.context.cache(), job.dataset.cache_name(),
+                                           *job.context.notes);
+                         }};
+    }
     CacheFile file = is_shared_ ? reserve_resident_file(size_bytes) : private_file(size_bytes);
     file.is_allocated_late = salvage_ || (job_.spool && job_.spool->holds_tier()) ||
                              resident.slots.size() > job_.slots.size();

@@ -22,6 +22,8 @@ struct BlockMemory {
   // page cache cannot even hold the blocks in use.
   std::uint64_t page_ahead_bytes;
   bool outgrows_memory;  // Whether the page cache could not hold the resident set.
+  // Before `cache`: the last process to let go of a temporary resident set removes it.
+  std::shared_ptr<void> remover{};
   std::unique_ptr<BlockCache> cache{};
   std::unique_ptr<Window> window{};
   std::uint64_t salvage_read_bytes = 0;  // Read from the source to complete a Salvage's blocks.

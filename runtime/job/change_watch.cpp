@@ -56,11 +56,27 @@ void ChangeWatch::compare_some() {
     const Suspect suspect = suspects_.front();
     suspects_.pop_front();
     if (const std::byte* const data = cache_.find_filled(suspect.block)) {
-      compare(suspect, data, reader);
+      job_.batches.records.shrunk() != nullptr ? compare_shrunk(suspect, data)
+                                               : compare(suspect, data, reader);
     } else if (seconds_since(suspect.since) < kLongestFillSeconds) {
       suspects_.push_back(suspect);
     }
   }
+}
+
+void ChangeWatch::compare_shrunk(const Suspect& suspect, const std::byte* data) const {
+  const BlockLayout& layout = job_.order.layout();
+  const Index& index = job_.dataset.index();
+  std::vector<RecordId> ids = layout.records_in(suspect.block, index);
+  std::erase_if(ids,
+                [&](RecordId id) { return !overlaps_any(*suspect.touched, index.extent(id)); });
+  job_.batches.records.open(kMiB)->read(
+      ids.size(), [&](std::uint64_t i) { return index.extent(ids[i]); },
+      [&](std::uint64_t i, Bytes now) {
+        const Extent extent = index.extent(ids[i]);
+        if (as_text(now) != as_text(layout.find_record(suspect.block, data, ids[i], extent)))
+          throw_rewritten(job_.dataset.format().place_of(extent.offset).file);
+      });
 }
 
 void ChangeWatch::compare(const Suspect& suspect, const std::byte* data,

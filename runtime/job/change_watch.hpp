@@ -36,6 +36,7 @@ class ChangeWatch {
   void compare_some();
   // Throws DataError if a touched record differs from its copy in `data`.
   void compare(const Suspect& suspect, const std::byte* data, ExtentReader& reader) const;
+  void compare_shrunk(const Suspect& suspect, const std::byte* data) const;
 
   const Job& job_;
   BlockCache& cache_;

@@ -10,13 +10,13 @@
 namespace forebay {
 namespace {
 
-bool do_images_differ(const Dataset& dataset, const ImageTransform& images) {
+bool do_images_differ(const Dataset& dataset, const RecordForm& records,
+                      const ImageTransform& images) {
   constexpr std::uint64_t kMostRecords = 64;
   constexpr std::uint64_t kAtOnce = 4;  // Photographs differ in size within the first few.
   const Index& index = dataset.index();
   const std::uint64_t count = std::min(index.records(), kMostRecords);
-  const auto reader =
-      dataset.format().open_records(ExtentReader::buffer_bytes_for(index.largest_record_bytes()));
+  const auto reader = records.open(ExtentReader::buffer_bytes_for(index.largest_record_bytes()));
   FieldCatcher image(images.field());
   std::set<ImageTransform::Axes> shapes;
   for (std::uint64_t first = 0; first < count && shapes.size() < 2; first += kAtOnce) {
@@ -25,7 +25,7 @@ bool do_images_differ(const Dataset& dataset, const ImageTransform& images) {
     };
     reader->read(std::min(kAtOnce, count - first), extent_of, [&](std::uint64_t i, Bytes bytes) {
       try {
-        dataset.decoder().decode({bytes, extent_of(i).offset}, image);
+        records.decoder().decode({bytes, extent_of(i).offset}, image);
         shapes.insert(images.shape_of({image.type(), image.shape(), image.value()}));
       } catch (const BadRecord&) {
         return;  // It is reported when it is drawn.
@@ -55,16 +55,21 @@ bool is_text(const FieldSpec& field, const FieldSurvey& seen, const Dataset& dat
                                                  : '.' + field.name);
 }
 
-FieldKind kind_of_field(const FieldSpec& field, const Dataset& dataset,
-                        const ImageTransform* images, const Options& options) {
+FieldKind kind_of_field(const FieldSpec& field, const Dataset& dataset, const BatchFormat& batches,
+                        const Options& options) {
+  const ImageTransform* const images = batches.images.get();
   const auto ragged_if = [](bool differs) { return differs ? FieldKind::ragged : FieldKind::even; };
   if (images != nullptr && field.name == dataset.decoder().fields()[images->field()].name)
-    return ragged_if(!options.image_size && do_images_differ(dataset, *images));
+    return ragged_if(!options.image_size && do_images_differ(dataset, batches.records, *images));
   const FieldSurvey* const seen = dataset.survey().field(field.name);
   if (seen == nullptr && field.name == kNameField) return FieldKind::name;
   if (options.raw && dataset.format().frame_decoder() != nullptr) return FieldKind::ragged;
   if (options.raw || seen == nullptr) return ragged_if(do_records_differ(dataset.index()));
   if (is_text(field, *seen, dataset)) return FieldKind::text;
+
+  // Files of one size need not shrink to one size.
+  const ShrunkRecords* const shrunk = batches.records.shrunk();
+  if (shrunk != nullptr && seen->has_image_files) return FieldKind::ragged;
 
   // Where a record is nothing but the field, the index knows every size.
   const bool is_all = std::ranges::all_of(dataset.parser().fields(), [&](const FieldSpec& other) {
@@ -82,7 +87,7 @@ std::vector<FieldKind> field_kinds(const Dataset& dataset, const BatchFormat& ba
                                    const Options& options) {
   std::vector<FieldKind> kinds;
   for (const FieldSpec& field : batches.parsed_fields)
-    kinds.push_back(kind_of_field(field, dataset, batches.images.get(), options));
+    kinds.push_back(kind_of_field(field, dataset, batches, options));
   return kinds;
 }
 

@@ -10,6 +10,12 @@
 namespace forebay {
 namespace {
 
+Options options_for(Job::Purpose purpose, Options options) {
+  // A program under the shim reads the files' own bytes.
+  if (purpose == Job::Purpose::serve) options.shrink.reset();
+  return options;
+}
+
 // Roughly how much of the dataset stays on this host, and is for its own ranks.
 double kept_share(const Context& context, const Source& source) {
   const Options& options = context.options;
@@ -17,6 +23,20 @@ double kept_share(const Context& context, const Source& source) {
                              (context.cache_verdict.is_useless() ? 0 : stated_cache_bytes(options));
   return std::min(1.0, static_cast<double>(room) / static_cast<double>(source.size())) *
          ranks_on_host(options).count / options.world_size.value_or(1);
+}
+
+void warn_of_other_results(const Format& format, const Context& context) try {
+  if (context.cache() == nullptr) return;
+  const CacheName own = cache_name_of(format, context.options);
+  for (const CacheDirectory::Listed& file : context.cache()->files()) {
+    if (!file.name.starts_with(own.family) || file.name.starts_with(own.stem)) continue;
+    context.notes->warn(fmt::format(
+        "{}: its samples differ from those that were cached under this `cache-key`, so all are "
+        "computed again; give each dataset, and each version of it, a key of its own",
+        format.files().name()));
+  }
+} catch (const Error&) {
+  return;  // The job will meet the same error, and tell of it.
 }
 
 Dataset index_dataset(std::unique_ptr<Format> format, Context& context, Job::Purpose purpose,
@@ -27,17 +47,21 @@ Dataset index_dataset(std::unique_ptr<Format> format, Context& context, Job::Pur
   Dataset::Extras extras{.lists_classes = kind_of(options.order).needs_classes};
   const bool keeps_blocks =
       options.strategy == Strategy::automatic || options.strategy == Strategy::fixed;
-  if (purpose != Job::Purpose::plan && keeps_blocks && !source.is_unpacked_copy() &&
-      !format->is_view() && format->frame_decoder() == nullptr && !extras.lists_classes) {
+  if (purpose != Job::Purpose::plan && keeps_blocks && !options.shrink &&
+      !source.is_unpacked_copy() && !format->is_view() && format->frame_decoder() == nullptr &&
+      !extras.lists_classes) {
     spool = std::make_unique<ScanSpool>(source, context, !context.cache_verdict.is_useless());
     extras.keeper = {std::bind_front(&ScanSpool::take, spool.get()), kept_share(context, source)};
   }
-  return {std::move(format), context.cache(), options, *context.notes, extras};
+  if (format->is_computed() && !format->lasts_for_run()) warn_of_other_results(*format, context);
+  // Only its blocks are worth keeping, and those only while they are in use.
+  const CacheDirectory* const cache = format->lasts_for_run() ? nullptr : context.cache();
+  return {std::move(format), cache, options, *context.notes, extras};
 }
 
-std::shared_ptr<const Producer> choose_producer(const Dataset& dataset, const Options& options,
-                                                Job::Purpose purpose) {
-  if (const FrameDecoder* const frames = dataset.format().frame_decoder())
+std::shared_ptr<const Producer> choose_producer(const Dataset& dataset, const RecordForm& records,
+                                                const Options& options, Job::Purpose purpose) {
+  if (const FrameDecoder* const frames = records.frames())
     return make_frame_producer(*frames, dataset.index(), options.dram.bytes);
   if (const Producer* const own = dataset.format().producer())
     return {std::shared_ptr<void>(), own};
@@ -140,6 +164,7 @@ Workload workload_of(const Job& job) {
       .sub_dataset_bytes = job.spec.sub_dataset_bytes,
       .files = own_share(job.dataset.format().files().size()),
       .packs_small_files = job.context.cache_verdict.packs_small_files,
+      .is_computed = job.dataset.format().is_computed(),
       .sub_datasets = deal.sub_datasets(),
       .batches = job.order.shape().batches,
       .reads_per_block = std::bind_front(reads_per_block, std::cref(job)),
@@ -174,18 +199,18 @@ Job::Job(const FormatOpener& open, const Options& options, Platform platform, Pu
 
 Job::Job(const FormatOpener& open, const Options& options, Platform platform, Purpose purpose,
          const ResumeState* resumed, std::optional<BlockLayout> latest)
-    : context(options, std::move(platform),
+    : context(options_for(purpose, options), std::move(platform),
               purpose == Purpose::plan ? CacheDirectory::Eviction::forbidden
                                        : CacheDirectory::Eviction::allowed),
       dataset(index_dataset(open(context), context, purpose, spool)),
       batches(dataset, context.options, *context.notes),
-      producer(choose_producer(dataset, context.options, purpose)),
+      producer(choose_producer(dataset, batches.records, context.options, purpose)),
       spec(choose_spec(*this, resumed, latest)),
       order(ordered_data(dataset), spec, Rank::stated_in(context.options),
             std::move(cut(*this, spec.block_bytes, latest)), *producer),
       slots(order.layout().cached_sizes(),
             order.deal().demand(order.lanes().first, order.lanes().own)),
-      resident_file(ResidentFile::choose(order, dataset.cache_name().stem, context)),
+      resident_file(ResidentFile::choose(order, dataset, batches.records, context)),
       workload(workload_of(*this)) {
   require_workable_budgets(workload, stated_block_room(context, dataset), dataset.cached_bytes());
   note_launch(context, options.world_size.has_value());

@@ -36,8 +36,10 @@ CacheVerdict judge_cache(const Context& context, const Format& format) {
   const CacheDirectory* const cache = context.cache();
   const Source& source = format.source();
   if (cache == nullptr || context.options.strategy != Strategy::automatic) return {};
+  // These records cost more to make again than any disk takes to read them.
+  const bool is_costly = context.options.shrink || format.is_computed();
   const bool is_beside = source.is_on_device(cache->device());
-  if (source.is_unpacked_copy()) {
+  if (source.is_unpacked_copy() && !is_costly) {
     return {is_beside && context.medium->traits().is_shared
                 ? "the dataset is read from its unpacked copy in the cache"
                 : ""};
@@ -55,6 +57,7 @@ CacheVerdict judge_cache(const Context& context, const Format& format) {
   };
   if (is_on_share(cache->path())) return useless_on("a network or FUSE");
   if (has_many_small_files(format)) return {.packs_small_files = true};
+  if (is_costly) return {};
   if (is_compressed && !source.frames().empty()) return {};
   if (is_beside) return useless_on("the dataset's own disk");
   return measures_slower(context, source.storage()) ? useless_on("a slower disk than the dataset")

@@ -8,6 +8,8 @@
 namespace forebay {
 namespace {
 
+constexpr std::string_view kShrunkMark = "-shrunk-";
+
 // Empty for the usual set: all of the file's blocks, in place, and all in equal demand.
 std::string describe_content(const BlockLayout& layout, const SlotTable& slots) {
   const bool is_packed =
@@ -19,8 +21,8 @@ std::string describe_content(const BlockLayout& layout, const SlotTable& slots) 
   RunningChecksum sum;
   for (const BlockId block : slots.blocks()) {
     sum.add(std::as_bytes(layout.extents(block)));
-    // Packed blocks may come from the same pages, and yet hold different records.
-    const std::array digest{layout.digest_of(block)};
+    // Packed blocks may come from the same pages, and yet differ in records or in room.
+    const std::array digest{layout.digest_of(block), layout[block].cached_bytes};
     sum.add(std::as_bytes(std::span(digest)));
   }
   return fmt::format("-{:016x}{}", sum.value(), is_packed ? "-packed" : "");
@@ -28,15 +30,18 @@ std::string describe_content(const BlockLayout& layout, const SlotTable& slots) 
 
 }  // namespace
 
-ResidentFile ResidentFile::choose(const RankOrder& order, const std::string& stem,
-                                  const Context& context) {
+ResidentFile ResidentFile::choose(const RankOrder& order, const Dataset& dataset,
+                                  const RecordForm& records, const Context& context) {
   const BlockLayout& layout = order.layout();
   const Medium::Traits& medium = context.medium->traits();
+  const ShrunkRecords* const shrunk = records.shrunk();
+  const std::string suffix =
+      (shrunk != nullptr ? fmt::format("{}{:016x}", kShrunkMark, shrunk->key()) : "") +
+      medium.name_suffix + (dataset.format().lasts_for_run() ? kTemporarySuffix : kBlocksSuffix);
   const auto for_lanes = [&](std::uint64_t first, std::uint64_t count) {
     SlotTable table(layout.cached_sizes(), order.deal().demand(first, count));
-    std::string file =
-        fmt::format("{}-{}{}{}{}", stem, layout.block_bytes(), describe_content(layout, table),
-                    medium.name_suffix, kBlocksSuffix);
+    std::string file = fmt::format("{}-{}{}{}", dataset.cache_name().stem, layout.block_bytes(),
+                                   describe_content(layout, table), suffix);
     return ResidentFile{std::move(table), std::move(file)};
   };
   const Lanes& lanes = order.lanes();
@@ -51,6 +56,10 @@ ResidentFile ResidentFile::choose(const RankOrder& order, const std::string& ste
   }
   const RankRange local = ranks_on_host(context.options);
   return for_lanes(local.first * lanes.own, local.count * lanes.own);
+}
+
+bool ResidentFile::is_shrunk(std::string_view name) {
+  return name.find(kShrunkMark) != std::string_view::npos;
 }
 
 std::uint64_t ResidentFile::block_bytes_in(std::string_view name) {

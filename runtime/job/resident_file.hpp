@@ -3,6 +3,7 @@
 #include "base/checksum.hpp"
 #include "cache/slot_table.hpp"
 #include "runtime/job/platform.hpp"
+#include "runtime/job/record_form.hpp"
 #include "runtime/order/rank_order.hpp"
 
 namespace forebay {
@@ -11,11 +12,12 @@ namespace forebay {
 // the same file.
 struct ResidentFile {
   // The set for all lanes, which any job can share, if it fits the cache. Otherwise the set for
-  // this host's lanes. `stem` is the dataset's name in the cache.
-  static ResidentFile choose(const RankOrder& order, const std::string& stem,
-                             const Context& context);
+  // this host's lanes.
+  static ResidentFile choose(const RankOrder& order, const Dataset& dataset,
+                             const RecordForm& records, const Context& context);
 
   // From the name of such a file.
+  static bool is_shrunk(std::string_view name);
   static std::uint64_t block_bytes_in(std::string_view name);
 
   // What the file's content must have been made for.

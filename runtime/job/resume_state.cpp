@@ -31,7 +31,9 @@ StateJson order_options(const Options& options) {
           {"sub-dataset-size", size(options.sub_dataset_size)},
           {"rare-size", size(options.rare_size)},
           {"class-weights", options.class_weights},
-          {"weights", options.weights}};
+          {"weights", options.weights},
+          {"shrink", options.shrink ? StateJson(*options.shrink) : StateJson()},
+          {"shrink-quality", options.shrink_quality}};
 }
 
 std::string as_option(const StateJson& value) {
@@ -47,7 +49,7 @@ std::string as_option(const StateJson& value) {
 [[noreturn]] void differs(std::string_view name, const StateJson& stated, const StateJson& saved) {
   throw OptionError(
       fmt::format("{}: it is {}, but the resume state was saved with {}; leave it unset", name,
-                  quote(as_option(stated)), quote(as_option(saved))));
+                  quote(as_option(stated)), saved.is_null() ? "none" : quote(as_option(saved))));
 }
 
 template <class Action>
@@ -143,6 +145,7 @@ ResumeState::ResumeState(std::string_view json) {
   const StateJson names = order_options({});
   for (const auto& [name, unset] : names.items()) {
     if (name == "weights" && version == 1) continue;
+    if (name.starts_with("shrink") && !state.contains("shrink")) continue;
     const std::string value = member(state, name);
     as_damage([&, &option = name] { order_.set(option, value); });
   }
@@ -162,6 +165,10 @@ std::string ResumeState::to_json() const {
                   {"batches", point.batch},
                   {"global-batch-size", global_batch_size_}};
   state.update(order_options(order_));
+  if (!order_.shrink) {
+    state.erase("shrink");
+    state.erase("shrink-quality");
+  }
   if (reads_as_version_1(order_)) {
     state.erase("weights");
   } else {
@@ -190,7 +197,7 @@ Options ResumeState::applied_to(Options options, std::span<const std::string> na
                             !reads_as_version_1(order_) && stated[name] > value;
     if (was_capped) continue;
     if (is_stated && stated[name] != value && !is_unused) differs(name, stated[name], value);
-    if (!name.ends_with("-size")) options.set(name, as_option(value));
+    if (!name.ends_with("-size") && !value.is_null()) options.set(name, as_option(value));
   }
   if (order_.order == Order::rolling && options.run_blocks &&
       (order_.lanes > 1U ? options.run_blocks < order_.run_blocks

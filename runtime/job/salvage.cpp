@@ -17,7 +17,7 @@ CacheDirectory::Listed largest_set_of(const CacheDirectory& cache, const std::st
   CacheDirectory::Listed largest{};
   for (const CacheDirectory::Listed& file : cache.files()) {
     if (file.name.starts_with(stem) && file.name.ends_with(kBlocksSuffix) &&
-        ResidentFile::block_bytes_in(file.name) > 0 &&
+        ResidentFile::block_bytes_in(file.name) > 0 && !ResidentFile::is_shrunk(file.name) &&
         file.allocated_bytes > largest.allocated_bytes)
       largest = file;
   }

@@ -5,7 +5,7 @@ namespace forebay {
 Gatherer::Gatherer(const Setup& setup)
     : setup_(setup),
       shape_(setup.schedule.shape()),
-      decoder_(setup.dataset.decoder()),
+      decoder_(setup.decoder),
       ahead_(setup.dataset.index(), setup.layout, setup.schedule, setup.marks),
       images_(setup.images) {}
 

@@ -29,6 +29,7 @@ class Gatherer {
  public:
   struct Setup {
     const Dataset& dataset;
+    const Decoder& decoder;  // Of the records as blocks hold them.
     const BlockLayout& layout;
     Schedule& schedule;
     Watermarks& marks;

@@ -57,9 +57,7 @@ Pipeline::Pipeline(const Setup& setup, ResumePoint start, std::uint64_t epochs)
               .ordinary_bytes = setup.job.batches.overheads.ordinary_batch_bytes,
               .most_kept = setup.memory.plan.placement.ring_depth + 1,
               .widened = widened_field(setup)})),
-      singles_{
-          {},
-          setup.job.dataset.format().open_records(setup.job.batches.overheads.single_read_bytes)} {
+      singles_{{}, setup.job.batches.records.open(setup.job.batches.overheads.single_read_bytes)} {
   try {
     threads_.push_back(start_thread("forebay-refill", &setup.locality, [this] { refill(); }));
     for (std::uint32_t i = 0; i < setup.memory.plan.placement.threads; ++i) {
@@ -106,8 +104,9 @@ void Pipeline::gather() {
                                      job.batches.overheads.ordinary_batch_bytes, setup_.bad_records,
                                      *job.context.notes, &image_threads_, setup_.leaves_jpegs});
   }
-  Gatherer({job.dataset, job.order.layout(), schedule_, marks_, ring_, *pool_, singles_, counters_,
-            setup_.bad_records, setup_.changes, *job.context.medium,
+  Gatherer({job.dataset, job.batches.records.decoder(), job.order.layout(), schedule_, marks_,
+            ring_, *pool_, singles_, counters_, setup_.bad_records, setup_.changes,
+            *job.context.medium,
             job.context.medium->traits().is_paged && setup_.memory.page_ahead_bytes == 0, images})
       .run();
 }

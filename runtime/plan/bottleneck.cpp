@@ -6,26 +6,47 @@
 
 namespace forebay {
 
+Bottleneck find_bottleneck(const EpochTimes& times) {
+  using enum Bottleneck;
+  if (times.stall_seconds < 0.1 * times.seconds || times.seconds == 0) return trainer;
+  if (times.transform_seconds > 0.5 * times.stall_seconds) return transform;
+  if (times.tier_seconds > 0.95 * times.seconds) return tier;
+  if (times.source_seconds < 0.5 * (times.stall_seconds - times.transform_seconds)) return batches;
+  return times.disk_bytes == 0 ? cache : source;
+}
+
 std::string describe_bottleneck(const EpochTimes& times, const Plan& plan) {
   const std::string waited = format_share(times.stall_seconds, times.seconds);
-  if (times.stall_seconds < 0.1 * times.seconds || times.seconds == 0)
-    return fmt::format("the trainer: it waited for data only {} of the time", waited);
-  if (times.transform_seconds > 0.5 * times.stall_seconds) {
+  const bool decodes = plan.placement.image_threads > 0;
+  switch (find_bottleneck(times)) {
+    case Bottleneck::trainer:
+      return fmt::format("the trainer: it waited for data only {} of the time", waited);
+    case Bottleneck::transform:
+      return fmt::format(
+          "the transform: the trainer waited {} of the time; with spare CPUs, raise "
+          "`num_workers`{}",
+          waited,
+          plan.workload.is_computed ? "" : ", or leave what they can do to the image options");
+    case Bottleneck::tier:
+      return "the emulated tier: it gave all that it can";
+    case Bottleneck::batches:
+      return fmt::format(
+          "{}: the trainer waited {} of the time for {}; with spare CPUs, raise `threads`",
+          decodes ? "decoding" : "gathering", waited,
+          decodes ? "images to be decoded" : "records to be copied");
+    case Bottleneck::cache:
+      return "the cache: each block is checked at its first use in a run";
+    case Bottleneck::source:
+      break;
+  }
+  if (plan.workload.is_computed) {
+    if (plan.placement.streamed_bytes == 0)
+      return "your Dataset, while the cache fills; later epochs do not call it";
     return fmt::format(
-        "the transform: the trainer waited {} of the time; with spare CPUs, raise `num_workers`, "
-        "or leave what they can do to the image options",
+        "your Dataset: the trainer waited {} of the time; raise `cache-size`, or with spare CPUs "
+        "`num_workers`",
         waited);
   }
-  if (times.tier_seconds > 0.95 * times.seconds)
-    return "the emulated tier: it gave all that it can";
-  if (times.source_seconds < 0.5 * (times.stall_seconds - times.transform_seconds)) {
-    const bool decodes = plan.placement.image_threads > 0;
-    return fmt::format(
-        "{}: the trainer waited {} of the time for {}; with spare CPUs, raise `threads`",
-        decodes ? "decoding" : "gathering", waited,
-        decodes ? "images to be decoded" : "records to be copied");
-  }
-  if (times.disk_bytes == 0) return "the cache: each block is checked at its first use in a run";
   if (plan.placement.streamed_bytes == 0)
     return "the disk, while the cache fills; later epochs read nothing";
   return fmt::format("the disk: the trainer waited {} of the time; {}", waited,

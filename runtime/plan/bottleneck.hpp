@@ -16,6 +16,9 @@ struct EpochTimes {
   double tier_seconds = 0;       // For which an emulated tier was busy.
 };
 
+enum class Bottleneck { trainer, transform, tier, batches, cache, source };
+Bottleneck find_bottleneck(const EpochTimes& times);
+
 // What held the trainer back, and what to change: "decoding: the trainer waited…".
 std::string describe_bottleneck(const EpochTimes& times, const Plan& plan);
 

@@ -36,6 +36,7 @@ struct Workload {
   std::uint64_t sub_dataset_bytes;
   std::uint64_t files = 1;         // That hold those records.
   bool packs_small_files = false;  // As in a CacheVerdict.
+  bool is_computed = false;        // As in a Format.
 
   // In an epoch. Sub-datasets are counted for one lane.
   std::uint64_t sub_datasets;

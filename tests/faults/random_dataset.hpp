@@ -3,13 +3,17 @@
 #include <fmt/core.h>
 
 #include "base/units.hpp"
+#include "runtime/engine.hpp"
 #include "tests/faults/dice.hpp"
+#include "tests/support/computing.hpp"
 #include "tests/support/format_files.hpp"
+#include "tests/support/image_files.hpp"
 #include "tests/support/lmdb_fixture.hpp"
 
 namespace forebay::test {
 
-// Up to a few megabytes, in any of four formats, with records from a byte to several blocks.
+// Up to a few megabytes, with records from a byte to several blocks: in any of four formats, or
+// images that are shrunk, or records that workers compute.
 class RandomDataset {
  public:
   RandomDataset(fs::path path, Dice& dice)
@@ -26,11 +30,23 @@ class RandomDataset {
                        : dice.one_in(300)   ? dice.between(usual, 300 * kKiB)
                                             : dice.between(usual / spread + 1, usual + 1));
     }
+    if (kind_ == Kind::folders && layout_seed_ % 2 == 0) kind_ = Kind::photos;
+    if (kind_ == Kind::shards && layout_seed_ % 2 == 0) kind_ = Kind::computed;
     write(dice);
   }
 
   [[nodiscard]] const fs::path& path() const { return path_; }
-  [[nodiscard]] bool has_labels() const { return kind_ == Kind::lmdb || kind_ == Kind::folders; }
+  [[nodiscard]] bool has_labels() const {
+    return kind_ == Kind::lmdb || kind_ == Kind::folders || kind_ == Kind::photos;
+  }
+  [[nodiscard]] FormatOpener opener() const {
+    return kind_ == Kind::computed ? computing(records_) : opener_for(path_);
+  }
+  // With which the field "data" has records().
+  [[nodiscard]] Options options() const {
+    if (kind_ == Kind::photos) return {.shrink = kShorterSide};
+    return {.raw = true, .cache_key = "simulated"};
+  }
   // By id.
   [[nodiscard]] const std::vector<std::string>& records() const { return records_; }
 
@@ -53,6 +69,11 @@ class RandomDataset {
         return write_shards(layout);
       case Kind::folders:
         return write_folders(layout);
+      case Kind::photos:
+        return write_photos(layout);
+      case Kind::computed:
+        for (std::string& record : records_) record = computed_record(record);
+        return;
       case Kind::array:
         return write_file(path_ / "rows.npy",
                           npy("'|u1'", fmt::format("({}, {})", sizes_.size(), sizes_[0]),
@@ -61,7 +82,8 @@ class RandomDataset {
   }
 
  private:
-  enum class Kind { lmdb, shards, folders, array };
+  enum class Kind { lmdb, shards, folders, array, photos, computed };
+  static constexpr std::uint32_t kShorterSide = 24;
 
   void write_database(Dice& layout) {
     const bool has_scattered_keys = layout.one_in(4);
@@ -91,6 +113,31 @@ class RandomDataset {
     for (std::size_t i = 0; i < records_.size(); ++i) {
       if (i < 2 || layout.one_in(60)) fs::create_directory(folder = path_ / key_for(i));
       write_file(folder / (key_for(i) + ".bin"), records_[i]);
+    }
+  }
+
+  // A few are long, so that their blocks outgrow their room. The right records are those that a job
+  // with no cache and no faults makes.
+  void write_photos(Dice& layout) {
+    for (std::string& record : records_) {
+      const auto width = static_cast<std::uint32_t>(layout.between(16, 48));
+      const std::uint64_t height = layout.one_in(25) ? 700 : layout.between(16, 48);
+      std::string pixels;
+      while (pixels.size() < 3 * height * width) pixels += record;
+      pixels.resize(3 * height * width);
+      const std::uint64_t size_bytes = record.size() + pixels.size() * 9 / 8 + 1024;
+      record = layout.one_in(4) ? png_of(pixels, width) : jpeg_of(pixels, width, false);
+      record.resize(size_bytes);
+    }
+    write_folders(layout);
+    Options plain = options();
+    plain.strategy = Strategy::none;
+    plain.cache = path_.parent_path() / "plain";
+    Engine engine(path_, plain, choose_platform(plain, std::make_shared<QuietNotes>()), 1);
+    for (const std::uint64_t ticket = engine.start_epoch(0);
+         const auto batch = engine.next(ticket);) {
+      for (std::size_t i = 0; i < batch->size(); ++i)
+        records_.at(batch->ids()[i]) = as_text((*batch)["data"].record(i));
     }
   }
 

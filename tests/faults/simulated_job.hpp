@@ -85,7 +85,7 @@ class SimulatedJob {
     // A budget may be refused, but only at the start. That leaves many close to the least.
     for (int tries = 0; !engine_; ++tries) {
       try {
-        engine_ = std::make_unique<Engine>(dataset_.path(), options_, faulty_platform(),
+        engine_ = std::make_unique<Engine>(dataset_.opener(), options_, faulty_platform(),
                                            Schedule::kEndless, resumed);
         engine_->deliver_to(gpu_);
       } catch (const OptionError&) {

@@ -14,7 +14,6 @@ class Simulation {
   // Now and then on a disk, which checks alignment and pages the tier.
   explicit Simulation(std::uint64_t seed)
       : dice_(seed), directory_(dice_.one_in(12) ? "/var/tmp" : "/dev/shm") {
-    options_.raw = true;
     options_.seed = dice_.any();
     options_.order =
         dice_.pick({Order::rolling, Order::rolling, Order::sub_dataset, Order::stored, Order::full,
@@ -51,7 +50,7 @@ class Simulation {
     options.strategy = Strategy::none;
     options.cache = directory_ / "plain";
     options.threads = 1;
-    Engine engine(dataset_.path(), options,
+    Engine engine(dataset_.opener(), options,
                   choose_platform(options, std::make_shared<QuietNotes>()), kSimulatedEpochs);
     ExpectedEpochs epochs;
     for (std::uint64_t epoch = 0; epoch < kSimulatedEpochs; ++epoch) {
@@ -152,7 +151,7 @@ class Simulation {
   Dice dice_;
   TempDirectory directory_;
   RandomDataset dataset_{directory_ / "data", dice_};
-  Options options_;
+  Options options_ = dataset_.options();
   std::vector<ExpectedEpochs> expected_;  // By rank.
   std::optional<ResumeState> saved_;
   bool is_damaged_ = false;

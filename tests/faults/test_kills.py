@@ -9,7 +9,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from consumers import BLOCK
+import pytest
+
+from consumers import ALL, BLOCK, ShrinkingLoader
 
 KILLS = int(os.environ.get("KILLS", "20"))
 
@@ -23,7 +25,9 @@ def filled_blocks(run):
     return file["filled_blocks"], file["blocks"]
 
 
-def test_the_next_run_is_right_and_keeps_what_was_written(run, consumer):
+@pytest.mark.parametrize("kind", [*ALL, ShrinkingLoader])
+def test_the_next_run_is_right_and_keeps_what_was_written(run, kind):
+    consumer = kind(run)
     generator = random.Random(0)
     started = time.monotonic()
     consumer.run()

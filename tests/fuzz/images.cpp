@@ -1,9 +1,12 @@
 // Images on their way to pixels. The parts are a byte for each choice of the options, and the file.
-// What is fuzzed is its EXIF, and the cropping and resampling around libjpeg and libpng.
+// What is fuzzed is its EXIF, and the cropping, resampling and scaling of masks around libjpeg and
+// libpng.
 
 #include <zlib.h>
 
+#include "formats/fields/row.hpp"
 #include "runtime/image/transform.hpp"
+#include "runtime/shrink/mask.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tests/support/image_files.hpp"
 
@@ -63,6 +66,8 @@ void run_images(const Platform& parts) {
     const auto [first, second, third] = transform.shape_of(value);
     std::vector<std::byte> pixels(first * second * third * size_of(transform.type()));
     transform.apply(value, below(256), transform.type(), pixels.data());
+    RowWriter row;
+    add_scaled_mask(0, value, {open_image(value)->size(), {1 + below(20), 1 + below(20)}}, row);
   } catch (const BadRecord& bad) {
     throw DataError(bad.what());
   }

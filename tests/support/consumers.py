@@ -122,6 +122,18 @@ class Loader(OfLmdb):
         return report["open"]["disk_bytes"] + report["epochs"][0]["disk_bytes"]
 
 
+class ShrinkingLoader(Loader):
+    """Its blocks are produced. `expected` is from a run with no cache."""
+
+    def write(self, version):
+        self.options |= {"shrink": 24}
+        datasets.write_lmdb(self.path, datasets.reference_set(RECORDS, 56))
+        dump = self.work / "dump"
+        self.forebay.report("read", self.path, dump=dump, strategy="none", **self.options)
+        self.expected = dump.read_bytes()
+        assert len(self.expected) == RECORDS * 3 * 24 * 24
+
+
 class ShimOnLmdb(OfLmdb):
     def order(self):
         return range(len(self.values))

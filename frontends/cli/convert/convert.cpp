@@ -181,7 +181,7 @@ void run_convert(const Arguments& arguments) {
                             options.channels == Channels::bgr};
   if (to.name == "lmdb") options.layout = Options{}.layout;
   if (to.name == "lmdb" && options.channels != Channels::gray) options.channels.reset();
-  if (decodes_images(options))
+  if (decodes_images(options) || options.shrink)
     throw OptionError("convert copies images as they are stored; leave the image options out");
   const fs::path output = output_of(arguments);
   const std::unique_ptr<DatasetWriter> writer = to.make_writer(output);

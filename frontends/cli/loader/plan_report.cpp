@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "frontends/cli/common/report.hpp"
+#include "runtime/job/shrink_advice.hpp"
 #include "runtime/plan/bottleneck.hpp"
 
 namespace forebay::cli {
@@ -24,13 +25,18 @@ double epoch_records(const Prediction& prediction) {
 
 std::string describe_bottleneck(const Prediction& prediction) {
   using Limit = Forecast::Limit;
+  const auto shrinking = [&](bool is_for_disk) {
+    return prediction.job == nullptr ? ""
+                                     : ShrinkAdvice(*prediction.job, prediction.plan)(is_for_disk);
+  };
   switch (prediction.forecast.limit) {
     case Limit::none:
-      return "memory and the CPUs, which are not modelled; `forebay read` tells the rate";
+      return "memory and the CPUs, which are not modelled; `forebay read` tells the rate" +
+             shrinking(false);
     case Limit::trainer:
       return "the trainer: the loader can keep up with it";
     case Limit::disk:
-      return "the disk: " + advice_for_slow_disk(prediction.plan);
+      return "the disk: " + advice_for_slow_disk(prediction.plan) + shrinking(true);
     case Limit::tier_writes:
       return "the tier's writes, since all that is streamed passes through it; give `dram` room "
              "for the window, and set `strategy` to auto";

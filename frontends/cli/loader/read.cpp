@@ -83,9 +83,8 @@ class StandInTrainer {
       const std::string line = fmt::format("{}\n", fmt::join(batch.ids().first(records), " "));
       ids_->write(std::as_bytes(std::span(line)));
     }
-    const ImageTransform* const images = engine_.job().batches.images.get();
     for (std::size_t record = 0; dump_ && record < records; ++record)
-      dump_->write(batch.fields()[images != nullptr ? images->field() : 0].record(record));
+      dump_->write(batch.fields()[dumped_field()].record(record));
     std::this_thread::sleep_for(step_);
     --batches_left_;
     if (state_file_ && seconds_since(saved_at_) >= 1) checkpoint();
@@ -106,6 +105,12 @@ class StandInTrainer {
   }
 
  private:
+  [[nodiscard]] std::size_t dumped_field() const {
+    const BatchFormat& batches = engine_.job().batches;
+    if (batches.images) return batches.images->field();
+    return batches.records.shrunk() != nullptr ? batches.records.shrunk()->shrinker().image() : 0;
+  }
+
   const Engine& engine_;
   std::chrono::duration<double> step_;
   std::uint64_t batches_left_;
@@ -158,7 +163,7 @@ void run_read(const Arguments& arguments) {
   const std::optional<double> stated_rate = arguments.rate("disk-rate");
   if (arguments.has("dump")) {
     if (options.device != "cpu") throw OptionError("dump: it needs `device` to be cpu");
-    options.raw = options.raw || !decodes_images(options);
+    options.raw = options.raw || !(decodes_images(options) || options.shrink);
   }
 
   const auto terminal = std::make_shared<Terminal>();

@@ -5,7 +5,6 @@
 #include <nlohmann/json.hpp>
 
 #include "frontends/cli/common/report.hpp"
-#include "runtime/plan/bottleneck.hpp"
 #include "runtime/plan/forecast.hpp"
 
 namespace forebay::cli {
@@ -102,7 +101,7 @@ void print_read_report(const Engine& engine, const ReadResult& result) {
                                       traffic->busy_seconds, format_size(traffic->written_bytes),
                                       format_size(traffic->read_bytes)));
   }
-  print_row("bottleneck", describe_bottleneck(Steady(result), engine.plan()));
+  print_row("bottleneck", engine.bottleneck(Steady(result)));
   print_notes(*job.context.notes);
 }
 
@@ -119,7 +118,7 @@ void print_read_json(const Engine& engine, const ReadResult& result) {
               {"disk_rate", result.disk_rate ? Json(*result.disk_rate) : Json()},
               {"ceiling_share", share ? Json(*share) : Json()},
               {"emulated_tier", to_json(job.context.medium->traffic())},
-              {"bottleneck", describe_bottleneck(Steady(result), engine.plan())},
+              {"bottleneck", engine.bottleneck(Steady(result))},
               {"notes", job.context.notes->all()}});
 }
 

@@ -17,7 +17,8 @@ std::string why_nothing_stays(const Job& job) {
   const Options& options = job.context.options;
   if (options.strategy == Strategy::sliding || options.strategy == Strategy::none)
     return "this strategy keeps no blocks; use auto or fixed";
-  if (job.dataset.source().is_unpacked_copy()) return "the unpacked copy serves instead";
+  if (job.dataset.source().is_unpacked_copy() && !options.shrink)
+    return "the unpacked copy serves instead";
   return is_cache_stated(options)
              ? "the cache has no room for a block; raise `cache-size`"
              : "the default cache would not help this dataset; name a `cache` on faster storage";

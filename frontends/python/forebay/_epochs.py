@@ -3,13 +3,13 @@ from __future__ import annotations
 import json
 import operator
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from forebay import _native, _ranks
 from forebay._errors import Error, OptionError, RankError
-from forebay._options import Datasets, Place, as_settings
+from forebay._options import Place, as_settings
 from forebay._progress import Progress
 from forebay._stats import EpochStats
 
@@ -30,6 +30,24 @@ def as_epoch(number: int) -> int:
     return operator.index(number)
 
 
+class Opened(NamedTuple):
+    engine: _native.Loader
+    close: Callable[[], None]
+
+
+class Source(Protocol):
+    """Where a loader's records come from."""
+
+    def open(self, options: Mapping[str, Any], state: str | None) -> Opened: ...
+
+
+class Files(Place):
+    def open(self, options: Mapping[str, Any], state: str | None) -> Opened:
+        with Progress() as progress:
+            engine = _native.Loader(self.path, as_settings(options), state, progress)
+        return Opened(engine, engine.close)
+
+
 class Epochs:
     """All of a loader but the form of its batches.
 
@@ -38,9 +56,9 @@ class Epochs:
     """
 
     def __init__(
-        self, dataset: Datasets, options: Mapping[str, Any], state: Mapping[str, Any] | None
+        self, source: Source, options: Mapping[str, Any], state: Mapping[str, Any] | None
     ) -> None:
-        self._place, self._options = Place(dataset), dict(options)
+        self._source, self._options = source, dict(options)
         self._native: _native.Loader | None = None
         self._has_looped = False
         self._begin_at(state)
@@ -74,10 +92,9 @@ class Epochs:
             self._has_ranks = False
 
     def _open_with(self, options: dict[str, Any], state: str | None) -> None:
-        with Progress() as progress:
-            self._native = _native.Loader(self._place.path, as_settings(options), state, progress)
+        self._native, close = self._source.open(options, state)
         # Also at exit, while there is still a process for its threads to end in.
-        self._close = weakref.finalize(self, self._native.close)
+        self._close = weakref.finalize(self, close)
         self._facts = self._native.describe()
         self._is_closed = False
 

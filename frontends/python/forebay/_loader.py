@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from forebay import _native
-from forebay._epochs import Epochs
+from forebay._epochs import Epochs, Files
 from forebay._options import Datasets, Options
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class Loader(Epochs):
         state: Mapping[str, Any] | None = None,
         **options: Unpack[Options],
     ) -> None:
-        super().__init__(dataset, options, state)
+        super().__init__(Files(dataset), options, state)
 
     @property
     def fields(self) -> list[str]:

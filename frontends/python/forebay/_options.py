@@ -46,6 +46,7 @@ class UnsizedOptions(TypedDict, total=False):
 
     cache: Path | None
     cache_size: Size | None
+    cache_key: str | None
     index: Path | None
     dram: Size
     tier: str
@@ -72,6 +73,9 @@ class UnsizedOptions(TypedDict, total=False):
     delimiter: str
     decimal: str
     encoding: str
+
+    shrink: int | None
+    shrink_quality: int
 
     decode: bool
     image: str

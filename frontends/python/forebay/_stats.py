@@ -28,6 +28,10 @@ class EpochStats:
     """The part of `stall_seconds` that your loop waited for `transform` and `collate_fn`."""
     bottleneck: str = ""
     """What held the loop back, and what to change."""
+    saved_seconds: float = 0.0
+    """For a Dataset of your own: the time that it would have taken to compute what was cached."""
+    growth: float = 0.0
+    """Likewise: the size of its results over the bytes that it reads for them; 0 if unknown."""
 
     def __str__(self) -> str:
         loading = self.stall_seconds - self.transform_seconds
@@ -40,6 +44,12 @@ class EpochStats:
             + f"{storage:.2f} s waiting for storage and "
             f"{loading - storage:.2f} s for copying and decoding; "
             f"{self.disk_bytes / 1e6:,.0f} MB read, {self.hit_bytes / 1e6:,.0f} MB cached"
+            + (
+                f", which saved your Dataset {self.saved_seconds:.2f} s"
+                if self.saved_seconds
+                else ""
+            )
+            + (f"; its results are {self.growth:.1f} times what it reads" if self.growth else "")
             + (f"; {self.skipped:,} skipped" if self.skipped else "")
             + f". The bottleneck is {self.bottleneck}"
         )

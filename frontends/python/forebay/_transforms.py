@@ -41,6 +41,10 @@ def is_torchvisions(transform: object) -> bool:
     return _is_from("torchvision", transform)
 
 
+def moves_masks(transform: object) -> bool:
+    return all(_is_from("torchvision.transforms.v2", s) for s in [transform, *_steps_of(transform)])
+
+
 def wants_image(transform: Transform) -> bool:
     """Whether a function of the user's is one of an image, and not of a sample.
 
@@ -101,8 +105,7 @@ class OnImage:
     def of(cls, transform: Transform, form: Form) -> OnImage:
         if form.image is None:
             raise OptionError("fields: the transform needs the image; add its field")
-        steps = _steps_of(transform)
-        takes_masks = all(_is_from("torchvision.transforms.v2", s) for s in [transform, *steps])
+        steps, takes_masks = _steps_of(transform), moves_masks(transform)
         keeps_places = all(is_torchvisions(s) and type(s).__name__ in _IN_PLACE for s in steps)
         if form.masks and not (takes_masks or keeps_places):
             raise OptionError(

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, TypeGuard
 
 import numpy
 import torch
@@ -17,13 +17,16 @@ import torch.utils.data
 
 from forebay import _native, _ranks
 from forebay._dataset import BATCH_OPTIONS, Dataset
-from forebay._epochs import Epochs, ResumePoint
+from forebay._epochs import Epochs, Files, ResumePoint
 from forebay._errors import DamagedJpegError, DataError, DeviceError, OptionError
 from forebay._messages import warn
 from forebay._options import Datasets, UnsizedOptions
 from forebay._samples import Fields, Form
-from forebay._transforms import Transform, Transformed
+from forebay._transforms import Finisher, Transform, Transformed
 from forebay.torch import _accelerate
+from forebay.torch._computed.packing import collated
+from forebay.torch._computed.source import PARTS, Computed
+from forebay.torch._computed.transforms import OnSample
 from forebay.torch._devices import moved, own_device
 from forebay.torch._padding import LastStep, without_padding
 from forebay.torch._recipe import Collate, Recipe
@@ -33,12 +36,25 @@ from forebay.torch._stand_ins import (
     SameRecords,
     Sampler,
     StoredSampler,
+    Tickets,
     collate_unless_done,
 )
 from forebay.torch._workers import Workers
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+
+class Indexed(Protocol):
+    """A map-style dataset, as PyTorch's and Hugging Face's are."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: int, /) -> Any: ...
+
+
+def _is_named(dataset: object) -> TypeGuard[Datasets]:
+    names = dataset if isinstance(dataset, list | tuple) else [dataset]
+    return all(isinstance(name, str | bytes | os.PathLike) for name in names)
 
 
 def _with_order(stated: dict[str, Any], shuffle: bool | None) -> dict[str, Any]:
@@ -59,7 +75,7 @@ class _Timing:
 
 
 class DataLoader(Epochs):
-    """In place of torch.utils.data.DataLoader, on the dataset's path. Each loop is the next epoch.
+    """In place of torch.utils.data.DataLoader, on a path or a Dataset. Each loop is the next epoch.
 
         loader = DataLoader("train", batch_size=256, image_size=224, crop="random", mean=0.45)
         for images, labels in loader: ...
@@ -77,11 +93,15 @@ class DataLoader(Epochs):
     values. `collate_fn` makes a batch of the list of samples. Both run ahead of the loop on
     `num_workers` processes, and are seeded by `seed`, the epoch and the draw. The other arguments
     for workers are PyTorch's. Further options are in forebay.Options.
+
+    A Dataset of your own is called by `num_workers` processes, and its samples are cached. They
+    must be the same at each call, so what is random belongs in `transform`. Its batches are as
+    PyTorch's.
     """
 
     def __init__(
         self,
-        dataset: Datasets | Dataset,
+        dataset: Datasets | Dataset | Indexed,
         batch_size: int | None = None,
         shuffle: bool | None = None,
         *,
@@ -105,12 +125,6 @@ class DataLoader(Epochs):
             stated = {**dataset._options, **stated}
             transform = transform or dataset.transform
             dataset = dataset._place.path
-        names = dataset if isinstance(dataset, list | tuple) else [dataset]
-        if not all(isinstance(name, str | bytes | os.PathLike) for name in names):
-            raise TypeError(
-                f"give the path of the data, in place of a {type(dataset).__name__}; to split or "
-                "wrap a dataset, give a forebay.Dataset to PyTorch's own loader"
-            )
         if num_workers < 0:
             raise OptionError(f"num_workers: {num_workers} is negative; use 0 for no workers")
         if process_group is not None:
@@ -133,7 +147,8 @@ class DataLoader(Epochs):
         self._workers: Workers | None = None
         self._preparation: _accelerate.Preparation | None = None
         self._timing = _Timing()
-        super().__init__(dataset, _with_order(stated, shuffle), state)
+        source = Files(dataset) if _is_named(dataset) else Computed(dataset, self._worker_settings)
+        super().__init__(source, _with_order(stated, shuffle), state)
         if self.device.type == "cuda" and not torch.cuda.is_available():
             self._choose_device()  # To say now what is missing.
 
@@ -141,8 +156,13 @@ class DataLoader(Epochs):
 
     def _open_with(self, options: dict[str, Any], state: str | None) -> None:
         # A GPU is touched only at the first loop: until then a trainer may fork, or choose another.
-        super()._open_with(self._transformed.options(options) | {"device": "cpu"}, state)
         self._device_in_use, self._is_on_host = torch.device("cpu"), True
+        if isinstance(self._source, Computed):
+            super()._open_with(options | {"device": "cpu"}, state)
+            form = Form.of(self._engine(), PARTS)
+            self._finish = Finisher(form, OnSample(self._transformed.transform))
+            return None
+        super()._open_with(self._transformed.options(options) | {"device": "cpu"}, state)
         finish = self._transformed.finisher(Form.of(self._engine(), options.get("fields")))
         if finish is None:
             self._release()
@@ -152,6 +172,7 @@ class DataLoader(Epochs):
         has_spare_cores = self._worker_settings["num_workers"] < self._engine().image_threads()
         if finish.on_image and not has_spare_cores and not finish.form.skips_errors:
             self._engine().leave_jpegs_encoded()
+        return None
 
     def _release(self) -> None:
         self._end_workers()
@@ -166,7 +187,7 @@ class DataLoader(Epochs):
         """For trainers, whose own arguments say such things as the batch size."""
         if any(self._options.get(name) != value for name, value in options.items()):
             self._options |= options
-            self.__dict__.pop("dataset", None)
+            self.__dict__.pop("_records", None)
             self._open(may_wait_for_ranks=True)
 
     def close(self) -> None:
@@ -176,13 +197,13 @@ class DataLoader(Epochs):
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__() | {"_workers": None}
-        state.pop("dataset", None)
+        state.pop("_records", None)
         return state
 
     @property
     def fields(self) -> list[str]:
-        """The fields that are a batch's members."""
-        return list(self._finish.form.fields)
+        """The fields that are a batch's members. A Dataset of your own has none."""
+        return [] if isinstance(self._source, Computed) else list(self._finish.form.fields)
 
     @property
     def device(self) -> torch.device:
@@ -191,8 +212,12 @@ class DataLoader(Epochs):
         return own_device(prepared if self._stated_device is None else self._stated_device)
 
     @property
-    def _makes_samples(self) -> bool:
+    def _has_recipe(self) -> bool:
         return self._transformed.transform is not None or self._collate is not None
+
+    @property
+    def _makes_samples(self) -> bool:
+        return self._has_recipe or isinstance(self._source, Computed)
 
     def _choose_device(self) -> None:
         device = self.device
@@ -253,13 +278,17 @@ class DataLoader(Epochs):
         if not self._makes_samples:
             pack = self._finish.form.pack
             return map(lambda rows: (rows, pack(rows.columns)), batches)
+        if not self._has_recipe:
+            return map(lambda rows: (rows, collated(*rows.columns)), batches)
         recipe = Recipe(self._finish, self._collate, self._facts["seed"])
         # A daemon may have no children.
         if self._worker_settings["num_workers"] == 0 or multiprocessing.current_process().daemon:
             return recipe.in_the_loop(batches, epoch)
         if self._workers is None or not self._worker_settings["persistent_workers"]:
             self._end_workers()
-            self._workers = Workers(recipe, self._worker_settings, self._device_in_use)
+            # The workers that call a Dataset have run its worker_init_fn.
+            own = {"worker_init_fn": None} if isinstance(self._source, Computed) else {}
+            self._workers = Workers(recipe, self._worker_settings | own, self._device_in_use)
         return self._workers.run(batches, epoch)
 
     def _drops_padding(self) -> bool:
@@ -290,7 +319,10 @@ class DataLoader(Epochs):
 
     def _read(self, ids: Sequence[int], position: ResumePoint) -> Rows:
         """Records that the engine has not drawn for this rank."""
-        samples = [self.dataset._members(record, position.epoch) for record in ids]
+        if isinstance(self._source, Computed):
+            samples = [self._source.read(self._engine(), record) for record in ids]
+        else:
+            samples = [self._records._members(record, position.epoch) for record in ids]
         columns: list[Any] = [list(values) for values in zip(*samples, strict=True)]
         ids = [self._engine().public_id(record) for record in ids]
         if self._makes_samples:
@@ -312,18 +344,28 @@ class DataLoader(Epochs):
     def _figures(self) -> dict[str, Any]:
         figures = super()._figures()
         in_python = max(0.0, self._timing.stall_seconds - figures["stall_seconds"])
-        transform = {"transform_seconds": in_python if self._makes_samples else 0.0}
+        transform = {"transform_seconds": in_python if self._has_recipe else 0.0}
+        if isinstance(self._source, Computed):
+            figures |= self._source.figures(self._engine())
         return figures | vars(self._timing) | transform
 
     # What trainers look for
 
+    @property
+    def dataset(self) -> Any:
+        """Your own Dataset; or the same records by index, for programs that ask its length."""
+        if not isinstance(self._source, Computed):
+            return self._records
+        is_for_tickets = _accelerate.is_its_frame(sys._getframe(1), "data_loader")
+        return Tickets(self._source.dataset) if is_for_tickets else self._source.dataset
+
     @cached_property
-    def dataset(self) -> Dataset:
-        """The same records by index, for programs that ask len(loader.dataset)."""
+    def _records(self) -> Dataset:
+        assert isinstance(self._source, Files)
         options = {
             name: value for name, value in self._options.items() if name not in BATCH_OPTIONS
         }
-        return SameRecords(self._place, {"fields": None} | options, self._transformed, self._facts)
+        return SameRecords(self._source, {"fields": None} | options, self._transformed, self._facts)
 
     @property
     def sampler(self) -> Sampler:

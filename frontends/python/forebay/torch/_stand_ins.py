@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Sized
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
@@ -98,3 +98,16 @@ class SameRecords(Dataset):
         if isinstance(indexes, Ticket):
             return Collated(indexes.redeem())
         return [self[index] for index in indexes]
+
+
+@dataclass(frozen=True)
+class Tickets:
+    """Stands for the user's own Dataset, in a PyTorch loader that is built from these parts."""
+
+    dataset: Sized
+
+    def __len__(self) -> int:
+        return len(self.dataset)
+
+    def __getitems__(self, ticket: Ticket) -> Collated:
+        return Collated(ticket.redeem())

@@ -2,9 +2,9 @@
 
 #include "formats/fields/decoder.hpp"
 
-// A row of a table, as blocks hold it: its fields one after the other, each with its type and
-// shape. docs/stored-formats.md has the layout.
-namespace forebay::table {
+// A produced record, such as a table's row, as blocks hold it: its fields one after the other, each
+// with its type and shape. docs/stored-formats.md has the layout.
+namespace forebay {
 
 class RowWriter final : public FieldWriter {
  public:
@@ -88,4 +88,4 @@ std::uint64_t read_row(Bytes row, std::size_t fields, Take take) {
   return payload_bytes;
 }
 
-}  // namespace forebay::table
+}  // namespace forebay
