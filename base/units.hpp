@@ -14,6 +14,8 @@ inline constexpr std::uint64_t kGiB = 1024 * kMiB;
 
 // Reads, blocks and stored files are aligned to this, whatever the machine's page size.
 inline constexpr std::uint64_t kPageBytes = 4 * kKiB;
+// Blocks that are placed only once they are made are aligned to this, which is NVRAM's granule.
+inline constexpr std::uint64_t kSampledAlignment = 256;
 inline constexpr std::uint64_t kHugePageBytes = 2 * kMiB;
 
 constexpr std::uint64_t divide_up(std::uint64_t value, std::uint64_t unit) {

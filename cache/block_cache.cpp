@@ -26,19 +26,62 @@ BlockCache::~BlockCache() {
 
 std::optional<BlockCache::Claim> BlockCache::claim(BlockId block) {
   if (!stays(block)) return std::nullopt;
-  if (!is_resident(block)) return Claim{place_in_dram(block), false, claimed_.insert(block).second};
-  const ResidentSet::Claim claim =
-      claimed_.contains(block) ? ResidentSet::Claim::present : resident_->claim(slot_in_set(block));
+  if (const auto known = claimed_.find(block); known != claimed_.end())
+    return Claim{known->second, is_resident(block), false};
+  const std::optional<Claim> claim =
+      is_resident(block) ? claim_in_set(block) : claim_in_dram(block);
+  if (claim) claimed_[block] = claim->room;
+  return claim;
+}
+
+std::optional<BlockCache::Claim> BlockCache::claim_in_set(BlockId block) {
+  const ResidentSet::Claim claim = resident_->claim(slot_in_set(block));
   if (claim == ResidentSet::Claim::unavailable) return std::nullopt;
-  claimed_.insert(block);
-  return Claim{resident_->place(slot_in_set(block)).data(), true,
-               claim == ResidentSet::Claim::to_fill};
+  const std::span<std::byte> room = resident_->place(slot_in_set(block));
+  const bool must_fill = claim == ResidentSet::Claim::to_fill;
+  if (!must_fill || !table_.has_sampled_sizes()) return Claim{room, true, must_fill};
+  if (!room.empty() || promise(block, resident_->free_bytes())) return Claim{{}, true, true};
+  resident_->abandon(slot_in_set(block));
+  return std::nullopt;
+}
+
+std::optional<BlockCache::Claim> BlockCache::claim_in_dram(BlockId block) {
+  if (table_.has_sampled_sizes()) {
+    return promise(block, dram_.size() - taken_dram_bytes_) ? std::optional(Claim{{}, false, true})
+                                                            : std::nullopt;
+  }
+  const std::uint64_t start = table_.bytes(first_in_dram_, table_.slot_of(block));
+  return Claim{dram_.bytes().subspan(start, slot_bytes(block)), false, true};
+}
+
+bool BlockCache::promise(BlockId block, std::uint64_t free_bytes) {
+  std::uint64_t& promised_bytes = promised_bytes_.at(is_resident(block) ? 1 : 0);
+  if (promised_bytes + slot_bytes(block) > free_bytes) return false;
+  promised_bytes += slot_bytes(block);
+  promised_.insert(block);
+  return true;
+}
+
+void BlockCache::withdraw_promise(BlockId block) {
+  if (promised_.erase(block) > 0)
+    promised_bytes_.at(is_resident(block) ? 1 : 0) -= slot_bytes(block);
+}
+
+std::span<std::byte> BlockCache::make_room(BlockId block, std::uint64_t size_bytes) {
+  withdraw_promise(block);
+  if (is_resident(block)) {
+    if (!resident_->make_place(slot_in_set(block), size_bytes)) return {};
+    return claimed_[block] = resident_->place(slot_in_set(block));
+  }
+  if (size_bytes > dram_.size() - taken_dram_bytes_) return {};
+  taken_dram_bytes_ += size_bytes;
+  return claimed_[block] = dram_.bytes().first(taken_dram_bytes_).last(size_bytes);
 }
 
 void BlockCache::filled(BlockId block) {
   const std::lock_guard lock(mutex_);
   if (!is_resident(block)) {
-    filled_in_dram_.insert(block);
+    filled_in_dram_[block] = claimed_.at(block).data();
     return;
   }
   uncommitted_.push_back(slot_in_set(block));
@@ -47,6 +90,7 @@ void BlockCache::filled(BlockId block) {
 
 void BlockCache::abandon(BlockId block) {
   claimed_.erase(block);
+  withdraw_promise(block);
   if (is_resident(block)) resident_->abandon(slot_in_set(block));
 }
 
@@ -70,7 +114,7 @@ const std::byte* BlockCache::find_filled(BlockId block) {
     return resident_->matches_seal(slot) ? resident_->place(slot).data() : nullptr;
   }
   const std::lock_guard lock(mutex_);
-  return filled_in_dram_.contains(block) ? place_in_dram(block) : nullptr;
+  return filled_in_dram_.contains(block) ? filled_in_dram_[block] : nullptr;
 }
 
 void BlockCache::cool(BlockId block) const {

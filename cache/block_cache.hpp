@@ -5,6 +5,7 @@
 #include <mutex>
 #include <optional>
 #include <thread>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "cache/resident_set.hpp"
@@ -16,7 +17,7 @@ namespace forebay {
 class BlockCache {
  public:
   struct Claim {
-    std::byte* data;
+    std::span<std::byte> room;  // Empty if the block's size is sampled, and it must be filled.
     bool in_tier;
     bool must_fill;  // Then call filled() or abandon() once the reads have ended.
   };
@@ -29,6 +30,8 @@ class BlockCache {
   // nullopt if the block does not stay, or is unavailable just now. The caller must not be filling
   // it.
   [[nodiscard]] std::optional<Claim> claim(BlockId block);
+  // Gives such a block its room, now that it is made. Empty if there is too little left.
+  [[nodiscard]] std::span<std::byte> make_room(BlockId block, std::uint64_t size_bytes);
   void filled(BlockId block);
   void abandon(BlockId block);
   // Whether claim() may soon grant a resident block that it has just refused.
@@ -62,9 +65,14 @@ class BlockCache {
   [[nodiscard]] std::uint32_t slot_in_set(BlockId block) const {
     return resident_->table().slot_of(block);
   }
-  [[nodiscard]] std::byte* place_in_dram(BlockId block) const {
-    return dram_.data() + table_.bytes(first_in_dram_, table_.slot_of(block));
+  [[nodiscard]] std::uint64_t slot_bytes(BlockId block) const {
+    return table_.bytes(table_.slot_of(block), table_.slot_of(block) + 1);
   }
+  [[nodiscard]] std::optional<Claim> claim_in_set(BlockId block);
+  [[nodiscard]] std::optional<Claim> claim_in_dram(BlockId block);
+  // Blocks that have no room yet are counted at their likely sizes, so that few are made in vain.
+  [[nodiscard]] bool promise(BlockId block, std::uint64_t free_bytes);
+  void withdraw_promise(BlockId block);
   void commit_filled_blocks();
 
   const SlotTable& table_;
@@ -72,13 +80,16 @@ class BlockCache {
   Mapping dram_;
   std::uint32_t first_in_dram_;  // Of the slots in `table_`.
   std::uint32_t end_in_dram_;
-  std::unordered_set<BlockId> claimed_;
+  std::uint64_t taken_dram_bytes_ = 0;  // By blocks whose sizes are sampled.
+  std::unordered_map<BlockId, std::span<std::byte>> claimed_;
+  std::unordered_set<BlockId> promised_;
+  std::array<std::uint64_t, 2> promised_bytes_{};  // In DRAM, and in the resident set.
   std::unordered_set<BlockId> given_up_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<std::uint32_t> uncommitted_;  // Slots; the first is being committed.
-  std::unordered_set<BlockId> filled_in_dram_;
+  std::unordered_map<BlockId, const std::byte*> filled_in_dram_;
   bool is_look_wanted_ = false;
   bool closing_ = false;
   std::jthread committer_;  // Only one: NVRAM writes collapse under many writers.

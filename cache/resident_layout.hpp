@@ -13,7 +13,7 @@ namespace forebay::resident {
 
 struct Header {
   static Header of(std::uint64_t key, std::uint64_t slots) {
-    return {{'F', 'B', 'Y', 'B', 'L', 'O', 'C', 'K'}, 2, key, slots};
+    return {{'F', 'B', 'Y', 'B', 'L', 'O', 'C', 'K'}, 3, key, slots};
   }
   bool operator==(const Header&) const = default;
 
@@ -24,19 +24,36 @@ struct Header {
 };
 static_assert(sizeof(Header) == 32);
 
-// One for each slot follows the header.
+// If the blocks' sizes are sampled, this word says where the room that is free starts.
+inline constexpr std::uint64_t kCursorOffset = sizeof(Header);
+inline constexpr std::uint64_t kEntriesOffset = 64;
+
+// One for each slot. None straddles a cache line.
 struct Entry {
   static constexpr std::uint64_t kUnsealed = 0;
 
+  // Unsealed.
+  static Entry of(std::uint32_t block, std::uint64_t start, std::uint64_t end) {
+    const std::array place{start, end};
+    return {kUnsealed, start, end, block,
+            static_cast<std::uint32_t>(checksum(std::as_bytes(std::span(place)), block))};
+  }
+  // Whether it has a place that is not damaged.
+  [[nodiscard]] bool is_placed() const {
+    return start < end && check == of(block, start, end).check;
+  }
+
   std::uint64_t seal;
-  std::uint64_t end;  // In the file.
-  std::uint64_t block;
+  std::uint64_t start;  // In the file.
+  std::uint64_t end;
+  std::uint32_t block;
+  std::uint32_t check;  // Of those three.
 };
-static_assert(sizeof(Entry) == 24);
+static_assert(sizeof(Entry) == 32);
 
 // The size of what comes before the blocks.
 constexpr std::uint64_t table_bytes(std::uint64_t slots) {
-  return round_up(sizeof(Header) + slots * sizeof(Entry));
+  return round_up(kEntriesOffset + slots * sizeof(Entry));
 }
 
 // Seeded, so that the right bytes of another block or dataset do not pass.

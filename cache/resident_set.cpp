@@ -11,6 +11,7 @@ namespace forebay {
 namespace {
 
 using resident::Header;
+using resident::kEntriesOffset;
 using resident::table_bytes;
 
 constexpr std::uint64_t kEmpty = resident::Entry::kUnsealed;
@@ -18,6 +19,30 @@ constexpr std::uint64_t kEmpty = resident::Entry::kUnsealed;
 // A lock on one byte for each block. It belongs to our open file, and so dies with this process.
 struct flock fill_lock(std::uint32_t slot, short type) {
   return {.l_type = type, .l_whence = SEEK_SET, .l_start = slot, .l_len = 1, .l_pid = 0};
+}
+
+// Those that the file lacks are zeros.
+std::vector<resident::Entry> read_entries(const CacheFile& file, const SlotTable& table) {
+  std::vector<resident::Entry> entries(table.size());
+  std::ignore =
+      ::pread(file.fd.get(), entries.data(), std::span(entries).size_bytes(), kEntriesOffset);
+  return entries;
+}
+
+// If a write fails, the blocks' checksums will tell.
+void forget_places_past_end(const CacheFile& file, const SlotTable& table) {
+  const std::vector<resident::Entry> entries = read_entries(file, table);
+  for (std::uint32_t slot = 0; slot < table.size(); ++slot) {
+    if (entries[slot].end <= file.found_bytes) continue;
+    (void)write_at(file.fd.get(), kEntriesOffset + slot * sizeof(resident::Entry),
+                   std::array<std::byte, sizeof(resident::Entry)>{});
+  }
+  // No process that has the file can take room while the cursor is past its end.
+  std::uint64_t word = 0;
+  std::ignore = ::pread(file.fd.get(), &word, sizeof word, resident::kCursorOffset);
+  if (RoomCursor::offset_in(word).value_or(0) <= file.found_bytes) return;
+  word = RoomCursor::word_for(file.found_bytes);
+  (void)write_at(file.fd.get(), resident::kCursorOffset, std::as_bytes(std::span(&word, 1)));
 }
 
 }  // namespace
@@ -41,8 +66,20 @@ ResidentSet::ResidentSet(CacheFile file, std::unique_ptr<Region> region, std::ui
       table_(setup.table),
       notes_(setup.notes),
       checked_seals_(setup.checked_seals),
-      size_(table_.fitting(0, file_.size_bytes - table_bytes(table_.size()))) {
+      size_(table_.fitting(0, file_.size_bytes - table_bytes(table_.size()))),
+      cursor_(*reinterpret_cast<std::uint64_t*>(region_->bytes().data() + resident::kCursorOffset),
+              file_.size_bytes) {
   write_table();
+}
+
+bool ResidentSet::is_cluttered(const CacheFile& file, const SlotTable& table) {
+  if (!table.has_sampled_sizes()) return false;
+  const std::vector<resident::Entry> entries = read_entries(file, table);
+  const std::uint32_t slots = table.fitting(0, file.size_bytes - table_bytes(table.size()));
+  std::uint64_t stray_bytes = 0;
+  for (const resident::Entry& each : std::span(entries).subspan(slots))
+    stray_bytes += each.is_placed() && each.end <= file.size_bytes ? each.end - each.start : 0;
+  return stray_bytes > file.size_bytes / 8;
 }
 
 void ResidentSet::unseal_past_end(const CacheFile& file, const SlotTable& table) {
@@ -52,11 +89,14 @@ void ResidentSet::unseal_past_end(const CacheFile& file, const SlotTable& table)
     (void)write_at(file.fd.get(), 0, std::vector<std::byte>(file.found_bytes));
     return;
   }
+  if (table.has_sampled_sizes()) return forget_places_past_end(file, table);
   const std::uint32_t kept = table.fitting(0, file.found_bytes - head_bytes);
   std::vector<resident::Entry> entries;
-  for (std::uint32_t slot = kept; slot < table.size(); ++slot)
-    entries.push_back({kEmpty, file_bytes(table, slot + 1), table.blocks()[slot]});
-  (void)write_at(file.fd.get(), sizeof(Header) + kept * sizeof(resident::Entry),
+  for (std::uint32_t slot = kept; slot < table.size(); ++slot) {
+    entries.push_back(resident::Entry::of(table.blocks()[slot], file_bytes(table, slot),
+                                          file_bytes(table, slot + 1)));
+  }
+  (void)write_at(file.fd.get(), kEntriesOffset + kept * sizeof(resident::Entry),
                  std::as_bytes(std::span(entries)));
 }
 
@@ -67,13 +107,7 @@ void ResidentSet::write_table() {
   Header found{};
   const bool is_new =
       ::pread(file_.fd.get(), &found, sizeof found, 0) != sizeof found || found == Header{};
-  bool differs = found != header;
-  for (std::uint32_t slot = 0; slot < table_.size(); ++slot) {
-    const std::uint64_t end = file_bytes(table_, slot + 1);
-    const std::uint64_t block = table_.blocks()[slot];
-    differs |= std::atomic_ref(entry(slot).end).exchange(end) != end;
-    differs |= std::atomic_ref(entry(slot).block).exchange(block) != block;
-  }
+  const bool differs = lay_out_entries() || found != header;
   if (differs && !is_new)
     notes_.warn(file_.path.string() + " had a damaged table, which is mended");
   // The table before the header, or a power cut could make it look damaged.
@@ -84,12 +118,68 @@ void ResidentSet::write_table() {
   region_->persist(head);
 }
 
-std::span<std::byte> ResidentSet::place(std::uint32_t slot) const {
-  return region_->bytes().subspan(file_bytes(table_, slot), table_.bytes(slot, slot + 1));
+bool ResidentSet::lay_out_entries() {
+  bool has_mended = false;
+  std::uint64_t taken_end = table_bytes(table_.size());
+  for (std::uint32_t slot = 0; slot < table_.size(); ++slot) {
+    if (!table_.has_sampled_sizes()) {
+      has_mended |= write_entry(slot, file_bytes(table_, slot), file_bytes(table_, slot + 1));
+    } else if (const resident::Entry found = read_entry(slot); found.is_placed()) {
+      taken_end = std::max(taken_end, found.end);
+      has_mended |= std::atomic_ref(entry(slot).block).exchange(found.block) != found.block;
+    } else if (found.seal != kEmpty) {
+      has_mended |= std::atomic_ref(entry(slot).seal).exchange(kEmpty) != kEmpty;
+    }
+  }
+  if (table_.has_sampled_sizes()) cursor_.start_from(taken_end);
+  return has_mended;
 }
 
 resident::Entry& ResidentSet::entry(std::uint32_t slot) const {
-  return reinterpret_cast<resident::Entry*>(region_->bytes().data() + sizeof(Header))[slot];
+  return reinterpret_cast<resident::Entry*>(region_->bytes().data() + kEntriesOffset)[slot];
+}
+
+resident::Entry ResidentSet::read_entry(std::uint32_t slot) const {
+  resident::Entry& shared = entry(slot);
+  return {std::atomic_ref(shared.seal), std::atomic_ref(shared.start), std::atomic_ref(shared.end),
+          table_.blocks()[slot], std::atomic_ref(shared.check)};
+}
+
+bool ResidentSet::write_entry(std::uint32_t slot, std::uint64_t start, std::uint64_t end) {
+  const auto wanted = resident::Entry::of(table_.blocks()[slot], start, end);
+  const auto change = [&](auto member) {
+    return std::atomic_ref(entry(slot).*member).exchange(wanted.*member) != wanted.*member ? 1 : 0;
+  };
+  using resident::Entry;
+  return change(&Entry::start) + change(&Entry::end) + change(&Entry::block) +
+             change(&Entry::check) >
+         0;
+}
+
+std::span<std::byte> ResidentSet::place(std::uint32_t slot) const {
+  if (!table_.has_sampled_sizes())
+    return region_->bytes().subspan(file_bytes(table_, slot), table_.bytes(slot, slot + 1));
+  const resident::Entry found = read_entry(slot);
+  if (!found.is_placed() || found.end > file_.size_bytes) return {};
+  return region_->bytes().first(found.end).subspan(found.start);
+}
+
+bool ResidentSet::make_place(std::uint32_t slot, std::uint64_t size_bytes) {
+  // Its last filler was killed, or it was damaged.
+  if (place(slot).size() == size_bytes) return true;
+  const std::optional<std::uint64_t> start = cursor_.take(size_bytes);
+  if (!start || !back(region_->bytes().subspan(*start, size_bytes))) return false;
+  std::atomic_ref(entry(slot).seal).store(kEmpty);
+  write_entry(slot, *start, *start + size_bytes);
+  return true;
+}
+
+bool ResidentSet::back(std::span<const std::byte> range) try {
+  if (!range.empty()) region_->back(range);
+  return true;
+} catch (const Error& error) {
+  notes_.warn(fmt::format("{}; less is cached than planned: free some space", error.what()));
+  return false;
 }
 
 std::uint64_t ResidentSet::seal_for(std::uint32_t slot) const {
@@ -101,7 +191,7 @@ std::uint64_t ResidentSet::seal_for(std::uint32_t slot) const {
 }
 
 bool ResidentSet::is_sealed(std::uint32_t slot) const {
-  return std::atomic_ref(entry(slot).seal).load() != kEmpty;
+  return std::atomic_ref(entry(slot).seal).load() != kEmpty && !place(slot).empty();
 }
 
 bool ResidentSet::matches_seal(std::uint32_t slot) const {
@@ -114,7 +204,7 @@ void ResidentSet::remember_checked(std::uint32_t slot, std::uint64_t seal) const
 
 bool ResidentSet::is_intact(std::uint32_t slot) {
   std::uint64_t seal = std::atomic_ref(entry(slot).seal).load();
-  if (seal == kEmpty) return false;
+  if (seal == kEmpty || place(slot).empty()) return false;
   medium_.will_read(place(slot));
   if (!checked_seals_.empty() && checked_seals_[(key_ + slot) % checked_seals_.size()] == seal)
     return true;
@@ -139,12 +229,7 @@ bool ResidentSet::is_being_filled_elsewhere(std::uint32_t slot) const {
 }
 
 ResidentSet::Claim ResidentSet::claim(std::uint32_t slot) {
-  try {
-    region_->back(place(slot));
-  } catch (const Error& error) {
-    notes_.warn(fmt::format("{}; less is cached than planned: free some space", error.what()));
-    return Claim::unavailable;
-  }
+  if (!back(place(slot))) return Claim::unavailable;
   if (is_intact(slot)) return Claim::present;
   if (!set_fill_lock(slot, F_WRLCK)) return Claim::unavailable;
   // Another process may have committed it between those two steps.

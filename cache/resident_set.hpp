@@ -7,6 +7,7 @@
 #include "cache/directory.hpp"
 #include "cache/medium.hpp"
 #include "cache/resident_layout.hpp"
+#include "cache/room_cursor.hpp"
 #include "cache/slot_table.hpp"
 
 namespace forebay {
@@ -14,6 +15,8 @@ namespace forebay {
 // The first slots of one dataset's SlotTable, in a file that outlasts runs and that processes
 // share. A block counts as present only if its bytes match its seal, a checksum that is stored
 // after them, so no crash leaves anything to clean up. docs/stored-formats.md has the layout.
+//
+// Where the table's sizes are sampled, blocks lie in the order in which they were made.
 //
 // Calls for different slots may come from different threads.
 class ResidentSet {
@@ -34,6 +37,10 @@ class ResidentSet {
   // not look damaged.
   static void unseal_past_end(const CacheFile& file, const SlotTable& table);
 
+  // Whether so much of a usable file holds blocks that it has no slots for, as when one with
+  // sampled sizes has been cut, that a new file would serve better.
+  static bool is_cluttered(const CacheFile& file, const SlotTable& table);
+
   // All of these must outlive it.
   struct Setup {
     Medium& medium;
@@ -51,7 +58,13 @@ class ResidentSet {
   // How many blocks it has places for: the slots below this.
   [[nodiscard]] std::uint32_t size() const { return size_; }
   [[nodiscard]] const SlotTable& table() const { return table_; }
+  // With sampled sizes, it is empty for a block that has none yet.
   [[nodiscard]] std::span<std::byte> place(std::uint32_t slot) const;
+
+  // These two are for sampled sizes. The second gives a block that is ours to fill its place, or
+  // returns false.
+  [[nodiscard]] std::uint64_t free_bytes() const { return cursor_.free_bytes(); }
+  [[nodiscard]] bool make_place(std::uint32_t slot, std::uint64_t size_bytes);
 
   // Hints, which cost no read of the block.
   [[nodiscard]] bool is_sealed(std::uint32_t slot) const;
@@ -70,7 +83,13 @@ class ResidentSet {
 
  private:
   void write_table();
+  // Returns whether anything had to be mended.
+  bool lay_out_entries();
   [[nodiscard]] resident::Entry& entry(std::uint32_t slot) const;
+  [[nodiscard]] resident::Entry read_entry(std::uint32_t slot) const;
+  // Leaves its seal. Returns whether it was otherwise.
+  bool write_entry(std::uint32_t slot, std::uint64_t start, std::uint64_t end);
+  [[nodiscard]] bool back(std::span<const std::byte> range);
   [[nodiscard]] std::uint64_t seal_for(std::uint32_t slot) const;
   [[nodiscard]] bool is_intact(std::uint32_t slot);
   void remember_checked(std::uint32_t slot, std::uint64_t seal) const;
@@ -84,6 +103,7 @@ class ResidentSet {
   Notes& notes_;
   std::span<std::atomic<std::uint64_t>> checked_seals_;
   std::uint32_t size_;
+  RoomCursor cursor_;
 };
 
 }  // namespace forebay

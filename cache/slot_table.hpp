@@ -15,11 +15,14 @@ class SlotTable {
  public:
   static constexpr std::uint32_t kNoSlot = ~std::uint32_t{0};
 
+  // Sampled sizes are only likely. A cache then gives each block its room once it is made.
+  enum class Sizes { known, sampled };
+
   // `demand` is by block, or empty if it is the same for all. The blocks in most demand come first,
   // cache_priority() breaks ties, and a block with no demand gets no slot.
   explicit SlotTable(std::span<const std::uint64_t> block_sizes,
-                     std::span<const double> demand = {})
-      : slots_(block_sizes.size(), kNoSlot), starts_{0} {
+                     std::span<const double> demand = {}, Sizes sizes = Sizes::known)
+      : sizes_(sizes), slots_(block_sizes.size(), kNoSlot), starts_{0} {
     const auto demand_for = [&](BlockId block) { return demand.empty() ? 1 : demand[block]; };
     for (BlockId block{}; block < block_sizes.size(); ++block) {
       if (demand_for(block) > 0) blocks_.push_back(block);
@@ -34,6 +37,7 @@ class SlotTable {
   }
 
   [[nodiscard]] std::uint32_t size() const { return static_cast<std::uint32_t>(blocks_.size()); }
+  [[nodiscard]] bool has_sampled_sizes() const { return sizes_ == Sizes::sampled; }
   // By slot.
   [[nodiscard]] std::span<const BlockId> blocks() const { return blocks_; }
   [[nodiscard]] std::uint32_t slot_of(BlockId block) const { return slots_[block]; }
@@ -49,6 +53,7 @@ class SlotTable {
   }
 
  private:
+  Sizes sizes_;
   std::vector<BlockId> blocks_;
   std::vector<std::uint32_t> slots_;   // By block.
   std::vector<std::uint64_t> starts_;  // By slot, and one more.

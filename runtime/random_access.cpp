@@ -77,18 +77,22 @@ void RandomAccess::parse(RecordId id, StagedBatch& into) {
 }
 
 const std::byte* RandomAccess::address_of(BlockId block) {
-  if (addresses_[block] != nullptr || !memory_.cache->stays(block)) return addresses_[block];
+  if (addresses_[block] != nullptr || !memory_.cache->stays(block) || too_large_.contains(block))
+    return addresses_[block];
   Fetcher fetcher(memory_.for_fetcher(job_));
-  const Fetcher::Result result = fetcher.fetch_to_stay(block, block);
+  std::byte* data = fetcher.fetch_to_stay(block, block).address.data;
   while (!fetcher.is_idle()) {
-    for (const Fetcher::Arrival& arrival : fetcher.advance(true)) {
-      if (arrival.error) std::rethrow_exception(arrival.error);
-      if (arrival.has_outgrown) return nullptr;
-      // A forked worker ends by _exit, which would lose a block that is not yet sealed.
-      memory_.cache->settle();
-    }
+    const std::span<const Fetcher::Arrival> arrivals = fetcher.advance(true);
+    if (arrivals.empty()) continue;
+    if (arrivals[0].error) std::rethrow_exception(arrivals[0].error);
+    data = arrivals[0].has_outgrown ? fetcher.fetch_to_stay(block, block).address.data
+                                    : arrivals[0].address.data;
   }
-  return addresses_[block] = result.address.data;
+  // A forked worker ends by _exit, which would lose a block that is not yet sealed.
+  if (fetcher.has_read()) memory_.cache->settle();
+  // Or each of its records would have the whole block made again.
+  if (fetcher.is_too_large_to_stay(block)) too_large_.insert(block);
+  return addresses_[block] = data;
 }
 
 }  // namespace forebay

@@ -32,6 +32,7 @@ class RandomAccess {
   Job job_;
   BlockMemory memory_;
   std::vector<const std::byte*> addresses_;  // By block, of those that have been touched.
+  std::unordered_set<BlockId> too_large_;
   ChangeWatch changes_;
   std::unique_ptr<RecordReader> singles_;
   std::optional<RecordId> single_id_;  // Of the latest record that was read singly.

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "base/option_table.hpp"
 #include "formats/computed/probe.hpp"
 
 namespace forebay::computed {
@@ -87,7 +86,6 @@ class Computed final : public Format, FrameDecoder {
         probe_(std::move(probe)),
         records_(description.records),
         record_bytes_(probe_.mean_bytes()),
-        cache_bytes_(stated_cache_bytes(options)),
         lasts_for_run_(options.cache_key.empty()) {}
 
   [[nodiscard]] std::string_view name() const override { return "computed"; }
@@ -125,11 +123,12 @@ class Computed final : public Format, FrameDecoder {
   [[nodiscard]] std::uint64_t table_bytes() const override { return 0; }
 
   void refine_sizes(BlockLayout& layout) const override {
-    expect_sampled_sizes(layout, cache_bytes_, [&](BlockId id) {
+    for (BlockId id{}; id < layout.size(); ++id) {
       const Block& block = layout[id];
+      const std::uint64_t middle = block.first_offset / record_bytes_ + block.records / 2;
       layout.expect_reads(id, block.record_bytes);
-      return probe_.guess_at(block.first_offset / record_bytes_ + block.records / 2, block.records);
-    });
+      layout.expect_table(id, probe_.guess_at(middle, block.records));
+    }
   }
 
   // The workers start at once, and a task only waits for them.
@@ -164,7 +163,6 @@ class Computed final : public Format, FrameDecoder {
   Probe probe_;
   std::uint64_t records_;
   std::uint64_t record_bytes_;  // Of each extent.
-  std::uint64_t cache_bytes_;
   bool lasts_for_run_;
 };
 

@@ -57,7 +57,7 @@ SizeGuess Probe::guess_at(std::uint64_t index, std::uint64_t count) const {
   double nearby = 0;
   for (auto each = first; each != end; ++each)
     nearby += each->second.is_sample() ? static_cast<double>(each->second.record_bytes()) : mean_;
-  const double each = std::max(mean_, nearby / static_cast<double>(std::distance(first, end)));
+  const double each = nearby / static_cast<double>(std::distance(first, end));
   return {each * static_cast<double>(count), deviation_ / each};
 }
 

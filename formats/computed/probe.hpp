@@ -4,7 +4,7 @@
 
 #include "base/notes.hpp"
 #include "formats/computed/workers.hpp"
-#include "formats/index/sampled_sizes.hpp"
+#include "formats/index/block_layout.hpp"
 
 namespace forebay::computed {
 

@@ -1,6 +1,7 @@
 #include "formats/index/block_layout.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "base/checksum.hpp"
@@ -49,7 +50,7 @@ BlockLayout::BlockLayout(const Index& index, std::uint64_t block_bytes) : BlockL
 }
 
 void BlockLayout::start_block(Position first_position, std::uint64_t first_offset) {
-  blocks_.push_back({first_position, 0, first_offset, 0, 0, 0, 0,
+  blocks_.push_back({first_position, 0, first_offset, 0, 0, 0, 0, 0,
                      static_cast<std::uint32_t>(extents_.size()), 0, 0});
 }
 
@@ -117,6 +118,23 @@ std::vector<std::uint64_t> BlockLayout::cached_sizes() const {
   std::vector<std::uint64_t> sizes(size());
   std::ranges::transform(blocks_, sizes.begin(), &Block::cached_bytes);
   return sizes;
+}
+
+std::vector<std::uint64_t> BlockLayout::slot_sizes() const {
+  std::vector<std::uint64_t> sizes;
+  for (BlockId block{}; block < size(); ++block) sizes.push_back(slot_bytes(block));
+  return sizes;
+}
+
+void BlockLayout::expect_table(BlockId block, SizeGuess guess) {
+  const std::uint64_t records = blocks_[block].records;
+  const auto with_slack = [&](double spreads) {
+    return RecordTable::bytes_for(records) +
+           static_cast<std::uint64_t>(std::ceil(guess.bytes * (1 + guess.spread * spreads)));
+  };
+  // Neighbours may be alike, so part of the slack does not fade in a large block.
+  expect_table(block, with_slack(1 + 3 / std::sqrt(static_cast<double>(records))));
+  blocks_[block].likely_bytes = with_slack(0) + kSampledAlignment / 2;
 }
 
 std::uint64_t BlockLayout::largest_cached_bytes() const {

@@ -22,9 +22,16 @@ struct Block {
   std::uint64_t source_bytes;  // Of its extents together. Orders depend on this size alone.
   std::uint64_t read_bytes;    // What making it reads from storage.
   std::uint64_t cached_bytes;  // The room that it is expected to take, in whole pages.
+  std::uint64_t likely_bytes;  // 0, unless only a sample tells its size. `cached_bytes` has slack.
   std::uint32_t first_extent;
   std::uint32_t extent_count : 31;
   std::uint32_t has_table : 1;  // It is cached as a RecordTable and records, not as its extents.
+};
+
+// What a sample suggests of the records of one block.
+struct SizeGuess {
+  double bytes;   // Of all of them.
+  double spread;  // The standard deviation of one, as a share of its size.
 };
 
 // Whole pages of the source, and where they start in their block's memory.
@@ -70,6 +77,8 @@ class BlockLayout {
     blocks_[block].has_table = 1;
     blocks_[block].cached_bytes = round_up(bytes);
   }
+  // Likewise, for every block or for none.
+  void expect_table(BlockId block, SizeGuess guess);
   void expect_reads(BlockId block, std::uint64_t bytes) { blocks_[block].read_bytes = bytes; }
 
   // What no block can divide: the frames, and the records that are in none.
@@ -98,6 +107,12 @@ class BlockLayout {
   [[nodiscard]] std::vector<RecordId> records_in(BlockId block, const Index& index) const;
   // By block.
   [[nodiscard]] std::vector<std::uint64_t> cached_sizes() const;
+  // The same, but without the slack of sampled sizes: what each would take if it stayed.
+  [[nodiscard]] std::vector<std::uint64_t> slot_sizes() const;
+  [[nodiscard]] std::uint64_t slot_bytes(BlockId block) const {
+    return has_sampled_sizes() ? blocks_[block].likely_bytes : blocks_[block].cached_bytes;
+  }
+  [[nodiscard]] bool has_sampled_sizes() const { return blocks_[0].likely_bytes > 0; }
   [[nodiscard]] std::uint64_t largest_cached_bytes() const;
   // Of the file blocks.
   [[nodiscard]] std::uint64_t source_bytes() const { return source_bytes_; }

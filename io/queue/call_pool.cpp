@@ -24,15 +24,15 @@ CallPool::~CallPool() {
 
 void CallPool::run(Task task) {
   std::unique_lock lock(mutex_);
-  if (quick_calls_wanted_ > 0 && tasks_.size() >= idle_threads_ &&
-      threads_.size() < most_threads_) {
+  const bool is_slow = calls_ == Calls::slow || quick_calls_wanted_ > 0;
+  if (is_slow && tasks_.size() >= idle_threads_ && threads_.size() < most_threads_) {
     try {
       threads_.emplace_back([this] { serve(); });
     } catch (const std::system_error&) {
       most_threads_ = threads_.size();
     }
   }
-  if (quick_calls_wanted_ == 0 || threads_.empty()) return run_and_time(std::move(task), lock);
+  if (!is_slow || threads_.empty()) return run_and_time(std::move(task), lock);
   tasks_.push_back(std::move(task));
   lock.unlock();
   queued_.notify_one();

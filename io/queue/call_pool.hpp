@@ -15,7 +15,11 @@ namespace forebay {
 // side by side. For one thread at a time.
 class CallPool {
  public:
-  explicit CallPool(std::size_t most_threads) : most_threads_(most_threads) {}
+  // Calls that are known to be slow never run on the caller's thread, unless no other can start.
+  enum class Calls { timed, slow };
+
+  explicit CallPool(std::size_t most_threads, Calls calls = Calls::timed)
+      : most_threads_(most_threads), calls_(calls) {}
   // Waits for the calls under way, and drops those that have not begun.
   ~CallPool();
 
@@ -38,6 +42,7 @@ class CallPool {
   void serve();
 
   std::size_t most_threads_;
+  Calls calls_;
   std::mutex mutex_;
   std::condition_variable queued_;
   std::deque<Task> tasks_;

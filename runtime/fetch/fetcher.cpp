@@ -3,6 +3,11 @@
 #include "base/cpus.hpp"
 
 namespace forebay {
+namespace {
+
+constexpr std::uint32_t kMostDecoders = 32;
+
+}  // namespace
 
 Fetcher::Fetcher(const Setup& setup)
     : setup_(setup), reader_(setup.producer.source(), setup.buffer_bytes) {
@@ -11,14 +16,16 @@ Fetcher::Fetcher(const Setup& setup)
 
 Fetcher::Result Fetcher::fetch_to_stay(BlockId block, std::uint64_t tag) {
   if (filling_.contains(block)) return {Status::busy};
-  if (outgrown_.contains(block)) return {Status::no_room};
+  if (too_large_to_stay_.contains(block)) return {Status::no_room};
   std::optional<BlockCache::Claim> claim = setup_.cache.claim(block);
   if (!claim && is_worth_awaiting(block)) return {Status::busy};
   // Its filler may have died just now.
   if (!claim) claim = setup_.cache.claim(block);
   if (awaited_.erase(block) > 0 && claim) last_awaited_came_ = Clock::now();
   if (!claim) return {Status::no_room};
-  const BlockAddress address{claim->data, claim->in_tier, true};
+  const std::uint64_t placed_bytes = setup_.layout.has_sampled_sizes() ? claim->room.size() : 0;
+  const BlockAddress address{claim->room.data(), claim->in_tier, true,
+                             static_cast<std::uint32_t>(placed_bytes)};
   return claim->must_fill ? start(block, tag, address) : Result{Status::present, address};
 }
 
@@ -46,7 +53,8 @@ void Fetcher::copy_to_stay(BlockId block, const Copy& copy) {
   if (!claim || !claim->must_fill) return;
   const bool is_whole =
       std::ranges::all_of(setup_.layout.extents(block), [&](const BlockExtent& extent) {
-        return copy(extent.pages, claim->data + extent.offset_in_block, target_of(claim->in_tier));
+        return copy(extent.pages, claim->room.data() + extent.offset_in_block,
+                    target_of(claim->in_tier));
       });
   is_whole ? setup_.cache.filled(block) : setup_.cache.abandon(block);
 }
@@ -62,12 +70,15 @@ Target Fetcher::target_of(bool in_tier) const {
 
 Fetcher::Result Fetcher::start(BlockId block, std::uint64_t tag, BlockAddress address) {
   if (address.stays) filling_.insert(block);
-  Producer::Recipe recipe =
-      setup_.producer.recipe(setup_.layout, block, {address.data, bytes_of(block)});
+  decltype(Pending::scratch) scratch(address.data == nullptr ? new std::byte[bytes_of(block)]
+                                                             : nullptr);
+  Producer::Recipe recipe = setup_.producer.recipe(
+      setup_.layout, block, {scratch ? scratch.get() : address.data, bytes_of(block)});
   const bool is_copied = recipe.reads.into == nullptr || recipe.decodes;
   if (!is_copied) recipe.reads.target = target_of(address.in_tier);
-  pending_.emplace(started_, Pending{tag, block, address, bytes_of(block), is_copied,
-                                     std::move(recipe.finish), recipe.decodes, Clock::now()});
+  pending_.emplace(
+      started_, Pending{tag, block, address, bytes_of(block), is_copied, std::move(recipe.finish),
+                        recipe.decodes, Clock::now(), std::move(scratch)});
   pending_bytes_ += setup_.layout[block].read_bytes;
   reader_.submit(std::move(recipe.reads), started_++);
   return {Status::reading, address};
@@ -84,7 +95,10 @@ std::span<const Fetcher::Arrival> Fetcher::advance(bool waits) {
     pending_bytes_ -= read_bytes;
     if (pending.decodes && !reads.error) {
       decoding_bytes_ += read_bytes;
-      decoding_.push_back({std::move(pending)});
+      if (!decoders_)
+        decoders_.emplace(std::min(bound_cpus(), kMostDecoders), CallPool::Calls::slow);
+      std::future<std::uint64_t> size = decoders_->start(std::move(pending.finish));
+      decoding_.push_back({std::move(pending), std::move(size)});
       continue;
     }
     const std::uint64_t size =
@@ -96,43 +110,55 @@ std::span<const Fetcher::Arrival> Fetcher::advance(bool waits) {
 }
 
 void Fetcher::advance_decoding(bool waits) {
-  constexpr std::uint32_t kMostThreads = 16;
-  if (decoding_.empty()) return;
-  const std::size_t threads = std::min(bound_cpus(), kMostThreads);
-  for (std::size_t place = 0; place < std::min(threads, decoding_.size()); ++place) {
-    auto& [pending, size] = decoding_[place];
-    if (!size.valid()) size = std::async(std::launch::async, std::move(pending.finish));
-  }
-  const auto patience = std::chrono::microseconds(waits ? 500 : 0);
-  if (decoding_.front().size.wait_for(patience) != std::future_status::ready) return;
-  Decoding done = std::move(decoding_.front());
-  decoding_.pop_front();
-  decoding_bytes_ -= setup_.layout[done.pending.block].read_bytes;
-  try {
-    arrivals_.push_back(finish(done.pending, done.size.get(), nullptr));
-  } catch (const Error&) {
-    arrivals_.push_back(finish(done.pending, 0, std::current_exception()));
+  // Reads may end meanwhile, so the wait is short unless there are none.
+  auto patience = std::chrono::microseconds(!waits ? 0 : pending_.empty() ? 5000 : 500);
+  while (!decoding_.empty() && decoding_.front().size.wait_for(std::exchange(patience, {})) ==
+                                   std::future_status::ready) {
+    Decoding done = std::move(decoding_.front());
+    decoding_.pop_front();
+    decoding_bytes_ -= setup_.layout[done.pending.block].read_bytes;
+    try {
+      arrivals_.push_back(finish(done.pending, done.size.get(), nullptr));
+    } catch (const Error&) {
+      arrivals_.push_back(finish(done.pending, 0, std::current_exception()));
+    }
   }
 }
 
-Fetcher::Arrival Fetcher::finish(const Pending& pending, std::uint64_t size,
+bool Fetcher::move_from_scratch(Pending& pending, std::uint64_t size) {
+  // The producer has filled the rest of its room with zeros.
+  pending.room_bytes = round_up(size, kSampledAlignment);
+  pending.address.data = setup_.cache.make_room(pending.block, pending.room_bytes).data();
+  pending.address.placed_bytes = static_cast<std::uint32_t>(pending.room_bytes);
+  pending.start = Clock::now();
+  if (pending.address.data == nullptr) return false;
+  std::copy_n(pending.scratch.get(), pending.room_bytes, pending.address.data);
+  return true;
+}
+
+Fetcher::Arrival Fetcher::finish(Pending& pending, std::uint64_t size,
                                  const std::exception_ptr& error) {
   const BlockId block = pending.block;
-  const bool has_outgrown = size > pending.room_bytes;
-  const bool is_made = !error && !has_outgrown;
+  const bool is_whole = !error && size <= pending.room_bytes;
+  const bool is_made = is_whole && (!pending.scratch || move_from_scratch(pending, size));
+  const bool has_outgrown = !error && !is_made;
   if (has_outgrown) outgrown_[block] = round_up(size);
+  // One that has only outgrown its scratch may yet find room.
+  if (has_outgrown && (is_whole || !setup_.layout.has_sampled_sizes()))
+    too_large_to_stay_.insert(block);
   if (is_made && pending.is_copied && pending.address.in_tier)
     setup_.medium.did_write({pending.address.data, pending.room_bytes}, pending.start);
   if (pending.address.stays) {
     is_made ? setup_.cache.filled(block) : setup_.cache.abandon(block);
     filling_.erase(block);
   }
-  return {pending.tag, block, error, has_outgrown};
+  return {pending.tag, block, error, has_outgrown, pending.address};
 }
 
 void Fetcher::cancel() {
   reader_.cancel();
-  decoding_.clear();  // It waits for their threads.
+  decoders_.reset();  // It waits for their threads.
+  decoding_.clear();
   decoding_bytes_ = 0;
   for (const BlockId block : std::exchange(filling_, {})) setup_.cache.abandon(block);
   pending_.clear();

@@ -8,6 +8,7 @@
 #include "cache/block_cache.hpp"
 #include "cache/window.hpp"
 #include "formats/index/producer.hpp"
+#include "io/queue/call_pool.hpp"
 
 namespace forebay {
 
@@ -15,7 +16,8 @@ namespace forebay {
 struct BlockAddress {
   std::byte* data = nullptr;  // Null if it has no room. Its records are then read singly.
   bool in_tier = false;
-  bool stays = false;  // Otherwise it is in the window.
+  bool stays = false;              // Otherwise it is in the window.
+  std::uint32_t placed_bytes = 0;  // Its size, if that was sampled and it stays.
 };
 
 // The one way by which blocks enter memory: it claims a block, finds it room, reads it, has it
@@ -36,7 +38,7 @@ class Fetcher {
 
   enum class Status {
     present,
-    reading,  // advance() will return an Arrival.
+    reading,  // advance() will return an Arrival, which has the address.
     busy,     // Another process, or an earlier call, is filling it. Ask again.
     no_room,
   };
@@ -49,6 +51,7 @@ class Fetcher {
     BlockId block;
     std::exception_ptr error;  // An Error, or null.
     bool has_outgrown;         // It is larger than its room. Ask again: its size is known now.
+    BlockAddress address;
   };
 
   // Empties the window.
@@ -74,6 +77,10 @@ class Fetcher {
     return pending_bytes_ < most && (decoding_bytes_ < most || decoding_.size() == 1);
   }
   [[nodiscard]] bool is_idle() const { return pending_.empty() && decoding_.empty(); }
+  [[nodiscard]] bool has_read() const { return started_ > 0; }
+  [[nodiscard]] bool is_too_large_to_stay(BlockId block) const {
+    return too_large_to_stay_.contains(block);
+  }
   // Returns the blocks that have arrived, valid until the next call. If
   // `waits`, it first waits for some read to advance.
   std::span<const Arrival> advance(bool waits);
@@ -90,11 +97,13 @@ class Fetcher {
     std::function<std::uint64_t()> finish;
     bool decodes;
     Clock::time_point start;
+    // Where a block that will stay is made, if its size is only sampled.
+    std::unique_ptr<std::byte[]> scratch;  // NOLINT(modernize-avoid-c-arrays): it is not zeroed.
   };
   // A block whose reads have ended.
   struct Decoding {
     Pending pending;
-    std::future<std::uint64_t> size{};  // Valid once it has a thread.
+    std::future<std::uint64_t> size;
   };
 
   [[nodiscard]] std::uint64_t bytes_of(BlockId block) const;
@@ -102,7 +111,9 @@ class Fetcher {
   [[nodiscard]] bool is_worth_awaiting(BlockId block);
   Result start(BlockId block, std::uint64_t tag, BlockAddress address);
   void advance_decoding(bool waits);
-  Arrival finish(const Pending& pending, std::uint64_t size, const std::exception_ptr& error);
+  // False if the cache has no room for it.
+  [[nodiscard]] bool move_from_scratch(Pending& pending, std::uint64_t size);
+  Arrival finish(Pending& pending, std::uint64_t size, const std::exception_ptr& error);
 
   Setup setup_;
   ExtentReader reader_;
@@ -111,9 +122,11 @@ class Fetcher {
   std::uint64_t pending_bytes_ = 0;
   std::deque<Decoding> decoding_;
   std::uint64_t decoding_bytes_ = 0;
+  std::optional<CallPool> decoders_;
   std::vector<Arrival> arrivals_;
-  std::unordered_set<BlockId> filling_;                     // The pending blocks that will stay.
-  std::unordered_map<BlockId, std::uint64_t> outgrown_;     // Their true sizes.
+  std::unordered_set<BlockId> filling_;                  // The pending blocks that will stay.
+  std::unordered_map<BlockId, std::uint64_t> outgrown_;  // Their true sizes.
+  std::unordered_set<BlockId> too_large_to_stay_;
   std::unordered_map<BlockId, Clock::time_point> awaited_;  // When each wait for a filler began.
   Clock::time_point last_awaited_came_;
 };

@@ -33,8 +33,9 @@ class Allocator {
   BlockMemory allocate() && {
     prepare_cache();
     // The resident set first: once it is in use, making room for the window cannot evict it.
-    memory_.cache = std::make_unique<BlockCache>(job_.slots, open_resident_set(),
-                                                 map_dram(placement_.dram_resident_bytes));
+    memory_.cache = std::make_unique<BlockCache>(
+        job_.slots, open_resident_set(),
+        map_dram(round_up(placement_.dram_resident_bytes) + placement_.dram_slack_bytes));
     // The true window must wait for the room that these two free.
     memory_.window = std::make_unique<Window>(Mapping());
     if (job_.spool) job_.spool->empty_into(memory_.for_fetcher(job_));
@@ -100,14 +101,20 @@ class Allocator {
     return {context_.medium->traits().description, memory_file("forebay", size_bytes), size_bytes};
   }
 
-  [[nodiscard]] CacheFile reserve_resident_file(std::uint64_t size_bytes) const {
+  [[nodiscard]] CacheFile reserve_resident_file(std::uint64_t size_bytes,
+                                                bool may_renew = true) const {
     const CacheDirectory& cache = *context_.cache();
     const std::string name = job_.resident_file.name;
     CacheFile file = cache.reserve(name, size_bytes, [&](const CacheFile& shorter) {
       if (ResidentSet::is_usable(shorter, job_.resident_file.key()))
         ResidentSet::unseal_past_end(shorter, job_.resident_file.slots);
     });
-    if (ResidentSet::is_usable(file, job_.resident_file.key())) return file;
+    if (ResidentSet::is_usable(file, job_.resident_file.key())) {
+      if (!may_renew || !ResidentSet::is_cluttered(file, job_.resident_file.slots)) return file;
+      file.fd = UniqueFd();
+      cache.remove_unless_used(name);
+      return reserve_resident_file(size_bytes, false);
+    }
     context_.notes->warn(fmt::format("{} is damaged, or from another release; starting it afresh",
                                      file.path.string()));
     cache.remove(name);
@@ -118,8 +125,12 @@ class Allocator {
   std::unique_ptr<ResidentSet> open_resident_set() {
     if (placement_.resident_blocks == 0) return nullptr;
     const ResidentFile& resident = job_.resident_file;
-    const std::uint64_t size_bytes = ResidentSet::file_bytes(
+    std::uint64_t size_bytes = ResidentSet::file_bytes(
         resident.slots, resident.slots_within(placement_.resident_file_bytes));
+    if (resident.slots.has_sampled_sizes()) {
+      size_bytes = std::min(placement_.resident_file_bytes,
+                            round_up(size_bytes + job_.workload.slack_for(size_bytes)));
+    }
     if (is_shared_ && job_.dataset.format().lasts_for_run()) {
       memory_.remover = {nullptr, [&job = job_](void* /*nothing*/) {
                            remove_outdated(*job.context.cache(), job.dataset.cache_name(),
@@ -128,7 +139,8 @@ class Allocator {
     }
     CacheFile file = is_shared_ ? reserve_resident_file(size_bytes) : private_file(size_bytes);
     file.is_allocated_late = salvage_ || (job_.spool && job_.spool->holds_tier()) ||
-                             resident.slots.size() > job_.slots.size();
+                             resident.slots.size() > job_.slots.size() ||
+                             resident.slots.has_sampled_sizes();
     std::unique_ptr<Region> region;
     try {
       region = map(file);

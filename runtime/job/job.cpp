@@ -123,7 +123,7 @@ double reads_per_block(const Job& job, std::uint32_t staying) {
   double bytes = 0;
   for (const BlockId block : job.slots.blocks().subspan(staying)) {
     bytes += std::min(demand[block], static_cast<double>(deal.sub_datasets())) *
-             static_cast<double>(job.order.layout()[block].cached_bytes);
+             static_cast<double>(job.order.layout().slot_bytes(block));
   }
   return bytes / static_cast<double>(streamed_bytes);
 }
@@ -165,6 +165,7 @@ Workload workload_of(const Job& job) {
       .files = own_share(job.dataset.format().files().size()),
       .packs_small_files = job.context.cache_verdict.packs_small_files,
       .is_computed = job.dataset.format().is_computed(),
+      .has_sampled_sizes = layout.has_sampled_sizes(),
       .sub_datasets = deal.sub_datasets(),
       .batches = job.order.shape().batches,
       .reads_per_block = std::bind_front(reads_per_block, std::cref(job)),
@@ -208,8 +209,7 @@ Job::Job(const FormatOpener& open, const Options& options, Platform platform, Pu
       spec(choose_spec(*this, resumed, latest)),
       order(ordered_data(dataset), spec, Rank::stated_in(context.options),
             std::move(cut(*this, spec.block_bytes, latest)), *producer),
-      slots(order.layout().cached_sizes(),
-            order.deal().demand(order.lanes().first, order.lanes().own)),
+      slots(slots_for_lanes(order, order.lanes().first, order.lanes().own)),
       resident_file(ResidentFile::choose(order, dataset, batches.records, context)),
       workload(workload_of(*this)) {
   require_workable_budgets(workload, stated_block_room(context, dataset), dataset.cached_bytes());

@@ -21,14 +21,21 @@ std::string describe_content(const BlockLayout& layout, const SlotTable& slots) 
   RunningChecksum sum;
   for (const BlockId block : slots.blocks()) {
     sum.add(std::as_bytes(layout.extents(block)));
-    // Packed blocks may come from the same pages, and yet differ in records or in room.
-    const std::array digest{layout.digest_of(block), layout[block].cached_bytes};
+    // Packed blocks may come from the same pages, and yet hold different records.
+    const std::array digest{layout.digest_of(block)};
     sum.add(std::as_bytes(std::span(digest)));
   }
   return fmt::format("-{:016x}{}", sum.value(), is_packed ? "-packed" : "");
 }
 
 }  // namespace
+
+SlotTable slots_for_lanes(const RankOrder& order, std::uint64_t first, std::uint64_t count) {
+  const BlockLayout& layout = order.layout();
+  return SlotTable(
+      layout.slot_sizes(), order.deal().demand(first, count),
+      layout.has_sampled_sizes() ? SlotTable::Sizes::sampled : SlotTable::Sizes::known);
+}
 
 ResidentFile ResidentFile::choose(const RankOrder& order, const Dataset& dataset,
                                   const RecordForm& records, const Context& context) {
@@ -39,7 +46,7 @@ ResidentFile ResidentFile::choose(const RankOrder& order, const Dataset& dataset
       (shrunk != nullptr ? fmt::format("{}{:016x}", kShrunkMark, shrunk->key()) : "") +
       medium.name_suffix + (dataset.format().lasts_for_run() ? kTemporarySuffix : kBlocksSuffix);
   const auto for_lanes = [&](std::uint64_t first, std::uint64_t count) {
-    SlotTable table(layout.cached_sizes(), order.deal().demand(first, count));
+    SlotTable table = slots_for_lanes(order, first, count);
     std::string file = fmt::format("{}-{}{}{}", dataset.cache_name().stem, layout.block_bytes(),
                                    describe_content(layout, table), suffix);
     return ResidentFile{std::move(table), std::move(file)};

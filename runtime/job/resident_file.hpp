@@ -8,6 +8,9 @@
 
 namespace forebay {
 
+// For the blocks that so many lanes read.
+SlotTable slots_for_lanes(const RankOrder& order, std::uint64_t first, std::uint64_t count);
+
 // Which resident set a job uses: its slots, and its file. Jobs that want the same blocks come to
 // the same file.
 struct ResidentFile {

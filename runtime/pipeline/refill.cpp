@@ -22,6 +22,7 @@ void Refill::run() {
       for (const Fetcher::Arrival& arrival : fetcher_.advance(!opened)) {
         visit_at(arrival.tag).status = arrival.has_outgrown ? busy : present;
         visit_at(arrival.tag).error = arrival.error;
+        setup_.marks.address(arrival.tag) = arrival.address;
       }
     } else if (!opened && loaded_ < next_number() && visit_at(loaded_).status == busy) {
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
@@ -80,9 +81,10 @@ Fetcher::Status Refill::fetch(std::uint64_t number) {
   const std::uint64_t epoch = number / setup_.schedule.shape().visits;
   if (result.status == present) setup_.counters.add(epoch, {.hit_bytes = block.read_bytes});
   if (result.status == reading) {
-    setup_.counters.add(epoch,
-                        {.disk_bytes = block.read_bytes,
-                         .cache_written_bytes = result.address.in_tier ? block.cached_bytes : 0});
+    setup_.counters.add(
+        epoch, {.disk_bytes = block.read_bytes,
+                .cache_written_bytes =
+                    result.address.in_tier ? setup_.fetcher.layout.slot_bytes(visit.block) : 0});
   }
   return visit_at(number).status = result.status;
 }
@@ -91,7 +93,9 @@ bool Refill::page_in() {
   const BlockAddress address = setup_.marks.address(loaded_);
   if (setup_.page_ahead_bytes == 0 || !address.in_tier) return true;
   const Visit& visit = visit_at(loaded_).visit;
-  const std::uint64_t size_bytes = setup_.fetcher.layout[visit.block].cached_bytes;
+  const std::uint64_t size_bytes = address.placed_bytes > 0
+                                       ? address.placed_bytes
+                                       : setup_.fetcher.layout[visit.block].cached_bytes;
   awaited_for_pages_ = allowance_.take(visit, size_bytes, setup_.marks.gathered());
   if (!awaited_for_pages_) setup_.fetcher.medium.will_read({address.data, size_bytes});
   return !awaited_for_pages_;

@@ -6,13 +6,14 @@ namespace forebay {
 
 BlockStats BlockStats::of(const BlockLayout& layout) {
   const auto sizes = std::make_shared<const std::vector<std::uint64_t>>(layout.cached_sizes());
+  const std::vector<std::uint64_t> slots = layout.slot_sizes();
   return {.records = layout.records(),
           .blocks = layout.size(),
           .extents = layout.extent_count(),
           .block_bytes = layout.block_bytes(),
           .largest_block_bytes = layout.largest_cached_bytes(),
           .room_bytes = usual_room_bytes(layout),
-          .total_bytes = std::reduce(sizes->begin(), sizes->end()),
+          .total_bytes = std::reduce(slots.begin(), slots.end()),
           .source_bytes = layout.source_bytes(),
           .largest_sub_dataset_bytes =
               [sizes](std::uint64_t sub_datasets) {

@@ -69,6 +69,11 @@ class Placer {
     spare -= placement_.dram_resident_bytes;
     // Even with nothing to stream: a block that another process is filling passes through it.
     if (!placement_.window_in_tier) placement_.window_bytes = std::min(spare, window_wanted());
+    if (!placement_.window_in_tier) spare -= placement_.window_bytes;
+    if (placement_.dram_blocks > 0 && streamed_bytes() == 0) {
+      placement_.dram_slack_bytes =
+          std::min(round_down(spare), work_.slack_for(placement_.dram_resident_bytes));
+    }
     placement_.streamed_bytes = streamed_bytes();
     placement_.window_needed_bytes = window_needed();
     return placement_;

@@ -16,7 +16,8 @@ struct Placement {
   std::uint64_t resident_bytes = 0;
   std::uint64_t resident_file_bytes = 0;  // At most; it may have blocks for other ranks too.
   std::uint64_t dram_resident_bytes = 0;
-  std::uint64_t streamed_bytes = 0;  // Of all other blocks.
+  std::uint64_t dram_slack_bytes = 0;  // In case those blocks are larger than their sample.
+  std::uint64_t streamed_bytes = 0;    // Of all other blocks.
 
   std::uint64_t window_bytes = 0;
   bool window_in_tier = false;

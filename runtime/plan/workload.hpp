@@ -28,6 +28,11 @@ struct Workload {
     overheads.order_bytes += lane_roll.table_bytes() * blocks.blocks;
   }
 
+  // What blocks that should take `bytes` are given besides, if there is room that nothing needs.
+  [[nodiscard]] std::uint64_t slack_for(std::uint64_t bytes) const {
+    return has_sampled_sizes ? round_up(bytes / 2 + blocks.largest_block_bytes) : 0;
+  }
+
   Options options;
   Overheads overheads;
   BlockStats blocks;            // Those that the rank reads. `records` leaves out repeats.
@@ -37,6 +42,7 @@ struct Workload {
   std::uint64_t files = 1;         // That hold those records.
   bool packs_small_files = false;  // As in a CacheVerdict.
   bool is_computed = false;        // As in a Format.
+  bool has_sampled_sizes = false;  // As in a BlockLayout.
 
   // In an epoch. Sub-datasets are counted for one lane.
   std::uint64_t sub_datasets;

@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 
 #include "base/checksum.hpp"
-#include "base/option_table.hpp"
-#include "formats/index/sampled_sizes.hpp"
 
 namespace forebay {
 namespace {
@@ -36,7 +34,6 @@ ShrunkRecords::ShrunkRecords(const Dataset& dataset, const Options& options, Not
       stored_(dataset.format().frame_decoder()),
       shrinker_(dataset, require_image_to_shrink(dataset, options), options),
       sample_(dataset, shrinker_),
-      cache_bytes_(stated_cache_bytes(options)),
       key_(checksum(fmt::format("{} {} {} {}", options.shrink.value_or(0), options.shrink_quality,
                                 shrinker_.image(), sample_.digest()))) {
   // Rows hold the delivered fields, with their classes numbered.
@@ -52,13 +49,13 @@ ShrunkRecords::ShrunkRecords(const Dataset& dataset, const Options& options, Not
 
 void ShrunkRecords::refine_sizes(BlockLayout& layout) const {
   const Index& index = dataset_.index();
-  expect_sampled_sizes(layout, cache_bytes_, [&](BlockId block) {
+  for (BlockId block{}; block < layout.size(); ++block) {
     if (stored_ == nullptr) layout.expect_reads(block, layout[block].source_bytes);
     double bytes = 0;
     for (const RecordId id : layout.records_in(block, index))
       bytes += sample_.row_bytes(index.extent(id).size);
-    return SizeGuess{bytes, sample_.spread()};
-  });
+    layout.expect_table(block, SizeGuess{bytes, sample_.spread()});
+  }
   index.drop_pages();
 }
 

@@ -35,7 +35,6 @@ class ShrunkRecords final : public FrameDecoder {
   const FrameDecoder* stored_;  // The format's own, if it has one.
   Shrinker shrinker_;
   ShrinkSample sample_;
-  std::uint64_t cache_bytes_;
   std::uint64_t key_;
 };
 

@@ -213,15 +213,33 @@ def test_warm_fills_it_and_no_other_job_takes_its_blocks(run, work, files, folde
     assert plain == dict(enumerate([*files, files[0]]))
 
 
-def test_a_block_that_outgrows_its_room_streams(work):
+@pytest.mark.parametrize(("cache_size", "streams"), [("9M", False), ("100K", True)])
+def test_a_block_may_be_far_larger_than_the_sample_suggests(work, cache_size, streams):
     files = [encoded(photo(n, 70, 70 if n != 101 else 9000)) for n in range(300)]
     folders = write_folders(work / "photos", files)
     options = {"shrink": SIDE, "block_size": "16K", "sub_dataset_size": "64K"}
-    loader = forebay.Loader(folders, cache=work / "cache", **options)
+    loader = forebay.Loader(
+        folders, cache=work / "cache", cache_size=cache_size, strategy="fixed", **options
+    )
     dataset = forebay.Dataset(folders, shrink=SIDE, strategy="none")
     for _ in range(2):
         assert by_id(loader, "data") == {n: dataset[n][0].tobytes() for n in range(300)}
-    assert 0 < loader.stats().disk_bytes < sum(map(len, files)) / 3
+    assert (loader.stats().disk_bytes > 0) == streams
+
+
+def test_a_cache_that_is_cut_or_grows_stays_full(run, work, files):
+    folders = write_folders(work / "photos", files * 10)
+    options = {"shrink": SIDE, "block_size": "32K", "sub_dataset_size": "256K", "strategy": "fixed"}
+    expected = by_id(forebay.Loader(folders, **options | {"strategy": "none"}), "data")
+    total = sum(map(len, expected.values()))
+    for share in [0.5, 2, 0.4, 0.38, 0.8]:
+        with forebay.Loader(
+            folders, cache=run.cache, cache_size=int(share * total), **options
+        ) as loader:
+            assert by_id(loader, "data") == by_id(loader, "data") == expected
+            hits = loader.stats().hit_bytes / (loader.stats().hit_bytes + loader.stats().disk_bytes)
+            assert min(share, 1) - 0.15 < hits <= share + 0.05
+        run.plain(run.forebay.command, "cache", "verify", f"--cache={run.cache}")
 
 
 def test_a_state_records_it(folders):
