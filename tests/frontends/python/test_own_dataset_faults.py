@@ -1,5 +1,6 @@
 """A Dataset that raises, workers that die, and jobs that are killed. KILLS is their number."""
 
+import gc
 import multiprocessing
 import os
 import random
@@ -98,6 +99,7 @@ def test_a_dead_worker_is_an_error_and_leaves_nothing(work, trouble, cause):
     assert len(workers) >= 2 and not any(map(is_running, workers))
     assert not any(work.glob("cache/*/*"))
     del loader
+    gc.collect()
     assert len(os.listdir("/proc/self/fd")) <= descriptors + 1
 
 
