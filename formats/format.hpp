@@ -74,8 +74,10 @@ class Format {
 
   // Whether the user's code makes its records, so that there is no storage to probe.
   [[nodiscard]] virtual bool is_computed() const { return false; }
-  // Whether nothing tells its next version from this one, so that no later run may use its cache.
-  [[nodiscard]] virtual bool lasts_for_run() const { return false; }
+  // Who may use its cached blocks. It is narrow where nothing tells its next version from this one.
+  enum class Scope { all_runs, run, loader };
+  [[nodiscard]] virtual Scope cache_scope() const { return Scope::all_runs; }
+  [[nodiscard]] bool lasts_for_run() const { return cache_scope() != Scope::all_runs; }
 
   // Empty unless its records are taken from other datasets. Else the position where each one's end.
   [[nodiscard]] virtual std::span<const std::uint64_t> member_ends() const { return {}; }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <random>
+
 #include "formats/computed/probe.hpp"
 
 namespace forebay::computed {
@@ -85,18 +87,17 @@ class Computed final : public Format, FrameDecoder {
         workers_(std::move(workers)),
         probe_(std::move(probe)),
         records_(description.records),
-        record_bytes_(probe_.mean_bytes()),
-        lasts_for_run_(options.cache_key.empty()) {}
+        record_bytes_(probe_.extent_bytes()),
+        scope_(!options.cache_key.empty() ? Scope::all_runs
+               : description.run.empty()  ? Scope::loader
+                                          : Scope::run) {}
 
   [[nodiscard]] std::string_view name() const override { return "computed"; }
   [[nodiscard]] const FrameDecoder* frame_decoder() const override { return this; }
   [[nodiscard]] bool is_computed() const override { return true; }
-  [[nodiscard]] bool lasts_for_run() const override { return lasts_for_run_; }
+  [[nodiscard]] Scope cache_scope() const override { return scope_; }
 
-  void scan(Scan& scan) const override {
-    scan.append_rows({0, record_bytes_}, records_);
-    scan.findings().schema = fmt::format("{:x}", probe_.outline_digest());
-  }
+  void scan(Scan& scan) const override { scan.append_rows({0, record_bytes_}, records_); }
   [[nodiscard]] std::unique_ptr<Decoder> decoder(std::string_view /*schema*/) const override {
     return std::make_unique<PartsDecoder>(probe_);
   }
@@ -105,14 +106,18 @@ class Computed final : public Format, FrameDecoder {
   static std::shared_ptr<const Source> space_of(const Description& description, const Probe& probe,
                                                 const Options& options) {
     const bool has_key = !options.cache_key.empty();
+    std::random_device random;
+    const std::string run =
+        description.run.empty() ? fmt::format("{} {}", random(), random()) : description.run;
     return std::make_shared<IndexSpace>(
-        description.name, description.records * probe.mean_bytes(),
+        description.name, description.records * probe.extent_bytes(),
         Source::Identity{fmt::format("computed {} {} {} {}", description.name, description.records,
-                                     has_key, has_key ? options.cache_key : description.run),
+                                     has_key, has_key ? options.cache_key : run),
                          std::to_string(probe.digest())});
   }
 
   [[nodiscard]] const Source& input() const override { return source(); }
+  [[nodiscard]] bool reads_input() const override { return false; }
   // Finished runs wait in memory for their turn, so this bounds that too.
   [[nodiscard]] std::uint64_t read_ahead_bytes() const override {
     return (2 * workers_->size() + 1) * 16 * kMiB;
@@ -126,7 +131,7 @@ class Computed final : public Format, FrameDecoder {
     for (BlockId id{}; id < layout.size(); ++id) {
       const Block& block = layout[id];
       const std::uint64_t middle = block.first_offset / record_bytes_ + block.records / 2;
-      layout.expect_reads(id, block.record_bytes);
+      layout.expect_reads(id, block.records * probe_.mean_bytes());
       layout.expect_table(id, probe_.guess_at(middle, block.records));
     }
   }
@@ -140,7 +145,7 @@ class Computed final : public Format, FrameDecoder {
     std::vector<Task> tasks;
     for (std::size_t first = 0, end = 1; first < records.size(); first = end++) {
       const auto probed = probe_.heads().find(index_of(first));
-      if (!only_field.empty() && probed != probe_.heads().end() && probed->second.is_sample()) {
+      if (!only_field.empty() && probed != probe_.heads().end()) {
         const Head bare{probed->second.kind, probed->second.label, 0, 0};
         tasks.push_back({{}, [first, bare](std::span<const Bytes> /*inputs*/, const Emit& emit) {
                            emit(first, std::as_bytes(std::span(&bare, 1)));
@@ -148,13 +153,15 @@ class Computed final : public Format, FrameDecoder {
         continue;
       }
       while (end < records.size() && index_of(end) == index_of(first) + end - first) ++end;
-      tasks.push_back({{},
-                       [first, run = workers_->submit({index_of(first), end - first, 0})](
-                           std::span<const Bytes> /*inputs*/, const Emit& emit) {
-                         std::size_t record = first;
-                         for (const std::string& made : run->await())
-                           emit(record++, as_bytes(made));
-                       }});
+      // Samples may be far larger than the probe's.
+      const std::uint64_t most_bytes = 2 * (end - first) * record_bytes_ + kMiB;
+      tasks.push_back(
+          {{},
+           [this, first, run = workers_->submit({index_of(first), end - first, 0}, most_bytes)](
+               std::span<const Bytes> /*inputs*/, const Emit& emit) {
+             std::size_t record = first;
+             workers_->take(run, [&](Bytes made) { emit(record++, made); });
+           }});
     }
     return tasks;
   }
@@ -163,7 +170,7 @@ class Computed final : public Format, FrameDecoder {
   Probe probe_;
   std::uint64_t records_;
   std::uint64_t record_bytes_;  // Of each extent.
-  bool lasts_for_run_;
+  Scope scope_;
 };
 
 }  // namespace

@@ -9,7 +9,7 @@ namespace forebay::computed {
 struct Description {
   std::string name;
   std::uint64_t records;  // At least one.
-  // Unless the option `cache-key` is set: the same only for the processes of one run.
+  // The same only for the ranks of one run, which then share a cache; empty if nothing is.
   std::string run;
 };
 

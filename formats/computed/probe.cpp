@@ -30,17 +30,17 @@ Probe::Probe(Workers& workers, std::uint64_t records, Notes& notes) {
   for (const Head& head : samples)
     deviation_ += std::pow(static_cast<double>(head.record_bytes()) - mean_, 2);
   deviation_ = std::sqrt(deviation_ / count);
-  outline_digest_ = checksum(std::as_bytes(std::span(samples)));
 }
 
 void Probe::take(Workers& workers, std::span<const std::uint64_t> indexes, Notes& notes) {
   std::deque<std::shared_ptr<Workers::Run>> runs;
   for (std::size_t done = 0; done < indexes.size(); ++done, runs.pop_front()) {
     while (runs.size() < std::min(2 * workers.size(), indexes.size() - done))
-      runs.push_back(workers.submit({indexes[done + runs.size()], 1, 1}));
-    const std::string record = std::move(runs.front()->await()[0]);
-    const Head head = heads_[indexes[done]] = Head::of(as_bytes(record));
-    if (head.is_sample()) digest_ = checksum(record, digest_);
+      runs.push_back(workers.submit({indexes[done + runs.size()], 1, 1}, 0));
+    workers.take(runs.front(), [&](Bytes record) {
+      if ((heads_[indexes[done]] = Head::of(record)).is_sample())
+        digest_ = checksum(record, digest_);
+    });
     notes.progress("checking samples", done, indexes.size());
   }
 }

@@ -29,11 +29,13 @@ class WithLines final : public Kind {
   }
 };
 
-// How a process has ended; nullopt if it runs, or is not our child. It stays for its owner to reap.
+// How a process has ended; nullopt if it runs. It stays for its owner to reap.
 std::optional<std::string> end_of(pid_t pid) {
   siginfo_t status{};
-  if (::waitid(P_PID, pid, &status, WEXITED | WNOHANG | WNOWAIT) != 0 || status.si_pid == 0)
-    return std::nullopt;
+  // It may be a fork server's child, or have been reaped.
+  if (::waitid(P_PID, pid, &status, WEXITED | WNOHANG | WNOWAIT) != 0)
+    return ::kill(pid, 0) == 0 ? std::nullopt : std::optional<std::string>("ended");
+  if (status.si_pid == 0) return std::nullopt;
   if (status.si_code == CLD_EXITED) return fmt::format("exited with status {}", status.si_status);
   return fmt::format("was killed by signal {}{}", status.si_status,
                      status.si_status == SIGKILL ? ", as when memory runs out" : "");
@@ -65,11 +67,23 @@ std::string describe_end(pid_t pid) {
 
 }  // namespace
 
+struct Workers::Run {
+  Request request;
+  std::uint64_t most_bytes;
+  std::promise<void> done{};
+  std::uint64_t phase = 0;               // The throttle's.
+  std::vector<std::string> records{};    // The first ones.
+  std::vector<std::uint64_t> dropped{};  // The sizes of the rest.
+  Totals totals{};
+  double cpu_seconds = 0;
+};
+
 Workers::Workers(std::string name, std::vector<Process> processes, OnError on_error)
     : name_(std::move(name)),
       processes_(std::move(processes)),
       on_error_(on_error),
-      ends_(processes_.size(), ~std::uint64_t{0}) {
+      ends_(processes_.size(), ~std::uint64_t{0}),
+      throttle_(processes_.size()) {
   for (std::size_t worker = 0; worker < size(); ++worker)
     threads_.emplace_back([this, worker] { serve(worker); });
 }
@@ -81,12 +95,31 @@ Workers::~Workers() {
   changed_.notify_all();
 }
 
-std::shared_ptr<Workers::Run> Workers::submit(Request request) {
-  auto run = std::make_shared<Run>(request);
+std::shared_ptr<Workers::Run> Workers::submit(Request request, std::uint64_t most_bytes) {
+  auto run = std::make_shared<Run>(Run{request, most_bytes});
   const std::lock_guard lock(mutex_);
   queue_.push_back({run, request});
   changed_.notify_one();
   return run;
+}
+
+void Workers::take(const std::shared_ptr<Run>& run,
+                   const std::function<void(Bytes record)>& receive) {
+  const auto hand_over = [&](Run& some) {
+    some.done.get_future().get();
+    for (std::string& record : some.records) receive(as_bytes(std::exchange(record, {})));
+  };
+  hand_over(*run);
+  const std::uint64_t first = run->request.first + run->records.size();
+  for (std::uint64_t done = 0; done < run->dropped.size();) {
+    std::uint64_t end = done + 1;
+    for (std::uint64_t bytes = run->dropped[done];
+         end < run->dropped.size() && (bytes += run->dropped[end]) <= run->most_bytes;)
+      ++end;
+    const std::shared_ptr<Run> part = submit({first + done, end - done, 0}, run->most_bytes);
+    hand_over(*part);
+    done += part->records.size();
+  }
 }
 
 Workers::Totals Workers::totals() const {
@@ -97,7 +130,9 @@ Workers::Totals Workers::totals() const {
 std::shared_ptr<Workers::Run> Workers::take_for(std::size_t worker) {
   std::unique_lock lock(mutex_);
   while (true) {
-    changed_.wait(lock, [&] { return is_closing_ || !queue_.empty(); });
+    changed_.wait(lock, [&] {
+      return is_closing_ || (!queue_.empty() && running_ < throttle_.most_running());
+    });
     if (is_closing_) return nullptr;
     // Its own sequel; or else the oldest run that is no sequel of another's; or else the oldest.
     auto next = std::ranges::find(queue_, ends_[worker],
@@ -112,7 +147,9 @@ std::shared_ptr<Workers::Run> Workers::take_for(std::size_t worker) {
     std::shared_ptr<Run> run = next->run.lock();
     queue_.erase(next);
     if (!run) continue;
-    ends_[worker] = run->request_.first + run->request_.count;
+    ends_[worker] = run->request.first + run->request.count;
+    run->phase = throttle_.phase();
+    ++running_;
     return run;
   }
 }
@@ -120,60 +157,67 @@ std::shared_ptr<Workers::Run> Workers::take_for(std::size_t worker) {
 void Workers::serve(std::size_t worker) {
   ::pthread_setname_np(::pthread_self(), "forebay-compute");
   while (const std::shared_ptr<Run> run = take_for(worker)) {
+    std::exception_ptr error;
     try {
-      std::vector<std::string> records = compute(processes_[worker], run->request_);
-      for (std::size_t done = 0; done < records.size(); ++done)
-        require_sound(run->request_.first + done, records[done]);
-      run->records_.set_value(std::move(records));
+      compute(processes_[worker], *run);
     } catch (const std::exception&) {
-      run->records_.set_exception(std::current_exception());
+      error = std::current_exception();
     }
+    {
+      const std::lock_guard lock(mutex_);
+      const Totals& more = run->totals;
+      totals_ = {totals_.records + more.records, totals_.bytes + more.bytes,
+                 totals_.seconds + more.seconds};
+      if (run->request.checks == 0)
+        throttle_.count({run->phase, more.records, more.seconds, run->cpu_seconds});
+      // This worker looks first, so that it can go on with its sequel.
+      if (--running_ + 1 < throttle_.most_running()) changed_.notify_all();
+    }
+    error ? run->done.set_exception(error) : run->done.set_value();
   }
 }
 
-std::vector<std::string> Workers::compute(const Process& process, Request request) try {
+void Workers::compute(const Process& process, Run& run) {
   struct Reply {
-    double seconds;
+    Times times;
     Head head;
   };
   // If this fails, so does the reply.
-  ::send(process.socket.get(), &request, sizeof request, MSG_NOSIGNAL);
-  std::vector<std::string> records;
-  Totals more{.records = request.count};
-  while (records.size() < request.count) {
+  ::send(process.socket.get(), &run.request, sizeof run.request, MSG_NOSIGNAL);
+  std::optional<std::pair<std::uint64_t, std::string>> first_trouble;
+  for (Totals& totals = run.totals; totals.records < run.request.count; ++totals.records) {
+    const std::uint64_t index = run.request.first + totals.records;
     Reply reply{};
     bool has_come = receive(process, &reply, sizeof reply);
     std::string record(as_text(std::as_bytes(std::span(&reply.head, 1))));
     if (has_come) record.resize(reply.head.record_bytes());
     has_come = has_come && receive(process, &record[sizeof(Head)], record.size() - sizeof(Head));
     if (!has_come) {
+      // Whatever else has the socket must not answer the next request.
+      ::shutdown(process.socket.get(), SHUT_RDWR);
       throw DataError(fmt::format(
           "{}: its worker, process {}, {} at index {}; call the dataset with that index to see why",
-          name_, process.pid, describe_end(process.pid), request.first + records.size()));
+          name_, process.pid, describe_end(process.pid), index));
     }
-    more.seconds += reply.seconds;
-    more.bytes += record.size();
-    records.push_back(std::move(record));
+    const bool is_skipped = reply.head.kind == Head::Kind::exception && on_error_ == OnError::skip;
+    if (!reply.head.is_sample() && !is_skipped && !first_trouble)
+      first_trouble.emplace(index, record);
+    totals.seconds += reply.times.seconds;
+    run.cpu_seconds += reply.times.cpu_seconds;
+    totals.bytes += record.size();
+    totals.records == 0 || totals.bytes <= run.most_bytes ? run.records.push_back(std::move(record))
+                                                          : run.dropped.push_back(record.size());
   }
-  const std::lock_guard lock(mutex_);
-  totals_ = {totals_.records + more.records, totals_.bytes + more.bytes,
-             totals_.seconds + more.seconds};
-  return records;
-} catch (...) {
-  // The rest of this reply must not pass for the next.
-  ::shutdown(process.socket.get(), SHUT_RDWR);
-  throw;
+  if (first_trouble) fail(first_trouble->first, first_trouble->second);
 }
 
-void Workers::require_sound(std::uint64_t index, std::string_view record) const {
+void Workers::fail(std::uint64_t index, std::string_view record) const {
   const Head head = load<Head>(record.data());
   const std::string_view trouble = record.substr(sizeof(Head));
   if (head.kind == Head::Kind::refusal)
     throw WithLines<OptionError>(fmt::format("{}: index {}: {}", name_, index, trouble));
-  if (!head.is_sample() && on_error_ == OnError::fail) {
-    throw WithLines<DataError>(fmt::format("{}: index {}: {}\nMend that, or set `on-error` to skip",
-                                           name_, index, trouble));
-  }
+  throw WithLines<DataError>(
+      fmt::format("{}: index {}: {}\nMend that, or set `on-error` to skip", name_, index, trouble));
 }
 
 }  // namespace forebay::computed

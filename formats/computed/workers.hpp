@@ -10,13 +10,14 @@
 #include "base/posix.hpp"
 #include "forebay/options.hpp"
 #include "formats/computed/record.hpp"
+#include "formats/computed/throttle.hpp"
 
 namespace forebay::computed {
 
 // Has other processes compute runs of records. Thread-safe.
 //
-// A worker reads a Request from its socket, and answers with each record in turn: the seconds that
-// it took, as a double, and then its bytes. It ends when its socket does.
+// A worker reads a Request from its socket, and answers with each record in turn: its Times, and
+// then its bytes. It ends when its socket does.
 class Workers {
  public:
   struct Process {
@@ -30,21 +31,13 @@ class Workers {
     std::uint64_t checks;  // If it is 1, the worker refuses a record that differs between calls.
   };
 
-  // Dropping the last pointer to one that no worker has begun cancels it.
-  class Run {
-   public:
-    explicit Run(Request request) : request_(request) {}
-
-    // Call it once. Throws DataError if a worker has died or, unless bad records are skipped, the
-    // user's code has raised an exception; and OptionError for a refusal.
-    [[nodiscard]] std::vector<std::string> await() { return records_.get_future().get(); }
-
-   private:
-    friend class Workers;
-
-    Request request_;
-    std::promise<std::vector<std::string>> records_;
+  struct Times {
+    double seconds;
+    double cpu_seconds;
   };
+
+  // Dropping the last pointer to one that no worker has begun cancels it.
+  struct Run;
 
   struct Totals {
     std::uint64_t records = 0;
@@ -59,7 +52,12 @@ class Workers {
 
   [[nodiscard]] std::size_t size() const { return processes_.size(); }
   // Runs start in order; but a worker goes on with the run that follows its own, if there is one.
-  [[nodiscard]] std::shared_ptr<Run> submit(Request request);
+  // It holds one record, or more within `most_bytes`.
+  [[nodiscard]] std::shared_ptr<Run> submit(Request request, std::uint64_t most_bytes);
+  // Waits for a run's records, once. Any that it could not hold are computed again, in parts.
+  // Throws DataError if a worker has died or, unless bad records are skipped, the user's code has
+  // raised an exception; and OptionError for a refusal.
+  void take(const std::shared_ptr<Run>& run, const std::function<void(Bytes record)>& receive);
   // Of all that has been computed.
   [[nodiscard]] Totals totals() const;
 
@@ -72,8 +70,8 @@ class Workers {
   void serve(std::size_t worker);
   // Null once it is closing.
   [[nodiscard]] std::shared_ptr<Run> take_for(std::size_t worker);
-  [[nodiscard]] std::vector<std::string> compute(const Process& process, Request request);
-  void require_sound(std::uint64_t index, std::string_view record) const;
+  void compute(const Process& process, Run& run);
+  [[noreturn]] void fail(std::uint64_t index, std::string_view record) const;
 
   std::string name_;
   std::vector<Process> processes_;
@@ -83,6 +81,8 @@ class Workers {
   std::condition_variable changed_;
   std::list<Queued> queue_;
   std::vector<std::uint64_t> ends_;  // By worker, of its latest run.
+  std::size_t running_ = 0;
+  Throttle throttle_;
   Totals totals_;
   bool is_closing_ = false;
   std::vector<std::jthread> threads_;  // Last, so that they are joined first.

@@ -71,7 +71,8 @@ class FrameProducer final : public Producer {
       : Producer(frames.input()), frames_(frames), index_(index), dram_(dram) {}
 
   [[nodiscard]] std::uint64_t most_pending_bytes() const override {
-    return pending_share(frames_, dram_);
+    // With nothing to read, the memory for reads serves decoding too.
+    return pending_share(frames_, dram_) * (frames_.reads_input() ? 1 : 2);
   }
 
   void estimate_sizes(BlockLayout& layout) const override {

@@ -59,6 +59,8 @@ nb::dict describe(const Job& job) {
   facts["shuffles"] = options.order != Order::stored;
   facts["skips"] = options.on_error == OnError::skip;
   facts["is_random"] = options.flip || options.crop == Crop::random;
+  facts["shrink"] = options.shrink;
+  facts["shrink_quality"] = options.shrink_quality;
   facts["rank"] = options.rank;
   facts["lanes"] = options.lanes;
   facts["world_size"] = options.world_size;

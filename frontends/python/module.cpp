@@ -220,12 +220,6 @@ class ComputedLoader : public NativeLoader {
     return nb::make_tuple(records, bytes, seconds);
   }
 
-  // The records in blocks that the latest epoch found cached.
-  [[nodiscard]] std::uint64_t hit_records() const {
-    const Turn engine = take_turn();
-    return engine->stats().hit_bytes / engine->job().dataset.index().row_bytes();
-  }
-
   // A record's two parts, computed now.
   [[nodiscard]] nb::tuple read(std::uint64_t index) const {
     const auto [bulk, rest] = compute_interruptibly([index](const Engine& engine) {
@@ -395,7 +389,6 @@ void bind(nb::module_& module) {
                     const std::optional<std::string>&, nb::handle>(),
            nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def("totals", &ComputedLoader::totals)
-      .def("hit_records", &ComputedLoader::hit_records)
       .def("read", &ComputedLoader::read);
   bind_guarded<NativeDataset>(module, "Dataset")
       .def(nb::init<const nb::bytes&, const Settings&, nb::handle>())

@@ -143,8 +143,9 @@ Fetcher::Arrival Fetcher::finish(Pending& pending, std::uint64_t size,
   const bool is_made = is_whole && (!pending.scratch || move_from_scratch(pending, size));
   const bool has_outgrown = !error && !is_made;
   if (has_outgrown) outgrown_[block] = round_up(size);
-  // One that has only outgrown its scratch may yet find room.
-  if (has_outgrown && (is_whole || !setup_.layout.has_sampled_sizes()))
+  // One that has only outgrown its scratch may yet find room, if a larger scratch is affordable.
+  if (has_outgrown &&
+      (is_whole || size > setup_.buffer_bytes || !setup_.layout.has_sampled_sizes()))
     too_large_to_stay_.insert(block);
   if (is_made && pending.is_copied && pending.address.in_tier)
     setup_.medium.did_write({pending.address.data, pending.room_bytes}, pending.start);

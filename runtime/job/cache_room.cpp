@@ -51,12 +51,16 @@ CacheRoom room_now(const Job& job, const std::optional<ShimBudget>& shim) {
                     cache->path().parent_path().string()));
   }
   try {
-    const CacheRoom room =
+    CacheRoom room =
         medium.is_shared
             ? cache->room_for(strategy == Strategy::sliding ? "" : job.resident_file.name)
             : CacheRoom{std::min(left_after(stated_block_room(context, job.dataset),
                                             shim ? shim->private_tier_bytes : 0),
                                  context.medium->free_bytes())};
+    // The host's other ranks need sets of their own.
+    if (job.dataset.format().cache_scope() == Format::Scope::loader)
+      room.bytes =
+          std::min(room.bytes, stated_block_room(context, job.dataset) / job.workload.neighbours);
     comment_on_room(job, room.bytes, !shim || shim->is_first);
     return room;
   } catch (const Error& error) {

@@ -75,7 +75,8 @@ OrderedData ordered_data(const Dataset& dataset) {
           .sorted_classes = dataset.survey().sorted_classes,
           .looks_shuffled = dataset.survey().looks_shuffled,
           .is_unpacked_copy = dataset.source().is_unpacked_copy(),
-          .member_ends = dataset.format().member_ends()};
+          .member_ends = dataset.format().member_ends(),
+          .is_computed = dataset.format().is_computed()};
 }
 
 // Cuts the dataset into `layout`, unless `layout` already has blocks of this size.

@@ -52,7 +52,8 @@ ResidentFile ResidentFile::choose(const RankOrder& order, const Dataset& dataset
     return ResidentFile{std::move(table), std::move(file)};
   };
   const Lanes& lanes = order.lanes();
-  if (lanes.own == lanes.total || context.cache() == nullptr || !medium.is_shared)
+  if (lanes.own == lanes.total || context.cache() == nullptr || !medium.is_shared ||
+      dataset.format().cache_scope() == Format::Scope::loader)
     return for_lanes(lanes.first, lanes.own);
   try {
     ResidentFile whole = for_lanes(0, lanes.total);

@@ -16,6 +16,8 @@ struct OrderedData {
   bool looks_shuffled = false;   // If neither, nothing is known of how it lies.
   bool is_unpacked_copy = false;
   std::span<const std::uint64_t> member_ends{};  // As a Format has them.
+  // Its rows' size comes from a probe, which may differ between ranks. It is a power of two.
+  bool is_computed = false;
 };
 
 // What an order asks of the planner that chooses its sizes.

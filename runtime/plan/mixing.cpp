@@ -64,6 +64,16 @@ Stripes stripes_for(const OrderedData& data, const BlockStats& blocks, std::uint
   return {block_bytes, static_cast<std::uint32_t>(std::max<std::uint64_t>(1, bytes / block_bytes))};
 }
 
+Stripes stripes_by_count(const Index& rows, std::uint64_t lanes) {
+  constexpr std::uint64_t kMostBlocks = 64;
+  const std::uint64_t records = std::clamp<std::uint64_t>(
+      std::bit_floor(rows.records() / (lanes * 2 * kRunsForARank)), 1, 1024);
+  const std::uint64_t bytes = records * rows.row_bytes();
+  const std::uint64_t blocks =
+      std::clamp<std::uint64_t>(bytes / kLargestBlockBytes, 1, std::min(records, kMostBlocks));
+  return {bytes / blocks, static_cast<std::uint32_t>(blocks)};
+}
+
 std::uint64_t open_runs_for_ranks(const OrderedData& data, const BlockStats& blocks,
                                   std::uint64_t run_bytes, std::uint64_t lanes,
                                   std::uint64_t ranks) {

@@ -24,6 +24,8 @@ struct Mixing {
 
 // For several lanes.
 Stripes stripes_for(const OrderedData& data, const BlockStats& blocks, std::uint64_t lanes);
+// Likewise, but how many records a stripe has depends only on the counts. A row is whole pages.
+Stripes stripes_by_count(const Index& rows, std::uint64_t lanes);
 
 // In each lane of a job with several ranks.
 std::uint64_t open_runs_for_ranks(const OrderedData& data, const BlockStats& blocks,

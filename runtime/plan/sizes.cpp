@@ -50,8 +50,9 @@ class SizeChooser {
                            : kLargestBlockBytes)),
         stripes_(stripes) {
     if (stripes || model_.lanes() == 1) return;
-    stripes_ = kind_.needs_classes ? stripes_for_balanced(first_, wanted_blocks(), options)
-                                   : stripes_for(data, first_, model_.lanes());
+    stripes_ = data.is_computed      ? stripes_by_count(*data.index, model_.lanes())
+               : kind_.needs_classes ? stripes_for_balanced(first_, wanted_blocks(), options)
+                                     : stripes_for(data, first_, model_.lanes());
   }
 
   OrderSpec choose(Notes& notes) const {

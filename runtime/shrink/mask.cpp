@@ -147,6 +147,9 @@ void add_scaled_array(std::size_t field, const FieldValue& mask, std::size_t axi
 }  // namespace
 
 Dimensions Scaling::of(Dimensions other) const {
+  // An upright mask, of an image that is stored turned.
+  if (other.width == before.height && other.height == before.width)
+    return {after.height, after.width};
   const auto side = [](std::uint64_t length, std::uint64_t from, std::uint64_t to) {
     return static_cast<std::uint32_t>(std::max<std::uint64_t>(1, (length * to + from / 2) / from));
   };
@@ -159,6 +162,7 @@ void add_scaled_mask(std::size_t field, const FieldValue& mask, Scaling scaling,
     return add_scaled_array(field, mask, *axis, scaling, out);
   if (mask.shape.size() > 1 || is_utf8(as_text(mask.bytes)))
     return out.add_copy(field, mask.type, mask.shape, mask.bytes);
+  if (orientation_of(mask.bytes) != kUpright) throw BadRecord("its mask is stored turned");
   const std::unique_ptr<ImageReader> reader = open_image(mask);
   const Dimensions after = scaling.of(reader->size());
   out.add_flat(field, ElementType::uint8,

@@ -1,5 +1,7 @@
 #include "runtime/shrink/shrinker.hpp"
 
+#include <fmt/core.h>
+
 #include "formats/fields/names.hpp"
 #include "formats/survey/field_roles.hpp"
 #include "runtime/image/resample.hpp"
@@ -31,6 +33,12 @@ Dimensions with_shorter_side(Dimensions size, std::uint64_t side) {
   const std::uint64_t shorter = std::min(size.width, size.height);
   return {static_cast<std::uint32_t>(size.width * side / shorter),
           static_cast<std::uint32_t>(size.height * side / shorter)};
+}
+
+bool is_npy_with_sides(std::string_view file, Dimensions sides) {
+  return file.starts_with("\x93NUMPY") &&
+         file.substr(0, file.find('\n', 10))
+                 .find(fmt::format("{}, {}", sides.height, sides.width)) != std::string_view::npos;
 }
 
 void resize(ImageReader& reader, Dimensions size, bool is_planar, std::byte* into) {
@@ -122,8 +130,12 @@ Shrinker::Fields Shrinker::shrink_fields(const Fields& stored) const try {
   Fields shrunk(are_masks_.size());
   const std::optional<Scaling> scaling = shrink_image(stored[image_], shrunk);
   for (std::size_t field = 0; scaling && field < are_masks_.size(); ++field) {
-    if (are_masks_[field] && field != image_ && !stored[field].bytes.empty())
-      add_scaled_mask(field, stored[field], *scaling, shrunk);
+    const FieldValue value = stored[field];
+    if (field == image_ || value.bytes.empty()) continue;
+    // Only a record's own image tells whether an array has its sides.
+    if (are_masks_[field] || value.shape.size() > 1)
+      add_scaled_mask(field, value, *scaling, shrunk);
+    if (is_npy_with_sides(as_text(value.bytes), scaling->before)) return Fields(are_masks_.size());
   }
   return shrunk;
 } catch (const BadRecord&) {

@@ -18,7 +18,8 @@ inline void serve_records(const UniqueFd& socket, const std::vector<std::string>
   for (computed::Workers::Request request{};
        ::recv(socket.get(), &request, sizeof request, MSG_WAITALL) == sizeof request;) {
     for (std::uint64_t index = request.first; index < request.first + request.count; ++index) {
-      const std::string reply = std::string(sizeof(double), '\0') + records.at(index);
+      const std::string reply =
+          std::string(sizeof(computed::Workers::Times), '\0') + records.at(index);
       ::send(socket.get(), reply.data(), reply.size(), MSG_NOSIGNAL);
     }
   }

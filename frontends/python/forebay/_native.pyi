@@ -79,6 +79,8 @@ class Facts(TypedDict):
     seed: int
     shuffles: bool
     skips: bool
+    shrink: int | None
+    shrink_quality: int
     lanes: int
     rank: int
     world_size: int
@@ -121,7 +123,6 @@ class ComputedLoader(Loader):
         /,
     ) -> None: ...
     def totals(self) -> tuple[int, int, float]: ...
-    def hit_records(self) -> int: ...
     def read(self, index: int, /) -> tuple[bytes, bytes]: ...
 
 class Dataset(_Guarded):

@@ -234,6 +234,61 @@ def test_a_random_dataset_is_refused(draw):
         DataLoader(Mapped(lambda n: (n, {"b": n, "a": draw()})), num_workers=2)
 
 
+def test_so_is_one_in_which_only_a_few_samples_are_random():
+    loader = DataLoader(Mapped(lambda n: random.randrange(9) if n == 700 else 0, 1500))
+    with pytest.raises(forebay.OptionError, match="index 700: sample differs"):
+        list(loader)
+
+
+def test_a_dataset_may_seed_the_generators_itself():
+    def seeded(index):
+        np.random.seed(index)
+        return np.random.rand()
+
+    [batch] = DataLoader(Mapped(seeded, 500), 500, shuffle=False)
+    assert batch.tolist() == [*map(seeded, range(500))]
+
+
+def test_workers_do_not_share_the_position_in_an_open_file(work):
+    (work / "rows").write_bytes(np.arange(4000).repeat(128).tobytes())
+    with (work / "rows").open("rb", buffering=0) as file:
+
+        def read(index):
+            file.seek(index * 1024)
+            return int.from_bytes(file.read(8), "little")
+
+        loader = DataLoader(Mapped(read, 4000), num_workers=4, block_size="64K")
+        assert all(batch.tolist() == loader.ids.tolist() for batch in loader)
+        assert file.tell() == 0
+
+
+@pytest.mark.parametrize("order", ["rolling", "sub-dataset", "stored", "full"])
+def test_ranks_whose_samples_differ_in_size_still_share_them_out(order):
+    shares = [
+        [
+            index
+            for _, indexes in DataLoader(
+                Mapped(lambda n, size=size: (np.zeros(size, "u1"), n), 3000),
+                rank=rank,
+                world_size=3,
+                order=order,
+            )
+            for index in indexes.tolist()
+        ]
+        for rank, size in enumerate([10, 7000, 50_000])
+    ]
+    assert sorted(index for share in shares for index in share) == [*range(3000)]
+
+
+def test_samples_may_be_far_larger_than_those_that_were_checked():
+    def size_of(index):
+        return 1 << 20 if 1000 <= index < 1060 else 10
+
+    dataset = Mapped(lambda n: np.full(size_of(n), n, "u2"), 20_000)
+    for batch in (loader := DataLoader(dataset, 8, shuffle=False, dram="48M", collate_fn=list)):
+        assert [(len(each), each[-1]) for each in batch] == [(size_of(n), n) for n in loader.ids]
+
+
 def test_a_dataset_that_follows_the_epoch_is_refused():
     dataset = Mapped(plain)
     dataset.set_epoch = print

@@ -150,17 +150,22 @@ def test_kills_leave_no_wrong_byte_and_no_worker(run, work):
         time.sleep(0.1)
 
 
-def rank(work, number, barrier):
+def rank(work, number, barrier, sets):
     with loader_of(Troubled(), work, rank=number, world_size=2) as loader:
         assert checked(loader) == RECORDS // 2
         barrier.wait(60)
-        assert len([*work.glob("cache/*/*-packed.tmp")]) == 1
+        assert len([*work.glob("cache/*/*-packed.tmp")]) == sets
         barrier.wait(60)
 
 
-def test_the_ranks_of_a_run_share_one_resident_set(work):
+@pytest.mark.parametrize(
+    ("launch", "sets"), [({"MASTER_ADDR": "::1", "MASTER_PORT": "1"}, 1), ({}, 2)]
+)
+def test_only_ranks_that_are_known_to_be_of_one_run_share_a_set(work, monkeypatch, launch, sets):
+    for name, value in launch.items():
+        monkeypatch.setenv(name, value)
     barrier = FORK.Barrier(2)
-    ranks = [FORK.Process(target=rank, args=[work, number, barrier]) for number in range(2)]
+    ranks = [FORK.Process(target=rank, args=[work, number, barrier, sets]) for number in range(2)]
     for step in [FORK.Process.start, FORK.Process.join]:
         for process in ranks:
             step(process)

@@ -143,8 +143,34 @@ def test_masks_stay_lossless_and_in_line(work, file):
 
 def test_a_record_whose_mask_cannot_be_scaled_keeps_its_size(work):
     image = photo(0, 175, 125)
-    members = {"jpg": encoded(image), "mask.tif": encoded(image, "bmp")}
-    assert shrunk(work, members) == list(members.values())
+    np.save(array := io.BytesIO(), np.zeros((125, 175)))
+    (exif := Image.Exif())[0x0112] = 6
+    for name, mask in [
+        ("mask.tif", encoded(image, "bmp")),
+        ("target.npy", array.getvalue()),
+        ("mask.jpg", encoded(image, exif=exif)),
+    ]:
+        members = {"jpg": encoded(image), name: mask}
+        assert shrunk(work, members) == list(members.values())
+
+
+def test_an_upright_mask_fits_its_turned_image(work):
+    members = {"jpg": encoded(photo(0, 640, 427)), "mask.png": encoded(photo(0, 427, 640), "png")}
+    image, mask = map(opened, shrunk(work, members))
+    assert image.size == mask.size[::-1]
+
+
+def test_an_array_with_the_sides_of_an_image_file_is_a_mask(work):
+    target = np.random.default_rng(0).integers(0, 9, (128, 192))
+    table = pa.table({"image": [encoded(photo(0, 192, 128))], "other": [target.tolist()]})
+    pq.write_table(
+        table.cast(
+            pa.schema({"image": pa.binary(), "other": pa.list_(pa.list_(pa.int64(), 192), 128)})
+        ),
+        work / "a.parquet",
+    )
+    [small] = forebay.Dataset(work / "a.parquet", fields=["image", "other"], shrink=SIDE)[0][1:]
+    assert np.array_equal(small, nearest(target, 64, 96))
 
 
 def test_arrays_stay_arrays(work):
@@ -249,6 +275,7 @@ def test_a_state_records_it(folders):
     next(batches)
     state = json.loads(json.dumps(loader.state_dict()))
     assert next(iter(DataLoader(folders, state=state, **options)))[0].equal(next(batches)[0])
+    assert min(opened(DataLoader(folders, state=state).dataset[0][0]).size) == SIDE
     with pytest.raises(forebay.OptionError, match=r"shrink: it is '80'.* saved with '64'"):
         DataLoader(folders, state=state, shrink=80, **options)
     with pytest.raises(forebay.OptionError, match=r"shrink: it is '64'.* saved with none"):

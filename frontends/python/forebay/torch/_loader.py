@@ -176,6 +176,7 @@ class DataLoader(Epochs):
 
     def _release(self) -> None:
         self._end_workers()
+        self.__dict__.pop("_records", None)
         super()._release()
 
     def _end_workers(self) -> None:
@@ -187,7 +188,6 @@ class DataLoader(Epochs):
         """For trainers, whose own arguments say such things as the batch size."""
         if any(self._options.get(name) != value for name, value in options.items()):
             self._options |= options
-            self.__dict__.pop("_records", None)
             self._open(may_wait_for_ranks=True)
 
     def close(self) -> None:
@@ -346,7 +346,7 @@ class DataLoader(Epochs):
         in_python = max(0.0, self._timing.stall_seconds - figures["stall_seconds"])
         transform = {"transform_seconds": in_python if self._has_recipe else 0.0}
         if isinstance(self._source, Computed):
-            figures |= self._source.figures(self._engine())
+            figures |= self._source.figures(self._engine(), figures["hit_bytes"])
         return figures | vars(self._timing) | transform
 
     # What trainers look for
@@ -364,6 +364,11 @@ class DataLoader(Epochs):
         assert isinstance(self._source, Files)
         options = {
             name: value for name, value in self._options.items() if name not in BATCH_OPTIONS
+        }
+        # A state may have set these.
+        options |= {
+            "shrink": self._facts["shrink"],
+            "shrink_quality": self._facts["shrink_quality"],
         }
         return SameRecords(self._source, {"fields": None} | options, self._transformed, self._facts)
 

@@ -6,6 +6,7 @@ import contextlib
 import multiprocessing
 import os
 import socket
+import time
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
@@ -16,7 +17,7 @@ from typing import Any
 import numpy
 import torch.utils.data
 
-from forebay import _native
+from forebay import _native, _ranks
 from forebay._dataset import Dataset
 from forebay._epochs import Opened
 from forebay._errors import OptionError
@@ -27,21 +28,33 @@ from forebay.torch._computed.worker import Worker
 PARTS = ["bulk", "rest"]
 """The engine's fields, which unpack() takes."""
 
-# Two runs at once differ in one of these, and the ranks of one run differ in none.
-_RUN_VARIABLES = ["MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_RUN_ID", "PMIX_NAMESPACE"]
-_RUN_VARIABLES += ["PMI_JOBID", "SLURM_JOB_ID", "SLURM_STEP_ID"]
 _SOCKET_BYTES = 4 << 20
 _made: Counter[tuple[str, int]] = Counter()
 
 
-def _layers_of(dataset: Any) -> Iterator[Any]:
-    """It, and the datasets that a Subset or a ConcatDataset wraps."""
+def _layers_of(dataset: Any, depth: int = 8) -> Iterator[Any]:
+    """It, and the datasets that it wraps under the names that PyTorch's own wrappers use."""
     yield dataset
-    if isinstance(dataset, torch.utils.data.Subset):
-        yield from _layers_of(dataset.dataset)
-    elif isinstance(dataset, torch.utils.data.ConcatDataset):
-        for member in dataset.datasets:
-            yield from _layers_of(member)
+    members = getattr(dataset, "__dict__", {})
+    for inner in (members.get("dataset"), members.get("datasets")) if depth > 0 else ():
+        several = list(inner.values()) if isinstance(inner, dict) else inner
+        is_short_list = isinstance(several, list | tuple) and len(several) < 10_000
+        for member in several if is_short_list else [inner]:
+            yield from _layers_of(member, depth - 1)
+
+
+def _name_of_run(world_size: int) -> str:
+    """What all ranks know, and no other run has while this one lasts; or nothing."""
+    if _ranks.of_default_group() is not None:
+        with contextlib.suppress(RuntimeError):
+            store = torch.distributed.distributed_c10d._get_default_store()
+            return repr(store.compare_set("forebay/run", "", uuid.uuid4().hex))
+    is_whole_step = os.environ.get("SLURM_STEP_NUM_TASKS") == str(world_size)
+    launches = [["MASTER_ADDR", "MASTER_PORT"], ["PMIX_NAMESPACE"]]
+    for names in launches + [["SLURM_JOB_ID", "SLURM_STEP_ID"]] * is_whole_step:
+        if all(values := [os.environ.get(name) for name in names]):
+            return repr(values)
+    return ""
 
 
 def _require_map_style(dataset: Any) -> None:
@@ -80,8 +93,10 @@ class _Processes:
         for process in own:
             process.kill()
         then()
-        for process in own:
-            process.join(2)
+        # Not join(), which waits for a pipe that a worker's own children may hold open.
+        deadline = time.monotonic() + 2
+        while any(process.is_alive() for process in own) and time.monotonic() < deadline:
+            time.sleep(0.002)
 
     def read_bytes(self) -> int:
         """By their system calls, as far as the kernel tells."""
@@ -146,22 +161,22 @@ class Computed:
     def _run(self, options: Mapping[str, Any]) -> str:
         """Ranks share a cache by this name. It lasts only while one of them holds it."""
         stated = {name: options.get(name) for name in ("rank", "world_size")}
-        if _native.find_ranks(as_settings(stated))[1] == 1:
-            return uuid.uuid4().hex
-        launch = [os.environ.get(name, "") for name in _RUN_VARIABLES]
-        return repr((launch if any(launch) else os.getpgrp(), self._number))
+        world_size = _native.find_ranks(as_settings(stated))[1]
+        name = _name_of_run(world_size) if world_size > 1 else ""
+        return name and f"{name} {self._number}"
 
     def read(self, engine: _native.Loader, index: int) -> list[Any]:
         """A record's parts."""
         assert isinstance(engine, _native.ComputedLoader)
         return [numpy.frombuffer(part, numpy.uint8).copy() for part in engine.read(index)]
 
-    def figures(self, engine: _native.Loader) -> dict[str, float]:
+    def figures(self, engine: _native.Loader, hit_bytes: int) -> dict[str, float]:
         """Those of EpochStats that tell what the cache is worth."""
         assert isinstance(engine, _native.ComputedLoader)
         assert self._processes is not None
-        records, made, seconds = engine.totals()
+        _, made, seconds = engine.totals()
+        saved = hit_bytes * seconds / made
         read, made = self._processes.read_bytes() - self._at_opening[0], made - self._at_opening[1]
         # Data that is mapped, or in memory, takes no calls to read.
         growth = made / read if read * 100 > made > 0 else 0.0
-        return {"saved_seconds": engine.hit_records() * seconds / records, "growth": growth}
+        return {"saved_seconds": saved, "growth": growth}

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import enum
+import fcntl
 import numbers
 import os
 import random
 import signal
 import socket
+import stat
 import struct
 import threading
 import time
@@ -24,11 +26,13 @@ import torch
 from forebay import _seeds
 from forebay.torch._computed.packing import Part, UnpackableError, pack, unpack
 
-_REQUEST, _REPLY = struct.Struct("<QQQ"), struct.Struct("<dQqQQ")
+_REQUEST, _REPLY = struct.Struct("<QQQ"), struct.Struct("<ddQqQQ")
 _LARGEST_SAMPLE_BYTES = 1 << 30
 _LABEL_KEYS = ("label", "labels", "target", "cls", "class", "y")
 # For a Dataset that draws random numbers, and yet gives the same sample twice.
 _MOST_CHECKS, _CHECK_SECONDS = 16, 0.1
+# What checks may take after the first samples: these seconds, and this share of the rest.
+_FIRST_CHECK_SECONDS, _CHECK_SHARE = 1.0, 0.03
 _NO_BULK: Part = numpy.empty(0, numpy.uint8)
 
 
@@ -79,8 +83,25 @@ def _where_they_differ(one: Any, other: Any) -> str:
     return ""
 
 
-def _next_draws() -> tuple[float, ...]:
-    return random.random(), numpy.random.random(), torch.rand(()).item()
+def _generators() -> tuple[Any, ...]:
+    """It changes with any draw from the global generators, and costs less than seeding them."""
+    of_python, of_numpy = random.getstate()[1], numpy.random.get_state()
+    of_torch = torch.default_generator.get_state().numpy()[:32].tobytes()
+    return of_python[0], of_python[-1], of_numpy[1][0], of_numpy[2], of_torch
+
+
+def _own_file_positions() -> None:
+    """A fork shares them, so workers that seek in a file that was open would read each other's."""
+    for number in map(int, os.listdir("/proc/self/fd")):
+        with contextlib.suppress(OSError):
+            flags = fcntl.fcntl(number, fcntl.F_GETFL)
+            if flags & os.O_ACCMODE != os.O_RDONLY or not stat.S_ISREG(os.fstat(number).st_mode):
+                continue
+            position = os.lseek(number, 0, os.SEEK_CUR)
+            again = os.open(f"/proc/self/fd/{number}", flags & ~os.O_NOFOLLOW)
+            os.lseek(again, position, os.SEEK_SET)
+            os.dup2(again, number, os.get_inheritable(number))
+            os.close(again)
 
 
 def _end_with(parent: int) -> None:
@@ -107,15 +128,14 @@ class Worker:
             while request := connection.recv(_REQUEST.size, socket.MSG_WAITALL):
                 first, count, checks = _REQUEST.unpack(request)
                 for index in range(first, first + count):
-                    began = time.perf_counter()
+                    began, began_on_cpu = time.perf_counter(), time.process_time()
                     record = failure or self._computed(index)
-                    seconds = time.perf_counter() - began
-                    if checks and record.kind <= _Kind.LABELLED_SAMPLE:
-                        record = self._checked(index, record)
-                    _send(connection, seconds, record)
+                    times = time.perf_counter() - began, time.process_time() - began_on_cpu
+                    _send(connection, times, self._checked(index, record, checks, times[0]))
 
     def _prepare(self) -> _Record | None:
         torch.set_num_threads(1)
+        _own_file_positions()
         # For get_worker_info(), by which datasets open files of their own in each worker.
         torch.utils.data._utils.worker._worker_info = SimpleNamespace(
             id=self.number, num_workers=self.count, seed=self.number, dataset=self.dataset
@@ -125,11 +145,12 @@ class Worker:
                 self.start(self.number)
         except Exception:
             return _Record.of_trouble(_Kind.REFUSAL, f"`worker_init_fn` failed:\n{_traceback()}")
+        finally:
+            _seeds.seed(0)
+            self._seeded, self._seconds_to_check = _generators(), _FIRST_CHECK_SECONDS
         return None
 
-    def _computed(self, index: int, attempt: int = 0) -> _Record:
-        # So even a sample that the check has missed is the same whether it is cached or not.
-        _seeds.seed(index, attempt)
+    def _computed(self, index: int) -> _Record:
         try:
             sample = self.dataset[index]
             bulk, rest = pack(sample)
@@ -148,14 +169,30 @@ class Worker:
             _Kind.SAMPLE if label is None else _Kind.LABELLED_SAMPLE, label or 0, bulk, rest
         )
 
-    def _checked(self, index: int, record: _Record) -> _Record:
+    def _checked(self, index: int, record: _Record, must_check: bool, seconds: float) -> _Record:
+        """Each sample starts from one seed, so one that is random unseen is always the same."""
+        has_drawn = _generators() != self._seeded
+        self._seconds_to_check += seconds * _CHECK_SHARE
+        if record.kind <= _Kind.LABELLED_SAMPLE and (
+            must_check or (has_drawn and self._seconds_to_check > 0)
+        ):
+            began = time.perf_counter()
+            record, has_drawn = (
+                self._repeated(index, record, _MOST_CHECKS if has_drawn else 1),
+                True,
+            )
+            self._seconds_to_check -= 0 if must_check else time.perf_counter() - began
+        if has_drawn:
+            _seeds.seed(0)
+        return record
+
+    def _repeated(self, index: int, record: _Record, times: int) -> _Record:
         """A refusal, if the Dataset gives another sample when it is asked again."""
-        record, draws = record._replace(bulk=record.bulk.copy()), _next_draws()
-        _seeds.seed(index, 0)
-        checks = 1 if _next_draws() == draws else _MOST_CHECKS
+        record = record._replace(bulk=record.bulk.copy())
         deadline = time.perf_counter() + _CHECK_SECONDS
-        for attempt in range(1, checks + 1):
-            other = self._computed(index, attempt)
+        for attempt in range(times):
+            _seeds.seed(index, attempt)
+            other = self._computed(index)
             if other.kind > _Kind.LABELLED_SAMPLE:
                 return other
             if not _are_alike(record[2:], other[2:]):
@@ -175,8 +212,8 @@ def _traceback() -> str:
     return traceback.format_exc().rstrip()
 
 
-def _send(connection: socket.socket, seconds: float, record: _Record) -> None:
-    head = _REPLY.pack(seconds, record.kind, record.label, record.bulk.nbytes, len(record.rest))
+def _send(connection: socket.socket, times: tuple[float, float], record: _Record) -> None:
+    head = _REPLY.pack(*times, record.kind, record.label, record.bulk.nbytes, len(record.rest))
     pieces: list[Any] = [head, record.bulk.data, record.rest]
     sent = connection.sendmsg(pieces)
     if sent < sum(map(len, pieces)):  # A signal has cut it short.
