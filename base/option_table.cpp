@@ -25,6 +25,7 @@ constexpr std::array<Text, 4> kStrategies{"auto", "sliding", "fixed", "none"};
 constexpr std::array<Text, 3> kIoPaths{"auto", "uring", "pread"};
 constexpr std::array<Text, 2> kOnErrors{"fail", "skip"};
 constexpr std::array<Text, 3> kCrops{"center", "random", "none"};
+constexpr std::array<Text, 3> kInterpolations{"bilinear", "bicubic", "nearest"};
 constexpr std::array<Text, 3> kChannelSets{"rgb", "bgr", "gray"};
 constexpr std::array<Text, 2> kLayouts{"chw", "hwc"};
 constexpr std::array<Text, 5> kTiers{"auto", "dax", "file", "numa", "emulated"};
@@ -148,7 +149,7 @@ constexpr auto kOptionTable = std::to_array<OptionSpec>({
      [](Options& o, Text text) { assign_count(o.shrink.emplace(), text); }},
     {"shrink-quality", "N", "the JPEG quality of those images, up to 100 (default 90)",
      [](Options& o, Text text) { assign_count(o.shrink_quality, text); }},
-    {"decode", "", "deliver JPEGs and PNGs as pixels; a change to any below implies it",
+    {"decode", "", "deliver images as pixels; a change to any below implies it",
      [](Options& o, Text text) { o.decode = parse_switch(text); }},
     {"image", "NAME", "the field that is the image (default: found by its name)",
      [](Options& o, Text text) { o.image = text; }},
@@ -164,6 +165,26 @@ constexpr auto kOptionTable = std::to_array<OptionSpec>({
      [](Options& o, Text text) { o.crop_aspect = parse_bounds(text); }},
     {"flip", "", "mirror half of the images, at random",
      [](Options& o, Text text) { o.flip = parse_switch(text); }},
+    {"pad", "N", "add N black pixels on each side, then crop at random without resizing",
+     [](Options& o, Text text) { assign_count(o.pad.emplace(), text); }},
+    {"interpolation", "NAME", "bilinear (default), bicubic or nearest",
+     [](Options& o, Text text) { o.interpolation = parse_choice<Interpolation>(text, kInterpolations); }},
+    {"augment", "POLICY", "trivial, or RandAugment as timm spells it: rand-m9-mstd0.5-inc1",
+     [](Options& o, Text text) { o.augment = text; }},
+    {"jitter", "LIST", "brightness,contrast,saturation[,hue[,chance]]; or one for the first three",
+     [](Options& o, Text text) { o.jitter = parse_reals(text); }},
+    {"grey", "CHANCE", "of making an image grey",
+     [](Options& o, Text text) { o.grey = text.empty() ? 0 : parse_real(text); }},
+    {"blur", "CHANCE[,LOW,HIGH]", "of a Gaussian blur of so many pixels (default 0.1,2)",
+     [](Options& o, Text text) { o.blur = parse_reals(text); }},
+    {"solarize", "CHANCE[,LEVEL]", "of inverting the levels from this one up (default 128)",
+     [](Options& o, Text text) { o.solarize = parse_reals(text); }},
+    {"erase", "CHANCE[,noise]", "of filling a random rectangle with zeros, or with noise",
+     [](Options& o, Text text) { o.erase = text; }},
+    {"views", "LIST", "several crops of each image: 2, or 'count=2; count=8 image-size=96'",
+     [](Options& o, Text text) { o.views = text; }},
+    {"masks", "LIST", "fields, or folders, that share the image's crop and flip",
+     [](Options& o, Text text) { o.masks = text; }},
     {"upright", "", "turn images as their EXIF orientation says",
      [](Options& o, Text text) { o.upright = parse_switch(text); }},
     {"mean", "LIST", "subtracted from each channel, on a scale of 0 to 1",
@@ -203,6 +224,12 @@ std::string_view name_of(Order order) { return kOrders.at(static_cast<std::size_
 
 std::string_view name_of(Strategy strategy) {
   return kStrategies.at(static_cast<std::size_t>(strategy));
+}
+
+std::string_view name_of(Crop crop) { return kCrops.at(static_cast<std::size_t>(crop)); }
+
+std::string_view name_of(Interpolation interpolation) {
+  return kInterpolations.at(static_cast<std::size_t>(interpolation));
 }
 
 std::uint64_t parse_count(std::string_view text, std::uint64_t most) {

@@ -31,7 +31,7 @@ forebay_require_module(lmdb liblmdb-dev)  # Only `convert` and the tests link it
 forebay_require_module(libutf8proc libutf8proc-dev)
 forebay_require_module(zlib zlib1g-dev)
 forebay_require_module(simdjson libsimdjson-dev)
-forebay_require_module(libcurl libcurl4-openssl-dev)  # Loaded at first use, as the next seven and Snappy are.
+forebay_require_module(libcurl libcurl4-openssl-dev)  # Loaded at first use, as the next eight and Snappy are.
 forebay_require_module(nettle nettle-dev)
 forebay_require_module(libisal libisal-dev)
 forebay_require_module(libzstd libzstd-dev)
@@ -39,6 +39,7 @@ forebay_require_module(liblzma liblzma-dev)
 forebay_require_module(libarchive libarchive-dev)
 forebay_require_module(libjpeg libjpeg-dev)
 forebay_require_module(libpng libpng-dev)
+forebay_require_module(libwebp libwebp-dev)
 # Static, so that it cannot displace another version that a Python process loads later.
 find_library(PUGIXML_LIBRARY libpugixml.a)
 forebay_require(PUGIXML_LIBRARY libpugixml-dev)
@@ -46,6 +47,8 @@ find_path(UTFCPP_INCLUDE utf8cpp/utf8.h)
 forebay_require(UTFCPP_INCLUDE libutfcpp-dev)
 find_path(FAST_FLOAT_INCLUDE fast_float/fast_float.h)
 forebay_require(FAST_FLOAT_INCLUDE libfast-float-dev)
+find_path(STB_INCLUDE stb/stb_easy_font.h)
+forebay_require(STB_INCLUDE libstb-dev)
 find_path(SNAPPY_INCLUDE snappy-c.h)
 forebay_require(SNAPPY_INCLUDE libsnappy-dev)
 find_package(fmt QUIET)
@@ -72,7 +75,8 @@ target_include_directories(forebay_headers INTERFACE include)
 target_include_directories(forebay_headers SYSTEM INTERFACE
   ${FAST_FLOAT_INCLUDE} ${PROTOZERO_INCLUDE} ${SNAPPY_INCLUDE} ${UTFCPP_INCLUDE} ${XXHASH_INCLUDE}
   ${nettle_INCLUDE_DIRS} ${libisal_INCLUDE_DIRS}
-  ${libcurl_INCLUDE_DIRS} ${libjpeg_INCLUDE_DIRS} ${libpng_INCLUDE_DIRS} ${libpmem2_INCLUDE_DIRS}
+  ${libcurl_INCLUDE_DIRS} ${libjpeg_INCLUDE_DIRS} ${libpng_INCLUDE_DIRS} ${libwebp_INCLUDE_DIRS}
+  ${STB_INCLUDE} ${libpmem2_INCLUDE_DIRS}
   ${hwloc_INCLUDE_DIRS} ${libutf8proc_INCLUDE_DIRS} ${zlib_INCLUDE_DIRS}
   ${simdjson_INCLUDE_DIRS} ${libzstd_INCLUDE_DIRS} ${liblzma_INCLUDE_DIRS} ${libarchive_INCLUDE_DIRS})
 

@@ -37,7 +37,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # These are loaded at first use, so dpkg-shlibdeps cannot see them.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
-  "libcurl4, libisal2, libjpeg62-turbo | libjpeg-turbo8, libnettle8, libpmem2, libpng16-16, libsnappy1v5, libzstd1, liblzma5, libarchive13")
+  "libcurl4, libisal2, libjpeg62-turbo | libjpeg-turbo8, libnettle8, libpmem2, libpng16-16, libwebp7, libsnappy1v5, libzstd1, liblzma5, libarchive13")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS fuse3)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS libmemkind0)
 file(WRITE ${PROJECT_BINARY_DIR}/triggers "activate-noawait ldconfig\n")

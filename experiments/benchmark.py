@@ -17,6 +17,7 @@ from benchmarks import (
     other_formats,
     producers,
     real_storage,
+    recipes,
     topics,
     unmodified,
 )
@@ -57,6 +58,8 @@ PARTS = {
     "lda": topics.on_ranks,
     "python": from_python.from_memory,
     "python-transform": from_python.with_timms_transform,
+    "recipes": recipes.beside_peers,
+    "validation": recipes.validation,
     "python-disk": from_python.on_slow_disk,
     "caffe": unmodified.caffe_on_slow_disk,
     "accuracy": unmodified.accuracy,

@@ -16,6 +16,12 @@ ResumePoint resume_point_in(const Job& job, const std::optional<ResumeState>& re
                     "records, whose ids may differ from before",
                     job.dataset.name(), job.dataset.index().records()));
   }
+  if (const std::string others = resumed->describe_other_images(job.context.options);
+      !others.empty()) {
+    job.context.notes->warn(
+        "the image options differ from the resume state's, so the same records get other pixels: " +
+        others);
+  }
   job.context.notes->note(fmt::format("resuming epoch {} after {} batches of {}",
                                       resumed->point.epoch, resumed->point.batch,
                                       job.context.options.batch_size));

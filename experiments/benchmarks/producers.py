@@ -83,7 +83,7 @@ def shrink_accuracy(bench: Bench) -> None:
     if bench.photos is None:
         print("| ResNet-18 | not run: it needs --photos | | |")
         return
-    command = [*PYTHON, HERE / "classify_shrunk.py", bench.photos, bench.cache]
+    command = [*PYTHON, HERE / "classify_photos.py", "shrink", bench.photos, bench.cache]
     right = json.loads(subprocess.check_output(command))
     for ours, stored, target in [("shrunk", "stored", "<= 1"), ("pillow shrunk", "pillow", "")]:
         both = f"{right[ours]:.1f}% of {right[stored]:.1f}%"

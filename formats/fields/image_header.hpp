@@ -5,9 +5,13 @@
 // What the first bytes of an image file show.
 namespace forebay {
 
-// A JPEG or a PNG.
+inline bool is_webp(std::string_view head) {
+  return head.starts_with("RIFF") && head.size() >= 12 && head.substr(8, 4) == "WEBP";
+}
+
+// A JPEG, a PNG or a WebP.
 inline bool looks_like_image(std::string_view head) {
-  return head.starts_with("\xFF\xD8\xFF") || head.starts_with("\x89PNG");
+  return head.starts_with("\xFF\xD8\xFF") || head.starts_with("\x89PNG") || is_webp(head);
 }
 
 inline bool is_png_of_16_bits(std::string_view head) {

@@ -10,6 +10,7 @@
 #include "formats/fields/image_header.hpp"
 #include "formats/fields/names.hpp"
 #include "formats/files/labelled_files.hpp"
+#include "formats/files/paired_folders.hpp"
 #include "formats/files/samples.hpp"
 #include "formats/format_type.hpp"
 #include "formats/schema/schema.hpp"
@@ -57,7 +58,9 @@ std::optional<std::size_t> find_class_depth(const FoundFiles& found, const Class
         "{}: all its samples lie in {}, so its folders are no classes; name that folder", dataset,
         quote(top.front())));
   } else {
-    paths.check_classes(0, dataset, "name the folder of the samples", findings);
+    paths.check_classes(0, dataset,
+                        "name the folder of the samples, or name that of their masks in `masks`",
+                        findings);
   }
   return 0;
 }
@@ -157,6 +160,7 @@ class SampleLister {
 
 // Whether most of the files are images, or sidecars of one.
 bool are_mostly_images(const FoundFiles& found, const Options& options) {
+  if (has_mask_folders(found, options)) return true;
   const FileSet& files = found.files;
   std::size_t images = 0;
   std::uint64_t image_bytes = 0;
@@ -190,6 +194,7 @@ bool are_mostly_images(const FoundFiles& found, const Options& options) {
 }
 
 std::unique_ptr<Format> open_class_folders(const FoundFiles& found, const OpenContext& context) {
+  if (has_mask_folders(found, context.options)) return open_paired_folders(found, context);
   const FileSet& all = found.files;
   const FileSamples samples = choose_samples(found, context);
   const auto folder_of_sample = [&](std::size_t sample) {

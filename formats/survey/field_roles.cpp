@@ -1,5 +1,6 @@
 #include "formats/survey/field_roles.hpp"
 
+#include "base/image_options.hpp"
 #include "formats/fields/names.hpp"
 
 namespace forebay {
@@ -15,7 +16,9 @@ Shape sides_of(const FieldSurvey& field) {
 }
 
 bool moves(const FieldSurvey& image, const Options& options) {
-  if (options.flip || (options.upright && image.shape.size() == 1)) return true;
+  if (options.flip || options.pad || !options.augment.empty() ||
+      (options.upright && image.shape.size() == 1))
+    return true;
   if (!options.image_size) return false;
   const std::array<std::int64_t, 2> size{options.image_size->height, options.image_size->width};
   return options.crop == Crop::random || options.resize ||
@@ -30,12 +33,15 @@ bool may_be_the_image(const FieldSurvey& field) {
 }
 
 std::vector<std::size_t> likely_images(std::span<const FieldSpec> fields, const Survey& survey,
-                                       std::string_view wanted) {
+                                       const Options& options) {
+  const std::string& wanted = options.image;
   std::vector<std::size_t> named;
   std::vector<std::size_t> of_bytes;
   for (std::size_t field = 0; field < fields.size(); ++field) {
     const FieldSurvey* const seen = survey.field(fields[field].name);
-    if (seen == nullptr || !is_bytes(*seen)) continue;
+    if (seen == nullptr || !is_bytes(*seen) ||
+        (wanted.empty() && is_stated_mask(seen->name, options)))
+      continue;
     // A file's own bytes come before its sidecars.
     const bool is_own = wanted.empty() && seen->name == "data" && survey.fields[0].name == "data";
     if (seen->name == wanted || is_own) return {field};
@@ -57,16 +63,23 @@ bool is_mask_of(const FieldSurvey& field, const FieldSurvey& image, const Survey
   return found != field.shape.end() && (!may_be_the_image(field) || field.name == survey.label);
 }
 
+bool is_stated_mask(std::string_view field, const Options& options) {
+  return std::ranges::count(items_of(options.masks), field) > 0;
+}
+
 std::vector<std::string> masks_left_behind(std::span<const FieldSpec> fields, const Survey& survey,
                                            const Options& options) {
-  const std::vector<std::size_t> images = likely_images(fields, survey, options.image);
+  const std::vector<std::size_t> images = likely_images(fields, survey, options);
   const FieldSurvey* const image =
       images.size() == 1 ? survey.field(fields[images[0]].name) : nullptr;
   std::vector<std::string> masks;
-  if (image == nullptr || !moves(*image, options)) return masks;
+  if (image == nullptr || std::ranges::none_of(views_of(options), std::bind_front(moves, *image)))
+    return masks;
   for (const FieldSpec& field : fields) {
     const FieldSurvey* const seen = survey.field(field.name);
-    if (seen != nullptr && is_mask_of(*seen, *image, survey)) masks.push_back(field.name);
+    if (seen != nullptr && is_mask_of(*seen, *image, survey) &&
+        !is_stated_mask(field.name, options))
+      masks.push_back(field.name);
   }
   return masks;
 }

@@ -16,7 +16,8 @@ bool decodes(const caffe::LayerParameter& layer) {
   bool is_asked = false;
   for (const auto& setting : parse_settings(settings_of(layer))) {
     const std::string& value = setting.second;
-    if (setting.first == "image_size" || setting.first == "image-size") return true;
+    if (setting.first == "image_size" || setting.first == "image-size" || setting.first == "pad")
+      return true;
     if (setting.first == "decode") is_asked = value == "true" || value == "yes" || value == "1";
   }
   return is_asked;

@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/optional.h>
 
+#include "base/image_options.hpp"
 #include "formats/survey/field_roles.hpp"
 #include "frontends/python/messages.hpp"
 
@@ -16,7 +17,7 @@ const FieldSurvey* image_of(const Job& job) {
   const std::span<const FieldSpec> fields = job.dataset.decoder().fields();
   if (const ImageTransform* const images = job.batches.images.get())
     return survey.field(fields[images->field()].name);
-  const std::vector<std::size_t> likely = likely_images(fields, survey, "");
+  const std::vector<std::size_t> likely = likely_images(fields, survey, {});
   const FieldSurvey* const seen =
       likely.size() == 1 ? survey.field(fields[likely[0]].name) : nullptr;
   const bool has_pixels =
@@ -32,10 +33,21 @@ void describe_fields(const Job& job, nb::dict& facts) {
   nb::list masks;
   for (const FieldSpec& field : fields) {
     const FieldSurvey* const seen = survey.field(field.name);
-    if (image != nullptr && seen != nullptr && is_mask_of(*seen, *image, survey))
+    if (image != nullptr && seen != nullptr &&
+        (is_mask_of(*seen, *image, survey) || is_stated_mask(field.name, job.context.options)))
       masks.append(to_text(field.name));
   }
-  facts["fields"] = to_texts(fields, &FieldSpec::name);
+  const std::vector<FieldSpec> staged = job.batches.staged_fields(false);
+  facts["fields"] = to_texts(staged, &FieldSpec::name);
+  nb::dict made;
+  for (const Output& output :
+       job.batches.images ? job.batches.images->outputs() : std::span<const Output>()) {
+    const nb::object member = to_text(output.member);
+    if (!made.contains(member)) made[member] = nb::list();
+    nb::cast<nb::list>(made[member]).append(to_text(staged[output.field].name));
+  }
+  facts["made"] = made;
+  facts["has_views"] = job.batches.images && !job.context.options.views.empty();
   facts["masks"] = masks;
   facts["label"] = to_text(find_field(fields, survey.label) ? survey.label : "");
   facts["image"] = to_text(image != nullptr ? image->name : "");
@@ -58,7 +70,7 @@ nb::dict describe(const Job& job) {
   facts["seed"] = options.seed;
   facts["shuffles"] = options.order != Order::stored;
   facts["skips"] = options.on_error == OnError::skip;
-  facts["is_random"] = options.flip || options.crop == Crop::random;
+  facts["may_be_random"] = decodes_images(options);
   facts["shrink"] = options.shrink;
   facts["shrink_quality"] = options.shrink_quality;
   facts["rank"] = options.rank;

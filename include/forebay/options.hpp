@@ -62,6 +62,8 @@ enum class Crop {
   none,    // All of it, stretched.
 };
 
+enum class Interpolation { bilinear, bicubic, nearest };
+
 enum class Channels { rgb, bgr, gray };
 
 enum class Layout { chw, hwc };
@@ -141,6 +143,18 @@ struct FOREBAY_API Options {
   Layout layout = Layout::chw;
   std::optional<ElementType> dtype{};  // Unset: float32 with `mean` or `std`, else uint8.
   bool upright = false;                // Turn images as their EXIF orientation says.
+
+  // So do these, as docs/recipes.md says. Chances are from 0 to 1.
+  Interpolation interpolation = Interpolation::bilinear;
+  std::optional<std::uint32_t> pad{};  // Black pixels on each side, before a random crop.
+  std::string augment{};               // "trivial", or as "rand-m9-mstd0.5-inc1".
+  std::vector<double> jitter{};        // Brightness, contrast, saturation, hue, and the chance.
+  double grey = 0;                     // The chance.
+  std::vector<double> blur{};          // The chance, and the bounds of its standard deviation.
+  std::vector<double> solarize{};      // The chance, and the threshold.
+  std::string erase{};                 // The chance, as in "0.1" or "0.25,noise".
+  std::string views{};                 // As "2", or "count=2 blur=0.5; count=8 image-size=96".
+  std::string masks{};                 // Fields that share the image's crop, with commas between.
 
   // Images whose shorter side is longer than this are cached, and delivered, at that size.
   std::optional<std::uint32_t> shrink{};

@@ -64,11 +64,9 @@ void Dataset::leave_out_stranded_masks(const Options& options, Notes& notes) {
       fmt::format("{}: the image options move the image, and would leave its mask, {}, behind",
                   name(), quote(masks[0]));
   if (chosen_ || std::ranges::count(masks, survey_.label) > 0) {
-    throw OptionError(cause +
-                      "; move both with a `transform`, such as torchvision's v2, in place of those "
-                      "options, or leave the mask out of `fields`");
+    throw OptionError(cause + "; name it in `masks`, or leave it out of `fields`");
   }
-  notes.warn(cause + ", so it is left out; name the `fields` that you want");
+  notes.warn(cause + ", so it is left out; name it in `masks`, or name the `fields` that you want");
   std::string kept;
   for (const FieldSpec& field : decoder().fields()) {
     if (std::ranges::count(masks, field.name) == 0) kept += field.name + '\n';

@@ -27,6 +27,7 @@ void deliver_deep_row(const Picture& picture, const Filter& across, const Filter
       for (std::size_t channel = 0; channel < 3; ++channel)
         colour[channel] += across.weights_of(x)[tap] * wide_row[across.starts[x] + tap][channel];
     }
+    for (double& level : colour) level = std::clamp(level, 0.0, 255 / kUnit);
     if (target.channels == Channels::bgr) std::swap(colour[0], colour[2]);
     if (target.channels == Channels::gray)
       colour[0] = 0.299 * colour[0] + 0.587 * colour[1] + 0.114 * colour[2];

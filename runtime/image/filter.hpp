@@ -6,13 +6,15 @@
 
 namespace forebay {
 
-// Bilinear resampling along one axis, widened where it shrinks so that nothing aliases; as
-// Pillow's. Each delivered pixel is a weighted sum of `taps` neighbours.
+// Resampling or blurring along one axis. Each delivered pixel is a weighted sum of `taps`
+// neighbours.
 struct Filter {
   static constexpr unsigned kWeightBits = 14;
 
-  // Computes the members below, reusing the vectors' memory.
-  void design(const Stretch& stretch);
+  // These compute the members below, reusing the vectors' memory. As Pillow's, a filter that
+  // shrinks is widened so that nothing aliases, unless it takes the nearest pixel.
+  void design(const Stretch& stretch, Interpolation interpolation);
+  void design_blur(std::uint32_t length, double deviation);
 
   [[nodiscard]] const std::int16_t* weights_of(std::size_t pixel) const {
     return weights.data() + pixel * taps;
@@ -25,6 +27,12 @@ struct Filter {
   // These have an even number of pixels, so that kernels can work in pairs.
   std::vector<std::uint32_t> starts;  // Counting from `first`.
   std::vector<std::int16_t> weights;  // A pixel's add up to exactly 1 << kWeightBits.
+
+ private:
+  // `weight_at` takes a distance from a pixel's centre, of up to `reach`.
+  template <class Weight>
+  void sample(const Stretch& stretch, double reach, Weight weight_at);
+  void pick_nearest(const Stretch& stretch);
 };
 
 }  // namespace forebay

@@ -9,6 +9,11 @@ namespace {
 
 constexpr int kHalfWeight = 1U << (Filter::kWeightBits - 1);
 
+// Negative weights may take a sum past either end.
+std::uint8_t level_of_sum(int sum) {
+  return static_cast<std::uint8_t>(std::clamp((sum + kHalfWeight) >> Filter::kWeightBits, 0, 255));
+}
+
 void blend_rows(std::span<const std::uint8_t* const> rows, const std::int16_t* weights,
                 std::size_t size_bytes, std::uint8_t* blended) {
   // In pieces of a fixed size, which compilers vectorise.
@@ -18,8 +23,7 @@ void blend_rows(std::span<const std::uint8_t* const> rows, const std::int16_t* w
     for (std::size_t tap = 0; tap < rows.size(); ++tap) {
       for (std::size_t i = 0; i < kPiece; ++i) sums[i] += rows[tap][x + i] * weights[tap];
     }
-    for (std::size_t i = 0; i < kPiece; ++i)
-      blended[x + i] = static_cast<std::uint8_t>((sums[i] + kHalfWeight) >> Filter::kWeightBits);
+    for (std::size_t i = 0; i < kPiece; ++i) blended[x + i] = level_of_sum(sums[i]);
   }
 }
 
@@ -32,8 +36,7 @@ void blend_columns(const std::uint8_t* row, const Filter& filter, std::uint32_t*
     }
     blended[x] = 0;
     for (std::size_t i = 0; i < sums.size(); ++i)
-      blended[x] |= static_cast<std::uint32_t>(sums[i] + kHalfWeight) >> Filter::kWeightBits
-                                                                             << 8 * i;
+      blended[x] |= std::uint32_t{level_of_sum(sums[i])} << 8 * i;
   }
 }
 
@@ -64,12 +67,8 @@ template <class Element>
 [[gnu::always_inline]] inline void deliver_as(std::span<const std::uint32_t> pixels,
                                               const RowTarget& target) {
   if (target.channels == Channels::gray) {
-    // ITU-R 601, in 16 bits.
-    return deliver_channel<Element>(pixels, target, 0, [](std::uint32_t pixel) {
-      return static_cast<std::uint8_t>(((pixel & 255U) * 19595 + (pixel >> 8U & 255U) * 38470 +
-                                        (pixel >> 16U & 255U) * 7471 + 32768) >>
-                                       16U);
-    });
+    return deliver_channel<Element>(pixels, target, 0,
+                                    [](std::uint32_t pixel) { return grey_of(pixel); });
   }
   for (unsigned channel = 0; channel < 3; ++channel) {
     const unsigned shift = 8 * (target.channels == Channels::bgr ? 2 - channel : channel);
@@ -79,8 +78,8 @@ template <class Element>
   }
 }
 
-[[gnu::always_inline]] inline void deliver(std::span<const std::uint32_t> pixels,
-                                           const RowTarget& target) {
+[[gnu::always_inline]] inline void deliver_row(std::span<const std::uint32_t> pixels,
+                                               const RowTarget& target) {
   target.to_float != nullptr ? deliver_as<float>(pixels, target)
                              : deliver_as<std::uint8_t>(pixels, target);
 }
@@ -164,7 +163,7 @@ template <class Element>
                            packed));
     }
   }
-  deliver(pixels, rest);
+  deliver_row(pixels, rest);
 }
 
 #endif
@@ -172,7 +171,7 @@ template <class Element>
 }  // namespace
 
 const Kernels& portable_kernels() {
-  static constexpr Kernels kPortable{blend_rows, blend_columns, deliver};
+  static constexpr Kernels kPortable{blend_rows, blend_columns, deliver_row};
   return kPortable;
 }
 

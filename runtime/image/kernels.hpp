@@ -7,8 +7,19 @@
 
 namespace forebay {
 
+// ITU-R 601, in 16 bits, as Pillow has it.
+constexpr std::uint8_t grey_of(std::uint32_t pixel) {
+  return static_cast<std::uint8_t>(((pixel & 255U) * 19595 + (pixel >> 8U & 255U) * 38470 +
+                                    (pixel >> 16U & 255U) * 7471 + 32768) >>
+                                   16U);
+}
+
 // Where one row of pixels is delivered, and in what form.
 struct RowTarget {
+  [[nodiscard]] std::size_t pixel_step() const {
+    return (to_float != nullptr ? sizeof(float) : 1) * (plane > 0 ? 1 : 3);
+  }
+
   std::byte* data;
   std::size_t plane;  // Elements from one channel to the next; 0 if they are interleaved.
   Channels channels;

@@ -5,6 +5,8 @@
 namespace forebay {
 namespace {
 
+constexpr std::string_view kExif("Exif\0\0", 6);
+
 // 0 for what lies past the end.
 std::uint32_t number_at(std::string_view bytes, std::uint64_t offset, std::size_t size,
                         bool is_big_endian) {
@@ -34,7 +36,6 @@ unsigned orientation_in_exif(std::string_view tiff) {
 }
 
 std::string_view exif_of_jpeg(std::string_view rest) {
-  constexpr std::string_view kExif("Exif\0\0", 6);
   for (rest.remove_prefix(2); rest.size() >= 4 && rest[0] == '\xFF' && rest[1] != '\xDA';) {
     // A marker may have any number of FFs before it.
     const std::size_t size = rest[1] == '\xFF' ? 1 : 2 + number_at(rest, 2, 2, true);
@@ -49,6 +50,17 @@ std::string_view exif_of_png(std::string_view file) {
   // A chunk is a length, a kind, data and a CRC.
   for (std::uint64_t at = 8; at + 12 <= file.size(); at += 12ULL + number_at(file, at, 4, true)) {
     if (file.substr(at + 4, 4) == "eXIf") return file.substr(at + 8, number_at(file, at, 4, true));
+  }
+  return {};
+}
+
+std::string_view exif_of_webp(std::string_view file) {
+  // A chunk is a kind, a length, and data of an even size.
+  for (std::uint64_t at = 12; at + 8 <= file.size();
+       at += 8 + round_up(number_at(file, at + 4, 4, false), 2)) {
+    if (file.substr(at, 4) != "EXIF") continue;
+    const std::string_view exif = file.substr(at + 8, number_at(file, at + 4, 4, false));
+    return exif.substr(exif.starts_with(kExif) ? kExif.size() : 0);
   }
   return {};
 }
@@ -107,6 +119,7 @@ class UprightReader final : public ImageReader {
 
 unsigned orientation_of(Bytes file) {
   if (is_jpeg(file)) return orientation_in_exif(exif_of_jpeg(as_text(file)));
+  if (is_webp(as_text(file))) return orientation_in_exif(exif_of_webp(as_text(file)));
   return is_png(file) ? orientation_in_exif(exif_of_png(as_text(file))) : kUpright;
 }
 

@@ -21,6 +21,9 @@ class PngReader final : public ImageReader {
 
   [[nodiscard]] Dimensions size() const override { return size_; }
   [[nodiscard]] bool is_grey() const override { return is_grey_; }
+  [[nodiscard]] std::uint32_t stored_channels() const override {
+    return FOREBAY_PNG(png_get_channels)(state_, info_);
+  }
   [[nodiscard]] bool has_16_bits() const override { return has_16_bits_; }
   [[nodiscard]] bool has_alpha() const override { return has_alpha_; }
   void keep_depth() override { is_deep_ = has_16_bits_; }

@@ -52,10 +52,8 @@ class ArrayReader final : public ImageReader {
 
 std::unique_ptr<ImageReader> open_by_content(const FieldValue& value, bool is_bgr) {
   if (value.shape.size() > 1 || value.type != ElementType::uint8) {
-    std::size_t count = 1;
-    for (const std::int64_t length : value.shape) count *= length;
     if (channels_of_array(value.shape) > 0 && value.type == ElementType::uint8 &&
-        count == value.bytes.size() && count > 0)
+        bytes_of(value.type, value.shape) == value.bytes.size() && !value.bytes.empty())
       return std::make_unique<ArrayReader>(value, is_bgr);
     throw BadRecord(fmt::format("it is an array of {} x {}, and no image", name_of(value.type),
                                 fmt::join(value.shape, " x ")),
@@ -64,8 +62,9 @@ std::unique_ptr<ImageReader> open_by_content(const FieldValue& value, bool is_bg
   }
   if (is_jpeg(value.bytes)) return open_jpeg(value.bytes);
   if (is_png(value.bytes)) return open_png(value.bytes);
+  if (is_webp(as_text(value.bytes))) return open_webp(value.bytes);
   throw BadRecord(
-      fmt::format("it is neither JPEG nor PNG: it {}",
+      fmt::format("it is no JPEG, PNG or WebP: it {}",
                   value.bytes.empty() ? "is empty"
                                       : "starts with " + quote(as_text(value.bytes).substr(0, 12))),
       "decode it in a transform of your own; or if it is a row of pixels, save it with its height "

@@ -4,6 +4,7 @@
 
 #include "base/posix.hpp"
 #include "formats/fields/decoder.hpp"
+#include "formats/fields/image_header.hpp"
 
 namespace forebay {
 
@@ -14,7 +15,15 @@ struct FieldValue {
   Bytes bytes;
 };
 
+inline std::size_t bytes_of(ElementType type, Shape shape) {
+  std::size_t bytes = size_of(type);
+  for (const std::int64_t length : shape) bytes *= length;
+  return bytes;
+}
+
 struct Dimensions {
+  bool operator==(const Dimensions&) const = default;
+
   std::uint32_t width;
   std::uint32_t height;
 };
@@ -36,6 +45,13 @@ class Picture {
 
   // Its pixels are then undefined. Memory is kept for the next image, unless it is a great deal.
   void cover(Rect region, bool is_deep = false);
+  [[nodiscard]] Dimensions size() const {
+    return {region_.right - region_.left, region_.bottom - region_.top};
+  }
+  // Of a picture that is not deep, and starts at the image's corner.
+  [[nodiscard]] std::span<std::uint32_t> row(std::uint32_t y) const {
+    return {reinterpret_cast<std::uint32_t*>(at(0, y)), region_.right};
+  }
   [[nodiscard]] std::size_t pixel_bytes() const { return pixel_bytes_; }
   [[nodiscard]] std::size_t row_bytes() const { return row_bytes_; }
   [[nodiscard]] std::uint8_t* at(std::uint32_t x, std::uint32_t y) const {
@@ -64,6 +80,8 @@ class ImageReader {
   // The largest power of two by which it can shrink the image as it decodes.
   [[nodiscard]] virtual std::uint32_t most_shrink() const { return 1; }
   [[nodiscard]] virtual bool is_grey() const { return false; }
+  // With any alpha that a PNG has; a palette's index is one.
+  [[nodiscard]] virtual std::uint32_t stored_channels() const { return is_grey() ? 1 : 3; }
   [[nodiscard]] virtual bool has_16_bits() const { return false; }
   // Whether it has transparency, which read() drops.
   [[nodiscard]] virtual bool has_alpha() const { return false; }
@@ -82,6 +100,7 @@ inline bool is_png(Bytes file) { return as_text(file).starts_with("\x89PNG"); }
 // These also throw Error, if their library is missing.
 std::unique_ptr<ImageReader> open_jpeg(Bytes file);
 std::unique_ptr<ImageReader> open_png(Bytes file);
+std::unique_ptr<ImageReader> open_webp(Bytes file);
 // Gives the pixels that reading the whole JPEG would give in `region`, and fails as that would.
 void read_jpeg_region(Bytes file, Rect region, Picture& picture);
 
@@ -93,7 +112,7 @@ std::uint32_t channels_of_array(Shape shape);
 
 inline constexpr unsigned kUpright = 1;
 
-// The EXIF orientation of a JPEG or a PNG, from 1 to 8; kUpright if it has none that can be read.
+// The EXIF orientation of an image file, from 1 to 8; kUpright if it has none that can be read.
 unsigned orientation_of(Bytes file);
 
 // The image, turned and mirrored as it is meant to be seen.

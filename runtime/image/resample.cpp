@@ -3,22 +3,11 @@
 namespace forebay {
 namespace {
 
-// A decoder's own shrinking is cruder than the filter, which is left to do this much.
-constexpr double kLeastFilteredShrink = 2;
-
-// A thread's memory, from one image to the next.
-struct ThreadBuffers {
-  Picture picture;
-  Filter across;
-  Filter down;
-  std::vector<const std::uint8_t*> rows;
-  std::vector<std::uint8_t> wide_row;
-  std::vector<std::uint32_t> row;
-};
-
 std::uint32_t shrink_for(const View& view, std::uint32_t most) {
-  const double least =
-      std::min(view.across.length / view.across.delivered, view.down.length / view.down.delivered);
+  // A decoder's own shrinking is cruder than the filter, which is left to do this much.
+  constexpr double kLeastFilteredShrink = 2;
+  if (view.interpolation == Interpolation::nearest) return 1;
+  const double least = std::min(view.across.step(), view.down.step());
   std::uint32_t shrink = most;
   while (shrink > 1 && shrink * kLeastFilteredShrink > least) shrink /= 2;
   return shrink;
@@ -26,42 +15,80 @@ std::uint32_t shrink_for(const View& view, std::uint32_t most) {
 
 }  // namespace
 
-void resample(ImageReader& reader, const View& view, RowTarget target, const Kernels& kernels) {
-  thread_local ThreadBuffers buffers;
-  auto& [picture, across, down, rows, wide_row, row] = buffers;
+void Resampler::read(ImageReader& reader, std::span<const View> views) {
+  std::uint32_t shrink = reader.most_shrink();
+  for (const View& view : views) shrink = shrink_for(view, shrink);
+  plans_.resize(std::max(plans_.size(), views.size()));
+  Rect needed{~0U, ~0U, 0, 0};
+  for (std::size_t number = 0; number < views.size(); ++number) {
+    auto& [view, across, down] = plans_[number];
+    view = views[number];
+    across.design(view.across.shrunk(shrink), view.interpolation);
+    down.design(view.down.shrunk(shrink), view.interpolation);
+    needed = {std::min(needed.left, across.first), std::min(needed.top, down.first),
+              std::max(needed.right, across.end), std::max(needed.bottom, down.end)};
+  }
+  reader.read(needed, shrink, picture_);
+}
 
-  const std::uint32_t shrink = shrink_for(view, reader.most_shrink());
-  across.design(view.across.shrunk(shrink));
-  down.design(view.down.shrunk(shrink));
-  reader.read({across.first, down.first, across.end, down.end}, shrink, picture);
-
+// Down first: that pass is the cheaper for each pixel, and leaves the other only one row.
+std::span<const std::uint32_t> Resampler::blend(const Picture& from, const Plan& plan,
+                                                std::uint32_t y, const Kernels& kernels) {
+  const auto& [view, across, down] = plan;
   const std::size_t wide_bytes = (across.end - across.first) * Picture::kPixelBytes;
-  rows.resize(down.taps);
-  wide_row.resize(wide_bytes + across.taps * Picture::kPixelBytes + Picture::kSlackBytes);
-  row.resize(across.starts.size());
-  const std::size_t step =
-      (target.to_float != nullptr ? sizeof(float) : 1) * (target.plane > 0 ? 1 : 3);
+  rows_.resize(down.taps);
+  wide_row_.resize(wide_bytes + across.taps * Picture::kPixelBytes + Picture::kSlackBytes);
+  row_.resize(across.starts.size());
+  for (std::uint32_t tap = 0; tap < down.taps; ++tap)
+    rows_[tap] = from.at(across.first, std::min(down.first + down.starts[y] + tap, down.end - 1));
+  kernels.blend_rows(rows_, down.weights_of(y), wide_bytes, wide_row_.data());
+  kernels.blend_columns(wide_row_.data(), across, row_.data());
+  return std::span(row_).first(across.delivered);
+}
 
-  const bool is_copied = view.across.is_copied() && view.down.is_copied();
-  // Down first: that pass is the cheaper for each pixel, and leaves the other only one row.
-  for (std::uint32_t y = 0; y < down.delivered; ++y) {
-    if (picture.pixel_bytes() > Picture::kPixelBytes) {
-      deliver_deep_row(picture, across, down, y, target);
-    } else if (is_copied) {
-      const std::uint8_t* const pixels_of_row =
-          picture.at(static_cast<std::uint32_t>(view.across.start),
-                     static_cast<std::uint32_t>(view.down.start) + y);
-      kernels.deliver({reinterpret_cast<const std::uint32_t*>(pixels_of_row), across.delivered},
-                      target);
-    } else {
-      for (std::uint32_t tap = 0; tap < down.taps; ++tap)
-        rows[tap] =
-            picture.at(across.first, std::min(down.first + down.starts[y] + tap, down.end - 1));
-      kernels.blend_rows(rows, down.weights_of(y), wide_bytes, wide_row.data());
-      kernels.blend_columns(wide_row.data(), across, row.data());
-      kernels.deliver(std::span(row).first(across.delivered), target);
-    }
-    target.data += across.delivered * step;
+std::span<const std::uint32_t> Resampler::row_of(const Plan& plan, std::uint32_t y,
+                                                 const Kernels& kernels) {
+  const View& view = plan.view;
+  if (!view.across.is_copied() || !view.down.is_copied()) return blend(picture_, plan, y, kernels);
+  const std::uint8_t* const first = picture_.at(static_cast<std::uint32_t>(view.across.start),
+                                                static_cast<std::uint32_t>(view.down.start) + y);
+  return {reinterpret_cast<const std::uint32_t*>(first), view.across.delivered};
+}
+
+void Resampler::deliver(std::size_t view, RowTarget target, const Kernels& kernels) {
+  const Plan& plan = plans_[view];
+  const bool is_deep = picture_.pixel_bytes() > Picture::kPixelBytes;
+  for (std::uint32_t y = 0; y < plan.down.delivered; ++y) {
+    is_deep ? deliver_deep_row(picture_, plan.across, plan.down, y, target)
+            : kernels.deliver(row_of(plan, y, kernels), target);
+    target.data += plan.across.delivered * target.pixel_step();
+  }
+}
+
+void Resampler::draw(std::size_t view, Picture& canvas, const Kernels& kernels) {
+  const Plan& plan = plans_[view];
+  const Stretch& across = plan.view.across;
+  const Stretch& down = plan.view.down;
+  canvas.cover({0, 0, across.size(), down.size()});
+  if (across.size() > across.delivered || down.size() > down.delivered)
+    std::fill_n(canvas.at(0, 0), canvas.row_bytes() * down.size(), 0);
+  for (std::uint32_t y = 0; y < down.delivered; ++y)
+    std::ranges::copy(row_of(plan, y, kernels), &canvas.row(down.margin() + y)[across.margin()]);
+}
+
+void Resampler::blur(const Picture& from, double deviation, Picture& to, const Kernels& kernels) {
+  const auto [width, height] = from.size();
+  blur_.across.design_blur(width, deviation);
+  blur_.down.design_blur(height, deviation);
+  to.cover({0, 0, width, height});
+  for (std::uint32_t y = 0; y < height; ++y)
+    std::ranges::copy(blend(from, blur_, y, kernels), to.row(y).begin());
+}
+
+void deliver(const Picture& canvas, RowTarget target, const Kernels& kernels) {
+  for (std::uint32_t y = 0; y < canvas.size().height; ++y) {
+    kernels.deliver(canvas.row(y), target);
+    target.data += canvas.size().width * target.pixel_step();
   }
 }
 

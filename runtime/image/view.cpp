@@ -3,28 +3,9 @@
 #include <cmath>
 
 #include "base/units.hpp"
-#include "runtime/order/permutation.hpp"
 
 namespace forebay {
 namespace {
-
-class Dice {
- public:
-  explicit Dice(std::uint64_t seed) : seed_(seed) {}
-
-  double between(double low, double high) {
-    return low + (high - low) * static_cast<double>(roll() >> 11U) * 0x1p-53;
-  }
-  std::uint32_t below(std::uint32_t end) {
-    return static_cast<std::uint32_t>((roll() >> 32U) * end >> 32U);
-  }
-
- private:
-  std::uint64_t roll() { return derive_key(seed_, rolls_++); }
-
-  std::uint64_t seed_;
-  std::uint64_t rolls_ = 0;
-};
 
 // Cut out first, and then resized.
 Stretch cut_out(std::uint32_t start, std::uint32_t length, std::uint32_t delivered) {
@@ -32,19 +13,54 @@ Stretch cut_out(std::uint32_t start, std::uint32_t length, std::uint32_t deliver
           delivered};
 }
 
-// Resized first, and then its middle cut out.
-Stretch middle_of(std::uint32_t length, std::uint64_t resized, std::uint32_t delivered) {
+// Resized first, and then a window cut out, which may reach past its ends.
+Stretch window_of(std::uint32_t length, std::uint64_t resized, std::int64_t offset,
+                  std::uint32_t size) {
+  const auto whole = static_cast<std::int64_t>(resized);
+  offset = std::clamp<std::int64_t>(offset, 1 - std::int64_t{size}, whole - 1);
+  const std::int64_t first = std::max<std::int64_t>(offset, 0);
+  const auto seen = static_cast<std::uint32_t>(std::min(offset + size, whole) - first);
   const double step = length / static_cast<double>(resized);
-  const double margin = std::nearbyint(static_cast<double>(resized - delivered) / 2);
-  return {margin * step, delivered * step, 0, length, delivered};
+  const auto before = static_cast<std::uint32_t>(first - offset);
+  return {static_cast<double>(first) * step,
+          seen * step,
+          0,
+          length,
+          seen,
+          before,
+          size - before - seen};
+}
+
+// So that it covers `size`, with its proportions kept.
+std::pair<std::uint64_t, std::uint64_t> resized_to_cover(Dimensions image, ImageSize size) {
+  return {
+      std::max<std::uint64_t>(size.width, std::uint64_t{image.width} * size.height / image.height),
+      std::max<std::uint64_t>(size.height, std::uint64_t{image.height} * size.width / image.width)};
 }
 
 View centre_view(Dimensions image, ImageSize size, std::optional<std::uint32_t> shorter_side) {
-  const std::uint64_t width = shorter_side.value_or(size.width);
-  const std::uint64_t height = shorter_side.value_or(size.height);
-  return {
-      middle_of(image.width, std::max(width, image.width * height / image.height), size.width),
-      middle_of(image.height, std::max(height, image.height * width / image.width), size.height)};
+  const auto middle_of = [](std::uint32_t length, std::uint64_t resized, std::uint32_t side) {
+    return window_of(length, resized, std::llrint(static_cast<double>(resized - side) / 2), side);
+  };
+  const auto [width, height] =
+      resized_to_cover(image, shorter_side ? ImageSize(*shorter_side) : size);
+  return {middle_of(image.width, width, size.width), middle_of(image.height, height, size.height)};
+}
+
+// An image that is still too small gets as much more padding as it lacks, on both sides.
+View padded_view(const Options& options, Dimensions image, ImageSize size, Dice& dice) {
+  const auto anywhere_in = [&](std::uint32_t length, std::uint64_t resized, std::uint32_t side) {
+    const std::int64_t pad = options.pad.value_or(0);
+    const std::int64_t spare = static_cast<std::int64_t>(resized) + 2 * pad - side;
+    const std::int64_t least = std::min<std::int64_t>(spare, 0) - pad;
+    return window_of(length, resized,
+                     least + dice.below(static_cast<std::uint32_t>(std::abs(spare) + 1)), side);
+  };
+  const auto [width, height] =
+      options.resize ? resized_to_cover(image, *options.resize)
+                     : std::pair<std::uint64_t, std::uint64_t>(image.width, image.height);
+  return {anywhere_in(image.width, width, size.width),
+          anywhere_in(image.height, height, size.height)};
 }
 
 View random_view(const Options& options, Dimensions image, ImageSize size, Dice& dice) {
@@ -71,23 +87,29 @@ View random_view(const Options& options, Dimensions image, ImageSize size, Dice&
 }  // namespace
 
 Stretch Stretch::shrunk(std::uint32_t factor) const {
-  return {start / factor,
-          length / factor,
-          first_usable / factor,
-          static_cast<std::uint32_t>(divide_up(end_usable, factor)),
-          delivered,
-          is_mirrored};
+  Stretch smaller = *this;
+  smaller.start /= factor;
+  smaller.length /= factor;
+  smaller.first_usable /= factor;
+  smaller.end_usable = static_cast<std::uint32_t>(divide_up(end_usable, factor));
+  return smaller;
 }
 
-View choose_view(const Options& options, Dimensions image, std::uint64_t seed) {
-  Dice dice(seed);
+View View::whole(Dimensions image, Dimensions size, Interpolation interpolation) {
+  return {cut_out(0, image.width, size.width), cut_out(0, image.height, size.height),
+          interpolation};
+}
+
+View choose_view(const Options& options, Dimensions image, Dice dice) {
   // Rolled even without `flip`, so that `flip` does not change the crops.
   const bool is_mirrored = dice.below(2) == 1 && options.flip;
   const ImageSize size = options.image_size.value_or(ImageSize(image.height, image.width));
-  View view{cut_out(0, image.width, size.width), cut_out(0, image.height, size.height)};
-  if (options.crop == Crop::center) view = centre_view(image, size, options.resize);
-  if (options.crop == Crop::random) view = random_view(options, image, size, dice);
+  View view = options.pad                    ? padded_view(options, image, size, dice)
+              : options.crop == Crop::center ? centre_view(image, size, options.resize)
+              : options.crop == Crop::random ? random_view(options, image, size, dice)
+                                             : View::whole(image, {size.width, size.height});
   view.across.is_mirrored = is_mirrored;
+  view.interpolation = options.interpolation;
   return view;
 }
 

@@ -6,16 +6,20 @@
 namespace forebay {
 namespace {
 
-std::unique_ptr<ImageTransform> transform_for(const Dataset& dataset, const Options& options,
-                                              Notes& notes) {
+std::unique_ptr<ImageTransform> transform_for(const Dataset& dataset, const Context& context) {
+  const Options& options = context.options;
+  Notes& notes = *context.notes;
   if (!decodes_images(options)) return nullptr;
   const std::span<const FieldSpec> fields = dataset.decoder().fields();
   if (options.raw) {
     notes.warn("the image options do nothing, since records are delivered as they are stored");
-  } else if (ImageTransform::is_left_out(options, fields, dataset.survey())) {
+  } else if (context.view_fields.empty() && options.masks.empty() &&
+             Outputs::lack_image(options, fields, dataset.survey())) {
     notes.note("the image options do nothing, since `fields` leaves the image out");
   } else {
-    return std::make_unique<ImageTransform>(options, fields, dataset.survey(), dataset.name());
+    return std::make_unique<ImageTransform>(
+        options, Outputs(options, context.view_fields, fields, dataset.survey(), dataset.name()),
+        dataset.survey());
   }
   return nullptr;
 }
@@ -35,11 +39,12 @@ std::vector<FieldSpec> fields_to_budget(const Dataset& dataset, const ImageTrans
 
 }  // namespace
 
-BatchFormat::BatchFormat(const Dataset& dataset, const Options& options, Notes& notes)
-    : records(dataset, options, notes),
+BatchFormat::BatchFormat(const Dataset& dataset, const Context& context)
+    : records(dataset, context.options, *context.notes),
       parsed_fields(dataset.decoder().fields()),
-      images(transform_for(dataset, options, notes)),
-      overheads(dataset.index(), fields_to_budget(dataset, images.get()), options) {
+      images(transform_for(dataset, context)),
+      overheads(dataset.index(), fields_to_budget(dataset, images.get()), context.options) {
+  const Options& options = context.options;
   const Format& format = dataset.format();
   if (const FrameDecoder* const frames = records.frames()) {
     overheads.producer_bytes = frame_producer_bytes(*frames, dataset.index(), options.dram.bytes);

@@ -1,15 +1,16 @@
 #pragma once
 
-#include "runtime/image/transform.hpp"
+#include "runtime/job/platform.hpp"
 #include "runtime/job/record_form.hpp"
 #include "runtime/plan/overheads.hpp"
+#include "runtime/recipe/transform.hpp"
 
 namespace forebay {
 
 // What a dataset's batches hold, and the memory that staging them takes.
 struct BatchFormat {
   // Throws OptionError.
-  BatchFormat(const Dataset& dataset, const Options& options, Notes& notes);
+  BatchFormat(const Dataset& dataset, const Context& context);
 
   // As they are in the host's memory.
   [[nodiscard]] std::vector<FieldSpec> staged_fields(bool is_for_gpu) const;

@@ -11,14 +11,15 @@ namespace forebay {
 namespace {
 
 bool do_images_differ(const Dataset& dataset, const RecordForm& records,
-                      const ImageTransform& images) {
+                      const ImageTransform& images, const Output& view) {
   constexpr std::uint64_t kMostRecords = 64;
   constexpr std::uint64_t kAtOnce = 4;  // Photographs differ in size within the first few.
   const Index& index = dataset.index();
   const std::uint64_t count = std::min(index.records(), kMostRecords);
   const auto reader = records.open(ExtentReader::buffer_bytes_for(index.largest_record_bytes()));
   FieldCatcher image(images.field());
-  std::set<ImageTransform::Axes> shapes;
+  std::set<std::vector<std::int64_t>> shapes;
+  ImageTransform::Form form{};
   for (std::uint64_t first = 0; first < count && shapes.size() < 2; first += kAtOnce) {
     const auto extent_of = [&](std::uint64_t i) {
       return index.extent_at(Position{(first + i) * index.records() / count});
@@ -26,7 +27,9 @@ bool do_images_differ(const Dataset& dataset, const RecordForm& records,
     reader->read(std::min(kAtOnce, count - first), extent_of, [&](std::uint64_t i, Bytes bytes) {
       try {
         records.decoder().decode({bytes, extent_of(i).offset}, image);
-        shapes.insert(images.shape_of({image.type(), image.shape(), image.value()}));
+        const std::array inputs{FieldValue{image.type(), image.shape(), image.value()}};
+        images.describe(inputs, view, images.type(), form);
+        shapes.insert(form.shape);
       } catch (const BadRecord&) {
         return;  // It is reported when it is drawn.
       }
@@ -57,10 +60,7 @@ bool is_text(const FieldSpec& field, const FieldSurvey& seen, const Dataset& dat
 
 FieldKind kind_of_field(const FieldSpec& field, const Dataset& dataset, const BatchFormat& batches,
                         const Options& options) {
-  const ImageTransform* const images = batches.images.get();
   const auto ragged_if = [](bool differs) { return differs ? FieldKind::ragged : FieldKind::even; };
-  if (images != nullptr && field.name == dataset.decoder().fields()[images->field()].name)
-    return ragged_if(!options.image_size && do_images_differ(dataset, batches.records, *images));
   const FieldSurvey* const seen = dataset.survey().field(field.name);
   if (seen == nullptr && field.name == kNameField) return FieldKind::name;
   if (options.raw && dataset.format().frame_decoder() != nullptr) return FieldKind::ragged;
@@ -88,6 +88,17 @@ std::vector<FieldKind> field_kinds(const Dataset& dataset, const BatchFormat& ba
   std::vector<FieldKind> kinds;
   for (const FieldSpec& field : batches.parsed_fields)
     kinds.push_back(kind_of_field(field, dataset, batches, options));
+  const ImageTransform* const images = batches.images.get();
+  if (images == nullptr) return kinds;
+  kinds.resize(batches.staged_fields(false).size());
+  bool is_ragged = false;  // Of the view, whose image comes before its masks.
+  for (const Output& output : images->outputs()) {
+    if (output.kind == Output::Kind::image)
+      is_ragged = !images->options_of(output).image_size &&
+                  do_images_differ(dataset, batches.records, *images, output);
+    const bool has_pixels = output.kind == Output::Kind::image || output.kind == Output::Kind::mask;
+    kinds[output.field] = has_pixels && is_ragged ? FieldKind::ragged : FieldKind::even;
+  }
   return kinds;
 }
 

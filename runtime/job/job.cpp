@@ -205,7 +205,7 @@ Job::Job(const FormatOpener& open, const Options& options, Platform platform, Pu
               purpose == Purpose::plan ? CacheDirectory::Eviction::forbidden
                                        : CacheDirectory::Eviction::allowed),
       dataset(index_dataset(open(context), context, purpose, spool)),
-      batches(dataset, context.options, *context.notes),
+      batches(dataset, context),
       producer(choose_producer(dataset, batches.records, context.options, purpose)),
       spec(choose_spec(*this, resumed, latest)),
       order(ordered_data(dataset), spec, Rank::stated_in(context.options),

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/image_options.hpp"
 #include "base/option_table.hpp"
 #include "cache/default_cache.hpp"
 #include "cache/numa_medium.hpp"
@@ -93,6 +94,18 @@ std::optional<TierSpeed> tier_speed(const Options& options) {
 
 Context::Context(const Options& stated, Platform platform, CacheDirectory::Eviction eviction)
     : Platform(std::move(platform)), options(with_ranks(stated)) {
+  std::string own_fields;
+  for (const std::string_view field : items_of(options.fields)) {
+    if (!is_one_of(field, {kCropField, kFlipField})) {
+      own_fields += std::string(field) + '\n';
+    } else if (std::ranges::count(view_fields, field) == 0) {
+      view_fields.emplace_back(field);
+    }
+  }
+  if (!view_fields.empty()) {
+    options.fields = own_fields;
+    options.decode = true;
+  }
   CacheDirectory::FreeBytes free_bytes;
   if (medium->traits().is_shared) free_bytes = std::bind_front(&Medium::free_bytes, medium);
   directory = open_cache(options, eviction, *notes, std::move(free_bytes));

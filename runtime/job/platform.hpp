@@ -53,7 +53,8 @@ struct Context : Platform {
   // Null if there is none to use.
   [[nodiscard]] const CacheDirectory* cache() const { return directory ? &*directory : nullptr; }
 
-  Options options;  // With their ranks.
+  Options options;  // With their ranks. Their `fields` are only the dataset's own.
+  std::vector<std::string> view_fields;  // The others: those that say where a view lies.
   std::optional<CacheDirectory> directory;
   CacheVerdict cache_verdict{};  // Once a job has opened its dataset.
 };

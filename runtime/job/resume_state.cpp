@@ -1,9 +1,10 @@
 #include "runtime/job/resume_state.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 
+#include "base/image_options.hpp"
 #include "base/option_table.hpp"
 #include "formats/survey/landmarks.hpp"
 #include "runtime/order/order_kind.hpp"
@@ -112,6 +113,7 @@ ResumeState::ResumeState(const Dataset& dataset, const OrderSpec& spec, Options 
       reading_(checksum(reading_options(options))),
       classes_(dataset.class_names().size()),
       class_digest_(digest_of(dataset.class_names())),
+      image_options_(fmt::to_string(fmt::join(stated_image_options(options), "\n"))),
       global_batch_size_(spec.global_batch_size),
       stripes_(spec.stripes),
       order_(std::move(options)) {
@@ -136,6 +138,7 @@ ResumeState::ResumeState(std::string_view json) {
   if (version > 1) {
     as_damage([&, value = member(state, "run-blocks")] { order_.set("run-blocks", value); });
     landmarks_ = member(state, "landmarks");
+    if (state.contains("image-options")) image_options_ = member(state, "image-options");
     reading_ = count_member(state, "reading", 16);
     classes_ = count_member(state, "classes");
     class_digest_ = count_member(state, "class-names", 16);
@@ -179,8 +182,10 @@ std::string ResumeState::to_json() const {
                   {"reading", fmt::format("{:016x}", reading_)},
                   {"classes", classes_},
                   {"class-names", fmt::format("{:016x}", class_digest_)}});
+    if (image_options_) state["image-options"] = *image_options_;
   }
-  return state.dump();
+  // A mask's name need not be UTF-8.
+  return state.dump(-1, ' ', false, StateJson::error_handler_t::replace);
 }
 
 Options ResumeState::applied_to(Options options, std::span<const std::string> named) const {
@@ -228,6 +233,22 @@ Options ResumeState::applied_to(Options options, std::span<const std::string> na
   }
   validate(options);
   return options;
+}
+
+std::string ResumeState::describe_other_images(const Options& options) const {
+  if (!image_options_) return "";
+  std::vector<std::string> now = stated_image_options(options);
+  std::vector<std::string> then;
+  for (std::string_view lines = *image_options_; !lines.empty();) {
+    const std::string_view setting = take_until(lines, '\n');
+    if (std::erase(now, setting) == 0) then.push_back(quote(setting));
+  }
+  if (now.empty() && then.empty()) return "";
+  const auto listed = [](const std::vector<std::string>& settings) {
+    return settings.empty() ? "the defaults" : fmt::to_string(fmt::join(settings, ", "));
+  };
+  std::ranges::transform(now, now.begin(), quote);
+  return fmt::format("{} in place of {}", listed(now), listed(then));
 }
 
 Options ResumeState::with_sizes(Options options) const {

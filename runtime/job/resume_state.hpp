@@ -36,6 +36,8 @@ class ResumeState {
   // dataset; or OptionError, if it lies past the epoch's `batches` or the spec is not its own.
   [[nodiscard]] bool require_fit(const Dataset& dataset, const Options& options,
                                  const OrderSpec& spec, std::uint64_t batches) const;
+  // What image options differ from those of the run that saved it; empty if none is known to.
+  [[nodiscard]] std::string describe_other_images(const Options& options) const;
 
   ResumePoint point;
 
@@ -49,6 +51,7 @@ class ResumeState {
   std::uint64_t reading_ = 0;  // A checksum of reading_options().
   std::uint64_t classes_ = 0;  // That have names.
   std::uint64_t class_digest_ = 0;
+  std::optional<std::string> image_options_;  // As stated_image_options() has them, one a line.
   std::uint64_t global_batch_size_ = 0;
   Stripes stripes_;  // In version 1, the blocks.
   Options order_;    // Only `state_version` and the options that the JSON holds are read.

@@ -2,6 +2,11 @@
 
 namespace forebay {
 
+ImageStage::ImageStage(const Setup& setup)
+    : setup_(setup), are_inputs_(setup.parsed_fields.size()) {
+  for (const std::size_t field : setup.transform.inputs()) are_inputs_[field] = true;
+}
+
 StagedBatch& ImageStage::begin(std::size_t records, std::uint64_t stored_bytes) {
   stored_bytes_ = stored_bytes;
   const std::uint64_t capacity = std::max(stored_bytes, setup_.ordinary_bytes);
@@ -20,91 +25,116 @@ FieldValue ImageStage::value_of(std::size_t field, std::size_t record) const {
   return {column.type(), column.record_shape(record), column.record(record)};
 }
 
-template <class Action>
-void ImageStage::attempt(std::size_t record, Action action) {
-  Image& image = images_[record];
+void ImageStage::describe(std::size_t record, const Origin& origin) {
+  const ImageTransform& transform = setup_.transform;
+  Image& image = spare_[record];
+  image.origin = origin;
+  image.failure = nullptr;
+  image.inputs.clear();
+  for (const std::size_t field : transform.inputs())
+    image.inputs.push_back(value_of(field, record));
+  image.forms.resize(transform.outputs().size());
+  image.targets.resize(transform.outputs().size());
+  const FieldValue& file = image.inputs[0];
   try {
-    if (!image.failure) action(image, value_of(setup_.transform.field(), record));
+    for (std::size_t output = 0; output < image.forms.size(); ++output)
+      transform.describe(image.inputs, transform.outputs()[output], type_, image.forms[output]);
   } catch (const std::exception&) {
     image.failure = std::current_exception();
   }
+  image.is_left_encoded = setup_.leaves_jpegs && transform.is_plain_jpeg(file);
+  if (image.is_left_encoded) image.forms[0] = {file.type, {file.shape.begin(), file.shape.end()}};
+  if (has_noted_turn_ || !transform.leaves_turned(file)) return;
+  has_noted_turn_ = true;
+  setup_.notes.note(
+      "some images have an EXIF orientation, which is ignored, as in torchvision; set `upright` to "
+      "obey it");
+}
+
+void ImageStage::decode() {
+  const auto decode_one = [&](std::size_t record) {
+    Image& image = images_[record];
+    if (image.failure) return;
+    if (image.is_left_encoded) return void(copy_bytes(image.inputs[0].bytes, image.targets[0]));
+    try {
+      setup_.transform.apply(image.inputs, image.origin.seed, type_, image.targets);
+    } catch (const std::exception&) {
+      image.failure = std::current_exception();
+    }
+  };
+  if (setup_.image_threads != nullptr)
+    return setup_.image_threads->for_each(images_.size(), decode_one);
+  for (std::size_t record = 0; record < images_.size(); ++record) decode_one(record);
 }
 
 void ImageStage::finish(std::span<const Origin> origins, StagedBatch& staged) {
-  const ImageTransform& transform = setup_.transform;
   parsed_->send();
-  type_ = staged.is_widened() ? ElementType::uint8 : transform.type();
-  images_.clear();
+  const ElementType type = staged.is_widened() ? ElementType::uint8 : setup_.transform.type();
+  if (std::exchange(type_, type) != type || image_room_.name.empty())
+    image_room_ = setup_.transform.fields_with(type)[setup_.transform.field()];
+  spare_.resize(std::max(spare_.size(), origins.size()));
+  std::size_t count = 0;
   for (const Origin& origin : origins) {
-    const std::size_t record = images_.size();
-    if (record == parsed_->ids().size() || parsed_->ids()[record] != origin.id) continue;
-    images_.push_back({origin});
-    attempt(record, [&](Image& image, const FieldValue& value) {
-      image.shape = transform.shape_of(value);
-      image.is_left_encoded = setup_.leaves_jpegs && transform.is_plain_jpeg(value);
-      image.size_bytes = image.is_left_encoded
-                             ? value.bytes.size()
-                             : image.shape[0] * image.shape[1] * image.shape[2] * size_of(type_);
-      if (has_noted_turn_ || !transform.leaves_turned(value)) return;
-      has_noted_turn_ = true;
-      setup_.notes.note(
-          "some images have an EXIF orientation, which is ignored, as in torchvision; set "
-          "`upright` to obey it");
-    });
+    if (count < parsed_->ids().size() && parsed_->ids()[count] == origin.id)
+      describe(count++, origin);
   }
+  images_ = std::span(spare_).first(count);
 
   lay_out(origins.size(), staged);
-  std::byte* const pixels = staged.space_of(transform.field());
-  const auto decode = [&](std::size_t record) {
-    attempt(record, [&](const Image& image, const FieldValue& value) {
-      if (!image.is_left_encoded)
-        transform.apply(value, image.origin.seed, type_, pixels + image.offset);
-    });
-  };
-  if (setup_.image_threads != nullptr) {
-    setup_.image_threads->for_each(images_.size(), decode);
-  } else {
-    for (std::size_t record = 0; record < images_.size(); ++record) decode(record);
-  }
+  warn_if_past_budget(staged);
+  decode();
   if (std::ranges::all_of(images_, std::logical_not(), &Image::failure)) return;
-
   report_failures();
-  std::byte* end = pixels;
-  for (const Image& image : images_) {
-    if (image.failure) continue;
-    std::memmove(end, pixels + image.offset, image.size_bytes);
-    end += image.size_bytes;
-  }
+  close_gaps(staged);
   // With fewer records nothing grows, so the pixels stay where they now are.
   lay_out(origins.size(), staged);
 }
 
-// Everything but the pixels themselves.
+void ImageStage::close_gaps(const StagedBatch& staged) {
+  const std::span<const Output> outputs = setup_.transform.outputs();
+  for (std::size_t output = 0; output < outputs.size(); ++output) {
+    std::byte* end = staged.space_of(outputs[output].field);
+    for (const Image& image : images_) {
+      if (image.failure) continue;
+      std::memmove(end, image.targets[output], image.forms[output].size_bytes());
+      end += image.forms[output].size_bytes();
+    }
+  }
+}
+
+// Everything but the outputs' own values.
 void ImageStage::lay_out(std::size_t records, StagedBatch& staged) {
+  const std::span<const Output> outputs = setup_.transform.outputs();
   staged.begin(records, stored_bytes_);
   staged.count_payload(parsed_->payload_bytes());
-  std::size_t offset = 0;
   for (std::size_t record = 0; record < images_.size(); ++record) {
     if (record + parsed_->padding() == images_.size()) staged.begin_padding();
-    Image& image = images_[record];
+    const Image& image = images_[record];
     if (image.failure) continue;
-    image.offset = std::exchange(offset, offset + image.size_bytes);
-    for (std::size_t field = 0; field < setup_.parsed_fields.size(); ++field) {
-      if (field == setup_.transform.field() && !image.is_left_encoded) {
-        staged.add(field, type_, image.shape, image.size_bytes);
-      } else {
-        const FieldValue value = value_of(field, record);
-        staged.add_copy(field, value.type, value.shape, value.bytes);
-      }
+    for (std::size_t field = 0; field < are_inputs_.size(); ++field) {
+      if (are_inputs_[field]) continue;
+      const FieldValue value = value_of(field, record);
+      staged.add_copy(field, value.type, value.shape, value.bytes);
+    }
+    for (std::size_t output = 0; output < outputs.size(); ++output) {
+      const ImageTransform::Form& form = image.forms[output];
+      staged.add(outputs[output].field, form.type, form.shape, form.size_bytes());
     }
     staged.end_record(image.origin.id, 0);
   }
-  warn_if_past_budget(offset);
+  // Only now, since a field that grows moves them all.
+  for (std::size_t output = 0; output < outputs.size(); ++output) {
+    std::byte* next = staged.space_of(outputs[output].field);
+    for (Image& image : images_) {
+      if (!image.failure)
+        image.targets[output] = std::exchange(next, next + image.forms[output].size_bytes());
+    }
+  }
 }
 
-void ImageStage::warn_if_past_budget(std::uint64_t pixel_bytes) const {
-  if (pixel_bytes <= 2 * setup_.transform.room_for(type_).room_for(most_records_, capacity_) + kMiB)
-    return;
+void ImageStage::warn_if_past_budget(const StagedBatch& staged) const {
+  const std::uint64_t pixel_bytes = staged.columns()[setup_.transform.field()].bytes().size();
+  if (pixel_bytes <= 2 * image_room_.room_for(most_records_, capacity_) + kMiB) return;
   setup_.notes.warn(
       "the images have far more pixels than their files' sizes suggest, so their batches take more "
       "than `dram` allows for; set `image-size`");

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "runtime/image/transform.hpp"
 #include "runtime/pipeline/bad_records.hpp"
 #include "runtime/pipeline/staged_batch.hpp"
 #include "runtime/pipeline/thread_pool.hpp"
+#include "runtime/recipe/transform.hpp"
 
 namespace forebay {
 
@@ -27,7 +27,7 @@ class ImageStage {
     std::uint64_t seed;
   };
 
-  explicit ImageStage(const Setup& setup) : setup_(setup) {}
+  explicit ImageStage(const Setup& setup);
 
   [[nodiscard]] const ImageTransform& transform() const { return setup_.transform; }
 
@@ -39,19 +39,21 @@ class ImageStage {
 
  private:
   struct Image {
-    Origin origin;
-    ImageTransform::Axes shape{};
+    Origin origin{};
+    std::vector<FieldValue> inputs;
+    // These two are by output.
+    std::vector<ImageTransform::Form> forms;
+    std::vector<std::byte*> targets;
     bool is_left_encoded = false;
-    std::size_t size_bytes = 0;
-    std::size_t offset = 0;  // In its column.
-    std::exception_ptr failure{};
+    std::exception_ptr failure;
   };
 
   [[nodiscard]] FieldValue value_of(std::size_t field, std::size_t record) const;
-  template <class Action>
-  void attempt(std::size_t record, Action action);
+  void describe(std::size_t record, const Origin& origin);
+  void decode();
+  void close_gaps(const StagedBatch& staged);
   void lay_out(std::size_t records, StagedBatch& staged);
-  void warn_if_past_budget(std::uint64_t pixel_bytes) const;
+  void warn_if_past_budget(const StagedBatch& staged) const;
   void report_failures() const;
 
   Setup setup_;
@@ -61,7 +63,10 @@ class ImageStage {
   std::uint64_t stored_bytes_ = 0;
   ElementType type_ = ElementType::uint8;
   bool has_noted_turn_ = false;
-  std::vector<Image> images_;  // By parsed record.
+  FieldSpec image_room_;
+  std::vector<bool> are_inputs_;  // By parsed field.
+  std::vector<Image> spare_;      // Kept, so that their vectors' memory is.
+  std::span<Image> images_;       // Of those, one for each parsed record.
 };
 
 }  // namespace forebay

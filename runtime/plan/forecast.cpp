@@ -127,7 +127,8 @@ double ceiling_seconds(const Plan& plan, double disk_bytes_per_second) {
 }
 
 Forecast forecast_epoch(const Plan& plan, const DiskSpeed& disk,
-                        const std::optional<TierSpeed>& tier, double step_seconds) {
+                        const std::optional<TierSpeed>& tier, double step_seconds,
+                        RecordSeconds images) {
   using Limit = Forecast::Limit;
   const Model model(plan);
   const auto& [work, placement] = plan;
@@ -137,11 +138,18 @@ Forecast forecast_epoch(const Plan& plan, const DiskSpeed& disk,
   const double stores = tier ? model.written_bytes() / tier->write_rate : 0;
   const double loads = tier ? model.tier_read_bytes(*tier) / tier->read_rate : 0;
   const double gathering = tier ? model.gather_seconds(*tier) : 0;
+  const double cpus =
+      std::min(work.cpus, placement.image_threads > 0 ? placement.image_threads : work.cpus);
+  const auto decoding = [&](double read_share) {
+    return real(work.blocks.records) *
+           (images.decoding * work.options.repeat + images.shrinking * read_share) / cpus;
+  };
 
   const auto bounds = std::to_array<std::pair<double, Limit>>({
       {0, Limit::none},
       {trainer, Limit::trainer},
       {blocks + singles, Limit::disk},
+      {decoding(real(placement.streamed_bytes) / real(work.blocks.total_bytes)), Limit::decoding},
       {gathering, Limit::threads},
       {stores + loads, stores > loads ? Limit::tier_writes : Limit::tier_reads},
   });
@@ -151,9 +159,10 @@ Forecast forecast_epoch(const Plan& plan, const DiskSpeed& disk,
   Forecast forecast{
       .seconds = std::max(seconds, in_turns),
       .limit = placement.streams() && in_turns > 1.1 * seconds ? Limit::window : limit,
-      .least_first_seconds = std::max(
-          {seconds, real(work.blocks.source_bytes) / disk.rate, model.opening_seconds(disk),
-           tier ? stores + real(placement.resident_bytes) / tier->write_rate : 0}),
+      .least_first_seconds =
+          std::max({seconds, decoding(1), real(work.blocks.source_bytes) / disk.rate,
+                    model.opening_seconds(disk),
+                    tier ? stores + real(placement.resident_bytes) / tier->write_rate : 0}),
       .trainer_seconds = trainer,
       .tier_written_bytes = model.written_bytes()};
   if (forecast.seconds * kFastestThreadRate * placement.threads <

@@ -13,7 +13,7 @@ namespace forebay {
 double ceiling_seconds(const Plan& plan, double disk_bytes_per_second);
 
 struct Forecast {
-  enum class Limit { none, disk, tier_writes, tier_reads, threads, trainer, window };
+  enum class Limit { none, disk, tier_writes, tier_reads, threads, trainer, window, decoding };
 
   double seconds;  // 0 if nothing that is modelled sets a limit.
   Limit limit;
@@ -22,9 +22,16 @@ struct Forecast {
   double tier_written_bytes;
 };
 
+// What one record takes on one CPU.
+struct RecordSeconds {
+  double decoding = 0;   // At each draw.
+  double shrinking = 0;  // Each time that it is read from the source.
+};
+
 // A model of a warm epoch: of the disk, the trainer, the window between them, and the tier if its
-// speed is known. It takes the CPUs to keep up. A pure function.
+// speed is known. It takes the CPUs to keep up with all but `images`. A pure function.
 Forecast forecast_epoch(const Plan& plan, const DiskSpeed& disk,
-                        const std::optional<TierSpeed>& tier, double step_seconds);
+                        const std::optional<TierSpeed>& tier, double step_seconds,
+                        RecordSeconds images = {});
 
 }  // namespace forebay

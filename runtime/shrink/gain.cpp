@@ -2,37 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <ctime>
-
 #include "base/image_options.hpp"
-#include "formats/fields/label.hpp"
+#include "runtime/recipe/trial.hpp"
 #include "runtime/shrink/sample.hpp"
 
 namespace forebay {
-namespace {
-
-// The job's own threads may be busy meanwhile, so the wall's clock would not do.
-double thread_seconds() {
-  timespec now{};
-  ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-  return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) / 1e9;
-}
-
-double seconds_to_decode(const ImageTransform& images, const Decoder& decoder,
-                         StoredRecord record) try {
-  FieldCatcher field(images.field());
-  decoder.decode(record, field);
-  const FieldValue image{field.type(), field.shape(), field.value()};
-  const ImageTransform::Axes shape = images.shape_of(image);
-  std::vector<std::byte> pixels(shape[0] * shape[1] * shape[2] * size_of(images.type()));
-  const double start = thread_seconds();
-  images.apply(image, record.offset, images.type(), pixels.data());
-  return thread_seconds() - start;
-} catch (const BadRecord&) {
-  return 0;
-}
-
-}  // namespace
 
 std::optional<ShrinkGain> ShrinkGain::measure(const Dataset& dataset, const Options& options,
                                               const ImageTransform* images) try {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "runtime/dataset/dataset.hpp"
-#include "runtime/image/transform.hpp"
+#include "runtime/recipe/transform.hpp"
 
 namespace forebay {
 

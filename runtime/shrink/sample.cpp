@@ -3,59 +3,27 @@
 #include <cmath>
 
 #include "base/checksum.hpp"
+#include "runtime/recipe/trial.hpp"
 
 namespace forebay {
-namespace {
-
-// Each place costs a seek, or the reading of a whole frame.
-std::vector<Extent> choose_records(const Index& index) {
-  constexpr std::uint64_t kMostBytes = 64 * kMiB;
-  const std::span<const Frame> frames = index.frames();
-  const std::uint64_t count = std::min(
-      index.records(),
-      std::clamp<std::uint64_t>(kMostBytes / (index.stored_bytes() / index.records() + 1), 8, 64));
-  const std::uint64_t frame_bytes = frames.empty() ? 0 : index.stored_bytes() / frames.size();
-  const std::uint64_t places =
-      std::min(count, std::clamp<std::uint64_t>(kMostBytes / (frame_bytes + 1), 2, 32));
-  std::vector<Extent> records;
-  for (std::uint64_t place = 0, next = 0; place < places; ++place) {
-    // A compressed shard is read from its start.
-    const std::uint64_t start =
-        frames.size() < places
-            ? scale(index.records(), place, places)
-            : index.position_at(frames[place * frames.size() / places].extent.offset);
-    next = std::max(next, start);
-    for (const std::uint64_t end = std::min(index.records(), next + count / places); next < end;)
-      records.push_back(index.extent_at(Position{next++}));
-  }
-  return records;
-}
-
-}  // namespace
 
 ShrinkSample::ShrinkSample(const Dataset& dataset, const Shrinker& shrinker,
                            const Observer& observer) {
-  const std::vector<Extent> records = choose_records(dataset.index());
-  std::uint64_t buffer_bytes = 8 * kMiB;
-  for (const Extent record : records)
-    buffer_bytes = std::max(buffer_bytes, ExtentReader::buffer_bytes_for(record.size));
   std::vector<Sizes> seen;
   std::uint64_t stored_bytes = 0;
   std::uint64_t made_bytes = 0;
   RowWriter row;
-  dataset.format()
-      .open_records(buffer_bytes)
-      ->read(
-          records.size(), [&](std::uint64_t i) { return records[i]; },
-          [&](std::uint64_t i, Bytes bytes) {
-            has_effect_ |= shrinker.shrink({bytes, records[i].offset}, row);
-            digest_ = checksum(row.bytes(), digest_);
-            seen.push_back({static_cast<double>(records[i].size + 1),
-                            static_cast<double>(row.bytes().size())});
-            stored_bytes += bytes.size();
-            made_bytes += row.bytes().size();
-            if (observer) observer({bytes, records[i].offset}, {row.bytes(), records[i].offset});
-          });
+  const auto open = [&](std::uint64_t buffer_bytes) {
+    return dataset.format().open_records(buffer_bytes);
+  };
+  read_sample(dataset.index(), open, [&](Extent extent, Bytes bytes) {
+    has_effect_ |= shrinker.shrink({bytes, extent.offset}, row);
+    digest_ = checksum(row.bytes(), digest_);
+    seen.push_back({static_cast<double>(extent.size + 1), static_cast<double>(row.bytes().size())});
+    stored_bytes += bytes.size();
+    made_bytes += row.bytes().size();
+    if (observer) observer({bytes, extent.offset}, {row.bytes(), extent.offset});
+  });
   ratio_ = static_cast<double>(stored_bytes) / static_cast<double>(made_bytes);
   fit(seen);
 }

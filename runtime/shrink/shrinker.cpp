@@ -42,22 +42,20 @@ bool is_npy_with_sides(std::string_view file, Dimensions sides) {
 }
 
 void resize(ImageReader& reader, Dimensions size, bool is_planar, std::byte* into) {
-  const auto all_of = [](std::uint32_t length, std::uint32_t delivered) {
-    return Stretch{0, static_cast<double>(length), 0, length, delivered};
-  };
-  const auto [width, height] = reader.size();
+  thread_local Resampler resampler;
+  resampler.read(reader, std::array{View::whole(reader.size(), size)});
   const bool has_planes = is_planar || reader.is_grey();
-  resample(reader, {all_of(width, size.width), all_of(height, size.height)},
-           {into, has_planes ? std::size_t{size.width} * size.height : 0,
-            reader.is_grey() ? Channels::gray : Channels::rgb, nullptr},
-           fastest_kernels());
+  resampler.deliver(0,
+                    {into, has_planes ? std::size_t{size.width} * size.height : 0,
+                     reader.is_grey() ? Channels::gray : Channels::rgb, nullptr},
+                    fastest_kernels());
 }
 
 }  // namespace
 
 std::optional<std::size_t> Shrinker::find_image(const Dataset& dataset, const Options& options) {
   const std::vector<std::size_t> likely =
-      likely_images(dataset.decoder().fields(), dataset.survey(), options.image);
+      likely_images(dataset.decoder().fields(), dataset.survey(), options);
   if (likely.size() != 1) return std::nullopt;
   // `fields` may have left only its mask.
   const std::string& name = dataset.decoder().fields()[likely[0]].name;
@@ -78,6 +76,7 @@ Shrinker::Shrinker(const Dataset& dataset, std::size_t image, const Options& opt
     // A table's survey may not have seen whether its bytes are images.
     const bool may_be_file = seen != nullptr && seen->type == "uint8" && seen->shape.size() == 1;
     are_masks_.push_back(seen != nullptr && (is_mask_of(*seen, seen_image, survey) ||
+                                             is_stated_mask(field.name, options) ||
                                              (may_be_file && is_named_like_mask(field.name))));
   }
 }

@@ -2,7 +2,7 @@
 
 #include "formats/fields/row.hpp"
 #include "runtime/dataset/dataset.hpp"
-#include "runtime/shrink/mask.hpp"
+#include "runtime/shrink/scaling.hpp"
 
 namespace forebay {
 

@@ -38,13 +38,14 @@ ShrunkRecords::ShrunkRecords(const Dataset& dataset, const Options& options, Not
                                 shrinker_.image(), sample_.digest()))) {
   // Rows hold the delivered fields, with their classes numbered.
   for (const FieldSpec& field : dataset.decoder().fields()) key_ = checksum(field.name, key_);
+  key_ = checksum(options.masks, key_);
   for (const std::string& name : dataset.class_names()) key_ = checksum(name, key_);
   warn_of_coordinates(dataset, notes);
   notes.note(sample_.has_effect()
                  ? fmt::format("`shrink` makes a sample of the records {:.1f} times smaller",
                                sample_.ratio())
                  : "`shrink` leaves a sample of the images as they are: they are small, or are not "
-                   "opaque JPEGs, PNGs or arrays of 8 bits");
+                   "opaque images of 8 bits");
 }
 
 void ShrunkRecords::refine_sizes(BlockLayout& layout) const {

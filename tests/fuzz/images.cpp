@@ -5,8 +5,8 @@
 #include <zlib.h>
 
 #include "formats/fields/row.hpp"
-#include "runtime/image/transform.hpp"
-#include "runtime/shrink/mask.hpp"
+#include "runtime/recipe/transform.hpp"
+#include "runtime/shrink/scaling.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tests/support/image_files.hpp"
 
@@ -30,7 +30,10 @@ std::vector<Platform> image_seeds() {
   using namespace std::string_literals;
   const std::string turned =
       "\xFF\xE1\0\42Exif\0\0MM\0*\0\0\0\10\0\1\1\22\0\3\0\0\0\1\0\6\0\0\0\0\0\0"s;
-  return {{"", test::png_of(pixels, 24)},
+  // One lossless pixel.
+  const std::string webp = "RIFF\32\0\0\0WEBPVP8L\15\0\0\0\57\0\0\0\20\7\20\21\21\210\210\376\7\0"s;
+  return {{"", webp},
+          {"", test::png_of(pixels, 24)},
           {"\1\3\3", test::jpeg_of(pixels, 24, false).insert(2, turned)},
           {"\1\3\3", test::jpeg_of(pixels, 24, false)},
           {"\1\5\7\1\1\1\1", test::jpeg_of(pixels, 17, true)},
@@ -58,14 +61,18 @@ void run_images(const Platform& parts) {
                                               ? std::vector<std::int64_t>{below(9), below(9), 3}
                                               : std::vector<std::int64_t>{};
   const FieldValue value{ElementType::uint8, shape, bytes};
-  const ImageTransform transform(options, std::array{FieldSpec{"data"}},
-                                 {"bytes", {{"data", "uint8", {-1}}}}, "");
+  options.interpolation = static_cast<Interpolation>(below(3));
+  options.augment = std::array{"", "trivial", "rand-n3"}.at(below(3));
+  if (below(2) == 1) options.pad = below(9);
+  if (below(2) == 1) options.masks = "mask";
+  const Survey survey{"bytes", {{"data", "uint8", {-1}}}};
+  const std::array fields{FieldSpec{"data"}, FieldSpec{"mask"}};
+  const ImageTransform transform(options, Outputs(options, {}, fields, survey, ""), survey);
   try {
     if (const auto [width, height] = open_image(value)->size(); width * height > kMostPixels)
       return;
-    const auto [first, second, third] = transform.shape_of(value);
-    std::vector<std::byte> pixels(first * second * third * size_of(transform.type()));
-    transform.apply(value, below(256), transform.type(), pixels.data());
+    std::vector<std::vector<std::byte>> values;
+    transform.apply(std::array{value, value}, below(256), values);
     RowWriter row;
     add_scaled_mask(0, value, {open_image(value)->size(), {1 + below(20), 1 + below(20)}}, row);
   } catch (const BadRecord& bad) {

@@ -174,6 +174,8 @@ std::vector<Platform> settings_seeds() {
       {"o", "tier=emulated:optane,read=1GB/s\non-error=skip\nthreads=2\nrank=0\nworld-size=2"},
       {"o", "image-size=24x32\ncrop=random\ncrop-area=0.1,1\ncrop-aspect=1,2\nchannels=grey"},
       {"o", "image-size=8\nresize=9\nmean=0.5\nstd=0.2,0.2,0.2\nlayout=HWC\ndtype=float32"},
+      {"o", "augment=rand-m9-n2-mstd0.5-inc1\njitter=0.4\nblur=1,1,2\nerase=0.2,noise\npad=4"},
+      {"o", "views=count=2 image-size=8 grey=0.2; 3 solarize=0.5,9\nmasks=a,b\nshrink=9"},
       {"l", "0\n5\n8\n1\n2\n2(x2),4\n4,5,6,7"},
       {"l", "0\n1\n2\n0\n1\n1(x2)\n1\n5\n8\n1\n4"},
       {"r", "150MB/s", "0.5"},

@@ -7,6 +7,7 @@
 #include "io/local/local_store.hpp"
 #include "io/probe.hpp"
 #include "runtime/job/cache_room.hpp"
+#include "runtime/recipe/trial.hpp"
 
 namespace forebay::cli {
 namespace {
@@ -95,14 +96,32 @@ std::optional<DescribedData> described_data(const Arguments& arguments) {
                        .files = arguments.count("files").value_or(1)};
 }
 
+RecordSeconds time_images(const Job& job) {
+  const BatchFormat& batches = job.batches;
+  if (!batches.images && batches.records.shrunk() == nullptr) return {};
+  double records = 0;
+  RecordSeconds sum;
+  const double start = thread_seconds();
+  read_sample(job.dataset.index(), std::bind_front(&RecordForm::open, &batches.records),
+              [&](Extent extent, Bytes record) {
+                ++records;
+                if (batches.images)
+                  sum.decoding += seconds_to_decode(*batches.images, batches.records.decoder(),
+                                                    {record, extent.offset});
+              });
+  if (batches.records.shrunk() != nullptr) sum.shrinking = thread_seconds() - start - sum.decoding;
+  return {sum.decoding / records, sum.shrinking / records};
+}
+
 // A warm epoch's time with the same `dram` and no tier; 0 if that `dram` is too small.
 double seconds_without_tier(const DescribedData& data, Options options, const DiskSpeed& disk,
-                            double step_seconds) {
+                            double step_seconds, RecordSeconds images) {
   Notes heard;
   MutedNotes notes(heard);
   options.strategy = Strategy::none;
   try {
-    return forecast_epoch(plan_described(data, options, notes), disk, std::nullopt, step_seconds)
+    return forecast_epoch(plan_described(data, options, notes), disk, std::nullopt, step_seconds,
+                          images)
         .seconds;
   } catch (const Error&) {
     return 0;
@@ -139,13 +158,15 @@ void run_plan(const Arguments& arguments) {
   prediction.listing_seconds =
       static_cast<double>(files) * stated.profile.metadata_seconds / LocalStore::kLookUpsAtOnce;
   stated.describe_disk(probed ? &probed->source().storage() : nullptr, prediction);
-  prediction.forecast = forecast_epoch(prediction.plan, prediction.disk, tier, stated.step_seconds);
+  if (job) prediction.images = time_images(*job);
+  prediction.forecast = forecast_epoch(prediction.plan, prediction.disk, tier, stated.step_seconds,
+                                       prediction.images);
   if (prediction.plan.placement.uses_tier()) {
     const DescribedData all = data ? *data : description_of(*job);
     const std::uint64_t ranks = prediction.plan.workload.options.world_size.value_or(1);
     prediction.seconds_without_tier =
         seconds_without_tier(share_of_one_host(all, std::min(hosts * ranks, all.records)), options,
-                             prediction.disk, stated.step_seconds);
+                             prediction.disk, stated.step_seconds, prediction.images);
   }
   if (!probed && stated.has_rate && !stated.has_seek && !stated.has_profile)
     terminal->note("the disk is taken to seek like a hard disk; for an SSD, add --disk-seek-ms 0");

@@ -31,8 +31,9 @@ std::string describe_bottleneck(const Prediction& prediction) {
   };
   switch (prediction.forecast.limit) {
     case Limit::none:
-      return "memory and the CPUs, which are not modelled; `forebay read` tells the rate" +
-             shrinking(false);
+      return "memory and the CPUs, which are not modelled; `forebay read` tells the rate";
+    case Limit::decoding:
+      return "decoding: it needs more CPUs, and `threads` to use them" + shrinking(false);
     case Limit::trainer:
       return "the trainer: the loader can keep up with it";
     case Limit::disk:
@@ -81,6 +82,13 @@ void print_prediction(const Prediction& prediction, const Notes& notes) {
   print_row("disk", fmt::format("{} ({}), {:.2f} ms a seek ({})", format_rate(prediction.disk.rate),
                                 prediction.rate_origin, prediction.disk.seek_seconds * 1000,
                                 prediction.seek_origin));
+  if (const auto [decoding, shrinking] = prediction.images; decoding + shrinking > 0) {
+    print_row(
+        "decoding",
+        fmt::format(
+            "{:.2f} ms an image{}, on one CPU (timed on a sample)", 1000 * decoding,
+            shrinking > 0 ? fmt::format(", and {:.2f} ms to shrink it", 1000 * shrinking) : ""));
+  }
   const auto rate_for = [&](double seconds) {
     return format_rate(epoch_bytes(prediction) / seconds) +
            (prediction.hosts > 1 ? " for all hosts" : "");
@@ -88,11 +96,13 @@ void print_prediction(const Prediction& prediction, const Notes& notes) {
   if (const double seconds = ceiling_seconds(prediction.plan, prediction.disk.rate); seconds > 0)
     print_row("ceiling", rate_for(seconds));
   if (forecast.seconds > 0) {
-    print_row("predicted",
-              fmt::format(
-                  "{}, {:.0f} records/s, {} a warm epoch (a model of the disk{} and the trainer)",
-                  rate_for(forecast.seconds), epoch_records(prediction) / forecast.seconds,
-                  format_duration(forecast.seconds), prediction.tier ? ", the emulated tier" : ""));
+    print_row(
+        "predicted",
+        fmt::format("{}, {:.0f} records/s, {} a warm epoch (a model of the disk{} and the trainer)",
+                    rate_for(forecast.seconds), epoch_records(prediction) / forecast.seconds,
+                    format_duration(forecast.seconds),
+                    std::string(prediction.tier ? ", the emulated tier" : "") +
+                        (prediction.images.decoding > 0 ? ", decoding" : "")));
   }
   if (forecast.seconds > 0 && prediction.seconds_without_tier > 0) {
     print_row("", fmt::format("{:.2f} times the {} of `strategy` none",

@@ -17,6 +17,7 @@ struct Prediction {
   std::string rate_origin{};  // Where the disk's figures came from.
   std::string seek_origin{};
   std::optional<TierSpeed> tier;
+  RecordSeconds images{};
   Forecast forecast{};
   double seconds_without_tier = 0;  // 0 if no tier is used, or nothing can be said.
   double listing_seconds = 0;       // Before each run; 0 if look-ups cost nothing.

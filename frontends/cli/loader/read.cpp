@@ -11,6 +11,7 @@
 #include "frontends/cli/common/commands.hpp"
 #include "frontends/cli/common/output_file.hpp"
 #include "frontends/cli/common/terminal.hpp"
+#include "frontends/cli/loader/preview.hpp"
 #include "frontends/cli/loader/read_report.hpp"
 #include "io/local/pending_file.hpp"
 #include "io/probe.hpp"
@@ -60,10 +61,15 @@ class StandInTrainer {
   StandInTrainer(const Arguments& arguments, const Engine& engine)
       : engine_(engine),
         step_(arguments.seconds("step-ms").value_or(0)),
-        batches_left_(arguments.count("batches").value_or(Schedule::kEndless)),
+        batches_left_(arguments.count("batches").value_or(
+            arguments.has("preview") && !arguments.has("epochs") ? 1 : Schedule::kEndless)),
         state_file_(arguments.text("save-state")) {
     const FileSet& dataset = engine.job().dataset.format().files();
-    for (auto [flag, file] : {std::pair("ids", &ids_), std::pair("dump", &dump_)}) {
+    if (arguments.has("preview") && !engine.job().batches.images)
+      throw OptionError(
+          "preview: no images are decoded; leave `raw` unset, and have the image in `fields`");
+    for (auto [flag, file] :
+         {std::pair("ids", &ids_), std::pair("dump", &dump_), std::pair("preview", &preview_)}) {
       const auto path = arguments.text(flag);
       if (!path) continue;
       require_other_than(dataset, *path);
@@ -85,6 +91,11 @@ class StandInTrainer {
     }
     for (std::size_t record = 0; dump_ && record < records; ++record)
       dump_->write(batch.fields()[dumped_field()].record(record));
+    if (preview_) {
+      preview_->write(as_bytes(contact_sheet(engine_.job(), batch)));
+      preview_->close();
+      preview_.reset();
+    }
     std::this_thread::sleep_for(step_);
     --batches_left_;
     if (state_file_ && seconds_since(saved_at_) >= 1) checkpoint();
@@ -118,6 +129,7 @@ class StandInTrainer {
   Clock::time_point saved_at_;
   std::optional<OutputFile> ids_;
   std::optional<OutputFile> dump_;
+  std::optional<OutputFile> preview_;
 };
 
 ReadResult::Epoch run_epoch(Engine& engine, std::uint64_t number, StandInTrainer& trainer) {
@@ -161,6 +173,10 @@ void run_read(const Arguments& arguments) {
   const std::uint64_t end_epoch = end_epoch_of(arguments, result.first_epoch);
   std::ignore = arguments.seconds("step-ms");  // A mistake should show before a long scan.
   const std::optional<double> stated_rate = arguments.rate("disk-rate");
+  if (arguments.has("preview")) {
+    if (options.device != "cpu") throw OptionError("preview: it needs `device` to be cpu");
+    options.decode = true;
+  }
   if (arguments.has("dump")) {
     if (options.device != "cpu") throw OptionError("dump: it needs `device` to be cpu");
     options.raw = options.raw || !(decodes_images(options) || options.shrink);
@@ -214,6 +230,8 @@ Command read_command() {
                 {"ids", "FILE", "write the ids delivered, one batch a line"},
                 {"dump", "FILE",
                  "write each delivered record's stored bytes, or its pixels, back to back"},
+                {"preview", "FILE",
+                 "write the first batch's images as a PNG; alone, it stops there"},
                 kDiskRateFlag,
                 kJsonFlag},
       .takes_loader_options = true,

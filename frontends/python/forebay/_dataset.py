@@ -57,7 +57,7 @@ class Dataset:
 
     def _learn(self, facts: _native.Facts) -> None:
         self._records, self._classes = facts["records"], facts["classes"]
-        self._draws = Draws(self._records if facts["is_random"] else 0)
+        self._draws = Draws(self._records if facts["may_be_random"] else 0)
 
     def _opened(self) -> _native.Dataset:
         while self._native is None or self._native.is_inherited():

@@ -73,7 +73,9 @@ class Facts(TypedDict):
     image: str
     masks: list[str]
     decodes: bool
-    is_random: bool
+    made: dict[str, list[str]]
+    has_views: bool
+    may_be_random: bool
     repeat: int
     drop_last: bool
     seed: int

@@ -92,6 +92,17 @@ class UnsizedOptions(TypedDict, total=False):
     dtype: Any
     upright: bool
 
+    interpolation: str
+    pad: int | None
+    augment: str | None
+    jitter: float | Sequence[float] | str | None
+    grey: float
+    blur: float | Sequence[float] | str | None
+    solarize: float | Sequence[float] | str | None
+    erase: float | tuple[float, str] | str | None
+    views: int | Sequence[Mapping[str, Any]] | str | None
+    masks: Sequence[str] | str | None
+
 
 class Options(UnsizedOptions, total=False):
     """The options of the command line, with underscores. They override FOREBAY_* variables.
@@ -151,6 +162,23 @@ def _as_lines(names: Any) -> Any:
     return "".join(f"{_as_text(name)}\n" for name in names) if is_list else names
 
 
+def _as_views(groups: Any) -> Any:
+    """A setting of None takes away the one that all views share."""
+    if not isinstance(groups, list | tuple | Mapping):
+        return groups
+    groups = [groups] if isinstance(groups, Mapping) else groups
+    if not all(isinstance(group, Mapping) for group in groups):
+        raise OptionError("views: give a number, or dicts such as {'count': 2, 'image_size': 96}")
+
+    def text_of(value: object) -> str:
+        return "" if value is None else _as_text(value).replace(" ", "")
+
+    return "; ".join(
+        " ".join(f"{name}={text_of(value)}" for name, value in {"count": 1, **group}.items())
+        for group in groups
+    )
+
+
 def as_settings(options: Mapping[str, Any]) -> list[tuple[str, bytes]]:
     settings = []
     for name, value in options.items():
@@ -165,7 +193,9 @@ def as_settings(options: Mapping[str, Any]) -> list[tuple[str, bytes]]:
             value = list(value.values())
         if name == "subset" and value is not None and not (value := _as_text(value)):
             raise OptionError("subset: it has no ids; leave it unset to get every record")
-        if name in ("classes", "fields"):
+        if name == "views":
+            value = _as_views(value)
+        if name in ("classes", "fields", "masks"):
             value = _as_lines(value)
         if value is not None:
             settings.append((name.replace("_", "-"), os.fsencode(_as_text(value))))

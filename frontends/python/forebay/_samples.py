@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from numpy.typing import NDArray
@@ -24,8 +25,10 @@ def _choose_fields(facts: _native.Facts, wanted: Fields | None) -> list[str]:
         return [wanted] if isinstance(wanted, str) else list(wanted)
     names, label = facts["fields"], facts["label"]
     chief = facts["image"] if facts["decodes"] else "data"
+    made = {name for views in facts["made"].values() for name in views}
     # A sparse tensor has data.keys and data.shape too.
-    inputs = [name for name in names if name == chief or name.startswith(f"{chief}.")]
+    inputs = [name for name in names if name not in made and f"{name}.".startswith(f"{chief}.")]
+    inputs = [*facts["made"], *inputs]
     return [name for name in inputs or names if name != label] + ([label] if label else [])
 
 
@@ -41,11 +44,14 @@ class Form:
     """The index of the member that is an image, decoded or not; None if there is none."""
     masks: list[int]
     skips_errors: bool
+    views: list[int]
+    """For each member, how many of `fields` are its views, which make a list; or 0."""
 
     @classmethod
     def of(cls, engine: _native.Loader | _native.Dataset, wanted: Fields | None) -> Form:
         facts = engine.describe()
-        fields = _choose_fields(facts, wanted)
+        members, views = _choose_fields(facts, wanted), facts["made"] if facts["has_views"] else {}
+        fields = [name for member in members for name in views.get(member, [member])]
         kinds = dict(zip(facts["fields"], engine.kinds(), strict=True))
         return cls(
             fields,
@@ -54,9 +60,14 @@ class Form:
             fields.index(facts["image"]) if facts["image"] in fields else None,
             [place for place, name in enumerate(fields) if name in facts["masks"]],
             facts["skips"],
+            [len(views.get(member, [])) for member in members],
         )
 
     def pack(self, members: Sequence[Any]) -> Sample:
+        """Takes a value for each of `fields`."""
+        if any(self.views):
+            values = iter(members)
+            members = [[*islice(values, count)] if count else next(values) for count in self.views]
         return tuple(members) if self.keys is None else dict(zip(self.keys, members, strict=True))
 
     def is_text(self, place: int) -> bool:

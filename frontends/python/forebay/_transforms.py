@@ -103,6 +103,8 @@ class OnImage:
 
     @classmethod
     def of(cls, transform: Transform, form: Form) -> OnImage:
+        if any(form.views):
+            raise OptionError("views: the transform takes one image; give a function of the sample")
         if form.image is None:
             raise OptionError("fields: the transform needs the image; add its field")
         steps, takes_masks = _steps_of(transform), moves_masks(transform)
@@ -111,7 +113,7 @@ class OnImage:
             raise OptionError(
                 f"transform: it gets only the image, and would leave its mask, "
                 f"'{form.fields[form.masks[0]]}', behind; use torchvision.transforms.v2, which "
-                "moves both, or a function of the whole sample, or leave the mask out of `fields`"
+                "moves both, or the image options with `masks`, or leave the mask out of `fields`"
             )
         return cls(transform, form, form.image, form.masks if takes_masks else [])
 

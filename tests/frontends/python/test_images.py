@@ -67,6 +67,8 @@ def every_kind(width, height):
         encoded(image, "JPEG", progressive=True),
         encoded(image, "JPEG", restart_marker_rows=1) + b"trailing bytes",
         encoded(image.convert("L"), "JPEG"),
+        encoded(image, "WEBP"),
+        encoded(see_through, "WEBP", lossless=True, exact=True),
         encoded(inked, "JPEG"),
         as_ycck(encoded(inked, "JPEG")),
         *(encoded(image.convert(mode), "PNG") for mode in ["RGB", "L", "1", "P"]),
@@ -234,8 +236,8 @@ def test_the_photograph_is_decoded_and_not_its_mask(work):
         return next(iter(forebay.Loader(work / "a.tar", image_size=4)))
 
     assert archive(**{"mask.png": "PNG", "rgb.jpg": "JPEG"})["rgb.jpg"].shape == (1, 3, 4, 4)
-    with pytest.raises(forebay.DataError, match="neither JPEG nor PNG"):
-        archive(**{"mask.png": "PNG", "webp": "WEBP"})
+    with pytest.raises(forebay.DataError, match="no JPEG, PNG or WebP"):
+        archive(**{"mask.png": "PNG", "bmp": "BMP"})
     with pytest.raises(forebay.OptionError, match="several fields that may be the image"):
         archive(jpg="JPEG", png="PNG")
 
@@ -253,7 +255,7 @@ def test_an_image_that_cannot_be_decoded_is_named_or_skipped(run, work):
             ),
             (png[:-500], "its PNG cannot be decoded: it is cut short"),
             (png[:900] + b"damage" + png[906:], "its PNG cannot be decoded"),
-            (b"<html>404", "neither JPEG nor PNG: it starts with '<html>404'"),
+            (b"<html>404", "no JPEG, PNG or WebP: it starts with '<html>404'"),
         ]
     ):
         folder = folder_of(work / str(number), [jpeg, bad, png])

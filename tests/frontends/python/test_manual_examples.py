@@ -30,7 +30,7 @@ def is_for_this_host(text):
 def write_datasets(run, work):
     datasets.write_lmdb(work / "train_lmdb", datasets.reference_set(4, 8))
     run.forebay.report("convert", work / "train_lmdb", work / "train.rec", to="recordio-protobuf")
-    for folder in ["imagenet/train/a", "shards"]:
+    for folder in ["imagenet/train/a", "shards", "pets/images", "pets/masks"]:
         (work / folder).mkdir(parents=True)
     (work / "label").write_text("1")
     photo(0, 40, 50).save(jpeg := io.BytesIO(), "jpeg")
@@ -38,8 +38,10 @@ def write_datasets(run, work):
     with tarfile.open(work / "shards/0.tar", "w") as shard:
         for number in range(4):
             photo(number, 40, 50).save(work / f"imagenet/train/a/{number}.jpg")
-            photo(number, 40, 50).save(work / "image.webp")
-            shard.add(work / "image.webp", f"{number}.webp")
+            photo(number, 40, 50).save(work / f"pets/images/{number}.jpg")
+            Image.new("P", (40, 50)).save(work / f"pets/masks/{number}.png")
+            photo(number, 40, 50).save(work / "image.tiff")
+            shard.add(work / "image.tiff", f"{number}.tiff")
             shard.add(work / "label", f"{number}.cls")
 
 

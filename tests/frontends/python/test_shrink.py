@@ -94,7 +94,7 @@ def test_what_it_cannot_or_need_not_shrink_stays_as_it_is(work):
         encoded(photo(0, 300, SIDE)),
         encoded(large.convert("RGBA"), "png"),
         encoded(Image.fromarray(np.arange(20_000, dtype="u2").reshape(100, 200)), "png"),
-        encoded(large, "webp"),
+        encoded(large, "bmp"),
         encoded(large)[:3000],
     ]:
         assert shrunk(work, {"jpg": file}) == [file]

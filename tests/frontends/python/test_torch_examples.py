@@ -107,3 +107,14 @@ def test_a_classifier_is_fine_tuned_from_parquet(run, work):
     command = [sys.executable, EXAMPLES / "finetune_from_parquet.py", "data", "--model=model"]
     result = run.plain(*command, "--image-size=16", "--rate=0.01", HF_HUB_OFFLINE=1, **ONE_THREAD)
     assert accuracy_in(result.out) > 90
+
+
+def test_deits_recipe_learns(run, work):
+    for number in range(512):
+        (work / f"train/{number % 4}").mkdir(parents=True, exist_ok=True)
+        pixels = np.zeros((40, 40, 3), "u1")
+        pixels[..., number % 4 : number % 4 + 1] = 200
+        Image.fromarray(pixels).save(work / f"train/{number % 4}/{number}.jpg")
+    command = [sys.executable, EXAMPLES / "deit_recipe.py", "train", "--model=test_vit"]
+    out = run.plain(*command, "--image-size=32", "--batch-size=16", "--epochs=3", **ONE_THREAD).out
+    assert float(re.findall(r"loss (\d+\.\d+)", out)[-1]) < 0.9 * np.log(4)

@@ -30,6 +30,7 @@ class Images : public FormatTest {
   void choose_any_options() {
     options_.image_size = ImageSize(up_to(1U << up_to(6)), up_to(1U << up_to(6)));
     options_.crop = static_cast<Crop>(random_() % 3);
+    options_.interpolation = static_cast<Interpolation>(random_() % 3);
     options_.flip = true;
     options_.channels = static_cast<Channels>(random_() % 3);
     options_.layout = static_cast<Layout>(random_() % 2);
@@ -38,13 +39,11 @@ class Images : public FormatTest {
 
   std::string pixels_of(const std::string& file, std::uint64_t seed, const Kernels& kernels) const {
     const std::array fields{FieldSpec{"data"}};
-    const ImageTransform transform(options_, fields, {"bytes", {{"data", "uint8", {-1}}}}, "",
-                                   kernels);
-    const FieldValue value{ElementType::uint8, {}, as_bytes(file)};
-    const auto [first, second, third] = transform.shape_of(value);
-    std::vector<std::byte> pixels(first * second * third * size_of(transform.type()));
-    transform.apply(value, seed, transform.type(), pixels.data());
-    return as_string(pixels);
+    const Survey survey{"bytes", {{"data", "uint8", {-1}}}};
+    std::vector<std::vector<std::byte>> values;
+    ImageTransform(options_, Outputs(options_, {}, fields, survey, ""), survey, kernels)
+        .apply(std::array{FieldValue{ElementType::uint8, {}, as_bytes(file)}}, seed, values);
+    return as_string(values.back());
   }
 
   // One epoch's images, in the order drawn.
@@ -65,6 +64,23 @@ TEST_F(Images, EverySetOfKernelsGivesTheSameBytesAtAnySize) {
   for (int round = 0; round < 400; ++round) {
     choose_any_options();
     const std::string file = any_image(1U << up_to(8));
+    ASSERT_EQ(pixels_of(file, round, fastest_kernels()), pixels_of(file, round, portable_kernels()))
+        << round;
+  }
+}
+
+TEST_F(Images, SoDoesEveryRecipe) {
+  options_.jitter = {0.4, 0.4, 0.4, 0.2, 0.5};
+  options_.grey = 0.2;
+  options_.blur = {0.3, 0.1, 9};
+  options_.solarize = {0.2};
+  options_.erase = "0.5,noise";
+  options_.views = "count=2";
+  for (int round = 0; round < 300; ++round) {
+    choose_any_options();
+    options_.augment = round % 2 == 0 ? "trivial" : "rand-n4-m20-mmax30-mstd101";
+    options_.pad = round % 3 == 0 ? std::optional(up_to(8)) : std::nullopt;
+    const std::string file = any_image(1U << up_to(7));
     ASSERT_EQ(pixels_of(file, round, fastest_kernels()), pixels_of(file, round, portable_kernels()))
         << round;
   }

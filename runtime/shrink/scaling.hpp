@@ -14,8 +14,8 @@ struct Scaling {
 };
 
 // Adds a mask to `out`, scaled as its image is. Each new pixel is the old one under its centre, so
-// no value is made up. A PNG keeps its palette and depth, a JPEG becomes a PNG, and an array with
-// the image's sides keeps its type. Other arrays and text are copied. Throws BadRecord for the
+// no value is made up. A PNG keeps its palette and depth, another file becomes a PNG, and an array
+// with the image's sides keeps its type. Other arrays and text are copied. Throws BadRecord for the
 // rest.
 void add_scaled_mask(std::size_t field, const FieldValue& mask, Scaling scaling, FieldWriter& out);
 
