@@ -148,8 +148,8 @@ std::vector<Options> views_of(const Options& options) {
 std::vector<std::string> stated_image_options(const Options& options) {
   const Options unset;
   std::vector<std::string> stated;
-  const auto add = [&](std::string_view name, bool is_stated, const auto& value) {
-    if (is_stated) stated.push_back(fmt::format("{}={}", name, value));
+  const auto add = [&](std::string_view name, bool is_stated, auto value) {
+    if (is_stated) stated.push_back(fmt::format("{}={}", name, std::move(value)));
   };
   const auto add_list = [&](std::string_view name, auto Options::*member) {
     add(name, options.*member != unset.*member, fmt::join(options.*member, ","));
@@ -171,7 +171,7 @@ std::vector<std::string> stated_image_options(const Options& options) {
   add_list("solarize", &Options::solarize);
   add("erase", !options.erase.empty(), options.erase);
   add("views", !options.views.empty(), options.views);
-  add("masks", !options.masks.empty(), fmt::join(items_of(options.masks), ","));
+  add("masks", !options.masks.empty(), fmt::to_string(fmt::join(items_of(options.masks), ",")));
   add("upright", options.upright, true);
   add_list("mean", &Options::mean);
   add_list("std", &Options::std);

@@ -37,7 +37,7 @@ else()
   target_compile_definitions(forebay_users_caffe INTERFACE CPU_ONLY)
 endif()
 
-add_library(forebay_caffe_layer OBJECT forebay_data_layer.cpp)
+add_library(forebay_caffe_layer OBJECT forebay_data_layer.cpp forebay_pixels.cpp)
 target_link_libraries(forebay_caffe_layer PUBLIC forebay_caffe_feed forebay forebay_users_caffe)
 # Hidden, it would get a registry of layers apart from Caffe's.
 set_target_properties(forebay_caffe_layer PROPERTIES

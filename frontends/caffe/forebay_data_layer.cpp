@@ -7,20 +7,28 @@
 
 #include "forebay_dialect.hpp"
 #include "forebay_feed.hpp"
+#include "forebay_pixels.hpp"
 
 namespace forebay_caffe {
 namespace {
 
+// Empty if `param_str` does not set it.
+std::string setting_of(const caffe::LayerParameter& layer, const std::string& name) {
+  std::string value;
+  for (auto setting : parse_settings(settings_of(layer))) {
+    std::replace(setting.first.begin(), setting.first.end(), '-', '_');
+    if (setting.first == name) value = setting.second;
+  }
+  return value;
+}
+
 // Whether Forebay, and not Caffe, is to decode the images.
 bool decodes(const caffe::LayerParameter& layer) {
-  bool is_asked = false;
-  for (const auto& setting : parse_settings(settings_of(layer))) {
-    const std::string& value = setting.second;
-    if (setting.first == "image_size" || setting.first == "image-size" || setting.first == "pad")
-      return true;
-    if (setting.first == "decode") is_asked = value == "true" || value == "yes" || value == "1";
+  for (const char* const name : {"image_size", "pad", "views", "masks"}) {
+    if (!setting_of(layer, name).empty()) return true;
   }
-  return is_asked;
+  const std::string asked = setting_of(layer, "decode");
+  return asked == "true" || asked == "yes" || asked == "1";
 }
 
 Feed::Request request_for(const caffe::LayerParameter& layer, caffe::Phase phase) {
@@ -28,6 +36,10 @@ Feed::Request request_for(const caffe::LayerParameter& layer, caffe::Phase phase
   const Ranks ranks = ranks_in(phase);
   if (data.source().empty() || data.batch_size() == 0)
     throw std::runtime_error("data_param needs a source and a batch_size");
+  const caffe::TransformationParameter& transform = layer.transform_param();
+  if (!setting_of(layer, "masks").empty() && (transform.crop_size() > 0 || transform.mirror()))
+    throw std::runtime_error(
+        "transform_param would move images without their masks; crop and flip in param_str");
   // Whatever the variables say of the training set, a test set keeps its order.
   Settings settings = phase == caffe::TEST
                           ? Settings{{"order", "stored"}, {"repeat", "1"}, {"class_weights", ""}}
@@ -81,6 +93,7 @@ class ForebayDataLayer : public PrefetchingLayer<Dtype> {
       const Feed::Request request = request_for(this->layer_param_, this->phase_);
       rank_ = request.rank;
       decodes_ = decodes(this->layer_param_);
+      mask_names_ = setting_of(this->layer_param_, "masks");
       feed_ = Feed::join(request);
       parse(feed_->peek(rank_));
     });
@@ -97,8 +110,10 @@ class ForebayDataLayer : public PrefetchingLayer<Dtype> {
       this->transformed_data_.set_cpu_data(batch->data_.mutable_cpu_data() +
                                            batch->data_.offset(item));
       this->data_transformer_->Transform(datum_, &this->transformed_data_);
-      if (this->output_labels_)
-        batch->label_.mutable_cpu_data()[item] = static_cast<Dtype>(datum_.label());
+      if (!this->output_labels_) continue;
+      CHECK_EQ(labels_.size(), batch->label_.count(1)) << "The masks differ in their channels";
+      std::copy(labels_.begin(), labels_.end(),
+                batch->label_.mutable_cpu_data() + labels_.size() * item);
     }
   }
 
@@ -115,30 +130,18 @@ class ForebayDataLayer : public PrefetchingLayer<Dtype> {
     }
   }
 
-  void take_pixels(const Feed::Record& record) {
-    forebay_tensor pixels{};
-    forebay_tensor label{};
-    if (forebay_batch_record(record.owner.get(), "data", record.index, &pixels) != FOREBAY_OK ||
-        forebay_batch_record(record.owner.get(), "label", record.index, &label) != FOREBAY_OK)
-      throw std::runtime_error(forebay_error_message());
-    if (label.type != FOREBAY_INT64 || label.size_bytes != sizeof(std::int64_t))
-      throw std::runtime_error(
-          "the source's labels are not whole numbers; use a database of Datums, class folders or a "
-          "list file");
-    datum_.set_channels(static_cast<int>(pixels.shape[0]));
-    datum_.set_height(static_cast<int>(pixels.shape[1]));
-    datum_.set_width(static_cast<int>(pixels.shape[2]));
-    datum_.set_data(pixels.data, pixels.size_bytes);
-    datum_.set_label(static_cast<int>(*static_cast<const std::int64_t*>(label.data)));
-  }
-
   void parse(const Feed::Record& record) {
-    if (decodes_) return take_pixels(record);
-    if (record.size <= INT_MAX && datum_.ParseFromArray(record.data, static_cast<int>(record.size)))
-      return;
-    throw std::runtime_error(this->layer_param_.data_param().source() + ": record " +
-                             std::to_string(record.id) +
-                             " is not a Datum; write the database with Caffe's tools");
+    if (decodes_) {
+      take_image(record, datum_);
+    } else if (record.size > INT_MAX ||
+               !datum_.ParseFromArray(record.data, static_cast<int>(record.size))) {
+      throw std::runtime_error(this->layer_param_.data_param().source() + ": record " +
+                               std::to_string(record.id) +
+                               " is not a Datum; write the database with Caffe's tools");
+    }
+    if (!this->output_labels_) return;
+    if (!mask_names_.empty()) return take_masks(record, mask_names_, labels_);
+    labels_.assign(1, decodes_ ? label_of(record) : datum_.label());
   }
 
   void shape_like_datum(caffe::Blob<Dtype>& data, caffe::Blob<Dtype>* labels) {
@@ -146,7 +149,10 @@ class ForebayDataLayer : public PrefetchingLayer<Dtype> {
     this->transformed_data_.Reshape(shape);
     shape[0] = batch_size();
     data.Reshape(shape);
-    if (labels != nullptr) labels->Reshape(std::vector<int>{batch_size()});
+    if (labels == nullptr) return;
+    shape[1] = static_cast<int>(labels_.size()) / (shape[2] * shape[3]);
+    shape.resize(mask_names_.empty() ? 1 : 4);
+    labels->Reshape(shape);
   }
   void shape_like_datum(caffe::Batch<Dtype>& batch) {
     shape_like_datum(batch.data_, this->output_labels_ ? &batch.label_ : nullptr);
@@ -155,7 +161,10 @@ class ForebayDataLayer : public PrefetchingLayer<Dtype> {
   std::shared_ptr<Feed> feed_;
   unsigned rank_ = 0;
   bool decodes_ = false;
-  caffe::Datum datum_;  // The latest record; kept, so that its memory is.
+  std::string mask_names_;
+  // The latest record, and its label or its masks; kept, so that their memory is.
+  caffe::Datum datum_;
+  std::vector<double> labels_;
 };
 
 }  // namespace forebay_caffe

@@ -23,7 +23,8 @@ struct Stretch {
   [[nodiscard]] double step() const { return length / delivered; }
   // The image's pixel under the centre of a delivered one, until they are mirrored.
   [[nodiscard]] std::uint32_t under(std::uint32_t pixel) const {
-    return std::min(static_cast<std::uint32_t>(start + (pixel + 0.5) * length / delivered),
+    constexpr double kTie = 1e-7;  // So that rounding does not choose between two.
+    return std::min(static_cast<std::uint32_t>(start + (pixel + 0.5) * length / delivered + kTie),
                     end_usable - 1);
   }
   // Whether its pixels are delivered just as they are.

@@ -44,7 +44,7 @@ class WebpReader final : public ImageReader {
 
   void read(Rect region, std::uint32_t /*shrink*/, Picture& picture) override {
     // Colour is interpolated from both sides, and is stored for pairs of pixels.
-    constexpr std::uint32_t kMargin = 2;
+    static constexpr std::uint32_t kMargin = 2;
     const auto earlier = [](std::uint32_t edge) {
       return (edge - std::min(edge, kMargin)) / 2 * 2;
     };

@@ -138,11 +138,9 @@ Forecast forecast_epoch(const Plan& plan, const DiskSpeed& disk,
   const double stores = tier ? model.written_bytes() / tier->write_rate : 0;
   const double loads = tier ? model.tier_read_bytes(*tier) / tier->read_rate : 0;
   const double gathering = tier ? model.gather_seconds(*tier) : 0;
-  const double cpus =
-      std::min(work.cpus, placement.image_threads > 0 ? placement.image_threads : work.cpus);
   const auto decoding = [&](double read_share) {
     return real(work.blocks.records) *
-           (images.decoding * work.options.repeat + images.shrinking * read_share) / cpus;
+           (images.decoding * work.options.repeat + images.shrinking * read_share) / images.cpus;
   };
 
   const auto bounds = std::to_array<std::pair<double, Limit>>({

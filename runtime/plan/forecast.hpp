@@ -24,8 +24,9 @@ struct Forecast {
 
 // What one record takes on one CPU.
 struct RecordSeconds {
-  double decoding = 0;   // At each draw.
-  double shrinking = 0;  // Each time that it is read from the source.
+  double decoding = 0;     // At each draw.
+  double shrinking = 0;    // Each time that it is read from the source.
+  std::uint32_t cpus = 1;  // That share the work.
 };
 
 // A model of a warm epoch: of the disk, the trainer, the window between them, and the tier if its

@@ -2,7 +2,6 @@
 
 #include "base/encoding.hpp"
 #include "runtime/image/mask.hpp"
-#include "runtime/image/orientation.hpp"
 #include "runtime/image/png_writer.hpp"
 
 namespace forebay {

@@ -7,6 +7,7 @@
 #include "io/local/local_store.hpp"
 #include "io/probe.hpp"
 #include "runtime/job/cache_room.hpp"
+#include "runtime/ranks/ranks.hpp"
 #include "runtime/recipe/trial.hpp"
 
 namespace forebay::cli {
@@ -110,7 +111,9 @@ RecordSeconds time_images(const Job& job) {
                                                     {record, extent.offset});
               });
   if (batches.records.shrunk() != nullptr) sum.shrinking = thread_seconds() - start - sum.decoding;
-  return {sum.decoding / records, sum.shrinking / records};
+  const std::uint32_t cpus = own_cpus(job.context.options);
+  return {sum.decoding / records, sum.shrinking / records,
+          std::min(cpus, job.context.options.threads.value_or(cpus))};
 }
 
 // A warm epoch's time with the same `dram` and no tier; 0 if that `dram` is too small.

@@ -82,7 +82,7 @@ void print_prediction(const Prediction& prediction, const Notes& notes) {
   print_row("disk", fmt::format("{} ({}), {:.2f} ms a seek ({})", format_rate(prediction.disk.rate),
                                 prediction.rate_origin, prediction.disk.seek_seconds * 1000,
                                 prediction.seek_origin));
-  if (const auto [decoding, shrinking] = prediction.images; decoding + shrinking > 0) {
+  if (const auto [decoding, shrinking, cpus] = prediction.images; decoding + shrinking > 0) {
     print_row(
         "decoding",
         fmt::format(

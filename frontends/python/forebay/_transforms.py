@@ -192,7 +192,8 @@ class Transformed:
     def finisher(self, form: Form) -> Finisher | None:
         """None if the dataset must be opened again, with the options() that hold now."""
         if self._wants_image is None and self.transform is not None:
-            self._wants_image = form.image is not None and wants_image(self.transform)
+            has_image = form.image is not None or any(form.views)
+            self._wants_image = has_image and wants_image(self.transform)
             if self._wants_image:
                 return None
         if self._wants_image and self.transform is not None:

@@ -124,6 +124,29 @@ def test_the_layer_decodes_a_list_of_images_as_caffe_would(run, work, with_layer
         assert train(net, 5, 1, with_layer).losses == stock
 
 
+CHECK_VIEWS_AND_MASKS = """
+import os, caffe, numpy as np
+from PIL import Image
+os.makedirs("pets/images"), os.makedirs("pets/masks")
+for i in range(6):
+    classes = np.random.randint(0, 21, (40, 50), np.uint8)
+    Image.fromarray(classes).save("pets/masks/%d.png" % i)
+    Image.fromarray(np.dstack([classes, classes + 50, classes * 9])).save("pets/images/%d.png" % i)
+blobs = caffe.Net("net", caffe.TRAIN).forward()
+images, masks = blobs["data"], blobs["label"]
+assert images.shape == (4, 6, 16, 16) and masks.shape == (4, 2, 16, 16)
+assert (images[:, 2::3] == masks).all() and (images[:, ::3] == 9 * masks).all()
+assert (masks[:, 0] != masks[:, 1]).mean() > 0.5
+"""
+
+
+def test_the_layer_stacks_views_and_gives_masks_for_labels(run, work, with_layer):
+    settings = {"image_size": 16, "crop": "random", "flip": "true", "interpolation": "nearest"}
+    settings |= {"views": 2, "masks": "masks"}
+    (work / "net").write_text(real_caffe.data_layer(work / "pets", 4, "", "TRAIN", settings))
+    run.plain(*with_layer, real_caffe.PREFIX / "bin/python", "-c", CHECK_VIEWS_AND_MASKS)
+
+
 @pytest.mark.parametrize("solvers", [1, 3])
 def test_each_solver_gets_what_data_would_give_it(run, sets, solvers):
     """That program has the layer compiled in, as a Caffe tree would."""
@@ -146,6 +169,8 @@ def test_each_solver_gets_what_data_would_give_it(run, sets, solvers):
     [
         ("absent", {}, "absent: cannot open it"),
         ("short", {"cache_sise": 1}, "there is no option 'cache_sise'"),
+        ("short", {"masks": "label"}, "would move images without their masks"),
+        ("short", {"views": "image_size=200; image_size=96"}, "views differ in size"),
         ("short", {"batch-size": 1}, "Caffe decides `batch_size`"),
     ],
 )

@@ -65,11 +65,11 @@ def nearest_of(results, candidates):
 
 
 def assert_shares(counts, shares):
-    """Within 4.5 standard deviations of chance."""
+    """Within 4.5 standard deviations of chance. That of a count's root is a half."""
     total = sum(counts.values())
     for key in {*counts, *shares}:
         expected = total * shares.get(key, 0)
-        assert abs(counts[key] - expected) <= 4.5 * math.sqrt(expected) + 1, key
+        assert abs(math.sqrt(counts[key]) - math.sqrt(expected)) <= (2.25 if expected else 0), key
 
 
 def assert_same_distribution(ours, theirs):
@@ -117,7 +117,8 @@ def test_a_padded_crop_may_follow_a_resize_or_outgrow_the_image(draws):
     resized = np.asarray(functional.resize(image, 20))
     crops = [resized[y : y + 18, x : x + 18] for y in range(3) for x in range(13)]
     results = draws(image, 600, pad=0, resize=20, image_size=18)
-    assert len(set(chosen := nearest_of(results, crops))) == len(crops)
+    chosen = nearest_of(results, crops)
+    assert len(set(chosen)) == len(crops)
     assert_close(results, np.array(crops)[chosen], 2, 0.3)
     white = Image.new("RGB", (6, 6), "white")
     theirs = transforms.RandomCrop(10, 1, pad_if_needed=True)

@@ -243,4 +243,5 @@ def test_plan_allows_for_decoding(run, classes):
 
     assert plan()["predicted_seconds"] is None
     assert plan(image_size=224)["bottleneck"].startswith("decoding")
-    assert plan(image_size=224)["predicted_seconds"] > 0
+    decoded = plan(image_size=224)
+    assert decoded["predicted_rate"] >= decoded["predicted_rate_without_tier"] > 0
