@@ -59,9 +59,9 @@ def test_it_runs(run, work, monkeypatch, example):
     monkeypatch.chdir(work)
     names = names_taken_for_granted()
     exec(manual.localized(example), names)
-    [batch] = names["loader"]
     records = names["loader"].records if "sequence_length" in example or "food" in example else 4
-    assert len(batch["label"] if HAS_JAX else batch[-1]) == records > 0
+    lasts = [batch["label"] if HAS_JAX else batch[-1] for batch in names["loader"]]
+    assert sum(map(len, lasts)) == records > 0
 
 
 @pytest.mark.parametrize("example", [] if HAS_JAX else manual.examples("python", is_for_a_trainer))
