@@ -22,6 +22,33 @@ void require_count(std::size_t count, std::initializer_list<std::size_t> allowed
     throw OptionError(fmt::format("it has {} values; give {}", count, form));
 }
 
+template <auto kMember>
+void unset(Options& options) {
+  options.*kMember = Options().*kMember;
+}
+
+struct ViewSetting {
+  std::string_view name;
+  void (*unset)(Options&);
+};
+
+constexpr auto kViewSettings = std::to_array<ViewSetting>({
+    {"image-size", unset<&Options::image_size>},
+    {"crop", unset<&Options::crop>},
+    {"resize", unset<&Options::resize>},
+    {"crop-area", unset<&Options::crop_area>},
+    {"crop-aspect", unset<&Options::crop_aspect>},
+    {"flip", unset<&Options::flip>},
+    {"pad", unset<&Options::pad>},
+    {"interpolation", unset<&Options::interpolation>},
+    {"augment", unset<&Options::augment>},
+    {"jitter", unset<&Options::jitter>},
+    {"grey", unset<&Options::grey>},
+    {"blur", unset<&Options::blur>},
+    {"solarize", unset<&Options::solarize>},
+    {"erase", unset<&Options::erase>},
+});
+
 }  // namespace
 
 AugmentChoice::AugmentChoice(std::string_view text) {
@@ -86,21 +113,20 @@ EraseChoice::EraseChoice(std::string_view text) {
 }
 
 std::uint64_t apply_view_settings(std::string_view group, Options& options) {
-  constexpr auto kNames = std::to_array<std::string_view>(
-      {"image-size", "crop", "resize", "crop-area", "crop-aspect", "flip", "pad", "interpolation",
-       "augment", "jitter", "grey", "blur", "solarize", "erase"});
   std::uint64_t count = 1;
   while (!(group = trimmed(group)).empty()) {
     std::string_view value = take_until(group, ' ');
     std::string name(value.find('=') == std::string_view::npos ? "count" : take_until(value, '='));
     std::ranges::replace(name, '_', '-');
+    const auto* const setting = std::ranges::find(kViewSettings, name, &ViewSetting::name);
     if (name == "count") {
       count = parse_count(value, ~std::uint32_t{0});
-    } else if (std::ranges::count(kNames, name) > 0) {
-      options.set(name, value);
+    } else if (setting != kViewSettings.end()) {
+      value.empty() ? setting->unset(options) : options.set(name, value);
     } else {
-      throw OptionError(
-          fmt::format("a view has no {}; it has count, {}", quote(name), fmt::join(kNames, ", ")));
+      std::string names = "count";
+      for (const ViewSetting& each : kViewSettings) names += fmt::format(", {}", each.name);
+      throw OptionError(fmt::format("a view has no {}; it has {}", quote(name), names));
     }
   }
   return count;

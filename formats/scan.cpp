@@ -30,7 +30,7 @@ void Findings::require_no_doubts(const Options& options) const {
   constexpr std::size_t kMostShown = 5;
   if (doubts.empty() || options.raw) return;
   const auto shown = std::span(doubts).first(std::min(doubts.size(), kMostShown));
-  refuse_to_guess(options, fmt::to_string(fmt::join(shown, "\n")));
+  refuse_to_guess(options, fmt::to_string(fmt::join(shown, ". And ")));
 }
 
 Scan::Scan(const Format& format, const Options& options, Notes& notes, PageObserver observer)

@@ -243,6 +243,11 @@ std::unique_ptr<Format> open_class_folders(const FoundFiles& found, const OpenCo
   for (std::size_t sample = 0; sample < ids.size(); ++sample)
     lister.add(samples.files[sample], ids[sample]);
   FileSet files = lister.finish();
+  if (!context.options.masks.empty() && labelled.sidecars.empty()) {
+    throw OptionError(fmt::format(
+        "masks: {} lacks {}, as a folder of masks or as a sidecar; check the name", all.name(),
+        quote(fmt::to_string(fmt::join(items_of(context.options.masks), ", ")))));
+  }
   // Everything besides the files' contents that decides the index and the survey.
   std::string names =
       fmt::format("{} {} {} {}", fmt::join(classes, "/"), labelled.findings.first_skipped,

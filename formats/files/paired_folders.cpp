@@ -8,20 +8,40 @@
 #include "formats/fields/names.hpp"
 #include "formats/fields/splits.hpp"
 #include "formats/files/labelled_files.hpp"
+#include "formats/files/pairing.hpp"
 #include "formats/left_out.hpp"
 
 namespace forebay {
 namespace {
 
-using FilesByFolder = std::map<std::string_view, std::vector<std::size_t>>;
+using FilesByFolder = std::map<std::string_view, std::vector<NamedFile>>;
 
-// Only files that are named like images.
-FilesByFolder by_top_folder(const FileSet& files) {
+// What follows `folder` in a path that has it, at any depth.
+std::optional<std::string_view> path_within(std::string_view folder, std::string_view path) {
+  if (folder.ends_with('/')) folder.remove_suffix(1);
+  for (; path.find('/') != std::string_view::npos; take_until(path, '/')) {
+    if (path.starts_with(folder) && path.substr(folder.size()).starts_with('/'))
+      return path.substr(folder.size() + 1);
+  }
+  return std::nullopt;
+}
+
+// The masks by the folders that `masks` names, and other images by their top folders.
+FilesByFolder by_folder(const FileSet& files, std::span<const std::string_view> masks) {
   FilesByFolder folders;
   for (std::size_t file = 0; file < files.size(); ++file) {
-    const std::string_view name = files.relative_name(file);
-    if (is_named_like_image(name) && !folder_of(name).empty())
-      folders[name.substr(0, name.find('/'))].push_back(file);
+    std::string_view name = files.relative_name(file);
+    const bool is_image = is_named_like_image(name) && !folder_of(name).empty();
+    if (!is_image && extension_of(name) != "npy") continue;
+    const auto folder =
+        std::ranges::find_if(masks, [&](auto each) { return path_within(each, name).has_value(); });
+    if (folder != masks.end()) {
+      folders[*folder].push_back(
+          {file, without_extension(path_within(*folder, name).value_or(""))});
+    } else if (is_image) {
+      const std::string_view top = take_until(name, '/');
+      folders[top].push_back({file, without_extension(name)});
+    }
   }
   return folders;
 }
@@ -40,84 +60,46 @@ std::string_view choose_image_folder(const FilesByFolder& folders,
       dataset, dataset, masks[0]));
 }
 
-// Its path within its top folder, without the extension.
-std::string_view stem_of(const FileSet& files, std::size_t file) {
-  const std::string_view name = files.relative_name(file);
-  return without_extension(name.substr(name.find('/') + 1));
+void refuse_splits(const FileSet& all, std::span<const NamedFile> images) {
+  SplitFinder splits;
+  for (const NamedFile& image : images) {
+    splits.add(all.relative_name(image.file));
+    if (splits.found().empty()) continue;
+    throw DataError(fmt::format("{}: it has the splits {}; name one, as in '{}/*/{}/**'",
+                                all.name(), splits.found(), all.name(),
+                                image.stem.substr(0, image.stem.find('/'))));
+  }
 }
-
-class Pairer {
- public:
-  Pairer(const FileSet& all, std::span<const std::size_t> images) : all_(all), images_(images) {
-    for (std::size_t image = 0; image < images.size(); ++image) {
-      if (const auto [other, is_new] = by_stem_.emplace(stem_of(all, images[image]), image);
-          !is_new)
-        refuse_twins(images[other->second], images[image], "would have the same mask");
-    }
-  }
-
-  // By image. A mask may add to its image's name, as "7_mask.png" does.
-  std::vector<std::optional<std::size_t>> pair(std::span<const std::size_t> masks,
-                                               LabelledFiles& labelled) const {
-    std::vector<std::optional<std::size_t>> paired(images_.size());
-    for (const std::size_t mask : masks) {
-      std::string_view stem = stem_of(all_, mask);
-      while (!by_stem_.contains(stem) &&
-             base_name(stem).find_first_of("._-") != std::string_view::npos)
-        stem = stem.substr(0, stem.find_last_of("._-"));
-      const auto image = by_stem_.find(stem);
-      if (image == by_stem_.end()) {
-        labelled.reject(
-            [&] { return all_.path(mask) + ": its image is missing; add that, remove this"; });
-      } else if (const auto other = std::exchange(paired[image->second], mask)) {
-        refuse_twins(*other, mask, "are masks of the same image");
-      }
-    }
-    return paired;
-  }
-
- private:
-  [[noreturn]] void refuse_twins(std::size_t one, std::size_t other, const char* trouble) const {
-    throw DataError(fmt::format("{}: {} and {} {}; leave one kind out with a pattern, or move it",
-                                all_.name(), quote(all_.relative_name(one)),
-                                quote(all_.relative_name(other)), trouble));
-  }
-
-  const FileSet& all_;
-  std::span<const std::size_t> images_;
-  std::map<std::string_view, std::size_t> by_stem_;
-};
 
 }  // namespace
 
 bool has_mask_folders(const FoundFiles& found, const Options& options) {
   if (options.masks.empty()) return false;
-  const FilesByFolder folders = by_top_folder(found.files);
-  return std::ranges::all_of(items_of(options.masks),
-                             [&](auto name) { return folders.contains(name); });
+  const std::vector<std::string_view> masks = items_of(options.masks);
+  const FilesByFolder folders = by_folder(found.files, masks);
+  return std::ranges::all_of(masks, [&](auto name) { return folders.contains(name); });
 }
 
 std::unique_ptr<Format> open_paired_folders(const FoundFiles& found, const OpenContext& context) {
   const FileSet& all = found.files;
-  const FilesByFolder folders = by_top_folder(all);
   const std::vector<std::string_view> masks = items_of(context.options.masks);
-  const std::span<const std::size_t> images =
+  const FilesByFolder folders = by_folder(all, masks);
+  const std::vector<NamedFile>& images =
       folders.at(choose_image_folder(folders, masks, all.name()));
-  SplitFinder splits;
-  for (const std::size_t image : images) splits.add(all.relative_name(image));
-  if (!splits.found().empty()) {
-    throw DataError(fmt::format("{}: it has the splits {}; name one, as in '{}/*/train/**'",
-                                all.name(), splits.found(), all.name()));
-  }
+  refuse_splits(all, images);
 
   LabelledFiles labelled{.format = "files"};
-  const Pairer pairer(all, images);
   std::vector<std::vector<std::optional<std::size_t>>> paired;
   for (const std::string_view folder : masks) {
-    paired.push_back(pairer.pair(folders.at(folder), labelled));
+    const std::vector<NamedFile>& own = folders.at(folder);
+    Pairing pairing = pair_by_name(all, images, own);
+    for (const std::size_t orphan : pairing.orphans)
+      labelled.reject(
+          [&] { return all.path(orphan) + ": its image is missing; add it, or remove this mask"; });
+    paired.push_back(std::move(pairing.masks));
     std::uint64_t bytes = 0;
-    for (const std::size_t mask : folders.at(folder)) bytes += all.extent(mask).size;
-    labelled.sidecars.push_back({std::string(folder), bytes * 9 / 8 / folders.at(folder).size()});
+    for (const NamedFile& mask : own) bytes += all.extent(mask.file).size;
+    labelled.sidecars.push_back({std::string(folder), bytes * 9 / 8 / own.size()});
   }
 
   std::vector<std::size_t> files;
@@ -126,13 +108,13 @@ std::unique_ptr<Format> open_paired_folders(const FoundFiles& found, const OpenC
         std::ranges::find_if(paired, [&](const auto& each) { return !each[image]; });
     if (lacking != paired.end()) {
       labelled.reject([&] {
-        return fmt::format("{}: it has no mask in {}; add one, remove this",
-                           all.path(images[image]), quote(masks[lacking - paired.begin()]));
+        return fmt::format("{}: it has no mask in {}; add one, or remove this image",
+                           all.path(images[image].file), quote(masks[lacking - paired.begin()]));
       });
       continue;
     }
     for (std::size_t part = 0; part <= paired.size(); ++part) {
-      files.push_back(part == 0 ? images[image] : paired[part - 1][image].value_or(0));
+      files.push_back(part == 0 ? images[image].file : paired[part - 1][image].value_or(0));
       labelled.entries.push_back({image, part});
     }
   }

@@ -122,6 +122,21 @@ std::byte* gather(const std::byte* from, std::span<const Leaf::Repeat> repeats, 
   return to;
 }
 
+constexpr std::size_t kVersionAt = 6;
+
+Extent header_text(std::string_view head) {
+  constexpr std::size_t kLengthAt = 8;
+  if (!looks_like_npy(head)) throw BadRecord("it has no .npy header", "name only the arrays");
+  const int version = static_cast<unsigned char>(head[kVersionAt]);
+  if (version < 1 || version > 3)
+    throw BadRecord(fmt::format("its format is of version {}", version), "save it as 1, 2 or 3");
+  const Extent text = version == 1 ? Extent{10, load<std::uint16_t>(&head[kLengthAt])}
+                                   : Extent{12, load<std::uint32_t>(&head[kLengthAt])};
+  if (text.size > Array::kLongestHeaderBytes)
+    throw BadRecord("its header is over the limit of 1 MiB", "save the array again");
+  return text;
+}
+
 }  // namespace
 
 void Leaf::copy(const std::byte* row, std::byte* to) const {
@@ -132,26 +147,12 @@ void Leaf::copy(const std::byte* row, std::byte* to) const {
     std::reverse(word, word + swap_bytes);
 }
 
-Array Array::read(const FileSet& files, std::size_t file, std::string_view head) try {
-  constexpr std::size_t kVersionAt = 6;
-  constexpr std::size_t kLengthAt = 8;
-  Array array{.header = std::string(head), .shape = {}, .leaves = {}};
-  std::string& header = array.header;
-  if (!looks_like_npy(header)) throw BadRecord("it has no .npy header", "name only the arrays");
-  const int version = static_cast<unsigned char>(header[kVersionAt]);
-  if (version < 1 || version > 3)
-    throw BadRecord(fmt::format("its format is of version {}", version), "save it as 1, 2 or 3");
-  const std::size_t text_at = version == 1 ? 10 : 12;
-  const std::uint64_t length = version == 1 ? load<std::uint16_t>(&header[kLengthAt])
-                                            : load<std::uint32_t>(&header[kLengthAt]);
-  if (length > Array::kLongestHeaderBytes)
-    throw BadRecord("its header is over the limit of 1 MiB", "save the array again");
-  if (text_at + length > header.size()) header = files.read(file, 0, text_at + length);
-  if (text_at + length > header.size())
+Array Array::parse(std::string_view head) {
+  const auto [text_at, length] = header_text(head);
+  if (text_at + length > head.size())
     throw BadRecord("its header is cut short", "copy the file again");
-  header.resize(text_at + length);
-
-  const Literal dictionary = Literal::parse(std::string_view(header).substr(text_at), version < 3);
+  Array array{.header = std::string(head.substr(0, text_at + length)), .shape = {}, .leaves = {}};
+  const Literal dictionary = Literal::parse(head.substr(text_at, length), head[kVersionAt] < 3);
   array.shape = shape_in(dictionary.at("shape"));
   array.is_strided =
       dictionary.at("fortran_order").as(Literal::Kind::boolean).number == 1 &&
@@ -167,6 +168,11 @@ Array Array::read(const FileSet& files, std::size_t file, std::string_view head)
     throw BadRecord("its rows take 4 GiB or more each, which is past the limit", "reshape it");
   times(array.rows(), array.row_bytes);
   return array;
+}
+
+Array Array::read(const FileSet& files, std::size_t file, std::string_view head) try {
+  const std::uint64_t end = header_text(head).end();
+  return end > head.size() ? parse(files.read(file, 0, end)) : parse(head);
 } catch (const BadRecord& bad) {
   throw DataError(fmt::format("{}: record 0 at offset 0: {}", files.path(file), bad.what()));
 }

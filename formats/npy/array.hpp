@@ -42,6 +42,8 @@ struct Array {
   static constexpr std::uint64_t kLongestHeaderBytes = kMiB;
   static constexpr std::size_t kMostAxes = 64;
 
+  // `head` has at least the header. Throws BadRecord.
+  static Array parse(std::string_view head);
   // `head` is the first page of the file. Throws DataError.
   static Array read(const FileSet& files, std::size_t file, std::string_view head);
 

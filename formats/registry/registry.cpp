@@ -102,6 +102,8 @@ std::string advice_on_unknown_file(std::string_view head) {
 }
 
 std::string describe_foreign_file(std::string_view head, std::string_view format) {
+  // That reader has better advice for a JSON array.
+  if (format == "jsonl" && trimmed(head).starts_with('[')) return "";
   std::string what;
   if (const FormatType* const type = format_of(head)) {
     if (format.starts_with(type->name)) return "";

@@ -54,7 +54,16 @@ std::vector<std::size_t> likely_images(std::span<const FieldSpec> fields, const 
 
 bool is_mask_of(const FieldSurvey& field, const FieldSurvey& image, const Survey& survey) {
   if (field.name == image.name) return false;
-  if (field.has_image_files) return is_named_like_mask(field.name) || field.name == survey.label;
+  if (field.has_image_files) {
+    const bool is_flat_beside_photos =
+        image.has_image_files && image.pngs == 0 && 2 * field.pngs_of_one_channel > field.pngs;
+    return is_flat_beside_photos || is_named_like_mask(field.name) || field.name == survey.label;
+  }
+  // Such files are not looked into, and "labels.npy" may as well hold boxes.
+  if (field.name.ends_with(".npy"))
+    return std::ranges::any_of(letter_runs(field.name), [](std::string_view word) {
+      return is_one_of(lower_case(word), {"mask", "masks", "seg", "segmentation", "depth"});
+    });
   if (field.shape.size() < 2) return false;
   const Shape sides = sides_of(image);
   if (sides.empty() || std::ranges::count(sides, -1) > 0) return is_named_like_mask(field.name);

@@ -23,7 +23,9 @@ void look_at(std::string_view value, FieldSurvey& seen) {
     return byte >= 0 && byte < ' ' && byte != '\t' && byte != '\n' && byte != '\r';
   };
   seen.has_image_files |= looks_like_image(value);
-  seen.has_16_bit_images |= is_png_of_16_bits(value);
+  seen.pngs += value.starts_with("\x89PNG") ? 1 : 0;
+  seen.pngs_of_16_bits += is_png_of_16_bits(value) ? 1 : 0;
+  seen.pngs_of_one_channel += is_png_of_one_channel(value) ? 1 : 0;
   seen.has_only_text =
       seen.has_only_text && std::ranges::none_of(value, is_control) && is_utf8(value);
 }

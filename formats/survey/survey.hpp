@@ -12,8 +12,10 @@ struct FieldSurvey {
   std::string type;                 // "mixed" if it differed within the sample.
   std::vector<std::int64_t> shape;  // -1 for a length that differed.
   bool has_image_files = false;
-  bool has_16_bit_images = false;
   bool has_only_text = true;  // In UTF-8.
+  std::uint64_t pngs = 0;
+  std::uint64_t pngs_of_16_bits = 0;
+  std::uint64_t pngs_of_one_channel = 0;
 };
 
 // What the scan and a sample of a dataset's records showed. It is stored with the index, so that a

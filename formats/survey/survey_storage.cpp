@@ -16,9 +16,11 @@ constexpr auto kEachMemberOfField = [](auto& field, auto visit) {
   visit(1, field.name);
   visit(2, field.type);
   visit(3, field.shape);
-  visit(4, field.has_16_bit_images);
+  visit(4, field.pngs_of_16_bits);
   visit(5, field.has_image_files);
   visit(6, field.has_only_text);
+  visit(7, field.pngs);
+  visit(8, field.pngs_of_one_channel);
 };
 
 constexpr Tag kDetailName = 7;

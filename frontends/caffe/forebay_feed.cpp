@@ -99,7 +99,8 @@ Feed::Record Feed::record_at(std::uint64_t place) {
   for (; index >= forebay_batch_size(batch->get()); ++batch)
     index -= forebay_batch_size(batch->get());
   forebay_tensor bytes{};
-  check(forebay_batch_record(batch->get(), "data", index, &bytes));
+  const char* const first_field = forebay_batch_field_name(batch->get(), 0);
+  check(forebay_batch_record(batch->get(), first_field, index, &bytes));
   return {*batch, bytes.data, bytes.size_bytes, forebay_batch_ids(batch->get())[index], index};
 }
 

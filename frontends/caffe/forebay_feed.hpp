@@ -28,7 +28,7 @@ class Feed {
   };
   struct Record {
     std::shared_ptr<forebay_batch> owner;
-    const void* data;
+    const void* data;  // Of its first field, which is all of a raw record.
     std::size_t size;
     std::uint64_t id;
     std::size_t index;  // In its batch.

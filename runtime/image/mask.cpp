@@ -1,5 +1,6 @@
 #include "runtime/image/mask.hpp"
 
+#include "formats/npy/array.hpp"
 #include "runtime/image/libpng.hpp"
 
 namespace forebay {
@@ -22,27 +23,44 @@ std::optional<std::size_t> Mask::height_axis(Shape shape, Dimensions image) {
   return std::nullopt;
 }
 
-Mask::Mask(const FieldValue& value, Dimensions image, Layout layout)
+void Mask::open_npy() {
+  const npy::Array array = npy::Array::parse(as_text(bytes_));
+  const npy::Leaf& leaf = array.leaves[0];
+  if (array.is_strided || !leaf.name.empty() || !leaf.is_as_stored() || leaf.is_text)
+    throw BadRecord("it is no plain array of numbers", "save it in C order, and little-endian");
+  bytes_ = bytes_.subspan(array.header.size());
+  type_ = leaf.type;
+  shape_.assign(array.shape.begin(), array.shape.end());
+}
+
+void Mask::open_array() {
+  const Shape shape = shape_;
+  const std::optional<std::size_t> axis = height_axis(shape, size_);
+  if (!axis || bytes_of(type_, shape) != bytes_.size())
+    throw BadRecord("it has other sides than its image", "store both at one size, in one type");
+  axis_ = *axis;
+  const std::size_t pixel_bytes = bytes_of(type_, shape.subspan(axis_ + 2));
+  planes_ = {.data = bytes_.data(),
+             .count = bytes_of(ElementType::uint8, shape.first(axis_)),
+             .plane_step = pixel_bytes * size_.width * size_.height,
+             .row_step = pixel_bytes * size_.width,
+             .pixel_step = pixel_bytes,
+             .kept_bytes = pixel_bytes};
+}
+
+Mask::Mask(const FieldValue& value, Dimensions image, Layout layout, bool is_turned)
     : bytes_(value.bytes),
       size_(image),
       type_(value.type),
       shape_(value.shape.begin(), value.shape.end()) {
-  if (value.shape.size() > 1) {
-    const std::optional<std::size_t> axis = height_axis(value.shape, image);
-    if (!axis || bytes_of(type_, value.shape) != bytes_.size())
-      throw BadRecord("it has other sides than its image", "store both at one size, in one type");
-    axis_ = *axis;
-    const std::size_t pixel_bytes = bytes_of(type_, value.shape.subspan(axis_ + 2));
-    planes_ = {bytes_.data(),
-               bytes_of(ElementType::uint8, value.shape.first(axis_)),
-               pixel_bytes * image.width * image.height,
-               pixel_bytes * image.width,
-               pixel_bytes,
-               pixel_bytes};
+  if (value.shape.size() > 1 || npy::looks_like_npy(as_text(bytes_))) {
+    if (value.shape.size() <= 1) open_npy();
+    open_array();
     return;
   }
   reader_ = open_image(value);
-  size_ = reader_->size();
+  if (is_turned) orientation_ = orientation_of(bytes_);
+  size_ = Orientation(orientation_).upright(reader_->size());
   type_ = reader_->has_16_bits() ? ElementType::uint16 : ElementType::uint8;
   channels_ = reader_->stored_channels();
   axis_ = channels_ > 1 && layout == Layout::chw ? 1 : 0;
@@ -68,13 +86,13 @@ void Mask::decode_png() {
   const int passes = FOREBAY_PNG(png_set_interlace_handling)(input.state);
   FOREBAY_PNG(png_read_update_info)(input.state, input.info);
   planes_.row_step = FOREBAY_PNG(png_get_rowbytes)(input.state, input.info);
-  decoded_.resize(planes_.row_step * size_.height);
+  decoded_.resize(planes_.row_step * reader_->size().height);
+  const auto read_row = FOREBAY_PNG(png_read_row);
   for (int pass = 0; pass < passes; ++pass) {
     for (std::size_t start = 0; start < decoded_.size(); start += planes_.row_step)
-      FOREBAY_PNG(png_read_row)
-    (input.state, reinterpret_cast<png_bytep>(&decoded_[start]), nullptr);
+      read_row(input.state, reinterpret_cast<png_bytep>(&decoded_[start]), nullptr);
   }
-  planes_.pixel_step = planes_.row_step / size_.width;
+  planes_.pixel_step = planes_.row_step / reader_->size().width;
 }
 
 void Mask::decode() {
@@ -82,13 +100,30 @@ void Mask::decode() {
     decode_png();
   } else {
     thread_local Picture picture;
-    reader_->read({0, 0, size_.width, size_.height}, 1, picture);
+    const auto [width, height] = reader_->size();
+    reader_->read({0, 0, width, height}, 1, picture);
     const auto* const pixels = reinterpret_cast<const std::byte*>(picture.at(0, 0));
-    decoded_.assign(pixels, pixels + picture.row_bytes() * size_.height);
+    decoded_.assign(pixels, pixels + picture.row_bytes() * height);
     planes_.row_step = picture.row_bytes();
     planes_.pixel_step = picture.pixel_bytes();
   }
+  if (orientation_ != kUpright) turn();
   planes_.data = decoded_.data();
+}
+
+void Mask::turn() {
+  std::vector<std::byte> turned;
+  turned.reserve(decoded_.size());
+  for (std::uint32_t y = 0; y < size_.height; ++y) {
+    for (std::uint32_t x = 0; x < size_.width; ++x) {
+      const auto [from_x, from_y] = Orientation(orientation_).stored_place(reader_->size(), x, y);
+      const std::byte* const from =
+          &decoded_[from_y * planes_.row_step + from_x * planes_.pixel_step];
+      turned.insert(turned.end(), from, from + planes_.pixel_step);
+    }
+  }
+  decoded_ = std::move(turned);
+  planes_.row_step = planes_.pixel_step * size_.width;
 }
 
 void Mask::take(const View& view, std::byte* into) {

@@ -4,16 +4,17 @@
 
 namespace forebay {
 
-// Values that lie over an image, such as classes or depths: an image file or an array. They are
-// never blended, and a palette's indices are not looked up. Its bytes must outlive it. All calls
-// throw BadRecord.
+// Values that lie over an image, such as classes or depths: an image file, an array, or a .npy
+// file. They are never blended, and a palette's indices are not looked up. Its bytes must outlive
+// it. All calls throw BadRecord.
 class Mask {
  public:
   // The axis of an array's height, if the array has the image's sides in a row.
   static std::optional<std::size_t> height_axis(Shape shape, Dimensions image);
 
   // A file's channels, if it has several, lie as `layout` says. An array keeps its axes.
-  Mask(const FieldValue& value, Dimensions image, Layout layout);
+  // With `is_turned`, a file is made upright by its own EXIF orientation.
+  Mask(const FieldValue& value, Dimensions image, Layout layout, bool is_turned = false);
 
   [[nodiscard]] Dimensions size() const { return size_; }
   [[nodiscard]] ElementType type() const { return type_; }
@@ -36,11 +37,15 @@ class Mask {
     std::size_t kept_bytes = 0;
   };
 
+  void open_npy();
+  void open_array();
   void decode();
+  void turn();
   void decode_png();
 
   Bytes bytes_;
   std::unique_ptr<ImageReader> reader_;  // Null for an array.
+  unsigned orientation_ = kUpright;
   Dimensions size_;
   ElementType type_;
   std::uint32_t channels_ = 1;

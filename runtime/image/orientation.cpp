@@ -68,15 +68,9 @@ std::string_view exif_of_webp(std::string_view file) {
 class UprightReader final : public ImageReader {
  public:
   UprightReader(std::unique_ptr<ImageReader> stored, unsigned orientation)
-      : stored_(std::move(stored)),
-        is_transposed_(orientation >= 5),
-        mirrors_x_(orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8),
-        mirrors_y_(orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7) {}
+      : stored_(std::move(stored)), orientation_(orientation) {}
 
-  [[nodiscard]] Dimensions size() const override {
-    const auto [width, height] = stored_->size();
-    return is_transposed_ ? Dimensions{height, width} : Dimensions{width, height};
-  }
+  [[nodiscard]] Dimensions size() const override { return orientation_.upright(stored_->size()); }
   [[nodiscard]] std::uint32_t most_shrink() const override { return stored_->most_shrink(); }
   [[nodiscard]] bool is_grey() const override { return stored_->is_grey(); }
   [[nodiscard]] bool has_16_bits() const override { return stored_->has_16_bits(); }
@@ -87,8 +81,7 @@ class UprightReader final : public ImageReader {
     const auto width = static_cast<std::uint32_t>(divide_up(stored_->size().width, shrink));
     const auto height = static_cast<std::uint32_t>(divide_up(stored_->size().height, shrink));
     const auto stored_place = [&](std::uint32_t x, std::uint32_t y) {
-      if (is_transposed_) std::swap(x, y);
-      return std::pair(mirrors_x_ ? width - 1 - x : x, mirrors_y_ ? height - 1 - y : y);
+      return orientation_.stored_place({width, height}, x, y);
     };
     const auto [x1, y1] = stored_place(region.left, region.top);
     const auto [x2, y2] = stored_place(region.right - 1, region.bottom - 1);
@@ -110,9 +103,7 @@ class UprightReader final : public ImageReader {
 
  private:
   std::unique_ptr<ImageReader> stored_;
-  bool is_transposed_;
-  bool mirrors_x_;  // The stored image's axes.
-  bool mirrors_y_;
+  Orientation orientation_;
 };
 
 }  // namespace

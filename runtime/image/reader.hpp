@@ -115,6 +115,29 @@ inline constexpr unsigned kUpright = 1;
 // The EXIF orientation of an image file, from 1 to 8; kUpright if it has none that can be read.
 unsigned orientation_of(Bytes file);
 
+// How to get from stored pixels to upright ones, for an EXIF orientation.
+struct Orientation {
+  explicit Orientation(unsigned number)
+      : is_transposed(number >= 5),
+        mirrors_x(number == 2 || number == 3 || number == 7 || number == 8),
+        mirrors_y(number == 3 || number == 4 || number == 6 || number == 7) {}
+
+  [[nodiscard]] Dimensions upright(Dimensions stored) const {
+    return is_transposed ? Dimensions{stored.height, stored.width} : stored;
+  }
+  // Where an upright pixel is stored.
+  [[nodiscard]] std::pair<std::uint32_t, std::uint32_t> stored_place(Dimensions stored,
+                                                                     std::uint32_t x,
+                                                                     std::uint32_t y) const {
+    if (is_transposed) std::swap(x, y);
+    return {mirrors_x ? stored.width - 1 - x : x, mirrors_y ? stored.height - 1 - y : y};
+  }
+
+  bool is_transposed;
+  bool mirrors_x;  // The stored image's axes.
+  bool mirrors_y;
+};
+
 // The image, turned and mirrored as it is meant to be seen.
 std::unique_ptr<ImageReader> upright(std::unique_ptr<ImageReader> stored, unsigned orientation);
 

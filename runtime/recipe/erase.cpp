@@ -35,7 +35,7 @@ const std::array<float, 4096>& normal_quantiles() {
 
 }  // namespace
 
-void erase(const RowTarget& image, Dimensions size, bool has_noise, Dice& dice) {
+void erase(const RowTarget& image, Dimensions size, Noise noise, Dice& dice) {
   const std::optional<Rect> chosen = choose_rectangle(size, dice);
   if (!chosen) return;
   const std::array<float, 4096>& quantiles = normal_quantiles();
@@ -46,12 +46,12 @@ void erase(const RowTarget& image, Dimensions size, bool has_noise, Dice& dice) 
       const std::size_t row = plane * image.plane + y * size.width * in_pixel;
       for (std::size_t at = row + chosen->left * in_pixel; at < row + chosen->right * in_pixel;
            ++at) {
-        const float noise = has_noise ? quantiles[dice.roll() % quantiles.size()] : 0;
+        const float value =
+            noise.mean + noise.deviation * quantiles[dice.roll() % quantiles.size()];
         if (image.to_float != nullptr) {
-          reinterpret_cast<float*>(image.data)[at] = noise;
+          reinterpret_cast<float*>(image.data)[at] = value;
         } else {
-          image.data[at] = static_cast<std::byte>(
-              has_noise ? std::clamp(static_cast<int>(128.5F + 64 * noise), 0, 255) : 0);
+          image.data[at] = static_cast<std::byte>(std::clamp(static_cast<int>(value), 0, 255));
         }
       }
     }

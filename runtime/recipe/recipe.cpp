@@ -21,6 +21,11 @@ std::uint32_t mean_pixel(const Options& options) {
   return pixel;
 }
 
+Noise noise_for(const Options& options) {
+  if (!options.mean.empty() || !options.std.empty()) return {0, 1};
+  return options.dtype == ElementType::float32 ? Noise{0.5, 0.25} : Noise{128, 64};
+}
+
 }  // namespace
 
 Recipe::Recipe(Options options) : options_(std::move(options)), erase_(options_.erase) {
@@ -60,7 +65,7 @@ void Recipe::make(Canvas& canvas, std::size_t view, Dimensions size, const Dice&
     deliver(canvas.picture, target, *canvas.kernels);
   }
   if (Dice own = dice.for_purpose(kErase); own.has_chance(erase_.chance))
-    erase(target, size, erase_.has_noise, own);
+    erase(target, size, erase_.has_noise ? noise_for(options_) : Noise{}, own);
 }
 
 }  // namespace forebay

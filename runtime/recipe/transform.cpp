@@ -54,6 +54,27 @@ std::array<float, 4> rectangle_of(const View& view) {
   return {start(view.across), start(view.down), length(view.across), length(view.down)};
 }
 
+std::vector<FieldSurvey> surveys_of(const Outputs& outputs, const Survey& survey) {
+  std::vector<FieldSurvey> seen;
+  for (const Output& output : std::span(outputs.all).first(outputs.inputs.size())) {
+    const FieldSurvey* const field = survey.field(output.member);
+    seen.push_back(field != nullptr ? *field : FieldSurvey{});
+  }
+  return seen;
+}
+
+// Or it could not share a batch with them.
+void require_like_most(std::string_view mask, const FieldSurvey& seen) {
+  if (!mask.starts_with("\x89PNG")) return;
+  const auto is_rare = [&](bool has_it, std::uint64_t having) {
+    return 2 * (has_it ? having : seen.pngs - having) < seen.pngs;
+  };
+  if (is_rare(is_png_of_one_channel(mask), seen.pngs_of_one_channel))
+    throw BadRecord("it has another number of channels than most", "save all masks alike");
+  if (is_rare(is_png_of_16_bits(mask), seen.pngs_of_16_bits))
+    throw BadRecord("it has another number of bits than most", "save all masks alike");
+}
+
 // Says which mask an error is of.
 template <class Action>
 auto for_mask(const Output& output, Action action) try {
@@ -69,8 +90,8 @@ ImageTransform::ImageTransform(const Options& options, Outputs outputs, const Su
     : options_(options),
       kernels_(kernels),
       outputs_(std::move(outputs)),
-      seen_(*survey.field(outputs_.all[0].member)),
-      stored_channels_(channels_of_array(seen_.shape)),
+      seen_(surveys_of(outputs_, survey)),
+      stored_channels_(channels_of_array(seen_[0].shape)),
       channels_(options.channels.value_or(stored_channels_ == 1 ? Channels::gray : Channels::rgb)),
       // Version 1 left an array's channels in their order, and cut 16 bits to 8.
       is_bgr_(reads_as_version_1(options) ? channels_ == Channels::bgr : survey.is_bgr),
@@ -120,7 +141,8 @@ std::unique_ptr<ImageReader> ImageTransform::open(const FieldValue& image) const
 Mask ImageTransform::open_mask(Inputs inputs, const Output& output, Dimensions image) const {
   return for_mask(output, [&] {
     if (inputs[output.input].bytes.empty()) throw BadRecord("it is missing", "add it");
-    Mask mask(inputs[output.input], image, options_.layout);
+    require_like_most(as_text(inputs[output.input].bytes), seen_[output.input]);
+    Mask mask(inputs[output.input], image, options_.layout, options_.upright);
     if (mask.size() == image) return mask;
     throw BadRecord(
         fmt::format("it is {} x {}, and the image is {} x {}", mask.size().width,

@@ -42,7 +42,7 @@ class ImageTransform {
   // first.
   [[nodiscard]] bool may_widen() const {
     return to_float_ && recipes_.size() == 1 && !recipes_[0].erases() &&
-           !(keeps_depth_ && seen_.has_16_bit_images);
+           !(keeps_depth_ && seen_[0].pngs_of_16_bits > 0);
   }
   // All the fields of a batch, for pixels of `type`.
   [[nodiscard]] std::vector<FieldSpec> fields_with(ElementType type) const;
@@ -74,8 +74,8 @@ class ImageTransform {
   Options options_;
   const Kernels& kernels_;
   Outputs outputs_;
-  std::vector<Recipe> recipes_;  // By view.
-  FieldSurvey seen_;
+  std::vector<Recipe> recipes_;    // By view.
+  std::vector<FieldSurvey> seen_;  // By input.
   std::uint32_t stored_channels_;  // 0 for image files.
   Channels channels_;
   bool is_bgr_;  // Of arrays.

@@ -1,6 +1,7 @@
 #include "runtime/shrink/scaling.hpp"
 
 #include "base/encoding.hpp"
+#include "formats/fields/image_header.hpp"
 #include "runtime/image/mask.hpp"
 #include "runtime/image/png_writer.hpp"
 
@@ -22,8 +23,9 @@ void add_scaled_mask(std::size_t field, const FieldValue& value, Scaling scaling
   const bool is_array = value.shape.size() > 1;
   if (is_array ? !Mask::height_axis(value.shape, scaling.before) : is_utf8(as_text(value.bytes)))
     return out.add_copy(field, value.type, value.shape, value.bytes);
-  if (!is_array && orientation_of(value.bytes) != kUpright)
-    throw BadRecord("its mask is stored turned");
+  if (!is_array &&
+      (!looks_like_image(as_text(value.bytes)) || orientation_of(value.bytes) != kUpright))
+    throw BadRecord("its mask is no upright image");
   Mask mask(value, scaling.before, Layout::hwc);
   const Dimensions size = scaling.of(mask.size());
   const std::vector<std::int64_t> shape = mask.shape_at(size);

@@ -87,10 +87,12 @@ TEST(Options, ComeFromTheEnvironment) {
 
 TEST(Options, AreAllInTheManual) {
   const std::string manual = read_file(FOREBAY_TESTS_DIRECTORY "/../docs/options.md") +
-                             read_file(FOREBAY_TESTS_DIRECTORY "/../docs/images.md");
+                             read_file(FOREBAY_TESTS_DIRECTORY "/../docs/images.md") +
+                             read_file(FOREBAY_TESTS_DIRECTORY "/../docs/recipes.md");
   for (const OptionSpec& spec : option_table()) {
     EXPECT_TRUE(manual.find(std::string(spec.name) + "` |") != std::string::npos ||
-                manual.find(std::string(spec.name) + "`, `") != std::string::npos)
+                manual.find(std::string(spec.name) + "`, `") != std::string::npos ||
+                manual.find("\n`" + std::string(spec.name) + "` ") != std::string::npos)
         << spec.name;
   }
 }

@@ -125,7 +125,7 @@ TEST_F(ResidentSetTest, GrowsAndShrinksAroundWhatItHolds) {
 }
 
 TEST_F(ResidentSetTest, MayBeCutAnywhere) {
-  slots_ = SlotTable(std::vector<std::uint64_t>(400, kPageBytes));  // A table of three pages.
+  slots_ = SlotTable(std::vector<std::uint64_t>(300, kPageBytes));  // A table of three pages.
   for (std::uint64_t pages = 1; pages <= 6; ++pages) {
     fs::remove(path_);
     {
@@ -156,17 +156,20 @@ TEST_F(ResidentSetTest, NoPowerCutLeavesASealWithoutItsBlock) {
 }
 
 // Users' caches hold these bytes. If this fails, raise the version.
-TEST_F(ResidentSetTest, Version2IsAsDocumented) {
+TEST_F(ResidentSetTest, Version3IsAsDocumented) {
   ResidentSet set = open(2);
   fill(set, 1);
   const auto word = [](std::uint64_t value) {
     return as_string(std::as_bytes(std::span(&value, 1)));
   };
   const std::string block(12288, 'b');  // Block 2 ranks second.
-  std::string expected = "FBYBLOCK" + word(2) + word(kKey) + word(4);
+  std::string expected = "FBYBLOCK" + word(3) + word(kKey) + word(4) + std::string(32, '\0');
+  std::uint64_t start = kPageBytes;
   for (const auto& [pages, number] : {std::pair(2, 0), {5, 2}, {7, 1}, {8, 3}}) {
-    expected +=
-        word(number == 2 ? checksum(block, kKey + 2) : 0) + word(pages * kPageBytes) + word(number);
+    const std::uint64_t end = pages * kPageBytes;
+    const std::string place = word(std::exchange(start, end)) + word(end);
+    expected += word(number == 2 ? checksum(block, kKey + 2) : 0) + place +
+                word(checksum(place, number) << 32U | number);
   }
   expected.resize(2 * kPageBytes);
   EXPECT_TRUE(read_file(path_) == expected + block);

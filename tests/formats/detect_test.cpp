@@ -58,7 +58,7 @@ TEST_F(Detect, SaysWhatToDoWithWhatItDoesNotRead) {
   EXPECT_THAT(error_of(put("a.npz", std::string("PK\3\4\0\0", 6))), HasSubstr("unzip it"));
   EXPECT_THAT(error_of(put("a.parquet", "PAR1....")), HasSubstr("Parquet"));
   EXPECT_THAT(error_of(put("a.csv", "<!DOCTYPE html>\n<p>Not found")), HasSubstr("web page"));
-  EXPECT_THAT(error_of(put("a.json", "[{\"a\": 1}, {\"a\": 2}]\n")), HasSubstr("it is JSON"));
+  EXPECT_THAT(error_of(put("a.json", "[{\"a\": 1}, {\"a\": 2}]\n")), HasSubstr("jq -c"));
   const fs::path noise = put("noise", random_bytes(random_, 5000));
   EXPECT_THAT(error_of(noise), HasSubstr("set `format` to files"));
   options_.format = "files";

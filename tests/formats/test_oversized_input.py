@@ -20,14 +20,19 @@ ENTRY = b"\0\x09\1k\1" + bytes(7) + b"v" + bytes(4)  # A LevelDB block of one.
 
 
 def capped(run, status, dataset, **options):
-    """The standard error of `forebay read`. Past the time, the kernel ends it with a signal."""
+    """The standard error of `forebay read`.
+
+    The kernel's time gets more leeway: a virtual machine may take seconds to find fresh pages.
+    """
 
     def cap():
         resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9))
-        resource.setrlimit(resource.RLIMIT_CPU, (1, 1))
+        resource.setrlimit(resource.RLIMIT_CPU, (5, 5))
 
     command = run.forebay.read_command(dataset, cache=run.cache, threads=2, **options)
+    before = os.times().children_user
     done = subprocess.run(command, cwd=run.work, preexec_fn=cap, capture_output=True, timeout=200)
+    assert os.times().children_user - before < 1
     assert done.returncode == status, done.stderr[:1000]
     return done.stderr.decode()
 

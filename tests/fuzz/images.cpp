@@ -1,6 +1,6 @@
-// Images on their way to pixels. The parts are a byte for each choice of the options, and the file.
-// What is fuzzed is its EXIF, and the cropping, resampling and scaling of masks around libjpeg and
-// libpng.
+// Images on their way to pixels. The parts are a byte for each choice of the options, the file, and
+// any .npy mask. What is fuzzed is its EXIF, and the cropping, resampling and scaling of masks
+// around libjpeg and libpng.
 
 #include <zlib.h>
 
@@ -32,7 +32,10 @@ std::vector<Platform> image_seeds() {
       "\xFF\xE1\0\42Exif\0\0MM\0*\0\0\0\10\0\1\1\22\0\3\0\0\0\1\0\6\0\0\0\0\0\0"s;
   // One lossless pixel.
   const std::string webp = "RIFF\32\0\0\0WEBPVP8L\15\0\0\0\57\0\0\0\20\7\20\21\21\210\210\376\7\0"s;
+  const std::string npy =
+      "\x93NUMPY\1\0\x33\0{'descr':'<u2','fortran_order':False,'shape':(1,1)}ab"s;
   return {{"", webp},
+          {"\0\0\0\0\0\0\0\0\1"s, webp, npy},
           {"", test::png_of(pixels, 24)},
           {"\1\3\3", test::jpeg_of(pixels, 24, false).insert(2, turned)},
           {"\1\3\3", test::jpeg_of(pixels, 24, false)},
@@ -72,7 +75,10 @@ void run_images(const Platform& parts) {
     if (const auto [width, height] = open_image(value)->size(); width * height > kMostPixels)
       return;
     std::vector<std::vector<std::byte>> values;
-    transform.apply(std::array{value, value}, below(256), values);
+    const std::string mask = part(parts, 2);
+    const FieldValue own_mask{ElementType::uint8, {}, as_bytes(mask)};
+    const bool is_npy = mask.starts_with("\x93NUMPY");
+    transform.apply(std::array{value, is_npy ? own_mask : value}, below(256), values);
     RowWriter row;
     add_scaled_mask(0, value, {open_image(value)->size(), {1 + below(20), 1 + below(20)}}, row);
   } catch (const BadRecord& bad) {

@@ -170,7 +170,7 @@ TEST_F(CachingTest, DamageCostsOneWarningAndHeals) {
   const std::vector<std::function<void()>> damages{
       [&] { flip_bit(cached(".blocks"), kMiB); },
       [&] { flip_bit(cached(".blocks"), 8); },   // Its version.
-      [&] { flip_bit(cached(".blocks"), 38); },  // A seal.
+      [&] { flip_bit(cached(".blocks"), 70); },  // A seal.
       [&] { flip_bit(cached(".index"), 500); }, [&] { fs::resize_file(cached(".index"), 0); }};
   const std::uint64_t resident = run().cache_written_bytes;
   for (const auto& damage : damages) {

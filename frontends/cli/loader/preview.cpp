@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <stb/stb_easy_font.h>
 
+#include <cmath>
+
 #include "runtime/image/png_writer.hpp"
 
 namespace forebay::cli {
@@ -31,12 +33,23 @@ class Tile {
     const std::size_t channels = bytes_.size() / size_of(type_) / pixels;
     pixel_step_ = is_planar ? 1 : channels;
     channel_step_ = channels < 3 ? 0 : is_planar ? pixels : 1;
+    for (std::size_t pixel = 0; shows_amounts() && pixel < pixels; ++pixel) {
+      if (const double amount = amount_at(pixel * pixel_step_); std::isfinite(amount)) {
+        least_ = std::min(least_, amount);
+        most_ = std::max(most_, amount);
+      }
+    }
   }
 
   [[nodiscard]] Dimensions size() const { return size_; }
 
   [[nodiscard]] Colour at(std::uint32_t x, std::uint32_t y) const {
     const std::size_t first = (std::size_t{y} * size_.width + x) * pixel_step_;
+    if (shows_amounts()) {
+      const double share = (amount_at(first) - least_) / (most_ - least_);
+      const auto level = static_cast<std::uint8_t>(std::isfinite(share) ? 255 * share : 0);
+      return {level, level, level};
+    }
     if (is_mask_ && (channel_step_ == 0 || type_ != ElementType::uint8))
       return colour_of_value(first);
     Colour colour{};
@@ -48,6 +61,15 @@ class Tile {
   }
 
  private:
+  // Such as depths, which are drawn in grey.
+  [[nodiscard]] bool shows_amounts() const {
+    return is_mask_ && (type_ == ElementType::float32 || type_ == ElementType::float64);
+  }
+  [[nodiscard]] double amount_at(std::size_t element) const {
+    const std::byte* const at = &bytes_[element * size_of(type_)];
+    return type_ == ElementType::float32 ? load<float>(at) : load<double>(at);
+  }
+
   [[nodiscard]] std::uint8_t level_at(std::size_t element, std::size_t channel) const {
     const std::optional<Normalization>& levels = images_.to_float();
     if (is_mask_ || !levels) return static_cast<std::uint8_t>(bytes_[element]);
@@ -73,6 +95,8 @@ class Tile {
   Dimensions size_{};
   std::size_t pixel_step_;
   std::size_t channel_step_;
+  double least_ = HUGE_VAL;
+  double most_ = -HUGE_VAL;
 };
 
 class Sheet {

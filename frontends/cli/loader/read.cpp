@@ -63,18 +63,19 @@ class StandInTrainer {
         step_(arguments.seconds("step-ms").value_or(0)),
         batches_left_(arguments.count("batches").value_or(
             arguments.has("preview") && !arguments.has("epochs") ? 1 : Schedule::kEndless)),
-        state_file_(arguments.text("save-state")) {
+        state_file_(arguments.text("save-state")),
+        preview_file_(arguments.text("preview")) {
     const FileSet& dataset = engine.job().dataset.format().files();
     if (arguments.has("preview") && !engine.job().batches.images)
       throw OptionError(
           "preview: no images are decoded; leave `raw` unset, and have the image in `fields`");
-    for (auto [flag, file] :
-         {std::pair("ids", &ids_), std::pair("dump", &dump_), std::pair("preview", &preview_)}) {
+    for (auto [flag, file] : {std::pair("ids", &ids_), std::pair("dump", &dump_)}) {
       const auto path = arguments.text(flag);
       if (!path) continue;
       require_other_than(dataset, *path);
       file->emplace(*path);
     }
+    if (preview_file_) require_other_than(dataset, *preview_file_);
     if (!state_file_) return;
     require_other_than(dataset, *state_file_);
     catch_stopping_signals();
@@ -91,10 +92,11 @@ class StandInTrainer {
     }
     for (std::size_t record = 0; dump_ && record < records; ++record)
       dump_->write(batch.fields()[dumped_field()].record(record));
-    if (preview_) {
-      preview_->write(as_bytes(contact_sheet(engine_.job(), batch)));
-      preview_->close();
-      preview_.reset();
+    if (const auto file = std::exchange(preview_file_, std::nullopt)) {
+      const std::string sheet = contact_sheet(engine_.job(), batch);
+      OutputFile output(*file);
+      output.write(as_bytes(sheet));
+      output.close();
     }
     std::this_thread::sleep_for(step_);
     --batches_left_;
@@ -126,10 +128,10 @@ class StandInTrainer {
   std::chrono::duration<double> step_;
   std::uint64_t batches_left_;
   std::optional<std::string> state_file_;
+  std::optional<std::string> preview_file_;  // Until it is written.
   Clock::time_point saved_at_;
   std::optional<OutputFile> ids_;
   std::optional<OutputFile> dump_;
-  std::optional<OutputFile> preview_;
 };
 
 ReadResult::Epoch run_epoch(Engine& engine, std::uint64_t number, StandInTrainer& trainer) {

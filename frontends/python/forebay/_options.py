@@ -1,6 +1,7 @@
 """From Python's values to the text that the engine's options take."""
 
 import difflib
+import enum
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypedDict
@@ -135,6 +136,8 @@ class Place:
 def _as_text(value: object) -> str:
     if hasattr(value, "tolist"):  # An array or a scalar, of any framework.
         value = value.tolist()
+    if isinstance(value, enum.Enum) and value.name in ("NEAREST", "BILINEAR", "BICUBIC"):
+        return value.name.lower()  # Pillow's, or torchvision's.
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, float) and value.is_integer():

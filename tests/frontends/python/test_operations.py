@@ -189,7 +189,9 @@ def test_trivial_augment_is_torchvisions(draws, interpolation):
     space = transforms.TrivialAugmentWide()._augmentation_space(31)
     for name, (magnitudes, is_signed) in space.items():
         values = [
-            sign * float(each) for each in magnitudes.flatten() for sign in (1, -1)[: 1 + is_signed]
+            sign * round(float(each), 5)  # Or 16 pixels would be cut to 15.
+            for each in magnitudes.flatten()
+            for sign in (1, -1)[: 1 + is_signed]
         ]
         mode = InterpolationMode(interpolation)
         candidates += [
@@ -288,6 +290,14 @@ def test_erasing_is_timms(draws, fill, mode):
     for own, other in zip(rectangles(ours).T, rectangles(theirs).T, strict=True):
         assert_same_distribution(own, other)
     assert_same_distribution(ours[ours != 9][:20_000], theirs[theirs != 9][:20_000])
+
+
+def test_noise_has_the_images_units_without_mean_and_std(draws):
+    white = Image.new("RGB", SIZE, "white")
+    for dtype, most in [("uint8", 255), ("float32", 1)]:
+        pixels = draws(white, 50, erase=(1, "noise"), dtype=dtype) / most
+        assert abs(pixels[pixels != 1].mean() - 0.5) < 0.02
+        assert abs(pixels[pixels != 1].std() - 0.25) < 0.02
 
 
 def test_webp_is_pillows_in_any_crop(work):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 from torchvision.transforms import functional
 
 import forebay
@@ -185,12 +185,94 @@ def test_a_mask_that_does_not_fit_is_a_bad_record(pairs):
     assert np.array_equal(images.permute(0, 2, 3, 1), [photo(n, 90, 70) for n in (0, 1, 3, 5, 7)])
 
 
+@pytest.mark.parametrize(
+    ("image", "mask", "masks"),
+    [
+        ("images/Pug_{}.png", "annotations/trimaps/Pug_{}.png", "annotations"),
+        ("images/Pug_{}.png", "annotations/trimaps/Pug_{}.png", "trimaps"),
+        ("images/Pug_{}.png", "annotations/trimaps/Pug_{}.png", "annotations/trimaps/"),
+        ("train2017/{}.png", "stuff/train2017/{}.png", "stuff"),
+        ("data/images/{}.png", "data/masks/{}.png", "masks"),
+        ("images/{}_sat.png", "masks/{}_mask.png", "masks"),
+        ("left/train/ulm/ulm_{}_19_left8bit.png", "gt/train/ulm/ulm_{}_19_gt_labelIds.png", "gt"),
+    ],
+)
+def test_the_usual_layouts_pair(work, image, mask, masks):
+    for number in range(3):
+        write(work / "set" / image.format(number), photo(number, 90, 70))
+        write(work / "set" / mask.format(number), mask_of(number))
+    [(images, found)] = DataLoader(work / "set", masks=masks, shuffle=False)
+    assert np.array_equal(found, [mask_of(number) for number in range(3)])
+    assert np.array_equal(images[2].permute(1, 2, 0), photo(2, 90, 70))
+
+
+@pytest.mark.parametrize(
+    ("images", "masks", "complaint"),
+    [
+        (["b", "scan"], ["b", "scan_2"], "scan_2.png: its image is missing"),
+        (["train/1", "train/2"], ["val/1", "val/2"], "no mask is named like an image"),
+        (["a_1", "b_1"], ["a_2", "b_2"], "no mask is named like an image"),
+        (["a"], ["a_colour", "a_ids"], "are masks of the same image"),
+    ],
+)
+def test_no_mask_is_paired_by_a_guess(work, images, masks, complaint):
+    for folder, names in [("images", images), ("masks", masks)]:
+        for name in names:
+            write(work / f"set/{folder}/{name}.png", mask_of(0))
+    with pytest.raises(forebay.DataError, match=complaint):
+        DataLoader(work / "set", masks="masks")
+
+
+@pytest.mark.parametrize("orientation", range(2, 9))
+def test_upright_turns_a_mask_by_its_own_orientation(work, orientation):
+    (exif := Image.Exif())[0x0112] = orientation
+    for folder in ["images", "masks"]:
+        (work / "set" / folder).mkdir(parents=True)
+        mask_of(0).convert("P").save(work / f"set/{folder}/0.png", exif=exif)
+    [(_, [mask])] = DataLoader(work / "set", masks="masks", upright=True)
+    assert np.array_equal(mask, ImageOps.exif_transpose(Image.open(work / "set/masks/0.png")))
+
+
+@pytest.mark.parametrize(("mode", "cause"), [("RGB", "channels"), ("I;16", "bits")])
+def test_a_mask_unlike_the_others_is_a_bad_record(pairs, mode, cause):
+    write(pairs / "SegmentationClass/3.png", Image.new(mode, (90, 70)))
+    with pytest.raises(forebay.DataError, match=f"3.png.*another number of {cause}"):
+        list(DataLoader(pairs, masks="SegmentationClass"))
+    with pytest.warns(forebay.ForebayWarning):
+        [(_, masks)] = DataLoader(pairs, masks="SegmentationClass", on_error="skip")
+    assert masks.shape == (7, 70, 90)
+
+
+@pytest.mark.parametrize("member", ["depth.npy", "png"])
+def test_a_tars_masks_are_moved_or_refused(run, work, member):
+    values = np.asarray(mask_of(0))
+    if member == "png":
+        write(work / "0.png", mask_of(0))
+    else:
+        np.save(work / "0.depth.npy", values := values / np.float32(7))
+    write(work / "0.jpg", photo(0, 90, 70))
+    run.plain("tar", "cf", "a.tar", "0.jpg", f"0.{member}")
+    options = {"image": "jpg", "fields": ["jpg", member], "image_size": (35, 30), "crop": "none"}
+    with pytest.raises(forebay.OptionError, match="would leave its mask"):
+        DataLoader(work / "a.tar", **options)
+    [(_, [mask])] = DataLoader(work / "a.tar", masks=member, **options)
+    assert np.array_equal(mask, values[1::2, 1::3])
+
+
+def test_a_view_may_take_a_shared_setting_away(classes):
+    shared = {"image_size": 32, "shuffle": False}
+    views = [{"pad": None, "flip": None}]
+    [([ours], _)] = DataLoader(classes, pad=4, flip=True, views=views, **shared)
+    [(plain, _)] = DataLoader(classes, **shared)
+    assert ours.equal(plain)
+
+
 def test_splits_within_paired_folders_are_named_by_a_pattern(work):
     for split, count in [("training", 3), ("validation", 2)]:
         for number in range(count):
             write(work / f"ade/images/{split}/{number}.jpg", photo(number, 90, 70))
             write(work / f"ade/annotations/{split}/{number}.png", mask_of(number))
-    with pytest.raises(forebay.DataError, match="it has the splits"):
+    with pytest.raises(forebay.DataError, match=r"it has the splits.*ade/\*/validation/"):
         DataLoader(work / "ade", masks="annotations")
     assert DataLoader(work / "ade/*/validation/**", masks="annotations").records == 2
 
@@ -211,7 +293,7 @@ def test_splits_within_paired_folders_are_named_by_a_pattern(work):
         ({"views": [224, 96]}, "give a number, or dicts"),
         ({"views": [{"image_size": 96}], "shrink": 64}, "less than the crop needs"),
         ({"views": 2, "transform": functional.pil_to_tensor}, "takes one image"),
-        ({"masks": "mask"}, "delivers no field 'mask'"),
+        ({"masks": "mask"}, "lacks 'mask', as a folder"),
         ({"masks": "mask", "augment": "trivial"}, "would not follow"),
         ({"fields": ["data", "image.crop"], "shrink": 64}, "counts the pixels of stored images"),
     ],
@@ -243,5 +325,5 @@ def test_plan_allows_for_decoding(run, classes):
 
     assert plan()["predicted_seconds"] is None
     assert plan(image_size=224)["bottleneck"].startswith("decoding")
-    decoded = plan(image_size=224)
+    decoded = plan(image_size=224, cache=run.cache, strategy="fixed")
     assert decoded["predicted_rate"] >= decoded["predicted_rate_without_tier"] > 0
