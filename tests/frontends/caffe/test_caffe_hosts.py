@@ -132,7 +132,8 @@ for i in range(6):
     classes = np.random.randint(0, 21, (40, 50), np.uint8)
     Image.fromarray(classes).save("pets/masks/%d.png" % i)
     Image.fromarray(np.dstack([classes, classes + 50, classes * 9])).save("pets/images/%d.png" % i)
-blobs = caffe.Net("net", caffe.TRAIN).forward()
+net = caffe.Net("net", caffe.TRAIN)
+blobs = net.forward()
 images, masks = blobs["data"], blobs["label"]
 assert images.shape == (4, 6, 16, 16) and masks.shape == (4, 2, 16, 16)
 assert (images[:, 2::3] == masks).all() and (images[:, ::3] == 9 * masks).all()
