@@ -37,7 +37,7 @@ def _layers_of(dataset: Any, depth: int = 8) -> Iterator[Any]:
     yield dataset
     members = getattr(dataset, "__dict__", {})
     for inner in (members.get("dataset"), members.get("datasets")) if depth > 0 else ():
-        several = list(inner.values()) if isinstance(inner, dict) else inner
+        several: Any = list(inner.values()) if isinstance(inner, dict) else inner
         is_short_list = isinstance(several, list | tuple) and len(several) < 10_000
         for member in several if is_short_list else [inner]:
             yield from _layers_of(member, depth - 1)

@@ -85,7 +85,8 @@ def _where_they_differ(one: Any, other: Any) -> str:
 
 def _generators() -> tuple[Any, ...]:
     """It changes with any draw from the global generators, and costs less than seeding them."""
-    of_python, of_numpy = random.getstate()[1], numpy.random.get_state()
+    of_python = random.getstate()[1]
+    of_numpy: Any = numpy.random.get_state()
     of_torch = torch.default_generator.get_state().numpy()[:32].tobytes()
     return of_python[0], of_python[-1], of_numpy[1][0], of_numpy[2], of_torch
 
