@@ -25,21 +25,25 @@ std::filesystem::path engine_directory() {
 
 }  // namespace
 
-void* find_in_plugin(const char* file_name, const char* symbol) {
+std::string find_installed(const char* file_name) {
   const std::filesystem::path directory = engine_directory();
-  // From the installed library, from the installed command, and from the Python module: as pip
-  // installs that in a prefix, or in a --target.
+  // From the installed library, from the installed command, from a plug-in, and from the Python
+  // module: as pip installs that in a prefix, or in a --target.
   for (const char* const relative :
-       {"forebay", FOREBAY_PLUGINS_FROM_BIN, ".", "../../../forebay", "../lib/forebay"}) {
+       {"forebay", FOREBAY_PLUGINS_FROM_BIN, ".", "../../../../lib/forebay", "../lib/forebay"}) {
     const std::filesystem::path path = directory / relative / file_name;
-    std::error_code ignored;
-    if (!std::filesystem::exists(path, ignored)) continue;
-    // Never closed: the libraries inside it have threads and exit handlers.
-    void* const plugin = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-    if (void* const entry = plugin == nullptr ? nullptr : ::dlsym(plugin, symbol)) return entry;
-    throw Error(fmt::format("cannot load the plug-in: {}; install Forebay again", ::dlerror()));
+    if (std::error_code ignored; std::filesystem::exists(path, ignored)) return path;
   }
-  return nullptr;
+  return {};
+}
+
+void* find_in_plugin(const char* file_name, const char* symbol) {
+  const std::string path = find_installed(file_name);
+  if (path.empty()) return nullptr;
+  // Never closed: the libraries inside it have threads and exit handlers.
+  void* const plugin = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (void* const entry = plugin == nullptr ? nullptr : ::dlsym(plugin, symbol)) return entry;
+  throw Error(fmt::format("cannot load the plug-in: {}; install Forebay again", ::dlerror()));
 }
 
 }  // namespace forebay

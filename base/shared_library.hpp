@@ -1,28 +1,19 @@
 #pragma once
 
-#include <dlfcn.h>
-#include <fmt/core.h>
-
-#include "forebay/error.hpp"
-
 namespace forebay {
 
 // A library that is loaded when a job first needs it, and never unloaded. A process keeps the first
 // copy of a library that it loads, so loading the system's libcrypto, say, can break a later Python
-// import that needs a newer one.
+// import that needs a newer one. A wheel's own copy, whose name starts with "forebay-", comes
+// first.
 class SharedLibrary {
  public:
   // `package` is the Debian package to name if the library is missing.
-  SharedLibrary(const char* soname, const char* package)
-      : soname_(soname), package_(package), handle_(::dlopen(soname, RTLD_NOW | RTLD_LOCAL)) {}
+  SharedLibrary(const char* soname, const char* package);
 
   explicit operator bool() const { return handle_ != nullptr; }
   // Throws Error, naming the package, if the library or the symbol is missing.
-  [[nodiscard]] void* find(const char* symbol) const {
-    void* const found = handle_ == nullptr ? nullptr : ::dlsym(handle_, symbol);
-    if (found != nullptr) return found;
-    throw Error(fmt::format("cannot load {}; install the package {}", soname_, package_));
-  }
+  [[nodiscard]] void* find(const char* symbol) const;
 
  private:
   const char* soname_;

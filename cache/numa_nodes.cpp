@@ -1,5 +1,6 @@
 #include "cache/numa_nodes.hpp"
 
+#include <fmt/core.h>
 #include <fmt/format.h>
 #include <hwloc.h>
 #include <sched.h>

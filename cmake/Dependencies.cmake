@@ -25,7 +25,6 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig QUIET)
 forebay_require(PkgConfig_FOUND pkg-config)
 forebay_require_module(liburing liburing-dev)
-forebay_require_module(libpmem2 libpmem2-dev)
 forebay_require_module(hwloc libhwloc-dev)
 forebay_require_module(lmdb liblmdb-dev)  # Only `convert` and the tests link it.
 forebay_require_module(libutf8proc libutf8proc-dev)
@@ -43,6 +42,8 @@ forebay_require_module(libwebp libwebp-dev)
 # Static, so that it cannot displace another version that a Python process loads later.
 find_library(PUGIXML_LIBRARY libpugixml.a)
 forebay_require(PUGIXML_LIBRARY libpugixml-dev)
+find_path(PMEM2_INCLUDE libpmem2.h)
+forebay_require(PMEM2_INCLUDE libpmem2-dev)
 find_path(UTFCPP_INCLUDE utf8cpp/utf8.h)
 forebay_require(UTFCPP_INCLUDE libutfcpp-dev)
 find_path(FAST_FLOAT_INCLUDE fast_float/fast_float.h)
@@ -64,7 +65,7 @@ find_package(Boost CONFIG QUIET COMPONENTS program_options)
 forebay_require(Boost_FOUND libboost-program-options-dev)
 forebay_require_module(fuse3 libfuse3-dev)
 if(FOREBAY_PYTHON)
-  find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module)
+  find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
   forebay_require(Python_FOUND python3-dev)
 endif()
 forebay_stop_if_missing()
@@ -76,7 +77,7 @@ target_include_directories(forebay_headers SYSTEM INTERFACE
   ${FAST_FLOAT_INCLUDE} ${PROTOZERO_INCLUDE} ${SNAPPY_INCLUDE} ${UTFCPP_INCLUDE} ${XXHASH_INCLUDE}
   ${nettle_INCLUDE_DIRS} ${libisal_INCLUDE_DIRS}
   ${libcurl_INCLUDE_DIRS} ${libjpeg_INCLUDE_DIRS} ${libpng_INCLUDE_DIRS} ${libwebp_INCLUDE_DIRS}
-  ${STB_INCLUDE} ${libpmem2_INCLUDE_DIRS}
+  ${STB_INCLUDE} ${PMEM2_INCLUDE}
   ${hwloc_INCLUDE_DIRS} ${libutf8proc_INCLUDE_DIRS} ${zlib_INCLUDE_DIRS}
   ${simdjson_INCLUDE_DIRS} ${libzstd_INCLUDE_DIRS} ${liblzma_INCLUDE_DIRS} ${libarchive_INCLUDE_DIRS})
 

@@ -95,4 +95,9 @@ def gpu(bench: Bench) -> None:
     command = [program, bench.dataset("reference"), bench.cache]
     ours, bare = map(float, subprocess.check_output(command).split())
     shutil.rmtree(bench.cache)
-    bench.row("to a GPU / bare copies", f"{ours / 1e6:.0f} of {bare / 1e6:.0f} MB/s", ours / bare)
+    bench.row(
+        "to a GPU / bare copies",
+        f"{ours / 1e6:.0f} of {bare / 1e6:.0f} MB/s",
+        ours / bare,
+        ">= 0.95",
+    )

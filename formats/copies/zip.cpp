@@ -1,5 +1,6 @@
 #include <archive.h>
 #include <archive_entry.h>
+#include <fmt/core.h>
 #include <locale.h>  // NOLINT(modernize-deprecated-headers): uselocale() is POSIX's.
 
 #include <numeric>

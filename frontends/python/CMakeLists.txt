@@ -3,7 +3,10 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_native NB_SUPPRESS_WARNINGS arrays.cpp facts.cpp module.cpp patience.cpp)
+if(SKBUILD_SABI_COMPONENT)
+  set(abi STABLE_ABI)
+endif()
+nanobind_add_module(_native ${abi} NB_SUPPRESS_WARNINGS arrays.cpp facts.cpp module.cpp patience.cpp)
 target_include_directories(_native PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(_native PRIVATE forebay_engine)
 # It has an engine of its own, which must not mix with one that the process has loaded.
@@ -28,5 +31,4 @@ endif()
 if(TARGET forebay_cuda)
   add_dependencies(_native forebay_cuda)
   install(TARGETS forebay_cuda DESTINATION ${libraries}/forebay ${as_wheel})
-  install(TARGETS forebay_cuda DESTINATION forebay ${as_wheel})
 endif()

@@ -2,11 +2,13 @@
 
 #include <fmt/core.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <cstring>
 #include <pugixml.hpp>
 
 #include "base/copy.hpp"
+#include "base/plugin.hpp"
 #include "base/posix.hpp"
 #include "base/text.hpp"
 #include "forebay/error.hpp"
@@ -31,6 +33,17 @@ void parse_s3_error(Reply& reply) {
   document.load_string(reply.body.c_str());
   reply.error_code = document.child("Error").child_value("Code");
   if (reply.region.empty()) reply.region = document.child("Error").child_value("Region");
+}
+
+// The wheel's libcurl cannot know where a system keeps them, so the wheel has some too. Empty with
+// the system's own libcurl.
+std::string certificates_for_own_libcurl() {
+  std::string own = find_installed("cacert.pem");
+  for (const char* const path : {"/etc/ssl/certs/ca-certificates.crt",
+                                 "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"}) {
+    if (!own.empty() && ::access(path, R_OK) == 0) return path;
+  }
+  return own;
 }
 
 }  // namespace
@@ -109,7 +122,9 @@ void HttpAttempt::add_header(const std::string& header) {
 }
 
 void HttpAttempt::trust(const std::string& ca_bundle) {
-  const char* bundle = ca_bundle.empty() ? nullptr : ca_bundle.c_str();
+  static const std::string for_own_libcurl = certificates_for_own_libcurl();
+  const std::string& stated = ca_bundle.empty() ? for_own_libcurl : ca_bundle;
+  const char* bundle = stated.empty() ? nullptr : stated.c_str();
   if (bundle != nullptr) set(CURLOPT_CAINFO, bundle);
 #if LIBCURL_VERSION_NUM >= 0x075400
   if (bundle == nullptr) curl_.easy_getinfo(handle(), CURLINFO_CAINFO, &bundle);

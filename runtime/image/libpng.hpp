@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fmt/core.h>
 #include <png.h>
 
 #include "base/shared_library.hpp"
