@@ -120,7 +120,8 @@ const std::byte* BlockCache::find_filled(BlockId block) {
 void BlockCache::cool(BlockId block) const {
   if (!is_resident(block)) return;
   const std::span<std::byte> pages = whole_pages(resident_->place(slot_in_set(block)));
-  ::madvise(pages.data(), pages.size(), MADV_COLD);
+  constexpr int kCold = 20;  // MADV_COLD, which older headers lack.
+  ::madvise(pages.data(), pages.size(), kCold);
 }
 
 void BlockCache::await_commit(BlockId block) {

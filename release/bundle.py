@@ -111,8 +111,9 @@ class Bundle:
             if package["name"] in _COMPILED_IN or files & self._taken:
                 lines.append(f"{package['name']} {package['version']}: {package['license']}")
                 texts = Path(package["extracted_package_dir"]) / "info/licenses"
-                if texts.exists():
-                    shutil.copytree(texts, folder / package["name"])
+                # GCC's libraries install theirs.
+                own = [file.parent for file in files if "share/licenses/" in str(file)]
+                shutil.copytree(texts if texts.exists() else own[0], folder / package["name"])
         for name in _DEBIANS:
             lines.append(f"{name}, its headers: see {name}/copyright")
             (folder / name).mkdir()

@@ -1,6 +1,6 @@
 """Runs the GPU tests, and then the host-to-GPU benchmark. It needs only a driver, and Python 3.8.
 
-run.py [FOLDER]     where to put 2 GB of data and a cache of it, for a minute; by default /dev/shm
+run.py [FOLDER]     where to put 4 GB of data and cache for a minute; by default, $TMPDIR
 """
 
 import os
@@ -44,7 +44,7 @@ def main() -> None:
     if subprocess.call([PROGRAMS / "gpu_feed"], timeout=60) != 0:
         sys.exit("run.py: CUDA finds no GPU; check nvidia-smi, and that the driver is 525 or later")
     tests_pass = subprocess.call([PROGRAMS / "forebay_device_tests"], timeout=200) == 0
-    with tempfile.TemporaryDirectory(dir=(sys.argv[1:] or ["/dev/shm"])[0]) as work:
+    with tempfile.TemporaryDirectory(dir=sys.argv[1] if sys.argv[1:] else None) as work:
         ratio = benchmark(Path(work))
     print(f"The tests {'pass' if tests_pass else 'FAIL'}.")
     print(f"Forebay reaches {ratio:.2f} of a bare pinned copy; the target is {TARGET}.")

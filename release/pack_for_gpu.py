@@ -19,6 +19,8 @@ def main() -> None:
         bundle = Bundle(top / "lib/forebay", (build / "lib",))
         plugin = shutil.copy(build / "lib/forebay/libforebay_cuda.so", bundle.folder)
         bundle.adopt(Path(plugin), ["."])
+        for soname in ["libhwloc.so.15", "libisal.so.2", "libsnappy.so.1"]:  # Loaded at first use.
+            bundle.add_library(soname)
         (top / "bin").mkdir()
         for program in ["forebay_device_tests", "gpu_feed"]:
             copy = shutil.copy(build / "bin" / program, top / "bin")

@@ -34,7 +34,7 @@ struct LeafType {
   // Its fields. `share` is of the records' stored bytes.
   void add_fields(bool has_nulls, double share, std::vector<FieldSpec>& fields) const {
     std::vector<std::int64_t> shape = lists;
-    if (item != Item::number) shape = {kAnyLength};
+    if (item != Item::number) shape.assign(1, kAnyLength);
     const bool is_even = std::ranges::count(shape, kAnyLength) == 0;
     std::uint64_t even_bytes = size_of(element);
     for (const std::int64_t length : shape) even_bytes *= is_even ? length : 0;

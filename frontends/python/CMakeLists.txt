@@ -11,7 +11,9 @@ target_include_directories(_native PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(_native PRIVATE forebay_engine)
 # It has an engine of its own, which must not mix with one that the process has loaded.
 target_link_options(_native PRIVATE LINKER:--as-needed,--exclude-libs,ALL)
-set_target_properties(nanobind-static PROPERTIES
+get_target_property(nanobind _native LINK_LIBRARIES)
+list(FILTER nanobind INCLUDE REGEX ^nanobind-)  # Its name depends on the ABI.
+set_target_properties(${nanobind} PROPERTIES
   COMPILE_WARNING_AS_ERROR OFF EXPORT_COMPILE_COMMANDS OFF)
 forebay_unify(_native)
 

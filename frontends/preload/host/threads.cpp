@@ -17,6 +17,7 @@ namespace forebay::preload {
 namespace {
 
 constexpr unsigned kCloseRangeUnshare = 2;
+constexpr long kCloseRange = 436;  // SYS_close_range, which older headers lack.
 
 void (*prepare_thread)() = nullptr;
 constinit thread_local bool is_ours = false;
@@ -24,7 +25,7 @@ constinit thread_local bool is_ours = false;
 // Keeps standard error alone. A copy of any other would hold a pipe open that the program has
 // closed.
 bool leave_programs_descriptors() {
-  if (::syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, kCloseRangeUnshare) != 0) {
+  if (::syscall(kCloseRange, STDERR_FILENO + 1, ~0U, kCloseRangeUnshare) != 0) {
     // Before Linux 5.9.
     if (::unshare(CLONE_FILES) != 0) return false;
     for (long fd = std::min(::sysconf(_SC_OPEN_MAX), 1L << 20U); fd > STDERR_FILENO; --fd)

@@ -11,6 +11,8 @@ using namespace forebay::preload;
 
 namespace {
 
+constexpr int kDontUnmap = 4;  // MREMAP_DONTUNMAP, which older headers lack.
+
 // The program is about to change what is mapped there, and must find it as it made it.
 void give_back(const void* address, size_t size) {
   Host* const host = running_host();
@@ -63,8 +65,7 @@ FOREBAY_HOOK int mprotect(void* address, size_t size, int protection) noexcept {
 FOREBAY_HOOK void* mremap(void* address, size_t size, size_t new_size, int flags, ...) noexcept {
   va_list rest;
   va_start(rest, flags);
-  void* const target =
-      (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0 ? va_arg(rest, void*) : nullptr;
+  void* const target = (flags & (MREMAP_FIXED | kDontUnmap)) != 0 ? va_arg(rest, void*) : nullptr;
   va_end(rest);
   give_back(address, size > 0 ? size : new_size);
   if ((flags & MREMAP_FIXED) != 0) give_back(target, new_size);
