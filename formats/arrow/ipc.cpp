@@ -21,12 +21,13 @@ std::unique_ptr<arrow::ipc::Message> message_of(std::string_view header) {
       arrow::ipc::Message::Open(arrow::Buffer::FromString(std::string(header)), nullptr));
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): no deeper than a schema that Arrow has read.
 bool has_dictionary(const arrow::DataType& type) {
   if (type.id() == arrow::Type::EXTENSION)
     return has_dictionary(*static_cast<const arrow::ExtensionType&>(type).storage_type());
-  return type.id() == arrow::Type::DICTIONARY ||
-         std::ranges::any_of(type.fields(),
-                             [](auto& field) { return has_dictionary(*field->type()); });
+  bool has_one = type.id() == arrow::Type::DICTIONARY;
+  for (const auto& field : type.fields()) has_one = has_one || has_dictionary(*field->type());
+  return has_one;
 }
 
 class IpcSchema final : public TableSchema {
@@ -74,6 +75,7 @@ class IpcSchema final : public TableSchema {
 
 // Calls visit(buffer) for all of an array's that are not empty.
 template <class Visit>
+// NOLINTNEXTLINE(misc-no-recursion): no deeper than a schema that Arrow has read.
 void each_buffer(const arrow::ArrayData& data, const Visit& visit) {
   for (const auto& buffer : data.buffers) {
     if (buffer && buffer->size() > 0) visit(*buffer);
@@ -183,10 +185,10 @@ class IpcFile final : public TableFile {
     each_buffer(*data, [&](const arrow::Buffer& buffer) { chunk.decoded_bytes += buffer.size(); });
     // A boolean is stored as a bit, a decimal in binary, and a string's length in half the room.
     const bool is_decimal = arrow::is_decimal(data->type->id());
-    chunk.decoded_bytes +=
-        chunk.items * (is_decimal                 ? 48
-                       : data->buffers.size() > 2 ? 4
-                                                  : data->type->id() == arrow::Type::BOOL);
+    const int if_plain = data->type->id() == arrow::Type::BOOL ? 1 : 0;
+    chunk.decoded_bytes += chunk.items * (is_decimal                 ? 48
+                                          : data->buffers.size() > 2 ? 4
+                                                                     : if_plain);
     group.rows = column->length;
     group.chunks.push_back(std::move(chunk));
   }

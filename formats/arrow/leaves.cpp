@@ -88,6 +88,7 @@ class ArrayWalker final : public LeafReader {
   }
 
   // Adds elements [first, end) of the array at a level.
+  // NOLINTNEXTLINE(misc-no-recursion): no deeper than a schema that Arrow has read.
   void add(std::size_t level, std::int64_t first, std::int64_t end, LeafValue& value) const {
     if (level == lists_.size() && is_flat_) return value.add(numbers_in(*items_, first, end));
     for (std::int64_t index = first; index < end; ++index) {
@@ -121,6 +122,7 @@ class ArrayWalker final : public LeafReader {
             (end - first) * width};
   }
 
+  // NOLINTNEXTLINE(misc-no-recursion): no deeper than a schema that Arrow has read.
   void add_item(const arrow::Array& array, std::int64_t index, LeafValue& value) const {
     if (array.IsNull(index)) {
       return leaf_.item == LeafType::Item::number ? value.add_null_number(leaf_)
@@ -178,6 +180,22 @@ class ArrayWalker final : public LeafReader {
   std::int64_t row_ = 0;
 };
 
+void describe_items(const arrow::DataType& type, Leaf& leaf) {
+  const Type::type id = type.id();
+  if (const std::optional<ElementType> element = element_of(type)) {
+    leaf.type.element = *element;
+    if (id != Type::BOOL && !arrow::is_numeric(id)) leaf.unit = type.ToString();
+  } else if (arrow::is_string(id) || id == Type::STRING_VIEW || arrow::is_decimal(id)) {
+    leaf.type.item = LeafType::Item::text;
+  } else {
+    leaf.type.item = LeafType::Item::bytes;
+    leaf.is_all_null = id == Type::NA;
+    if (!leaf.is_all_null && !arrow::is_binary(id) && id != Type::BINARY_VIEW &&
+        id != Type::FIXED_SIZE_BINARY)
+      leaf.unreadable = type.name();
+  }
+}
+
 }  // namespace
 
 Leaves::Leaves(const arrow::Schema& schema) {
@@ -187,6 +205,7 @@ Leaves::Leaves(const arrow::Schema& schema) {
   }
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): no deeper than a schema that Arrow has read.
 void Leaves::add(const arrow::DataType& type, Leaf leaf, Path path) {
   const Type::type id = type.id();
   if (id == Type::EXTENSION)
@@ -212,18 +231,7 @@ void Leaves::add(const arrow::DataType& type, Leaf leaf, Path path) {
     }
     return;
   }
-  if (const std::optional<ElementType> element = element_of(type)) {
-    leaf.type.element = *element;
-    if (id != Type::BOOL && !arrow::is_numeric(id)) leaf.unit = type.ToString();
-  } else if (arrow::is_string(id) || id == Type::STRING_VIEW || arrow::is_decimal(id)) {
-    leaf.type.item = LeafType::Item::text;
-  } else {
-    leaf.type.item = LeafType::Item::bytes;
-    leaf.is_all_null = id == Type::NA;
-    if (!leaf.is_all_null && !arrow::is_binary(id) && id != Type::BINARY_VIEW &&
-        id != Type::FIXED_SIZE_BINARY)
-      leaf.unreadable = type.name();
-  }
+  describe_items(type, leaf);
   all.push_back(std::move(leaf));
   paths.push_back(std::move(path));
 }

@@ -28,9 +28,11 @@ class Archive {
     archive(value);
   }
 
+  // NOLINTBEGIN(misc-no-recursion): no deeper than a tree that was saved.
   template <class... Values>
   void operator()(Values&... values) {
-    (transfer(values), ...);
+    // Keys are const, but only while they are saved, which changes nothing.
+    (transfer(const_cast<std::remove_const_t<Values>&>(values)), ...);
   }
 
  private:
@@ -68,25 +70,25 @@ class Archive {
 
   // A container's item, with a key that can be assigned.
   template <class Value>
-  static Value loose(const Value& item) {
-    return item;
-  }
+  static Value loose(const Value&);
   template <class Key, class Value>
-  static std::pair<Key, Value> loose(const std::pair<const Key, Value>& item) {
-    return item;
-  }
+  static std::pair<Key, Value> loose(const std::pair<const Key, Value>&);
 
   template <class Container>
   void transfer_items(Container& items) {
     std::uint64_t count = items.size();
     transfer(count);
-    auto next = items.begin();
-    for (std::uint64_t done = 0; done < count; ++done) {
-      auto item = reader_ ? decltype(loose(*next)){} : loose(*next++);
+    if (!reader_) {
+      for (auto& item : items) (*this)(item);
+      return;
+    }
+    for (; count > 0; --count) {
+      decltype(loose(*items.begin())) item{};
       transfer(item);
-      if (reader_) items.insert(items.end(), std::move(item));
+      items.insert(items.end(), std::move(item));
     }
   }
+  // NOLINTEND(misc-no-recursion)
 
   std::string written_;
   std::optional<protozero::pbf_reader> reader_;

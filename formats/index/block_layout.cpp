@@ -23,9 +23,8 @@ BlockLayout::BlockLayout(const Index& index, std::uint64_t block_bytes) : BlockL
       // Appends as many rows as the frame has, or as the block can still take, as one extent.
       const std::uint64_t offset = first.offset + done * first.size;
       const auto rows_before = [&](std::uint64_t limit) {
-        return count == 1
-                   ? 1
-                   : std::clamp<std::uint64_t>((limit - offset) / first.size, 1, count - done);
+        return std::clamp<std::uint64_t>((limit - offset) / std::max<std::uint64_t>(first.size, 1),
+                                         1, count - done);
       };
       while (!frames.empty() && frames[0].extent.end() <= offset) frames = frames.subspan(1);
       if (!frames.empty() && frames[0].extent.offset <= offset) {

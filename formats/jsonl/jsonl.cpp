@@ -20,7 +20,7 @@ std::string with_null_for_nan(std::string_view line) {
     const bool is_nan = !is_in_text && line.starts_with("NaN");
     const std::size_t size =
         is_nan ? 3 : std::min<std::size_t>(line[0] == '\\' ? 2 : 1, line.size());
-    is_in_text ^= line[0] == '"';
+    if (line[0] == '"') is_in_text = !is_in_text;
     result += is_nan ? "null" : line.substr(0, size);
     line.remove_prefix(size);
   }

@@ -28,6 +28,7 @@ Kind kind_of(dom::element value) {
 }
 
 // `places` is how often the value could have been there.
+// NOLINTNEXTLINE(misc-no-recursion): no deeper than a line may be.
 void add_leaves(const ValueShape& shape, JsonLeaf leaf, std::uint64_t places,
                 std::vector<JsonLeaf>& leaves) {
   leaf.has_nulls |= shape.values < places;
@@ -63,6 +64,7 @@ class LeafFinder {
  public:
   LeafFinder(const JsonLeaf& leaf, LeafValue& out) : leaf_(leaf), out_(out) {}
 
+  // NOLINTNEXTLINE(misc-no-recursion): no deeper than a line may be.
   void follow(dom::element value, std::size_t step, std::size_t level) const {
     for (; step < leaf_.steps.size() && !value.is_null(); ++step) {
       if (const std::optional<std::string>& key = leaf_.steps[step]) {
@@ -121,6 +123,7 @@ void ValueShape::widen_to(Kind other) {
   children.clear();
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): no deeper than a line may be.
 void ValueShape::add(dom::element value, std::size_t& room) {
   if (value.is_null()) return;
   widen_to(kind_of(value));
@@ -152,6 +155,7 @@ void ValueShape::add(dom::element value, std::size_t& room) {
   }
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): no deeper than a line may be.
 void ValueShape::add(const ValueShape& other) {
   widen_to(other.kind);
   values += other.values;
@@ -163,6 +167,7 @@ void ValueShape::add(const ValueShape& other) {
   if (children.size() > kMostKeys) widen_to(Kind::mixed);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): no deeper than a line may be.
 void ValueShape::transfer(Archive& archive) {
   archive(kind, values, items, longest, bytes, children);
 }

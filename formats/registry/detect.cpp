@@ -140,6 +140,7 @@ FoundFiles as_folder(FileSet files) {
   return found;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): once, since unzipped files have no store.
 std::unique_ptr<Format> detect_and_open(const FoundFiles& found, const OpenContext& context,
                                         const FindTrainingSplit& find_training) {
   const Options& options = context.options;

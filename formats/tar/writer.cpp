@@ -52,33 +52,40 @@ std::string with_extension(std::string_view field, std::string_view extension) {
   return extension_of('.' + name) == extension ? name : fmt::format("{}.{}", name, extension);
 }
 
+// What a field is written as: `front`, and then `rest`.
+struct Member {
+  std::string name;
+  std::string front{};
+  Bytes rest{};
+};
+
+Member member_of(const DecodedField& field, bool is_label, bool is_text, bool is_array) {
+  const bool is_whole =
+      field.shape.empty() &&
+      std::string_view("iub").find(traits_of(field.type).kind) != std::string_view::npos;
+  if (const auto whole = is_whole ? load_whole(field.type, field.bytes.data()) : std::nullopt)
+    return {is_label ? "cls" : with_extension(field.name, "id"), std::to_string(*whole)};
+  if (field.type != ElementType::uint8 || field.shape.size() != 1 || is_array)
+    return {with_extension(field.name, "npy"), npy_header_of(field), field.bytes};
+  const std::string_view head = as_text(field.bytes);
+  const char* const kind = is_text                   ? "txt"
+                           : !looks_like_image(head) ? "bin"
+                           : is_webp(head)           ? "webp"
+                           : head[1] == 'P'          ? "png"
+                                                     : "jpg";
+  return {with_extension(field.name, kind), "", field.bytes};
+}
+
 Encoder make_sample_encoder(const ConvertInput& input) {
   return [label = input.survey.label, are_texts = input.are_texts,
           holds_arrays = input.format.name() == "npy", keeps_names = input.format.name() == "tar"](
              std::span<const DecodedField> fields, std::uint64_t id, std::string& out) {
     for (std::size_t number = 0; number < fields.size(); ++number) {
       const DecodedField& field = fields[number];
-      const auto add = [&](const std::string& name, std::string_view front, Bytes rest) {
-        append_member(fmt::format("{:09}.{}", id, keeps_names ? field.name : name), front, rest,
-                      out);
-      };
-      const std::string_view text = as_text(field.bytes);
-      if (text.empty() && (field.shape.empty() || keeps_names)) continue;
-      const bool is_whole =
-          field.shape.empty() &&
-          std::string_view("iub").find(traits_of(field.type).kind) != std::string_view::npos;
-      if (const auto whole = is_whole ? load_whole(field.type, field.bytes.data()) : std::nullopt) {
-        add(field.name == label ? "cls" : with_extension(field.name, "id"), std::to_string(*whole),
-            {});
-      } else if (field.type != ElementType::uint8 || field.shape.size() != 1 || holds_arrays) {
-        add(with_extension(field.name, "npy"), npy_header_of(field), field.bytes);
-      } else {
-        const char* const kind = are_texts[number]         ? "txt"
-                                 : !looks_like_image(text) ? "bin"
-                                 : text[1] == 'P'          ? "png"
-                                                           : "jpg";
-        add(with_extension(field.name, kind), "", field.bytes);
-      }
+      if (field.bytes.empty() && (field.shape.empty() || keeps_names)) continue;
+      const Member member = member_of(field, field.name == label, are_texts[number], holds_arrays);
+      append_member(fmt::format("{:09}.{}", id, keeps_names ? field.name : member.name),
+                    member.front, member.rest, out);
     }
   };
 }

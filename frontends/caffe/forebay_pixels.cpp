@@ -30,7 +30,8 @@ std::vector<forebay_tensor> views_of(const Feed::Record& record, const std::stri
 template <class Value>
 void append(const forebay_tensor& tensor, std::vector<double>& values) {
   const auto* const first = static_cast<const Value*>(tensor.data);
-  values.insert(values.end(), first, first + tensor.size_bytes / sizeof(Value));
+  const std::size_t count = tensor.size_bytes / sizeof(Value);
+  values.insert(values.end(), first, first + count);
 }
 
 }  // namespace

@@ -241,6 +241,7 @@ class View final : public Format {
   }
   [[nodiscard]] std::unique_ptr<Decoder> joined(std::unique_ptr<Decoder> Member::*which) const {
     std::vector<const Decoder*> decoders;
+    decoders.reserve(members_.size());
     for (const Member& member : members_) decoders.push_back((member.*which).get());
     return std::make_unique<MemberDecoder>(std::move(decoders), space_, members_.size() == 1);
   }

@@ -101,6 +101,7 @@ class Allocator {
     return {context_.medium->traits().description, memory_file("forebay", size_bytes), size_bytes};
   }
 
+  // NOLINTNEXTLINE(misc-no-recursion): once.
   [[nodiscard]] CacheFile reserve_resident_file(std::uint64_t size_bytes,
                                                 bool may_renew = true) const {
     const CacheDirectory& cache = *context_.cache();

@@ -68,6 +68,7 @@ class WeightedDeal final : public BlockDeal {
         lane.members.push_back({member.order_lane(lane.number, blocks_per_read, room_bytes),
                                 member.draws_of(lane.number), end - std::exchange(given, end)});
       }
+      // NOLINTNEXTLINE(clang-analyzer-cplusplus.Move): each turn has a new one.
       orderings.push_back(make_mixed_order(std::move(lane)));
     }
     return merge_lanes(lanes, std::move(orderings), room_bytes);

@@ -139,8 +139,9 @@ Forecast forecast_epoch(const Plan& plan, const DiskSpeed& disk,
   const double loads = tier ? model.tier_read_bytes(*tier) / tier->read_rate : 0;
   const double gathering = tier ? model.gather_seconds(*tier) : 0;
   const auto decoding = [&](double read_share) {
-    return real(work.blocks.records) *
-           (images.decoding * work.options.repeat + images.shrinking * read_share) / images.cpus;
+    return real(plan.workload.blocks.records) *
+           (images.decoding * plan.workload.options.repeat + images.shrinking * read_share) /
+           images.cpus;
   };
 
   const auto bounds = std::to_array<std::pair<double, Limit>>({

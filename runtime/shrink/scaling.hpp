@@ -17,6 +17,6 @@ struct Scaling {
 // no value is made up. A PNG keeps its palette and depth, another file becomes a PNG, and an array
 // with the image's sides keeps its type. Other arrays and text are copied. Throws BadRecord for the
 // rest.
-void add_scaled_mask(std::size_t field, const FieldValue& mask, Scaling scaling, FieldWriter& out);
+void add_scaled_mask(std::size_t field, const FieldValue& value, Scaling scaling, FieldWriter& out);
 
 }  // namespace forebay
