@@ -116,10 +116,13 @@ def own_dataset(bench: Bench) -> None:
         ]
         for _ in range(ROUNDS)
     ]
-    their_first, theirs, first, cached, _, half = map(statistics.median, zip(*rounds, strict=True))
+    their_first, theirs, first, cached, first_half, half = map(
+        statistics.median, zip(*rounds, strict=True)
+    )
     row("cached", cached, theirs, ">= 5")
     row("half cached", half, theirs, ">= 1.8")
     row("first epoch", first, their_first, ">= 0.9")
+    row("first epoch, half cached", first_half, their_first, "")
     on_disk = []
     for loader in ["forebay", "pytorch"]:
         with bench.forebay.emulated_disk(source, bench.work / "disk", size // 20) as mount:
