@@ -3,7 +3,7 @@
 #include "runtime/plan/block_stats.hpp"
 
 // How much the rolling order must mix, and what follows from that for lanes. None of it depends on
-// a budget. docs/orders.md has the measurements behind the constants.
+// a budget. docs/benchmarks.md has the measurements behind the constants.
 namespace forebay {
 
 inline constexpr std::uint64_t kLargestBlockBytes = 16 * kMiB;

@@ -53,11 +53,11 @@ TEST(Index, Version3IsAsDocumented) {
   const std::string survey =
       "\x0a\x05"s
       "bytes"
-      "\x12\x15\x0a\x04"
+      "\x12\x19\x0a\x04"
       "data"
       "\x12\x05"
       "uint8"
-      "\x18\x01\x20\x00\x28\x01\x30\x01"
+      "\x18\x01\x20\x00\x28\x01\x30\x01\x38\x00\x40\x00"
       "\x18\x0a"
       "\x22\x02"
       "hi"

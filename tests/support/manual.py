@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
@@ -14,7 +14,8 @@ def examples(language, wanted=lambda text: True):
     """As parameters of a test."""
     return [
         pytest.param(
-            block[2], id=f"{page.name}:{block.string.count(chr(10), 0, block.start()) + 1}"
+            block[2],
+            id=f"{page.relative_to(ROOT)}:{block.string.count(chr(10), 0, block.start()) + 1}",
         )
         for page in PAGES
         for block in FENCED.finditer(page.read_text())

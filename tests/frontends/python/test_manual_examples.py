@@ -33,6 +33,7 @@ def write_datasets(run, work):
     for folder in ["imagenet/train/a", "shards", "pets/images", "pets/masks"]:
         (work / folder).mkdir(parents=True)
     (work / "label").write_text("1")
+    (work / "clicks.csv").write_text("click,price,user,site\n" + "1,2.5,7,a\n0,3,8,b\n" * 2)
     photo(0, 40, 50).save(jpeg := io.BytesIO(), "jpeg")
     hub_examples.write(work, jpeg.getvalue())
     with tarfile.open(work / "shards/0.tar", "w") as shard:
@@ -53,14 +54,19 @@ def names_taken_for_granted():
     return names | {"torch": __import__("torch"), "DataLoader": loader, "to_tensor": np.array}
 
 
+def last_of(batch):
+    return batch["label" if HAS_JAX else "labels" if isinstance(batch, dict) else -1]
+
+
 @pytest.mark.parametrize("example", manual.examples("python", is_for_this_host))
 def test_it_runs(run, work, monkeypatch, example):
     write_datasets(run, work)
+    shutil.copytree(work / "imagenet/train", work / "imagenet/val")
     monkeypatch.chdir(work)
     names = names_taken_for_granted()
     exec(manual.localized(example), names)
     records = names["loader"].records if "sequence_length" in example or "food" in example else 4
-    lasts = [batch["label"] if HAS_JAX else batch[-1] for batch in names["loader"]]
+    lasts = [last_of(batch) for batch in names["loader"]]
     assert sum(map(len, lasts)) == records > 0
 
 
