@@ -116,7 +116,12 @@ void Scan::reject(const FirstBad& first, std::uint64_t count) {
   const std::string message =
       first.offset ? describe_bad_record(format_, first.record, *first.offset, first.trouble)
                    : first.trouble;
-  if (options_.on_error == OnError::fail) throw Rejection(message + kAdviceToSkip);
+  if (options_.on_error == OnError::fail) {
+    // Only `raw` scans in spite of a doubt, whose guess may be all that is wrong.
+    const bool is_guessing = options_.raw && !findings_.doubts.empty();
+    throw Rejection((is_guessing ? findings_.doubts[0] + ". As it is read now, " : "") + message +
+                    kAdviceToSkip);
+  }
   if (!first_bad_) first_bad_ = first;
   if (findings_.first_skipped.empty()) findings_.first_skipped = message;
   findings_.skipped += count;

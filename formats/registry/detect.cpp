@@ -125,6 +125,12 @@ std::unique_ptr<Format> open_as(const FormatType& type, const DataFiles& data,
                     "set `token-type`; or else leave it unset",
                     data.files.name(), type.name));
   }
+  if (type.name != "csv" && !(context.options.categorical + context.options.continuous).empty()) {
+    context.notes.warn(fmt::format(
+        "`categorical` and `continuous` do nothing for {}, which is read as {}; they are "
+        "for CSV, so choose columns with `fields`",
+        data.files.name(), type.name));
+  }
   return type.open(data, context);
 }
 

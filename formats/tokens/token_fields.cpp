@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "formats/format.hpp"
+
 namespace forebay {
 namespace {
 
@@ -74,8 +76,9 @@ void add_tokens(ElementType type, Bytes stored, FieldWriter& out) {
 
 void report_unused_tokens(std::uint64_t tokens, std::string_view unit, Scan& scan) {
   if (tokens == 0) return;
-  const std::string text = fmt::format(
-      "{} tokens are left out, as too few to fill a record at the end of a {}", tokens, unit);
+  const std::string text =
+      fmt::format("{}: {} tokens are left out, as too few to fill a record at the end of a {}",
+                  scan.format().files().name(), tokens, unit);
   const std::uint64_t used = scan.records() * scan.options().sequence_length.value_or(1);
   if (tokens <= used / 100) return scan.findings().remarks.push_back(text);
   scan.findings().warnings.push_back(

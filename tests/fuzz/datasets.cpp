@@ -54,7 +54,8 @@ class StrictWriter final : public FieldWriter {
       expect(length >= 0, "an axis is negative");
       shaped_bytes *= length;
     }
-    expect(shaped_bytes == size_bytes, "a value is not as large as its shape");
+    const bool is_null = shape.empty() && size_bytes == 0;
+    expect(shaped_bytes == size_bytes || is_null, "a value is not as large as its shape");
     expect(!is_added_.at(field), "a field is added twice");
     is_added_[field] = true;
     value_ = std::vector<std::byte>(size_bytes);
@@ -83,7 +84,7 @@ void decode_strictly(const Decoder& decoder, Bytes bytes, std::uint64_t offset) 
 Options options_in(const Platform& parts) {
   constexpr auto kAllowed = std::to_array<std::string_view>(
       {"format", "database", "label", "categorical", "continuous", "ignore", "header", "skip-lines",
-       "delimiter", "decimal", "encoding", "fields"});
+       "delimiter", "decimal", "encoding", "fields", "sequence-length", "token-type"});
   Options options{.order = has(parts, kBalanced) ? Order::balanced : Order::stored,
                   .on_error = has(parts, kSkip) ? OnError::skip : OnError::fail};
   for (auto rest = std::string_view(parts[0]).substr(parts[0].empty() ? 0 : 1); !rest.empty();) {

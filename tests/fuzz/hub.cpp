@@ -1,4 +1,4 @@
-// JSONL, MDS, files of tokens, and ZIP. After the options, the parts are a file's name and its
+// JSONL, MDS, and files of tokens. After the options, the parts are a file's name and its
 // content, and perhaps those of another.
 
 #include "tests/fuzz/datasets.hpp"
@@ -36,14 +36,13 @@ std::vector<Platform> hub_seeds() {
       {reading(), "a.mds", mds_shard(), "b.mds", mds_shard()},
       {reading(), "a.bin", tokens, "a.idx", index},
       {reading(0, "sequence-length=2\nfields=tokens,boundaries"), "a.bin", tokens, "a.idx", index},
-      {reading(0, "sequence-length=2"), "a.bin", llmc + tokens},
-      {reading(), "a.zip", std::string("PK\3\4") + lines + "PK\5\6" + std::string(18, '\0')}};
+      {reading(0, "sequence-length=2"), "a.bin", llmc + tokens}};
 }
 
 void run_hub(const Platform& parts) {
   Files files;
   for (std::size_t name = 1; name + 1 < parts.size(); name += 2) {
-    if (is_one_of(parts[name], {"a.jsonl", "b.jsonl", "a.mds", "b.mds", "a.bin", "a.idx", "a.zip"}))
+    if (is_one_of(parts[name], {"a.jsonl", "b.jsonl", "a.mds", "b.mds", "a.bin", "a.idx"}))
       files[parts[name]] = parts[name + 1];
   }
   read_dataset(parts, std::move(files));

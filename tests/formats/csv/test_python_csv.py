@@ -46,3 +46,12 @@ def test_the_fields_agree(tmp_path, encoding, style):
     assert len(pairs) == len(set(ids.values())) == len(WORDS)
     assert ids[""] == 0
     assert ids["Zürich"] == 1213637814167374
+
+
+def test_info_names_its_guess_when_that_makes_a_row_bad(run):
+    rows = "".join(f"{n},{n % 40 + 18 if n % 9 else ''},{n * 1.5},{n % 2}\n" for n in range(200))
+    (run.work / "a.csv").write_text(",age,income,churn\n" + rows)
+    assert (
+        "may or may not be the label"
+        in run.plain(run.forebay.command, "info", "a.csv", status=1).err
+    )

@@ -63,6 +63,12 @@ def test_parts_of_a_row_group_are_read_by_their_pages(work, use_dictionary):
     assert loader.stats().single_reads == 0
 
 
+def test_options_for_csv_get_a_warning(work):
+    pq.write_table(pa.table({"city": ["Ulm"]}), work / "a.parquet")
+    with pytest.warns(forebay.ForebayWarning, match="do nothing for .*a.parquet"):
+        forebay.Loader(work / "a.parquet", categorical=["city"])
+
+
 def test_other_types_arrive_as_documented(work):
     table = pa.table(
         {
