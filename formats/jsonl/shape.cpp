@@ -37,9 +37,9 @@ void add_leaves(const ValueShape& shape, JsonLeaf leaf, std::uint64_t places,
     leaf.type.lists.push_back(is_even ? static_cast<std::int64_t>(shape.longest)
                                       : LeafType::kAnyLength);
     leaf.steps.emplace_back();
-    const auto items = shape.children.begin();
-    return add_leaves(items == shape.children.end() ? ValueShape{} : items->second, leaf,
-                      shape.items, leaves);
+    const ValueShape no_items;
+    const ValueShape& items = shape.children.empty() ? no_items : shape.children.begin()->second;
+    return add_leaves(items, leaf, shape.items, leaves);
   }
   if (shape.kind == Kind::object) {
     for (const auto& [key, child] : shape.children) {

@@ -79,6 +79,7 @@ void run_images(const Platform& parts) {
     const FieldValue own_mask{ElementType::uint8, {}, as_bytes(mask)};
     const bool is_npy = mask.starts_with("\x93NUMPY");
     transform.apply(std::array{value, is_npy ? own_mask : value}, below(256), values);
+    if (orientation_of(bytes) != kUpright) return;  // Such a mask is not scaled.
     RowWriter row;
     add_scaled_mask(0, value, {open_image(value)->size(), {1 + below(20), 1 + below(20)}}, row);
   } catch (const BadRecord& bad) {
