@@ -117,7 +117,6 @@ class Computed final : public Format, FrameDecoder {
   }
 
   [[nodiscard]] const Source& input() const override { return source(); }
-  [[nodiscard]] bool reads_input() const override { return false; }
   // Finished runs wait in memory for their turn, so this bounds that too.
   [[nodiscard]] std::uint64_t read_ahead_bytes() const override {
     return (2 * workers_->size() + 1) * 16 * kMiB;

@@ -61,19 +61,33 @@ class LoadedTasks {
   Mapping memory_;
 };
 
-std::uint64_t pending_share(const FrameDecoder& frames, std::uint64_t dram) {
-  return std::min(frames.read_ahead_bytes(), dram / 16);
+std::uint64_t largest_input_bytes(const FrameDecoder& frames, const Index& index,
+                                  std::uint64_t dram) {
+  std::uint64_t bytes = std::min(16 * kMiB, dram / 16);
+  for (const Frame& frame : index.frames())
+    bytes = std::max(bytes, frames.sizes_of(frame.extent).input_bytes);
+  return bytes;
+}
+
+// Reading and decoding share it, so the slower of the two has nearly all. It is more than a block,
+// so that one is read while another is decoded.
+std::uint64_t held_input_bytes(const FrameDecoder& frames, const Index& index, std::uint64_t dram) {
+  return 2 * std::min(frames.read_ahead_bytes(), dram / 16) +
+         largest_input_bytes(frames, index, dram);
 }
 
 class FrameProducer final : public Producer {
  public:
   FrameProducer(const FrameDecoder& frames, const Index& index, std::uint64_t dram)
-      : Producer(frames.input()), frames_(frames), index_(index), dram_(dram) {}
+      : Producer(frames.input()),
+        frames_(frames),
+        index_(index),
+        held_bytes_(held_input_bytes(frames, index, dram)) {}
 
   [[nodiscard]] std::uint64_t most_pending_bytes() const override {
-    // With nothing to read, the memory for reads serves decoding too.
-    return pending_share(frames_, dram_) * (frames_.reads_input() ? 1 : 2);
+    return std::min(frames_.read_ahead_bytes(), held_bytes_);
   }
+  [[nodiscard]] std::uint64_t most_held_bytes() const override { return held_bytes_; }
 
   void estimate_sizes(BlockLayout& layout) const override {
     for (BlockId id{}; id < layout.size(); ++id) {
@@ -126,7 +140,7 @@ class FrameProducer final : public Producer {
  private:
   const FrameDecoder& frames_;
   const Index& index_;
-  std::uint64_t dram_;
+  std::uint64_t held_bytes_;
 };
 
 class FrameReader final : public RecordReader {
@@ -193,11 +207,9 @@ std::unique_ptr<Producer> make_frame_producer(const FrameDecoder& frames, const 
 
 std::uint64_t frame_producer_bytes(const FrameDecoder& frames, const Index& index,
                                    std::uint64_t dram) {
-  std::uint64_t block_bytes = std::min(16 * kMiB, dram / 16);
-  for (const Frame& frame : index.frames())
-    block_bytes = std::max(block_bytes, frames.sizes_of(frame.extent).input_bytes);
-  // The fetcher passes its bound by a block, once for reading and once for decoding.
-  return round_up(2 * (pending_share(frames, dram) + block_bytes) + frames.table_bytes());
+  // The fetcher passes its bound by a block.
+  return round_up(held_input_bytes(frames, index, dram) + largest_input_bytes(frames, index, dram) +
+                  frames.table_bytes());
 }
 
 std::unique_ptr<RecordReader> make_frame_reader(const FrameDecoder& frames,

@@ -27,7 +27,6 @@ class FrameDecoder {
   virtual ~FrameDecoder() = default;
 
   [[nodiscard]] virtual const Source& input() const = 0;
-  [[nodiscard]] virtual bool reads_input() const { return true; }
   // How much work must be queued, in bytes of input, to keep the storage and the CPUs busy.
   [[nodiscard]] virtual std::uint64_t read_ahead_bytes() const {
     return input().read_ahead_bytes();

@@ -31,10 +31,12 @@ class Producer {
   // What the recipes read.
   [[nodiscard]] const Source& source() const { return source_; }
 
-  // How much may be on its way from storage, and as much again be waiting to be decoded.
+  // How much may be on its way from storage.
   [[nodiscard]] virtual std::uint64_t most_pending_bytes() const {
     return source_.read_ahead_bytes();
   }
+  // The same, together with what has arrived and waits to be decoded.
+  [[nodiscard]] virtual std::uint64_t most_held_bytes() const { return 2 * most_pending_bytes(); }
 
   // Calls BlockLayout::expect_table() for each block that will not be an image of its extents.
   virtual void estimate_sizes(BlockLayout& /*layout*/) const {}

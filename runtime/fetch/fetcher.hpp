@@ -73,8 +73,8 @@ class Fetcher {
 
   // Whether more reads would help to keep the storage busy.
   [[nodiscard]] bool wants_more() const {
-    const std::uint64_t most = setup_.producer.most_pending_bytes();
-    return pending_bytes_ < most && (decoding_bytes_ < most || decoding_.size() == 1);
+    return pending_bytes_ < setup_.producer.most_pending_bytes() &&
+           pending_bytes_ + decoding_bytes_ < setup_.producer.most_held_bytes();
   }
   [[nodiscard]] bool is_idle() const { return pending_.empty() && decoding_.empty(); }
   [[nodiscard]] bool has_read() const { return started_ > 0; }
