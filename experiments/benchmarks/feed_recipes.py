@@ -17,6 +17,12 @@ from typing import Any
 Epoch = Callable[[], Iterable[int]]  # It gives the size of each batch.
 BATCH_SIZE, THREADS, SECONDS = 32, 2, 6
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+DEIT: dict[str, Any] = {
+    "image_size": 224,
+    "interpolation": "bicubic",
+    "augment": "rand-m9-mstd0.5-inc1",
+    "erase": (0.25, "noise"),
+}
 # Each of DINO's views: its side, its bounds of area, and its chances of blur and of solarizing.
 DINO = [(224, (0.4, 1), 1, 0), (224, (0.4, 1), 0.1, 0.2), *[(96, (0.05, 0.4), 0.5, 0)] * 8]
 SEGMENTATION_SIDE, SEGMENTATION_AREA = 384, (0.25, 1)
@@ -43,12 +49,7 @@ def by_forebay(recipe: str, folder: Path) -> Epoch:
         for side, area, blur, solarize in DINO
     ]
     options: dict[str, Any] = {
-        "deit": {
-            "image_size": 224,
-            "interpolation": "bicubic",
-            "augment": "rand-m9-mstd0.5-inc1",
-            "erase": (0.25, "noise"),
-        },
+        "deit": DEIT,
         "dino": {
             "interpolation": "bicubic",
             "jitter": (0.4, 0.4, 0.2, 0.1, 0.8),
@@ -131,12 +132,10 @@ class Segmentation:
         ), functional.pil_to_tensor(mask)
 
 
-def by_pytorch(recipe: str, folder: Path) -> Epoch:
+def timms_deit() -> Any:
     import timm.data
-    from torch.utils.data import DataLoader
-    from torchvision.datasets import ImageFolder
 
-    deits = timm.data.create_transform(
+    return timm.data.create_transform(
         224,
         is_training=True,
         auto_augment="rand-m9-mstd0.5-inc1",
@@ -144,7 +143,13 @@ def by_pytorch(recipe: str, folder: Path) -> Epoch:
         re_prob=0.25,
         re_mode="pixel",
     )
-    transform = dinos_transform() if recipe == "dino" else deits
+
+
+def by_pytorch(recipe: str, folder: Path) -> Epoch:
+    from torch.utils.data import DataLoader
+    from torchvision.datasets import ImageFolder
+
+    transform = dinos_transform() if recipe == "dino" else timms_deit()
     files = (
         Segmentation(folder)
         if recipe == "segmentation"

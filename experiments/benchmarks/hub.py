@@ -52,13 +52,7 @@ def behind_latency(bench: Bench) -> None:
     with mock_hub.serve() as hub:
         hub.push(source)
         hub.latency_seconds = 0.1
-        variables = {
-            "HF_ENDPOINT": hub.endpoint,
-            "HF_HOME": str(bench.cache / "theirs"),
-            "HF_HUB_DISABLE_TELEMETRY": "1",
-            "HF_HUB_DISABLE_XET": "1",
-            "HF_UPDATE_DOWNLOAD_COUNTS": "0",
-        }
+        variables = hub.variables | {"HF_HOME": str(bench.cache / "theirs")}
         name = f"hf://datasets/{mock_hub.REPOSITORY}/data/train-*"
         loaders = ["forebay", "datasets", "datasets-workers"]
         rounds = [[rate_of(bench, each, name, **variables) for each in loaders] for _ in range(3)]

@@ -16,22 +16,21 @@ PHOTOS = 8000
 ROUNDS = 3
 
 
-def lay_out_photos(bench: Bench) -> tuple[Path, int]:
-    """Class folders, each with copies of ten of the photographs; and their bytes."""
+def lay_out_photos(bench: Bench, root: Path, count: int = PHOTOS) -> int:
+    """Class folders, each with copies of ten of the photographs. Returns their bytes."""
     originals = bench.photos or write_photos(bench)
     files = sorted(
         each for each in originals.rglob("*") if each.suffix.lower() in (".jpg", ".jpeg")
     )
-    root = bench.work / "classes"
-    for number in range(PHOTOS):
-        group, place = divmod(number, PHOTOS // 100)
+    for number in range(count):
+        group, place = divmod(number, count // 100)
         (root / f"{group:02}").mkdir(parents=True, exist_ok=True)
         shutil.copy(
             files[(10 * group + place % 10) % len(files)], root / f"{group:02}/{place:03}.jpg"
         )
     if bench.photos is None:
         shutil.rmtree(originals)
-    return root, sum(file.stat().st_size for file in root.rglob("*.jpg"))
+    return sum(file.stat().st_size for file in root.rglob("*.jpg"))
 
 
 def epoch_seconds(bench: Bench, dataset: Path, **options: object) -> tuple[float, float]:
@@ -46,7 +45,8 @@ def epoch_seconds(bench: Bench, dataset: Path, **options: object) -> tuple[float
 
 
 def shrink(bench: Bench) -> None:
-    source, size = lay_out_photos(bench)
+    source = bench.work / "classes"
+    size = lay_out_photos(bench, source)
     kinds: list[dict[str, object]] = [{}, {"shrink": 256}]
     on_disk = []
     for kind in kinds:

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,13 +39,16 @@ class Adapter:
 
 
 @contextmanager
-def started(entrant: Entrant, verb: str, job: Job, work: Path) -> Iterator[Adapter]:
+def started(
+    entrant: Entrant, verb: str, job: Job, work: Path, variables: Mapping[str, str] = {}
+) -> Iterator[Adapter]:
     """With a home of its own, so that no setting reaches it and nothing is left behind."""
     if not entrant.python.exists():
         raise HeatError(f"it is not installed; run scripts/hosts {entrant.host}")
     command = [str(entrant.python), "-B", "-W", "ignore", "-m", f"race.adapters.{entrant.adapter}"]
     with tempfile.TemporaryDirectory(dir=work) as home, tempfile.TemporaryFile("w+") as log:
         places = {"HOME": home, "TMPDIR": home, "PYTHONPATH": str(rig.EXPERIMENTS)}
+        places["LD_LIBRARY_PATH"] = str(entrant.python.parents[1] / "lib")  # SPDL finds FFmpeg so.
         with subprocess.Popen(
             [*command, verb, json.dumps(job._asdict())],
             stdin=subprocess.PIPE,
@@ -53,7 +56,7 @@ def started(entrant: Entrant, verb: str, job: Job, work: Path) -> Iterator[Adapt
             stderr=log,
             text=True,
             cwd=home,
-            env={"PATH": os.defpath, "LANG": "C.UTF-8"} | OFFLINE | places,
+            env={"PATH": os.defpath, "LANG": "C.UTF-8"} | OFFLINE | places | dict(variables),
             start_new_session=True,
         ) as process:
 
@@ -94,8 +97,14 @@ class Feeding:
     tier: int
 
 
-def feed(entrant: Entrant, job: Job, work: Path, counters: Callable[[], rig.Report]) -> Feeding:
-    with started(entrant, "feed", job, work) as adapter:
+def feed(
+    entrant: Entrant,
+    job: Job,
+    work: Path,
+    counters: Callable[[], rig.Report],
+    variables: Mapping[str, str] = {},
+) -> Feeding:
+    with started(entrant, "feed", job, work, variables) as adapter:
         pid = adapter.process.pid
 
         def read_counters() -> rig.Report:

@@ -3,7 +3,8 @@
 import os
 import shutil
 import statistics
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -54,17 +55,33 @@ def figures(course: Course, feedings: list[adapter.Feeding]) -> rig.Report:
     }
 
 
-def time_on_disk(bench: Bench, course: Course, entrant: Entrant, job: Job) -> list[adapter.Feeding]:
+@contextmanager
+def prepared(bench: Bench, entrant: Entrant, job: Job) -> Iterator[rig.Report]:
+    """An empty tier, and the data converted if it must be. Gives the seconds that this took."""
+    with ExitStack() as leftovers:
+        for directory in [bench.cache, Path(job.data)] if entrant.converts else [bench.cache]:
+            directory.mkdir()
+            leftovers.callback(shutil.rmtree, directory)
+        if entrant.converts:
+            settle(Path(job.source))
+        yield {"conversion": adapter.convert(entrant, job, bench.work)} if entrant.converts else {}
+
+
+def time_on_disk(
+    bench: Bench, entrant: Entrant, job: Job, profile: str = "reference"
+) -> list[adapter.Feeding]:
     source = Path(job.data)
     settle(source)
-    page_cache = int(entrant.page_cache * course.size)
-    with bench.forebay.emulated_disk(source, bench.work / "disk", page_cache) as mount:
+    page_cache = int(entrant.page_cache * job.size)
+    with bench.forebay.emulated_disk(
+        source, bench.work / "disk", page_cache, profile=profile
+    ) as mount:
         feed = partial(adapter.feed, entrant, work=bench.work)
         counters = partial(rig.disk_counters, mount)
         job = job._replace(data=str(mount))
         if not entrant.is_slow:
             return [feed(job, counters=counters)]
-        job = job._replace(epochs=1, cap_seconds=CAP * course.size / rig.DISK_RATE)
+        job = job._replace(epochs=1, cap_seconds=CAP * job.size / rig.DISK_RATE)
         cold = feed(job, counters=counters)
         for file in sorted(mount.iterdir()):  # The rest of that epoch would fill the page cache.
             rig.read_plainly(file)
@@ -75,7 +92,7 @@ def run(bench: Bench, course: Course, entrant: Entrant, seed: int) -> rig.Report
     """Raises HeatError if the loader fails, or delivers anything but the dataset."""
     data = bench.work / "converted" if entrant.converts else course.lmdb
     job = Job(
-        lmdb=str(course.lmdb),
+        source=str(course.lmdb),
         data=str(data),
         records=course.records,
         side=course.side,
@@ -89,19 +106,12 @@ def run(bench: Bench, course: Course, entrant: Entrant, seed: int) -> rig.Report
         cap_seconds=0,
         tuning=entrant.tuning,
     )
-    result: rig.Report = {}
-    with ExitStack() as leftovers:
-        for directory in [bench.cache, data] if entrant.converts else [bench.cache]:
-            directory.mkdir()
-            leftovers.callback(shutil.rmtree, directory)
-        if entrant.converts:
-            settle(course.lmdb)
-            result["conversion"] = adapter.convert(entrant, job, bench.work)
-        feedings = time_on_disk(bench, course, entrant, job)
+    with prepared(bench, entrant, job) as conversion:
+        feedings = time_on_disk(bench, entrant, job)
         # Whole epochs, of a slow loader, come from the real disk.
         whole = adapter.feed(entrant, job, bench.work, dict) if entrant.is_slow else feedings[0]
     for feeding in feedings if entrant.is_slow else []:
         course.identify(feeding.delivered[0], is_whole=False)
     batches = [batch for epoch in whole.delivered for batch in course.identify(epoch)]
     quality = shuffle.accuracy(bench, batches, course.records, entrant.converts)
-    return result | figures(course, feedings) | quality
+    return conversion | figures(course, feedings) | quality

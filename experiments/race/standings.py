@@ -33,6 +33,8 @@ def cell(heats: Heats, key: str, style: str) -> str:
     """The median, and the least and the most if they differ from each other."""
     if key not in heats[0]:
         return ""
+    if isinstance(heats[0][key], str):
+        return str(heats[0][key])
     least, most = (format(end(heat[key] for heat in heats), style) for end in (min, max))
     return format(median(heats, key), style) + (f" ({least} to {most})" if least != most else "")
 

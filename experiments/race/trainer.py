@@ -18,7 +18,7 @@ PREFIX = "race: "
 
 
 class Job(NamedTuple):
-    lmdb: str  # The original.
+    source: str  # The original.
     data: str  # In the loader's own format.
     records: int
     side: int

@@ -29,6 +29,17 @@ class Hub:
     endpoint: str = ""
     storage: str = ""
 
+    @property
+    def variables(self) -> dict[str, str]:
+        """For a client that is to speak to nothing else."""
+        return {
+            "HF_ENDPOINT": self.endpoint,
+            "HF_HUB_OFFLINE": "0",
+            "HF_HUB_DISABLE_TELEMETRY": "1",
+            "HF_HUB_DISABLE_XET": "1",
+            "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+        }
+
     def push(self, folder: Path, revision: str = "main") -> str:
         commit = hashlib.sha1(bytes(folder)).hexdigest()
         self.commits[commit], self.revisions[revision] = folder, commit

@@ -39,7 +39,8 @@ def test_a_target_takes_both_the_rate_and_the_shuffle():
 
 def race(run, work, *flags, **expected):
     command = [sys.executable, "-m", "race", "--programs", run.forebay.command.parent]
-    command += ["--records=640", "--side=128", "--rounds=1", "--work", work, *flags]
+    command += ["--workload=lmdb", "--records=640", "--side=128", "--rounds=1"]
+    command += ["--work", work, *flags]
     return run.plain(*command, PYTHONPATH=rig.EXPERIMENTS, **expected)
 
 

@@ -17,7 +17,7 @@ def convert(job: Job) -> None:
     page_size = max(writer.MIN_PAGE_SIZE, 1 << round(math.log2(job.size / job.tuning["pages"])))
     columns = {"pixels": pixels, "label": fields.IntField()}
     output = writer.DatasetWriter(f"{job.data}/data.beton", columns, page_size, num_workers=2)
-    output.from_indexed_dataset(Datums(job, job.lmdb))
+    output.from_indexed_dataset(Datums(job, job.source))
 
 
 def open_loader(job: Job) -> Any:

@@ -23,7 +23,7 @@ READ_AHEAD = 32  # Records, from each place.
 
 
 def convert(job: Job) -> None:
-    datums = Datums(job, job.lmdb)
+    datums = Datums(job, job.source)
     count = math.ceil(job.records / job.tuning["shards"])
     for first in range(0, job.records, count):
         with Path(job.data, f"{first:08}").open("wb") as shard:

@@ -11,7 +11,7 @@ from race.trainer import Job, main
 
 
 def sample(job: Job, number: int) -> tuple[Any, int]:
-    return Datums(job, job.lmdb)[number]
+    return Datums(job, job.source)[number]
 
 
 def convert(job: Job) -> None:

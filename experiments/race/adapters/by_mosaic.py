@@ -11,7 +11,7 @@ from race.trainer import Job, main
 
 
 def convert(job: Job) -> None:
-    datums = Datums(job, job.lmdb)
+    datums = Datums(job, job.source)
     columns = {"pixels": f"ndarray:uint8:{job.record_size}", "label": "int"}
     limit = job.size // job.tuning["shards"]
     with streaming.MDSWriter(out=job.data, columns=columns, size_limit=limit) as writer:

@@ -15,7 +15,7 @@ from race.trainer import Job, main
 
 
 def convert(job: Job) -> None:
-    datums = Datums(job, job.lmdb)
+    datums = Datums(job, job.source)
     count = math.ceil(job.records / job.tuning["shards"])
     with webdataset.ShardWriter(f"{job.data}/%03d.tar", maxcount=count, verbose=0) as writer:
         for number in range(job.records):

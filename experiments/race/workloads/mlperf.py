@@ -1,0 +1,136 @@
+"""MLPerf Storage's ResNet-50 under DLIO, scaled down: how many accelerators stay 90% busy."""
+
+import json
+import shutil
+import subprocess
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import rig
+from race import adapter, heat
+from race.course import HeatError
+from race.entrants import LEAST_PAGE_CACHE, TIER, Entrant, Kind
+from race.workloads.workload import Turn, Workload
+from rig import launchers
+from rig.bench import Bench
+
+PROGRAMS = rig.HOSTS / "dlio/bin"
+FILES, FILE_RECORDS = 40, 420
+# A fifth of the real batch in the real step, so that the disk can feed several accelerators.
+BATCH_SIZE = 80
+DRAM = 0.2  # The rules want data of at least five times the memory.
+PASS_MARK = 90
+entrant = partial(Entrant, host="dlio", adapter="")
+# `first` is the number of accelerators to try first. The rest are DLIO's settings.
+SHUFFLED = {"reader.file_shuffle": "seed", "reader.sample_shuffle": "seed"}
+ENTRANTS = {
+    "forebay": entrant(
+        "Forebay",
+        Kind.OURS,
+        tuning={
+            "first": 3,
+            "reader.data_loader_classname": "race.adapters.workloads.dlio_loader.ForebayLoader",
+            "reader.data_loader_sampler": "iterative",
+        },
+    ),
+    "tensorflow": entrant(
+        "DLIO's tf.data",
+        Kind.KEEPS_NO_CACHE,
+        tuning={"first": 3, "reader.read_threads": 1, "reader.transfer_size": 16 << 20} | SHUFFLED,
+    ),
+    "dali": entrant(
+        "DLIO's DALI",
+        Kind.KEEPS_NO_CACHE,
+        tuning={
+            "first": 3,
+            "framework": "pytorch",
+            "reader.data_loader": "native_dali",
+            "reader.read_threads": 1,
+        }
+        | SHUFFLED,
+    ),
+}
+
+
+def run_dlio(
+    bench: Bench, ranks: int, settings: dict[str, object], variables: dict[str, str]
+) -> rig.Report:
+    """The metrics of its summary."""
+    variables = variables | {"DFTRACER_ENABLE": "0"}
+    with tempfile.TemporaryDirectory(dir=bench.work) as home:
+        settings = settings | {"output.folder": home, "reader.batch_size": BATCH_SIZE}
+        mpi = [PROGRAMS / "mpiexec", "-launcher", "fork", "-hosts", "127.0.0.1", "-n", str(ranks)]
+        command = [*launchers.ALONE, *mpi, PROGRAMS / "dlio_benchmark", "workload=resnet50_h100"]
+        command += [f"++workload.{name}={value}" for name, value in settings.items()]
+        places = {"PATH": f"{PROGRAMS}:/usr/sbin:/usr/bin", "HOME": home}
+        places |= {"PYTHONPATH": str(rig.EXPERIMENTS), "PYTHONDONTWRITEBYTECODE": "1"}
+        try:
+            subprocess.run(
+                command,
+                cwd=home,
+                env=adapter.OFFLINE | places | variables,
+                capture_output=True,
+                text=True,
+                check=True,
+                timeout=adapter.TIMEOUT_SECONDS,
+            )
+        except subprocess.SubprocessError as error:
+            raise HeatError(rig.cause_of(error)) from None
+        summary = Path(home, "summary.json")
+        metrics: rig.Report = json.loads(summary.read_text())["metric"] if summary.exists() else {}
+        return metrics
+
+
+def prepare(bench: Bench, folder: Path, scale: float) -> Turn:
+    if not PROGRAMS.exists():
+        raise HeatError("DLIO is not installed; run scripts/hosts dlio")
+    shape: dict[str, object] = {
+        "dataset.num_files_train": FILES,
+        "dataset.num_samples_per_file": int(scale * FILE_RECORDS),
+    }
+    writing = {"workflow.generate_data": True, "workflow.train": False}
+    run_dlio(bench, 1, shape | writing | {"dataset.data_folder": folder}, {})
+    size = sum(file.stat().st_size for file in folder.glob("train/*"))
+
+    def utilisation(entrant: Entrant, ranks: int) -> float:
+        """In per cent: DLIO's own mean of five epochs, of which the first is cold."""
+        heat.settle(folder)
+        page_cache = LEAST_PAGE_CACHE if entrant.kind is Kind.OURS else TIER + DRAM
+        budgets = {
+            "FOREBAY_CACHE": str(bench.cache),
+            "FOREBAY_CACHE_SIZE": str(int(TIER * size)),
+            "FOREBAY_DRAM": str(int(DRAM * size / ranks)),
+        }
+        settings = {name: value for name, value in entrant.tuning.items() if name != "first"}
+        with bench.forebay.emulated_disk(
+            folder, bench.work / "disk", int(page_cache * size)
+        ) as disk:
+            settings |= shape | {"dataset.data_folder": disk}
+            try:
+                return float(run_dlio(bench, ranks, settings, budgets)["train_au_mean_percentage"])
+            finally:
+                shutil.rmtree(bench.cache, ignore_errors=True)
+
+    def turn(entrant: Entrant, _: int) -> rig.Report:
+        """Goes up or down from a first guess, until it has the last that passes."""
+        busy: dict[int, float] = {}
+        ranks = entrant.tuning["first"]
+        while ranks > 0 and ranks not in busy:
+            busy[ranks] = utilisation(entrant, ranks)
+            ranks += 1 if busy[ranks] >= PASS_MARK else -1
+        passed = [ranks for ranks, share in busy.items() if share >= PASS_MARK]
+        tried = ", ".join(f"{share:.0f}% with {ranks}" for ranks, share in sorted(busy.items()))
+        return {"score": max(passed, default=0), "utilisation": tried}
+
+    return turn
+
+
+WORKLOAD = Workload(
+    "MLPerf Storage's ResNet-50, scaled down (emulated disk)",
+    "accelerators",
+    ENTRANTS,
+    {"forebay": 1.7},
+    prepare,
+    most_rounds=1,
+)
