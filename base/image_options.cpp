@@ -175,9 +175,7 @@ std::vector<std::string> stated_image_options(const Options& options) {
   add("upright", options.upright, true);
   add_list("mean", &Options::mean);
   add_list("std", &Options::std);
-  add("channels", options.channels.has_value(),
-      std::array{"rgb", "bgr", "gray"}.at(
-          static_cast<std::size_t>(options.channels.value_or(Channels::rgb))));
+  add("channels", options.channels.has_value(), name_of(options.channels.value_or(Channels::rgb)));
   add("dtype", options.dtype.has_value(),
       options.dtype == ElementType::uint8 ? "uint8" : "float32");
   return stated;

@@ -228,6 +228,10 @@ std::string_view name_of(Strategy strategy) {
 
 std::string_view name_of(Crop crop) { return kCrops.at(static_cast<std::size_t>(crop)); }
 
+std::string_view name_of(Channels channels) {
+  return kChannelSets.at(static_cast<std::size_t>(channels));
+}
+
 std::string_view name_of(Interpolation interpolation) {
   return kInterpolations.at(static_cast<std::size_t>(interpolation));
 }
@@ -292,8 +296,8 @@ std::vector<ClassWeight> parse_class_weights(std::string_view text) {
 }
 
 std::vector<double> parse_weights(std::string_view text) {
-  const std::vector<double> weights = text.empty() ? std::vector<double>() : parse_reals(text);
-  if (!std::ranges::all_of(weights, [](double weight) { return weight > 0 && weight <= 1e30; }))
+  const std::vector<double> weights = parse_reals(text);
+  if (!std::ranges::all_of(weights, [](double weight) { return weight > 0; }))
     throw OptionError(quote(text) + " does not fit; give each dataset a weight above 0, as in 3,1");
   return weights;
 }

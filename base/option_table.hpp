@@ -86,6 +86,7 @@ bool is_cache_stated(const Options& options);
 std::string_view name_of(Order order);
 std::string_view name_of(Strategy strategy);
 std::string_view name_of(Crop crop);
+std::string_view name_of(Channels channels);
 std::string_view name_of(Interpolation interpolation);
 
 // Runs `action`, and puts `name` before the message of an OptionError.

@@ -30,7 +30,8 @@ class BlockCache {
   // nullopt if the block does not stay, or is unavailable just now. The caller must not be filling
   // it.
   [[nodiscard]] std::optional<Claim> claim(BlockId block);
-  // Gives such a block its room, now that it is made. Empty if there is too little left.
+  // Finds room for a block that was claimed without any, now that it is made. Empty if too little
+  // is left.
   [[nodiscard]] std::span<std::byte> make_room(BlockId block, std::uint64_t size_bytes);
   void filled(BlockId block);
   void abandon(BlockId block);

@@ -29,7 +29,7 @@ class Region {
 
 // Preallocates `file`, whose size is a multiple of the page size, and maps it: with MAP_SYNC, if it
 // is on DAX. On tmpfs, where preallocating takes a second a gigabyte, back() does that instead,
-// while the disk works. Throws Error.
+// while the disk works; likewise if the file `is_allocated_late`. Throws Error.
 std::unique_ptr<Region> map_file(const CacheFile& file);
 
 // Whether memkind is built in and installed. It is discontinued, so it is optional.

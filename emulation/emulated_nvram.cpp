@@ -9,6 +9,7 @@
 
 #include "base/checksum.hpp"
 #include "base/memory.hpp"
+#include "base/uninherited_fd.hpp"
 #include "emulation/power_cut_region.hpp"
 #include "forebay/error.hpp"
 
@@ -35,9 +36,9 @@ Medium::Traits traits_of(const NvramProfile& profile, const CacheDirectory* cach
 Mapping map_timeline(const CacheDirectory* cache, std::string& why_unshared) {
   static_assert(sizeof(NvramModel::Timeline) <= kPageBytes);
   // Named by the boot, since a timeline means nothing on another host or after a reboot.
-  const std::string name =
-      fmt::format("{:016x}-emulated-nvram.tmp",
-                  checksum(FOREBAY_VERSION + read_start("/proc/sys/kernel/random/boot_id")));
+  const std::string name = fmt::format(
+      "{:016x}-emulated-nvram{}",
+      checksum(FOREBAY_VERSION + read_start("/proc/sys/kernel/random/boot_id")), kTemporarySuffix);
   try {
     if (cache != nullptr) {
       cache->tidy(name, name);  // A job that was killed may have left it busy.
@@ -57,7 +58,7 @@ class EmulatedNvram::Piece final : public Region {
  public:
   Piece(EmulatedNvram& device, const CacheFile& file)
       : device_(device),
-        file_(::fcntl(file.fd.get(), F_DUPFD_CLOEXEC, 0)),
+        file_(UniqueFd(::fcntl(file.fd.get(), F_DUPFD_CLOEXEC, 0))),
         memory_(map_file(file)) {
     if (device.power_cut_bytes_) {
       auto losing = std::make_unique<PowerCutRegion>(std::move(memory_));
@@ -82,7 +83,7 @@ class EmulatedNvram::Piece final : public Region {
 
   [[nodiscard]] std::span<std::byte> bytes() const override { return memory_->bytes(); }
   void back(Range range) override { memory_->back(range); }
-  // Never by msync, which would cost what the host's disk does.
+  void will_overwrite(Range pages) override { memory_->will_overwrite(pages); }
   void persist(Range range) override {
     if (losing_ != nullptr) losing_->persist(range);
   }
@@ -92,7 +93,7 @@ class EmulatedNvram::Piece final : public Region {
 
  private:
   EmulatedNvram& device_;
-  UniqueFd file_;
+  UninheritedFd file_;
   std::unique_ptr<Region> memory_;
   PowerCutRegion* losing_ = nullptr;  // Points to `memory_` if the power may fail.
 };

@@ -11,7 +11,7 @@ namespace forebay {
 // NVRAM made of the cache's own files, and of waiting: each access takes at least as long as an
 // NvramModel says. Jobs that use one cache directory share one device.
 //
-// The engine reports its loads. The kernel writes the blocks, so pace_stores() times those writes.
+// The engine reports its own loads and stores. pace_stores() times what the kernel writes.
 class EmulatedNvram final : public Medium {
  public:
   // `cache` may be null. `seed` decides what a power cut loses.

@@ -24,6 +24,8 @@ class Format {
   // As the option `format` takes it.
   [[nodiscard]] virtual std::string_view name() const = 0;
   [[nodiscard]] const FileSet& files() const { return files_; }
+  // A mix has the files of each of its datasets, of which files() are the first's.
+  [[nodiscard]] virtual std::vector<const FileSet*> file_sets() const { return {&files_}; }
 
   // What the records' extents refer to.
   [[nodiscard]] virtual const Source& source() const { return files_.source(); }

@@ -23,6 +23,10 @@ class DerivedSource : public Source {
   [[nodiscard]] bool is_unpacked_copy() const override { return inner_->is_unpacked_copy(); }
   [[nodiscard]] std::string method() const override { return inner_->method(); }
   void require_unchanged() const override { inner_->require_unchanged(); }
+  // All of it, since any of its bytes may come from a touched file.
+  [[nodiscard]] std::vector<Extent> take_touched() const override {
+    return std::vector<Extent>(inner_->take_touched().empty() ? 0 : 1, {0, size()});
+  }
   [[nodiscard]] std::uint64_t read_ahead_bytes() const override {
     return inner_->read_ahead_bytes();
   }

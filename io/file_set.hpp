@@ -56,6 +56,13 @@ class FileSet {
   [[nodiscard]] std::string canonical_path(std::size_t file) const;
   // The files known to be truncated, because they were unpacked from a truncated stream.
   [[nodiscard]] const std::set<std::size_t>& cut_files() const { return cut_files_; }
+  // The file that has this relative_name(). It looks at each in turn.
+  [[nodiscard]] std::optional<std::size_t> file_named(std::string_view name) const {
+    for (std::size_t file = 0; file < size(); ++file) {
+      if (relative_name(file) == name) return file;
+    }
+    return std::nullopt;
+  }
   // The file whose pages hold an offset of the source.
   [[nodiscard]] std::size_t file_at(std::uint64_t offset) const {
     return &listing_->file_at(offset) - listing_->files().data();

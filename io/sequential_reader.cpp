@@ -1,7 +1,8 @@
 #include "io/sequential_reader.hpp"
 
 #include <algorithm>
-#include <stdexcept>
+
+#include "base/ensure.hpp"
 
 namespace forebay {
 
@@ -18,10 +19,9 @@ SequentialReader::SequentialReader(const Source& source, Extent range, std::uint
 
 void SequentialReader::move_to(std::uint64_t offset, std::uint64_t size) {
   offset -= range_.offset;
-  if (size > kLongestPeekBytes || size > left_after(range_.size, offset) ||
-      offset + kPieceBytes < front_end_) {
-    throw std::logic_error("a peek is out of range");
-  }
+  ensure(size <= kLongestPeekBytes && size <= left_after(range_.size, offset) &&
+             offset + kPieceBytes >= front_end_,
+         "a peek is in range");
   if (!reader_) reader_ = source_.open_reader();
   ask_for_more();
   while (offset >= front_end_) {

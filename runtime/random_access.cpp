@@ -19,7 +19,7 @@ RandomAccess::RandomAccess(const FormatOpener& open, const Options& options,
                            const Platform& platform)
     : job_(open, for_single_records(options), platform, Job::Purpose::load),
       memory_(allocate_block_memory(job_)),
-      addresses_(job_.order.layout().blocks().size()),
+      addresses_(job_.order.layout().size()),
       changes_(job_, *memory_.cache),
       singles_(job_.batches.records.open(job_.batches.overheads.single_read_bytes)),
       bad_records_(job_.dataset.format(), OnError::fail, *job_.context.notes),

@@ -7,7 +7,6 @@
 
 #include <csignal>
 
-#include "base/units.hpp"
 #include "forebay/error.hpp"
 
 namespace forebay::computed {

@@ -259,7 +259,7 @@ Dialect guess_dialect(std::string_view head, const TableOptions& stated, const s
   }
   dialect.trailing_cells = width - dialect.columns;
   dialect.is_numeric = find_numeric_columns(rows, dialect);
-  if (dialect.delimiter == ' ' && rows.back().filled < rows.back().filled_end) {
+  if (dialect.delimiter == ' ' && !rows.empty() && rows.back().filled < rows.back().filled_end) {
     findings.doubts.push_back(fmt::format(
         "{}: its columns are aligned with runs of blanks; save it with one delimiter between cells",
         file));

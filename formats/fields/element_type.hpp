@@ -38,6 +38,12 @@ constexpr const ElementTraits& traits_of(ElementType type) {
 }
 constexpr std::size_t size_of(ElementType type) { return traits_of(type).size_bytes; }
 constexpr std::string_view name_of(ElementType type) { return traits_of(type).name; }
+constexpr std::optional<ElementType> element_named(std::string_view name) {
+  for (std::size_t type = 0; type < kElementTraits.size(); ++type) {
+    if (kElementTraits[type].name == name) return static_cast<ElementType>(type);
+  }
+  return std::nullopt;
+}
 
 // The element at `data`, which may be unaligned, as a double. A complex number gives its real part.
 double load_real(ElementType type, const std::byte* data);

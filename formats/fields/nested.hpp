@@ -97,7 +97,6 @@ class LeafValue {
     add_copy(nan_of(type.element));
   }
 
-  [[nodiscard]] bool is_null() const { return is_null_; }
   [[nodiscard]] Bytes items() const { return copies_.empty() ? items_ : as_bytes(copies_); }
 
   // Adds the leaf's fields, the first as number `field`.

@@ -20,12 +20,7 @@ namespace {
 
 // img2dataset writes "00000/", and "00000_stats.json" beside it.
 bool are_folders_shards(const FoundFiles& found) {
-  if (found.folders.empty()) return false;
-  const std::string report = found.folders.front() + "_stats.json";
-  for (std::size_t file = 0; file < found.files.size(); ++file) {
-    if (found.files.relative_name(file) == report) return true;
-  }
-  return false;
+  return !found.folders.empty() && found.files.file_named(found.folders.front() + "_stats.json");
 }
 
 // How deep the classes lie in the paths; nullopt if the folders are no classes.

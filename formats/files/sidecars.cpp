@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "base/text.hpp"
+#include "formats/fields/image_header.hpp"
 #include "formats/fields/names.hpp"
 
 namespace forebay {
@@ -22,13 +23,6 @@ FileKind kind_by_name(std::string_view name) {
 bool describes(std::string_view name, FileKind kind, std::string_view sample) {
   if (kind != FileKind::mask) return kind_by_name(sample) < kind;
   return is_named_like_mask(name.substr(without_extension(sample).size()));
-}
-
-// Masks are saved as grey PNGs, or as PNGs with a palette.
-bool is_png_like_a_mask(std::string_view head) {
-  constexpr std::size_t kColourTypeAt = 25;
-  return head.starts_with("\x89PNG") && head.size() > kColourTypeAt &&
-         (head[kColourTypeAt] == 0 || head[kColourTypeAt] == 3);
 }
 
 // Each sample's file, by its path without the extension.
@@ -75,7 +69,7 @@ Sidecars::Sidecars(const FileSet& files, std::span<const std::size_t> candidates
   }
   // Scraped sets have a "1.jpg" and a "1.png" here and there, which are two samples.
   if (2 * pairs.size() <= stems.size()) return;
-  if (!is_png_like_a_mask(files.read(pairs.front().second, 0, kPageBytes))) {
+  if (!is_png_of_one_channel(files.read(pairs.front().second, 0, kPageBytes))) {
     same_stem_pair_ = pairs.front();
     return;
   }

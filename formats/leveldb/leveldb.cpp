@@ -16,13 +16,6 @@
 namespace forebay::leveldb {
 namespace {
 
-std::optional<std::size_t> file_named(const FileSet& files, Text name) {
-  for (std::size_t file = 0; file < files.size(); ++file) {
-    if (files.relative_name(file) == name) return file;
-  }
-  return std::nullopt;
-}
-
 // The files with names like "000012.log", by number.
 std::map<std::uint64_t, std::size_t> numbered(const FileSet& files,
                                               std::initializer_list<Text> extensions) {
@@ -42,9 +35,9 @@ std::map<std::uint64_t, std::size_t> numbered(const FileSet& files,
 class Manifest {
  public:
   explicit Manifest(const FileSet& files) : files_(files) {
-    const std::string current = files.read(file_named(files, "CURRENT").value(), 0, kPageBytes);
+    const std::string current = files.read(files.file_named("CURRENT").value(), 0, kPageBytes);
     const std::string name = current.substr(0, current.find_first_of("\r\n"));
-    const std::optional<std::size_t> file = file_named(files, name);
+    const std::optional<std::size_t> file = files.file_named(name);
     if (!file) lacks(quote(name) + ", which CURRENT names");
     location_ = {&files, *file, 0};
     each_log_record(files, *file, [&](Input edit) {
@@ -164,9 +157,9 @@ class Manifest {
   std::map<std::pair<std::uint64_t, std::uint64_t>, Table> tables_;  // By level and number.
 };
 
-// Writes each live value, after its length in eight bytes.
 bool wants_samples(const Options& options) { return !options.raw && !reads_as_version_1(options); }
 
+// Writes each live value, after its length in eight bytes.
 void merge(const FileSet& files, CopyWriter& out, const OpenContext& context) {
   struct Head {
     const Write* write;
@@ -225,7 +218,7 @@ class LevelDb final : public Format {
 };
 
 bool looks_like_leveldb(const FileSet& folder) {
-  const std::optional<std::size_t> current = file_named(folder, "CURRENT");
+  const std::optional<std::size_t> current = folder.file_named("CURRENT");
   return current && folder.read(*current, 0, kPageBytes).starts_with("MANIFEST-");
 }
 

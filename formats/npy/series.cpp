@@ -3,16 +3,15 @@
 #include <map>
 
 #include "forebay/error.hpp"
+#include "formats/fields/names.hpp"
 #include "formats/npy/array.hpp"
 
 namespace forebay::npy {
 namespace {
 
 std::string stem_of(std::string_view name) {
-  for (const std::string_view extension : {".gz", ".zst", ".xz", ".npy"}) {
-    if (lower_case(name).ends_with(extension)) name.remove_suffix(extension.size());
-  }
-  return std::string(name);
+  name = without_compression(name);
+  return std::string(extension_of(name) == "npy" ? without_extension(name) : name);
 }
 
 // "features" for "part-1/features_00003-of-00016".

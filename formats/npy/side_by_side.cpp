@@ -113,10 +113,6 @@ class JoinedRows final : public SideBySide {
     return {reads_for(layout.extents(block), room.data(), small_tables())};
   }
 
-  // Every joined row has a part of each table.
-  [[nodiscard]] std::vector<Extent> take_touched() const override {
-    return std::vector<Extent>(inner().take_touched().empty() ? 0 : 1, {0, size()});
-  }
   [[nodiscard]] std::unique_ptr<Reader> open_reader() const override {
     return std::make_unique<JoiningReader>(*this);
   }

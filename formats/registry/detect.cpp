@@ -174,8 +174,9 @@ std::unique_ptr<Format> detect_and_open(const FoundFiles& found, const OpenConte
 
   check_shards(found, shards, context);
   // Bare tokens may start like anything.
-  const bool trusts_head =
-      claimed == nullptr || claimed->name != "tokens" || shards.has_compressed_names || is_one_zip;
+  const std::string largest = data.files.path(data.largest);
+  const bool trusts_head = claimed == nullptr || claimed->name != "tokens" || is_one_zip ||
+                           shards.has_compressed_names || without_compression(largest) != largest;
   if (trusts_head && data.head.starts_with("PK\3\4") && found.files.store())
     return detect_and_open(as_folder(unzipped(data.files, context)), context, find_training);
   if (claimed != nullptr && claimed->open == nullptr) return claimed->open_folder(found, context);

@@ -42,13 +42,6 @@ struct NumberedShard {
   std::uint64_t count = 0;
 };
 
-std::optional<std::size_t> find_file(const FileSet& files, std::string_view name) {
-  for (std::size_t file = 0; file < files.size(); ++file) {
-    if (files.relative_name(file) == name) return file;
-  }
-  return std::nullopt;
-}
-
 // Two folders at one level are splits if either is named like one, or if `datasets` says so.
 bool are_in_other_splits(std::string_view one, std::string_view other, bool is_dataset_dict) {
   one = folder_of(one);
@@ -66,7 +59,7 @@ bool are_in_other_splits(std::string_view one, std::string_view other, bool is_d
 }
 
 void require_one_set(const FoundFiles& found, const FileSet& shards, const Options& options) {
-  const bool is_dataset_dict = find_file(found.files, "dataset_dict.json").has_value();
+  const bool is_dataset_dict = found.files.file_named("dataset_dict.json").has_value();
   const std::string_view first = shards.relative_name(0);
   // A pattern may well join several folders, such as languages.
   const auto set_of = [&](std::string_view name) {
@@ -96,7 +89,7 @@ void require_one_set(const FoundFiles& found, const FileSet& shards, const Optio
 std::uint64_t stated_shards(const FoundFiles& found, const FileSet& shards) {
   if (extension_of(without_compression(shards.relative_name(0))) != "mds")
     return NumberedShard(shards.relative_name(0)).count;
-  const std::optional<std::size_t> index = find_file(found.files, "index.json");
+  const std::optional<std::size_t> index = found.files.file_named("index.json");
   if (!index) return 0;
   const auto listed =
       nlohmann::json::parse(found.files.read(*index, 0, kGiB), nullptr, /*allow_exceptions=*/false);

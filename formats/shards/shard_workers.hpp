@@ -12,7 +12,7 @@ namespace forebay {
 class ShardWorkers {
  public:
   // `kept_share` is how much of what is read would be kept for this host's use, and so is no waste.
-  // `scan` and `settings` must outlive it. Throws DataError.
+  // `scan` must outlive it. Throws DataError.
   ShardWorkers(Scan& scan, const ShardScan& settings, double kept_share);
 
   [[nodiscard]] const Format& format() const { return scan_.format(); }

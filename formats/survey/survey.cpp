@@ -57,6 +57,12 @@ class DecoderTrial final : public FieldWriter {
     if (label) labels_.push_back(*label);
   }
 
+  // Call after the `records` of a pair. One that lacks a label would misalign all later pairs.
+  void end_pair(std::size_t records) {
+    const auto own = std::span(labels_).subspan(std::exchange(pair_start_, labels_.size()));
+    if (own.size() == records) pairs_.insert(pairs_.end(), own.begin(), own.end());
+  }
+
   [[nodiscard]] const Decoder& decoder() const { return *decoder_; }
   [[nodiscard]] std::uint64_t accepted() const { return accepted_; }
   // What the sample did not show is as the format states it.
@@ -75,6 +81,7 @@ class DecoderTrial final : public FieldWriter {
     return label_field_ ? fields_[*label_field_].name : "";
   }
   [[nodiscard]] const std::vector<std::int64_t>& labels() const { return labels_; }
+  [[nodiscard]] const std::vector<std::int64_t>& paired_labels() const { return pairs_; }
 
  private:
   std::byte* add(std::size_t field, ElementType type, Shape shape,
@@ -115,6 +122,8 @@ class DecoderTrial final : public FieldWriter {
   std::optional<ElementType> label_type_;  // Set if the current record's label is one number.
   std::uint64_t accepted_ = 0;
   std::vector<std::int64_t> labels_;
+  std::size_t pair_start_ = 0;  // In `labels_`.
+  std::vector<std::int64_t> pairs_;
 };
 
 std::vector<Extent> choose_pairs(const IndexBuilder& index, std::uint64_t source_bytes) {
@@ -209,7 +218,10 @@ Survey take_survey(const Format& format, const IndexBuilder& index, Findings fin
         survey.sample_digest = checksum(bytes, survey.sample_digest);
         if (i % divide_up(sample.size(), kLandmarks) == 0)
           add_landmark(format, sample[i].offset, bytes, survey.landmarks);
-        for (DecoderTrial* trial : {&raw, &parsed}) trial->take({bytes, sample[i].offset});
+        for (DecoderTrial* trial : {&raw, &parsed}) {
+          trial->take({bytes, sample[i].offset});
+          if (i < paired && (i % 2 == 1 || i + 1 == paired)) trial->end_pair(i % 2 + 1);
+        }
         survey.is_bgr |= parsed.decoder().name() == kDatumDecoderName && is_bgr_datum(bytes);
       });
   bytes_read += reader->bytes_read();
@@ -227,9 +239,8 @@ Survey take_survey(const Format& format, const IndexBuilder& index, Findings fin
   if (options.label == "none") return survey;
   survey.label = chosen.label();
   require_label(format, chosen.decoder(), survey.label, options.label);
-  // A missing label would misalign the pairs.
-  if (chosen.labels().size() >= paired) {
-    const Sortedness sortedness(std::span(chosen.labels()).first(paired), index.records());
+  if (2 * chosen.paired_labels().size() >= paired) {
+    const Sortedness sortedness(chosen.paired_labels(), index.records());
     survey.sorted_classes = sortedness.classes;
     survey.looks_shuffled = sortedness.is_shuffled;
   }

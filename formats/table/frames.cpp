@@ -64,9 +64,15 @@ TableFrames::TableFrames(Container container, const FileSet& files, Catalog cata
   for (const Catalog::Schema& schema : catalog_.schemas)
     schemas_.push_back(arrow_library(files.name()).open_schema(container, schema.stored));
   for (const Catalog::Group& group : catalog_.groups) {
-    if (sequence_length_ > 0) first_tokens_.push_back(tokens() + group.chunks[0].items);
-    first_records_.push_back(
-        records() + (sequence_length_ > 0 ? group.chunks[0].items / sequence_length_ : group.rows));
+    if (sequence_length_ == 0) {
+      first_records_.push_back(records() + group.rows);
+      continue;
+    }
+    // A column of nothing but nulls has no leaf.
+    const std::uint64_t items =
+        catalog_.schemas[group.schema].leaves[0] ? group.chunks[0].items : 0;
+    first_tokens_.push_back(tokens() + items);
+    first_records_.push_back(records() + items / sequence_length_);
   }
   if (records() == 0) return;
   if (sequence_length_ > 0) {

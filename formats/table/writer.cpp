@@ -19,14 +19,14 @@ std::vector<Leaf> columns_for(const ConvertInput& input) {
     const FieldSurvey* const surveyed =
         input.options.raw ? nullptr : input.survey.field(field.name);
     const FieldSurvey& seen = surveyed != nullptr ? *surveyed : bytes;
-    const auto* const traits = std::ranges::find(kElementTraits, seen.type, &ElementTraits::name);
-    if (traits == kElementTraits.end() || traits->kind == 'c') {
+    const std::optional<ElementType> element = element_named(seen.type);
+    if (!element || traits_of(*element).kind == 'c') {
       throw Error(fmt::format(
           "{}: its field {} is {}, which Parquet has no type for; leave it out of `fields`",
           input.name(), quote(field.name), seen.type));
     }
     Leaf& leaf = columns.emplace_back(Leaf{{field.name}});
-    leaf.type.element = static_cast<ElementType>(traits - kElementTraits.begin());
+    leaf.type.element = *element;
     if (seen.type == "uint8" && seen.shape.size() == 1 && input.format.name() != "npy") {
       leaf.type.item = input.are_texts[number] ? LeafType::Item::text : LeafType::Item::bytes;
       leaf.is_media = seen.has_image_files;

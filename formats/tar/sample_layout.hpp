@@ -2,7 +2,6 @@
 
 #include "formats/classes/class_paths.hpp"
 #include "formats/schema/schema.hpp"
-#include "io/file_set.hpp"
 
 namespace forebay::tar {
 

@@ -84,7 +84,9 @@ Encoder make_sample_encoder(const ConvertInput& input) {
       const DecodedField& field = fields[number];
       if (field.bytes.empty() && (field.shape.empty() || keeps_names)) continue;
       const Member member = member_of(field, field.name == label, are_texts[number], holds_arrays);
-      append_member(fmt::format("{:09}.{}", id, keeps_names ? field.name : member.name),
+      // The label of a class folder was no member, so it has no name to keep.
+      const bool is_renamed = !keeps_names || (field.name == "label" && member.name == "cls");
+      append_member(fmt::format("{:09}.{}", id, is_renamed ? member.name : field.name),
                     member.front, member.rest, out);
     }
   };

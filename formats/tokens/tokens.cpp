@@ -27,10 +27,7 @@ bool is_whole(ElementType type) {
 
 std::optional<ElementType> stated_type(const Options& options) {
   if (options.token_type.empty()) return std::nullopt;
-  const auto* const found =
-      std::ranges::find(kElementTraits, options.token_type, &ElementTraits::name);
-  const auto type = static_cast<ElementType>(found - kElementTraits.begin());
-  if (found != kElementTraits.end() && is_whole(type)) return type;
+  if (const auto type = element_named(options.token_type); type && is_whole(*type)) return type;
   throw OptionError(
       fmt::format("token-type: {} is not one of uint8, uint16, uint32, int16, int32, int64",
                   quote(options.token_type)));

@@ -1,5 +1,6 @@
-// The ForebayData layer: Caffe's Data layer, with its records from Forebay. Caffe itself parses and
-// transforms them, so in stored order the blobs are the same to the bit. C++11, as Caffe is.
+// The ForebayData layer: Caffe's Data layer, with its records from Forebay. Unless Forebay is told
+// to decode the images, Caffe itself parses and transforms the records, so in stored order the
+// blobs are the same to the bit. C++11, as Caffe is.
 
 #include <algorithm>
 #include <climits>

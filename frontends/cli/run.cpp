@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/option_table.hpp"
+#include "base/url.hpp"
 #include "forebay/error.hpp"
 #include "formats/lmdb/lmdb.hpp"
 #include "formats/registry/registry.hpp"
@@ -54,6 +55,8 @@ Options export_options(const Arguments& arguments) {
       set_variable(variable_name(spec.name), *value);
   }
   if (!stated.cache.empty()) set_variable(variable_name("cache"), fs::absolute(stated.cache));
+  if (!stated.index.empty() && !is_url(stated.index.native()))
+    set_variable(variable_name("index"), fs::absolute(stated.index));
   return preload::shim_options();
 }
 

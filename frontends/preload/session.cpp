@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "base/checksum.hpp"
+#include "base/text.hpp"
 
 namespace forebay::preload {
 namespace {
@@ -81,7 +82,7 @@ void SessionNotes::progress(std::string_view task, std::uint64_t /*done*/,
   if (std::exchange(task_, task) != task) task_start_ = Clock::now();
   if (has_spoken_ || seconds_since(task_start_) < kSilentSeconds) return;
   has_spoken_ = true;
-  say(fmt::format("{} the dataset; later runs will not need to", task));
+  say(fmt::format("{}; later runs will not need to", take_until(task, ',')));  // Without its unit.
 }
 
 }  // namespace forebay::preload

@@ -374,7 +374,7 @@ void bind(nb::module_& module) {
       .def(
           "image_threads",
           [](const NativeLoader& self) { return self.take_turn()->plan().placement.image_threads; })
-      .def("start_epoch", &NativeLoader::start_epoch, nb::arg(), nb::arg() = 0)
+      .def("start_epoch", &NativeLoader::start_epoch)
       .def("next", &NativeLoader::next)
       .def("position", &NativeLoader::position)
       .def("draw_numbers", &NativeLoader::draw_numbers)

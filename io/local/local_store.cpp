@@ -113,8 +113,9 @@ void LocalStore::describe(const std::string& folder, std::span<Entry> entries) c
     const std::string path = join_path(folder, entry.name);
     struct stat status {};
     if (::stat(path.c_str(), &status) != 0) {
-      if (errno != ENOENT && errno != ELOOP && unreadable_ == Unreadable::fails)
-        throw_unlistable(folder);
+      if (errno == ENOENT || errno == ELOOP) continue;
+      if (unreadable_ == Unreadable::fails) throw_unlistable(folder);
+      entry = {};
       continue;
     }
     const bool is_listed =

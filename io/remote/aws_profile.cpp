@@ -6,6 +6,7 @@
 
 #include <array>
 
+#include "base/encoding.hpp"
 #include "base/posix.hpp"
 #include "base/units.hpp"
 #include "forebay/error.hpp"
@@ -42,7 +43,7 @@ std::string_view without_comment(std::string_view line) {
 IniSections read_ini(const std::string& path) {
   const std::string content = read_profile_file(path);
   std::string_view text = content;
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  if (text.starts_with(kUtf8Bom)) text.remove_prefix(kUtf8Bom.size());
   IniSections sections;
   IniSection* section = nullptr;
   std::string parent;  // "s3." while reading the settings indented under "s3 =".

@@ -43,7 +43,8 @@ struct Reply {
 
 struct HttpSettings {
   // From AWS_MAX_ATTEMPTS and AWS_CA_BUNDLE, for any kind of server; or else from `attempts` and
-  // `ca_bundle`, which a profile may set. Throws OptionError.
+  // `ca_bundle`, which a profile may set. The bundle comes last from CURL_CA_BUNDLE or
+  // SSL_CERT_FILE. Throws OptionError.
   static HttpSettings from_environment(const std::string& attempts = "",
                                        const std::string& ca_bundle = "");
 
@@ -52,7 +53,7 @@ struct HttpSettings {
   long timeout_seconds = 30;  // For connecting, and for a connection that brings no bytes.
 };
 
-// What differs between S3 and a web server. Called by one thread only, the client's.
+// What differs between S3, the Hub and a web server. Called by one thread only, the client's.
 class Service {
  public:
   virtual ~Service() = default;

@@ -21,6 +21,9 @@ namespace {
 constexpr std::size_t kLongestListingBytes = 8 * kMiB;
 constexpr std::size_t kLongestErrorBodyBytes = 16 * kKiB;
 constexpr long kReceiveBufferBytes = 128 * kKiB;
+// A server that ignores ranges sends the object from its start for every read. Such a server is
+// refused for objects above this size.
+constexpr std::uint64_t kLargestUnrangedBytes = 16 * kMiB;
 
 // libcurl's own sockets would be inherited by the programs that our host starts.
 curl_socket_t open_private_socket(void* /*data*/, curlsocktype /*use*/, curl_sockaddr* address) {

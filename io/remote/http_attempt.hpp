@@ -11,10 +11,6 @@ namespace forebay::remote {
 // nothing outside the Get's range. Destroying it cancels it.
 class HttpAttempt {
  public:
-  // A server that ignores ranges sends the object from its start for every read. Such a server is
-  // refused for objects above this size.
-  static constexpr std::uint64_t kLargestUnrangedBytes = 16 * kMiB;
-
   // With a status of 0, `cause` and `remedy` say what went wrong. Only `location` may be secret.
   struct Outcome {
     Reply reply;

@@ -2,20 +2,20 @@
 
 #include <fmt/core.h>
 
-#include <cstdlib>
 #include <fstream>
 
 #include "base/posix.hpp"
 #include "base/text.hpp"
 #include "forebay/error.hpp"
 #include "io/remote/encoding.hpp"
+#include "io/remote/parsing.hpp"
 
 namespace forebay::remote {
 namespace {
 
 std::string setting_or(const char* variable, const std::string& unset) {
-  const char* const value = std::getenv(variable);
-  return value != nullptr && *value != '\0' ? value : unset;
+  const std::string value = first_env_variable({variable});
+  return value.empty() ? unset : value;
 }
 
 bool is_switched_on(const char* variable) {

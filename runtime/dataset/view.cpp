@@ -144,6 +144,12 @@ class View final : public Format {
   }
 
   [[nodiscard]] std::string_view name() const override { return first().name(); }
+  [[nodiscard]] std::vector<const FileSet*> file_sets() const override {
+    std::vector<const FileSet*> sets;
+    sets.reserve(members_.size());
+    for (const Member& member : members_) sets.push_back(&member.dataset.format().files());
+    return sets;
+  }
   [[nodiscard]] const Source& source() const override { return space_; }
   [[nodiscard]] const FrameDecoder* frame_decoder() const override {
     return frames_ ? &*frames_ : nullptr;

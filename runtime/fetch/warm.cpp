@@ -14,7 +14,7 @@ Warmed warm(const Fetcher::Setup& setup) {
   const auto advance = [&] {
     for (const Fetcher::Arrival& arrival : fetcher.advance(true)) {
       if (arrival.error) std::rethrow_exception(arrival.error);
-      warmed.disk_bytes += layout[arrival.block].source_bytes;
+      warmed.disk_bytes += layout[arrival.block].read_bytes;
       if (arrival.has_outgrown) fetch(arrival.block);
     }
   };

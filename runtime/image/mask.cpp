@@ -62,13 +62,13 @@ Mask::Mask(const FieldValue& value, Dimensions image, Layout layout, bool is_tur
   if (is_turned) orientation_ = orientation_of(bytes_);
   size_ = Orientation(orientation_).upright(reader_->size());
   type_ = reader_->has_16_bits() ? ElementType::uint16 : ElementType::uint8;
-  channels_ = reader_->stored_channels();
-  axis_ = channels_ > 1 && layout == Layout::chw ? 1 : 0;
+  const std::uint32_t channels = reader_->stored_channels();
+  axis_ = channels > 1 && layout == Layout::chw ? 1 : 0;
   shape_ = {0, 0};
-  if (channels_ > 1) shape_.insert(axis_ == 1 ? shape_.begin() : shape_.end(), channels_);
-  planes_ = {.count = axis_ == 1 ? channels_ : 1,
+  if (channels > 1) shape_.insert(axis_ == 1 ? shape_.begin() : shape_.end(), channels);
+  planes_ = {.count = axis_ == 1 ? channels : 1,
              .plane_step = size_of(type_),
-             .kept_bytes = (axis_ == 1 ? 1 : channels_) * size_of(type_)};
+             .kept_bytes = (axis_ == 1 ? 1 : channels) * size_of(type_)};
 }
 
 std::vector<std::int64_t> Mask::shape_at(Dimensions size) const {

@@ -18,8 +18,6 @@ class Mask {
 
   [[nodiscard]] Dimensions size() const { return size_; }
   [[nodiscard]] ElementType type() const { return type_; }
-  // Of a file; 1 for an array.
-  [[nodiscard]] std::uint32_t channels() const { return channels_; }
   [[nodiscard]] std::vector<std::int64_t> shape_at(Dimensions size) const;
 
   // Writes the value under the centre of each of the view's pixels. Padding is 255 for integers,
@@ -48,7 +46,6 @@ class Mask {
   unsigned orientation_ = kUpright;
   Dimensions size_;
   ElementType type_;
-  std::uint32_t channels_ = 1;
   std::vector<std::int64_t> shape_;
   std::size_t axis_ = 0;  // Of the height.
   Planes planes_;

@@ -37,6 +37,8 @@ void ChangeWatch::watch(const std::stop_token& stop) try {
 
 void ChangeWatch::add_suspects(std::vector<Extent> touched) {
   if (touched.empty()) return;
+  // A chmod of many files is noticed over many seconds, and must not cost a pass for each.
+  if (touched.front().size >= job_.dataset.source().size()) suspects_.clear();
   std::ranges::sort(touched, {}, &Extent::offset);
   const auto sorted = std::make_shared<const std::vector<Extent>>(std::move(touched));
   const auto is_touched = [&](const BlockExtent& each) {
@@ -50,21 +52,21 @@ void ChangeWatch::add_suspects(std::vector<Extent> touched) {
 }
 
 void ChangeWatch::compare_some() {
-  ExtentReader reader(job_.dataset.source(), kMiB);
   const auto start = Clock::now();
   for (auto left = suspects_.size(); left > 0 && seconds_since(start) < kBusySeconds; --left) {
     const Suspect suspect = suspects_.front();
     suspects_.pop_front();
     if (const std::byte* const data = cache_.find_filled(suspect.block)) {
-      job_.batches.records.shrunk() != nullptr ? compare_shrunk(suspect, data)
-                                               : compare(suspect, data, reader);
+      job_.batches.records.frames() != nullptr ? compare_made(suspect, data)
+                                               : compare_stored(suspect, data);
     } else if (seconds_since(suspect.since) < kLongestFillSeconds) {
       suspects_.push_back(suspect);
     }
   }
+  if (suspects_.empty()) reader_.reset();
 }
 
-void ChangeWatch::compare_shrunk(const Suspect& suspect, const std::byte* data) const {
+void ChangeWatch::compare_made(const Suspect& suspect, const std::byte* data) const {
   const BlockLayout& layout = job_.order.layout();
   const Index& index = job_.dataset.index();
   std::vector<RecordId> ids = layout.records_in(suspect.block, index);
@@ -79,8 +81,7 @@ void ChangeWatch::compare_shrunk(const Suspect& suspect, const std::byte* data) 
       });
 }
 
-void ChangeWatch::compare(const Suspect& suspect, const std::byte* data,
-                          ExtentReader& reader) const {
+void ChangeWatch::compare_stored(const Suspect& suspect, const std::byte* data) {
   const BlockLayout& layout = job_.order.layout();
   const Index& index = job_.dataset.index();
   const BlockId block = suspect.block;
@@ -95,7 +96,8 @@ void ChangeWatch::compare(const Suspect& suspect, const std::byte* data,
           cached.subspan(done, std::min(cached.size() - done, Producer::kLongestPieceBytes)));
     }
   }
-  reader.read(
+  if (!reader_) reader_.emplace(job_.dataset.source(), kMiB);
+  reader_->read(
       pieces.size(),
       [&](std::uint64_t i) {
         return Extent{pieces[i].first, pieces[i].second.size()};

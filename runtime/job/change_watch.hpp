@@ -34,13 +34,16 @@ class ChangeWatch {
   void watch(const std::stop_token& stop);
   void add_suspects(std::vector<Extent> touched);
   void compare_some();
-  // Throws DataError if a touched record differs from its copy in `data`.
-  void compare(const Suspect& suspect, const std::byte* data, ExtentReader& reader) const;
-  void compare_shrunk(const Suspect& suspect, const std::byte* data) const;
+  // These throw DataError if a touched record differs from its copy in `data`. The first is for
+  // records that are bytes of the source, and the second for those that a FrameDecoder makes.
+  void compare_stored(const Suspect& suspect, const std::byte* data);
+  void compare_made(const Suspect& suspect, const std::byte* data) const;
 
   const Job& job_;
   BlockCache& cache_;
   std::deque<Suspect> suspects_;
+  // Kept while there are suspects, so that a compressed shard is unpacked only once.
+  std::optional<ExtentReader> reader_;
   std::exception_ptr error_;
   std::atomic<bool> has_seen_ = false;
   // Last, so that it is joined first.

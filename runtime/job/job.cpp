@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/url.hpp"
 #include "runtime/job/cache_room.hpp"
 #include "runtime/job/judge_cache.hpp"
 #include "runtime/plan/sizes.hpp"
@@ -139,6 +140,7 @@ std::uint64_t file_bytes_of(const Job& job) {
 // The result refers to the job.
 Workload workload_of(const Job& job) {
   const Options& options = job.context.options;
+  const Source& source = job.dataset.source();
   const Index& index = job.dataset.index();
   const BlockLayout& layout = job.order.layout();
   const BlockDeal& deal = job.order.deal();
@@ -167,6 +169,7 @@ Workload workload_of(const Job& job) {
       .packs_small_files = job.context.cache_verdict.packs_small_files,
       .is_computed = job.dataset.format().is_computed(),
       .has_sampled_sizes = layout.has_sampled_sizes(),
+      .is_remote = is_url(source.name()) && !source.is_unpacked_copy(),
       .sub_datasets = deal.sub_datasets(),
       .batches = job.order.shape().batches,
       .reads_per_block = std::bind_front(reads_per_block, std::cref(job)),

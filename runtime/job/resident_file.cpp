@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "cache/resident_set.hpp"
+#include "cache/resident_layout.hpp"
 #include "runtime/ranks/ranks.hpp"
 
 namespace forebay {

@@ -25,15 +25,16 @@ class ResumeState {
   // OptionError if a stated option differs from the state's, or if the ranks cannot share the
   // lanes. An option at its default counts as stated only if `named` has it, with dashes.
   [[nodiscard]] Options applied_to(Options options, std::span<const std::string> named = {}) const;
-  // A dataset that has grown needs sizes of its own. Any other takes these two.
+  // A dataset that has grown needs sizes of its own. Any other takes with_sizes() and stripes().
   [[nodiscard]] bool is_outgrown_by(const Dataset& dataset) const {
     return dataset.index().records() > records_;
   }
   [[nodiscard]] Options with_sizes(Options options) const;
   [[nodiscard]] Stripes stripes() const { return stripes_; }
-  // For a job with the options and sizes that those gave. Returns true if the dataset has grown
-  // since, which a state at the end of an epoch allows. Throws DataError if the state is of another
-  // dataset; or OptionError, if it lies past the epoch's `batches` or the spec is not its own.
+  // For a job with the options from applied_to() and with_sizes(). Returns true if the dataset has
+  // grown since, which a state at the end of an epoch allows. Throws DataError if the state is of
+  // another dataset; or OptionError, if it lies past the epoch's `batches` or the spec is not its
+  // own.
   [[nodiscard]] bool require_fit(const Dataset& dataset, const Options& options,
                                  const OrderSpec& spec, std::uint64_t batches) const;
   // What image options differ from those of the run that saved it; empty if none is known to.

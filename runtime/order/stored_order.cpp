@@ -14,7 +14,7 @@ std::optional<std::vector<Visit>> find_visits(const Index& index, const BlockLay
                                               std::uint64_t patience, std::uint64_t most) {
   constexpr auto kNever = ~std::size_t{0};
   std::vector<Visit> visits;
-  std::vector<std::size_t> latest(layout.blocks().size(), kNever);
+  std::vector<std::size_t> latest(layout.size(), kNever);
   for (std::uint64_t id = 0; id < index.records(); ++id) {
     const BlockId block = layout.block_at(index.extent(RecordId{id}).offset);
     if (latest[block] == kNever || id - visits[latest[block]].end_draw > patience) {
@@ -32,7 +32,7 @@ std::optional<std::vector<Visit>> find_visits(const Index& index, const BlockLay
 // neighbours. Reading a block again for those is cheaper than holding all that lies between, so
 // this takes the least patience that reads at most a quarter more.
 std::vector<Visit> plan_pass(const Index& index, const BlockLayout& layout) {
-  const std::uint64_t blocks = layout.blocks().size();
+  const std::uint64_t blocks = layout.size();
   if (index.is_in_file_order()) {
     std::vector<Visit> visits;
     for (const Block& block : layout.blocks()) {
@@ -64,9 +64,9 @@ class StoredOrder final : public Ordering {
     std::uint64_t open_bytes = 0;
     for (std::size_t newest = 0; newest < pass_.size(); ++newest) {
       for (; pass_[oldest].end_draw <= pass_[newest].first_draw; ++oldest) {
-        open_bytes -= layout.blocks()[pass_[oldest].block].cached_bytes;
+        open_bytes -= layout[pass_[oldest].block].cached_bytes;
       }
-      open_bytes += layout.blocks()[pass_[newest].block].cached_bytes;
+      open_bytes += layout[pass_[newest].block].cached_bytes;
       most_open_bytes_ = std::max(most_open_bytes_, open_bytes);
       most_open_visits_ = std::max<std::uint64_t>(most_open_visits_, newest - oldest + 1);
     }

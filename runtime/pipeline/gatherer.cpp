@@ -5,7 +5,6 @@ namespace forebay {
 Gatherer::Gatherer(const Setup& setup)
     : setup_(setup),
       shape_(setup.schedule.shape()),
-      decoder_(setup.decoder),
       ahead_(setup.dataset.index(), setup.layout, setup.schedule, setup.marks),
       images_(setup.images) {}
 
@@ -105,7 +104,7 @@ void Gatherer::gather_part(std::size_t first, std::size_t end, StagedBatch& stag
 }
 
 void Gatherer::decode_from_memory(std::size_t first, std::size_t end, StagedBatch& staged) {
-  const std::span<const Slice> slices = decoder_.slices();
+  const std::span<const Slice> slices = setup_.decoder.slices();
   columns_.clear();
   for (const Slice& slice : slices)
     columns_.push_back(staged.add_alike(columns_.size(), slice, end - first));
@@ -154,7 +153,7 @@ void Gatherer::decode(std::size_t index, Bytes bytes, StagedBatch& staged) const
   const std::uint64_t offset = ahead_.records()[index].extent.offset;
   const std::uint64_t id = public_id(index);
   try {
-    staged.end_record(id, decoder_.decode({bytes, offset}, staged));
+    staged.end_record(id, setup_.decoder.decode({bytes, offset}, staged));
   } catch (const BadRecord& bad) {
     setup_.bad_records.meet(id, offset, bad);
   }

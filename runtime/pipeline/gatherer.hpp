@@ -70,7 +70,6 @@ class Gatherer {
 
   Setup setup_;
   const EpochShape& shape_;
-  const Decoder& decoder_;
   bool is_view_ = setup_.dataset.format().is_view();
   Lookahead ahead_;
   std::optional<ImageStage> images_;

@@ -14,8 +14,8 @@ class PageAllowance {
  public:
   using Release = std::function<void(const Visit& visit)>;
 
-  // `release`, if any, gets each visit that was counted, once it has been gathered.
-  explicit PageAllowance(std::uint64_t size_bytes, Release release = {})
+  // `release` gets each visit that was counted, once it has been gathered.
+  PageAllowance(std::uint64_t size_bytes, Release release)
       : size_bytes_(size_bytes), release_(std::move(release)) {}
 
   // Counts the visit's block, unless there is no room and waiting can make some. Then it returns
@@ -24,7 +24,7 @@ class PageAllowance {
                                     std::uint64_t gathered) {
     for (; !held_.empty() && held_.front().end_draw <= gathered; held_.pop_front()) {
       held_bytes_ -= held_.front().bytes;
-      if (release_) release_(held_.front());
+      release_(held_.front());
     }
     if (held_bytes_ + bytes > size_bytes_ && !held_.empty() &&
         held_.front().end_draw <= visit.first_draw) {

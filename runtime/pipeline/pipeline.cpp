@@ -45,7 +45,7 @@ Pipeline::Pipeline(const Setup& setup, ResumePoint start, std::uint64_t epochs)
                 setup.job.order.shape(), start.epoch, epochs),
       // An epoch's visits may be open at once, and the next sub-dataset's after them.
       marks_(setup.job.slots.size() + setup.job.order.ordering().most_open_visits(),
-             setup.job.order.layout().blocks().size(), first_draw_),
+             setup.job.order.layout().size(), first_draw_),
       ring_(setup.memory.plan.placement.ring_depth, setup.memory.plan.placement.batches_per_claim,
             {start.batch, schedule_.total(schedule_.shape().batches)}),
       fields_(setup.job.batches.staged_fields(setup.gpu != nullptr)),

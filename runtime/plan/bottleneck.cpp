@@ -47,8 +47,10 @@ std::string describe_bottleneck(const EpochTimes& times, const Plan& plan) {
         "`num_workers`",
         waited);
   }
-  if (plan.placement.streamed_bytes == 0)
-    return "the disk, while the cache fills; later epochs read nothing";
+  if (plan.placement.streamed_bytes == 0) {
+    return fmt::format("the disk{}, while the cache fills; later epochs read nothing",
+                       plan.workload.options.shrink ? " or `shrink`" : "");
+  }
   return fmt::format("the disk: the trainer waited {} of the time; {}", waited,
                      advice_for_slow_disk(plan));
 }

@@ -33,7 +33,7 @@ class CostModel {
 
   struct Price {
     std::uint64_t missing_bytes;
-    bool is_past_dram;                  // The least window that streams is.
+    bool is_past_dram;                  // The least window that streams does not fit `dram`.
     std::uint64_t lavish_window_bytes;  // Of a window in the tier, past a quarter of that.
     double seconds;
   };

@@ -7,7 +7,7 @@
 
 #include "base/image_options.hpp"
 #include "base/option_table.hpp"
-#include "cache/resident_set.hpp"
+#include "cache/resident_layout.hpp"
 #include "forebay/error.hpp"
 
 namespace forebay {
@@ -251,7 +251,8 @@ Placement place(const Workload& workload, CacheRoom room) {
     return with_seeks(placement.streamed_bytes + blocks.total_bytes / 16);
   };
   Placement best = with_reads_of(1);
-  const std::uint32_t run_blocks = workload.roll && !workload.shim ? workload.roll->run_blocks : 1;
+  if (!workload.roll || workload.shim || workload.is_remote) return best;
+  const std::uint32_t run_blocks = workload.roll->run_blocks;
   for (std::uint32_t blocks = 2; blocks <= run_blocks; ++blocks) {
     // Otherwise shorter reads take no more seeks.
     if (divide_up(run_blocks, blocks) == divide_up(run_blocks, blocks - 1)) continue;

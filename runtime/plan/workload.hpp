@@ -43,6 +43,7 @@ struct Workload {
   bool packs_small_files = false;  // As in a CacheVerdict.
   bool is_computed = false;        // As in a Format.
   bool has_sampled_sizes = false;  // As in a BlockLayout.
+  bool is_remote = false;          // Each block is then a request, so neighbours share no seek.
 
   // In an epoch. Sub-datasets are counted for one lane.
   std::uint64_t sub_datasets;
@@ -55,7 +56,7 @@ struct Workload {
   std::uint64_t preloaded_bytes = 0;  // Of the first slots, which are read singly unless they stay.
   // Of the first so many slots.
   std::function<std::uint64_t(std::uint32_t slots)> slot_bytes;
-  // How many of the slots a resident set of a size holds. Unset if it has no other rank's blocks.
+  // How many of the slots a resident set of a size holds. Unset in an even() workload.
   std::function<std::uint32_t(std::uint64_t file_bytes)> resident_within{};
 
   std::uint64_t read_ahead_bytes = 0;       // That keeps the storage busy, if that is known.

@@ -65,7 +65,7 @@ std::vector<FieldSurvey> surveys_of(const Outputs& outputs, const Survey& survey
 
 // Or it could not share a batch with them.
 void require_like_most(std::string_view mask, const FieldSurvey& seen) {
-  if (!mask.starts_with("\x89PNG")) return;
+  if (!is_png(as_bytes(mask))) return;
   const auto is_rare = [&](bool has_it, std::uint64_t having) {
     return 2 * (has_it ? having : seen.pngs - having) < seen.pngs;
   };

@@ -18,8 +18,7 @@ ReadAheads::Policy policy_for(const Job& job, const Placement& plan) {
   const bool has_spare =
       plan.window_bytes >= plan.window_needed_bytes + 3 * job.order.layout().largest_cached_bytes();
   const bool is_sequential = job.context.options.order == Order::stored;
-  const std::uint64_t half_block =
-      job.dataset.index().records() / job.order.layout().blocks().size() / 2;
+  const std::uint64_t half_block = job.dataset.index().records() / job.order.layout().size() / 2;
   return {is_sequential, is_sequential && has_spare ? half_block : 0};
 }
 

@@ -86,7 +86,7 @@ bool Overlays::lay(View& view, const BlockLayout& layout, BlockId block, const s
   if (view.blocks.contains(block)) return true;
   const bool is_renewable = !view.mapped.tree;
   while (is_renewable && !renewable_.empty() &&
-         overlays_ + layout.blocks()[block].extent_count > kMostOverlays) {
+         overlays_ + layout[block].extent_count > kMostOverlays) {
     const auto [oldest, its_block] = renewable_.front();
     renewable_.pop_front();
     take_off(*oldest, its_block);

@@ -23,7 +23,6 @@ class Overlays {
  public:
   // Well within the kernel's default limit of 65,530 mappings, of which an overlay takes two.
   static constexpr std::size_t kMostOverlays = 8192;
-  static constexpr std::size_t kMostViews = 4096;
 
   // What the program has mapped, up to the end of the file's last page.
   struct Mapped {
@@ -68,6 +67,8 @@ class Overlays {
   void after_fork_in_child();
 
  private:
+  static constexpr std::size_t kMostViews = 4096;
+
   struct Bounds {
     std::atomic<std::uintptr_t> start;
     std::atomic<std::uintptr_t> end;

@@ -43,7 +43,7 @@ SequenceDetector::Guess SequenceDetector::note(const Access& access) {
   run.bytes += access.bytes;
   run.draw += access.last_id - access.id;
   // A cursor is heard of only when it enters a block. Others may skip a little, as ranks do.
-  const std::uint64_t in_block = layout_.blocks()[access.block].records;
+  const std::uint64_t in_block = layout_[access.block].records;
   run.longest_step = 1 + (access.cursor != nullptr ? in_block : in_block / 4);
   const bool sweeps = access.cursor != nullptr && run.first_draw <= 1;
   if (!sweeps && run.bytes <= layout_.block_bytes()) return {};
@@ -51,7 +51,7 @@ SequenceDetector::Guess SequenceDetector::note(const Access& access) {
   if (!run.ahead) run.ahead = server_.open_read_ahead();
   const std::uint64_t records = layout_.records();
   const std::uint64_t blocks_passed =
-      (run.draw - run.first_draw) / divide_up(records, layout_.blocks().size());
+      (run.draw - run.first_draw) / divide_up(records, layout_.size());
   Guess guess{run.ahead, run.draw / records, std::max(kLeastReach, blocks_passed)};
   // The next epoch is read ahead only for a reader that has gone round before.
   if (guess.epoch == 0) guess.end_draw = records;

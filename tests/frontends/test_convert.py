@@ -4,6 +4,7 @@ import gzip
 import resource
 import signal
 import subprocess
+import tarfile
 
 import lmdb
 import numpy as np
@@ -121,6 +122,19 @@ def test_a_run_that_dies_or_runs_out_of_room_leaves_nothing(run, work, images, t
     done = subprocess.run(command, cwd=work, preexec_fn=limit, capture_output=True, text=True)
     assert done.returncode == -signal.SIGXFSZ or "target/out: cannot write it" in done.stderr
     assert list((work / "target").iterdir()) == []
+
+
+def test_a_tar_of_class_folders_keeps_its_labels_as_numbers(run, work):
+    for number, name in enumerate(["cat", "dog"]):
+        (work / "set" / name).mkdir(parents=True)
+        for file in range(2):
+            (work / f"set/{name}/{file}.jpg").write_bytes(b"\xff\xd8\xff" + bytes([number]))
+    with tarfile.open(work / "in.tar", "w") as tar:
+        tar.add(work / "set", ".")
+    convert(run, "in.tar", "out.tar")
+    with tarfile.open(work / "out.tar") as tar:
+        labels = [tar.extractfile(each).read() for each in tar if each.name.endswith(".cls")]
+    assert labels == [b"0", b"0", b"1", b"1"]
 
 
 def test_a_bad_record_stops_it_or_is_counted(run, work):

@@ -8,6 +8,8 @@ from collections import Counter
 import numpy
 import pytest
 
+from rig import datasets, mock_hub
+
 RECORDS = 12_000
 # So small a dataset gets no runs unless they are asked for.
 WITH_RUNS = {"dram": "6M", "cache_size": "16M", "run_blocks": 4}
@@ -89,6 +91,18 @@ def test_less_room_shortens_the_reads_and_changes_no_batch(run, work):
     assert runs[0][0]["plan"]["blocks_per_read"] > runs[-1][0]["plan"]["blocks_per_read"]
 
 
+def test_a_server_gets_no_long_reads_and_gives_the_same_batches(run, work, monkeypatch):
+    (work / "served").mkdir()
+    local, batches = read(run, write(work / "served", "sorted"), **WITH_RUNS)
+    with mock_hub.serve() as hub:
+        hub.push(work / "served")
+        for name, value in (hub.variables | {"HF_HOME": str(work)}).items():
+            monkeypatch.setenv(name, value)
+        remote, same = read(run, f"hf://datasets/{mock_hub.REPOSITORY}/rows.npy", **WITH_RUNS)
+    assert local["plan"]["blocks_per_read"] > remote["plan"]["blocks_per_read"] == 1
+    assert same == batches
+
+
 @pytest.mark.parametrize(("kind", "least"), [("sorted", 0.9), ("unlabelled", 0.75)])
 def test_a_batch_has_nearly_the_classes_of_a_full_shuffles(run, work, kind, least):
     dataset = write(work, kind)
@@ -98,3 +112,11 @@ def test_a_batch_has_nearly_the_classes_of_a_full_shuffles(run, work, kind, leas
         return numpy.mean([len({id // 100 for id in batch}) for batch in batches])
 
     assert classes_in_a_batch(dram="4M") > least * classes_in_a_batch(order="full")
+
+
+@pytest.mark.parametrize("bad", [0, 1, 6])
+def test_one_bad_record_does_not_make_sorted_data_look_shuffled(run, work, bad):
+    records = [datasets.datum(1, 2, bytes(4), number // 2) for number in range(20)]
+    records[bad] = b"\xff" * 9
+    datasets.write_lmdb(work / "set", records)
+    assert run.forebay.report("info", work / "set", on_error="skip")["sorted_by_class"]

@@ -168,7 +168,7 @@ void use_shard(const Format& format, std::string tables, const std::string& atta
   scan.seal();
 }
 
-void run_cache(const Platform& parts) {
+void run_cache(const Parts& parts) {
   const auto& formats = originals().formats;
   const char kind = parts[0].c_str()[0];
   if (kind >= '0' && static_cast<std::size_t>(kind - '0') < formats.size())
@@ -182,7 +182,7 @@ void run_cache(const Platform& parts) {
   if (kind == 'r') use_resident_set(part(parts, 1));
 }
 
-void add_index_seeds(std::size_t number, std::vector<Platform>& seeds) {
+void add_index_seeds(std::size_t number, std::vector<Parts>& seeds) {
   const Format& format = *originals().formats[number];
   const Options& options = originals().skipping;
   Scan scan(format, options, originals().notes);
@@ -206,7 +206,7 @@ void add_index_seeds(std::size_t number, std::vector<Platform>& seeds) {
   seeds.push_back({"c", test::as_string(classes.bytes())});
 }
 
-Platform shard_seed(std::size_t number) {
+Parts shard_seed(std::size_t number) {
   const Format& format = *originals().sharded[number];
   Scan scan(format, originals().skipping, originals().notes);
   const Mapping image = ShardWorkers(scan, *format.start_shard_scan(scan), 0).scan_alone(1);
@@ -216,8 +216,8 @@ Platform shard_seed(std::size_t number) {
           std::string(attachment)};
 }
 
-std::vector<Platform> cache_seeds() {
-  std::vector<Platform> seeds;
+std::vector<Parts> cache_seeds() {
+  std::vector<Parts> seeds;
   seeds.reserve(originals().sharded.size() + originals().formats.size());
   for (std::size_t number = 0; number < originals().sharded.size(); ++number)
     seeds.push_back(shard_seed(number));

@@ -9,6 +9,7 @@
 #include "io/extent_reader.hpp"
 #include "io/queue/read_queue.hpp"
 #include "runtime/dataset/dataset.hpp"
+#include "tests/support/process.hpp"
 
 namespace forebay::fuzz {
 namespace {
@@ -81,10 +82,10 @@ void decode_strictly(const Decoder& decoder, Bytes bytes, std::uint64_t offset) 
 }
 
 // Not `root`, which may name a server; nor `classes`, which may name any file.
-Options options_in(const Platform& parts) {
+Options options_in(const Parts& parts) {
   constexpr auto kAllowed = std::to_array<std::string_view>(
       {"format", "database", "label", "categorical", "continuous", "ignore", "header", "skip-lines",
-       "delimiter", "decimal", "encoding", "fields", "sequence-length", "token-type"});
+       "delimiter", "decimal", "encoding", "fields", "sequence-length", "token-type", "masks"});
   Options options{.order = has(parts, kBalanced) ? Order::balanced : Order::stored,
                   .on_error = has(parts, kSkip) ? OnError::skip : OnError::fail};
   for (auto rest = std::string_view(parts[0]).substr(parts[0].empty() ? 0 : 1); !rest.empty();) {
@@ -105,7 +106,7 @@ std::string deflated(const std::string& content) {
 
 }  // namespace
 
-Files shards_of(const Platform& parts, std::size_t first, const std::string& extension,
+Files shards_of(const Parts& parts, std::size_t first, const std::string& extension,
                 std::string (*frame)(const std::string& payload)) {
   Files files;
   for (std::size_t number = first; number < parts.size(); ++number) {
@@ -114,6 +115,16 @@ Files shards_of(const Platform& parts, std::size_t first, const std::string& ext
         has(parts, kVerbatim) ? parts[number] : frame(parts[number]);
   }
   return files;
+}
+
+std::string written_by_python(const std::string& program) {
+  const char* const python = std::getenv("FOREBAY_TEST_PYTHON");
+  if (python == nullptr) return "";
+  const test::TempDirectory directory(folder());
+  test::Process writer(
+      {python, "-c", "import sys; path = sys.argv[1]\n" + program, directory / "file"});
+  expect(writer.wait().status == 0, "Python cannot write a first input");
+  return test::read_file(directory / "file");
 }
 
 std::unique_ptr<CopyStore::File> MemoryCopies::find(const Source::Identity& /*original*/) {
@@ -139,10 +150,14 @@ void put_files(const fs::path& directory, const Files& files) {
   for (const auto& [name, content] : files) test::write_file(directory / name, content);
 }
 
+const IoSetup& inline_io() {
+  static const IoSetup io{"inline", [] { return std::make_unique<InlineQueue>(); }};
+  return io;
+}
+
 std::unique_ptr<Format> open_quietly(const fs::path& name, const Options& options, Notes& notes,
                                      CopyStore& copies) {
-  const IoSetup io{"inline", [] { return std::make_unique<InlineQueue>(); }};
-  return open_format(name, {options, io, notes, copies});
+  return open_format(name, {options, inline_io(), notes, copies});
 }
 
 void read_records(const Format& format, const Index& index, const Decoder& decoder) {
@@ -151,21 +166,21 @@ void read_records(const Format& format, const Index& index, const Decoder& decod
   const auto extent_at = [&](std::uint64_t position) {
     return index.extent_at(Position{position});
   };
-  ExtentReader(format.source(), ExtentReader::buffer_bytes_for(index.largest_record_bytes()))
-      .read(std::min(index.records(), kMostRecords), extent_at,
-            [&](std::uint64_t position, Bytes bytes) {
-              const Extent record = extent_at(position);
-              const std::span<const BlockExtent> pages =
-                  layout.extents(layout.block_at(record.offset));
-              expect(record.end() <= format.source().size(), "a record lies outside its source");
-              expect(pages.front().pages.offset <= record.offset &&
-                         record.end() <= pages.back().pages.end(),
-                     "a record lies outside its block");
-              decode_strictly(decoder, bytes, record.offset);
-            });
+  format.open_records(ExtentReader::buffer_bytes_for(index.largest_record_bytes()))
+      ->read(std::min(index.records(), kMostRecords), extent_at,
+             [&](std::uint64_t position, Bytes bytes) {
+               const Extent record = extent_at(position);
+               const std::span<const BlockExtent> pages =
+                   layout.extents(layout.block_at(record.offset));
+               expect(record.end() <= format.source().size(), "a record lies outside its source");
+               expect(pages.front().pages.offset <= record.offset &&
+                          record.end() <= pages.back().pages.end(),
+                      "a record lies outside its block");
+               decode_strictly(decoder, bytes, record.offset);
+             });
 }
 
-void read_dataset(const Platform& parts, Files files, const std::string& name) {
+void read_dataset(const Parts& parts, Files files, const std::string& name) {
   Options options = options_in(parts);
   if (files.contains(kClassesFile)) options.classes = folder() / "data" / kClassesFile;
   if (has(parts, kDeflate)) {

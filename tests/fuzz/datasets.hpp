@@ -23,7 +23,7 @@ enum Flag : unsigned {
 inline std::string reading(unsigned flags = 0, const std::string& options = "") {
   return static_cast<char>(flags) + options;
 }
-inline bool has(const Platform& parts, Flag flag) { return (parts[0].c_str()[0] & flag) != 0; }
+inline bool has(const Parts& parts, Flag flag) { return (parts[0].c_str()[0] & flag) != 0; }
 
 using Files = std::map<std::string, std::string>;  // By name.
 
@@ -31,8 +31,11 @@ using Files = std::map<std::string, std::string>;  // By name.
 inline constexpr const char* kClassesFile = ".classes";
 
 // The parts from `first` on, each framed, as one file or two.
-Files shards_of(const Platform& parts, std::size_t first, const std::string& extension,
+Files shards_of(const Parts& parts, std::size_t first, const std::string& extension,
                 std::string (*frame)(const std::string& payload));
+
+// What `program` writes to the file `path`, with a format's own library. Empty without a Python.
+std::string written_by_python(const std::string& program);
 
 // Keeps one unpacked copy, in memory.
 class MemoryCopies final : public CopyStore {
@@ -51,7 +54,10 @@ class MemoryCopies final : public CopyStore {
 // In place of all that `directory` held.
 void put_files(const fs::path& directory, const Files& files);
 
-// With reads on the calling thread, which keeps an input's coverage the same from run to run.
+// Reads on the calling thread, which keeps an input's coverage the same from run to run.
+const IoSetup& inline_io();
+
+// With inline_io().
 std::unique_ptr<Format> open_quietly(const fs::path& name, const Options& options, Notes& notes,
                                      CopyStore& copies);
 
@@ -59,6 +65,6 @@ std::unique_ptr<Format> open_quietly(const fs::path& name, const Options& option
 void read_records(const Format& format, const Index& index, const Decoder& decoder);
 
 // Opens, indexes, surveys and decodes. `name` is one of the files, or empty for all.
-void read_dataset(const Platform& parts, Files files, const std::string& name = "");
+void read_dataset(const Parts& parts, Files files, const std::string& name = "");
 
 }  // namespace forebay::fuzz

@@ -15,7 +15,7 @@ bool is_plain_path(std::string_view path) {
          !path.ends_with('.');
 }
 
-std::vector<Platform> folder_seeds() {
+std::vector<Parts> folder_seeds() {
   const std::string splits = "train/a/1.jpg\ntrain/b/1.jpg\nval/b/1.png\nval/README";
   return {
       {reading(kBalanced), "val", splits},
@@ -24,10 +24,13 @@ std::vector<Platform> folder_seeds() {
        "b\r\n\"a\"\r\n"},
       {reading(kSkip, "fields=name,cls"), "", "1.jpg\n1.cls\n1_mask.png\n2.jpg\n2.cls\n3.cls"},
       {reading(0, "ignore=txt"), "", "0/1.jpg\n0/1.txt\n0/2.jpg\n0/2.txt\n0/3.jpg\n0_stats.json"},
+      {reading(0, "masks=masks"), "", "images/1.jpg\nmasks/1_mask.png"},
+      {reading(kDeflate, "format=csv"), "",
+       "0.csv\n1.csv\n2.csv\n3.csv\n4.csv\n5.csv\n6.csv\n7.csv"},
       {reading(0, "label=cls"), "", "1.jpg\n1.cls\n", "-1\n1\n"}};
 }
 
-void run_folders(const Platform& parts) {
+void run_folders(const Parts& parts) {
   Files files;
   const std::string names = part(parts, 2);
   for (std::string_view rest = names; !rest.empty() && files.size() < 32;) {

@@ -25,7 +25,7 @@ std::string sealed_png(std::string file) {
   return file;
 }
 
-std::vector<Platform> image_seeds() {
+std::vector<Parts> image_seeds() {
   const std::string pixels(3 * 24 * 17, 'x');
   using namespace std::string_literals;
   const std::string turned =
@@ -43,7 +43,7 @@ std::vector<Platform> image_seeds() {
           {"\1\2\2\2\2\1\1\1\1\5", std::string(15, 'x')}};
 }
 
-void run_images(const Platform& parts) {
+void run_images(const Parts& parts) {
   constexpr std::uint64_t kMostPixels = 1U << 18U;  // More would only be slower.
   std::size_t next = 0;
   const auto below = [&](unsigned end) {

@@ -26,7 +26,7 @@ std::string sealed_log(std::string log) {
   return log;
 }
 
-Platform leveldb_seed(::leveldb::CompressionType compression, unsigned flags) {
+Parts leveldb_seed(::leveldb::CompressionType compression, unsigned flags) {
   const test::TempDirectory directory(folder());
   ::leveldb::Options options;
   options.create_if_missing = true;
@@ -44,9 +44,9 @@ Platform leveldb_seed(::leveldb::CompressionType compression, unsigned flags) {
     database->Delete({}, test::key_for(writes / 2));
   }
   const std::string table = test::read_file(directory / "000005.ldb");
-  Platform parts{reading(flags), test::read_file(directory / "MANIFEST-000004"),
-                 test::read_file(directory / "000006.log"),
-                 table.substr(table.size() - kTableFooterBytes)};
+  Parts parts{reading(flags), test::read_file(directory / "MANIFEST-000004"),
+              test::read_file(directory / "000006.log"),
+              table.substr(table.size() - kTableFooterBytes)};
   for (std::size_t start = 0, end = 1; end + 4 <= table.size(); ++end) {
     if (end <= start || table.substr(end, 4) != crc_of(table.substr(start, end - start))) continue;
     parts.push_back(table.substr(start, end - start));
@@ -55,12 +55,12 @@ Platform leveldb_seed(::leveldb::CompressionType compression, unsigned flags) {
   return parts;
 }
 
-std::vector<Platform> leveldb_seeds() {
+std::vector<Parts> leveldb_seeds() {
   return {leveldb_seed(::leveldb::kNoCompression, 0),
           leveldb_seed(::leveldb::kSnappyCompression, kSkip)};
 }
 
-void run_leveldb(const Platform& parts) {
+void run_leveldb(const Parts& parts) {
   const auto log = [&](std::size_t number) {
     return has(parts, kVerbatim) ? part(parts, number) : sealed_log(part(parts, number));
   };

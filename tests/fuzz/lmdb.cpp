@@ -27,11 +27,11 @@ std::string lmdb_with(int records, const std::vector<const char*>& databases) {
   return test::read_file(directory / "data.mdb");
 }
 
-std::vector<Platform> lmdb_seeds() {
-  std::vector<Platform> seeds{{reading(), lmdb_with(1, {nullptr})},
-                              {reading(kBalanced), lmdb_with(30, {nullptr})},
-                              {reading(kSkip), lmdb_with(3, {"only"})},
-                              {reading(0, "database=b"), lmdb_with(3, {"a", "b"})}};
+std::vector<Parts> lmdb_seeds() {
+  std::vector<Parts> seeds{{reading(), lmdb_with(1, {nullptr})},
+                           {reading(kBalanced), lmdb_with(30, {nullptr})},
+                           {reading(kSkip), lmdb_with(3, {"only"})},
+                           {reading(0, "database=b"), lmdb_with(3, {"a", "b"})}};
   if (const char* const python = std::getenv("FOREBAY_TEST_PYTHON")) {
     const test::TempDirectory directory(folder());
     test::write_empty_lmdb(directory.path(), kLmdbPageBytes, true);
@@ -46,7 +46,7 @@ std::vector<Platform> lmdb_seeds() {
   return seeds;
 }
 
-void run_lmdb(const Platform& parts) { read_dataset(parts, {{"data.mdb", part(parts, 1)}}); }
+void run_lmdb(const Parts& parts) { read_dataset(parts, {{"data.mdb", part(parts, 1)}}); }
 
 }  // namespace
 

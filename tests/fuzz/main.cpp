@@ -17,7 +17,7 @@ const Target* chosen = nullptr;
 
 void run_input(std::string_view input) {
   std::string_view rest = input;
-  Platform parts;
+  Parts parts;
   for (std::size_t end = 0; (end = rest.find(kSeparator)) != std::string_view::npos;) {
     parts.emplace_back(rest.substr(0, end));
     rest.remove_prefix(end + kSeparator.size());
@@ -32,7 +32,7 @@ void run_input(std::string_view input) {
 }
 
 void write_seeds(const fs::path& directory) {
-  for (int number = 0; const Platform& seed : chosen->seeds()) {
+  for (int number = 0; const Parts& seed : chosen->seeds()) {
     // One that is refused would leave most of its parser out of reach.
     chosen->run(seed);
     test::write_file(directory / fmt::format("seed-{}", number++),

@@ -7,8 +7,8 @@ namespace {
 
 constexpr std::size_t kNpyTextAt = 12;
 
-Platform npy_seed(unsigned flags, const std::vector<std::string>& arrays) {
-  Platform parts{reading(flags)};
+Parts npy_seed(unsigned flags, const std::vector<std::string>& arrays) {
+  Parts parts{reading(flags)};
   for (const std::string& array : arrays) {
     const std::size_t data_at = array.find('\n', kNpyTextAt) + 1;
     parts.insert(parts.end(),
@@ -17,7 +17,7 @@ Platform npy_seed(unsigned flags, const std::vector<std::string>& arrays) {
   return parts;
 }
 
-std::vector<Platform> npy_seeds() {
+std::vector<Parts> npy_seeds() {
   using test::npy;
   const std::string data(96, '\1');
   const std::string x = npy("'<f2'", "(3, 2)", data.substr(0, 12));
@@ -32,7 +32,7 @@ std::vector<Platform> npy_seeds() {
           {reading(kVerbatim), x}};
 }
 
-void run_npy(const Platform& parts) {
+void run_npy(const Parts& parts) {
   Files files;
   for (std::size_t next = 1; const char* name : {"x_0.npy", "y_0.npy", "x_1.npy", "y_1.npy"}) {
     if (next >= parts.size()) break;

@@ -7,7 +7,7 @@
 namespace forebay::fuzz {
 namespace {
 
-std::vector<Platform> recordio_seeds() {
+std::vector<Parts> recordio_seeds() {
   using namespace sagemaker;
   using test::field;
   using test::map_entry;
@@ -40,7 +40,7 @@ std::vector<Platform> recordio_seeds() {
           {reading(kVerbatim), "", in_parts(dense), in_parts(others)}};
 }
 
-void run_recordio(const Platform& parts) {
+void run_recordio(const Parts& parts) {
   Files files = shards_of(parts, 2, ".rec", test::recordio_record);
   if (!part(parts, 1).empty()) files["a.idx"] = parts[1];
   read_dataset(parts, files, has(parts, kShards) ? "" : "a.rec");

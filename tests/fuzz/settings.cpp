@@ -152,7 +152,7 @@ void use_launch(std::string_view values) {
   }
 }
 
-void run_settings(const Platform& parts) {
+void run_settings(const Parts& parts) {
   const char kind = parts[0].c_str()[0];
   if (kind == 'o') use_options(part(parts, 1));
   if (kind == 'r') parse_rate(part(parts, 1)), parse_duration(part(parts, 2), "seconds");
@@ -166,7 +166,7 @@ void run_settings(const Platform& parts) {
   if (kind == 'x') use_page(part(parts, 1));
 }
 
-std::vector<Platform> settings_seeds() {
+std::vector<Parts> settings_seeds() {
   return {
       {"o", "batch_size=8\ndram=1.5GiB\ncache-size=150MB\nblock-size=4096\nsub-dataset-size=1 m"},
       {"o", "order=balanced\nclass-weights=7:4, 9:0.5\nrare-size=1G\nlanes=2\ndevice=cuda:1"},

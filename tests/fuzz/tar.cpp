@@ -24,15 +24,15 @@ struct TarMember {
   char type = '0';
 };
 
-Platform tar_seed(unsigned flags, const std::vector<TarMember>& members) {
-  Platform parts{reading(flags)};
+Parts tar_seed(unsigned flags, const std::vector<TarMember>& members) {
+  Parts parts{reading(flags)};
   for (const auto& [name, data, type] : members)
     parts.insert(parts.end(), {test::tar_member(name, data, type).substr(0, 264), data});
   parts.emplace_back(1, '\0');
   return parts;
 }
 
-std::vector<Platform> tar_seeds() {
+std::vector<Parts> tar_seeds() {
   const std::string archive =
       test::tar_member("a.cls", "1") + test::tar_member("a.jpg", "JPEG") + test::kTarEnd;
   return {
@@ -44,7 +44,7 @@ std::vector<Platform> tar_seeds() {
       {reading(kVerbatim | kShards), archive, archive}};
 }
 
-void run_tar(const Platform& parts) {
+void run_tar(const Parts& parts) {
   read_dataset(parts, shards_of(parts, 1, ".tar", tar_blocks), has(parts, kShards) ? "" : "a.tar");
 }
 

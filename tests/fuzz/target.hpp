@@ -13,13 +13,13 @@ namespace forebay::fuzz {
 namespace fs = std::filesystem;
 
 // An input is cut into parts at a separator, so that it can stand for several files or records.
-using Platform = std::vector<std::string>;
+using Parts = std::vector<std::string>;
 
 struct Target {
   std::string_view name;
-  std::vector<Platform> (*seeds)();
+  std::vector<Parts> (*seeds)();
   // An Error is a right answer; any other exception is a finding. There is one part at least.
-  void (*run)(const Platform& parts);
+  void (*run)(const Parts& parts);
 };
 
 extern const Target kCache, kFolders, kHub, kImages, kLevelDb, kLmdb, kNpy, kRecordIo, kSettings,
@@ -35,7 +35,7 @@ void confined(const std::function<void()>& action);
 void expect(bool holds, const char* what);
 
 // Empty if there are too few.
-inline std::string part(const Platform& parts, std::size_t number) {
+inline std::string part(const Parts& parts, std::size_t number) {
   return number < parts.size() ? parts[number] : "";
 }
 

@@ -11,7 +11,7 @@ std::string in_utf16(std::string_view ascii) {
   return wide;
 }
 
-std::vector<Platform> text_seeds() {
+std::vector<Parts> text_seeds() {
   const std::string table =
       "label,x,city\r\n1,2.5,\"Ro\"\"me\"\r\n0,NA,\"a,\nb\"\r\n1,-1e3,Oslo\r\n";
   const std::string list = "a.jpg 0\nd/b c.jpg 1\n";
@@ -31,7 +31,7 @@ std::vector<Platform> text_seeds() {
       {reading(kSkip, "format=list"), in_utf16("d\\b c.jpg 1\r\nnone.jpg 2\r\n")}};
 }
 
-void run_text(const Platform& parts) {
+void run_text(const Parts& parts) {
   Files files{{"a.jpg", "A"}, {"d/b c.jpg", "B"}, {"1.txt", part(parts, 1)}};
   if (parts.size() > 2) files["2.txt"] = parts[2];
   read_dataset(parts, files, parts.size() > 2 ? "{1,2}.txt" : "1.txt");

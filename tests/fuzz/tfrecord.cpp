@@ -1,11 +1,14 @@
-// TFRecord, of Examples and SequenceExamples. The parts are the records.
+// TFRecord, of Examples and SequenceExamples. The parts are the records. The last is
+// also read as DALI's index, which a scan would use only for a larger shard than any input.
 
+#include "formats/tfrecord/dali_index.hpp"
+#include "io/stores/open_store.hpp"
 #include "tests/fuzz/datasets.hpp"
 
 namespace forebay::fuzz {
 namespace {
 
-std::vector<Platform> tfrecord_seeds() {
+std::vector<Parts> tfrecord_seeds() {
   using test::field;
   using test::map_entry;
   const std::string strings = field(1, field(1, "ab") + field(1, "c"));
@@ -19,10 +22,25 @@ std::vector<Platform> tfrecord_seeds() {
   return {{reading(kBalanced), example, example},
           {reading(kSkip | kShards, "ignore=text"), example, sequence, "no message"},
           {reading(0, "label=x"), sequence},
+          {reading(kSkip), example, "0 40\r\n40\t60\n"},
           {reading(kVerbatim | kSkip), test::tfrecord(example), test::tfrecord(sequence)}};
 }
 
-void run_tfrecord(const Platform& parts) {
+void read_dali_index(const std::string& text) {
+  constexpr Extent kShard{kPageBytes, 100};
+  put_files(folder() / "data", {{"a.idx", text + '\n'}});
+  test::QuietNotes notes;
+  const std::string name = folder() / "data/a.idx";
+  const FileSet files = find_dataset(name, open_store(name, inline_io(), notes), notes).files;
+  const tfrecord::DaliIndex index(files, 0, kShard);
+  std::uint64_t end = kShard.offset;
+  for (const Extent record : index.records())
+    expect(std::exchange(end, record.end()) == record.offset, "records do not lie end to end");
+  expect(index.records().empty() || end == kShard.end(), "records do not fill their shard");
+}
+
+void run_tfrecord(const Parts& parts) {
+  read_dali_index(parts.back());
   read_dataset(parts, shards_of(parts, 1, ".tfrecord", test::tfrecord),
                has(parts, kShards) ? "" : "a.tfrecord");
 }

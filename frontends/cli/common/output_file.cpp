@@ -7,13 +7,15 @@
 
 namespace forebay::cli {
 
-void require_other_than(const FileSet& dataset, const std::filesystem::path& output) {
+void require_other_than(const Format& dataset, const std::filesystem::path& output) {
   std::error_code absent;
   if (!std::filesystem::exists(output, absent)) return;
-  for (std::size_t file = 0; file < dataset.size(); ++file) {
-    if (!std::filesystem::equivalent(output, dataset.path(file), absent)) continue;
-    throw OptionError(
-        fmt::format("{} is the dataset itself; name another file for the output", output.string()));
+  for (const FileSet* const files : dataset.file_sets()) {
+    for (std::size_t file = 0; file < files->size(); ++file) {
+      if (!std::filesystem::equivalent(output, files->path(file), absent)) continue;
+      throw OptionError(fmt::format("{} is the dataset itself; name another file for the output",
+                                    output.string()));
+    }
   }
 }
 

@@ -5,12 +5,12 @@
 #include <memory>
 #include <span>
 
-#include "io/file_set.hpp"
+#include "formats/format.hpp"
 
 namespace forebay::cli {
 
 // Throws OptionError if `output` is one of a dataset's files.
-void require_other_than(const FileSet& dataset, const std::filesystem::path& output);
+void require_other_than(const Format& dataset, const std::filesystem::path& output);
 
 // A file that the user asked for, with every write checked. Failures throw Error.
 class OutputFile {

@@ -91,6 +91,7 @@ Options for_one_pass(Options options, bool shuffles) {
   options.order = Order::stored;
   options.strategy = Strategy::none;
   options.class_weights.clear();
+  options.weights.clear();
   options.repeat = 1;
   options.drop_last = false;
   options.device = "cpu";
@@ -193,7 +194,7 @@ void run_convert(const Arguments& arguments) {
   std::unique_ptr<Format> input =
       open_format(arguments.operand(0), {options, platform.io, *terminal, copies});
   for (const fs::path& path : writer->paths()) {
-    require_other_than(input->files(), path);
+    require_other_than(*input, path);
     require_other_than_idx(input->files(), path);
   }
   const bool is_raw = options.raw;

@@ -12,15 +12,19 @@ namespace forebay::cli {
 namespace {
 
 void run_index(const Arguments& arguments) {
-  const Options options = arguments.loader_options();
+  Options options = arguments.loader_options();
+  // A subset or a mix is made from the indexes of whole datasets.
+  options.subset = options.weights = "";
   if (options.index.empty())
     throw OptionError("index: it is not set; name a directory that your hosts share, with --index");
   const auto terminal = std::make_shared<Terminal>();
   const auto start = Clock::now();
   const Context context(as_only_rank(options), choose_platform(options, terminal),
                         CacheDirectory::Eviction::forbidden);
+  std::unique_ptr<Format> format = opener_for(arguments.operand(0))(context);
+  if (format->is_view()) throw OptionError("index takes one dataset at a time; run it for each");
   // With no cache, or an index there would keep it out of the directory.
-  const Dataset dataset(opener_for(arguments.operand(0))(context), nullptr, options, *terminal,
+  const Dataset dataset(std::move(format), nullptr, options, *terminal,
                         {.lists_classes = kind_of(options.order).needs_classes});
   terminal->clear();
   if (!IndexDirectory(options.index, *terminal).has(dataset.cache_name().stem + kIndexSuffix)) {

@@ -65,7 +65,7 @@ class StandInTrainer {
             arguments.has("preview") && !arguments.has("epochs") ? 1 : Schedule::kEndless)),
         state_file_(arguments.text("save-state")),
         preview_file_(arguments.text("preview")) {
-    const FileSet& dataset = engine.job().dataset.format().files();
+    const Format& dataset = engine.job().dataset.format();
     if (arguments.has("preview") && !engine.job().batches.images)
       throw OptionError(
           "preview: no images are decoded; leave `raw` unset, and have the image in `fields`");
@@ -97,6 +97,7 @@ class StandInTrainer {
       OutputFile output(*file);
       output.write(as_bytes(sheet));
       output.close();
+      engine_.job().context.notes->note("the first batch is drawn in " + printable(*file));
     }
     std::this_thread::sleep_for(step_);
     --batches_left_;

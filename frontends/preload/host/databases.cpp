@@ -250,7 +250,7 @@ void Databases::serve(const Located& located, const void* stepper) {
       guess.ahead && size < kPageBytes ? dataset.next_visit(draw) : std::nullopt;
   if (next) show(environment, job, next->block, dataset.reach(guess, *next));
 
-  const Block& block = job.order.layout().blocks()[draw.block];
+  const Block& block = job.order.layout()[draw.block];
   const std::uint64_t end = job.order.layout().extents(draw.block).back().pages.end();
   stretch = {stepper,
              {environment.bytes.data() + block.first_offset, end - block.first_offset},

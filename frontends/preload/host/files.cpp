@@ -165,7 +165,7 @@ std::uint64_t Files::fill(const Served& served, int fd, std::uint64_t offset,
   while (done < into.size()) {
     const std::uint64_t at = file.offset + offset + done;
     const Draw draw = dataset.stored_draw(at / piece_bytes);
-    const Block& block = layout.blocks()[draw.block];
+    const Block& block = layout[draw.block];
     const std::uint64_t in_block = at - block.first_offset;
     std::uint64_t size = std::min(into.size() - done, block.source_bytes - in_block);
     const Access access{.id = draw.id,

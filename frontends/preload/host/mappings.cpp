@@ -26,7 +26,7 @@ void cover(Process& process, const ServedDataset& dataset, Extent pages) {
       later.push_back(block);
       continue;
     }
-    awaited_bytes += is_sealed ? 0 : layout.blocks()[block].source_bytes;
+    awaited_bytes += is_sealed ? 0 : layout[block].source_bytes;
     const BlockServer::Hold hold = dataset.server().touch(block);
     if (hold && hold.stays) lay_on_mappings(process, dataset.job(), block, hold.data);
   }
@@ -39,7 +39,7 @@ UniqueFd copy_from_cache(const ServedDataset& dataset, Extent file) {
   UniqueFd copy = memory_file("forebay-copy", file.size);
   for (std::uint64_t at = file.offset; at < file.end();) {
     const BlockId number = layout.block_at(at);
-    const Block& block = layout.blocks()[number];
+    const Block& block = layout[number];
     const BlockServer::Hold hold = dataset.server().touch(number);
     const std::uint64_t size = std::min(file.end(), block.first_offset + block.source_bytes) - at;
     if (!hold || ::write(copy.get(), hold.data + (at - block.first_offset), size) !=

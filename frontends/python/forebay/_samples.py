@@ -22,7 +22,7 @@ def _choose_fields(facts: _native.Facts, wanted: Fields | None) -> list[str]:
     if isinstance(wanted, Mapping):
         return list(wanted.values())
     if wanted is not None:
-        return [wanted] if isinstance(wanted, str) else list(wanted)
+        return [*map(str.strip, wanted.split(","))] if isinstance(wanted, str) else list(wanted)
     names, label = facts["fields"], facts["label"]
     chief = facts["image"] if facts["decodes"] else "data"
     made = {name for views in facts["made"].values() for name in views}

@@ -121,7 +121,7 @@ class BalancedEpoch final : public EpochOrder {
       add_mixed_blocks(sub_dataset, blocks);
       for (OwnBlocks& own : own_blocks) own.add_next(blocks);
       std::ranges::sort(blocks, {}, [&](BlockId block) {
-        return std::pair(lane.layout.blocks()[block].first_offset, block);
+        return std::pair(lane.layout[block].first_offset, block);
       });
       first_quotas_.push_back(quotas_.size());
       set_quotas(sub_dataset, blocks, drawn);

@@ -111,7 +111,7 @@ class ClassPlanner {
     const std::span<const std::uint32_t> positions = table_.positions(number);
     for (auto next = positions.begin(); next != positions.end();) {
       const BlockId block = layout_.block_at(extent_at(*next).offset);
-      const Block& holder = layout_.blocks()[block];
+      const Block& holder = layout_[block];
       const auto end =
           std::lower_bound(next, positions.end(), holder.first_position + holder.records);
       visit(ClassPlan::Segment{block, number, static_cast<std::uint32_t>(next - positions.begin()),

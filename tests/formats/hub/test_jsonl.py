@@ -5,6 +5,7 @@ import io
 import json
 import lzma
 import random
+import time
 import zipfile
 
 import numpy
@@ -118,6 +119,12 @@ def test_shards_far_larger_than_the_cache_stream(run, work):
     epoch = run.forebay.report("read", work / "part-*", **options)["epochs"][0]
     assert epoch["single_reads"] == 0
     assert epoch["disk_bytes"] < 1.1 * size
+    with forebay.Loader(work / "part-*", **options) as loader:
+        for _ in range(2):
+            assert sum(batch.size for batch in loader) == len(texts)
+            (work / "part-07.jsonl.zst").chmod(0o600)
+            time.sleep(1.5)  # For its cached blocks to be compared.
+        assert sum(batch.size for batch in loader) == len(texts)
     shares = [ids_of(work / "part-*", rank=rank, world_size=2) for rank in range(2)]
     assert sorted(shares[0] + shares[1]) == list(range(len(texts)))
 

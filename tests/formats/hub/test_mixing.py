@@ -110,6 +110,26 @@ def test_datasets_that_differ_are_refused(work):
         forebay.Loader([work / "a", work / "a"], weights=[1, 2, 3])
 
 
+@pytest.mark.parametrize("flag", ["--ids", "--dump", "--save-state"])
+def test_read_overwrites_no_dataset_of_a_mix(run, work, flag):
+    first, second = write_tokens(work, [10, 10])
+    before = second.read_bytes()
+    command = [run.forebay.command, "read", first, work / "set1*", "--weights=1,1", flag, second]
+    assert "dataset itself" in run.plain(*command, status=2).err
+    assert second.read_bytes() == before
+
+
+def test_index_and_convert_take_the_options_of_a_job_that_mixes(run, work):
+    first, second = write_tokens(work, [10, 20])
+    command = [run.forebay.command, "index", "--index", work / "index", "--json"]
+    indexed = run.plain(*command, second, "--subset=0:50%", "--weights=1,1")
+    assert indexed.value["records"] == 20 * LENGTH
+    assert "one dataset at a time" in run.plain(*command, first, second, status=2).err
+    convert = [run.forebay.command, "convert", first, "out.tar", "--label=none"]
+    run.plain(*convert, FOREBAY_WEIGHTS="3,1")
+    assert forebay.Loader(work / "out.tar").records == 10 * LENGTH
+
+
 @pytest.mark.parametrize("kind", ["npy", "parquet", "lmdb"])
 def test_subsets_split_a_dataset_fairly(run, work, kind):
     rows = numpy.zeros(1000, [("data", "u2", 20_000), ("label", "i8")])

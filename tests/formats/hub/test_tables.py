@@ -5,6 +5,7 @@ import decimal
 import json
 import os
 import random
+import time
 
 import numpy
 import pyarrow as pa
@@ -310,3 +311,27 @@ def test_convert_keeps_images_and_classes(run, work, images):
     assert [(each["image.jpg"].tobytes(), each["cls"]) for each in records] == [
         (file, row % 7) for row, file in enumerate(files)
     ]
+
+
+def test_a_cached_table_outlives_a_chmod_but_not_a_rewrite_with_its_old_time(run, work):
+    path = work / "set.parquet"
+    table = pa.table({"data": [b"x" * 10_000] * 100})
+    pq.write_table(table, path, compression="none", use_dictionary=False, row_group_size=10)
+    loader = forebay.Loader(path, cache=run.cache, strategy="fixed", batch_size=10)
+
+    def read_for(seconds):
+        end = time.monotonic() + seconds
+        while time.monotonic() < end:
+            assert sum(batch.size for batch in loader) == 100
+            time.sleep(0.05)
+
+    read_for(0.1)
+    path.chmod(0o600)
+    read_for(2.5)
+    before = path.stat()
+    with path.open("r+b") as file:
+        file.seek(path.read_bytes().index(b"x" * 10_000, before.st_size * 5 // 7) + 9000)
+        file.write(b"y")
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    with pytest.raises(forebay.DataError, match=r"set\.parquet: the file has changed"):
+        read_for(30)

@@ -1,5 +1,7 @@
 """Files and columns of tokens."""
 
+import gzip
+
 import numpy
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -57,8 +59,12 @@ def test_files_without_documents(work, documents):
     (work / "llama.bin").write_bytes(llmc(20240801, 7, tokens.astype("u4")))
     numpy.save(work / "array.npy", tokens.astype("u2"))
     tokens.astype("u2").tofile(work / "bare.bin")
-    for name in ["gpt2.bin", "llama.bin", "array.npy", "bare.bin"]:
-        stated = {"token_type": numpy.uint16} if name == "bare.bin" else {}
+    (work / "packed").mkdir()
+    for name in ["gpt2.bin", "bare.bin"]:
+        (work / f"packed/{name}.gz").write_bytes(gzip.compress((work / name).read_bytes()))
+    names = ["gpt2.bin", "llama.bin", "array.npy", "bare.bin"]
+    for name in [*names, "packed/gpt2.bin.gz", "packed/bare.bin.gz"]:
+        stated = {"token_type": numpy.uint16} if "bare" in name else {}
         records = records_of(work / name, sequence_length=LENGTH, **stated)
         assert (column_of(records, "tokens") == rows_of([tokens])).all()
 
@@ -121,3 +127,12 @@ def test_a_column_of_lists_is_packed_by_row_groups(work, documents, container):
     for name, values in [("tokens", documents), ("boundaries", starts_of(documents))]:
         expected = numpy.concatenate([rows_of(values[:120]), rows_of(values[120:])])
         assert (column_of(records, name) == expected).all()
+
+
+def test_a_shard_of_nothing_but_nulls_has_no_tokens(work, documents):
+    for number, column in enumerate([pa.array(documents), pa.nulls(10 * LENGTH)]):
+        table = pa.table({"input_ids": column})
+        with pa.ipc.new_stream(work / f"{number}.arrow", table.schema) as writer:
+            writer.write_table(table)
+    records = records_of(work / "*.arrow", sequence_length=LENGTH)
+    assert (column_of(records, "tokens") == rows_of(documents)).all()

@@ -218,7 +218,7 @@ def test_errors_are_ordinary_exceptions(work, arrays):
 
 def test_threads_may_share_an_epoch(arrays):
     native = forebay.Loader(arrays[0], batch_size=1)
-    ticket, seen = native._native.start_epoch(0), []
+    ticket, seen = native._native.start_epoch(0, 0), []
 
     def take():
         while (batch := native._native.next(ticket)) is not None:

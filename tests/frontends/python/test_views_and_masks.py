@@ -311,6 +311,7 @@ def test_the_preview_shows_what_the_model_sees(run, work, pairs, classes):
     sheet = np.asarray(Image.open(work / "sheet.png"))
     batch = next(iter(forebay.Loader(pairs, layout="hwc", **options)))
     assert report["epochs"][0]["records"] == 3
+    assert any(note.endswith("sheet.png") for note in report["notes"])
     assert np.array_equal(sheet[6:106, 6:106], batch["data"].numpy()[0])
     assert (sheet[6:106, 107:207][batch["SegmentationClass"].numpy()[0] == 1] == (128, 0, 0)).all()
 

@@ -123,3 +123,12 @@ def test_damage_is_reported_with_the_files_name_whatever_is_looked_at(folder, wh
     loader = DataLoader(folder, 4, transform=transform, collate_fn=list, **where)
     with pytest.raises(forebay.DataError, match=r"a/00\.jpg: .*its JPEG cannot be decoded"):
         list(loader)
+
+
+def test_damage_in_a_subset_is_reported_with_the_files_name(folder):
+    path = folder / "a/06.jpg"
+    whole = path.read_bytes()
+    path.write_bytes(whole[: len(whole) * 3 // 4] + whole[-2:])
+    options = {"transform": np.asarray, "collate_fn": list, "subset": [3, 6, 9]} | IN_WORKERS
+    with pytest.raises(forebay.DataError, match=r"a/06\.jpg: .*its JPEG cannot be decoded"):
+        list(DataLoader(folder, 4, **options))

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import sys
 import time
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -193,6 +194,7 @@ class DataLoader(Epochs):
     def close(self) -> None:
         """Ends its threads and workers and frees its memory now. Kept batches stay right."""
         self._end_workers()
+        self.__dict__.pop("_records", None)
         super().close()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -258,7 +260,7 @@ class DataLoader(Epochs):
         with active.registered() if self._preparation else contextlib.nullcontext():
             for rows, batch in self._made(drawn, start.epoch):
                 if isinstance(batch, DamagedJpegError):
-                    self._read(rows.ids.tolist(), rows.position)  # Its error names the file.
+                    self._read(self._indexes_of(rows), rows.position)  # Its error names the file.
                     raise batch
                 if needs_moving:
                     batch = moved(batch, self._device_in_use)
@@ -316,6 +318,11 @@ class DataLoader(Epochs):
             return Rows(columns, batch.ids, [], batch.padding, position)
         draws = engine.draw_numbers((position.batches or self._facts["batches"]) - 1, batch.size)
         return Rows(arrays_of(batch, form), batch.ids, draws, batch.padding, position)
+
+    def _indexes_of(self, rows: Rows) -> list[int]:
+        """In a subset, they differ from the ids, which ascend with them."""
+        id_of = self._engine().public_id
+        return [bisect_left(range(self.records), each, key=id_of) for each in rows.ids.tolist()]
 
     def _read(self, ids: Sequence[int], position: ResumePoint) -> Rows:
         """Records that the engine has not drawn for this rank."""
