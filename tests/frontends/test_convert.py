@@ -131,7 +131,7 @@ def test_a_tar_of_class_folders_keeps_its_labels_as_numbers(run, work):
             (work / f"set/{name}/{file}.jpg").write_bytes(b"\xff\xd8\xff" + bytes([number]))
     with tarfile.open(work / "in.tar", "w") as tar:
         tar.add(work / "set", ".")
-    convert(run, "in.tar", "out.tar")
+    convert(run, "in.tar", "out.tar", "--to=tar")
     with tarfile.open(work / "out.tar") as tar:
         labels = [tar.extractfile(each).read() for each in tar if each.name.endswith(".cls")]
     assert labels == [b"0", b"0", b"1", b"1"]

@@ -2,6 +2,7 @@
 // also read as DALI's index, which a scan would use only for a larger shard than any input.
 
 #include "formats/tfrecord/dali_index.hpp"
+#include "io/find_files.hpp"
 #include "io/stores/open_store.hpp"
 #include "tests/fuzz/datasets.hpp"
 
@@ -31,7 +32,7 @@ void read_dali_index(const std::string& text) {
   put_files(folder() / "data", {{"a.idx", text + '\n'}});
   test::QuietNotes notes;
   const std::string name = folder() / "data/a.idx";
-  const FileSet files = find_dataset(name, open_store(name, inline_io(), notes), notes).files;
+  const FileSet files = find_files(name, open_store(name, inline_io(), notes), notes).files;
   const tfrecord::DaliIndex index(files, 0, kShard);
   std::uint64_t end = kShard.offset;
   for (const Extent record : index.records())

@@ -234,7 +234,11 @@ TEST_F(CachingTest, JobsFillOneResidentSetTogether) {
   EXPECT_EQ(written, all_bytes_);
 }
 
-TEST_F(CachingTest, AForkedChildHoldsNothingOfTheCache) {
+class CachingOnTier : public CachingTest, public ::testing::WithParamInterface<const char*> {};
+INSTANTIATE_TEST_SUITE_P(Each, CachingOnTier, ::testing::Values("auto", "emulated"));
+
+TEST_P(CachingOnTier, AForkedChildHoldsNothingOfTheCache) {
+  options_.set("tier", GetParam());
   std::unique_ptr<Engine> engine = open();
   std::array<int, 2> ends{};
   ASSERT_EQ(::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), 0);

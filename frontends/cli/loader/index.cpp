@@ -21,10 +21,8 @@ void run_index(const Arguments& arguments) {
   const auto start = Clock::now();
   const Context context(as_only_rank(options), choose_platform(options, terminal),
                         CacheDirectory::Eviction::forbidden);
-  std::unique_ptr<Format> format = opener_for(arguments.operand(0))(context);
-  if (format->is_view()) throw OptionError("index takes one dataset at a time; run it for each");
   // With no cache, or an index there would keep it out of the directory.
-  const Dataset dataset(std::move(format), nullptr, options, *terminal,
+  const Dataset dataset(opener_for(arguments.operand(0))(context), nullptr, options, *terminal,
                         {.lists_classes = kind_of(options.order).needs_classes});
   terminal->clear();
   if (!IndexDirectory(options.index, *terminal).has(dataset.cache_name().stem + kIndexSuffix)) {

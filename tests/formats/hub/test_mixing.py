@@ -124,8 +124,7 @@ def test_index_and_convert_take_the_options_of_a_job_that_mixes(run, work):
     command = [run.forebay.command, "index", "--index", work / "index", "--json"]
     indexed = run.plain(*command, second, "--subset=0:50%", "--weights=1,1")
     assert indexed.value["records"] == 20 * LENGTH
-    assert "one dataset at a time" in run.plain(*command, first, second, status=2).err
-    convert = [run.forebay.command, "convert", first, "out.tar", "--label=none"]
+    convert = [run.forebay.command, "convert", first, "out.tar", "--to=tar", "--label=none"]
     run.plain(*convert, FOREBAY_WEIGHTS="3,1")
     assert forebay.Loader(work / "out.tar").records == 10 * LENGTH
 
