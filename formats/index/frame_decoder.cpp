@@ -4,6 +4,8 @@
 #include <map>
 #include <numeric>
 
+#include "base/url.hpp"
+
 namespace forebay {
 namespace {
 
@@ -72,8 +74,10 @@ std::uint64_t largest_input_bytes(const FrameDecoder& frames, const Index& index
 // Reading and decoding share it, so the slower of the two has nearly all. It is more than a block,
 // so that one is read while another is decoded.
 std::uint64_t held_input_bytes(const FrameDecoder& frames, const Index& index, std::uint64_t dram) {
-  return 2 * std::min(frames.read_ahead_bytes(), dram / 16) +
-         largest_input_bytes(frames, index, dram);
+  // A server gives what is under way once in each round trip, so it gets more of a small budget.
+  const std::uint64_t share =
+      is_url(frames.input().name()) ? std::clamp(256 * kMiB, dram / 8, dram / 4) : dram / 8;
+  return std::min(2 * frames.read_ahead_bytes(), share) + largest_input_bytes(frames, index, dram);
 }
 
 class FrameProducer final : public Producer {

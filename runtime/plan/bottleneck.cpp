@@ -68,6 +68,7 @@ std::string advice_for_slow_disk(const Plan& plan) {
   }
   if (!kind_of(options.order).streams_evenly) return more_cache;
   more_cache += ", or raise `repeat` to use each read more often";
+  if (work.is_remote) return more_cache + "; or raise `dram`, to have more requests under way";
   // Below this a hard disk spends over a fifth of its time seeking.
   if (work.blocks.source_bytes * placement.blocks_per_read > 4 * kMiB * work.blocks.blocks ||
       work.sub_datasets <= 2)

@@ -106,7 +106,7 @@ std::uint64_t Overheads::index_share(std::uint64_t dram) const {
 
 std::uint64_t Overheads::least_dram(std::uint64_t bytes) const {
   bytes += left_after(index_share(3 * bytes), index_bytes);
-  if (producer_grows) bytes += bytes / 2;
+  if (producer_grows) bytes += 2 * bytes / 3;
   if (producer_bytes > 0) bytes += left_after(producer_share(bytes + bytes / 4), producer_bytes);
   return round_up(bytes) + left_after(single_read_share(bytes + bytes / 4), single_read_bytes) +
          kPageBytes;

@@ -25,7 +25,7 @@ struct Overheads {
 
   std::uint64_t order_bytes = 0;     // The order's own tables, and those of other ranks' blocks.
   std::uint64_t producer_bytes = 0;  // The buffer that produced blocks are read through.
-  bool producer_grows = false;       // It takes up to a further quarter of any more `dram`.
+  bool producer_grows = false;       // It takes up to a further 3/8 of any more `dram`.
 
   // One buffer for the trainer to hold, and one to fill.
   static constexpr std::uint64_t kFewestBuffers = 2;

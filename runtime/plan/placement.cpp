@@ -201,10 +201,12 @@ class Placer {
     const auto missed = [&](std::uint64_t bytes) {
       return scale(bytes, streamed, work_.blocks.total_bytes);
     };
-    return window_for(std::max(
-        held_bytes_,
-        missed(placement_.open_bytes) +
-            std::max(missed(ahead), std::min(work_.read_ahead_bytes, placement_.open_bytes))));
+    // Requests under way gain more than the few blocks that could stay in their place.
+    const std::uint64_t under_way = work_.is_remote
+                                        ? work_.read_ahead_bytes
+                                        : std::min(work_.read_ahead_bytes, placement_.open_bytes);
+    return window_for(
+        std::max(held_bytes_, missed(placement_.open_bytes) + std::max(missed(ahead), under_way)));
   }
   [[nodiscard]] std::uint64_t window_for(std::uint64_t bytes) const {
     return std::max(
