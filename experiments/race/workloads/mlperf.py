@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -16,7 +17,7 @@ from rig import launchers
 from rig.bench import Bench
 
 PROGRAMS = rig.HOSTS / "dlio/bin"
-FILES, FILE_RECORDS = 40, 420
+FILES, FILE_RECORDS = 60, 1251  # The real files, and fewer of them: 8.6 GB.
 # A fifth of the real batch in the real step, so that the disk can feed several accelerators.
 BATCH_SIZE = 80
 DRAM = 0.2  # The rules want data of at least five times the memory.
@@ -29,7 +30,7 @@ ENTRANTS = {
         "Forebay",
         Kind.OURS,
         tuning={
-            "first": 3,
+            "first": 6,
             "reader.data_loader_classname": "race.adapters.workloads.dlio_loader.ForebayLoader",
             "reader.data_loader_sampler": "iterative",
         },
@@ -37,13 +38,13 @@ ENTRANTS = {
     "tensorflow": entrant(
         "DLIO's tf.data",
         Kind.KEEPS_NO_CACHE,
-        tuning={"first": 3, "reader.read_threads": 1, "reader.transfer_size": 16 << 20} | SHUFFLED,
+        tuning={"first": 4, "reader.read_threads": 1, "reader.transfer_size": 16 << 20} | SHUFFLED,
     ),
     "dali": entrant(
         "DLIO's DALI",
         Kind.KEEPS_NO_CACHE,
         tuning={
-            "first": 3,
+            "first": 4,
             "framework": "pytorch",
             "reader.data_loader": "native_dali",
             "reader.read_threads": 1,
@@ -90,7 +91,7 @@ def prepare(bench: Bench, folder: Path, scale: float) -> Turn:
         "dataset.num_samples_per_file": int(scale * FILE_RECORDS),
     }
     writing = {"workflow.generate_data": True, "workflow.train": False}
-    run_dlio(bench, 1, shape | writing | {"dataset.data_folder": folder}, {})
+    run_dlio(bench, 2, shape | writing | {"dataset.data_folder": folder}, {})
     size = sum(file.stat().st_size for file in folder.glob("train/*"))
 
     def utilisation(entrant: Entrant, ranks: int) -> float:
@@ -118,6 +119,7 @@ def prepare(bench: Bench, folder: Path, scale: float) -> Turn:
         ranks = entrant.tuning["first"]
         while ranks > 0 and ranks not in busy:
             busy[ranks] = utilisation(entrant, ranks)
+            print(f"  {ranks} are {busy[ranks]:.0f}% busy", file=sys.stderr, flush=True)
             ranks += 1 if busy[ranks] >= PASS_MARK else -1
         passed = [ranks for ranks, share in busy.items() if share >= PASS_MARK]
         tried = ", ".join(f"{share:.0f}% with {ranks}" for ranks, share in sorted(busy.items()))

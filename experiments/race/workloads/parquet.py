@@ -26,7 +26,6 @@ ENTRANTS = {
     ),
 }
 ENTRANTS["datasets-workers"] = with_workers(ENTRANTS["datasets"], 4)
-ENTRANTS["litdata-workers"] = with_workers(ENTRANTS["litdata"], 2)
 
 
 def prepare(bench: Bench, folder: Path, scale: float) -> Turn:

@@ -68,11 +68,8 @@ def by_litdata(job: Job) -> Iterable[Any]:
         shuffle=True,
         seed=job.seed,
     )
-    options = workers_of(job)
-    if options["num_workers"]:
-        options["multiprocessing_context"] = "spawn"  # Its Parquet reader refuses to fork.
     loader = litdata.StreamingDataLoader(
-        dataset, batch_size=job.batch_size, collate_fn=list, **options
+        dataset, batch_size=job.batch_size, collate_fn=list, **workers_of(job)
     )
     return Epochs(lambda _: map(summed_up, loader))
 
