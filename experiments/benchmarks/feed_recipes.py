@@ -14,18 +14,19 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from rig.recipes import (
+    DEIT,
+    DINO,
+    MEAN,
+    SEGMENTATION_AREA,
+    SEGMENTATION_SIDE,
+    STD,
+    THREADS,
+    timms_deit,
+)
+
 Epoch = Callable[[], Iterable[int]]  # It gives the size of each batch.
-BATCH_SIZE, THREADS, SECONDS = 32, 2, 6
-MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-DEIT: dict[str, Any] = {
-    "image_size": 224,
-    "interpolation": "bicubic",
-    "augment": "rand-m9-mstd0.5-inc1",
-    "erase": (0.25, "noise"),
-}
-# Each of DINO's views: its side, its bounds of area, and its chances of blur and of solarizing.
-DINO = [(224, (0.4, 1), 1, 0), (224, (0.4, 1), 0.1, 0.2), *[(96, (0.05, 0.4), 0.5, 0)] * 8]
-SEGMENTATION_SIDE, SEGMENTATION_AREA = 384, (0.25, 1)
+BATCH_SIZE, SECONDS = 32, 6
 
 
 def write(photos: Path, folder: Path) -> None:
@@ -132,19 +133,6 @@ class Segmentation:
         ), functional.pil_to_tensor(mask)
 
 
-def timms_deit() -> Any:
-    import timm.data
-
-    return timm.data.create_transform(
-        224,
-        is_training=True,
-        auto_augment="rand-m9-mstd0.5-inc1",
-        interpolation="bicubic",
-        re_prob=0.25,
-        re_mode="pixel",
-    )
-
-
 def by_pytorch(recipe: str, folder: Path) -> Epoch:
     from torch.utils.data import DataLoader
     from torchvision.datasets import ImageFolder
@@ -162,7 +150,7 @@ def by_pytorch(recipe: str, folder: Path) -> Epoch:
 
 
 def by_dali(recipe: str, folder: Path) -> Epoch:
-    from benchmarks.dali_recipes import pipeline_of
+    from rig.dali_recipes import pipeline_of
 
     pipeline = pipeline_of(
         recipe, folder, batch_size=BATCH_SIZE, num_threads=THREADS, device_id=None

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import rig
 from rig.bench import BATCH_SIZE, Bench, size_of
+from rig.media import write_photos
 
 HERE = Path(__file__).parent
 PYTHON: list[str | Path] = [rig.HOSTS / "pytorch/bin/python", "-B"]
-JPEGS = 2048
 ROUNDS = 5
 LARGER: dict[str, object] = {"batch_size": 256}
 AUGMENTED: dict[str, object] = {"image_size": 224, "crop": "random", "flip": True, "threads": 2}
@@ -34,13 +34,6 @@ def rate_of(
     rate = float(subprocess.check_output([python, "-B", HERE / "feed_python.py", *arguments]))
     shutil.rmtree(bench.cache, ignore_errors=True)
     return rate
-
-
-def write_photos(bench: Bench) -> Path:
-    subprocess.run(
-        [*PYTHON, rig.EXPERIMENTS / "rig/photos.py", bench.work / "photos", str(JPEGS)], check=True
-    )
-    return bench.work / "photos"
 
 
 def in_turns(commands: list[list[str | Path]]) -> list[dict[str, float]]:

@@ -7,29 +7,21 @@ import statistics
 import subprocess
 from pathlib import Path
 
-import rig
 from benchmarks.from_python import PYTHON
 from benchmarks.main_job import peak_memory
 from benchmarks.other_formats import run_on_rig
 from rig import mock_hub
 from rig.bench import Bench
+from rig.media import write_hub
 
 HERE = Path(__file__).parent
 SEQUENCE_LENGTH = 2048
 
 
-def write(bench: Bench, kind: str, size: float) -> tuple[Path, int]:
-    """Its directory, and the bytes of its files."""
-    source = bench.work / kind
-    writer = rig.module_command(rig.HOSTS / "pytorch/bin/python", "benchmarks.write_hub")
-    subprocess.run([*writer, kind, source, str(int(size))], check=True)
-    return source, sum(file.stat().st_size for file in source.rglob("*") if file.is_file())
-
-
 def on_slow_disk(bench: Bench) -> None:
     """The reference rig."""
     for kind in ["dictionary", "snappy", "plain", "megatron"]:
-        source, size = write(bench, kind, 4e9)
+        source, size = write_hub(bench, kind, 4e9)
         options = {"sequence_length": SEQUENCE_LENGTH} if kind == "megatron" else {}
         run_on_rig(bench, "tokens" if options else f"Parquet, {kind}", source, size, **options)
         shutil.rmtree(source)
@@ -48,7 +40,7 @@ def rate_of(bench: Bench, loader: str, dataset: object, **variables: str) -> flo
 
 def behind_latency(bench: Bench) -> None:
     """A first epoch, opening included, from a mock of the Hub; the medians of three, in turns."""
-    source, _ = write(bench, "plain", 2e9)
+    source, _ = write_hub(bench, "plain", 2e9)
     with mock_hub.serve() as hub:
         hub.push(source)
         hub.latency_seconds = 0.1
@@ -64,7 +56,7 @@ def behind_latency(bench: Bench) -> None:
 
 def tokens_from_cache(bench: Bench) -> None:
     """The medians of five, in turns."""
-    source, _ = write(bench, "megatron", 5e8)
+    source, _ = write_hub(bench, "megatron", 5e8)
     file = source / "tokens.bin"
     rounds = [[rate_of(bench, each, file) for each in ["tokens", "memmap"]] for _ in range(5)]
     shutil.rmtree(source)
@@ -76,7 +68,7 @@ def memory(bench: Bench) -> None:
     dram = 256_000_000
     for kind in ["plain", "dictionary", "lists", "zstd"]:
         for size in [3e8, 3e9]:
-            source, _ = write(bench, kind, size)
+            source, _ = write_hub(bench, kind, size)
             options = {"sequence_length": SEQUENCE_LENGTH} if kind == "lists" else {}
             peak = peak_memory(bench, source, dram=dram, cache_size=int(size) // 2, **options)
             shutil.rmtree(source)

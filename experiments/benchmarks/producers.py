@@ -7,30 +7,13 @@ import subprocess
 from pathlib import Path
 
 import rig
-from benchmarks.from_python import AUGMENTED, PYTHON, write_photos
+from benchmarks.from_python import AUGMENTED, PYTHON
 from rig.bench import BATCH_SIZE, Bench
+from rig.media import PHOTOS, lay_out_photos
 
 HERE = Path(__file__).parent
 SLOW_RATE = 30e6
-PHOTOS = 8000
 ROUNDS = 3
-
-
-def lay_out_photos(bench: Bench, root: Path, count: int = PHOTOS) -> int:
-    """Class folders, each with copies of ten of the photographs. Returns their bytes."""
-    originals = bench.photos or write_photos(bench)
-    files = sorted(
-        each for each in originals.rglob("*") if each.suffix.lower() in (".jpg", ".jpeg")
-    )
-    for number in range(count):
-        group, place = divmod(number, count // 100)
-        (root / f"{group:02}").mkdir(parents=True, exist_ok=True)
-        shutil.copy(
-            files[(10 * group + place % 10) % len(files)], root / f"{group:02}/{place:03}.jpg"
-        )
-    if bench.photos is None:
-        shutil.rmtree(originals)
-    return sum(file.stat().st_size for file in root.rglob("*.jpg"))
 
 
 def epoch_seconds(bench: Bench, dataset: Path, **options: object) -> tuple[float, float]:

@@ -7,8 +7,9 @@ import subprocess
 from pathlib import Path
 
 import rig
-from benchmarks.from_python import PYTHON, write_photos
+from benchmarks.from_python import PYTHON
 from rig.bench import Bench
+from rig.media import write_photos
 
 HERE = Path(__file__).parent
 ROUNDS = 3
@@ -17,10 +18,9 @@ TARGETS = {"deit": 3, "dino": 4, "segmentation": 3}
 
 def beside_peers(bench: Bench) -> None:
     """From memory; the medians, in turns."""
-    folder, program = bench.work / "recipes", HERE / "feed_recipes.py"
-    subprocess.run(
-        [*PYTHON, program, "write", bench.photos or write_photos(bench), folder], check=True
-    )
+    folder = bench.work / "recipes"
+    writer = rig.module_command(rig.HOSTS / "pytorch/bin/python", "benchmarks.feed_recipes")
+    subprocess.run([*writer, "write", bench.photos or write_photos(bench), folder], check=True)
 
     def rate_of(loader: str, recipe: str) -> float:
         python = rig.HOSTS / ("dali" if loader == "dali" else "pytorch") / "bin/python"

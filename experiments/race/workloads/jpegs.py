@@ -3,10 +3,10 @@
 from functools import partial
 from pathlib import Path
 
-from benchmarks.producers import PHOTOS, lay_out_photos
 from race.entrants import Entrant, Kind
 from race.workloads.workload import Data, Turn, Workload, on_disk
 from rig.bench import Bench
+from rig.media import PHOTOS, lay_out_photos
 
 entrant = partial(Entrant, adapter="workloads.jpegs")
 peer = partial(entrant, kind=Kind.KEEPS_NO_CACHE)

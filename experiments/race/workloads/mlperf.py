@@ -61,8 +61,8 @@ def run_dlio(
     variables = variables | {"DFTRACER_ENABLE": "0"}
     with tempfile.TemporaryDirectory(dir=bench.work) as home:
         settings = settings | {"output.folder": home, "reader.batch_size": BATCH_SIZE}
-        mpi = [PROGRAMS / "mpiexec", "-launcher", "fork", "-hosts", "127.0.0.1", "-n", str(ranks)]
-        command = [*launchers.ALONE, *mpi, PROGRAMS / "dlio_benchmark", "workload=resnet50_h100"]
+        mpi = [f"{PROGRAMS}/mpiexec", "-launcher", "fork", "-hosts", "127.0.0.1", "-n", str(ranks)]
+        command = [*launchers.ALONE, *mpi, f"{PROGRAMS}/dlio_benchmark", "workload=resnet50_h100"]
         command += [f"++workload.{name}={value}" for name, value in settings.items()]
         places = {"PATH": f"{PROGRAMS}:/usr/sbin:/usr/bin", "HOME": home}
         places |= {"PYTHONPATH": str(rig.EXPERIMENTS), "PYTHONDONTWRITEBYTECODE": "1"}

@@ -4,12 +4,12 @@ from functools import partial
 from pathlib import Path
 
 import rig
-from benchmarks import hub
 from race import adapter, heat
 from race.entrants import Entrant, Kind
 from race.workloads.workload import Data, Turn, Workload, with_workers
 from rig import mock_hub
 from rig.bench import Bench
+from rig.media import write_hub
 
 SIZE = 2e9
 entrant = partial(Entrant, adapter="workloads.parquet")
@@ -29,7 +29,7 @@ ENTRANTS["datasets-workers"] = with_workers(ENTRANTS["datasets"], 4)
 
 
 def prepare(bench: Bench, folder: Path, scale: float) -> Turn:
-    hub.write(bench, "plain", scale * SIZE)[0].rename(folder)
+    write_hub(bench, "plain", scale * SIZE)[0].rename(folder)
     data = Data.read(bench, folder, ENTRANTS["forebay"])
 
     def turn(entrant: Entrant, seed: int) -> rig.Report:

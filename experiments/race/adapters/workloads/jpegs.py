@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.feed_recipes import DEIT, MEAN, STD, THREADS, timms_deit
 from race.adapters.workloads import Epochs, forebays_options, main
 from race.trainer import Job
+from rig.recipes import DEIT, MEAN, STD, THREADS, timms_deit
 
 SIDE = 224
 # Four batches of floats. `dram` counts them, and nothing counts the other loaders' queues.
@@ -74,7 +74,7 @@ def by_timm(job: Job) -> Iterable[Any]:
 def by_dali(job: Job) -> Iterable[Any]:
     from nvidia.dali import fn, pipeline_def
 
-    from benchmarks.dali_recipes import deit
+    from rig.dali_recipes import deit
 
     def outputs() -> tuple[Any, Any]:
         files, labels = fn.readers.file(

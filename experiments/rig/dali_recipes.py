@@ -1,4 +1,4 @@
-"""The recipes of feed_recipes.py, in DALI's operators for the CPU. Its erasing has no noise."""
+"""The recipes of recipes.py, in DALI's operators for the CPU. Its erasing has no noise."""
 
 from pathlib import Path
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from nvidia.dali import fn, pipeline_def, types
 from nvidia.dali.auto_aug import augmentations, rand_augment
 
-from benchmarks.feed_recipes import DINO, MEAN, SEGMENTATION_AREA, SEGMENTATION_SIDE, STD
+from rig.recipes import DINO, MEAN, SEGMENTATION_AREA, SEGMENTATION_SIDE, STD
 
 
 def by_chance(chance: float) -> Any:
