@@ -172,6 +172,14 @@ void require_label(const Format& format, const Decoder& decoder, std::string_vie
     fail_on_unknown_field("label", wanted, decoder, format);
 }
 
+// The minority that does not parse are bad records. In version 1, one such record made all
+// records plain bytes.
+bool has_passed(const DecoderTrial& trial, std::size_t records, const Options& options) {
+  const bool needs_all = reads_as_version_1(options) && options.on_error == OnError::fail;
+  return trial.decoder().basis() == Decoder::Basis::format ||
+         (needs_all ? 1 : 2) * trial.accepted() >= records;
+}
+
 }  // namespace
 
 std::vector<std::uint64_t> paired_positions(std::uint64_t records, std::uint64_t pairs) {
@@ -228,12 +236,7 @@ Survey take_survey(const Format& format, const IndexBuilder& index, Findings fin
 
   survey.sample_digest = checksum(std::as_bytes(std::span(parsed.labels())), survey.sample_digest);
 
-  // The minority that does not parse are bad records. In version 1, one such record made all
-  // records plain bytes.
-  const bool needs_all = reads_as_version_1(options) && options.on_error == OnError::fail;
-  const bool is_parsed = parsed.decoder().basis() == Decoder::Basis::format ||
-                         (needs_all ? 1 : 2) * parsed.accepted() >= sample.size();
-  const DecoderTrial& chosen = is_parsed ? parsed : raw;
+  const DecoderTrial& chosen = has_passed(parsed, sample.size(), options) ? parsed : raw;
   survey.decoder = chosen.decoder().name();
   survey.fields = chosen.fields();
   if (options.label == "none") return survey;
