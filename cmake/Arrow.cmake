@@ -16,7 +16,8 @@ if(NOT EXISTS ${pyarrow}/libparquet.so.2700)
 endif()
 
 add_library(forebay_arrow MODULE formats/arrow/ipc.cpp formats/arrow/leaves.cpp
-  formats/arrow/parquet.cpp formats/arrow/plugin.cpp formats/arrow/writer.cpp)
+  formats/arrow/memory_pool.cpp formats/arrow/parquet.cpp formats/arrow/plugin.cpp
+  formats/arrow/writer.cpp)
 forebay_unify(forebay_arrow)
 target_include_directories(forebay_arrow PRIVATE .)
 target_include_directories(forebay_arrow SYSTEM PRIVATE ${pyarrow}/include)

@@ -123,6 +123,11 @@ class ParquetFile final : public TableFile {
                           : is_decimal                        ? values * kLongestDecimalBytes
                                                               : string_bytes_of(column);
     chunk.decoded_bytes += values * sizeof(std::int64_t) * type.length_fields();
+    if (const std::uint64_t stored = chunk.pages[0].size; stored > 0) {
+      const std::uint64_t before_data = left_after(column.data_page_offset(), start);
+      chunk.dictionary_bytes =
+          scale(column.total_uncompressed_size(), std::min(before_data, stored), stored);
+    }
     return chunk;
   }
 

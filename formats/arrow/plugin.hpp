@@ -19,8 +19,9 @@ Value checked(arrow::Result<Value> result) {
   return std::move(result).MoveValueUnsafe();
 }
 
-// Arrow's own allocators keep what is freed, which would pass `dram`.
-inline arrow::MemoryPool* memory_pool() { return arrow::system_memory_pool(); }
+// It gives large buffers back to the kernel. Arrow's own allocators keep what is freed, and so does
+// malloc for each thread, which would pass `dram`.
+arrow::MemoryPool* memory_pool();
 
 // It does not own the bytes.
 std::shared_ptr<arrow::Buffer> buffer_of(Bytes bytes);

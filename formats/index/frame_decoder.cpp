@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 
+#include "base/cpus.hpp"
 #include "base/url.hpp"
 
 namespace forebay {
@@ -71,27 +72,35 @@ std::uint64_t largest_input_bytes(const FrameDecoder& frames, const Index& index
   return bytes;
 }
 
-// Reading and decoding share it, so the slower of the two has nearly all. It is more than a block,
-// so that one is read while another is decoded.
-std::uint64_t held_input_bytes(const FrameDecoder& frames, const Index& index, std::uint64_t dram) {
+// What a producer holds besides the inputs of two blocks and the scratch of one decoder. Reading
+// and decoding share it, so the slower of the two has nearly all.
+std::uint64_t shared_bytes(const FrameDecoder& frames, std::uint64_t dram) {
   // A server gives what is under way once in each round trip, so it gets more of a small budget.
   const std::uint64_t share =
       is_url(frames.input().name()) ? std::clamp(256 * kMiB, dram / 8, dram / 4) : dram / 8;
-  return std::min(2 * frames.read_ahead_bytes(), share) + largest_input_bytes(frames, index, dram);
+  return std::min(2 * frames.read_ahead_bytes(), share);
 }
 
 class FrameProducer final : public Producer {
  public:
   FrameProducer(const FrameDecoder& frames, const Index& index, std::uint64_t dram)
-      : Producer(frames.input()),
-        frames_(frames),
-        index_(index),
-        held_bytes_(held_input_bytes(frames, index, dram)) {}
-
-  [[nodiscard]] std::uint64_t most_pending_bytes() const override {
-    return std::min(frames_.read_ahead_bytes(), held_bytes_);
+      : Producer(frames.input()), frames_(frames), index_(index) {
+    constexpr std::uint32_t kMostDecoders = 32;
+    const std::uint64_t shared = shared_bytes(frames, dram);
+    const std::uint64_t scratch = frames.scratch_bytes();
+    // More than a block, so that one is read while another is decoded.
+    const std::uint64_t inputs = shared + largest_input_bytes(frames, index, dram);
+    // It shapes the plan, so it must not depend on the CPUs.
+    pending_bytes_ = std::min(frames.read_ahead_bytes(), inputs);
+    // Further decoders may take two thirds of what is shared.
+    decoders_ = static_cast<std::uint32_t>(std::min<std::uint64_t>(
+        std::min(bound_cpus(), kMostDecoders), 1 + 2 * shared / 3 / (scratch + 1)));
+    held_bytes_ = inputs - (decoders_ - 1) * scratch;
   }
+
+  [[nodiscard]] std::uint64_t most_pending_bytes() const override { return pending_bytes_; }
   [[nodiscard]] std::uint64_t most_held_bytes() const override { return held_bytes_; }
+  [[nodiscard]] std::uint32_t decoders() const override { return decoders_; }
 
   void estimate_sizes(BlockLayout& layout) const override {
     for (BlockId id{}; id < layout.size(); ++id) {
@@ -144,7 +153,9 @@ class FrameProducer final : public Producer {
  private:
   const FrameDecoder& frames_;
   const Index& index_;
-  std::uint64_t held_bytes_;
+  std::uint64_t pending_bytes_ = 0;
+  std::uint64_t held_bytes_ = 0;
+  std::uint32_t decoders_ = 1;
 };
 
 class FrameReader final : public RecordReader {
@@ -212,8 +223,8 @@ std::unique_ptr<Producer> make_frame_producer(const FrameDecoder& frames, const 
 std::uint64_t frame_producer_bytes(const FrameDecoder& frames, const Index& index,
                                    std::uint64_t dram) {
   // The fetcher passes its bound by a block.
-  return round_up(held_input_bytes(frames, index, dram) + largest_input_bytes(frames, index, dram) +
-                  frames.table_bytes());
+  return round_up(shared_bytes(frames, dram) + 2 * largest_input_bytes(frames, index, dram) +
+                  frames.scratch_bytes() + frames.table_bytes());
 }
 
 std::unique_ptr<RecordReader> make_frame_reader(const FrameDecoder& frames,

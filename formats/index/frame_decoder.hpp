@@ -41,6 +41,8 @@ class FrameDecoder {
   virtual void refine_sizes(BlockLayout& /*layout*/) const {}
   // The memory that its own tables take.
   [[nodiscard]] virtual std::uint64_t table_bytes() const = 0;
+  // The most that one task takes while it decodes, besides its inputs and records.
+  [[nodiscard]] virtual std::uint64_t scratch_bytes() const { return 0; }
 };
 
 // A task that emits its inputs as they are.

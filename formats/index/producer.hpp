@@ -37,6 +37,8 @@ class Producer {
   }
   // The same, together with what has arrived and waits to be decoded.
   [[nodiscard]] virtual std::uint64_t most_held_bytes() const { return 2 * most_pending_bytes(); }
+  // How many blocks may be decoded at once.
+  [[nodiscard]] virtual std::uint32_t decoders() const { return 1; }
 
   // Calls BlockLayout::expect_table() for each block that will not be an image of its extents.
   virtual void estimate_sizes(BlockLayout& /*layout*/) const {}

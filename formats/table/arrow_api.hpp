@@ -38,7 +38,7 @@ struct Page {
 struct Chunk {
   template <class Archive>
   void transfer(Archive& archive) {
-    archive(pages, prefix, pages_with_prefix, codec, items, nulls, decoded_bytes);
+    archive(pages, prefix, pages_with_prefix, codec, items, nulls, decoded_bytes, dictionary_bytes);
   }
 
   std::vector<Page> pages{};  // In order. One stands for all where the file has no index of them.
@@ -48,6 +48,7 @@ struct Chunk {
   std::uint64_t items = 0;              // Numbers or strings.
   std::uint64_t nulls = 0;              // Above 0 also if there may be some, or empty lists.
   std::uint64_t decoded_bytes = 0;      // An estimate.
+  std::uint64_t dictionary_bytes = 0;   // Unpacked; an estimate.
 };
 
 struct RowGroup {

@@ -33,7 +33,8 @@ void require_sound(const Chunk& chunk, std::uint64_t rows, std::uint64_t file_by
   constexpr std::uint64_t kMostRows = std::uint64_t{1} << 32U;
   constexpr std::uint64_t kMostBytes = std::uint64_t{1} << 40U;
   bool is_sound = is_within(chunk.prefix) && chunk.pages[0].first_row == 0 && rows < kMostRows &&
-                  chunk.decoded_bytes < kMostBytes && chunk.items < kMostBytes;
+                  chunk.decoded_bytes < kMostBytes && chunk.items < kMostBytes &&
+                  chunk.dictionary_bytes < kMostBytes;
   for (const Page* before = nullptr; const Page& page : chunk.pages) {
     is_sound &= is_within(page) && page.first_row < rows &&
                 (before == nullptr || (page.first_row > before->first_row &&
@@ -217,7 +218,7 @@ const ArrowLibrary& arrow_library(std::string_view dataset) {
 Catalog Catalog::of(Container container, const FileSet& files, const OpenContext& context) {
   const Options& options = context.options;
   const std::string subject = fmt::format(
-      "footers 1 {:x}",
+      "footers 2 {:x}",
       checksum(fmt::format("{}\1{}\1{}\1{}", options.sequence_length ? "\1" : options.fields,
                            options.ignore, options.label, container == Container::parquet)));
   const std::string stored = remembered(files, subject, context, [&] {

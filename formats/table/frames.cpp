@@ -190,6 +190,16 @@ std::uint64_t TableFrames::table_bytes() const {
   return bytes;
 }
 
+std::uint64_t TableFrames::scratch_bytes() const {
+  std::uint64_t most = 0;
+  for (const Catalog::Group& group : catalog_.groups) {
+    std::uint64_t bytes = 0;
+    for (const Chunk& chunk : group.chunks) bytes += chunk.dictionary_bytes;
+    most = std::max(most, bytes);
+  }
+  return 2 * most;  // Arrow unpacks a dictionary's page, and then copies its values.
+}
+
 FrameDecoder::Sizes TableFrames::sizes_of(const Rows& rows) const {
   Sizes sizes{0, (rows.end - rows.first) * framing_bytes_};
   for (const Chunk& chunk : rows.group->chunks) {

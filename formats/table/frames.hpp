@@ -33,6 +33,7 @@ class TableFrames final : public FrameDecoder {
                                        std::string_view only_field) const override;
   [[nodiscard]] Sizes sizes_of(Extent stretch) const override;
   [[nodiscard]] std::uint64_t table_bytes() const override;
+  [[nodiscard]] std::uint64_t scratch_bytes() const override;
 
  private:
   // Rows [first, end) of a row group.

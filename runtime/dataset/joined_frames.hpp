@@ -58,6 +58,15 @@ class JoinedFrames final : public FrameDecoder {
     return bytes;
   }
 
+  [[nodiscard]] std::uint64_t scratch_bytes() const override {
+    std::uint64_t most = 0;
+    for (const Format* const format : formats_) {
+      if (const FrameDecoder* const frames = format->frame_decoder())
+        most = std::max(most, frames->scratch_bytes());
+    }
+    return most;
+  }
+
   // All of a source that something else owns.
   static JoinedSource::Piece whole(const Source& source) {
     return {{std::shared_ptr<void>(), &source}, {0, source.size()}};

@@ -1,13 +1,6 @@
 #include "runtime/fetch/fetcher.hpp"
 
-#include "base/cpus.hpp"
-
 namespace forebay {
-namespace {
-
-constexpr std::uint32_t kMostDecoders = 32;
-
-}  // namespace
 
 Fetcher::Fetcher(const Setup& setup)
     : setup_(setup), reader_(setup.producer.source(), setup.buffer_bytes) {
@@ -95,8 +88,7 @@ std::span<const Fetcher::Arrival> Fetcher::advance(bool waits) {
     pending_bytes_ -= read_bytes;
     if (pending.decodes && !reads.error) {
       decoding_bytes_ += read_bytes;
-      if (!decoders_)
-        decoders_.emplace(std::min(bound_cpus(), kMostDecoders), CallPool::Calls::slow);
+      if (!decoders_) decoders_.emplace(setup_.producer.decoders(), CallPool::Calls::slow);
       std::future<std::uint64_t> size = decoders_->start(std::move(pending.finish));
       decoding_.push_back({std::move(pending), std::move(size)});
       continue;

@@ -29,6 +29,9 @@ class ShrunkRecords final : public FrameDecoder {
   [[nodiscard]] std::uint64_t table_bytes() const override {
     return stored_ != nullptr ? stored_->table_bytes() : 0;
   }
+  [[nodiscard]] std::uint64_t scratch_bytes() const override {
+    return stored_ != nullptr ? stored_->scratch_bytes() : 0;
+  }
 
  private:
   const Dataset& dataset_;

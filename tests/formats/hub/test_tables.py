@@ -57,11 +57,25 @@ def test_parts_of_a_row_group_are_read_by_their_pages(work, use_dictionary):
     table = pa.table(columns)
     options = {"data_page_size": 50_000, "write_batch_size": 20, "write_page_index": True}
     pq.write_table(table, work / "t.parquet", use_dictionary=use_dictionary, **options)
-    small = {"block_size": "512K", "dram": "24M" if use_dictionary else "12M", "strategy": "none"}
+    small = {"block_size": "512K", "dram": "30M" if use_dictionary else "12M", "strategy": "none"}
     check_against(table, records_of(work / "t.parquet", **small))
     loader = forebay.Loader(work / "t.parquet", order="stored", **small)
     assert sum(batch.size for batch in loader) == 6000
     assert loader.stats().single_reads == 0
+
+
+def test_dram_has_room_to_unpack_a_large_dictionary(run, work):
+    draw = random.Random(0)
+    table = pa.table({"blob": [draw.randbytes(100_000) for _ in range(600)]})
+    options = {"dram": "96M", "strategy": "none", "batch_size": 4}
+    windows = {}
+    for use_dictionary in [False, True]:
+        path = work / f"{use_dictionary}.parquet"
+        pq.write_table(table, path, row_group_size=60, use_dictionary=use_dictionary)
+        check_against(table, records_of(path, **options))
+        plan = run.forebay.report("plan", path, cache=run.cache, disk_rate="150MB/s", **options)
+        windows[use_dictionary] = plan["plan"]["window_bytes"]
+    assert windows[False] - windows[True] > 1.5 * 60 * 100_000
 
 
 def test_options_for_csv_get_a_warning(work):
