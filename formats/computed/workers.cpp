@@ -55,15 +55,6 @@ bool receive(const Workers::Process& process, void* into, std::size_t size_bytes
   return true;
 }
 
-// A process closes its socket a moment before it can be waited for.
-std::string describe_end(pid_t pid) {
-  for (int looks = 0; looks < 20; ++looks) {
-    if (const std::optional<std::string> end = end_of(pid)) return *end;
-    std::this_thread::sleep_for(std::chrono::milliseconds(5));
-  }
-  return "ended";
-}
-
 }  // namespace
 
 struct Workers::Run {
@@ -208,6 +199,16 @@ void Workers::compute(const Process& process, Run& run) {
                                                           : run.dropped.push_back(record.size());
   }
   if (first_trouble) fail(first_trouble->first, first_trouble->second);
+}
+
+std::string Workers::describe_end(pid_t pid) const {
+  // A process closes its socket before it can be waited for; on a busy machine, long before.
+  for (int looks = 0; looks < 1000; ++looks) {
+    if (const std::optional<std::string> end = end_of(pid)) return *end;
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    if (const std::lock_guard lock(mutex_); is_closing_) break;
+  }
+  return "ended";
 }
 
 void Workers::fail(std::uint64_t index, std::string_view record) const {
