@@ -14,11 +14,11 @@ import sys
 import time
 from typing import Any
 
-import timm.data
 import torch.utils.data
 from torchvision import datasets
 
 import forebay.torch
+from rig.recipes import timms_deit
 
 BATCH_SIZE = 32
 EPOCHS = 3
@@ -44,15 +44,7 @@ def seconds_until_my_turn() -> float:
 def main() -> None:
     os.setpgrp()
     name, folder, cache, loop = sys.argv[1:]
-    # As in DeiT's recipe, and most of timm's own.
-    transform = timm.data.create_transform(
-        224,
-        is_training=True,
-        auto_augment="rand-m9-mstd0.5-inc1",
-        interpolation="bicubic",
-        re_prob=0.25,
-        re_mode="pixel",
-    )
+    transform = timms_deit()
     step_seconds = seconds_for_a_batch(transform, folder) if loop == "stepping" else 0
     usual: dict[str, Any] = {"shuffle": True, "num_workers": 2, "persistent_workers": True}
     loader = (

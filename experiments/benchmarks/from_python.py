@@ -14,7 +14,7 @@ from rig.bench import BATCH_SIZE, Bench, size_of
 from rig.media import write_photos
 
 HERE = Path(__file__).parent
-PYTHON: list[str | Path] = [rig.HOSTS / "pytorch/bin/python", "-B"]
+PYTHON: list[str | Path] = [rig.PYTORCH_PYTHON, "-B"]
 ROUNDS = 5
 LARGER: dict[str, object] = {"batch_size": 256}
 AUGMENTED: dict[str, object] = {"image_size": 224, "crop": "random", "flip": True, "threads": 2}
@@ -60,9 +60,9 @@ def with_timms_transform(bench: Bench) -> None:
     jpegs = write_photos(bench)
 
     def pairs(loop: str, figure: str) -> list[list[float]]:
+        program = rig.module_command(rig.PYTORCH_PYTHON, "benchmarks.feed_with_timm")
         commands: list[list[str | Path]] = [
-            [*PYTHON, HERE / "feed_with_timm.py", name, jpegs, bench.cache, loop]
-            for name in ["forebay", "pytorch"]
+            [*program, name, jpegs, bench.cache, loop] for name in ["forebay", "pytorch"]
         ]
         return [[report[figure] for report in in_turns(commands)] for _ in range(ROUNDS)]
 

@@ -149,7 +149,7 @@ def through_a_buffer(buffer_bytes: int, seed: int) -> Steps:
 def mean_accuracy(bench: Bench, steps_of: Callable[[int], Steps], ranks: int = 1) -> float:
     def train(seed: int) -> float:
         script = Path(__file__).with_name("train_on_clusters.py")
-        words = [rig.HOSTS / "pytorch/bin/python", script, bench.work / f"{seed}.npy", seed, ranks]
+        words = [rig.PYTORCH_PYTHON, script, bench.work / f"{seed}.npy", seed, ranks]
         return float(subprocess.check_output([*map(str, words)]))
 
     for seed in SEEDS:

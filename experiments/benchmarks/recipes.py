@@ -19,7 +19,7 @@ TARGETS = {"deit": 3, "dino": 4, "segmentation": 3}
 def beside_peers(bench: Bench) -> None:
     """From memory; the medians, in turns."""
     folder = bench.work / "recipes"
-    writer = rig.module_command(rig.HOSTS / "pytorch/bin/python", "benchmarks.feed_recipes")
+    writer = rig.module_command(rig.PYTORCH_PYTHON, "benchmarks.feed_recipes")
     subprocess.run([*writer, "write", bench.photos or write_photos(bench), folder], check=True)
 
     def rate_of(loader: str, recipe: str) -> float:

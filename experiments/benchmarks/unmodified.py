@@ -18,7 +18,7 @@ from rig.bench import BATCH_SIZE, Bench, size_of
 REFERENCE_STEPS = 20_000 // BATCH_SIZE  # In one pass.
 REFERENCE_BYTES = 20_000 * 3 * 256 * 256
 PYTORCH = [
-    str(rig.HOSTS / "pytorch/bin/python"),
+    str(rig.PYTORCH_PYTHON),
     str(Path(__file__).with_name("read_image_folder.py")),
 ]
 SWEEP = """import lmdb, sys, zlib

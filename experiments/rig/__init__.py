@@ -17,6 +17,7 @@ BAD_USAGE = 2  # An exit status.
 EXPERIMENTS = Path(__file__).resolve().parents[1]
 HOSTS = EXPERIMENTS.parent / "build/hosts"  # From scripts/hosts.
 READERS_PYTHON = HOSTS / "readers/bin/python"
+PYTORCH_PYTHON = HOSTS / "pytorch/bin/python"
 
 Report = dict[str, Any]
 

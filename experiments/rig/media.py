@@ -7,7 +7,6 @@ from pathlib import Path
 import rig
 from rig.bench import Bench
 
-PYTHON = rig.HOSTS / "pytorch/bin/python"  # It has Pillow and pyarrow.
 SYNTHETIC_PHOTOS = 2048
 PHOTOS = 8000
 
@@ -15,7 +14,7 @@ PHOTOS = 8000
 def write_photos(bench: Bench) -> Path:
     """Synthetic ones, in class folders."""
     folder = bench.work / "photos"
-    writer = rig.module_command(PYTHON, "rig.photos")
+    writer = rig.module_command(rig.PYTORCH_PYTHON, "rig.photos")
     subprocess.run([*writer, folder, str(SYNTHETIC_PHOTOS)], check=True)
     return folder
 
@@ -40,6 +39,6 @@ def lay_out_photos(bench: Bench, root: Path, count: int = PHOTOS) -> int:
 def write_hub(bench: Bench, kind: str, size: float) -> tuple[Path, int]:
     """Its directory, and the bytes of its files."""
     source = bench.work / kind
-    writer = rig.module_command(PYTHON, "rig.write_hub")
+    writer = rig.module_command(rig.PYTORCH_PYTHON, "rig.write_hub")
     subprocess.run([*writer, kind, source, str(int(size))], check=True)
     return source, sum(file.stat().st_size for file in source.rglob("*") if file.is_file())

@@ -25,6 +25,6 @@ def accuracies(bench: Bench, images: Images, runs: list[Batches]) -> list[float]
     for name, part in [("train", images), ("test", datasets.labelled_images("t10k"))]:
         pixels = np.frombuffer(b"".join(image for _, image in part), np.uint8).reshape(-1, 784)
         np.savez(bench.work / name, pixels=pixels, labels=[label for label, _ in part])
-    command = [rig.HOSTS / "pytorch/bin/python", Path(__file__).with_name("train_on_batches.py")]
+    command = [rig.PYTORCH_PYTHON, Path(__file__).with_name("train_on_batches.py")]
     text = subprocess.check_output([*command, bench.work], input=json.dumps(runs), text=True)
     return [float(word) for word in text.split()]

@@ -71,6 +71,7 @@ class Workers {
   // Null once it is closing.
   [[nodiscard]] std::shared_ptr<Run> take_for(std::size_t worker);
   void compute(const Process& process, Run& run);
+  // Waits up to 5 s for the exit status, unless it is closing.
   [[nodiscard]] std::string describe_end(pid_t pid) const;
   [[noreturn]] void fail(std::uint64_t index, std::string_view record) const;
 

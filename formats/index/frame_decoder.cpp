@@ -90,9 +90,9 @@ class FrameProducer final : public Producer {
     const std::uint64_t scratch = frames.scratch_bytes();
     // More than a block, so that one is read while another is decoded.
     const std::uint64_t inputs = shared + largest_input_bytes(frames, index, dram);
-    // It shapes the plan, so it must not depend on the CPUs.
+    // The plan is made from this bound, so it must not depend on the number of CPUs.
     pending_bytes_ = std::min(frames.read_ahead_bytes(), inputs);
-    // Further decoders may take two thirds of what is shared.
+    // The first decoder's scratch is budgeted apart. The others' may take two thirds of `shared`.
     decoders_ = static_cast<std::uint32_t>(std::min<std::uint64_t>(
         std::min(bound_cpus(), kMostDecoders), 1 + 2 * shared / 3 / (scratch + 1)));
     held_bytes_ = inputs - (decoders_ - 1) * scratch;
