@@ -92,7 +92,9 @@ def leave_a_child():
 )
 def test_a_dead_worker_is_an_error_and_leaves_nothing(work, trouble, cause):
     descriptors = len(os.listdir("/proc/self/fd"))
-    with loader_of(Troubled(trouble), work, num_workers=2) as loader:
+    # While the loader starts its other workers, multiprocessing may reap one and take its status.
+    dataset = Troubled(lambda: (time.sleep(1), trouble()))
+    with loader_of(dataset, work, num_workers=2) as loader:
         workers = [child.pid for child in multiprocessing.active_children()]
         with pytest.raises(forebay.DataError, match=f"{cause}.* at index 700"):
             checked(loader)
