@@ -28,16 +28,12 @@ class WithLines final : public Kind {
   }
 };
 
-// How a process has ended; nullopt if it runs. It stays for its owner to reap.
-std::optional<std::string> end_of(pid_t pid) {
+// The process stays for its owner to reap.
+bool has_ended(pid_t pid) {
   siginfo_t status{};
   // It may be a fork server's child, or have been reaped.
-  if (::waitid(P_PID, pid, &status, WEXITED | WNOHANG | WNOWAIT) != 0)
-    return ::kill(pid, 0) == 0 ? std::nullopt : std::optional<std::string>("ended");
-  if (status.si_pid == 0) return std::nullopt;
-  if (status.si_code == CLD_EXITED) return fmt::format("exited with status {}", status.si_status);
-  return fmt::format("was killed by signal {}{}", status.si_status,
-                     status.si_status == SIGKILL ? ", as when memory runs out" : "");
+  if (::waitid(P_PID, pid, &status, WEXITED | WNOHANG | WNOWAIT) != 0) return ::kill(pid, 0) != 0;
+  return status.si_pid != 0;
 }
 
 // False if the worker has ended. A child of its own may keep its socket open.
@@ -50,7 +46,8 @@ bool receive(const Workers::Process& process, void* into, std::size_t size_bytes
     }
     if (count == 0 || (errno != EAGAIN && errno != EINTR)) return false;
     pollfd readable{process.socket.get(), POLLIN, 0};
-    if (::poll(&readable, 1, kMillisecondsBetweenLooks) == 0 && end_of(process.pid)) return false;
+    if (::poll(&readable, 1, kMillisecondsBetweenLooks) == 0 && has_ended(process.pid))
+      return false;
   }
   return true;
 }
@@ -185,9 +182,10 @@ void Workers::compute(const Process& process, Run& run) {
     if (!has_come) {
       // Whatever else has the socket must not answer the next request.
       ::shutdown(process.socket.get(), SHUT_RDWR);
-      throw DataError(fmt::format(
-          "{}: its worker, process {}, {} at index {}; call the dataset with that index to see why",
-          name_, process.pid, describe_end(process.pid), index));
+      throw DataError(
+          fmt::format("{}: its worker, process {}, ended at index {}; call the dataset with that "
+                      "index to see why",
+                      name_, process.pid, index));
     }
     const bool is_skipped = reply.head.kind == Head::Kind::exception && on_error_ == OnError::skip;
     if (!reply.head.is_sample() && !is_skipped && !first_trouble)
@@ -199,16 +197,6 @@ void Workers::compute(const Process& process, Run& run) {
                                                           : run.dropped.push_back(record.size());
   }
   if (first_trouble) fail(first_trouble->first, first_trouble->second);
-}
-
-std::string Workers::describe_end(pid_t pid) const {
-  // A process closes its socket before it can be waited for; on a busy machine, long before.
-  for (int looks = 0; looks < 1000; ++looks) {
-    if (const std::optional<std::string> end = end_of(pid)) return *end;
-    std::this_thread::sleep_for(std::chrono::milliseconds(5));
-    if (const std::lock_guard lock(mutex_); is_closing_) break;
-  }
-  return "ended";
 }
 
 void Workers::fail(std::uint64_t index, std::string_view record) const {

@@ -56,7 +56,8 @@ class Workers {
   [[nodiscard]] std::shared_ptr<Run> submit(Request request, std::uint64_t most_bytes);
   // Waits for a run's records, once. Any that it could not hold are computed again, in parts.
   // Throws DataError if a worker has died or, unless bad records are skipped, the user's code has
-  // raised an exception; and OptionError for a refusal.
+  // raised an exception; and OptionError for a refusal. A death reads "process PID, ended": only
+  // the process's owner can tell how.
   void take(const std::shared_ptr<Run>& run, const std::function<void(Bytes record)>& receive);
   // Of all that has been computed.
   [[nodiscard]] Totals totals() const;
@@ -71,8 +72,6 @@ class Workers {
   // Null once it is closing.
   [[nodiscard]] std::shared_ptr<Run> take_for(std::size_t worker);
   void compute(const Process& process, Run& run);
-  // Waits up to 5 s for the exit status, unless it is closing.
-  [[nodiscard]] std::string describe_end(pid_t pid) const;
   [[noreturn]] void fail(std::uint64_t index, std::string_view record) const;
 
   std::string name_;

@@ -92,9 +92,7 @@ def leave_a_child():
 )
 def test_a_dead_worker_is_an_error_and_leaves_nothing(work, trouble, cause):
     descriptors = len(os.listdir("/proc/self/fd"))
-    # While the loader starts its other workers, multiprocessing may reap one and take its status.
-    dataset = Troubled(lambda: (time.sleep(1), trouble()))
-    with loader_of(dataset, work, num_workers=2) as loader:
+    with loader_of(Troubled(trouble), work, num_workers=2) as loader:
         workers = [child.pid for child in multiprocessing.active_children()]
         with pytest.raises(forebay.DataError, match=f"{cause}.* at index 700"):
             checked(loader)
@@ -103,6 +101,17 @@ def test_a_dead_worker_is_an_error_and_leaves_nothing(work, trouble, cause):
     del loader
     gc.collect()
     assert len(os.listdir("/proc/self/fd")) <= descriptors + 1
+
+
+@pytest.mark.parametrize("method", ["fork", "forkserver"])
+def test_the_error_tells_how_a_worker_died_that_is_already_reaped(work, method):
+    # The worker waits at its index for the kill, so the epoch cannot have been computed before.
+    with loader_of(Troubled(signal.pause), work, multiprocessing_context=method) as loader:
+        [worker] = multiprocessing.active_children()
+        worker.kill()
+        worker.join()
+        with pytest.raises(forebay.DataError, match=f"{worker.pid}, was killed by signal 9"):
+            checked(loader)
 
 
 def test_closing_ends_a_worker_that_hangs(work):

@@ -5,13 +5,10 @@ from __future__ import annotations
 import contextlib
 import multiprocessing
 import os
-import socket
-import time
 import uuid
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy
@@ -23,12 +20,12 @@ from forebay._epochs import Opened
 from forebay._errors import OptionError
 from forebay._options import as_settings
 from forebay._progress import Progress
+from forebay.torch._computed.processes import Processes
 from forebay.torch._computed.worker import Worker
 
 PARTS = ["bulk", "rest"]
 """The engine's fields, which unpack() takes."""
 
-_SOCKET_BYTES = 4 << 20
 _made: Counter[tuple[str, int]] = Counter()
 
 
@@ -70,39 +67,19 @@ def _require_map_style(dataset: Any) -> None:
         raise OptionError(f"{name}: it has no samples; check its path, and any filter")
 
 
-class _Processes:
-    """Only the process that has started them ends them."""
+class _Engine(_native.ComputedLoader):
+    def __init__(self, processes: Processes, *arguments: Any) -> None:
+        self.processes = processes
+        with processes.explaining_deaths():
+            super().__init__(*arguments)
 
-    def __init__(self) -> None:
-        self.all: list[Any] = []
-        self._owner = os.getpid()
+    def next(self, ticket: int) -> _native.Batch | None:
+        with self.processes.explaining_deaths():
+            return super().next(ticket)
 
-    def start(self, context: Any, worker: Worker) -> socket.socket:
-        ours, theirs = socket.socketpair()
-        with theirs:
-            theirs.setblocking(True)  # Whatever the program's default timeout is.
-            theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SOCKET_BYTES)
-            process = context.Process(target=worker.serve, args=[theirs], daemon=True)
-            process.start()
-        self.all.append(process)
-        return ours
-
-    def end(self, then: Callable[[], None] = lambda: None) -> None:
-        """They hold nothing to save, and the engine waits for whatever they are computing."""
-        own, self.all = self.all if os.getpid() == self._owner else [], []
-        for process in own:
-            process.kill()
-        then()
-        # Not join(), which waits for a pipe that a worker's own children may hold open.
-        deadline = time.monotonic() + 2
-        while any(process.is_alive() for process in own) and time.monotonic() < deadline:
-            time.sleep(0.002)
-
-    def read_bytes(self) -> int:
-        """By their system calls, as far as the kernel tells."""
-        with contextlib.suppress(OSError):
-            return sum(int(Path(f"/proc/{p.pid}/io").read_text().split()[1]) for p in self.all)
-        return 0
+    def read(self, index: int) -> tuple[bytes, bytes]:
+        with self.processes.explaining_deaths():
+            return super().read(index)
 
 
 class Computed:
@@ -114,10 +91,6 @@ class Computed:
         # Among the process's datasets that have this name and length.
         _made.update([look := (type(dataset).__name__, len(dataset))])
         self._number = _made[look]
-        self._processes: _Processes | None = None
-
-    def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_processes": None}
 
     def open(self, options: Mapping[str, Any], state: str | None) -> Opened:
         self._require_fixed(options)
@@ -125,20 +98,19 @@ class Computed:
         if context is None or isinstance(context, str):
             context = multiprocessing.get_context(context or "fork")
         count, start = max(1, self._settings["num_workers"]), self._settings["worker_init_fn"]
-        processes = _Processes()
+        processes = Processes()
         try:
             with contextlib.ExitStack() as stack, Progress() as progress:
                 workers = (Worker(self.dataset, number, count, start) for number in range(count))
                 sockets = [stack.enter_context(processes.start(context, each)) for each in workers]
                 ends = [(s.fileno(), p.pid) for s, p in zip(sockets, processes.all, strict=True)]
                 name, records = type(self.dataset).__name__, len(self.dataset)
-                engine = _native.ComputedLoader(
-                    name, records, self._run(options), ends, settings, state, progress
+                engine = _Engine(
+                    processes, name, records, self._run(options), ends, settings, state, progress
                 )
         except BaseException:
             processes.end()
             raise
-        self._processes = processes
         self._at_opening = processes.read_bytes(), engine.totals()[1]
         return Opened(engine, partial(processes.end, then=engine.close))
 
@@ -167,16 +139,15 @@ class Computed:
 
     def read(self, engine: _native.Loader, index: int) -> list[Any]:
         """A record's parts."""
-        assert isinstance(engine, _native.ComputedLoader)
+        assert isinstance(engine, _Engine)
         return [numpy.frombuffer(part, numpy.uint8).copy() for part in engine.read(index)]
 
     def figures(self, engine: _native.Loader, hit_bytes: int) -> dict[str, float]:
         """Those of EpochStats that tell what the cache is worth."""
-        assert isinstance(engine, _native.ComputedLoader)
-        assert self._processes is not None
+        assert isinstance(engine, _Engine)
         _, made, seconds = engine.totals()
         saved = hit_bytes * seconds / made
-        read, made = self._processes.read_bytes() - self._at_opening[0], made - self._at_opening[1]
+        read, made = engine.processes.read_bytes() - self._at_opening[0], made - self._at_opening[1]
         # Data that is mapped, or in memory, takes no calls to read.
         growth = made / read if read * 100 > made > 0 else 0.0
         return {"saved_seconds": saved, "growth": growth}
