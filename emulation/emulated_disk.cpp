@@ -37,6 +37,12 @@ void EmulatedDisk::submit(Read read) {
   submitted_.notify_one();
 }
 
+void EmulatedDisk::serve_at_once(const Read& read) {
+  std::vector<std::byte> bytes;
+  const int error = read_fully(read.fd, read.in_file, bytes);
+  read.reply(bytes, error);
+}
+
 EmulatedDisk::Counters EmulatedDisk::counters() const {
   const std::lock_guard lock(mutex_);
   return {model_.counters(), late_replies_};

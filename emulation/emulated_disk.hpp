@@ -13,7 +13,7 @@ namespace forebay {
 // Reads real files, and delivers the bytes when a DiskModel says they would arrive. Thread-safe.
 class EmulatedDisk {
  public:
-  // Called once, on the disk's thread, with the bytes or else an errno.
+  // Called once, usually on the disk's thread, with the bytes or else an errno.
   using Reply = std::function<void(std::span<const std::byte> bytes, int error)>;
 
   struct Read {
@@ -32,6 +32,8 @@ class EmulatedDisk {
   // The destructor answers what is still waiting, at once.
 
   void submit(Read read);
+  // For bytes that are in memory: it replies on the caller's thread, and no counter changes.
+  static void serve_at_once(const Read& read);
   [[nodiscard]] Counters counters() const;
 
  private:

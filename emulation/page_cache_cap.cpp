@@ -1,6 +1,7 @@
 #include "emulation/page_cache_cap.hpp"
 
 #include <algorithm>
+#include <span>
 
 namespace forebay {
 
@@ -18,6 +19,14 @@ std::vector<PageCacheCap::Range> PageCacheCap::admit(const Range& entered) {
   std::vector<Range> dropped;
   while (cached_pages_ > cap_pages_) evict_oldest(dropped);
   return dropped;
+}
+
+bool PageCacheCap::holds(const Range& range) const {
+  const auto file = stamps_.find(range.file);
+  if (file == stamps_.end() || file->second.size() < range.pages.end() / kPageBytes) return false;
+  const auto stamps = std::span(file->second)
+                          .subspan(range.pages.offset / kPageBytes, range.pages.size / kPageBytes);
+  return std::ranges::count(stamps, 0) == 0;
 }
 
 void PageCacheCap::evict_oldest(std::vector<Range>& dropped) {

@@ -22,6 +22,8 @@ class PageCacheCap {
 
   // Notes that `entered` is now cached, and returns what to drop.
   std::vector<Range> admit(const Range& entered);
+  // Whether all of `range` has been admitted, and none of it dropped since.
+  [[nodiscard]] bool holds(const Range& range) const;
 
  private:
   struct Arrival {

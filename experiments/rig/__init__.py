@@ -88,7 +88,7 @@ class Forebay:
         """`source` again at `mount`, by default on a disk of 150 MB/s and 8 ms a seek."""
         command = [str(self.command), "emulate-disk", str(source), str(mount)]
         with subprocess.Popen(
-            [*command, f"--page-cache={page_cache}", *as_flags(figures)],
+            [*command, f"--page-cache={page_cache}", "--keep-pages", *as_flags(figures)],
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             text=True,

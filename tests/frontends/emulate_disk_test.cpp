@@ -20,8 +20,8 @@ class EmulateDiskTest : public ::testing::Test {
     write_lmdb(source_ / "db", random_datums(1000, 12'000));
     for (int i = 0; i < 300; ++i)
       write_file(source_ / "many" / key_for(static_cast<std::uint64_t>(i)), std::to_string(i));
-    disk_.emplace(forebay_command(
-        {"emulate-disk", source_, mount_, "--seek-ms", "1", "--page-cache", "4M", "--json"}));
+    disk_.emplace(forebay_command({"emulate-disk", source_, mount_, "--seek-ms", "1",
+                                   "--page-cache", "4M", "--keep-pages", "--json"}));
     const bool mounted = disk_->wait_until(
         [&] { return disk_->err().find("is an emulated disk") != std::string::npos; });
     SKIP_UNLESS(mounted, "FUSE: " + disk_->err());
@@ -73,6 +73,20 @@ TEST_F(EmulateDiskTest, KeepsItsPagesWithinTheCap) {
     EXPECT_TRUE(disk_->wait_until([&] { return cached_bytes(data_file_) <= 4 * kMiB; }));
     return cached_bytes(data_file_) > 2 * kMiB;
   }));
+}
+
+TEST_F(EmulateDiskTest, ChargesOnlyForPagesThatTheCapHasDropped) {
+  const auto cost_of = [&](const fs::path& file) {
+    drop_cached_pages(file);
+    const std::uint64_t before = counters()["bytes"];
+    EXPECT_TRUE(read_file(file) == read_file(source_ / fs::relative(file, mount_)));
+    return counters()["bytes"].get<std::uint64_t>() - before;
+  };
+  const fs::path small = mount_ / "many" / key_for(299);
+  EXPECT_EQ(cost_of(small), 3);
+  EXPECT_EQ(cost_of(small), 0);
+  EXPECT_GE(cost_of(data_file_), fs::file_size(data_file_));
+  EXPECT_EQ(cost_of(small), 3);
 }
 
 TEST_F(EmulateDiskTest, CountsWhatForebayReports) {

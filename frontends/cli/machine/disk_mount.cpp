@@ -40,6 +40,11 @@ class PageDropper {
     if (!due_.empty()) changed_.notify_one();
   }
 
+  [[nodiscard]] bool holds(fuse_ino_t inode, Extent extent) {
+    const std::lock_guard lock(mutex_);
+    return cap_.holds({inode, extent.pages()});
+  }
+
   // Asks the thread to end, and says whether it has. Requests must be served until then.
   bool finish() {
     thread_.request_stop();
@@ -161,15 +166,18 @@ void on_read(fuse_req_t request, fuse_ino_t inode, std::size_t size, off_t offse
     return;
   }
   const bool enters_page_cache = server.dropper && (file->flags & O_DIRECT) == 0;
+  const bool is_kept =
+      enters_page_cache && server.mount.keeps_pages && server.dropper->holds(inode, extent);
   const auto reply = [=, &server](std::span<const std::byte> bytes, int error) {
     if (error != 0) {
       fuse_reply_err(request, error);
       return;
     }
     fuse_reply_buf(request, reinterpret_cast<const char*>(bytes.data()), bytes.size());
-    if (enters_page_cache) server.dropper->admit(inode, extent);
+    if (enters_page_cache && !is_kept) server.dropper->admit(inode, extent);
   };
-  server.disk->submit({static_cast<int>(file->fh), extent, node.disk_offset, reply});
+  EmulatedDisk::Read read{static_cast<int>(file->fh), extent, node.disk_offset, reply};
+  is_kept ? EmulatedDisk::serve_at_once(read) : server.disk->submit(std::move(read));
 }
 
 void on_getxattr(fuse_req_t request, fuse_ino_t /*inode*/, const char* name, std::size_t size) {

@@ -14,6 +14,7 @@ struct DiskMount {
   std::filesystem::path directory;
   DiskProfile profile;
   std::optional<std::uint64_t> page_cache_bytes;  // Unset: no cap.
+  bool keeps_pages = false;  // Whether a page that the kernel evicts before the cap does is free.
   std::function<void()> on_mounted;
   // Gives the value of the mount's extended attribute user.forebay.counters.
   std::function<std::string(const EmulatedDisk::Counters&)> describe;

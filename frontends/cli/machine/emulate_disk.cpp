@@ -48,6 +48,9 @@ void run_emulate_disk(const Arguments& arguments) {
   DiskMount mount;
   mount.profile = disk_profile_from(arguments, "");
   mount.page_cache_bytes = arguments.size("page-cache");
+  mount.keeps_pages = arguments.has("keep-pages");
+  if (mount.keeps_pages && !mount.page_cache_bytes)
+    throw OptionError("--keep-pages: it needs a size to keep; add --page-cache SIZE");
   mount.directory = arguments.operand(1);
   mount.describe = [](const EmulatedDisk::Counters& counters) { return to_json(counters).dump(); };
   mount.on_mounted = [&] {
@@ -94,6 +97,7 @@ Command emulate_disk_command() {
                 {"buffer", "SIZE", "bytes just passed that are served free (default 2MB)"},
                 {"page-cache", "SIZE",
                  "most page cache that the mount may occupy (default: no cap)"},
+                {"keep-pages", "", "a page stays cached until that cap drops it, and no sooner"},
                 kJsonFlag},
       .takes_loader_options = false,
       .run = run_emulate_disk};
