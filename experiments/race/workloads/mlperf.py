@@ -7,6 +7,7 @@ import sys
 import tempfile
 from functools import partial
 from pathlib import Path
+from statistics import mean
 
 import rig
 from race import adapter, heat
@@ -24,7 +25,12 @@ DRAM = 0.2  # The rules want data of at least five times the memory.
 PASS_MARK = 90
 entrant = partial(Entrant, host="dlio", adapter="")
 # `first` is the number of accelerators to try first. The rest are DLIO's settings.
-SHUFFLED = {"reader.file_shuffle": "seed", "reader.sample_shuffle": "seed"}
+PEERS = {
+    "reader.file_shuffle": "seed",
+    "reader.sample_shuffle": "seed",
+    "reader.read_threads": 1,  # More would make the disk seek between them.
+    "reader.prefetch_size": 16,
+}
 ENTRANTS = {
     "forebay": entrant(
         "Forebay",
@@ -38,7 +44,7 @@ ENTRANTS = {
     "tensorflow": entrant(
         "DLIO's tf.data",
         Kind.KEEPS_NO_CACHE,
-        tuning={"first": 4, "reader.read_threads": 1, "reader.transfer_size": 16 << 20} | SHUFFLED,
+        tuning={"first": 4, "reader.transfer_size": 64 << 20} | PEERS,
     ),
     "dali": entrant(
         "DLIO's DALI",
@@ -47,9 +53,11 @@ ENTRANTS = {
             "first": 4,
             "framework": "pytorch",
             "reader.data_loader": "native_dali",
-            "reader.read_threads": 1,
+            "reader.data_loader_classname": "race.adapters.workloads.dlio_dali.MendedDaliLoader",
+            "reader.data_loader_sampler": "iterative",
+            "reader.dont_use_mmap": True,
         }
-        | SHUFFLED,
+        | PEERS,
     ),
 }
 
@@ -94,8 +102,8 @@ def prepare(bench: Bench, folder: Path, scale: float) -> Turn:
     run_dlio(bench, 2, shape | writing | {"dataset.data_folder": folder}, {})
     size = sum(file.stat().st_size for file in folder.glob("train/*"))
 
-    def utilisation(entrant: Entrant, ranks: int) -> float:
-        """In per cent: DLIO's own mean of five epochs, of which the first is cold."""
+    def utilisation(entrant: Entrant, ranks: int) -> list[float]:
+        """In per cent, for each of five epochs. The first is cold."""
         heat.settle(folder)
         page_cache = LEAST_PAGE_CACHE if entrant.kind is Kind.OURS else TIER + DRAM
         budgets = {
@@ -109,21 +117,30 @@ def prepare(bench: Bench, folder: Path, scale: float) -> Turn:
         ) as disk:
             settings |= shape | {"dataset.data_folder": disk}
             try:
-                return float(run_dlio(bench, ranks, settings, budgets)["train_au_mean_percentage"])
+                epochs: list[float] = run_dlio(bench, ranks, settings, budgets)[
+                    "train_au_percentage"
+                ]
             finally:
                 shutil.rmtree(bench.cache, ignore_errors=True)
+            # DLIO does not check what a loader delivers.
+            if rig.disk_counters(disk)["bytes"] < size * (
+                1 + (len(epochs) - 1) * (1 - TIER - DRAM)
+            ):
+                raise HeatError("it read too little to have delivered the data in every epoch")
+        return epochs
 
     def turn(entrant: Entrant, _: int) -> rig.Report:
         """Goes up or down from a first guess, until it has the last that passes."""
-        busy: dict[int, float] = {}
-        ranks = entrant.tuning["first"]
-        while ranks > 0 and ranks not in busy:
-            busy[ranks] = utilisation(entrant, ranks)
-            print(f"  {ranks} are {busy[ranks]:.0f}% busy", file=sys.stderr, flush=True)
-            ranks += 1 if busy[ranks] >= PASS_MARK else -1
-        passed = [ranks for ranks, share in busy.items() if share >= PASS_MARK]
-        tried = ", ".join(f"{share:.0f}% with {ranks}" for ranks, share in sorted(busy.items()))
-        return {"score": max(passed, default=0), "utilisation": tried}
+        tried: dict[int, str] = {}
+        ranks, score = entrant.tuning["first"], 0
+        while ranks > 0 and ranks not in tried:
+            epochs = utilisation(entrant, ranks)
+            tried[ranks] = f"{mean(epochs):.1f}% with {ranks} (warm {mean(epochs[1:]):.1f}%)"
+            print(f"  {tried[ranks]}", file=sys.stderr, flush=True)
+            passes = mean(epochs) >= PASS_MARK  # DLIO's own rule.
+            score = ranks if passes else score
+            ranks += 1 if passes else -1
+        return {"score": score, "utilisation": ", ".join(tried[each] for each in sorted(tried))}
 
     return turn
 

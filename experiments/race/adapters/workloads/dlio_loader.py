@@ -15,7 +15,10 @@ class ForebayLoader(BaseDataLoader):  # type: ignore[misc]
 
     def read(self) -> None:
         folder = f"{self._args.data_folder}/{self.dataset_type}"
-        self._loader = forebay.Loader(folder, batch_size=self.batch_size, fields="image")
+        # DLIO takes only whole batches. An epoch that it left early would lose what was read ahead.
+        self._loader = forebay.Loader(
+            folder, batch_size=self.batch_size, fields="image", drop_last=True
+        )
 
     def next(self) -> Iterator[Any]:
         self._loader.set_epoch(self.epoch_number)
