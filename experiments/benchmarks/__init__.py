@@ -1,1 +1,1 @@
-"""The parts of benchmark.py, and the programs that they run in other Pythons."""
+"""The parts of benchmark.py."""

@@ -10,11 +10,10 @@ from collections import deque
 from pathlib import Path
 
 import rig
+from benchmarks.programs import program
 from rig.bench import BATCH_SIZE, Bench, size_of
 from rig.media import write_photos
 
-HERE = Path(__file__).parent
-PYTHON: list[str | Path] = [rig.PYTORCH_PYTHON, "-B"]
 ROUNDS = 5
 LARGER: dict[str, object] = {"batch_size": 256}
 AUGMENTED: dict[str, object] = {"image_size": 224, "crop": "random", "flip": True, "threads": 2}
@@ -31,7 +30,7 @@ def rate_of(
     python = rig.HOSTS / ("dali" if loader == "dali" else "pytorch") / "bin/python"
     stated = json.dumps(options | {"cache": str(bench.cache)})
     arguments = [loader, kind, str(dataset), str(epochs), stated]
-    rate = float(subprocess.check_output([python, "-B", HERE / "feed_python.py", *arguments]))
+    rate = float(subprocess.check_output([*program("feed_python", python), *arguments]))
     shutil.rmtree(bench.cache, ignore_errors=True)
     return rate
 
@@ -60,9 +59,9 @@ def with_timms_transform(bench: Bench) -> None:
     jpegs = write_photos(bench)
 
     def pairs(loop: str, figure: str) -> list[list[float]]:
-        program = rig.module_command(rig.PYTORCH_PYTHON, "benchmarks.feed_with_timm")
         commands: list[list[str | Path]] = [
-            [*program, name, jpegs, bench.cache, loop] for name in ["forebay", "pytorch"]
+            [*program("feed_with_timm"), name, jpegs, bench.cache, loop]
+            for name in ["forebay", "pytorch"]
         ]
         return [[report[figure] for report in in_turns(commands)] for _ in range(ROUNDS)]
 

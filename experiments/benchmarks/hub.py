@@ -5,16 +5,14 @@ import os
 import shutil
 import statistics
 import subprocess
-from pathlib import Path
 
-from benchmarks.from_python import PYTHON
 from benchmarks.main_job import peak_memory
 from benchmarks.other_formats import run_on_rig
+from benchmarks.programs import program
 from rig import mock_hub
 from rig.bench import Bench
 from rig.media import write_hub
 
-HERE = Path(__file__).parent
 SEQUENCE_LENGTH = 2048
 
 
@@ -32,7 +30,7 @@ def rate_of(bench: Bench, loader: str, dataset: object, **variables: str) -> flo
     kept = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
     arguments = [loader, str(dataset), str(bench.cache), str(SEQUENCE_LENGTH)]
     try:
-        command = [*PYTHON, HERE / "feed_from_hub.py", *arguments]
+        command = [*program("feed_from_hub"), *arguments]
         return float(json.loads(subprocess.check_output(command, env=kept | variables)))
     finally:
         shutil.rmtree(bench.cache, ignore_errors=True)

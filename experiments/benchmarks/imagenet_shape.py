@@ -18,6 +18,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 import rig
+from benchmarks.programs import program
 from rig.bench import Bench
 from rig.perceptron import batches_of
 
@@ -148,8 +149,7 @@ def through_a_buffer(buffer_bytes: int, seed: int) -> Steps:
 
 def mean_accuracy(bench: Bench, steps_of: Callable[[int], Steps], ranks: int = 1) -> float:
     def train(seed: int) -> float:
-        script = Path(__file__).with_name("train_on_clusters.py")
-        words = [rig.PYTORCH_PYTHON, script, bench.work / f"{seed}.npy", seed, ranks]
+        words = [*program("train_on_clusters"), bench.work / f"{seed}.npy", seed, ranks]
         return float(subprocess.check_output([*map(str, words)]))
 
     for seed in SEEDS:

@@ -11,6 +11,7 @@ import numpy as np
 
 import rig
 from benchmarks.main_job import peak_memory
+from benchmarks.programs import program
 from rig.bench import BATCH_SIZE, Bench, size_of
 from rig.datasets import REFERENCE_CLASSES
 
@@ -22,7 +23,7 @@ LONG_DRAM = 256_000_000
 def write_reference(bench: Bench, name: str, classes: int) -> tuple[Path, int]:
     """Its directory, and the bytes of its files."""
     source = bench.work / name
-    writer = rig.module_command(rig.READERS_PYTHON, "benchmarks.write_reference")
+    writer = program("write_reference", rig.READERS_PYTHON)
     subprocess.run([*writer, name, source, str(classes)], check=True)
     return source, sum(file.stat().st_size for file in source.rglob("*") if file.is_file())
 

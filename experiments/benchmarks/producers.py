@@ -7,11 +7,11 @@ import subprocess
 from pathlib import Path
 
 import rig
-from benchmarks.from_python import AUGMENTED, PYTHON
+from benchmarks.from_python import AUGMENTED
+from benchmarks.programs import program
 from rig.bench import BATCH_SIZE, Bench
 from rig.media import PHOTOS, lay_out_photos
 
-HERE = Path(__file__).parent
 SLOW_RATE = 30e6
 ROUNDS = 3
 
@@ -66,7 +66,7 @@ def shrink_accuracy(bench: Bench) -> None:
     if bench.photos is None:
         print("| ResNet-18 | not run: it needs --photos | | |")
         return
-    command = [*PYTHON, HERE / "classify_photos.py", "shrink", bench.photos, bench.cache]
+    command: list[str | Path] = [*program("classify_photos"), "shrink", bench.photos, bench.cache]
     right = json.loads(subprocess.check_output(command))
     for ours, stored, target in [("shrunk", "stored", "<= 1"), ("pillow shrunk", "pillow", "")]:
         both = f"{right[ours]:.1f}% of {right[stored]:.1f}%"
@@ -76,13 +76,13 @@ def shrink_accuracy(bench: Bench) -> None:
 def own_dataset(bench: Bench) -> None:
     """The medians of several pairs of runs."""
     source = bench.work / "hdf5"
-    program = [*PYTHON, HERE / "feed_from_hdf5.py"]
-    size = int(subprocess.check_output([*program, "write", source]))
+    feed = program("feed_from_hdf5")
+    size = int(subprocess.check_output([*feed, "write", source]))
 
     def rates(loader: str, folder: Path, epochs: int, **options: object) -> list[float]:
         stated = json.dumps(options | {"cache": str(bench.cache), "dram": size // 10})
         first_and_later: list[float] = json.loads(
-            subprocess.check_output([*program, loader, folder, str(epochs), stated])
+            subprocess.check_output([*feed, loader, folder, str(epochs), stated])
         )
         shutil.rmtree(bench.cache, ignore_errors=True)
         return first_and_later

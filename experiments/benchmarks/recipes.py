@@ -7,11 +7,10 @@ import subprocess
 from pathlib import Path
 
 import rig
-from benchmarks.from_python import PYTHON
+from benchmarks.programs import program
 from rig.bench import Bench
 from rig.media import write_photos
 
-HERE = Path(__file__).parent
 ROUNDS = 3
 TARGETS = {"deit": 3, "dino": 4, "segmentation": 3}
 
@@ -19,12 +18,12 @@ TARGETS = {"deit": 3, "dino": 4, "segmentation": 3}
 def beside_peers(bench: Bench) -> None:
     """From memory; the medians, in turns."""
     folder = bench.work / "recipes"
-    writer = rig.module_command(rig.PYTORCH_PYTHON, "benchmarks.feed_recipes")
+    writer = program("feed_recipes")
     subprocess.run([*writer, "write", bench.photos or write_photos(bench), folder], check=True)
 
     def rate_of(loader: str, recipe: str) -> float:
         python = rig.HOSTS / ("dali" if loader == "dali" else "pytorch") / "bin/python"
-        command = rig.module_command(python, "benchmarks.feed_recipes")
+        command = program("feed_recipes", python)
         return float(subprocess.check_output([*command, loader, recipe, folder, bench.cache]))
 
     for recipe, target in TARGETS.items():
@@ -49,7 +48,7 @@ def validation(bench: Bench) -> None:
     if bench.photos is None:
         print("| bicubic validation | not run: it needs --photos | | |")
         return
-    command = [*PYTHON, HERE / "classify_photos.py", "bicubic", bench.photos, bench.cache]
+    command: list[str | Path] = [*program("classify_photos"), "bicubic", bench.photos, bench.cache]
     found = json.loads(subprocess.check_output(command))
     bench.row(
         "bicubic validation, levels from torchvision's", "on average", found["levels"], "<= 0.4"

@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import rig
+from benchmarks.programs import program
 from rig.bench import Bench
 from rig.launchers import mpirun
 
@@ -58,7 +59,7 @@ def on_ranks(bench: Bench) -> None:
     ours = scaling(bench, "LDA", corpus)
 
     arguments = [str(TOPICS), str(len(words)), "1"]
-    command = rig.module_command(rig.HOSTS / "lda/bin/python", "benchmarks.gibbs_lda") + arguments
+    command = program("gibbs_lda", rig.HOSTS / "lda/bin/python") + arguments
     pairs = json.dumps([list(document.items()) for document in documents])
     theirs = float(subprocess.check_output(command, input=pairs, text=True))
     both = f"{ours:.0f} and {theirs:.0f}"

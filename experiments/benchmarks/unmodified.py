@@ -12,15 +12,13 @@ from itertools import pairwise, product
 from pathlib import Path
 
 import rig
+from benchmarks.programs import program
 from rig import real_caffe
 from rig.bench import BATCH_SIZE, Bench, size_of
 
 REFERENCE_STEPS = 20_000 // BATCH_SIZE  # In one pass.
 REFERENCE_BYTES = 20_000 * 3 * 256 * 256
-PYTORCH = [
-    str(rig.PYTORCH_PYTHON),
-    str(Path(__file__).with_name("read_image_folder.py")),
-]
+PYTORCH = program("read_image_folder")
 SWEEP = """import lmdb, sys, zlib
 transaction = lmdb.open(sys.argv[1], readonly=True).begin()
 for _ in range(4): print(sum(zlib.crc32(value) for _, value in transaction.cursor()), flush=True)"""
@@ -178,7 +176,7 @@ def in_memory(bench: Bench) -> None:
         ("sha256sum", file.parent, 9, printing("sha256sum", *[file] * 4)),
         ("ImageFolder", folder, 3, printing(*PYTORCH, "read", folder, 4)),
     ]
-    for name, data, rounds, program in programs:
+    for name, data, rounds, run in programs:
         shim = partial(bench.forebay.run_command, data)
         launchers = {
             "stock": [],
@@ -191,7 +189,7 @@ def in_memory(bench: Bench) -> None:
             for path in data.rglob("*.*"):
                 rig.read_plainly(path)
             start = time.monotonic()
-            ends = program(launcher)[-4:]
+            ends = run(launcher)[-4:]
             first[way].append(ends[0] - start)
             later[way].append((ends[3] - ends[0]) / 3)
         shutil.rmtree(bench.cache)

@@ -1,6 +1,6 @@
 """Writes the reference set with each format's own writer. build/hosts/readers runs this.
 
-python -m benchmarks.write_reference FORMAT DIRECTORY CLASSES
+write_reference.py FORMAT DIRECTORY CLASSES
 """
 
 import sys
