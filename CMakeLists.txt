@@ -40,7 +40,8 @@ include(cmake/Dependencies.cmake)
 include(cmake/Folders.cmake)
 
 # The engine, from the bottom up. A folder can include only what it USES.
-forebay_folder(base LINKS fmt::fmt Threads::Threads ${CMAKE_DL_LIBS} forebay_headers)
+forebay_folder(base ALSO base/options
+  LINKS fmt::fmt Threads::Threads ${CMAKE_DL_LIBS} forebay_headers)
 target_link_options(forebay_base INTERFACE LINKER:--gc-sections)
 
 forebay_folder(io/queue USES base LINKS PkgConfig::liburing)

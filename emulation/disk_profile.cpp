@@ -3,7 +3,7 @@
 #include <array>
 #include <cmath>
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 
 namespace forebay {
 namespace {

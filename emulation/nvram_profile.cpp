@@ -9,7 +9,7 @@
 #include <map>
 #include <utility>
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 
 namespace forebay {
 namespace {

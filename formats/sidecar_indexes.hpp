@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "formats/shard_scan.hpp"
 #include "io/file_set.hpp"
 

@@ -1,6 +1,6 @@
 #include "runtime/random_access.hpp"
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 
 namespace forebay {
 namespace {

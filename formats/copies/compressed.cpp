@@ -1,6 +1,6 @@
 #include "formats/copies/compressed.hpp"
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "formats/copies/packed_file.hpp"
 #include "formats/copies/unpacked.hpp"
 #include "formats/fields/archive.hpp"

@@ -6,7 +6,7 @@
 
 #include "base/checksum.hpp"
 #include "base/copy.hpp"
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "forebay/error.hpp"
 #include "formats/fields/element_type.hpp"
 #include "formats/fields/wire.hpp"

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/encoding.hpp"
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "formats/csv/rows.hpp"
 
 namespace forebay::csv {

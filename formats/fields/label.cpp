@@ -1,6 +1,6 @@
 #include "formats/fields/label.hpp"
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "base/scratch.hpp"
 #include "formats/fields/names.hpp"
 #include "formats/fields/splits.hpp"

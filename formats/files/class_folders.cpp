@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "base/checksum.hpp"
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "formats/classes/class_paths.hpp"
 #include "formats/classes/classes.hpp"
 #include "formats/classes/mask_counter.hpp"

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <map>
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "formats/fields/label.hpp"
 #include "formats/fields/names.hpp"
 #include "formats/files/labelled_files.hpp"

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <set>
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "formats/fields/names.hpp"
 #include "formats/fields/splits.hpp"
 #include "formats/left_out.hpp"

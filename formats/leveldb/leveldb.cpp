@@ -5,7 +5,7 @@
 #include <queue>
 #include <set>
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "forebay/error.hpp"
 #include "formats/copies/unpacked.hpp"
 #include "formats/database_keys.hpp"

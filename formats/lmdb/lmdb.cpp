@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "forebay/error.hpp"
 #include "formats/database_keys.hpp"
 #include "formats/datum/datum.hpp"

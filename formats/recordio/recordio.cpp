@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "formats/fields/image_header.hpp"
 #include "formats/format_type.hpp"
 #include "formats/recordio/idx.hpp"

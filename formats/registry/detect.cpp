@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "formats/copies/codecs.hpp"
 #include "formats/copies/compressed.hpp"
 #include "formats/fields/names.hpp"

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "formats/copies/codecs.hpp"
 
 // One line for each format, naming the FormatType that its folder defines.

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <unordered_set>
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "formats/fields/names.hpp"
 #include "formats/fields/splits.hpp"
 #include "formats/registry/hub_layout.hpp"

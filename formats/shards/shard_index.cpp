@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/checksum.hpp"
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 
 namespace forebay {
 namespace {

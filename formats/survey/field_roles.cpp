@@ -1,6 +1,6 @@
 #include "formats/survey/field_roles.hpp"
 
-#include "base/image_options.hpp"
+#include "base/options/image.hpp"
 #include "formats/fields/names.hpp"
 
 namespace forebay {

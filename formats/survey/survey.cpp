@@ -2,7 +2,7 @@
 
 #include "base/checksum.hpp"
 #include "base/encoding.hpp"
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "formats/datum/datum.hpp"
 #include "formats/fields/image_header.hpp"
 #include "formats/fields/label.hpp"

@@ -4,7 +4,7 @@
 
 #include <protozero/pbf_writer.hpp>
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "formats/fields/label.hpp"
 #include "formats/fields/names.hpp"
 #include "formats/fields/wire.hpp"

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "formats/classes/mask_counter.hpp"
 #include "formats/fields/names.hpp"
 #include "formats/fields/splits.hpp"

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "base/url.hpp"
 #include "forebay/error.hpp"
 #include "formats/lmdb/lmdb.hpp"

@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "forebay/error.hpp"
 
 namespace forebay::preload {

@@ -2,7 +2,7 @@
 
 #include <nanobind/stl/optional.h>
 
-#include "base/image_options.hpp"
+#include "base/options/image.hpp"
 #include "formats/survey/field_roles.hpp"
 #include "frontends/python/messages.hpp"
 

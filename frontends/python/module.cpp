@@ -7,7 +7,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "base/url.hpp"
 #include "formats/computed/computed.hpp"
 #include "formats/fields/label.hpp"

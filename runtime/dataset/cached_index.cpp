@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "forebay/error.hpp"
 #include "runtime/dataset/earlier_index.hpp"
 #include "runtime/dataset/original.hpp"

@@ -4,7 +4,7 @@
 
 #include "base/checksum.hpp"
 #include "base/copy.hpp"
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "forebay/error.hpp"
 #include "formats/survey/field_choice.hpp"
 #include "formats/survey/field_roles.hpp"

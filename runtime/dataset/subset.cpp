@@ -4,7 +4,7 @@
 
 #include <numeric>
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 
 namespace forebay {
 namespace {

@@ -1,6 +1,6 @@
 #include "runtime/job/batch_format.hpp"
 
-#include "base/image_options.hpp"
+#include "base/options/image.hpp"
 #include "formats/survey/field_choice.hpp"
 
 namespace forebay {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "formats/registry/detect.hpp"
 #include "runtime/dataset/cached_copies.hpp"
 #include "runtime/dataset/view.hpp"

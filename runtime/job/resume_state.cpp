@@ -4,8 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/image_options.hpp"
-#include "base/option_table.hpp"
+#include "base/options/image.hpp"
+#include "base/options/table.hpp"
 #include "formats/survey/landmarks.hpp"
 #include "runtime/order/order_kind.hpp"
 #include "runtime/ranks/ranks.hpp"
@@ -89,11 +89,10 @@ std::uint64_t count_member(const StateJson& object, const std::string& name, int
 }
 
 Stripes stripes_in(const StateJson& state) {
-  constexpr std::uint64_t kMostBlocks = 64;
   const std::uint64_t bytes = count_member(state, "stripe-block-size");
   const std::uint64_t blocks = count_member(state, "stripe-blocks");
-  if (blocks == 0 || blocks > kMostBlocks || bytes < kPageBytes ||
-      bytes > ~std::uint64_t{0} / kMostBlocks / 4)
+  if (blocks == 0 || blocks > kMostRunBlocks || bytes < kPageBytes ||
+      bytes > ~std::uint64_t{0} / kMostRunBlocks / 4)
     is_no_state("its stripes are out of range");
   return {bytes, static_cast<std::uint32_t>(blocks)};
 }

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 
 namespace forebay {
 

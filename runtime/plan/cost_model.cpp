@@ -1,6 +1,6 @@
 #include "runtime/plan/cost_model.hpp"
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "runtime/plan/forecast.hpp"
 
 namespace forebay {

@@ -5,7 +5,7 @@
 #include <bit>
 #include <limits>
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "runtime/plan/sizes.hpp"
 
 namespace forebay {

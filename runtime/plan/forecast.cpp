@@ -4,7 +4,7 @@
 #include <array>
 #include <numbers>
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 
 namespace forebay {
 namespace {

@@ -65,12 +65,11 @@ Stripes stripes_for(const OrderedData& data, const BlockStats& blocks, std::uint
 }
 
 Stripes stripes_by_count(const Index& rows, std::uint64_t lanes) {
-  constexpr std::uint64_t kMostBlocks = 64;
   const std::uint64_t records = std::clamp<std::uint64_t>(
       std::bit_floor(rows.records() / (lanes * 2 * kRunsForARank)), 1, 1024);
   const std::uint64_t bytes = records * rows.row_bytes();
-  const std::uint64_t blocks =
-      std::clamp<std::uint64_t>(bytes / kLargestBlockBytes, 1, std::min(records, kMostBlocks));
+  const std::uint64_t blocks = std::clamp<std::uint64_t>(
+      bytes / kLargestBlockBytes, 1, std::min<std::uint64_t>(records, kMostRunBlocks));
   return {bytes / blocks, static_cast<std::uint32_t>(blocks)};
 }
 

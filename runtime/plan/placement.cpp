@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/image_options.hpp"
-#include "base/option_table.hpp"
+#include "base/options/image.hpp"
+#include "base/options/table.hpp"
 #include "cache/resident_layout.hpp"
 #include "forebay/error.hpp"
 

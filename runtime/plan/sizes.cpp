@@ -4,7 +4,7 @@
 
 #include <bit>
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "runtime/plan/candidates.hpp"
 #include "runtime/plan/mixing.hpp"
 

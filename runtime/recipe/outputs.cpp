@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "base/image_options.hpp"
+#include "base/options/image.hpp"
 #include "forebay/error.hpp"
 #include "formats/survey/field_roles.hpp"
 

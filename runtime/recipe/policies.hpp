@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/recipe_options.hpp"
+#include "base/options/recipe.hpp"
 #include "runtime/recipe/canvas.hpp"
 
 // Each draws operations and their strengths at random, and applies them.

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "base/recipe_options.hpp"
+#include "base/options/recipe.hpp"
 #include "runtime/recipe/canvas.hpp"
 
 namespace forebay {

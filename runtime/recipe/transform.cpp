@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "base/image_options.hpp"
-#include "base/option_table.hpp"
+#include "base/options/image.hpp"
+#include "base/options/table.hpp"
 
 namespace forebay {
 namespace {

@@ -1,4 +1,4 @@
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "tests/support/files.hpp"
 
 namespace forebay::test {

@@ -6,7 +6,7 @@
 
 #include <csignal>
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace forebay::fuzz {

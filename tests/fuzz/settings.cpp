@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "emulation/nvram_profile.hpp"
 #include "io/find_files.hpp"
 #include "io/remote/aws_account.hpp"

@@ -6,7 +6,7 @@
 
 #include <thread>
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "tests/support/runs.hpp"
 
 namespace forebay::test {

@@ -6,7 +6,7 @@
 #include <boost/program_options/parsers.hpp>
 #include <iostream>
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "base/posix.hpp"
 #include "forebay/error.hpp"
 

@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 
 namespace forebay::cli {
 namespace {

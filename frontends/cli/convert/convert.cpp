@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/image_options.hpp"
-#include "base/option_table.hpp"
+#include "base/options/image.hpp"
+#include "base/options/table.hpp"
 #include "base/url.hpp"
 #include "formats/copies/unpacked.hpp"
 #include "formats/lmdb/writer/writer.hpp"

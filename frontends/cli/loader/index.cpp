@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "frontends/cli/common/commands.hpp"
 #include "frontends/cli/common/report.hpp"
 #include "frontends/cli/common/terminal.hpp"

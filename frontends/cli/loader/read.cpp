@@ -5,8 +5,8 @@
 #include <csignal>
 #include <thread>
 
-#include "base/image_options.hpp"
-#include "base/option_table.hpp"
+#include "base/options/image.hpp"
+#include "base/options/table.hpp"
 #include "formats/text_lines.hpp"
 #include "frontends/cli/common/commands.hpp"
 #include "frontends/cli/common/output_file.hpp"

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "base/url.hpp"
 #include "cache/default_cache.hpp"
 #include "frontends/cli/common/commands.hpp"

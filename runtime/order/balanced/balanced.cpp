@@ -1,7 +1,7 @@
 
 #include <fmt/core.h>
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "runtime/order/balanced/class_plan.hpp"
 #include "runtime/order/order_kind.hpp"
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "runtime/order/permutation.hpp"
 
 namespace forebay {

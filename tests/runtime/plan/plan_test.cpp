@@ -1,6 +1,6 @@
 #include "runtime/plan/placement.hpp"
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "cache/resident_set.hpp"
 #include "formats/datum/datum.hpp"
 #include "runtime/order/order.hpp"

@@ -1,4 +1,4 @@
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 
 #include <fmt/format.h>
 
@@ -11,7 +11,7 @@
 #include <limits>
 #include <string>
 
-#include "base/image_options.hpp"
+#include "base/options/image.hpp"
 #include "base/posix.hpp"
 
 namespace forebay {
@@ -367,7 +367,7 @@ void validate(const Options& options) {
   if (options.block_size) {
     require_range("block-size", options.block_size->bytes, kPageBytes, 1024 * kGiB);
   }
-  if (options.run_blocks) require_range("run-blocks", *options.run_blocks, 1, 64);
+  if (options.run_blocks) require_range("run-blocks", *options.run_blocks, 1, kMostRunBlocks);
   if (options.sub_dataset_size) {
     require_range("sub-dataset-size", options.sub_dataset_size->bytes,
                   options.block_size.value_or(kPageBytes).bytes, kLargestSize);

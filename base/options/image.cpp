@@ -1,11 +1,11 @@
-#include "base/image_options.hpp"
+#include "base/options/image.hpp"
 
 #include <fmt/format.h>
 
 #include <cmath>
 
-#include "base/option_table.hpp"
-#include "base/recipe_options.hpp"
+#include "base/options/recipe.hpp"
+#include "base/options/table.hpp"
 
 namespace forebay {
 namespace {

@@ -13,6 +13,7 @@
 
 namespace forebay {
 
+inline constexpr std::uint32_t kMostRunBlocks = 64;
 inline constexpr std::uint64_t kDefaultCacheBytes = 16 * kGiB;
 
 // One option, as every front end offers it.

@@ -1,9 +1,9 @@
-#include "base/recipe_options.hpp"
+#include "base/options/recipe.hpp"
 
 #include <fmt/format.h>
 
-#include "base/image_options.hpp"
-#include "base/option_table.hpp"
+#include "base/options/image.hpp"
+#include "base/options/table.hpp"
 
 namespace forebay {
 namespace {
