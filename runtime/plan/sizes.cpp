@@ -114,8 +114,8 @@ class SizeChooser {
   }
 
   // A lane has no use for runs that are longer than its stripes.
-  [[nodiscard]] std::uint32_t stated_run(std::uint64_t block_bytes) const {
-    const std::uint32_t stated = options_.run_blocks.value_or(stripes_run(block_bytes));
+  [[nodiscard]] std::uint32_t stated_run(std::uint64_t block_bytes, std::uint32_t usual) const {
+    const std::uint32_t stated = options_.run_blocks.value_or(usual);
     if (!stripes_ || model_.lanes() == 1) return stated;
     const std::uint64_t most = stripes_->block_bytes * stripes_->blocks / block_bytes;
     return static_cast<std::uint32_t>(std::clamp<std::uint64_t>(most, 1, stated));
@@ -125,7 +125,7 @@ class SizeChooser {
     const std::uint64_t block_bytes = blocks.block_bytes;
     const Candidate bare{std::move(blocks), is_measured};
     if (!rolls_) return best_sub_datasets(model_, bare, wanted_blocks(), needs_.blocks_to_mix > 0);
-    std::vector<std::uint32_t> runs{stated_run(block_bytes)};
+    std::vector<std::uint32_t> runs{stated_run(block_bytes, stripes_run(block_bytes))};
     for (const std::uint32_t run : std::span(kRunBlocks).subspan(1)) {
       if (!stripes_ && !options_.run_blocks && makes_runs() &&
           run * bare.blocks.unit() <= largest_run_bytes())
@@ -167,7 +167,9 @@ class SizeChooser {
            options_.sub_dataset_size->bytes < kFewestBlocksToMix * block_bytes)
       block_bytes = round_down(block_bytes / 2);
     Candidate only{block_bytes == first_.block_bytes ? first_ : measure_(block_bytes), true};
-    const std::uint32_t run = stated_run(block_bytes);
+    // Blocks that are small only for the sake of `sub-dataset-size` must not cost a seek each.
+    const std::uint32_t run = stated_run(
+        block_bytes, rolls_ && !options_.block_size ? kMostRunBlocks : stripes_run(block_bytes));
     const std::uint64_t unit = only.blocks.unit();
     only.roll.run_blocks = run;
     if (options_.sub_dataset_size) {

@@ -183,6 +183,24 @@ TEST(Sizes, ShuffledDataKeepsMostOfItsCacheForResidentBlocks) {
   }
 }
 
+TEST_F(ReferencePlanTest, ASmallSubDatasetSizeLeavesTheRunsOfRanksLong) {
+  options_.world_size = options_.lanes = 4;
+  const auto spec_for = [&](std::uint64_t sorted_classes) {
+    QuietNotes notes;
+    const auto measure = [&](std::uint64_t bytes) { return BlockStats::of({made_.index, bytes}); };
+    return choose_order({&made_.index, nullptr, sorted_classes, sorted_classes == 0}, measure,
+                        {made_.index, make_datum_decoder()->fields(), options_}, options_, notes);
+  };
+  for (const std::uint64_t classes : {0, 10}) {
+    for (std::uint64_t mib = 4; mib <= 256; mib *= 2) {
+      options_.sub_dataset_size = mib * kMiB;
+      const OrderSpec spec = spec_for(classes);
+      EXPECT_EQ(spec.block_bytes * spec.run_blocks, spec.stripes.block_bytes * spec.stripes.blocks)
+          << classes << ' ' << mib;
+    }
+  }
+}
+
 TEST_F(ReferencePlanTest, EveryOrderGetsTheSameBlocksOfShuffledData) {
   options_.dram = "100M";
   const std::uint64_t bytes = plan(Strategy::fixed).spec.block_bytes;
