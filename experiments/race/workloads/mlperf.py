@@ -24,22 +24,25 @@ BATCH_SIZE = 80
 DRAM = 0.2  # The rules want data of at least five times the memory.
 PASS_MARK = 90
 entrant = partial(Entrant, host="dlio", adapter="")
-# `first` is the number of accelerators to try first. The rest are DLIO's settings.
+# `first` is the number of accelerators to try first, and `options` are Forebay's. The rest are
+# DLIO's settings.
 PEERS = {
     "reader.file_shuffle": "seed",
     "reader.sample_shuffle": "seed",
     "reader.read_threads": 1,  # More would make the disk seek between them.
     "reader.prefetch_size": 16,
 }
+OURS = {
+    "reader.data_loader_classname": "race.adapters.workloads.dlio_loader.ForebayLoader",
+    "reader.data_loader_sampler": "iterative",
+}
 ENTRANTS = {
-    "forebay": entrant(
-        "Forebay",
+    "forebay": entrant("Forebay", Kind.OURS, tuning={"first": 6} | OURS),
+    # The records have no labels, so by default Forebay mixes as if they might be sorted.
+    "forebay-tuned": entrant(
+        "Forebay, `sub-dataset-size` 8M",
         Kind.OURS,
-        tuning={
-            "first": 6,
-            "reader.data_loader_classname": "race.adapters.workloads.dlio_loader.ForebayLoader",
-            "reader.data_loader_sampler": "iterative",
-        },
+        tuning={"first": 7, "options": {"FOREBAY_SUB_DATASET_SIZE": "8M"}} | OURS,
     ),
     "tensorflow": entrant(
         "DLIO's tf.data",
@@ -112,6 +115,7 @@ def prepare(bench: Bench, folder: Path, scale: float) -> Turn:
             "FOREBAY_DRAM": str(int(DRAM * size / ranks)),
         }
         settings = {name: value for name, value in entrant.tuning.items() if name != "first"}
+        budgets |= settings.pop("options", {})
         with bench.forebay.emulated_disk(
             folder, bench.work / "disk", int(page_cache * size)
         ) as disk:
@@ -149,7 +153,7 @@ WORKLOAD = Workload(
     "MLPerf Storage's ResNet-50, scaled down (emulated disk)",
     "accelerators",
     ENTRANTS,
-    {"forebay": 1.7},
+    {"forebay": 1.7, "forebay-tuned": 1.7},
     prepare,
     most_rounds=1,
 )
