@@ -13,7 +13,7 @@
 #include <thread>
 #include <vector>
 
-#include "base/option_table.hpp"
+#include "base/options/table.hpp"
 #include "runtime/job/platform.hpp"
 
 namespace forebay {
