@@ -43,21 +43,6 @@ bool do_records_differ(const Index& index) {
          index.payload_bytes() % index.records() != 0;
 }
 
-bool is_text(const FieldSpec& field, const FieldSurvey& seen, const Dataset& dataset) {
-  if (field.is_text) return true;
-  if (seen.type != "uint8" || seen.shape.size() != 1) return false;
-  const std::string_view decoder = dataset.parser().name();
-  // A feature's name says little. Several strings in one come with their lengths.
-  if (decoder == "tf-example") {
-    return seen.has_only_text && !is_image_field(field.name) &&
-           !find_field(dataset.parser().fields(), field.name + ".lengths");
-  }
-  const Format& format = dataset.format();
-  if (!format.has_names()) return false;
-  return is_named_like_text(field.name == "data" ? std::string(format.files().relative_name(0))
-                                                 : '.' + field.name);
-}
-
 FieldKind kind_of_field(const FieldSpec& field, const Dataset& dataset, const BatchFormat& batches,
                         const Options& options) {
   const auto ragged_if = [](bool differs) { return differs ? FieldKind::ragged : FieldKind::even; };
@@ -82,6 +67,21 @@ FieldKind kind_of_field(const FieldSpec& field, const Dataset& dataset, const Ba
 }
 
 }  // namespace
+
+bool is_text(const FieldSpec& field, const FieldSurvey& seen, const Dataset& dataset) {
+  if (field.is_text) return true;
+  if (seen.type != "uint8" || seen.shape.size() != 1) return false;
+  const std::string_view decoder = dataset.parser().name();
+  // A feature's name says little. Several strings in one come with their lengths.
+  if (decoder == "tf-example") {
+    return seen.has_only_text && !is_image_field(field.name) &&
+           !find_field(dataset.parser().fields(), field.name + ".lengths");
+  }
+  const Format& format = dataset.format();
+  if (!format.has_names()) return false;
+  return is_named_like_text(field.name == "data" ? std::string(format.files().relative_name(0))
+                                                 : '.' + field.name);
+}
 
 std::vector<FieldKind> field_kinds(const Dataset& dataset, const BatchFormat& batches,
                                    const Options& options) {

@@ -14,6 +14,9 @@ enum class FieldKind {
   name,    // A record's name, as its file system has it.
 };
 
+// Whether a field that the survey has `seen` is delivered as text.
+bool is_text(const FieldSpec& field, const FieldSurvey& seen, const Dataset& dataset);
+
 // The kind of each field of a batch. If images keep their own sizes, this reads a few dozen
 // records. Throws DataError.
 std::vector<FieldKind> field_kinds(const Dataset& dataset, const BatchFormat& batches,

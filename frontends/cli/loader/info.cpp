@@ -7,12 +7,20 @@
 #include "frontends/cli/common/commands.hpp"
 #include "frontends/cli/common/report.hpp"
 #include "frontends/cli/common/terminal.hpp"
+#include "runtime/job/field_kinds.hpp"
 #include "runtime/job/open_dataset.hpp"
 
 namespace forebay::cli {
 namespace {
 
-std::string describe(const FieldSurvey& field) {
+bool is_text(const FieldSurvey& seen, const Dataset& dataset) {
+  const std::span<const FieldSpec> fields = dataset.parser().fields();
+  const std::optional<std::size_t> field = find_field(fields, seen.name);
+  return field && is_text(fields[*field], seen, dataset);
+}
+
+std::string describe(const FieldSurvey& field, const Dataset& dataset) {
+  if (is_text(field, dataset)) return printable(field.name) + ": text";
   std::string shape;
   for (const std::int64_t length : field.shape) {
     shape += (shape.empty() ? " " : " x ") + (length < 0 ? "varying" : std::to_string(length));
@@ -43,7 +51,10 @@ void run_info(const Arguments& arguments) {
   if (arguments.has("json")) {
     Json fields = Json::array();
     for (const FieldSurvey& field : survey.fields) {
-      fields.push_back({{"name", field.name}, {"type", field.type}, {"shape", field.shape}});
+      fields.push_back({{"name", field.name},
+                        {"type", field.type},
+                        {"shape", field.shape},
+                        {"is_text", is_text(field, dataset)}});
     }
     Json details = Json::object();
     for (const auto& [name, value] : found) details[name] = value;
@@ -69,8 +80,9 @@ void run_info(const Arguments& arguments) {
   if (survey.findings.skipped > 0) print_row("skipped", std::to_string(survey.findings.skipped));
   for (const auto& [name, value] : found) print_row(name, printable(value));
   for (const FieldSurvey& field : survey.fields) {
-    print_row("field", describe(field) + (field.name == survey.label ? " (in a sample); the label"
-                                                                     : " (in a sample)"));
+    print_row("field",
+              describe(field, dataset) +
+                  (field.name == survey.label ? " (in a sample); the label" : " (in a sample)"));
   }
   if (dataset.format().has_names() && survey.field(kNameField) == nullptr)
     print_row("field", fmt::format("{}: text, if `fields` asks for it", kNameField));

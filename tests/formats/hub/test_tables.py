@@ -349,3 +349,9 @@ def test_a_cached_table_outlives_a_chmod_but_not_a_rewrite_with_its_old_time(run
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     with pytest.raises(forebay.DataError, match=r"set\.parquet: the file has changed"):
         read_for(30)
+
+
+def test_info_tells_strings_from_bytes(run, work):
+    pq.write_table(pa.table({"caption": ["a cat", "dog"], "blob": [b"ab", b"c"]}), work / "t")
+    fields = run.forebay.report("info", work / "t")["fields"]
+    assert {field["name"]: field["is_text"] for field in fields} == {"caption": True, "blob": False}
