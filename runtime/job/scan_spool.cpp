@@ -18,7 +18,10 @@ Extent span_of(const BlockLayout& layout, BlockId block) {
 }  // namespace
 
 ScanSpool::ScanSpool(const Source& source, Context& context, bool may_use_cache)
-    : source_(source), options_(context.options), platform_(context) {
+    : source_(source),
+      options_(context.options),
+      platform_(context),
+      keeps_start_(OrderSpec::stated_in(options_).caches_start_first()) {
   if (!context.medium->traits().is_shared) return;
   if (may_use_cache && context.directory) {
     cache_ = &*context.directory;
@@ -58,12 +61,14 @@ void ScanSpool::start(const IndexBuilder& index) try {
   const std::uint64_t dram = options_.dram.bytes;
   const std::uint64_t scan_bytes = std::min(dram / 2, source_.read_ahead_bytes());
   if (cache_ == nullptr) limit_bytes_ = std::min(limit_bytes_, dram - scan_bytes);
+  expected_blocks_ = static_cast<double>(workload.blocks.blocks);
   layout_.emplace(block_bytes);
 } catch (const Error&) {
   close();  // If that matters to the job, its own plan will say so.
 }
 
 bool ScanSpool::should_stay(BlockId block) const {
+  if (keeps_start_) return share_ >= 1 || static_cast<double>(block) < share_ * expected_blocks_;
   return static_cast<double>(cache_priority(block)) * 0x1p-64 < share_;
 }
 

@@ -43,12 +43,14 @@ class ScanSpool {
   const Source& source_;
   Options options_;
   const Platform& platform_;
+  bool keeps_start_;
   CacheDirectory* cache_ = nullptr;  // Null unless blocks are to stay in it.
   bool has_started_ = false;
   UninheritedFd file_;             // With the source's offsets. None unless it is spooling.
   std::optional<CacheFile> room_;  // Reserves the spool's room in the cache, until the scan ends.
   std::uint64_t limit_bytes_ = 0;
   double share_ = 0;  // The share of the blocks that stay.
+  double expected_blocks_ = 0;
   std::optional<BlockLayout> layout_;
   BlockId first_unfinished_{};
   std::map<std::uint64_t, std::uint64_t> held_;  // From start to end; none touch.

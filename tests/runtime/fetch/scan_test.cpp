@@ -1,4 +1,7 @@
+#include <fmt/core.h>
+
 #include "io/sequential_reader.hpp"
+#include "tests/support/environment.hpp"
 #include "tests/support/format_files.hpp"
 #include "tests/support/records.hpp"
 
@@ -27,7 +30,7 @@ class Scanning : public FormatTest {
       for (std::size_t i = 0; i < batch->size(); ++i)
         EXPECT_TRUE(as_string((*batch)["data"].record(i)) == payloads_[batch->ids()[i]]);
     }
-    EXPECT_EQ(engine.stats().records, payloads_.size());
+    EXPECT_EQ(engine.stats().records, payloads_.size() / engine.job().spec.lanes);
     return static_cast<double>(engine.stats().disk_bytes) /
            static_cast<double>(fs::file_size(file_));
   }
@@ -55,6 +58,25 @@ TEST_F(Scanning, FillsACacheOfHalfTheDataWithinItsSize) {
   EXPECT_LE(bytes_under(options_.cache), options_.cache_size->bytes);
   EXPECT_NEAR(first, run_epoch(*open_cold()), 0.08);
   EXPECT_LT(first, 0.62);
+}
+
+TEST_F(Scanning, OneRankFillsAHalfCacheForAllTheRanksOfItsHost) {
+  payloads_ = random_payloads(random_, 2000, 64'000);
+  file_ = put("b.tfrecord", framed(payloads_, tfrecord));
+  options_.strategy = Strategy::fixed;
+  options_.cache_size = fs::file_size(file_) / 2;
+  options_.block_size = options_.sub_dataset_size = std::nullopt;
+  options_.dram = 16 * kMiB;
+  std::array<std::array<double, 4>, 2> shares{};  // By run and rank.
+  for (auto& run : shares) {
+    for (std::uint32_t rank = 0; rank < 4; ++rank) {
+      const Environment launcher(
+          fmt::format("RANK={0} WORLD_SIZE=4 LOCAL_RANK={0} LOCAL_WORLD_SIZE=4", rank));
+      run.at(rank) = run_epoch(*open_cold());
+    }
+  }
+  EXPECT_THAT(shares[1], ::testing::Each(::testing::DoubleNear(0.14, 0.03)));
+  EXPECT_THAT(shares[0], ::testing::Pointwise(::testing::DoubleNear(0.02), shares[1]));
 }
 
 TEST_F(Scanning, PeeksGiveTheFilesBytesAcrossTheRingsEnd) {
