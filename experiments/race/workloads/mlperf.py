@@ -37,12 +37,12 @@ OURS = {
     "reader.data_loader_sampler": "iterative",
 }
 ENTRANTS = {
-    "forebay": entrant("Forebay", Kind.OURS, tuning={"first": 7} | OURS),
+    "forebay": entrant("Forebay", Kind.OURS, tuning={"first": 6} | OURS),
     # The records have no labels, so by default Forebay mixes as if they might be sorted.
     "forebay-tuned": entrant(
         "Forebay, `sub-dataset-size` 8M",
         Kind.OURS,
-        tuning={"first": 8, "options": {"FOREBAY_SUB_DATASET_SIZE": "8M"}} | OURS,
+        tuning={"first": 7, "options": {"FOREBAY_SUB_DATASET_SIZE": "8M"}} | OURS,
     ),
     "tensorflow": entrant(
         "DLIO's tf.data",
@@ -53,7 +53,7 @@ ENTRANTS = {
         "DLIO's DALI",
         Kind.KEEPS_NO_CACHE,
         tuning={
-            "first": 5,
+            "first": 4,
             "framework": "pytorch",
             "reader.data_loader": "native_dali",
             "reader.data_loader_classname": "race.adapters.workloads.dlio_dali.MendedDaliLoader",
