@@ -213,8 +213,8 @@ Job::Job(const FormatOpener& open, const Options& options, Platform platform, Pu
       spec(choose_spec(*this, resumed, latest)),
       order(ordered_data(dataset), spec, Rank::stated_in(context.options),
             std::move(cut(*this, spec.block_bytes, latest)), *producer),
-      slots(slots_for_lanes(order, order.lanes().first, order.lanes().own)),
       resident_file(ResidentFile::choose(order, dataset, batches.records, context)),
+      slots(resident_file.own_slots(order)),
       workload(workload_of(*this)) {
   require_workable_budgets(workload, stated_block_room(context, dataset), dataset.cached_bytes());
   note_launch(context, options.world_size.has_value());

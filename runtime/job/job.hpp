@@ -37,8 +37,8 @@ struct Job {
   const RankOrder order;
 
   // What step 3 is given.
-  const SlotTable slots;  // Of the blocks that this rank reads.
   const ResidentFile resident_file;
+  const SlotTable slots;  // Of the blocks that this rank reads.
   const Workload workload;
 
  private:

@@ -28,13 +28,27 @@ std::string describe_content(const BlockLayout& layout, const SlotTable& slots) 
   return fmt::format("-{:016x}{}", sum.value(), is_packed ? "-packed" : "");
 }
 
+// From the file's start, the lanes take turns block by block, so that they get equal parts of the
+// cache.
+SlotTable slots_for_lanes(const RankOrder& order, std::uint64_t first, std::uint64_t count,
+                          bool is_start_first) {
+  const BlockLayout& layout = order.layout();
+  const std::uint64_t run_blocks = order.deal().roll().value_or(Roll{}).run_blocks;
+  std::vector<double> demand = order.deal().demand(first, count);
+  for (std::uint64_t block = 0; is_start_first && block < demand.size(); ++block) {
+    const std::uint64_t run = block / run_blocks;
+    const std::uint64_t in_lane = run / order.lanes().total * run_blocks + block % run_blocks;
+    if (demand[block] > 0) demand[block] = 1 / static_cast<double>(in_lane + 1);
+  }
+  return SlotTable(
+      layout.slot_sizes(), demand,
+      layout.has_sampled_sizes() ? SlotTable::Sizes::sampled : SlotTable::Sizes::known);
+}
+
 }  // namespace
 
-SlotTable slots_for_lanes(const RankOrder& order, std::uint64_t first, std::uint64_t count) {
-  const BlockLayout& layout = order.layout();
-  return SlotTable(
-      layout.slot_sizes(), order.deal().demand(first, count),
-      layout.has_sampled_sizes() ? SlotTable::Sizes::sampled : SlotTable::Sizes::known);
+bool prefers_start(const Options& options) {
+  return options.order == Order::rolling && options.world_size > 1U && options.weights.empty();
 }
 
 ResidentFile ResidentFile::choose(const RankOrder& order, const Dataset& dataset,
@@ -45,25 +59,30 @@ ResidentFile ResidentFile::choose(const RankOrder& order, const Dataset& dataset
   const std::string suffix =
       (shrunk != nullptr ? fmt::format("{}{:016x}", kShrunkMark, shrunk->key()) : "") +
       medium.name_suffix + (dataset.format().lasts_for_run() ? kTemporarySuffix : kBlocksSuffix);
-  const auto for_lanes = [&](std::uint64_t first, std::uint64_t count) {
-    SlotTable table = slots_for_lanes(order, first, count);
+  const auto for_lanes = [&](std::uint64_t first, std::uint64_t count, bool is_start_first) {
+    SlotTable table = slots_for_lanes(order, first, count, is_start_first);
     std::string file = fmt::format("{}-{}{}{}", dataset.cache_name().stem, layout.block_bytes(),
                                    describe_content(layout, table), suffix);
-    return ResidentFile{std::move(table), std::move(file)};
+    return ResidentFile{std::move(table), std::move(file), is_start_first};
   };
   const Lanes& lanes = order.lanes();
   if (lanes.own == lanes.total || context.cache() == nullptr || !medium.is_shared ||
       dataset.format().cache_scope() == Format::Scope::loader)
-    return for_lanes(lanes.first, lanes.own);
+    return for_lanes(lanes.first, lanes.own, prefers_start(context.options));
   try {
-    ResidentFile whole = for_lanes(0, lanes.total);
+    ResidentFile whole = for_lanes(0, lanes.total, false);
     if (whole.slots_within(context.cache()->room_for(whole.name).bytes) == whole.slots.size())
       return whole;
   } catch (const Error& error) {
     context.notes->warn(fmt::format("going on without a cache: {}", error.what()));
   }
   const RankRange local = ranks_on_host(context.options);
-  return for_lanes(local.first * lanes.own, local.count * lanes.own);
+  return for_lanes(local.first * lanes.own, local.count * lanes.own,
+                   prefers_start(context.options));
+}
+
+SlotTable ResidentFile::own_slots(const RankOrder& order) const {
+  return slots_for_lanes(order, order.lanes().first, order.lanes().own, is_start_first);
 }
 
 bool ResidentFile::is_shrunk(std::string_view name) {

@@ -8,8 +8,10 @@
 
 namespace forebay {
 
-// For the blocks that so many lanes read.
-SlotTable slots_for_lanes(const RankOrder& order, std::uint64_t first, std::uint64_t count);
+// Whether a cache that is too small holds the start of the file, and not blocks from all over it.
+// Open runs lie evenly over the file, so hits and misses still alternate. And the scan can tell
+// what will stay, although the ranks' stripes depend on labels that it has yet to see.
+bool prefers_start(const Options& options);
 
 // Which resident set a job uses: its slots, and its file. Jobs that want the same blocks come to
 // the same file.
@@ -28,9 +30,12 @@ struct ResidentFile {
   // How many slots a file of this size has; and how many of their blocks have a slot in `wanted`.
   [[nodiscard]] std::uint32_t slots_within(std::uint64_t file_bytes) const;
   [[nodiscard]] std::uint32_t count_within(std::uint64_t file_bytes, const SlotTable& wanted) const;
+  // For the blocks that this rank reads, in the order that `slots` has them.
+  [[nodiscard]] SlotTable own_slots(const RankOrder& order) const;
 
   SlotTable slots;
   std::string name;
+  bool is_start_first;
 };
 
 }  // namespace forebay

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "forebay/error.hpp"
+#include "runtime/job/resident_file.hpp"
 #include "runtime/plan/described.hpp"
 
 namespace forebay {
@@ -21,7 +22,7 @@ ScanSpool::ScanSpool(const Source& source, Context& context, bool may_use_cache)
     : source_(source),
       options_(context.options),
       platform_(context),
-      keeps_start_(OrderSpec::stated_in(options_).caches_start_first()) {
+      keeps_start_(prefers_start(options_)) {
   if (!context.medium->traits().is_shared) return;
   if (may_use_cache && context.directory) {
     cache_ = &*context.directory;

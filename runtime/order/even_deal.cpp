@@ -30,16 +30,12 @@ std::unique_ptr<Ordering> EvenDeal::order_for(const Lanes& lanes,
 
 std::vector<double> EvenDeal::demand(std::uint64_t first_lane, std::uint64_t lane_count) const {
   const std::uint32_t run_blocks = spec_.run_blocks;
-  const auto priority_of = [&](BlockId run) {
-    if (spec_.caches_start_first())
-      return static_cast<double>(run) / static_cast<double>(layout_.size());
-    return run_blocks == 1 ? 0 : static_cast<double>(cache_priority(run)) * 0x1p-64;
-  };
   std::vector<double> reads(layout_.size());
   for (const Share& share : std::span(shares_).subspan(first_lane, lane_count)) {
     for (const RecordRun& piece : share) {
       // A little apart, so that a run stays or streams as a whole.
-      reads[piece.block] = 1 - priority_of(BlockId(piece.block / run_blocks)) / 64;
+      const auto priority = static_cast<double>(cache_priority(BlockId(piece.block / run_blocks)));
+      reads[piece.block] = run_blocks == 1 ? 1 : 1 - priority * 0x1p-70;
     }
   }
   return reads;

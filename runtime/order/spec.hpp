@@ -31,11 +31,6 @@ struct OrderSpec {
             .weights = parse_weights(options.weights)};
   }
 
-  // Whether the cache prefers the start of the file to blocks from all over it. The open runs lie
-  // evenly over the file, so hits and misses still alternate. And a scan can tell what will stay,
-  // although the lanes' stripes depend on labels that it has yet to see.
-  [[nodiscard]] bool caches_start_first() const { return order == Order::rolling && lanes > 1; }
-
   Order order;
   std::uint64_t seed;
   std::uint32_t repeat;
