@@ -28,8 +28,8 @@ std::string describe_content(const BlockLayout& layout, const SlotTable& slots) 
   return fmt::format("-{:016x}{}", sum.value(), is_packed ? "-packed" : "");
 }
 
-// From the file's start, the lanes take turns block by block, so that they get equal parts of the
-// cache.
+// If `is_start_first`, the slots begin with each lane's first block, then each lane's second, and
+// so on. The lanes then get equal parts of any cache.
 SlotTable slots_for_lanes(const RankOrder& order, std::uint64_t first, std::uint64_t count,
                           bool is_start_first) {
   const BlockLayout& layout = order.layout();

@@ -19,10 +19,7 @@ Extent span_of(const BlockLayout& layout, BlockId block) {
 }  // namespace
 
 ScanSpool::ScanSpool(const Source& source, Context& context, bool may_use_cache)
-    : source_(source),
-      options_(context.options),
-      platform_(context),
-      keeps_start_(prefers_start(options_)) {
+    : source_(source), options_(context.options), platform_(context) {
   if (!context.medium->traits().is_shared) return;
   if (may_use_cache && context.directory) {
     cache_ = &*context.directory;
@@ -69,7 +66,8 @@ void ScanSpool::start(const IndexBuilder& index) try {
 }
 
 bool ScanSpool::should_stay(BlockId block) const {
-  if (keeps_start_) return share_ >= 1 || static_cast<double>(block) < share_ * expected_blocks_;
+  if (prefers_start(options_))
+    return share_ >= 1 || static_cast<double>(block) < share_ * expected_blocks_;
   return static_cast<double>(cache_priority(block)) * 0x1p-64 < share_;
 }
 

@@ -43,7 +43,6 @@ class ScanSpool {
   const Source& source_;
   Options options_;
   const Platform& platform_;
-  bool keeps_start_;
   CacheDirectory* cache_ = nullptr;  // Null unless blocks are to stay in it.
   bool has_started_ = false;
   UninheritedFd file_;             // With the source's offsets. None unless it is spooling.

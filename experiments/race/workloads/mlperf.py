@@ -121,15 +121,13 @@ def prepare(bench: Bench, folder: Path, scale: float) -> Turn:
         ) as disk:
             settings |= shape | {"dataset.data_folder": disk}
             try:
-                epochs: list[float] = run_dlio(bench, ranks, settings, budgets)[
-                    "train_au_percentage"
-                ]
+                metrics = run_dlio(bench, ranks, settings, budgets)
             finally:
                 shutil.rmtree(bench.cache, ignore_errors=True)
-            # DLIO does not check what a loader delivers.
-            if rig.disk_counters(disk)["bytes"] < size * (
-                1 + (len(epochs) - 1) * (1 - TIER - DRAM)
-            ):
+            epochs: list[float] = metrics["train_au_percentage"]
+            # DLIO does not check what a loader delivers. A warm epoch must read what is not cached.
+            least_bytes = size * (1 + (len(epochs) - 1) * (1 - TIER - DRAM))
+            if rig.disk_counters(disk)["bytes"] < least_bytes:
                 raise HeatError("it read too little to have delivered the data in every epoch")
         return epochs
 
