@@ -59,11 +59,11 @@ ResidentFile ResidentFile::choose(const RankOrder& order, const Dataset& dataset
   const std::string suffix =
       (shrunk != nullptr ? fmt::format("{}{:016x}", kShrunkMark, shrunk->key()) : "") +
       medium.name_suffix + (dataset.format().lasts_for_run() ? kTemporarySuffix : kBlocksSuffix);
-  const auto for_lanes = [&](std::uint64_t first, std::uint64_t count, bool is_start_first) {
-    SlotTable table = slots_for_lanes(order, first, count, is_start_first);
+  const auto for_lanes = [&](std::uint64_t first, std::uint64_t count, bool start_first) {
+    SlotTable table = slots_for_lanes(order, first, count, start_first);
     std::string file = fmt::format("{}-{}{}{}", dataset.cache_name().stem, layout.block_bytes(),
                                    describe_content(layout, table), suffix);
-    return ResidentFile{std::move(table), std::move(file), is_start_first};
+    return ResidentFile{std::move(table), std::move(file), start_first};
   };
   const Lanes& lanes = order.lanes();
   if (lanes.own == lanes.total || context.cache() == nullptr || !medium.is_shared ||
