@@ -3,22 +3,20 @@ from __future__ import annotations
 import contextlib
 import multiprocessing
 import os
-import sys
 import time
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Protocol, TypeGuard
 
 import numpy
 import torch
-import torch.utils.data
 
 from forebay import _native, _ranks
-from forebay._dataset import BATCH_OPTIONS, Dataset
-from forebay._epochs import Epochs, Files, ResumePoint
+from forebay._dataset import Dataset
+from forebay._epochs import Files, ResumePoint
 from forebay._errors import DamagedJpegError, DataError, DeviceError, OptionError
 from forebay._messages import warn
 from forebay._options import Datasets, UnsizedOptions
@@ -32,14 +30,7 @@ from forebay.torch._devices import moved, own_device
 from forebay.torch._padding import LastStep, without_padding
 from forebay.torch._recipe import Collate, Recipe
 from forebay.torch._rows import Rows, arrays_of, stacked, tensors_of
-from forebay.torch._stand_ins import (
-    BatchSampler,
-    SameRecords,
-    Sampler,
-    StoredSampler,
-    Tickets,
-    collate_unless_done,
-)
+from forebay.torch._trainers import ForTrainers
 from forebay.torch._workers import Workers
 
 if TYPE_CHECKING:
@@ -75,7 +66,7 @@ class _Timing:
     stall_seconds: float = 0
 
 
-class DataLoader(Epochs):
+class DataLoader(ForTrainers):
     """In place of torch.utils.data.DataLoader, on a path or a Dataset. Each loop is the next epoch.
 
         loader = DataLoader("train", batch_size=256, image_size=224, crop="random", mean=0.45)
@@ -146,7 +137,7 @@ class DataLoader(Epochs):
             "multiprocessing_context": multiprocessing_context,
         }
         self._workers: Workers | None = None
-        self._preparation: _accelerate.Preparation | None = None
+        self._preparation = None
         self._timing = _Timing()
         source = Files(dataset) if _is_named(dataset) else Computed(dataset, self._worker_settings)
         super().__init__(source, _with_order(stated, shuffle), state)
@@ -184,12 +175,6 @@ class DataLoader(Epochs):
         if self._workers is not None:
             self._workers.close()
         self._workers = None
-
-    def _restate(self, **options: Any) -> None:
-        """For trainers, whose own arguments say such things as the batch size."""
-        if any(self._options.get(name) != value for name, value in options.items()):
-            self._options |= options
-            self._open(may_wait_for_ranks=True)
 
     def close(self) -> None:
         """Ends its threads and workers and frees its memory now. Kept batches stay right."""
@@ -355,113 +340,3 @@ class DataLoader(Epochs):
         if isinstance(self._source, Computed):
             figures |= self._source.figures(self._engine(), figures["hit_bytes"])
         return figures | vars(self._timing) | transform
-
-    # What trainers look for
-
-    @property
-    def dataset(self) -> Any:
-        """Your own Dataset; or the same records by index, for programs that ask its length."""
-        if not isinstance(self._source, Computed):
-            return self._records
-        is_for_tickets = _accelerate.is_its_frame(sys._getframe(1), "data_loader")
-        return Tickets(self._source.dataset) if is_for_tickets else self._source.dataset
-
-    @cached_property
-    def _records(self) -> Dataset:
-        assert isinstance(self._source, Files)
-        options = {
-            name: value for name, value in self._options.items() if name not in BATCH_OPTIONS
-        }
-        # A state may have set these.
-        options |= {
-            "shrink": self._facts["shrink"],
-            "shrink_quality": self._facts["shrink_quality"],
-        }
-        return SameRecords(self._source, {"fields": None} | options, self._transformed, self._facts)
-
-    @property
-    def sampler(self) -> Sampler:
-        """For programs that call its set_epoch(), or ask its length."""
-        kind = Sampler if self._facts["shuffles"] else StoredSampler
-        return kind(self.set_epoch, lambda: self._ranked_facts()["draws"])
-
-    @property
-    def batch_sampler(self) -> BatchSampler:
-        """Likewise."""
-        return BatchSampler(self, self.sampler, self.batch_size, self.drop_last)
-
-    @property
-    def drop_last(self) -> bool:
-        return self._facts["drop_last"]
-
-    @property
-    def collate_fn(self) -> Collate:
-        """Makes a batch of samples of `dataset`. timm switches its Mixup off through this."""
-        collate: Collate = self._collate or torch.utils.data.default_collate
-        is_for_tickets = _accelerate.is_its_frame(sys._getframe(1), "data_loader")
-        return partial(collate_unless_done, collate) if is_for_tickets else collate
-
-    @property
-    def generator(self) -> torch.Generator:
-        """So that a PyTorch loader made of these parts draws nothing from the model's."""
-        return torch.Generator()
-
-    prefetch_factor = None
-    """Likewise: such a loader has no workers of its own."""
-
-    mixup_enabled = False
-    """timm asks. Its own loop or collate_fn does the mixing."""
-
-    # accelerate
-
-    if not TYPE_CHECKING:
-
-        @property
-        def __class__(self):
-            """accelerate prepares only PyTorch's loaders, and Lightning rebuilds only those."""
-            is_asked_by_it = _accelerate.is_its_frame(sys._getframe(1))
-            return torch.utils.data.DataLoader if is_asked_by_it else type(self)
-
-    @property
-    def _is_accelerate_prepared(self) -> bool:
-        """Accelerator.prepare() asks, and rebuilds a loader that says no."""
-        caller = sys._getframe(1)
-        if _accelerate.is_its_frame(caller) and self._preparation is None:
-            self._prepare(_accelerate.Preparation.by(caller.f_locals["self"]))
-        return self._preparation is not None
-
-    @_is_accelerate_prepared.setter
-    def _is_accelerate_prepared(self, _: bool) -> None:
-        pass
-
-    def _prepare(self, preparation: _accelerate.Preparation) -> None:
-        self._preparation = preparation
-        if preparation.splits_batches:
-            size, ranks = self.batch_size, preparation.ranks.world_size
-            if size % ranks != 0:
-                raise OptionError(
-                    f"batch_size: split_batches cannot share {size} among {ranks} ranks; use a "
-                    f"multiple of {ranks}"
-                )
-            self._restate(batch_size=size // ranks)
-        self._settled()
-
-    def _group(self) -> _ranks.Ranks | None:
-        return self._preparation.ranks if self._preparation else super()._group()
-
-    @property
-    def use_stateful_dataloader(self) -> bool:
-        """Whether Accelerator.save_state() saves its place."""
-        return self._preparation is not None and self._preparation.saves_state
-
-    def __len__(self) -> int:
-        """The batches in a whole epoch; the same on every rank.
-
-        Until accelerate prepares it, those of all ranks: its schedulers step once for each rank.
-        """
-        batches = super().__len__()
-        awaits = _accelerate.is_in_use() and not (self._preparation or self._has_looped)
-        if not awaits or _ranks.stated_in(self._options):
-            return batches
-        draws, size = self.records * self._facts["repeat"], self.batch_size
-        return draws // size if self.drop_last else -(-draws // size)
