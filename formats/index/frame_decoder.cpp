@@ -31,6 +31,8 @@ class LoadedTasks {
       size_bytes += growth;
     }
     memory_ = Mapping::for_reads(std::max(size_bytes, kPageBytes));
+    // Otherwise the one thread that receives from a server clears each page while replies wait.
+    for (std::uint64_t page = 0; page < size_bytes; page += kPageBytes) memory_.data()[page] = {};
   }
 
   // It refers to this object.
@@ -221,10 +223,16 @@ std::unique_ptr<Producer> make_frame_producer(const FrameDecoder& frames, const 
 }
 
 std::uint64_t frame_producer_bytes(const FrameDecoder& frames, const Index& index,
-                                   std::uint64_t dram) {
+                                   std::uint64_t dram, const BlockLayout* layout) {
+  const std::uint64_t input_bytes = largest_input_bytes(frames, index, dram);
   // The fetcher passes its bound by a block.
-  return round_up(shared_bytes(frames, dram) + 2 * largest_input_bytes(frames, index, dram) +
-                  frames.scratch_bytes() + frames.table_bytes());
+  std::uint64_t block_bytes = input_bytes;
+  if (layout != nullptr) {
+    const Block largest = std::ranges::max(layout->blocks(), {}, &Block::read_bytes);
+    block_bytes = std::min<std::uint64_t>(block_bytes, largest.read_bytes);
+  }
+  return round_up(shared_bytes(frames, dram) + input_bytes + block_bytes + frames.scratch_bytes() +
+                  frames.table_bytes());
 }
 
 std::unique_ptr<RecordReader> make_frame_reader(const FrameDecoder& frames,

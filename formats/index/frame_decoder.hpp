@@ -53,9 +53,10 @@ inline void copy_inputs(std::span<const Bytes> inputs, const FrameDecoder::Emit&
 // `frames` and `index` must outlive the results. `dram` is the option.
 std::unique_ptr<Producer> make_frame_producer(const FrameDecoder& frames, const Index& index,
                                               std::uint64_t dram);
-// The most memory that such a producer holds, besides the blocks.
+// The most memory that such a producer holds, besides the blocks. The bound is tighter once the
+// blocks are cut and their sizes estimated.
 std::uint64_t frame_producer_bytes(const FrameDecoder& frames, const Index& index,
-                                   std::uint64_t dram);
+                                   std::uint64_t dram, const BlockLayout* layout = nullptr);
 // It holds about twice `buffer_bytes`, or else one frame.
 std::unique_ptr<RecordReader> make_frame_reader(const FrameDecoder& frames,
                                                 std::uint64_t buffer_bytes,

@@ -152,6 +152,8 @@ Workload workload_of(const Job& job) {
   const bool has_tables =
       std::ranges::any_of(layout.blocks(), [](const Block& block) { return block.has_table != 0; });
   if (!has_tables && job.dataset.format().producer() == nullptr) overheads.producer_bytes = 0;
+  if (const FrameDecoder* const frames = job.batches.records.frames())
+    overheads.producer_bytes = frame_producer_bytes(*frames, index, options.dram.bytes, &layout);
   overheads.order_bytes = (layout.size() - blocks.blocks) * sizeof(Block) + deal.table_bytes();
   std::uint32_t preloaded_slots = 0;
   for (const BlockId block : deal.preloaded_blocks())

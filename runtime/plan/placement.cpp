@@ -203,10 +203,17 @@ class Placer {
     };
     // Requests under way gain more than the few blocks that could stay in their place.
     const std::uint64_t under_way = work_.is_remote
-                                        ? work_.read_ahead_bytes
+                                        ? room_for_requests()
                                         : std::min(work_.read_ahead_bytes, placement_.open_bytes);
     return window_for(
         std::max(held_bytes_, missed(placement_.open_bytes) + std::max(missed(ahead), under_way)));
+  }
+  // A request takes a whole room, however few bytes it reads. The limit keeps data that unpacks to
+  // many times its size from turning all of `dram` into a window.
+  [[nodiscard]] std::uint64_t room_for_requests() const {
+    const std::uint64_t read = std::max<std::uint64_t>(1, work_.blocks.source_bytes);
+    const std::uint64_t rooms = work_.blocks.blocks * work_.blocks.room_bytes;
+    return scale(work_.read_ahead_bytes, std::clamp(rooms, read, 2 * read), read);
   }
   [[nodiscard]] std::uint64_t window_for(std::uint64_t bytes) const {
     return std::max(

@@ -41,6 +41,22 @@ TEST_F(ForecastTest, TheDiskTakesATransferAndASeekForEachStreamedBlock) {
   EXPECT_EQ(predict().limit, Limit::none);
 }
 
+TEST_F(ForecastTest, AServersWindowHasAWholeRoomForEachRequest) {
+  options_.dram = "2GB";
+  Workload work = plan_described(data_, options_, notes_).workload;
+  work.is_remote = true;
+  work.read_ahead_bytes = 400'000'000;
+  const std::uint64_t rooms = work.blocks.source_bytes;
+  const auto window_if_reads_are = [&](std::uint64_t percent) {
+    work.blocks.source_bytes = rooms * percent / 100;
+    return static_cast<double>(place(work, {2'001'000'000}).window_bytes);
+  };
+  const double usual = window_if_reads_are(100);
+  EXPECT_NEAR(window_if_reads_are(80) - usual, 100e6, 1e6);
+  EXPECT_NEAR(window_if_reads_are(5) - usual, 400e6, 1e6);
+  EXPECT_EQ(window_if_reads_are(400), usual);
+}
+
 TEST_F(ForecastTest, TheCeilingCountsAllOfTheStatedCacheAndNothingElse) {
   options_.cache_size = 2'000'000'000;
   for (const Strategy strategy :
