@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +32,9 @@ class ForTrainers(Epochs):
     _transformed: Transformed
     _collate: Collate | None
     _preparation: _accelerate.Preparation | None
+
+    def _loop(self, first: int | None) -> Iterator[Any]:
+        raise NotImplementedError
 
     def _restate(self, **options: Any) -> None:
         """For trainers, whose own arguments say such things as the batch size."""
