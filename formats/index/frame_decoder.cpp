@@ -31,7 +31,7 @@ class LoadedTasks {
       size_bytes += growth;
     }
     memory_ = Mapping::for_reads(std::max(size_bytes, kPageBytes));
-    // Otherwise the one thread that receives from a server clears each page while replies wait.
+    // Takes the page faults now. On the HTTP client's one thread, they would delay every reply.
     for (std::uint64_t page = 0; page < size_bytes; page += kPageBytes) memory_.data()[page] = {};
   }
 

@@ -208,8 +208,8 @@ class Placer {
     return window_for(
         std::max(held_bytes_, missed(placement_.open_bytes) + std::max(missed(ahead), under_way)));
   }
-  // A request takes a whole room, however few bytes it reads. The limit keeps data that unpacks to
-  // many times its size from turning all of `dram` into a window.
+  // A block in flight takes `room_bytes` of the window, however few bytes it reads. The result is
+  // at most twice the read-ahead, or well-compressed data would turn all of `dram` into a window.
   [[nodiscard]] std::uint64_t room_for_requests() const {
     const std::uint64_t read = std::max<std::uint64_t>(1, work_.blocks.source_bytes);
     const std::uint64_t rooms = work_.blocks.blocks * work_.blocks.room_bytes;
