@@ -26,21 +26,20 @@ def plain_rate(server: seaweed.Seaweed, size: int) -> float:
     target = f"/{seaweed.BUCKET}/{KEY}"
     headers = seaweed.SIGNER.headers("GET", server.host, target)
 
-    def fetch(lane: int) -> int:
+    def fetch(lane: int) -> None:
         connection = http.client.HTTPConnection(server.host, timeout=60)
         buffer = bytearray(RANGE_BYTES)
-        count = 0
         for first in range(lane * RANGE_BYTES, size, CONNECTIONS * RANGE_BYTES):
             wanted = {"range": f"bytes={first}-{first + RANGE_BYTES - 1}"}
             connection.request("GET", target, headers=headers | wanted)
-            count += connection.getresponse().readinto(buffer)
+            reply = connection.getresponse()
+            if (count := reply.readinto(buffer)) != min(RANGE_BYTES, size - first):
+                raise RuntimeError(f"at offset {first}: HTTP {reply.status}, with {count} bytes")
         connection.close()
-        return count
 
     start = time.monotonic()
     with ThreadPoolExecutor(CONNECTIONS) as pool:
-        if sum(pool.map(fetch, range(CONNECTIONS))) != size:
-            raise RuntimeError("the server did not send the whole object")
+        list(pool.map(fetch, range(CONNECTIONS)))
     return size / (time.monotonic() - start)
 
 

@@ -25,6 +25,10 @@ constexpr std::uint64_t kAttemptsBeforeFirstReply = 3;
 constexpr double kFirstBackoffSeconds = 0.1;
 constexpr double kLongestBackoffSeconds = 20;
 constexpr double kLongestPauseSeconds = 600;
+// libcurl visits every transfer whenever one has data. A nap between its rounds lets data gather in
+// the sockets, so it needs far fewer rounds.
+constexpr std::uint64_t kLongTransferBytes = kMiB;
+constexpr std::chrono::microseconds kNapPerLongTransfer{25};
 
 // "HTTP 403, AccessDenied". The rest of the body is hidden, as servers echo keys and tokens there.
 std::string status_text(const Reply& reply) {
@@ -315,10 +319,13 @@ void HttpClient::fail(Request& request, std::string failure) {
 void HttpClient::sleep() {
   const Clock::time_point now = Clock::now();
   Clock::time_point until = now + std::chrono::minutes(1);
+  Clock::duration nap{};
   for (const Request& request : requests_) {
     if (!request.attempt) until = std::clamp(std::max(request.due, paused_until_), now, until);
+    if (request.attempt && request.get.range.size >= kLongTransferBytes) nap += kNapPerLongTransfer;
   }
   if (until == now) return;
+  std::this_thread::sleep_for(nap);
   const auto wait = std::chrono::ceil<std::chrono::milliseconds>(until - now);
   const CURLMcode result =
       curl_.multi_poll(multi_, nullptr, 0, static_cast<int>(wait.count()), nullptr);
