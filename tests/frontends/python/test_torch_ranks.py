@@ -147,6 +147,13 @@ def test_it_chooses_the_programs_gpu_or_else_its_ranks(monkeypatch, join):
     assert str(own_device(None)) == "cuda:3"
 
 
+def test_making_it_leaves_the_driver_alone_so_that_a_trainer_may_fork(monkeypatch, work):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: pytest.fail("this starts the driver"))
+    np.save(work / "rows.npy", np.arange(10))
+    assert len(DataLoader(work / "rows.npy", 5)) == 2
+
+
 def test_what_a_transform_made_is_copied_from_pinned_memory(monkeypatch):
     monkeypatch.setattr(torch.Tensor, "pin_memory", lambda tensor: tensor + 10)
     monkeypatch.setattr(torch.Tensor, "to", lambda tensor, to, **how: (int(tensor), str(to), how))

@@ -141,7 +141,8 @@ class DataLoader(ForTrainers):
         self._timing = _Timing()
         source = Files(dataset) if _is_named(dataset) else Computed(dataset, self._worker_settings)
         super().__init__(source, _with_order(stated, shuffle), state)
-        if self.device.type == "cuda" and not torch.cuda.is_available():
+        # Not is_available(): it starts the driver, which a forked child then cannot use.
+        if torch.cuda.device_count() == 0 and self.device.type == "cuda":
             self._choose_device()  # To say now what is missing.
 
     # The engine
