@@ -4,7 +4,7 @@
 //   gpu_feed DATASET CACHE     prints both rates, in bytes a second
 //   gpu_feed                   only looks for a GPU
 //
-// Without a GPU its exit status is 77.
+// FOREBAY_* variables set other options. Without a GPU its exit status is 77.
 
 #include <cuda_runtime_api.h>
 
@@ -14,7 +14,7 @@
 
 namespace {
 
-constexpr int kWarmEpochs = 3;
+constexpr int kWarmEpochs = 20;
 
 void check(cudaError_t code) {
   if (code != cudaSuccess) throw std::runtime_error(cudaGetErrorString(code));
@@ -30,7 +30,11 @@ double seconds_of(Work queue_work) {
 }
 
 void measure(const char* dataset, const char* cache) {
-  forebay::Loader loader(dataset, {.batch_size = 32, .cache = cache, .device = "cuda:0"});
+  forebay::Options options = forebay::Options::from_environment();
+  options.batch_size = 32;
+  options.cache = cache;
+  options.device = "cuda:0";
+  forebay::Loader loader(dataset, options);
   std::size_t bytes = 0;
   const auto run_epoch = [&](std::uint64_t number) {
     for (const forebay::Batch& batch : loader.epoch(number)) bytes += batch["data"].size_bytes();

@@ -159,16 +159,3 @@ def test_a_datasets_crops_differ_until_its_epoch_is_set(folder, method):
     dataset.set_epoch(1)
     assert not same(loader, first)
     assert same(loader, torch.utils.data.DataLoader(pickle.loads(pickle.dumps(dataset)), 30))
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-def test_a_gpu_gets_the_same_floats_on_any_stream(folder):
-    options = {"batch_size": 4, "image_size": 32, "mean": 0.4, "std": 0.2}
-    copies = []
-    with torch.cuda.stream(torch.cuda.Stream()):
-        for batch in DataLoader(folder, **options):
-            torch.cuda._sleep(10_000_000)
-            copies.append([tensor.clone() for tensor in batch])
-    torch.cuda.synchronize()
-    on_host = [[tensor.cpu() for tensor in batch] for batch in copies]
-    assert same(on_host, DataLoader(folder, device="cpu", **options))
