@@ -30,6 +30,7 @@ from forebay.torch._devices import moved, own_device
 from forebay.torch._padding import LastStep, without_padding
 from forebay.torch._recipe import Collate, Recipe
 from forebay.torch._rows import Rows, arrays_of, stacked, tensors_of
+from forebay.torch._stand_ins import BatchSampler
 from forebay.torch._trainers import ForTrainers
 from forebay.torch._workers import Workers
 
@@ -226,6 +227,11 @@ class DataLoader(ForTrainers):
 
     def __iter__(self) -> Iterator[Any]:
         return self._loop(None)
+
+    @property
+    def batch_sampler(self) -> BatchSampler:
+        """For programs that call its set_epoch() or ask its length, and for skipping batches."""
+        return BatchSampler(self, self.sampler, self.batch_size, self.drop_last)
 
     def _loop(self, first: int | None) -> Iterator[Any]:
         began = asked = time.perf_counter()

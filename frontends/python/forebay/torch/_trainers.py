@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +16,6 @@ from forebay.torch import _accelerate
 from forebay.torch._computed.source import Computed
 from forebay.torch._recipe import Collate
 from forebay.torch._stand_ins import (
-    BatchSampler,
     SameRecords,
     Sampler,
     StoredSampler,
@@ -32,9 +30,6 @@ class ForTrainers(Epochs):
     _transformed: Transformed
     _collate: Collate | None
     _preparation: _accelerate.Preparation | None
-
-    def _loop(self, first: int | None) -> Iterator[Any]:
-        raise NotImplementedError
 
     def _restate(self, **options: Any) -> None:
         """For trainers, whose own arguments say such things as the batch size."""
@@ -68,11 +63,6 @@ class ForTrainers(Epochs):
         """For programs that call its set_epoch(), or ask its length."""
         kind = Sampler if self._facts["shuffles"] else StoredSampler
         return kind(self.set_epoch, lambda: self._ranked_facts()["draws"])
-
-    @property
-    def batch_sampler(self) -> BatchSampler:
-        """Likewise."""
-        return BatchSampler(self, self.sampler, self.batch_size, self.drop_last)
 
     @property
     def drop_last(self) -> bool:
