@@ -27,10 +27,10 @@ std::filesystem::path engine_directory() {
 
 std::string find_installed(const char* file_name) {
   const std::filesystem::path directory = engine_directory();
-  // From the installed library, from the installed command, from a plug-in, and from the Python
-  // module: as pip installs that in a prefix, or in a --target.
-  for (const char* const relative :
-       {"forebay", FOREBAY_PLUGINS_FROM_BIN, ".", "../../../../lib/forebay", "../lib/forebay"}) {
+  // From the installed library, from the installed command, and from a plug-in. Then, in a wheel,
+  // from the command or a module in a --target, and from a module in an environment.
+  for (const char* const relative : {"forebay", FOREBAY_PLUGINS_FROM_BIN, ".", "../libexec/forebay",
+                                     "../../../../libexec/forebay"}) {
     const std::filesystem::path path = directory / relative / file_name;
     if (std::error_code ignored; std::filesystem::exists(path, ignored)) return path;
   }

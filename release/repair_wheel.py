@@ -33,19 +33,19 @@ def wheel_tool(*arguments: str | Path) -> None:
 
 def add_libraries(tree: Path, spare: Path) -> None:
     [data], [info] = tree.glob("*.data"), tree.glob("*.dist-info")
-    plugins = data / "data/lib/forebay"
+    plugins = data / "data/libexec/forebay"
     for library in [*plugins.glob("libarrow.so*"), *plugins.glob("libparquet.so*")]:
         shutil.move(library, spare)
     bundle = Bundle(plugins, (spare,))
     for plugin in [*filter(is_binary, plugins.iterdir())]:
         bundle.adopt(plugin, ["."])
-    bundle.adopt(data / "data/lib/libforebay_preload.so", ["forebay"])
+    bundle.adopt(data / "data/libexec/libforebay_preload.so", ["forebay"])
     # The same ways as in find_installed().
     [module] = tree.glob("forebay/_native*.so")
-    bundle.adopt(module, ["../../../../lib/forebay", "../lib/forebay"])
+    bundle.adopt(module, ["../libexec/forebay", "../../../../libexec/forebay"])
     for soname in LOADED_AT_FIRST_USE:
         bundle.add_library(soname)
-    bundle.adopt(data / "scripts/forebay", ["../lib/forebay"], is_for_a_program=True)
+    bundle.adopt(data / "scripts/forebay", ["../libexec/forebay"], is_for_a_program=True)
     bundle.add_file(TOOLS / "ssl/cacert.pem", plugins / "cacert.pem")
 
     bundle.write_licences(licences := info / "licenses")

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/options/table.hpp"
+#include "base/plugin.hpp"
 #include "base/url.hpp"
 #include "forebay/error.hpp"
 #include "formats/lmdb/lmdb.hpp"
@@ -62,9 +63,8 @@ Options export_options(const Arguments& arguments) {
 
 // The result must stay open while the command runs.
 UniqueFd export_shim() {
-  std::string path = (fs::canonical("/proc/self/exe").parent_path() / FOREBAY_PLUGINS_FROM_BIN /
-                      "../libforebay_preload.so")
-                         .lexically_normal();
+  std::string path = fs::path(find_installed("../libforebay_preload.so")).lexically_normal();
+  if (path.empty()) throw Error("cannot find libforebay_preload.so; install Forebay again");
   UniqueFd shim(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!shim)
     throw Error(fmt::format("cannot open {}: {}; install Forebay again", path, errno_text()));

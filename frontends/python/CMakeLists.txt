@@ -20,9 +20,9 @@ forebay_unify(_native)
 if(NOT SKBUILD)
   return()
 endif()
-# The environment gets the command and the shim as a prefix would.
+# The environment gets the command and the shim. Not in lib, which `pip install --target` leaves out.
 set(as_wheel COMPONENT wheel EXCLUDE_FROM_ALL)
-set(libraries ${SKBUILD_DATA_DIR}/${CMAKE_INSTALL_LIBDIR})
+set(libraries ${SKBUILD_DATA_DIR}/libexec)
 install(TARGETS _native DESTINATION forebay ${as_wheel})
 install(TARGETS forebay_cli DESTINATION ${SKBUILD_SCRIPTS_DIR} ${as_wheel})
 install(TARGETS forebay_preload DESTINATION ${libraries} ${as_wheel})

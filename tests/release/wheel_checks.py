@@ -109,6 +109,17 @@ def test_the_command_and_the_shim():
     assert json.loads(Path("report").read_text())["bytes"] >= PIXELS.nbytes
 
 
+def test_it_works_from_a_target_folder(tmp_path):
+    wheels, target = Path(__file__).parent, tmp_path / "target"
+    install = ["pip", "install", "--no-deps", "--no-index", "-f", wheels, "--target", target]
+    output(sys.executable, "-m", *install, "forebay")
+    code = "import forebay as f; print(f.__file__, next(iter(f.Loader('train.parquet'))).size)"
+    said = output(sys.executable, "-c", code, PYTHONPATH=str(target))
+    assert said == f"{target}/forebay/__init__.py 64\n"
+    launcher = [target / "bin/forebay", "run", "--data=train.parquet", "--"]
+    assert f"{target}/libexec/libforebay_preload.so" in output(*launcher, "cat", "/proc/self/maps")
+
+
 def test_the_cuda_plug_in_loads_and_looks_for_a_driver():
     with pytest.raises(forebay.Error, match="driver"):
         forebay.Loader("train.parquet", device="cuda")
