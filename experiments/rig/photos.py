@@ -27,5 +27,14 @@ def write_class_folders(folder: Path, count: int) -> None:
         photo(number, 500, 375).save(path, quality=93)
 
 
+def write_thumbnails(folder: Path, count: int, suffix: str) -> Path:
+    """In three classes. Each is a pixel wider than the last."""
+    for number in range(count):
+        path = folder / str(number % 3) / f"{number:02}{suffix}"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        photo(number, 40 + number, 50).save(path)
+    return folder
+
+
 if __name__ == "__main__":
     write_class_folders(Path(sys.argv[1]), int(sys.argv[2]))

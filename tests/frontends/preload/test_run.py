@@ -60,6 +60,14 @@ def test_it_works_from_a_directory_with_spaces(run, tree, work):
     assert result.report["cache_read_bytes"] == 4096
 
 
+def test_a_command_without_its_shim_runs_nothing(run, tree, work):
+    (work / "bin").mkdir()
+    alone = shutil.copy(run.forebay.command, work / "bin")
+    result = run.plain(alone, *run.launcher(tree)[1:], "echo", "ran", status=1)
+    assert result.out == ""
+    assert "cannot find libforebay_preload.so; install Forebay again" in result.err
+
+
 def test_data_in_the_page_cache_is_left_there(run, tree):
     def is_left():
         return (

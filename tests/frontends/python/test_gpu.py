@@ -9,7 +9,7 @@ import torch
 
 import forebay
 from forebay.torch import DataLoader
-from rig.photos import photo
+from rig.photos import write_thumbnails
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
@@ -20,10 +20,7 @@ os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
 @pytest.fixture
 def folder(work):
-    for number in range(90):
-        (work / f"images/{number % 3}").mkdir(parents=True, exist_ok=True)
-        photo(number, 40 + number, 50).save(work / f"images/{number % 3}/{number:02}.jpg")
-    return work / "images"
+    return write_thumbnails(work / "images", 90, ".jpg")
 
 
 @pytest.fixture

@@ -15,15 +15,12 @@ import forebay
 import forebay.torch
 import surface
 from forebay.torch import DataLoader
-from rig.photos import photo
+from rig.photos import write_thumbnails
 
 
 @pytest.fixture
 def folder(work):
-    for number in range(30):
-        (work / f"images/{number % 3}").mkdir(parents=True, exist_ok=True)
-        photo(number, 40 + number, 50).save(work / f"images/{number % 3}/{number:02}.png")
-    return work / "images"
+    return write_thumbnails(work / "images", 30, ".png")
 
 
 def same(first, second):
