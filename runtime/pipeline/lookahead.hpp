@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "base/prefetch.hpp"
 #include "runtime/order/schedule.hpp"
 #include "runtime/pipeline/watermarks.hpp"
 
@@ -33,25 +34,13 @@ class Lookahead {
   // Due before a located record is read. Starts to load those that come a while after it.
   void prefetch_past(std::size_t index) {
     const std::size_t end = std::min(located_, first_ + index + distance_);
-    for (; prefetched_ < end; ++prefetched_) prefetch(records_[prefetched_]);
+    for (; prefetched_ < end; ++prefetched_) {
+      const LocatedRecord& record = records_[prefetched_];
+      if (record.data != nullptr) prefetch({record.data, record.extent.size});
+    }
   }
 
  private:
-  // The hardware takes over within a large record.
-  static constexpr std::uint64_t kPrefetchBytes = 1024;
-  static constexpr std::uint64_t kCacheLineBytes = 64;
-  // The second-level cache can wait for more lines at once than the first.
-  static constexpr int kToLevelTwo = 2;
-
-  // Unless it is inlined, GCC finds that it has no effect, and drops the calls.
-  [[gnu::always_inline]] static void prefetch(const LocatedRecord& record) {
-    if (record.data == nullptr) return;
-    const std::uint64_t size = record.extent.size;
-    for (std::uint64_t at = 0; at < std::min(size, kPrefetchBytes); at += kCacheLineBytes)
-      __builtin_prefetch(record.data + at, 0, kToLevelTwo);
-    // A Datum has its label at its end.
-    __builtin_prefetch(record.data + left_after(size, 1), 0, kToLevelTwo);
-  }
   void draw_from(std::uint64_t batch, std::uint64_t end_batch);
 
   const Index& index_;

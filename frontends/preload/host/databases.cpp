@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/memory.hpp"
+#include "base/prefetch.hpp"
 #include "forebay/error.hpp"
 #include "formats/lmdb/lmdb.hpp"
 #include "frontends/preload/settings.hpp"
@@ -19,7 +20,7 @@ constexpr std::uint64_t kMostClosed = 16;
 std::atomic<std::uint64_t> mappings = 0;
 
 // The block that this thread's cursor is stepping through. Pointers are right whatever lies under
-// them, so until it leaves there is nothing to do but count.
+// them, so until it leaves there is nothing to do but count and prefetch.
 struct Stretch {
   const void* stepper;
   std::span<const std::byte> bytes;
@@ -33,7 +34,16 @@ struct Stretch {
   bool count_if_covered(const void* by, const MDB_val& value) const {
     if (!covers(by, value)) return false;
     count->fetch_add(value.mv_size, std::memory_order_relaxed);
+    if (value.mv_size < kPageBytes) prefetch_page_after(value);
     return true;
+  }
+  // LMDB fills a page from its end, so small values are read backwards within a page and forwards
+  // from page to page. The hardware does not foresee that.
+  [[gnu::always_inline]] void prefetch_page_after(const MDB_val& value) const {
+    const auto offset =
+        static_cast<std::uint64_t>(static_cast<std::byte*>(value.mv_data) - bytes.data());
+    if (offset + kPageBytes + value.mv_size > bytes.size()) return;
+    prefetch(bytes.subspan(offset + kPageBytes, value.mv_size));
   }
 };
 constinit thread_local Stretch stretch{};
