@@ -38,8 +38,9 @@ class Accelerator {
   virtual void widen(Stream stream, const Widening& widening) = 0;
   virtual void record(Stream stream, Event event) = 0;
   virtual void wait(Stream stream, Event event) = 0;
-  // Blocks the calling thread.
+  // These two block the calling thread; the second, for the work queued on every stream.
   virtual void synchronize(Event event) = 0;
+  virtual void synchronize_device() = 0;
 };
 
 // The GPUs that a process can see.

@@ -164,6 +164,8 @@ class CudaAccelerator final : public Accelerator {
     call("waiting for an event", [&] { return cudaEventSynchronize(as_event(event)); });
   }
 
+  void synchronize_device() override { call("waiting for the GPU", cudaDeviceSynchronize); }
+
  private:
   template <class Call>
   void call(const char* doing, Call cuda_call) const {

@@ -113,4 +113,9 @@ void EmulatedGpu::wait(Stream stream, Event event) {
 
 void EmulatedGpu::synchronize(Event event) { reach(point_of(event)); }
 
+void EmulatedGpu::synchronize_device() {
+  const std::lock_guard lock(mutex_);
+  for (Queue& queue : queues_) finish(&queue);
+}
+
 }  // namespace forebay

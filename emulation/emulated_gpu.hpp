@@ -42,6 +42,7 @@ class EmulatedGpu final : public Accelerator {
   void record(Stream stream, Event event) override;
   void wait(Stream stream, Event event) override;
   void synchronize(Event event) override;
+  void synchronize_device() override;
 
  private:
   class Queue;

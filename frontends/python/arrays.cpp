@@ -48,6 +48,12 @@ nb::object wrap(const Array& array, nb::handle owner, DeviceCode device = kHost)
                              : nb::rv_policy(nb::rv_policy::copy));
 }
 
+// JAX names one stream to `__dlpack__`, computes on another, and lets go of an array as soon as the
+// work on it is queued. DLPack has no way to say so.
+bool is_called_by_jax() {
+  return nb::cast<std::string>(nb::globals().get("__name__", nb::str(""))).starts_with("jax.");
+}
+
 class HeldBatch {
  public:
   HeldBatch(Batch batch, DeviceCode place)
@@ -59,6 +65,12 @@ class HeldBatch {
   ~HeldBatch() {
     // Giving it back takes a lock, which a thread that the fork left behind may hold.
     if (forks_at_birth_ != fork_count()) std::ignore = batch_.release();
+    if (!batch_ || !is_on_unknown_stream) return;
+    try {
+      without_gil([&] { batch_->wait_for_gpu(); });
+    } catch (const DeviceError&) {
+      return;  // A GPU that has failed runs nothing more, and the next batch says so.
+    }
   }
 
   const Batch* operator->() const { return batch_.get(); }
@@ -73,6 +85,7 @@ class HeldBatch {
   }
 
   DeviceCode device;
+  mutable bool is_on_unknown_stream = false;
 
  private:
   unsigned forks_at_birth_ = fork_count();
@@ -135,8 +148,10 @@ struct Field {
   [[nodiscard]] nb::object dlpack(std::optional<std::intptr_t> stream, std::optional<bool> copy,
                                   const nb::kwargs& rest) const {
     if (copy.value_or(false)) return numpy().attr("copy")().attr("__dlpack__")(**rest);
-    if (batch().device != kHost && stream != kNoStream)
-      batch()->use_on(std::bit_cast<void*>(stream.value_or(0)));
+    if (batch().device != kHost) {
+      if (stream != kNoStream) batch()->use_on(std::bit_cast<void*>(stream.value_or(0)));
+      batch().is_on_unknown_stream |= is_called_by_jax();
+    }
     return view<nb::array_api>().attr("__dlpack__")(**rest);
   }
 };

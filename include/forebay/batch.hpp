@@ -82,6 +82,9 @@ class FOREBAY_API Batch {
   // On a GPU, makes it ready for work on one more cudaStream_t, as for the epoch's. The stream must
   // outlive the batch.
   void use_on(void* stream) const;
+  // Blocks until its GPU has done all the work that is queued. Call it before destroying a batch
+  // that was used on a stream you cannot name. Throws DeviceError.
+  void wait_for_gpu() const;
 
  private:
   friend class Engine;

@@ -44,6 +44,8 @@ std::vector<Tensor> Batch::fields() const {
 
 void Batch::use_on(void* stream) const { staged_->lend_to(stream); }
 
+void Batch::wait_for_gpu() const { staged_->wait_for_gpu(); }
+
 Tensor Batch::operator[](std::string_view name) const {
   for (const Column& column : staged_->columns()) {
     if (column.name() == name) return Tensor(column);

@@ -63,8 +63,11 @@ class StagedBatch final : public FieldWriter {
   void begin_padding() { unpadded_ = {ids_.size(), payload_bytes_}; }
   // Once every record has been added. Starts the copy to a GPU.
   void send();
-  // As Batch::use_on().
+  // As Batch::use_on() and Batch::wait_for_gpu().
   void lend_to(Accelerator::Stream stream) { buffer_->lend_to(stream); }
+  void wait_for_gpu() const {
+    if (gpu_) gpu_->synchronize_device();
+  }
 
   [[nodiscard]] std::span<const std::uint64_t> ids() const { return ids_; }
   [[nodiscard]] std::span<const Column> columns() const { return columns_; }

@@ -74,6 +74,20 @@ TEST_F(StagingTest, ABatchWaitsForEveryStreamThatUsesIt) {
   }
 }
 
+TEST_F(StagingTest, WaitingForTheGpuProtectsAStreamThatWasNeverNamed) {
+  const auto gpu = std::make_shared<EmulatedGpu>(0ms);
+  Accelerator::Stream named = gpu->create_stream();
+  Accelerator::Stream hidden = gpu->create_stream();
+  const auto engine = open_on(gpu);
+  const std::uint64_t ticket = engine->start_epoch(0, named);
+  while (const auto batch = engine->next(ticket)) {
+    gpu->finish(named);
+    launch_check(*gpu, hidden, *batch, 2ms);
+    batch->wait_for_gpu();
+  }
+  EXPECT_EQ(right_records_, 600);
+}
+
 TEST_F(StagingTest, TheTrainersThreadDoesNotWaitForTheGpu) {
   const auto gpu = std::make_shared<EmulatedGpu>(0ms);
   std::promise<void> go;

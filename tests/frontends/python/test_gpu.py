@@ -114,7 +114,7 @@ def test_cupy_does_likewise(work, rows):
         assert np.array_equal(cupy.concatenate(copies).get(), rows[ids])
 
 
-def test_jax_reads_a_field_that_is_kept_until_its_step_is_done(run, rows):
+def test_jax_reads_a_field_before_its_buffer_is_used_again(run, rows):
     """In a process of its own, since its threads would not survive a fork."""
     pytest.importorskip("jax")
     code = """
@@ -124,7 +124,7 @@ def slow_sum(values, load):
     return (values + (load[0, 0] > 2)).sum(1)
 step, load, sums, ids = jax.jit(slow_sum), jnp.ones((2048, 2048)), [], []
 for batch in forebay.Loader("rows.npy", batch_size=10, dram="1M", device="cuda"):
-    sums.append(step(jnp.from_dlpack(batch["data"]), load).block_until_ready())
+    sums.append(step(jnp.from_dlpack(batch["data"]), load))
     ids += batch.ids.tolist()
 print(json.dumps([ids, jnp.concatenate(sums).tolist()]))
 """
