@@ -18,7 +18,7 @@ constexpr std::uint32_t kMostDefaultThreads = 4;
 // One parses a batch while the images of the other's are decoded.
 constexpr std::uint32_t kGatherersForImages = 2;
 // Enough work to hide the cost of waking a thread.
-constexpr std::uint64_t kClaimBytes = kMiB;
+constexpr std::uint64_t kClaimBytes = 2 * kMiB;
 // With small sub-datasets, a window still wants this much to keep a disk's queue full.
 constexpr std::uint64_t kFewestWindowBlocks = 8;
 
